@@ -1,0 +1,1 @@
+//! Turns objects as Kubernetes serializes them into the views of `snapshot`.

@@ -1,0 +1,3 @@
+//! The `kubectl nodemaint` plugin.
+
+fn main() {}

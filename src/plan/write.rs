@@ -1,0 +1,111 @@
+//! One request that changes one object, with its precondition.
+
+use serde::{Deserialize, Serialize};
+
+use crate::snapshot::{Kind, Maintenance, Meta, ObjectRef, Taint};
+
+/// The name under which the API server records our writes.
+pub(crate) const FIELD_MANAGER: &str = "kubectl-nodemaint";
+
+/// Stored in the journal, so its serialized form is a format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Write {
+    pub object: ObjectRef,
+    /// Guards deletions and evictions.
+    pub uid: String,
+    /// The `resourceVersion` that was planned on. Guards patches, and deletions of all but pods.
+    pub version: String,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Action {
+    /// All the edits go in one merge patch.
+    Patch(Vec<Change>),
+    Create {
+        maintenance: Box<Maintenance>,
+        reason: String,
+    },
+    Delete {
+        grace: Option<u32>,
+        reason: String,
+    },
+    Evict {
+        grace: Option<u32>,
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub edit: Edit,
+    /// What a reader is told, such as "uncordon" or "take hold/runbook".
+    pub summary: String,
+    pub reason: String,
+}
+
+/// One field's old and new value. `None` is absent.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Edit {
+    /// A node's `spec.unschedulable`, or a pool's `spec.paused`.
+    Bit {
+        to: bool,
+    },
+    Label {
+        key: String,
+        from: Option<String>,
+        to: Option<String>,
+    },
+    Annotation {
+        key: String,
+        from: Option<String>,
+        to: Option<String>,
+    },
+    /// `spec.additionalRequestors`.
+    Requestors {
+        from: Vec<String>,
+        to: Vec<String>,
+    },
+    Taints {
+        from: Vec<Taint>,
+        to: Vec<Taint>,
+    },
+}
+
+impl Write {
+    pub fn new(meta: &Meta, action: Action) -> Self {
+        Write { object: meta.reference(), uid: meta.uid.clone(), version: meta.version.clone(), action }
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        match &self.action {
+            Action::Patch(changes) => changes,
+            _ => &[],
+        }
+    }
+
+    /// The value that this write gives the object's bit, if it touches it.
+    pub fn bit(&self) -> Option<bool> {
+        self.changes().iter().find_map(|change| match change.edit {
+            Edit::Bit { to } => Some(to),
+            _ => None,
+        })
+    }
+
+    pub fn removes_a_pod(&self) -> bool {
+        self.object.kind == Kind::Pod
+    }
+
+    /// What it does and why, a pair for each change.
+    pub fn lines(&self) -> Vec<(String, String)> {
+        let whole = |what: &str, reason: &String| vec![(what.to_owned(), reason.clone())];
+        match &self.action {
+            Action::Patch(changes) => changes.iter().map(|c| (c.summary.clone(), c.reason.clone())).collect(),
+            Action::Create { reason, .. } => whole("create", reason),
+            Action::Delete { reason, .. } => whole("delete", reason),
+            Action::Evict { reason, .. } => whole("evict", reason),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What every object has, and the witness of who set a node's or a pool's bit.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Labels};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Meta {
+    pub kind: Kind,
+    /// Empty for cluster-scoped kinds.
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// `resourceVersion`.
+    pub version: String,
+    pub created: Option<Timestamp>,
+    /// `deletionTimestamp`.
+    pub deleted: Option<Timestamp>,
+    pub has_finalizers: bool,
+    pub labels: Labels,
+    /// Only those that some actor reads.
+    pub annotations: BTreeMap<String, String>,
+    pub owners: Vec<Owner>,
+}
+
+impl Meta {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owners.iter().find(|owner| owner.controller)
+    }
+
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef { kind: self.kind, namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: bool,
+}
+
+/// Names one object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct ObjectRef {
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectRef {
+    pub fn node(name: &str) -> Self {
+        ObjectRef { kind: Kind::Node, namespace: String::new(), name: name.to_owned() }
+    }
+
+    pub fn pool(name: &str) -> Self {
+        ObjectRef { kind: Kind::Pool, ..Self::node(name) }
+    }
+
+    /// As a user types it after a command: `gpu-1` or `mcp/worker`.
+    pub fn argument(&self) -> String {
+        match self.kind {
+            Kind::Node => self.name.clone(),
+            kind => format!("{}/{}", kind.short(), self.name),
+        }
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind.short(), self.name)?;
+        if !self.namespace.is_empty() {
+            write!(f, " ({})", self.namespace)?;
+        }
+        Ok(())
+    }
+}
+
+/// A node's `spec.unschedulable` or a pool's `spec.paused`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Bit {
+    pub on: bool,
+    /// `None` when the bit is off, or no `managedFields` entry owns it.
+    pub writer: Option<Writer>,
+}
+
+impl Bit {
+    pub fn manager(&self) -> Option<&str> {
+        self.writer.as_ref().map(|writer| writer.manager.as_str())
+    }
+
+    pub fn written_by(&self, manager: &str) -> bool {
+        self.manager() == Some(manager)
+    }
+
+    /// Whether the entry that owns the bit also owns this label or annotation.
+    pub fn written_with(&self, key: &str) -> bool {
+        self.writer.as_ref().is_some_and(|writer| writer.markers.iter().any(|owned| owned == key))
+    }
+}
+
+/// The `managedFields` entry that owns the bit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Writer {
+    pub manager: String,
+    /// The manager's last write to the object: no earlier than its write of the bit.
+    pub time: Option<Timestamp>,
+    /// Keys of the labels and annotations that the same entry owns, and [`Writer::TAINTS`].
+    pub markers: Vec<String>,
+    /// Managers of further entries that own the bit too, as server-side apply allows.
+    pub co_owners: Vec<String>,
+}
+
+impl Writer {
+    /// Stands in `markers` for the whole list of taints.
+    pub const TAINTS: &str = "spec.taints";
+}

@@ -1,0 +1,102 @@
+//! What a decision asks to see, and why it sometimes cannot.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Object, ObjectRef, Selector};
+
+/// The objects of one kind that meet every condition that is set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Query {
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Without a namespace, a namespaced kind is searched in all of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// See [`Object::node`]. The server filters by it only for pods and Events.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    #[serde(skip_serializing_if = "Selector::is_empty")]
+    pub labels: Selector,
+}
+
+impl Query {
+    pub fn all(kind: Kind) -> Self {
+        Query { kind, ..Query::default() }
+    }
+
+    pub fn object(object: &ObjectRef) -> Self {
+        let query = Query::all(object.kind).named(&object.name);
+        if object.namespace.is_empty() { query } else { query.within(&object.namespace) }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Query { namespace: Some(namespace.to_owned()), ..self }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Query { name: Some(name.to_owned()), ..self }
+    }
+
+    pub fn on(self, node: &str) -> Self {
+        Query { node: Some(node.to_owned()), ..self }
+    }
+
+    pub fn labelled(self, labels: Selector) -> Self {
+        Query { labels, ..self }
+    }
+
+    pub fn matches(&self, object: &Object) -> bool {
+        let meta = object.meta();
+        let fits = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|w| w == value);
+        meta.kind == self.kind
+            && fits(&self.name, &meta.name)
+            && fits(&self.namespace, &meta.namespace)
+            && fits(&self.node, object.node())
+            && self.labels.matches(&meta.labels)
+    }
+
+    /// Whether the answer to this query holds the whole answer to `other`.
+    pub fn covers(&self, other: &Query) -> bool {
+        let wider = |mine: &Option<String>, theirs: &Option<String>| mine.is_none() || mine == theirs;
+        self.kind == other.kind
+            && wider(&self.namespace, &other.namespace)
+            && wider(&self.name, &other.name)
+            && wider(&self.node, &other.node)
+            && self.labels.0.iter().all(|term| other.labels.0.contains(term))
+    }
+}
+
+/// A kind that could not be read. Unreadable is never absent.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Gap {
+    pub kind: Kind,
+    pub cause: GapCause,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum GapCause {
+    /// Not asked for yet. A decision that met this is made again after the read.
+    NotRead,
+    NotInDump,
+    Forbidden {
+        verb: String,
+    },
+    Failed(String),
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let resource = self.kind.qualified();
+        match &self.cause {
+            GapCause::NotRead => write!(f, "{resource} were not read"),
+            GapCause::NotInDump => write!(f, "the dump lacks {resource}"),
+            GapCause::Forbidden { verb } => write!(f, "you may not {verb} {resource}"),
+            GapCause::Failed(why) => write!(f, "reading {resource} failed: {why}"),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! How decisions read a snapshot.
+//!
+//! A decision simply looks up what it needs. The view notes each lookup that was never asked of
+//! the cluster; the engine reads those and decides again. So there is no second list of what to
+//! fetch that could drift from the rules, and reading can depend on what was found.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{Gap, GapCause, Kind, Node, ObjectRef, Pod, Query, Snapshot, Typed};
+
+pub(crate) struct View<'a> {
+    snapshot: &'a Snapshot,
+    unasked: RefCell<BTreeSet<Query>>,
+    gaps: RefCell<BTreeSet<Gap>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Lookup<T> {
+    Found(T),
+    Absent,
+    Unknown(Gap),
+}
+
+impl<T> Lookup<T> {
+    pub fn found(self) -> Option<T> {
+        match self {
+            Lookup::Found(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The answer, if there is one either way.
+    pub fn known(self) -> Result<Option<T>, Gap> {
+        match self {
+            Lookup::Found(value) => Ok(Some(value)),
+            Lookup::Absent => Ok(None),
+            Lookup::Unknown(gap) => Err(gap),
+        }
+    }
+}
+
+/// The objects that match a query. With a `gap` there may be more.
+pub(crate) struct Seen<'a, T> {
+    pub items: Vec<&'a T>,
+    pub gap: Option<Gap>,
+}
+
+impl<'a, T> Seen<'a, T> {
+    pub fn find(&self, wanted: impl Fn(&T) -> bool) -> Lookup<&'a T> {
+        match (self.items.iter().find(|item| wanted(item)), &self.gap) {
+            (Some(item), _) => Lookup::Found(item),
+            (None, None) => Lookup::Absent,
+            (None, Some(gap)) => Lookup::Unknown(gap.clone()),
+        }
+    }
+
+    pub fn complete(self) -> Result<Vec<&'a T>, Gap> {
+        self.gap.map_or(Ok(self.items), Err)
+    }
+}
+
+impl Snapshot {
+    /// The result of `decide`, or the queries that must be read before it can be trusted.
+    pub(crate) fn decide<'a, T>(&'a self, decide: impl FnOnce(&View<'a>) -> T) -> Result<T, BTreeSet<Query>> {
+        let view = View { snapshot: self, unasked: RefCell::default(), gaps: RefCell::default() };
+        let decision = decide(&view);
+        let unasked = view.unasked.into_inner();
+        if unasked.is_empty() { Ok(decision) } else { Err(unasked) }
+    }
+}
+
+impl<'a> View<'a> {
+    pub fn now(&self) -> Timestamp {
+        self.snapshot.now
+    }
+
+    pub fn list<T: Typed>(&self, query: Query) -> Seen<'a, T> {
+        let items = self.snapshot.matching(&query).into_iter().filter_map(T::of).collect();
+        Seen { items, gap: self.note(query) }
+    }
+
+    pub fn all<T: Typed>(&self, kind: Kind) -> Seen<'a, T> {
+        self.list(Query::all(kind))
+    }
+
+    /// The first match. One that is found is an answer even if others could not be read.
+    pub fn first<T: Typed>(&self, query: Query) -> Lookup<&'a T> {
+        match self.snapshot.matching(&query).into_iter().find_map(T::of) {
+            Some(found) => Lookup::Found(found),
+            None => self.note(query).map_or(Lookup::Absent, Lookup::Unknown),
+        }
+    }
+
+    /// The first match that is `wanted`, on the same terms as [`View::first`].
+    pub fn search<T: Typed>(&self, query: Query, wanted: impl Fn(&T) -> bool) -> Lookup<&'a T> {
+        match self.snapshot.matching(&query).into_iter().filter_map(T::of).find(|item| wanted(item)) {
+            Some(found) => Lookup::Found(found),
+            None => self.note(query).map_or(Lookup::Absent, Lookup::Unknown),
+        }
+    }
+
+    pub fn get<T: Typed>(&self, object: &ObjectRef) -> Lookup<&'a T> {
+        self.first(Query::object(object))
+    }
+
+    pub fn node(&self, name: &str) -> Lookup<&'a Node> {
+        self.first(Query::all(Kind::Node).named(name))
+    }
+
+    pub fn pods_on(&self, node: &str) -> Seen<'a, Pod> {
+        self.list(Query::all(Kind::Pod).on(node))
+    }
+
+    /// Runs `look`, and returns with its result the gaps that it ran into.
+    pub fn noting_gaps<T>(&self, look: impl FnOnce() -> T) -> (T, Vec<Gap>) {
+        let outer = self.gaps.take();
+        let result = look();
+        let inner = self.gaps.replace(outer);
+        self.gaps.borrow_mut().extend(inner.iter().cloned());
+        (result, inner.into_iter().collect())
+    }
+
+    /// Runs `look` for a detail that no conclusion rests on, so its gaps are not counted.
+    pub fn aside<T>(&self, look: impl FnOnce() -> T) -> T {
+        let outer = self.gaps.take();
+        let result = look();
+        self.gaps.replace(outer);
+        result
+    }
+
+    fn note(&self, query: Query) -> Option<Gap> {
+        let gap = self.snapshot.gap(&query)?;
+        if gap.cause == GapCause::NotRead {
+            self.unasked.borrow_mut().insert(query);
+        }
+        self.gaps.borrow_mut().insert(gap.clone());
+        Some(gap)
+    }
+}
