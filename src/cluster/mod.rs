@@ -1,1 +1,121 @@
 //! The only code that talks to the API server.
+
+mod config;
+mod discovery;
+mod error;
+mod failure;
+mod pages;
+mod read;
+mod route;
+mod transport;
+mod watch;
+mod write;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use self::config::{Environment, Target};
+use self::discovery::{Discovery, Served};
+use self::failure::Failure;
+use self::transport::{Call, Transport};
+use crate::snapshot::Kind;
+
+pub(crate) use config::{ConnectOptions, without_userinfo};
+pub(crate) use error::ClusterError;
+pub(crate) use read::Listing;
+pub(crate) use watch::WatchEvent;
+pub(crate) use write::Written;
+
+/// Something to tell the user beside a request's result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Notice {
+    /// A request and its outcome. Only with `-v`, and never with a header or a body.
+    Request(String),
+    /// A warning from the server, the first time that it is sent.
+    Warning(String),
+}
+
+/// A handle on one API server. Clones share their connections.
+#[derive(Clone)]
+pub(crate) struct Cluster(Rc<Shared>);
+
+struct Shared {
+    transport: Transport,
+    discovery: Discovery,
+    /// What discovery said of each kind that was not found at its usual path.
+    served: RefCell<BTreeMap<Kind, Served>>,
+    context: String,
+    namespace: Option<String>,
+    configured_user: String,
+    user: OnceCell<String>,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig and runs its credential plugin, if it has one. Sends no request.
+    pub async fn connect(options: &ConnectOptions, log: Rc<dyn Fn(Notice)>) -> Result<Cluster, ClusterError> {
+        let target = Target::resolve(options, &Environment::of_process())?;
+        Ok(Cluster(Rc::new(Shared {
+            context: target.context.clone(),
+            configured_user: target.user.clone(),
+            namespace: options.namespace.clone().filter(|namespace| !namespace.is_empty()),
+            transport: Transport::new(target, options, log).await?,
+            discovery: Discovery::default(),
+            served: RefCell::default(),
+            user: OnceCell::new(),
+        })))
+    }
+
+    /// The name to show in prompts: the context's, or else the server's URL.
+    pub fn context(&self) -> &str {
+        &self.0.context
+    }
+
+    pub fn server(&self) -> &str {
+        self.0.transport.server()
+    }
+
+    /// The namespace given with `-n`. A context's default namespace does not count.
+    pub fn namespace(&self) -> Option<&str> {
+        self.0.namespace.as_deref()
+    }
+
+    /// Whether the server sent a warning under `--warnings-as-errors`.
+    pub fn saw_fatal_warning(&self) -> bool {
+        self.0.transport.saw_fatal_warning()
+    }
+
+    /// Who the server takes us for; the configured name if the server will never say.
+    pub async fn user(&self) -> Result<String, ClusterError> {
+        self.0.user.get_or_try_init(|| self.ask_user()).await.cloned()
+    }
+
+    async fn ask_user(&self) -> Result<String, ClusterError> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let call = Call::post("/apis/authentication.k8s.io/v1/selfsubjectreviews".to_owned(), &review);
+        match self.0.transport.fetch_json::<Value>(&call).await {
+            Ok(review) => {
+                let name = review["status"]["userInfo"]["username"].as_str().filter(|name| !name.is_empty());
+                Ok(name.unwrap_or(&self.0.configured_user).to_owned())
+            }
+            Err(failure) if matches!(failure.code(), Some(403..=405)) => Ok(self.0.configured_user.clone()),
+            // The name identifies a hold, so a passing fault must not swap it for another.
+            Err(failure) => Err(self.error(failure)),
+        }
+    }
+
+    fn error(&self, failure: Failure) -> ClusterError {
+        failure.into_error(self.server())
+    }
+
+    /// The API version to name in a kind's paths.
+    fn version_of(&self, kind: Kind) -> String {
+        match self.0.served.borrow().get(&kind) {
+            Some(Served::At(version)) => version.clone(),
+            _ => kind.resource().version.to_owned(),
+        }
+    }
+}

@@ -8,6 +8,7 @@ mod builtin;
 mod common;
 mod custom;
 mod page;
+pub(crate) mod protobuf;
 mod prune;
 mod raw;
 mod shape;

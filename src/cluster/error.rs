@@ -1,0 +1,105 @@
+//! Why the cluster could not be reached, read or changed. No message holds a credential.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::snapshot::ObjectRef;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum ClusterError {
+    #[error("no kubeconfig found{}", looked_in(.searched))]
+    NoKubeconfig { searched: Vec<PathBuf> },
+    #[error("the kubeconfig sets no current context")]
+    NoContext { known: Vec<String> },
+    #[error("cannot read the kubeconfig {}: {why}", .path.display())]
+    BadKubeconfig { path: PathBuf, why: String },
+    /// `what` is "context", "cluster" or "user".
+    #[error("the kubeconfig has no {what} named {name:?}")]
+    UnknownName { what: &'static str, name: String, known: Vec<String> },
+    #[error("invalid connection settings: {0}")]
+    BadSettings(String),
+    #[error("the credential plugin {command} failed: {why}")]
+    Plugin { command: String, why: String, install_hint: Option<String> },
+    #[error("cannot reach the API server at {server}: {why}")]
+    Unreachable { server: String, why: String },
+    #[error("no secure connection to the API server at {server}: {why}")]
+    Tls { server: String, why: String },
+    #[error("the API server at {server} rejected your credentials: they have expired or are not valid")]
+    Unauthorized { server: String },
+    #[error("the API server refused the impersonation: {0}")]
+    Impersonation(String),
+    #[error("the API server at {server} did not answer within {after:?}")]
+    Timeout { server: String, after: Duration },
+    /// Throttling or server errors that outlasted the retries.
+    #[error("the API server at {server} is overloaded or failing: {why}")]
+    Unavailable { server: String, why: String },
+    #[error("unexpected answer from {server}: {why}")]
+    Unexpected { server: String, why: String },
+    /// `resource` is as RBAC names it, such as `pods/eviction`; `namespace` may be empty.
+    #[error("you may not {verb} {resource}{}", in_namespace(.namespace))]
+    Forbidden { verb: &'static str, resource: String, namespace: String },
+    /// Validation or admission turned a write down.
+    #[error("the API server refused to {verb} {object}: {why}")]
+    Rejected { verb: &'static str, object: ObjectRef, why: String },
+}
+
+impl ClusterError {
+    /// What to try next.
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::NoKubeconfig { .. } => {
+                "set KUBECONFIG or pass --kubeconfig; without a cluster, try -f FILE or --demo"
+            }
+            Self::NoContext { known } | Self::UnknownName { what: "context", known, .. } => {
+                return Some(choose("context", known));
+            }
+            Self::UnknownName { what, known, .. } => return Some(choose(what, known)),
+            Self::BadKubeconfig { .. } => "correct the file, or choose another with --kubeconfig",
+            Self::BadSettings(_) => "check your flags, and the output of: kubectl config view --minify",
+            Self::Plugin { install_hint: Some(hint), .. } => hint.trim(),
+            Self::Plugin { .. } | Self::Unauthorized { .. } => {
+                "log in again, then check with: kubectl auth whoami"
+            }
+            Self::Unreachable { .. } => "check your network and the context with: kubectl cluster-info",
+            Self::Tls { .. } => {
+                "check the cluster's certificate authority, or pass --certificate-authority or --tls-server-name"
+            }
+            Self::Impersonation(_) => "leave out --as, or ask for the right to impersonate",
+            Self::Timeout { .. } => "try again, or allow more time with --request-timeout",
+            Self::Unavailable { .. } => "try again in a moment",
+            Self::Forbidden { verb, resource, namespace } => {
+                let resource = resource.replacen('/', " --subresource=", 1);
+                let scope = if namespace.is_empty() { String::new() } else { format!(" -n {namespace}") };
+                return Some(format!("check your access with: kubectl auth can-i {verb} {resource}{scope}"));
+            }
+            Self::Unexpected { .. } | Self::Rejected { .. } => return None,
+        };
+        Some(hint.to_owned())
+    }
+
+    /// Whether waiting may help, as while the server restarts.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Timeout { .. } | Self::Unavailable { .. })
+    }
+}
+
+fn looked_in(paths: &[PathBuf]) -> String {
+    let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    if paths.is_empty() { String::new() } else { format!(" (looked in {})", paths.join(", ")) }
+}
+
+fn in_namespace(namespace: &str) -> String {
+    if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") }
+}
+
+fn choose(what: &str, known: &[String]) -> String {
+    match known.len() {
+        1..=8 => format!("pass --{what} with one of: {}", known.join(", ")),
+        _ => format!("list them with: kubectl config get-{what}s"),
+    }
+}
+
+/// The start of a foreign message, fit for a one-line error.
+pub(super) fn first_line(text: &str) -> String {
+    text.trim().lines().next().unwrap_or_default().chars().filter(|c| !c.is_control()).take(500).collect()
+}

@@ -1,0 +1,96 @@
+//! Answers a query, and decides what a failure to do so means.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::discovery::{self, Served};
+use super::failure::{Failure, Refusal};
+use super::transport::Call;
+use super::{Cluster, ClusterError, pages, route};
+use crate::decode;
+use crate::snapshot::{GapCause, Kind, Object, Query};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Listing {
+    pub objects: Vec<Object>,
+    /// To be passed to [`Cluster::watch`]. May be empty.
+    pub version: String,
+    /// Why the query could not be answered. There are no objects then.
+    pub gap: Option<GapCause>,
+}
+
+impl Cluster {
+    /// A consistent answer. A kind that is not installed has no objects; one that cannot be read has a gap.
+    pub async fn read(&self, query: &Query) -> Result<Listing, ClusterError> {
+        if !query.name.iter().chain(&query.namespace).all(|name| route::is_addressable(name)) {
+            return Ok(Listing::default());
+        }
+        let gap = match self.read_where_served(query).await {
+            Ok(listing) => return Ok(listing),
+            Err(failure @ (Failure::NoAccess(_) | Failure::NoAnswer)) => return Err(self.error(failure)),
+            // Without nodes there is no partial answer to give.
+            Err(failure @ (Failure::Cut(_) | Failure::Stalled(_))) if query.kind == Kind::Node => {
+                return Err(self.error(failure));
+            }
+            Err(Failure::Refused(Refusal { code: 403, .. })) => {
+                GapCause::Forbidden { verb: route::single(query).map_or("list", |_| "get").to_owned() }
+            }
+            Err(failure) => GapCause::Failed(failure.to_string()),
+        };
+        Ok(Listing { gap: Some(gap), ..Listing::default() })
+    }
+
+    async fn read_where_served(&self, query: &Query) -> Result<Listing, Failure> {
+        let (kind, asked) = (query.kind, Instant::now());
+        let tried = self.version_of(kind);
+        let refused = match self.read_at(query, &tried).await {
+            Err(failure) if matches!(failure.code(), Some(403 | 404)) && discovery::is_optional(kind) => {
+                failure
+            }
+            outcome => {
+                self.0.served.borrow_mut().insert(kind, Served::At(tried));
+                return outcome;
+            }
+        };
+
+        // Authorization comes before routing, so a 403 does not show that the kind exists.
+        let find = |max_age| self.0.discovery.find(&self.0.transport, kind, asked, max_age);
+        let mut served = find(discovery::LIFETIME).await;
+        if refused.code() == Some(404) && matches!(&served, Ok(Served::At(version)) if *version == tried) {
+            served = find(Duration::ZERO).await;
+        }
+        let served = served.map_err(|failure| match failure {
+            Failure::NoAccess(_) | Failure::NoAnswer => failure,
+            _ if refused.code() == Some(403) || failure.code() == Some(403) => refused.clone(),
+            _ => failure,
+        })?;
+        self.0.served.borrow_mut().insert(kind, served.clone());
+        match served {
+            Served::Absent => Ok(Listing::default()),
+            // After a 404 the same version gets a second try: the kind has only just been installed.
+            Served::At(version) if version == tried && refused.code() == Some(403) => Err(refused),
+            Served::At(version) => self.read_at(query, &version).await,
+        }
+    }
+
+    async fn read_at(&self, query: &Query, version: &str) -> Result<Listing, Failure> {
+        let Some(object) = route::single(query) else {
+            return pages::list(&self.0.transport, query, version).await;
+        };
+        let call = Call::get(route::object(&object, version), route::accept_object(query.kind));
+        match self.0.transport.fetch(&call).await {
+            Ok(bytes) => {
+                let object = decode::object(query.kind, &bytes).map_err(pages::undecodable)?;
+                let version = object.meta().version.clone();
+                let objects = if query.matches(&object) { vec![object] } else { Vec::new() };
+                Ok(Listing { objects, version, gap: None })
+            }
+            // A 404 that names no object comes from a path that nothing serves, or from a proxy.
+            Err(Failure::Refused(Refusal { code: 404, details, .. })) if !details.name.is_empty() => {
+                Ok(Listing::default())
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+}

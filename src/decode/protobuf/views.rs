@@ -1,0 +1,148 @@
+//! Builds from protobuf messages the same views that `builtin` builds from JSON.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use prost::Message;
+
+use super::{ProtobufError, wire};
+use crate::actors::{reads_annotation, reads_env};
+use crate::decode::{ManagedEntry, writer};
+use crate::snapshot::{Bit, Condition, Container, Kind, Meta, Node, Owner, Pod, PodPhase, Taint};
+
+pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
+    let wire::Node { metadata, spec, status } = node;
+    let bit = if spec.unschedulable { cordon(&metadata.managed_fields)? } else { Bit::default() };
+    let kept = status.conditions.iter().filter(|listed| Node::CONDITIONS.contains(&&*text(&listed.kind)));
+    Ok(Node {
+        meta: meta(Kind::Node, metadata)?,
+        bit,
+        taints: spec.taints.into_iter().map(taint).collect(),
+        conditions: kept.map(condition).collect(),
+    })
+}
+
+fn cordon(managed_fields: &[Bytes]) -> Result<Bit, ProtobufError> {
+    let entries = managed_fields.iter().cloned().map(wire::ManagedFieldsEntry::decode);
+    let entries = entries.collect::<Result<Vec<_>, _>>()?;
+    let entries = entries.iter().map(|entry| ManagedEntry {
+        manager: &entry.manager,
+        time: time(&entry.time),
+        fields: &entry.fields.json,
+    });
+    Ok(Bit { on: true, writer: writer(Kind::Node, entries)? })
+}
+
+fn taint(taint: wire::Taint) -> Taint {
+    Taint { time_added: time(&taint.time_added), key: taint.key, value: taint.value, effect: taint.effect }
+}
+
+fn condition(condition: &wire::Condition) -> Condition {
+    Condition {
+        kind: text(&condition.kind).into_owned(),
+        status: text(&condition.status).into_owned(),
+        message: String::new(),
+        since: time(&condition.since),
+    }
+}
+
+pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
+    let wire::Pod { metadata, spec, status } = pod;
+    let mut resources =
+        spec.containers.iter().flat_map(|c| c.resources.limits.iter().chain(&c.resources.requests));
+    let declared_claims = spec.resource_claims.iter().map(|claim| &claim.claim_name);
+    let claims = declared_claims.chain(status.resource_claims.iter().map(|claim| &claim.claim_name));
+    let ready = status.conditions.iter().find(|condition| condition.kind == "Ready");
+    Ok(Pod {
+        meta: meta(Kind::Pod, metadata)?,
+        phase: match &status.phase[..] {
+            b"Pending" => PodPhase::Pending,
+            b"Running" => PodPhase::Running,
+            b"Succeeded" => PodPhase::Succeeded,
+            b"Failed" => PodPhase::Failed,
+            _ => PodPhase::Unknown,
+        },
+        ready_condition: ready.is_some_and(|ready| ready.status == "True"),
+        has_empty_dir: spec.volumes.iter().any(|volume| volume.source.empty_dir.is_some()),
+        requests_gpu: resources.any(|resource| Pod::is_gpu_resource(&text(&resource.key))),
+        resource_claims: claims.filter(|name| !name.is_empty()).cloned().collect(),
+        containers: status.containers.into_iter().map(container).collect(),
+        init_containers: init_containers(&spec.init_containers, status.init_containers),
+        env: env(&spec),
+        node: spec.node,
+    })
+}
+
+fn container(status: wire::ContainerStatus) -> Container {
+    Container {
+        name: status.name,
+        ready: status.ready,
+        restarts: status.restarts.try_into().unwrap_or_default(),
+        completed: status.state.terminated.is_some_and(|end| end.exit_code == 0),
+        running_since: time(&status.state.running.started),
+        waiting: status.state.waiting.reason,
+    }
+}
+
+fn init_containers(declared: &[wire::Container], mut reported: Vec<wire::ContainerStatus>) -> Vec<Container> {
+    let mut containers = Vec::with_capacity(declared.len());
+    for wire::Container { name, .. } in declared {
+        containers.push(match reported.iter().position(|status| status.name == *name) {
+            Some(at) => container(reported.remove(at)),
+            None => Container { name: name.clone(), ..Container::default() },
+        });
+    }
+    containers.extend(reported.into_iter().map(container));
+    containers
+}
+
+fn env(spec: &wire::PodSpec) -> BTreeMap<String, String> {
+    let variables = spec.init_containers.iter().chain(&spec.containers).flat_map(|container| &container.env);
+    let mut env = BTreeMap::new();
+    for (name, value) in variables.map(pair).filter(|(name, value)| !value.is_empty() && reads_env(name)) {
+        env.entry(name.into_owned()).or_insert_with(|| value.into_owned());
+    }
+    env
+}
+
+fn meta(kind: Kind, metadata: wire::ObjectMeta) -> Result<Meta, ProtobufError> {
+    if metadata.name.is_empty() {
+        return Err(ProtobufError::Framing("an object has no name"));
+    }
+    let annotations =
+        metadata.annotations.iter().map(pair).filter(|(key, value)| reads_annotation(key, value));
+    Ok(Meta {
+        kind,
+        namespace: metadata.namespace,
+        name: metadata.name,
+        uid: metadata.uid,
+        version: metadata.version,
+        created: time(&metadata.created),
+        deleted: time(&metadata.deleted),
+        has_finalizers: !metadata.finalizers.is_empty(),
+        labels: metadata.labels.iter().map(pair).collect(),
+        annotations: annotations.map(|(key, value)| (key.into_owned(), value.into_owned())).collect(),
+        owners: metadata.owners.into_iter().map(owner).collect(),
+    })
+}
+
+fn owner(reference: wire::OwnerReference) -> Owner {
+    let wire::OwnerReference { api_version, kind, name, uid, controller } = reference;
+    Owner { api_version, kind, name, uid, controller }
+}
+
+fn pair(entry: &wire::Entry) -> (Cow<'_, str>, Cow<'_, str>) {
+    (text(&entry.key), text(&entry.value))
+}
+
+/// Invalid UTF-8 is replaced, as the server does for JSON. The strict check is the faster one.
+fn text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+/// Where JSON has `null`, protobuf has an empty message.
+fn time(time: &Option<wire::Time>) -> Option<Timestamp> {
+    Timestamp::from_second(time.as_ref()?.seconds?).ok()
+}
