@@ -1,0 +1,6 @@
+//! End-to-end tests: the real binary against a real etcd and kube-apiserver. Start at [`support`].
+#![cfg(unix)]
+
+mod support;
+
+mod harness;

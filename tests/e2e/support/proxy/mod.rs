@@ -1,0 +1,156 @@
+//! A proxy in front of the real API server, for faults and races.
+
+mod connection;
+mod rule;
+
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::Duration;
+
+pub use rule::{Fault, Request, When};
+
+use super::Api;
+
+/// The pid of the process that was last started through the proxy.
+pub(super) type ClientSlot = Arc<Mutex<Option<u32>>>;
+
+type Hook = Arc<Mutex<dyn FnMut(&Api, &Request) + Send>>;
+
+#[derive(Clone)]
+enum Action {
+    Fault(Fault),
+    Before(Hook),
+    After(Hook),
+}
+
+#[derive(Default)]
+struct State {
+    rules: Vec<(When, Action)>,
+    log: Vec<Request>,
+    fired: usize,
+    latency: Duration,
+    page_size: Option<usize>,
+    connections: Vec<Weak<TcpStream>>,
+    closed: bool,
+    hook_panicked: bool,
+}
+
+struct Shared {
+    api: Api,
+    client: ClientSlot,
+    state: Mutex<State>,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}
+
+/// Speaks plain HTTP on loopback, and passes the caller's own token on to the server.
+///
+/// kubectl sends no token over plain HTTP, so this is for the plugin only.
+pub struct Proxy {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+}
+
+impl Proxy {
+    pub(super) fn start(api: Api) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let shared = Arc::new(Shared { api, client: Arc::default(), state: Mutex::default() });
+        let accepting = shared.clone();
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten().map(Arc::new) {
+                let mut state = accepting.state();
+                if state.closed {
+                    return;
+                }
+                state.connections.push(Arc::downgrade(&stream));
+                let shared = accepting.clone();
+                std::thread::spawn(move || connection::serve(&shared, &stream));
+            }
+        });
+        Proxy { address, shared }
+    }
+
+    pub(super) fn client_slot(&self) -> ClientSlot {
+        self.shared.client.clone()
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    fn add(&self, when: When, action: Action) -> &Self {
+        self.shared.state().rules.push((when, action));
+        self
+    }
+
+    /// Of several faults that take one request, the first applies.
+    pub fn on(&self, when: When, fault: Fault) -> &Self {
+        self.add(when, Action::Fault(fault))
+    }
+
+    /// Runs `hook` while the request is held, before the server sees it.
+    pub fn before(&self, when: When, hook: impl FnMut(&Api, &Request) + Send + 'static) -> &Self {
+        self.add(when, Action::Before(Arc::new(Mutex::new(hook))))
+    }
+
+    /// Runs `hook` once the server has answered, before the caller gets the answer.
+    pub fn after(&self, when: When, hook: impl FnMut(&Api, &Request) + Send + 'static) -> &Self {
+        self.add(when, Action::After(Arc::new(Mutex::new(hook))))
+    }
+
+    /// Lowers the `limit` of every paged list.
+    pub fn page_size(&self, size: usize) -> &Self {
+        self.shared.state().page_size = Some(size);
+        self
+    }
+
+    /// Delays every request.
+    pub fn latency(&self, latency: Duration) -> &Self {
+        self.shared.state().latency = latency;
+        self
+    }
+
+    /// Cuts all open connections, watches and stalled requests among them.
+    pub fn drop_connections(&self) {
+        for stream in self.shared.state().connections.drain(..).filter_map(|stream| stream.upgrade()) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+
+    /// Forgets the rules, the log, the count of rules fired, the latency and the page size.
+    pub fn reset(&self) {
+        let mut state = self.shared.state();
+        let connections = std::mem::take(&mut state.connections);
+        *state = State { connections, hook_panicked: state.hook_panicked, ..State::default() };
+    }
+
+    /// All requests so far, in order of arrival.
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.state().log.clone()
+    }
+
+    /// See [`Request::is_write`].
+    pub fn writes(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(Request::is_write).collect()
+    }
+
+    /// How often a rule has taken a request. Assert on it: a fault that never fired proves nothing.
+    pub fn fired(&self) -> usize {
+        self.shared.state().fired
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.shared.state().closed = true;
+        self.drop_connections();
+        // Wakes the listener, which then sees that it is closed.
+        let _ = TcpStream::connect(self.address);
+        assert!(std::thread::panicking() || !self.shared.state().hook_panicked, "a proxy hook panicked");
+    }
+}
