@@ -17,6 +17,7 @@ mod writer;
 
 pub(crate) use page::{Page, list, object};
 pub(crate) use raw::RawObject;
+pub(crate) use tree::REDACTED;
 pub(crate) use writer::{ManagedEntry, writer};
 
 #[derive(Debug, thiserror::Error)]

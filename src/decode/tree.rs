@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::shape::Fields;
 
 /// What troubleshoot.sh puts in place of a value that it redacts.
-const REDACTED: &str = "***HIDDEN***";
+pub(crate) const REDACTED: &str = "***HIDDEN***";
 
 #[derive(Debug)]
 pub(super) enum Tree {

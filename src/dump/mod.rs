@@ -1,1 +1,62 @@
-//! The only code that reads files and archives.
+//! Reads a snapshot from files, folders and archives, and writes snapshot files.
+//!
+//! `source` finds the files, `content` finds the documents in each, and `json`, `yaml` and
+//! `describe` read them into a `harvest`. `coverage` then decides what the dump can prove absent.
+
+mod collect;
+mod content;
+mod coverage;
+mod describe;
+mod error;
+mod harvest;
+mod json;
+mod layout;
+mod limits;
+mod lines;
+mod listing;
+mod saved;
+mod source;
+mod window;
+mod yaml;
+mod yaml_text;
+
+use std::path::PathBuf;
+
+pub(crate) use collect::collect_command;
+pub(crate) use error::DumpError;
+pub(crate) use saved::save;
+
+use crate::snapshot::Snapshot;
+use harvest::Harvest;
+
+#[derive(Debug)]
+pub(crate) struct Dump {
+    pub snapshot: Snapshot,
+    pub skipped: Vec<Skipped>,
+    /// A node is cordoned or a pool paused, and the dump was made without the record of who did it.
+    pub lacks_managed_fields: bool,
+    pub warnings: Vec<String>,
+}
+
+/// A file that added nothing to the snapshot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Skipped {
+    pub name: String,
+    pub why: String,
+}
+
+/// Reads files, folders and archives as one dump. `-` is standard input.
+pub(crate) fn load(sources: &[PathBuf]) -> Result<Dump, DumpError> {
+    let mut harvest = Harvest::default();
+    for path in sources {
+        source::read_path(path, &mut harvest)?;
+    }
+    harvest.finish()
+}
+
+/// As [`load`], of one file that is in memory.
+pub(crate) fn parse(name: &str, mut bytes: &[u8]) -> Result<Dump, DumpError> {
+    let mut harvest = Harvest::default();
+    source::read_stream(name, &mut bytes, &mut harvest)?;
+    harvest.finish()
+}

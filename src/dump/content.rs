@@ -1,0 +1,119 @@
+//! Finds the documents in one file, among prompts, warnings and logs.
+
+use std::io::Read;
+
+use jiff::Timestamp;
+use memchr::memmem;
+
+use super::error::{Failure, Fault};
+use super::harvest::Harvest;
+use super::layout::Place;
+use super::window::Window;
+use super::{describe, json, lines, yaml};
+
+/// How much of a file or of a line is looked at to tell what it is.
+const GLANCE: usize = 4096;
+/// A file with this many other lines before its first object is taken for a log.
+const LONGEST_PREAMBLE: usize = 10_000;
+
+pub(super) fn read(
+    place: &Place,
+    head: &[u8],
+    stream: &mut dyn Read,
+    harvest: &mut Harvest,
+) -> Result<(), Failure> {
+    let mut window = Window::new(head, stream);
+    let start = window.fill(GLANCE)?;
+    let start = &start[..start.len().min(GLANCE)];
+    let mentions = |word: &str| memmem::find(start, word.as_bytes()).is_some();
+    let looks_like_kubernetes = mentions("apiVersion") || mentions("metadata");
+    if mentions("\0") && !looks_like_kubernetes {
+        harvest.skip(place, "not text");
+        return Ok(());
+    }
+    if start.is_empty() {
+        harvest.skip(place, "empty");
+        return Ok(());
+    }
+
+    harvest.open(place);
+    if place.file_name() == "timestamp" {
+        harvest.file.captured = capture_time(start);
+    }
+    if place.troubleshoot_root().is_some() && place.file_name().ends_with("-errors.json") {
+        let report = String::from_utf8_lossy(window.fill(super::limits::OBJECT_BYTES)?);
+        harvest.file.failed_reads = report.contains('"').then(|| report.into_owned());
+        harvest.close("reports no error");
+        return Ok(());
+    }
+    match documents(&mut window, harvest) {
+        Ok(()) if harvest.file.objects > 0 => harvest.close("no kind that nodemaint reads"),
+        Ok(()) => harvest.close("no Kubernetes objects as JSON, YAML or `kubectl describe nodes` text"),
+        // An archive holds all sorts of files, and a flaw in a foreign one hides no evidence.
+        Err(Failure { line: Some(line), fault })
+            if !place.is_named && !looks_like_kubernetes && harvest.file.objects == 0 =>
+        {
+            harvest.close(&format!("line {line}: {fault}"));
+        }
+        Err(failure) => return Err(failure),
+    }
+    Ok(())
+}
+
+fn documents(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure> {
+    let mut stray_lines = 0;
+    let mut follows_stray_line = false;
+    let mut fragment = None;
+    while let Some((_, indent)) = window.skip_space()? {
+        let number = window.line_number();
+        let text = window.fill(GLANCE)?;
+        let text = &text[..text.len().min(GLANCE)];
+        let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        let starts_yaml = lines::starts_flow_yaml(text)
+            || (lines::starts_object(line) && (indent == 0 || fragment.is_none()))
+            || (lines::first_field(line).is_some()
+                && indent == 0
+                && line.starts_with(b"-")
+                && !follows_stray_line);
+        follows_stray_line = false;
+        if line.starts_with(lines::BYTE_ORDER_MARK) || lines::is_document_marker(line) {
+            window.consume(3);
+        } else if line.starts_with(b"#") {
+            window.skip_line()?;
+        } else if line.starts_with(b"==== START logs") {
+            if !window.skip_past(b"==== END logs")? {
+                return Err(Fault::Truncated("these logs never end").at(number));
+            }
+            window.skip_line()?;
+        } else if lines::starts_json(text) {
+            json::read(window, harvest)?;
+        } else if starts_yaml {
+            yaml::read(window, indent, harvest)?;
+        } else if line.starts_with(b"Name:") {
+            describe::read(window, indent, harvest)?;
+        } else {
+            if lines::is_error(line) && harvest.file.place.is_named {
+                let error = String::from_utf8_lossy(line.trim_ascii_end()).replace(char::is_control, "?");
+                harvest.warn(number, &format!("the dump was made with an error: {error}"));
+            }
+            fragment = fragment.or(lines::is_fragment(line, indent).then_some(number));
+            stray_lines += 1;
+            follows_stray_line = true;
+            if stray_lines > LONGEST_PREAMBLE && harvest.file.objects == 0 {
+                break;
+            }
+            window.skip_line()?;
+        }
+    }
+    match fragment {
+        Some(line) if harvest.file.is_evidence() => Err(Fault::Fragment.at(line)),
+        _ => Ok(()),
+    }
+}
+
+/// When a must-gather began, from Go's `2006-01-02 15:04:05.999 -0700 MST`. Its end would make
+/// every Lease that was collected early look expired.
+fn capture_time(text: &[u8]) -> Option<Timestamp> {
+    let mut words = str::from_utf8(text).ok()?.split_whitespace();
+    format!("{}T{}{}", words.next()?, words.next()?, words.next()?).parse().ok()
+}

@@ -1,0 +1,112 @@
+//! Why a dump cannot be read.
+
+use std::io;
+
+use super::Skipped;
+use super::limits::Limit;
+use crate::decode::DecodeError;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DumpError {
+    #[error("{name}{}: {fault}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    File { name: String, line: Option<usize>, fault: Fault },
+    #[error("the input holds no nodes{}", summary(skipped))]
+    NoNodes { skipped: Vec<Skipped> },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{0}")]
+    Io(io::Error),
+    #[error("the archive is damaged: {0}")]
+    Archive(String),
+    #[error("invalid {format}: {message}")]
+    Syntax { format: &'static str, message: String },
+    #[error("the file is truncated: {0}")]
+    Truncated(&'static str),
+    #[error("this line is part of an object whose beginning is missing")]
+    Fragment,
+    #[error("{0}")]
+    Limit(Limit),
+    #[error("{0}")]
+    Object(DecodeError),
+    #[error("this snapshot has version {0}, and this release reads only {known}", known = super::saved::VERSION)]
+    Version(String),
+}
+
+/// A fault in a file that the caller will name.
+#[derive(Debug)]
+pub(super) struct Failure {
+    pub line: Option<usize>,
+    pub fault: Fault,
+}
+
+impl DumpError {
+    /// What to do about it.
+    pub fn hint(&self) -> Option<String> {
+        let DumpError::File { fault, .. } = self else {
+            let command = super::collect_command(&[], true).join(" ");
+            return Some(format!("collect them with: {command} > nodes.json"));
+        };
+        let hint = match fault {
+            Fault::Io(error) if error.kind() == io::ErrorKind::NotFound => {
+                "-f takes a file, a folder, an archive, or - for standard input"
+            }
+            Fault::Io(_) => return None,
+            Fault::Archive(_) | Fault::Truncated(_) | Fault::Fragment => {
+                "copy or collect the file again, in full"
+            }
+            Fault::Syntax { .. } | Fault::Object(_) => "correct the file there, or collect it again",
+            Fault::Limit(_) => "if the input is genuine, pass only the files that you need, unpacked",
+            Fault::Version(_) => "upgrade kubectl-nodemaint, or take the snapshot again with this release",
+        };
+        Some(hint.to_owned())
+    }
+}
+
+fn summary(skipped: &[Skipped]) -> String {
+    match skipped {
+        [] => String::new(),
+        [Skipped { name, why }] => format!("; skipped {name} ({why})"),
+        [Skipped { name, why }, rest @ ..] => format!("; skipped {name} ({why}) and {} more", rest.len()),
+    }
+}
+
+impl Fault {
+    pub(super) fn at(self, line: usize) -> Failure {
+        Failure { line: Some(line), fault: self }
+    }
+}
+
+impl Failure {
+    pub fn in_file(self, name: &str) -> DumpError {
+        DumpError::File { name: name.to_owned(), line: self.line, fault: self.fault }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Failure { line: None, fault }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        let limit = error.get_ref().and_then(|cause| cause.downcast_ref::<Limit>());
+        Failure::from(match (limit, error.kind()) {
+            (Some(limit), _) => Fault::Limit(*limit),
+            _ if error.raw_os_error().is_some() => Fault::Io(error),
+            (_, io::ErrorKind::UnexpectedEof) => Fault::Truncated("the archive ends early"),
+            _ => Fault::Archive(error.to_string()),
+        })
+    }
+}
+
+impl From<zip::result::ZipError> for Failure {
+    fn from(error: zip::result::ZipError) -> Self {
+        match error {
+            zip::result::ZipError::Io(error) => error.into(),
+            other => Fault::Archive(other.to_string()).into(),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The items of one list, whose kind may be named only after them.
+
+use std::collections::BTreeSet;
+
+use super::error::{Failure, Fault};
+use super::harvest::Harvest;
+use crate::decode::RawObject;
+use crate::snapshot::{Kind, ObjectRef};
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// What the list's own kind, such as `NodeList`, says of items that name none.
+    item_kind: Option<Kind>,
+    is_kind_known: bool,
+    /// With the line of each.
+    waiting: Vec<(RawObject, usize)>,
+    seen: BTreeSet<(Kind, String)>,
+}
+
+fn item_kind(list: &RawObject) -> Option<Kind> {
+    Kind::identify(list.api_version(), list.kind_name().strip_suffix("List")?)
+}
+
+impl Listing {
+    /// `header` is what came before the items.
+    pub fn new(header: &RawObject) -> Self {
+        let is_kind_known = !header.kind_name().is_empty() && !header.api_version().is_empty();
+        Listing {
+            item_kind: item_kind(header).filter(|_| is_kind_known),
+            is_kind_known,
+            ..Listing::default()
+        }
+    }
+
+    pub fn add(&mut self, item: RawObject, line: usize, harvest: &mut Harvest) -> Result<(), Failure> {
+        if item.kind_name() == "List" || item_kind(&item).is_some() {
+            let message = "a list inside a list; join their items instead".to_owned();
+            return Err(Fault::Syntax { format: "list", message }.at(line));
+        }
+        let is_anonymous = item.kind_name().is_empty() && !item.name().is_empty() && !item.has_node_info();
+        if is_anonymous && !self.is_kind_known {
+            harvest.check_room(self.waiting.len())?;
+            self.waiting.push((item, line));
+        } else if let Some(ObjectRef { kind, namespace, .. }) =
+            harvest.add_item(item, self.item_kind, line)?
+        {
+            self.seen.insert((kind, namespace));
+        }
+        Ok(())
+    }
+
+    pub fn close(
+        mut self,
+        list: &RawObject,
+        first_line: usize,
+        last_line: usize,
+        harvest: &mut Harvest,
+    ) -> Result<(), Failure> {
+        let name = list.kind_name();
+        // kubectl prints `kind` after the items, so a YAML list that was cut anywhere lacks it.
+        if !list.api_version().is_empty() && list.name().is_empty() && !name.ends_with("List") {
+            return Err(Fault::Truncated("the list has no `kind: List` after its items").at(last_line));
+        }
+        (self.item_kind, self.is_kind_known) = (item_kind(list), true);
+        for (item, line) in std::mem::take(&mut self.waiting) {
+            self.add(item, line, harvest)?;
+        }
+        if !list.continue_token().is_empty() {
+            harvest.warn(first_line, "this is one page of a longer list, so what it lacks may still exist");
+            return Ok(());
+        }
+        let notes = &mut harvest.file;
+        notes.objects += usize::from(name.ends_with("List"));
+        notes.lists_crds |= name == "CustomResourceDefinitionList";
+        notes.lists_namespaces |= name == "NamespaceList";
+        let (typed, loose): (BTreeSet<_>, _) =
+            self.seen.into_iter().partition(|(kind, _)| Some(*kind) == self.item_kind);
+        notes.loose.extend(loose);
+        if let Some(kind) = self.item_kind {
+            notes.typed_lists.insert((kind, typed.into_iter().map(|(_, namespace)| namespace).collect()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! The snapshot file: the views and the record of what was asked, as JSON.
+
+use std::io::{self, BufWriter, Write};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::error::{Failure, Fault};
+use super::harvest::Harvest;
+use crate::decode::RawObject;
+use crate::snapshot::{GapCause, Object, Query, Snapshot};
+
+pub(super) const VERSION: &str = "nodemaint/v1";
+const KIND: &str = "Snapshot";
+
+#[derive(Serialize, Deserialize)]
+struct Asked {
+    query: Query,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    failure: Option<GapCause>,
+}
+
+/// Writes one query or object to a line, so that the file can be searched and compared.
+pub(crate) fn save(snapshot: &Snapshot, to: impl Write) -> io::Result<()> {
+    let mut to = BufWriter::new(to);
+    write!(to, r#"{{"apiVersion":"{VERSION}","kind":"{KIND}","now":"{}""#, snapshot.now)?;
+    write_list(&mut to, "asked", snapshot.asked().cloned().map(|(query, failure)| Asked { query, failure }))?;
+    write_list(&mut to, "objects", snapshot.objects())?;
+    writeln!(to, "}}")?;
+    to.flush()
+}
+
+fn write_list(to: &mut impl Write, key: &str, items: impl Iterator<Item = impl Serialize>) -> io::Result<()> {
+    write!(to, ",\n\"{key}\":[")?;
+    for (index, item) in items.enumerate() {
+        to.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+        serde_json::to_writer(&mut *to, &item)?;
+    }
+    write!(to, "\n]")
+}
+
+/// Fails on a snapshot of another version.
+pub(super) fn is_snapshot(document: &RawObject, line: usize) -> Result<bool, Failure> {
+    match document.api_version() {
+        version if !version.starts_with("nodemaint/") || document.kind_name() != KIND => Ok(false),
+        VERSION => Ok(true),
+        other => Err(Fault::Version(other.escape_debug().to_string()).at(line)),
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Header {
+    now: Timestamp,
+    asked: Vec<Asked>,
+    /// `None` when they were streamed, as they are unless another tool has rewritten the file.
+    pub objects: Option<Vec<Object>>,
+}
+
+impl Header {
+    pub fn restore(self, harvest: &mut Harvest) -> Result<(), Failure> {
+        let file = &mut harvest.file;
+        file.has_read_kinds = true;
+        file.newest = file.newest.max(Some(self.now));
+        file.asked.extend(self.asked.into_iter().map(|Asked { query, failure }| (query, failure)));
+        self.objects.into_iter().flatten().try_for_each(|object| harvest.restore(object))
+    }
+}

@@ -1,0 +1,272 @@
+//! Reads one YAML document, holding one item of a list at a time.
+//!
+//! It works on the parser's events because serde's YAML crates load a whole document first, or
+//! reject the repeated keys of files that were joined with `cat`.
+
+use std::collections::HashMap;
+
+use granit_parser::{BufferedInput, Event, Parser, ScalarStyle};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::error::{Failure, Fault};
+use super::harvest::Harvest;
+use super::limits::{self, Limit};
+use super::listing::Listing;
+use super::saved;
+use super::window::Window;
+use super::yaml_text::{Progress, REDACTED_STAND_IN, Text};
+use crate::decode::{REDACTED, RawObject};
+
+/// About the bytes that a value and that a map take in memory, apart from their content.
+const VALUE_WEIGHT: usize = 64;
+const MAP_WEIGHT: usize = 640;
+
+pub(super) fn read(window: &mut Window<'_>, indent: usize, harvest: &mut Harvest) -> Result<(), Failure> {
+    let progress = Progress::default();
+    let first_line = window.line_number();
+    let mut reader = Reader {
+        parser: Parser::new_from_iter_with_options(
+            Text::new(window, indent, &progress),
+            granit_parser::options! { emit_comments: false },
+        ),
+        progress: &progress,
+        harvest,
+        first_line,
+        line: first_line,
+        anchors: HashMap::new(),
+        weight: 0,
+    };
+    let result = reader.stream();
+    progress.failure.take().map_or(result, Err)
+}
+
+#[derive(Clone)]
+struct Built {
+    value: Value,
+    height: usize,
+}
+
+struct Reader<'a, 'w> {
+    parser: Parser<'static, BufferedInput<Text<'a, 'w>>>,
+    progress: &'a Progress,
+    harvest: &'a mut Harvest,
+    first_line: usize,
+    /// Of the last event.
+    line: usize,
+    /// With the weight of each.
+    anchors: HashMap<usize, (Built, usize)>,
+    /// Of the object that is being built.
+    weight: usize,
+}
+
+impl Reader<'_, '_> {
+    fn stream(&mut self) -> Result<(), Failure> {
+        loop {
+            match self.next()? {
+                Event::StreamEnd => return Ok(()),
+                Event::MappingStart(..) => self.objects()?,
+                // The maps of a bare list are read like documents, and so need no arm of their own.
+                _ => {}
+            }
+        }
+    }
+
+    /// Reads a top-level map: an object, a list, or several of them with no `---` between.
+    fn objects(&mut self) -> Result<(), Failure> {
+        let (mut header, mut listing, mut line) = (Map::new(), None, self.line);
+        self.begin_object();
+        while let Some(key) = self.key()? {
+            if header.contains_key(&key) || (key == "items" && listing.is_some()) {
+                if key != "apiVersion" && key != "kind" {
+                    return Err(self.syntax(&format!("{key:?} is repeated; put --- between two objects")));
+                }
+                self.finish(std::mem::take(&mut header), listing.take(), line)?;
+                self.begin_object();
+                line = self.line;
+            }
+            match self.next()? {
+                Event::SequenceStart(..) if key == "items" => listing = Some(self.items(&header)?),
+                event => insert(&mut header, key, self.build(event, 1)?.value),
+            }
+        }
+        self.finish(header, listing, line)
+    }
+
+    fn items(&mut self, header: &Map<String, Value>) -> Result<Listing, Failure> {
+        let mut listing = Listing::new(&self.prune(header)?);
+        loop {
+            self.begin_object();
+            let event = self.next()?;
+            if event == Event::SequenceEnd {
+                return Ok(listing);
+            }
+            let line = self.line;
+            let item = self.build(event, 2)?.value;
+            listing.add(self.prune(&item)?, line, self.harvest)?;
+        }
+    }
+
+    fn finish(
+        &mut self,
+        header: Map<String, Value>,
+        listing: Option<Listing>,
+        line: usize,
+    ) -> Result<(), Failure> {
+        let raw = self.prune(&header)?;
+        if saved::is_snapshot(&raw, line)? {
+            let saved =
+                saved::Header::deserialize(&header).map_err(|error| self.syntax(&error.to_string()))?;
+            return saved.restore(self.harvest);
+        }
+        match listing.or_else(|| header.get("items")?.is_null().then(Listing::default)) {
+            Some(listing) => listing.close(&raw, line, self.line, self.harvest),
+            None => self.harvest.add(raw, line),
+        }
+    }
+
+    fn prune<'v>(&self, value: impl serde::Deserializer<'v>) -> Result<RawObject, Failure> {
+        RawObject::deserialize(value).map_err(|error| self.syntax(&error.to_string()))
+    }
+
+    /// Builds the value that starts with `event`.
+    fn build(&mut self, event: Event<'_>, depth: usize) -> Result<Built, Failure> {
+        self.check_depth(depth)?;
+        let weight_before = self.weight;
+        let mut height = 0;
+        let mut child = |reader: &mut Self, event| {
+            let built = reader.build(event, depth + 1)?;
+            height = height.max(built.height + 1);
+            Ok::<_, Failure>(built.value)
+        };
+        let (value, anchor) = match event {
+            Event::Alias(anchor) => return self.alias(anchor, depth),
+            Event::Scalar(text, style, anchor, tag) => {
+                self.weigh(VALUE_WEIGHT + text.len())?;
+                let is_text =
+                    style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                (scalar(text.into_owned(), is_text), anchor)
+            }
+            Event::SequenceStart(_, anchor, _) => {
+                self.weigh(2 * VALUE_WEIGHT)?;
+                let mut items = Vec::new();
+                loop {
+                    match self.next()? {
+                        Event::SequenceEnd => break (Value::Array(items), anchor),
+                        event => items.push(child(self, event)?),
+                    }
+                }
+            }
+            Event::MappingStart(_, anchor, _) => {
+                self.weigh(MAP_WEIGHT)?;
+                let mut map = Map::new();
+                while let Some(key) = self.key()? {
+                    let event = self.next()?;
+                    insert(&mut map, key, child(self, event)?);
+                }
+                (Value::Object(map), anchor)
+            }
+            _ => return Err(self.syntax("expected a value")),
+        };
+        let built = Built { value, height };
+        if anchor != 0 {
+            let weight = self.weight - weight_before;
+            self.count_copy(weight)?;
+            self.anchors.insert(anchor, (built.clone(), weight));
+        }
+        Ok(built)
+    }
+
+    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Built, Failure> {
+        let Some(&(Built { height, .. }, weight)) = self.anchors.get(&anchor) else {
+            return Err(self.syntax("an alias of a value that contains it, or of a whole object"));
+        };
+        self.check_depth(depth + height)?;
+        self.weigh(weight)?;
+        self.count_copy(weight)?;
+        Ok(self.anchors[&anchor].0.clone())
+    }
+
+    /// The next key of a map, or `None` at its end.
+    fn key(&mut self) -> Result<Option<String>, Failure> {
+        match self.next()? {
+            Event::MappingEnd => Ok(None),
+            Event::Scalar(key, ..) => {
+                self.weigh(VALUE_WEIGHT + key.len())?;
+                Ok(Some(restore_redacted(key.into_owned())))
+            }
+            _ => Err(self.syntax("a key is not a string")),
+        }
+    }
+
+    fn next(&mut self) -> Result<Event<'static>, Failure> {
+        let (event, marker) = match self.parser.next_event() {
+            Some(Ok((event, span))) => (Ok(event), span.start),
+            Some(Err(error)) => (Err(error.info()), *error.marker()),
+            None => return Ok(Event::StreamEnd),
+        };
+        self.line = self.first_line + marker.line().saturating_sub(1);
+        event.map_err(|message| self.syntax(&message))
+    }
+
+    fn begin_object(&mut self) {
+        self.weight = 0;
+        self.progress.object_bytes.set(0);
+    }
+
+    fn weigh(&mut self, weight: usize) -> Result<(), Failure> {
+        self.weight += weight;
+        self.check(self.weight <= limits::YAML_MEMORY, Limit::YamlMemory)
+    }
+
+    /// Copies are counted over the whole dump, or many small bombs would add up to a large one.
+    fn count_copy(&mut self, weight: usize) -> Result<(), Failure> {
+        self.harvest.copied_by_aliases += weight;
+        self.check(self.harvest.copied_by_aliases <= limits::YAML_MEMORY, Limit::YamlMemory)
+    }
+
+    fn check_depth(&self, depth: usize) -> Result<(), Failure> {
+        self.check(depth <= limits::YAML_DEPTH, Limit::YamlDepth)
+    }
+
+    fn check(&self, is_within: bool, limit: Limit) -> Result<(), Failure> {
+        if is_within { Ok(()) } else { Err(Fault::Limit(limit).at(self.line)) }
+    }
+
+    fn syntax(&self, message: &str) -> Failure {
+        Fault::Syntax { format: "YAML", message: message.to_owned() }.at(self.line)
+    }
+}
+
+/// Inserts an entry, or for the merge key `<<` the entries of its maps that are not there yet.
+fn insert(map: &mut Map<String, Value>, key: String, value: Value) {
+    match value {
+        Value::Array(maps) if key == "<<" => {
+            maps.into_iter().for_each(|merged| insert(map, key.clone(), merged))
+        }
+        Value::Object(merged) if key == "<<" => {
+            for (key, value) in merged {
+                map.entry(key).or_insert(value);
+            }
+        }
+        value => drop(map.insert(key, value)),
+    }
+}
+
+/// Fractions stay text: no field that is read holds one, and a label such as 1.10 keeps its digits.
+fn scalar(text: String, is_text: bool) -> Value {
+    match text.as_str() {
+        _ if is_text => Value::String(restore_redacted(text)),
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "true" | "True" | "TRUE" => Value::Bool(true),
+        "false" | "False" | "FALSE" => Value::Bool(false),
+        _ => match text.parse::<i64>() {
+            Ok(integer) if integer.to_string() == text => integer.into(),
+            _ => Value::String(restore_redacted(text)),
+        },
+    }
+}
+
+fn restore_redacted(text: String) -> String {
+    if text.is_ascii() { text } else { text.replace(REDACTED_STAND_IN, REDACTED) }
+}

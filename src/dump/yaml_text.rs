@@ -1,0 +1,102 @@
+//! Feeds the YAML parser the lines of one document, and stops where other text begins.
+
+use std::cell::{Cell, RefCell};
+
+use super::error::{Failure, Fault};
+use super::limits::{self, Limit};
+use super::lines;
+use super::window::Window;
+use crate::decode::REDACTED;
+
+/// Stands in for [`REDACTED`] during parsing, which without quotes would read as an alias.
+pub(super) const REDACTED_STAND_IN: &str = "\u{e000}";
+
+/// What the text, once the parser owns it, shares with the reader of the parser's events.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// Bytes fed since the current object began.
+    pub object_bytes: Cell<usize>,
+    /// Why the text ended early.
+    pub failure: RefCell<Option<Failure>>,
+}
+
+pub(super) struct Text<'a, 'w> {
+    window: &'a mut Window<'w>,
+    progress: &'a Progress,
+    /// Of the whole document, as when it was pasted from a ticket. The first line has lost it already.
+    indent: usize,
+    is_at_start: bool,
+    has_ended: bool,
+    line: String,
+    position: usize,
+}
+
+impl<'a, 'w> Text<'a, 'w> {
+    pub fn new(window: &'a mut Window<'w>, indent: usize, progress: &'a Progress) -> Self {
+        Text {
+            window,
+            progress,
+            indent,
+            is_at_start: true,
+            has_ended: false,
+            line: String::new(),
+            position: 0,
+        }
+    }
+
+    /// Loads the next line, and tells whether the document has one.
+    fn advance(&mut self) -> Result<bool, Failure> {
+        let number = self.window.line_number();
+        let whole = self.window.peek_line(limits::OBJECT_BYTES)?;
+        let length = whole.len();
+        let margin = whole.iter().take(self.indent).take_while(|byte| byte.is_ascii_whitespace()).count();
+        let line = match &whole[margin..] {
+            _ if whole.is_empty() => return Ok(false),
+            _ if self.is_at_start => whole,
+            [] => b"\n",
+            _ if lines::is_diagnostic(whole) => b"\n",
+            line if (margin == self.indent || line.trim_ascii().is_empty()) && continues_document(line) => {
+                line
+            }
+            _ => return Ok(false),
+        };
+        self.progress.object_bytes.set(self.progress.object_bytes.get() + length);
+        if self.progress.object_bytes.get() >= limits::OBJECT_BYTES {
+            return Err(Fault::Limit(Limit::ObjectSize).at(number));
+        }
+        self.line.clear();
+        self.line.push_str(&String::from_utf8_lossy(line));
+        if line.contains(&0) {
+            // The parser would take it for the end of the input.
+            return Err(Fault::Syntax { format: "YAML", message: "a NUL byte".to_owned() }.at(number));
+        }
+        if line.contains(&b'*') {
+            self.line = self.line.replace(REDACTED, REDACTED_STAND_IN);
+        }
+        (self.position, self.is_at_start) = (0, false);
+        self.window.consume(length);
+        Ok(true)
+    }
+}
+
+fn continues_document(line: &[u8]) -> bool {
+    line.first().is_some_and(|first| first.is_ascii_whitespace() || b"#}]".contains(first))
+        || lines::is_list_item(line)
+        || lines::field_name(line).is_some()
+}
+
+impl Iterator for Text<'_, '_> {
+    type Item = char;
+
+    fn next(&mut self) -> Option<char> {
+        if self.position == self.line.len() && !self.has_ended {
+            self.has_ended = !self.advance().unwrap_or_else(|failure| {
+                self.progress.failure.replace(Some(failure));
+                false
+            });
+        }
+        let next = self.line.get(self.position..).filter(|_| !self.has_ended)?.chars().next()?;
+        self.position += next.len_utf8();
+        Some(next)
+    }
+}
