@@ -118,17 +118,29 @@ async fn fetch(transport: &Transport) -> Result<Catalog, Failure> {
     loop {
         match futures::join!(is_starting(transport), transport.fetch_json(&call)) {
             (false, catalog) => return catalog,
-            (true, _) => retries.pause(unavailable("the server is still starting")).await?,
+            (true, _) => retries.pause(starting()).await?,
         }
     }
 }
 
 /// A server that has just started lists only some of its groups.
 async fn is_starting(transport: &Transport) -> bool {
-    match transport.send(&Call::get("/readyz".to_owned(), "*/*")).await {
+    match readiness(transport).await {
         Err(Failure::Refused(refusal)) => refusal.message.contains("[-]poststarthook/"),
         _ => false,
     }
+}
+
+pub(super) async fn is_ready(transport: &Transport) -> bool {
+    readiness(transport).await.is_ok()
+}
+
+async fn readiness(transport: &Transport) -> Result<Vec<u8>, Failure> {
+    transport.send(&Call::get("/readyz".to_owned(), "*/*")).await?.bytes().await
+}
+
+pub(super) fn starting() -> Failure {
+    unavailable("the server is still starting")
 }
 
 fn unavailable(message: &str) -> Failure {

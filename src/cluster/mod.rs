@@ -12,7 +12,7 @@ mod watch;
 mod write;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ use self::config::{Environment, Target};
 use self::discovery::{Discovery, Served};
 use self::failure::Failure;
 use self::transport::{Call, Transport};
-use crate::snapshot::Kind;
+use crate::snapshot::{Kind, Query};
 
 pub(crate) use config::{ConnectOptions, without_userinfo};
 pub(crate) use error::ClusterError;
@@ -46,8 +46,10 @@ pub(crate) struct Cluster(Rc<Shared>);
 struct Shared {
     transport: Transport,
     discovery: Discovery,
-    /// What discovery said of each kind that was not found at its usual path.
+    /// Where each kind was last found, if at all.
     served: RefCell<BTreeMap<Kind, Served>>,
+    /// The queries that the server has answered at least once.
+    answered: RefCell<BTreeSet<Query>>,
     context: String,
     namespace: Option<String>,
     configured_user: String,
@@ -65,6 +67,7 @@ impl Cluster {
             transport: Transport::new(target, options, log).await?,
             discovery: Discovery::default(),
             served: RefCell::default(),
+            answered: RefCell::default(),
             user: OnceCell::new(),
         })))
     }

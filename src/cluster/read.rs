@@ -27,13 +27,21 @@ impl Cluster {
             return Ok(Listing::default());
         }
         let gap = match self.read_where_served(query).await {
-            Ok(listing) => return Ok(listing),
+            Ok(listing) => {
+                self.0.answered.borrow_mut().insert(query.clone());
+                return Ok(listing);
+            }
             Err(failure @ (Failure::NoAccess(_) | Failure::NoAnswer)) => return Err(self.error(failure)),
             // Without nodes there is no partial answer to give.
             Err(failure @ (Failure::Cut(_) | Failure::Stalled(_))) if query.kind == Kind::Node => {
                 return Err(self.error(failure));
             }
             Err(Failure::Refused(Refusal { code: 403, .. })) => {
+                // A server that has just restarted denies everything until it has loaded its roles.
+                let was_allowed = self.0.answered.borrow().contains(query);
+                if was_allowed && !discovery::is_ready(&self.0.transport).await {
+                    return Err(self.error(discovery::starting()));
+                }
                 GapCause::Forbidden { verb: route::single(query).map_or("list", |_| "get").to_owned() }
             }
             Err(failure) => GapCause::Failed(failure.to_string()),

@@ -189,6 +189,8 @@ impl Transport {
             {
                 Failure::NoAccess(ClusterError::Impersonation(first_line(&message)))
             }
+            // A server that has answered before is more likely busy than gone, so reads try again.
+            Failure::NoAnswer if self.accepted.get() => Failure::NoAccess(failure.into_error(&self.server)),
             other => other,
         })
     }
