@@ -31,6 +31,7 @@ impl Transport {
     pub fn trusting(authority_pem: &str) -> Self {
         let mut roots = rustls::RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(authority_pem.as_bytes()).unwrap()).unwrap();
+        #[expect(deprecated, reason = "ring is the provider that kube uses, and a second one would clash")]
         let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);

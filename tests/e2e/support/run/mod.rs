@@ -93,18 +93,23 @@ impl Sandbox {
     }
 
     pub fn nodemaint(&self, arguments: &str) -> Invocation {
-        Invocation::new(self, BINARY.into()).args(split(arguments))
+        self.program(BINARY).args(split(arguments))
     }
 
-    /// Real kubectl, with the plugin on PATH.
+    /// Any other program.
+    pub fn program(&self, path: impl Into<PathBuf>) -> Invocation {
+        Invocation::new(self, path.into())
+    }
+
+    /// Real kubectl, with the plugin on PATH. Give its own commands a kubeconfig, or they try localhost.
     pub fn kubectl(&self, arguments: &str) -> Invocation {
-        Invocation::new(self, self.link_kubectl()).args(split(arguments))
+        self.program(self.link_kubectl()).args(split(arguments))
     }
 
     /// A script for `sh`, with kubectl and the plugin on PATH.
     pub fn shell(&self, script: &str) -> Invocation {
         self.link_kubectl();
-        Invocation::new(self, "/bin/sh".into()).args(["-c", script])
+        self.program("/bin/sh").args(["-c", script])
     }
 
     fn link_kubectl(&self) -> PathBuf {
