@@ -12,6 +12,8 @@ pub(crate) mod protobuf;
 mod prune;
 mod raw;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod writer;
 

@@ -7,7 +7,7 @@ use memchr::memmem;
 
 use super::error::{Failure, Fault};
 use super::harvest::Harvest;
-use super::layout::Place;
+use super::layout::{GPU_NODES, Place};
 use super::window::Window;
 use super::{describe, json, lines, yaml};
 
@@ -39,6 +39,9 @@ pub(super) fn read(
     harvest.open(place);
     if place.file_name() == "timestamp" {
         harvest.file.captured = capture_time(start);
+    }
+    if place.file_name() == GPU_NODES {
+        harvest.warn(1, "the GPU operator's must-gather describes only the nodes that have a GPU");
     }
     if place.troubleshoot_root().is_some() && place.file_name().ends_with("-errors.json") {
         let report = String::from_utf8_lossy(window.fill(super::limits::OBJECT_BYTES)?);
@@ -88,7 +91,9 @@ fn documents(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failu
         } else if lines::starts_json(text) {
             json::read(window, harvest)?;
         } else if starts_yaml {
-            yaml::read(window, indent, harvest)?;
+            // What is left of a list without its beginning fails only at its end, far from the cause.
+            let blame_fragment = |failure| fragment.map_or(failure, |line| Fault::Fragment.at(line));
+            yaml::read(window, indent, harvest).map_err(blame_fragment)?;
         } else if line.starts_with(b"Name:") {
             describe::read(window, indent, harvest)?;
         } else {

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::error::{Failure, Fault};
 use super::harvest::Harvest;
 use super::limits::{self, Limit};
+use super::lines;
 use super::window::Window;
 use crate::actors::reads_annotation;
 use crate::decode::RawObject;
@@ -45,7 +46,7 @@ struct Description(Vec<(String, Vec<String>)>);
 impl Description {
     fn read(window: &mut Window<'_>, indent: usize) -> Result<Self, Failure> {
         let mut sections: Vec<(String, Vec<String>)> = Vec::new();
-        let mut size = 0;
+        let (mut size, mut is_node) = (0, false);
         loop {
             let number = window.line_number();
             let bytes = window.peek_line(limits::OBJECT_BYTES)?;
@@ -57,12 +58,20 @@ impl Description {
             }
             let margin = bytes.iter().take(indent).take_while(|byte| **byte == b' ').count();
             let line = String::from_utf8_lossy(bytes[margin..].trim_ascii_end());
-            let is_inner = line.is_empty() || line.starts_with([' ', '\t']);
+            // A message of several lines goes on at the margin, where it can look like anything.
+            let is_message = is_node
+                && sections.last().is_some_and(|(heading, _)| match heading.as_str() {
+                    "Conditions" => line != "Addresses:",
+                    "Events" => !line.starts_with("Name:") && !starts_document(line.as_bytes()),
+                    _ => false,
+                });
+            let is_inner = is_message || line.is_empty() || line.starts_with([' ', '\t']);
             match (line.split_once(':'), sections.last_mut()) {
                 _ if length == 0 => break,
                 (_, Some((_, lines))) if is_inner => lines.push(line.into_owned()),
                 (Some(("Name", _)), Some(_)) => break,
                 (Some((heading, rest)), _) if is_heading(heading) => {
+                    is_node |= heading == "Unschedulable";
                     sections.push((heading.to_owned(), vec![" ".repeat(heading.len() + 1) + rest]));
                 }
                 _ => break,
@@ -134,6 +143,10 @@ impl Description {
     }
 }
 
+fn starts_document(line: &[u8]) -> bool {
+    lines::starts_json(line) || lines::starts_object(line) || lines::is_document_marker(line)
+}
+
 fn is_heading(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_uppercase())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || " -".contains(c))
@@ -159,7 +172,8 @@ fn condition(row: &str) -> Option<Value> {
     }))
 }
 
-/// An unset time is printed as the year 1, which RFC 2822 does not allow.
+/// An unset time is printed as the year 1.
 fn time(text: &str) -> Option<Timestamp> {
-    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text.trim()).ok()
+    let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text.trim()).ok();
+    time.filter(|_| !text.contains(" 0001 "))
 }

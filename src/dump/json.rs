@@ -68,7 +68,7 @@ fn object(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure>
         return saved.restore(harvest);
     }
     match listing {
-        Some(listing) => listing.close(&raw, line, window.line_number(), harvest),
+        Some(listing) => listing.close(&raw, line, harvest),
         None => harvest.add(raw, line),
     }
 }

@@ -26,6 +26,7 @@ pub(super) enum Role<'a> {
     Plain,
 }
 
+pub(super) const GPU_NODES: &str = "gpu_nodes.descr";
 const TROUBLESHOOT: &str = "cluster-resources";
 const MUST_GATHER: &str = "cluster-scoped-resources";
 
@@ -91,7 +92,9 @@ impl Place {
     }
 
     fn is_gpu_must_gather(&self) -> bool {
-        ["gpu_nodes", "gpu_operator_", "gpu_operand_"].iter().any(|start| self.file_name().starts_with(start))
+        [GPU_NODES, "gpu_operator_pod.", "gpu_operand_"]
+            .iter()
+            .any(|start| self.file_name().starts_with(start))
     }
 
     /// The top folder of the layout that this file gives away.

@@ -49,24 +49,14 @@ impl Listing {
         Ok(())
     }
 
-    pub fn close(
-        mut self,
-        list: &RawObject,
-        first_line: usize,
-        last_line: usize,
-        harvest: &mut Harvest,
-    ) -> Result<(), Failure> {
+    pub fn close(mut self, list: &RawObject, line: usize, harvest: &mut Harvest) -> Result<(), Failure> {
         let name = list.kind_name();
-        // kubectl prints `kind` after the items, so a YAML list that was cut anywhere lacks it.
-        if !list.api_version().is_empty() && list.name().is_empty() && !name.ends_with("List") {
-            return Err(Fault::Truncated("the list has no `kind: List` after its items").at(last_line));
-        }
         (self.item_kind, self.is_kind_known) = (item_kind(list), true);
         for (item, line) in std::mem::take(&mut self.waiting) {
             self.add(item, line, harvest)?;
         }
         if !list.continue_token().is_empty() {
-            harvest.warn(first_line, "this is one page of a longer list, so what it lacks may still exist");
+            harvest.warn(line, "this is one page of a longer list, so what it lacks may still exist");
             return Ok(());
         }
         let notes = &mut harvest.file;

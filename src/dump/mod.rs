@@ -16,6 +16,8 @@ mod lines;
 mod listing;
 mod saved;
 mod source;
+#[cfg(test)]
+mod tests;
 mod window;
 mod yaml;
 mod yaml_text;

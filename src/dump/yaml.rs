@@ -17,6 +17,7 @@ use super::saved;
 use super::window::Window;
 use super::yaml_text::{Progress, REDACTED_STAND_IN, Text};
 use crate::decode::{REDACTED, RawObject};
+use crate::snapshot::Kind;
 
 /// About the bytes that a value and that a map take in memory, apart from their content.
 const VALUE_WEIGHT: usize = 64;
@@ -66,7 +67,7 @@ impl Reader<'_, '_> {
             match self.next()? {
                 Event::StreamEnd => return Ok(()),
                 Event::MappingStart(..) => self.objects()?,
-                // The maps of a bare list are read like documents, and so need no arm of their own.
+                // A bare list's own events are passed over, so its maps are read like documents.
                 _ => {}
             }
         }
@@ -119,8 +120,22 @@ impl Reader<'_, '_> {
                 saved::Header::deserialize(&header).map_err(|error| self.syntax(&error.to_string()))?;
             return saved.restore(self.harvest);
         }
+        // YAML has no closing mark, but kubectl prints a node's status after its cordon.
+        let is_from_server = header.get("metadata").is_some_and(|meta| meta["creationTimestamp"].is_string());
+        if raw.kind() == Some(Kind::Node) && is_from_server && !header.contains_key("status") {
+            self.harvest
+                .warn(line, "this node has no status; if the file was cut short, its cordon is lost too");
+        }
         match listing.or_else(|| header.get("items")?.is_null().then(Listing::default)) {
-            Some(listing) => listing.close(&raw, line, self.line, self.harvest),
+            // kubectl prints `kind` after the items, so a list that was cut anywhere lacks it.
+            Some(_)
+                if !raw.api_version().is_empty()
+                    && raw.name().is_empty()
+                    && !raw.kind_name().ends_with("List") =>
+            {
+                Err(Fault::Truncated("the list has no `kind: List` after its items").at(self.line))
+            }
+            Some(listing) => listing.close(&raw, line, self.harvest),
             None => self.harvest.add(raw, line),
         }
     }
