@@ -3,8 +3,12 @@
 mod actors;
 mod cluster;
 mod decode;
+mod diagnose;
 mod dump;
 mod plan;
+mod rules;
 mod snapshot;
+mod transition;
+mod words;
 
 pub use snapshot::Snapshot;

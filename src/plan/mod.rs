@@ -1,5 +1,30 @@
 //! A plan is data: typed changes, each with its reason and precondition.
 
+mod draft;
+mod hint;
+mod simulate;
 mod write;
 
+pub(crate) use draft::Draft;
+pub(crate) use hint::Hint;
 pub(crate) use write::{Action, Change, Edit, FIELD_MANAGER, Write};
+
+/// What an operation wants written next: one guarded write, or the removal of several pods at once.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Plan {
+    pub writes: Vec<Write>,
+    /// It takes back our own write or follows a route that was shown, so it needs no second prompt.
+    pub implied: bool,
+    /// It uses up something that other operations count too, such as an upgrade slot.
+    pub alone: bool,
+}
+
+impl Plan {
+    pub fn of(writes: Vec<Write>) -> Self {
+        Plan { writes, implied: false, alone: false }
+    }
+
+    pub fn implied(self) -> Self {
+        Plan { implied: true, ..self }
+    }
+}

@@ -86,12 +86,16 @@ impl<'a> View<'a> {
         self.list(Query::all(kind))
     }
 
+    /// The objects about one node, of a small kind that the server cannot filter by node.
+    pub fn on_node<T: Typed>(&self, kind: Kind, node: &str) -> Seen<'a, T> {
+        let items =
+            self.snapshot.matching(&Query::all(kind).on(node)).into_iter().filter_map(T::of).collect();
+        Seen { items, gap: self.note(Query::all(kind)) }
+    }
+
     /// The first match. One that is found is an answer even if others could not be read.
     pub fn first<T: Typed>(&self, query: Query) -> Lookup<&'a T> {
-        match self.snapshot.matching(&query).into_iter().find_map(T::of) {
-            Some(found) => Lookup::Found(found),
-            None => self.note(query).map_or(Lookup::Absent, Lookup::Unknown),
-        }
+        self.search(query, |_| true)
     }
 
     /// The first match that is `wanted`, on the same terms as [`View::first`].

@@ -1,0 +1,127 @@
+//! k8s-driver-manager: the init container of GPU driver pods, at work only until it completes.
+
+use super::writer::wrote_with;
+use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage};
+use crate::plan::Draft;
+use crate::rules::upgrade::{Driver, driver_pod};
+use crate::snapshot::{Container, Gap, Node, Pod, View};
+use crate::words::count;
+
+const MANAGER: &str = "driver-manager";
+const CONTAINER: &str = "k8s-driver-manager";
+/// `true` or `false`: was the node cordoned already.
+const RECORD: &str = "nvidia.com/driver-manager.node-initial-state.unschedulable";
+const CLAIM: &str = "nvidia.com/gpu-driver-manager.node-cordoned";
+/// Where the upgrade controller is on, driver-manager leaves the cordon to it.
+const UPGRADES_ENABLED: &str = "nvidia.com/gpu-driver-upgrade-enabled";
+pub(super) const ANNOTATIONS: &[&str] = &[RECORD, CLAIM, UPGRADES_ENABLED];
+
+const PAUSED: &str = "paused-for-driver-upgrade";
+
+pub(super) struct DriverManager;
+
+/// The driver pod whose driver-manager has yet to complete.
+pub(crate) fn unfinished<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Option<(&'a Pod, &'a Container)> {
+    pods.into_iter().filter(|pod| !pod.is_finished()).find_map(|pod| {
+        let manager = pod.init_containers.iter().find(|container| container.name == CONTAINER)?;
+        (!manager.completed).then_some((pod, manager))
+    })
+}
+
+/// Looks at all the node's pods: a driver pod's labels differ between releases.
+pub(crate) fn at_work<'a>(node: &Node, view: &View<'a>) -> Result<Option<(&'a Pod, &'a Container)>, Gap> {
+    let pods = view.pods_on(node.name());
+    match unfinished(pods.items) {
+        None => pods.gap.map_or(Ok(None), Err),
+        found => Ok(found),
+    }
+}
+
+/// The labels that keep operands off the node, each with the value that it had before.
+pub(crate) fn paused_operands(node: &Node) -> impl Iterator<Item = (&str, &str)> {
+    node.meta.labels.iter().filter_map(|(key, value)| match value.strip_suffix(PAUSED)? {
+        "" => Some((key, "true")),
+        before => Some((key, before.strip_suffix('_')?)),
+    })
+}
+
+/// Restores the operands that a driver-manager which is no longer at work left paused.
+pub(crate) fn resume_operands(node: &Node, view: &View) -> Draft {
+    if paused_operands(node).next().is_none() || !matches!(at_work(node, view), Ok(None)) {
+        return Draft::default();
+    }
+    let resume = |(key, before)| Draft::default().label(&node.meta, key, Some(before));
+    paused_operands(node)
+        .map(resume)
+        .collect::<Draft>()
+        .because("driver-manager paused it, and is not running here")
+}
+
+impl Actor<Node> for DriverManager {
+    fn claims(&self, node: &Node, scene: &Scene) -> Vec<Claim> {
+        let claimed = node.meta.annotation(CLAIM) == Some("true");
+        let recorded = node.meta.annotation(RECORD) == Some("false");
+        let wrote = node.bit.written_by(MANAGER);
+        let sign = match () {
+            () if wrote => "it set the cordon",
+            () if claimed => "its claim on the cordon is left",
+            () if recorded => "its \"was schedulable\" record is left",
+            () => return Vec::new(),
+        };
+        let claim = match at_work(node, scene.view) {
+            Ok(Some((pod, container))) => {
+                let sign = if wrote { sign } else { "it marked the node" };
+                let restarts = match container.restarts {
+                    0 => String::new(),
+                    restarts => format!(", after {}", count(restarts as usize, "restart")),
+                };
+                Claim::active(
+                    ClaimId::DriverManager,
+                    format!("{sign}; it is at work in pod {}{restarts}", pod.meta.name),
+                )
+            }
+            other => Claim::judged(
+                ClaimId::DriverManager,
+                sign,
+                other.map(|_| Some("it is not running here".to_owned())),
+            ),
+        };
+        let account = match wrote {
+            true if !claimed && !recorded => Account::ByName,
+            _ => Account::when(wrote || (claimed && wrote_with(&node.bit, CLAIM))),
+        };
+        let cleanup =
+            Draft::default().annotation(&node.meta, CLAIM, None).annotation(&node.meta, RECORD, None);
+        // The record may be written before the cordon; the claim only with it.
+        let claim = claim.accounting(account).needs_the_bit_if(claimed).cleared_by(cleanup);
+        vec![claim.waiting_for("the old driver to be unloaded")]
+    }
+
+    fn parties(&self, node: &Node, claims: &[Claim], scene: &Scene) -> Vec<Party> {
+        let record = node.meta.annotation(RECORD);
+        let is_running = || {
+            let pod = driver_pod(Driver::Gpu, node.name(), scene.view);
+            unfinished(pod.ok().flatten()).is_some()
+        };
+        let may_cordon =
+            node.meta.annotation(UPGRADES_ENABLED).is_none() && !Driver::Gpu.state(node).claims_the_node();
+        if super::party::live(claims).next().is_none()
+            && !((may_cordon || record.is_some()) && scene.view.aside(is_running))
+        {
+            return Vec::new();
+        }
+        let set = |value| Draft::default().annotation(&node.meta, RECORD, Some(value));
+        vec![if record.is_some() && node.meta.annotation(CLAIM).is_none() {
+            Party::with_record(ClaimId::DriverManager, Stage::AtWork, MANAGER, set("true"), set("false"))
+        } else {
+            Party::deaf(ClaimId::DriverManager, Stage::AtWork, MANAGER)
+        }]
+    }
+
+    fn leftovers(&self, node: &Node, scene: &Scene) -> Draft {
+        if node.meta.annotation(RECORD) != Some("true") || !matches!(at_work(node, scene.view), Ok(None)) {
+            return Draft::default();
+        }
+        Draft::default().annotation(&node.meta, RECORD, None).because("driver-manager is not running here")
+    }
+}

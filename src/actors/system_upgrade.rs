@@ -1,0 +1,26 @@
+//! The system-upgrade-controller. Its Jobs run real kubectl, so its cordon looks like a person's.
+
+use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage};
+use crate::snapshot::{Kind, Node, UpgradePlan};
+
+const ID: ClaimId = ClaimId::SystemUpgrade;
+const MANAGER: &str = "kubectl";
+
+pub(super) struct SystemUpgrade;
+
+impl Actor<Node> for SystemUpgrade {
+    fn claims(&self, node: &Node, scene: &Scene) -> Vec<Claim> {
+        let host = node.meta.label("kubernetes.io/hostname").unwrap_or(node.name());
+        let applies = |plan: &UpgradePlan| plan.cordons && plan.applying.iter().any(|name| name == host);
+        let claim = |plan: &UpgradePlan| {
+            Claim::active(ID, format!("{} is being applied to the node", plan.meta.reference()))
+                .accounting(Account::when(node.bit.written_by(MANAGER)))
+                .waiting_for("the Plan's Job to succeed")
+        };
+        scene.view.all(Kind::UpgradePlan).find(applies).found().map(claim).into_iter().collect()
+    }
+
+    fn parties(&self, _node: &Node, claims: &[Claim], _scene: &Scene) -> Vec<Party> {
+        claims.iter().map(|_| Party::deaf(ID, Stage::AtWork, MANAGER)).collect()
+    }
+}

@@ -1,0 +1,190 @@
+//! The claims on one node or pool, and the verdict that follows from them.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::witness::{Author, witness};
+use crate::actors::hold::LedgerError;
+use crate::actors::writer::SHARED_MANAGER;
+use crate::actors::{
+    Account, Claim, ClaimId, ClaimState, Ledger, Need, Party, Scene, Subject, driver_manager,
+};
+use crate::plan::{Draft, FIELD_MANAGER};
+use crate::snapshot::{Gap, View};
+use crate::words::join;
+
+/// What the claims on a node or a pool add up to. The first that fits applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// An active claim needs the cordon or pause, and it is off.
+    Exposed,
+    /// Some claim is active.
+    Held,
+    /// Some claim is unverified.
+    Unverified,
+    /// There are claims, and provably nobody will release any of them.
+    Orphaned,
+    /// There is no claim.
+    Free,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Verdict::Exposed => "exposed",
+            Verdict::Held => "held",
+            Verdict::Unverified => "unverified",
+            Verdict::Orphaned => "orphaned",
+            Verdict::Free => "free",
+        })
+    }
+}
+
+/// When a node or pool went out of service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Since {
+    pub time: Timestamp,
+    /// False if it is only known to have been no later than `time`.
+    pub exact: bool,
+}
+
+pub(crate) struct Assessment<'a> {
+    pub subject: Subject<'a>,
+    /// Active ones first, orphaned ones last.
+    pub claims: Vec<Claim>,
+    pub verdict: Verdict,
+    pub author: Author,
+    /// Empty if `damage` is set.
+    pub ledger: Ledger,
+    pub damage: Option<LedgerError>,
+    /// Kinds that could hold a claim and were not read.
+    pub gaps: Vec<Gap>,
+}
+
+impl<'a> Assessment<'a> {
+    pub fn of(subject: Subject<'a>, view: &View<'a>) -> Self {
+        let stored = Ledger::of(subject.meta());
+        let (damage, ledger) = (stored.as_ref().err().cloned(), stored.unwrap_or_default());
+        let (mut claims, gaps) = view.noting_gaps(|| subject.claims(&Scene { view, ledger: &ledger }));
+        if let Some(damage) = &damage {
+            let claim = Claim::new(
+                ClaimId::Hold("unreadable".to_owned()),
+                ClaimState::Unverified,
+                damage.to_string(),
+            );
+            claims.push(claim.accounting(Account::when(subject.bit().written_by(FIELD_MANAGER))));
+        }
+        let author = witness(subject, &ledger, &mut claims);
+        claims.extend(ledger.active().map(|hold| hold.claim(view.now())));
+        if author == Author::Holds && !claims.iter().any(Claim::is_active) {
+            let evidence =
+                format!("released while controllers still needed the {}; they are done", subject.bit_noun());
+            let cleanup = Ledger::default().store(subject.meta()).worded("remove the released hold");
+            claims.extend(ledger.holds.iter().map(|hold| {
+                Claim::orphaned(hold.id(), &evidence).accounting(Account::Yes).cleared_by(cleanup.clone())
+            }));
+        }
+        if !gaps.is_empty() && claims.iter().all(Claim::is_orphaned) {
+            // Some programs leave no marker, so an unread kind may hide the party that holds the bit.
+            claims.iter_mut().for_each(|claim| doubt(claim, &gaps));
+        }
+        claims.sort_by(|a, b| (a.state, &a.id).cmp(&(b.state, &b.id)));
+        let exposed =
+            !subject.bit().on && claims.iter().any(|claim| claim.is_active() && claim.need == Need::Always);
+        let verdict = match claims.first().map(|claim| claim.state) {
+            _ if exposed => Verdict::Exposed,
+            Some(ClaimState::Active) => Verdict::Held,
+            Some(ClaimState::Unverified) => Verdict::Unverified,
+            Some(ClaimState::Orphaned) => Verdict::Orphaned,
+            None => Verdict::Free,
+        };
+        Assessment { subject, claims, verdict, author, ledger, damage, gaps }
+    }
+
+    fn scene<'v>(&'v self, view: &'v View<'a>) -> Scene<'a, 'v> {
+        Scene { view, ledger: &self.ledger }
+    }
+
+    pub fn parties(&self, view: &View<'a>) -> Vec<Party> {
+        self.subject.parties(&self.scene(view))
+    }
+
+    /// Clears the records that would strand the subject once its bit is off.
+    pub fn records(&self, view: &View<'a>) -> Draft {
+        view.aside(|| self.subject.records(&self.scene(view)))
+    }
+
+    /// Clears the markers that belong to no claim.
+    pub fn leftovers(&self, view: &View<'a>) -> Draft {
+        let mut draft = self.subject.leftovers(&self.scene(view));
+        if self.damage.is_some() || self.ledger.is_held() {
+            return draft;
+        }
+        if self.author == Author::Nobody {
+            draft = draft.and(self.records(view));
+        }
+        if self.author != Author::Holds {
+            let reason = format!("the {} that it was kept for is gone", self.subject.bit_noun());
+            draft = draft.and(
+                Ledger::default()
+                    .store(self.subject.meta())
+                    .worded("remove the released hold")
+                    .because(reason),
+            );
+        }
+        draft
+    }
+
+    /// Restores the operands that a dead driver-manager left paused.
+    pub fn operands(&self, view: &View<'a>) -> Draft {
+        self.subject.node().map(|node| driver_manager::resume_operands(node, view)).unwrap_or_default()
+    }
+
+    pub fn orphans(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().filter(|claim| claim.is_orphaned())
+    }
+
+    /// The active and the unverified claims.
+    pub fn holders(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().filter(|claim| !claim.is_orphaned())
+    }
+
+    /// An unread kind that keeps some claim unverified.
+    pub fn unread(&self) -> Option<&Gap> {
+        let nameless = ClaimId::Program(SHARED_MANAGER.to_owned());
+        let behind_nameless =
+            self.gaps.first().filter(|_| self.claims.iter().any(|claim| claim.id == nameless));
+        self.claims.iter().find_map(|claim| claim.unread.as_ref()).or(behind_nameless)
+    }
+
+    pub fn holder_ids(&self) -> String {
+        join(self.holders().map(|claim| &claim.id))
+    }
+
+    /// The bit's own time where that is known, else the oldest claim's, else the writer's last write.
+    pub fn since(&self) -> Option<Since> {
+        let exact = |time| Since { time, exact: true };
+        let bit = self.subject.bit();
+        let oldest_claim = self.claims.iter().filter_map(|claim| claim.since).min();
+        if !bit.on
+            || (bit.written_by(FIELD_MANAGER) && self.subject.set_at().is_none() && oldest_claim.is_some())
+        {
+            return oldest_claim.map(exact);
+        }
+        let last_write = bit.writer.as_ref().and_then(|writer| writer.time);
+        self.subject.set_at().map(exact).or(last_write.map(|time| Since { time, exact: false }))
+    }
+}
+
+fn doubt(claim: &mut Claim, gaps: &[Gap]) {
+    let unread = crate::words::some_of(gaps.iter().map(|gap| gap.kind.qualified()));
+    claim.state = ClaimState::Unverified;
+    claim.evidence =
+        format!("{}; it looks orphaned, but another holder may be among the unread {unread}", claim.evidence);
+    claim.cleanup = Draft::default();
+    claim.lifts_after_cleanup = false;
+    claim.unread = gaps.first().cloned();
+}

@@ -1,0 +1,185 @@
+//! Collects changes and groups them into one guarded patch for each object.
+
+use super::{Action, Change, Edit, Plan, Write};
+use crate::snapshot::{Bit, Kind, Maintenance, Meta, Node, ObjectRef, Taint};
+
+/// Writes in the order in which they are safe to apply. A change that changes nothing is dropped.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Draft {
+    writes: Vec<Write>,
+}
+
+impl Edit {
+    /// Whether both edits are to the same field.
+    pub fn overlaps(&self, other: &Edit) -> bool {
+        match (self, other) {
+            (Edit::Label { key: a, .. }, Edit::Label { key: b, .. })
+            | (Edit::Annotation { key: a, .. }, Edit::Annotation { key: b, .. }) => a == b,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
+fn set_or_remove(noun: &str, key: &str, to: Option<&str>) -> String {
+    match to {
+        Some(value) => format!("set {noun}{key}={value}"),
+        None => format!("remove {noun}{key}"),
+    }
+}
+
+impl Draft {
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    pub fn writes(&self) -> &[Write] {
+        &self.writes
+    }
+
+    pub fn touches(&self, object: &ObjectRef) -> bool {
+        self.writes.iter().any(|write| write.object == *object)
+    }
+
+    pub fn bit(self, meta: &Meta, bit: &Bit, to: bool) -> Self {
+        let summary = match (meta.kind, to) {
+            (Kind::Pool, true) => "pause",
+            (Kind::Pool, false) => "unpause",
+            (_, true) => "cordon",
+            (_, false) => "uncordon",
+        };
+        if bit.on == to { self } else { self.change(meta, Edit::Bit { to }, summary.to_owned()) }
+    }
+
+    pub fn label(self, meta: &Meta, key: &str, to: Option<&str>) -> Self {
+        let from = meta.label(key);
+        if from == to {
+            return self;
+        }
+        let edit = Edit::Label { key: key.to_owned(), from: from.map(Into::into), to: to.map(Into::into) };
+        self.change(meta, edit, set_or_remove("label ", key, to))
+    }
+
+    pub fn annotation(self, meta: &Meta, key: &str, to: Option<&str>) -> Self {
+        let from = meta.annotation(key);
+        if from == to {
+            return self;
+        }
+        let edit =
+            Edit::Annotation { key: key.to_owned(), from: from.map(Into::into), to: to.map(Into::into) };
+        self.change(meta, edit, set_or_remove("", key, to))
+    }
+
+    pub fn requestors(self, maintenance: &Maintenance, to: Vec<String>) -> Self {
+        let from = maintenance.additional.clone();
+        let joined = to.iter().filter(|id| !from.contains(id)).map(|id| format!("add requestor {id}"));
+        let left = from.iter().filter(|id| !to.contains(id)).map(|id| format!("remove requestor {id}"));
+        let summary = crate::words::join(joined.chain(left));
+        if from == to { self } else { self.change(&maintenance.meta, Edit::Requestors { from, to }, summary) }
+    }
+
+    pub fn untaint(self, node: &Node, key: &str) -> Self {
+        let to: Vec<Taint> = node.taints.iter().filter(|taint| taint.key != key).cloned().collect();
+        if to == node.taints {
+            return self;
+        }
+        self.change(&node.meta, Edit::Taints { from: node.taints.clone(), to }, format!("remove taint {key}"))
+    }
+
+    pub fn delete(mut self, meta: &Meta) -> Self {
+        if meta.deleted.is_none() {
+            self.writes.push(Write::new(meta, Action::Delete { grace: None, reason: String::new() }));
+        }
+        self
+    }
+
+    pub fn create(mut self, maintenance: Maintenance) -> Self {
+        let meta = maintenance.meta.clone();
+        let action = Action::Create { maintenance: Box::new(maintenance), reason: String::new() };
+        self.writes.push(Write::new(&meta, action));
+        self
+    }
+
+    pub fn change(mut self, meta: &Meta, edit: Edit, summary: String) -> Self {
+        self.merge(Write::new(meta, Action::Patch(vec![Change { edit, summary, reason: String::new() }])));
+        self
+    }
+
+    /// Appends `later`. Where both change one field, `later` wins.
+    pub fn and(mut self, later: Draft) -> Self {
+        later.writes.into_iter().for_each(|write| self.merge(write));
+        self
+    }
+
+    fn merge(&mut self, write: Write) {
+        let earlier = self.writes.iter_mut().find_map(|earlier| match &mut earlier.action {
+            Action::Patch(changes) if earlier.object == write.object => Some(changes),
+            _ => None,
+        });
+        match (earlier, write.action) {
+            (Some(changes), Action::Patch(new)) => {
+                changes.retain(|old| !new.iter().any(|change| change.edit.overlaps(&old.edit)));
+                changes.extend(new);
+            }
+            (_, action) => self.writes.push(Write { action, ..write }),
+        }
+    }
+
+    /// Gives `reason` to each change that has none yet.
+    pub fn because(mut self, reason: impl AsRef<str>) -> Self {
+        let fill = |slot: &mut String| {
+            if slot.is_empty() {
+                reason.as_ref().clone_into(slot);
+            }
+        };
+        for write in &mut self.writes {
+            match &mut write.action {
+                Action::Patch(changes) => changes.iter_mut().for_each(|change| fill(&mut change.reason)),
+                Action::Create { reason, .. }
+                | Action::Delete { reason, .. }
+                | Action::Evict { reason, .. } => {
+                    fill(reason);
+                }
+            }
+        }
+        self
+    }
+
+    /// Words every change as `summary`, for a value that is too long to show.
+    pub fn worded(mut self, summary: &str) -> Self {
+        for write in &mut self.writes {
+            if let Action::Patch(changes) = &mut write.action {
+                changes.iter_mut().for_each(|change| summary.clone_into(&mut change.summary));
+            }
+        }
+        self
+    }
+
+    pub fn only(mut self, object: &ObjectRef) -> Self {
+        self.writes.retain(|write| write.object == *object);
+        self
+    }
+
+    pub fn sorted_by<K: Ord>(mut self, rank: impl Fn(&ObjectRef) -> K) -> Self {
+        self.writes.sort_by_key(|write| rank(&write.object));
+        self
+    }
+
+    pub fn starting_with(self, first: &ObjectRef) -> Self {
+        self.sorted_by(|object| object != first)
+    }
+
+    pub fn ending_with(self, last: &ObjectRef) -> Self {
+        self.sorted_by(|object| object == last)
+    }
+
+    /// The first write. The rest is planned again once it has landed, on fresh versions.
+    pub fn first(self) -> Option<Plan> {
+        self.writes.into_iter().next().map(|write| Plan::of(vec![write]))
+    }
+}
+
+impl FromIterator<Draft> for Draft {
+    fn from_iter<I: IntoIterator<Item = Draft>>(drafts: I) -> Self {
+        drafts.into_iter().fold(Draft::default(), Draft::and)
+    }
+}

@@ -1,0 +1,72 @@
+//! The next command to run, as words that the terminal layer quotes.
+
+use crate::snapshot::{Gap, GapCause, ObjectRef};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Hint {
+    /// What the command is for, such as "to clear the record". Empty if that is plain.
+    pub purpose: String,
+    /// The words after `kubectl`. Empty if there is only advice to give.
+    pub words: Vec<String>,
+}
+
+impl Hint {
+    pub fn kubectl<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        Hint { purpose: String::new(), words: words.into_iter().map(str::to_owned).collect() }
+    }
+
+    pub fn nodemaint<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        Hint::kubectl(std::iter::once("nodemaint").chain(words))
+    }
+
+    pub fn advice(text: impl Into<String>) -> Self {
+        Hint { purpose: text.into(), words: Vec::new() }
+    }
+
+    pub fn why(subject: &ObjectRef) -> Self {
+        Hint::nodemaint(["why", &subject.argument()])
+    }
+
+    pub fn reset(subject: &ObjectRef) -> Self {
+        Hint::nodemaint(["reset", &subject.argument()])
+    }
+
+    pub fn describe(object: &ObjectRef) -> Self {
+        let kind = match object.kind.resource().group {
+            "" | "apps" | "policy" | "machineconfiguration.openshift.io" => object.kind.short(),
+            _ => object.kind.qualified(),
+        };
+        Hint::kubectl(["describe", &kind, &object.name]).within(&object.namespace)
+    }
+
+    /// How to get at what could not be read.
+    pub fn close(gap: &Gap) -> Self {
+        let resource = gap.kind.qualified();
+        let everywhere = gap.kind.resource().namespaced.then_some("-A");
+        match &gap.cause {
+            GapCause::Forbidden { verb } => {
+                Hint::kubectl(["auth", "can-i", verb, &resource].into_iter().chain(everywhere))
+                    .to("to check your access")
+            }
+            GapCause::Failed(_) => {
+                Hint::kubectl(["get", &resource].into_iter().chain(everywhere)).to("to see if it reads now")
+            }
+            GapCause::NotInDump | GapCause::NotRead => {
+                Hint::nodemaint(["snapshot"]).to("on the cluster, to collect all the evidence")
+            }
+        }
+    }
+
+    pub fn to(self, purpose: impl Into<String>) -> Self {
+        Hint { purpose: purpose.into(), ..self }
+    }
+
+    pub fn with<'a>(mut self, words: impl IntoIterator<Item = &'a str>) -> Self {
+        self.words.extend(words.into_iter().map(str::to_owned));
+        self
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        if namespace.is_empty() { self } else { self.with(["-n", namespace]) }
+    }
+}

@@ -1,0 +1,155 @@
+//! Which pods a drain removes, spares or stops at, and which budgets stand in its way.
+
+use crate::snapshot::{
+    Budget, DaemonSet, EvictionSpec, Gap, Kind, Lookup, Pod, PodPhase, Query, Selector, View,
+};
+use crate::words::{count, join};
+
+pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
+
+/// kubectl drain's filters, under its flags' names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Filters {
+    pub force: bool,
+    pub ignore_daemonsets: bool,
+    pub delete_emptydir_data: bool,
+    pub pod_selector: Selector,
+    /// Seconds; 0 is off.
+    pub skip_wait_for_delete_timeout: u32,
+}
+
+/// Why a drain may not remove a pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    DaemonSet,
+    DaemonSetGone,
+    DaemonSetUnread(Gap),
+    EmptyDir,
+    NoController,
+}
+
+impl Obstacle {
+    pub fn describe(&self) -> String {
+        match self {
+            Obstacle::DaemonSet => "it belongs to a DaemonSet".to_owned(),
+            Obstacle::DaemonSetGone => "its DaemonSet is gone, so nothing recreates it".to_owned(),
+            Obstacle::DaemonSetUnread(gap) => format!("cannot tell whether its DaemonSet exists: {gap}"),
+            Obstacle::EmptyDir => "its emptyDir data would be lost".to_owned(),
+            Obstacle::NoController => "it has no controller, so nothing recreates it".to_owned(),
+        }
+    }
+
+    /// The flag of `drain` that accepts this.
+    pub fn flag(&self) -> Option<&'static str> {
+        match self {
+            Obstacle::DaemonSet => Some("--ignore-daemonsets"),
+            Obstacle::DaemonSetGone | Obstacle::NoController => Some("--force"),
+            Obstacle::EmptyDir => Some("--delete-emptydir-data"),
+            Obstacle::DaemonSetUnread(_) => None,
+        }
+    }
+}
+
+/// A node's pods as a drain sees them. One blocked pod means that none is removed.
+#[derive(Default)]
+pub(crate) struct Sorted<'a> {
+    pub removable: Vec<&'a Pod>,
+    pub spared: Vec<&'a Pod>,
+    pub blocked: Vec<(&'a Pod, Vec<Obstacle>)>,
+}
+
+impl Filters {
+    /// The filters of a controller's drain. A selector that does not parse is the error.
+    pub fn of(spec: &EvictionSpec) -> Result<Self, String> {
+        Ok(Filters {
+            force: spec.force,
+            ignore_daemonsets: true,
+            delete_emptydir_data: spec.delete_empty_dir,
+            pod_selector: spec
+                .pod_selector
+                .parse()
+                .map_err(|error| format!("its podSelector is invalid: {error}"))?,
+            skip_wait_for_delete_timeout: 0,
+        })
+    }
+
+    pub fn sort<'a>(&self, pods: impl IntoIterator<Item = &'a Pod>, view: &View) -> Sorted<'a> {
+        let mut sorted = Sorted::default();
+        for pod in pods.into_iter().filter(|pod| self.pod_selector.matches(&pod.meta.labels)) {
+            match self.obstacles(pod, view) {
+                None => sorted.spared.push(pod),
+                Some(obstacles) if obstacles.is_empty() => sorted.removable.push(pod),
+                Some(obstacles) => sorted.blocked.push((pod, obstacles)),
+            }
+        }
+        sorted
+    }
+
+    pub fn has_given_up_on(&self, pod: &Pod, view: &View) -> bool {
+        let limit = i64::from(self.skip_wait_for_delete_timeout);
+        limit > 0 && pod.meta.deleted.is_some_and(|since| view.now().duration_since(since).as_secs() > limit)
+    }
+
+    /// `None` for a pod that is spared. kubectl stops at a pod's first obstacle; all are listed
+    /// here, so that one more run is enough.
+    fn obstacles(&self, pod: &Pod, view: &View) -> Option<Vec<Obstacle>> {
+        if self.has_given_up_on(pod, view) {
+            return None;
+        }
+        let unfinished = !pod.is_finished();
+        let mut obstacles = Vec::new();
+        let controller = pod.meta.controller();
+        if let Some(owner) = controller
+            .filter(|owner| unfinished && owner.kind == "DaemonSet" && owner.api_version == "apps/v1")
+        {
+            match view.first::<DaemonSet>(
+                Query::all(Kind::DaemonSet).within(&pod.meta.namespace).named(&owner.name),
+            ) {
+                Lookup::Found(_) if self.ignore_daemonsets => return None,
+                Lookup::Found(_) => return Some(vec![Obstacle::DaemonSet]),
+                Lookup::Absent if self.force => {}
+                Lookup::Absent => obstacles.push(Obstacle::DaemonSetGone),
+                Lookup::Unknown(gap) => return Some(vec![Obstacle::DaemonSetUnread(gap)]),
+            }
+        }
+        if obstacles.is_empty() && pod.meta.annotation(MIRROR).is_some() {
+            return None;
+        }
+        if unfinished && pod.has_empty_dir && !self.delete_emptydir_data {
+            obstacles.push(Obstacle::EmptyDir);
+        }
+        if unfinished && controller.is_none() && !self.force {
+            obstacles.push(Obstacle::NoController);
+        }
+        Some(obstacles)
+    }
+}
+
+/// A disruption budget that makes the API server refuse a pod's eviction.
+pub(crate) struct BudgetBlock<'a> {
+    pub budget: &'a Budget,
+    pub text: String,
+}
+
+/// How the server would judge the eviction now. Budgets that cannot be read block nothing here:
+/// the server has the last word either way.
+pub(crate) fn budget_block<'a>(pod: &Pod, view: &View<'a>) -> Option<BudgetBlock<'a>> {
+    if pod.is_finished() || pod.phase == PodPhase::Pending || pod.meta.deleted.is_some() {
+        return None;
+    }
+    let mut budgets = view.list::<Budget>(Query::all(Kind::Budget).within(&pod.meta.namespace)).items;
+    budgets
+        .retain(|budget| budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.meta.labels)));
+    let budget = *budgets.first()?;
+    if budgets.len() > 1 {
+        let names = join(budgets.iter().map(|budget| format!("pdb/{}", budget.meta.name)));
+        let text = format!("{} match it ({names}), which the server refuses", count(budgets.len(), "budget"));
+        return Some(BudgetBlock { budget, text });
+    }
+    let (healthy, required) = (budget.current_healthy, budget.desired_healthy);
+    let goes_free =
+        !pod.ready_condition && (budget.always_allows_unhealthy || (healthy >= required && required > 0));
+    let text =
+        format!("pdb/{} allows 0 disruptions ({healthy} healthy, {required} required)", budget.meta.name);
+    (budget.disruptions_allowed <= 0 && !goes_free).then_some(BudgetBlock { budget, text })
+}

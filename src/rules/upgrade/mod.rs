@@ -1,0 +1,21 @@
+//! NVIDIA's driver upgrade: one state machine, run by the GPU operator and by the network operator.
+
+mod driver;
+mod eviction;
+mod guards;
+mod pass;
+mod pods;
+mod policy;
+mod slots;
+mod state;
+mod table;
+
+pub(crate) use driver::{Driver, Mark, Requestor};
+pub(crate) use eviction::{Eviction, EvictionKind};
+pub(crate) use guards::Check;
+pub(crate) use pass::{Choice, Pass, Unfit};
+pub(crate) use pods::{DIGEST, all_driver_pods, driver_pod, validators};
+pub(crate) use policy::{Policy, auto_upgrade_is_on};
+pub(crate) use slots::Slots;
+pub(crate) use state::State;
+pub(crate) use table::{EDGES, Edge, Effect, Guard};

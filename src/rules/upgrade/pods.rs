@@ -1,0 +1,54 @@
+//! Finds a node's driver and validator pods, and tells whether the driver pod is up to date.
+
+use super::Driver;
+use crate::snapshot::{DaemonSet, Gap, Kind, Pod, Query, Revision, Selector, View};
+
+pub(crate) const DIGEST: &str = "DRIVER_CONFIG_DIGEST";
+
+/// Driver pods by their present label, else by the one that older GPU operators used alone.
+fn labelled_pods<'a>(driver: Driver, pods: &Query, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
+    let find = |selector| view.list::<Pod>(pods.clone().labelled(selector)).complete();
+    let mut found = match driver {
+        Driver::Gpu => find(Selector::equals("app.kubernetes.io/component", "nvidia-driver"))?,
+        Driver::Ofed => find(Selector::exists("nvidia.com/ofed-driver"))?,
+    };
+    if found.is_empty() && driver == Driver::Gpu {
+        found = find(Selector::equals("app", "nvidia-driver-daemonset"))?;
+    }
+    found.retain(|pod| pod.meta.owners.first().is_none_or(|owner| owner.kind == "DaemonSet"));
+    Ok(found)
+}
+
+pub(crate) fn all_driver_pods<'a>(driver: Driver, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
+    labelled_pods(driver, &Query::all(Kind::Pod), view)
+}
+
+/// Of an old pod that is on its way out and its replacement, the replacement.
+pub(crate) fn driver_pod<'a>(driver: Driver, node: &str, view: &View<'a>) -> Result<Option<&'a Pod>, Gap> {
+    let pods = labelled_pods(driver, &Query::all(Kind::Pod).on(node), view)?;
+    Ok(pods.into_iter().min_by_key(|pod| pod.meta.deleted.is_some()))
+}
+
+pub(crate) fn validators<'a>(node: &str, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
+    view.list(Query::all(Kind::Pod).on(node).labelled(Selector::equals("app", "nvidia-operator-validator")))
+        .complete()
+}
+
+/// `None` for an orphan: a pod with no owner, or whose DaemonSet is gone.
+pub(super) fn daemonset_of<'a>(pod: &Pod, view: &View<'a>) -> Result<Option<&'a DaemonSet>, Gap> {
+    let Some(owner) = pod.meta.owners.first() else { return Ok(None) };
+    view.first(Query::all(Kind::DaemonSet).within(&pod.meta.namespace).named(&owner.name)).known()
+}
+
+/// The hash that the DaemonSet's up-to-date pods carry.
+pub(super) fn current_hash<'a>(daemonset: &DaemonSet, view: &View<'a>) -> Result<Option<&'a str>, Gap> {
+    let query = Query::all(Kind::Revision)
+        .within(&daemonset.meta.namespace)
+        .labelled((&daemonset.match_labels).into());
+    let prefix = format!("{}-", daemonset.meta.name);
+    let revisions = view.list::<Revision>(query).complete()?;
+    let hashes = revisions
+        .into_iter()
+        .filter_map(|found| Some((found.revision, found.meta.name.strip_prefix(&prefix)?)));
+    Ok(hashes.max().map(|(_, hash)| hash))
+}

@@ -1,0 +1,132 @@
+//! Takes a hold, then removes the node's pods by kubectl drain's rules.
+
+use std::collections::BTreeSet;
+
+use super::evict::{Evictor, identity};
+use super::turn::{Context, Flow};
+use super::{Blocker, Removal, Report, Stop, Take};
+use crate::plan::Hint;
+use crate::rules::drain::{Filters, Sorted, budget_block};
+use crate::rules::placement::is_last_schedulable;
+use crate::snapshot::{Node, ObjectRef, Pod};
+use crate::words::{agree, count, join};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Drain {
+    pub(super) take: Take,
+    filters: Filters,
+    removal: Removal,
+    /// Listed once under the cordon, as kubectl does: a pod that tolerates it may come back for ever.
+    pods: Option<BTreeSet<String>>,
+    evictor: Evictor,
+}
+
+impl Drain {
+    pub fn new(take: Take, filters: Filters, removal: Removal) -> Self {
+        Drain { take, filters, removal, pods: None, evictor: Evictor::default() }
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        self.take.subject()
+    }
+
+    pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
+        let node = cx.node(self.take.subject())?;
+        let name = node.name();
+        let pods = cx.view.pods_on(name).complete();
+        let pods = pods
+            .map_err(|gap| Stop::refused(Report::cannot_tell(&format!("which pods run on {name}"), &gap)))?;
+        let listed = match self.pods.clone() {
+            Some(listed) => {
+                self.take.decide(cx).map_err(Stop::implied)?;
+                listed
+            }
+            None => {
+                let sorted = self.filters.sort(pods.iter().copied(), cx.view);
+                self.check(node, &sorted, cx)?;
+                self.take.decide(cx)?;
+                self.pods.insert(sorted.removable.into_iter().map(identity).collect()).clone()
+            }
+        };
+        let is_left =
+            |pod: &&Pod| listed.contains(&identity(pod)) && !self.filters.has_given_up_on(pod, cx.view);
+        let left: Vec<&Pod> = pods.into_iter().filter(is_left).collect();
+        self.evictor.absorb(cx);
+        self.evictor.evict(&left, self.removal, &format!("{name} is being drained"), cx)?;
+
+        let (gone, claim) = (listed.len() - left.len(), self.take.terms.caller.claim());
+        let verb = if self.removal.disable_eviction { "deleted" } else { "evicted" };
+        if left.is_empty() {
+            return Ok(Report::new(format!("drained ({} {verb}), held by {claim}", count(gone, "pod"))));
+        }
+        let mut report = Report::new(format!(
+            "{name} is not drained: {} {} left, {gone} {} {verb}. {claim} keeps it cordoned",
+            count(left.len(), "pod"),
+            agree(left.len(), "is", "are"),
+            agree(gone, "was", "were"),
+        ));
+        report.blockers = self.evictor.blockers(&left, cx);
+        let budget = left.iter().find_map(|pod| cx.view.aside(|| budget_block(pod, cx.view)));
+        report.hints.extend(budget.map(|block| Hint::describe(&block.budget.meta.reference())));
+        let give_up = Hint::nodemaint(["uncordon", name]).with(self.take.terms.caller.flag());
+        let report = report
+            .hint(Hint::advice("to go on, run the same drain again"))
+            .hint(give_up.to(format!("to give up ({verb} pods stay {verb})")));
+        Err(if left.iter().all(|pod| self.evictor.failure(pod).is_some()) {
+            Stop::failed(report)
+        } else {
+            Stop::wait(report)
+        })
+    }
+
+    /// Names everything that stands in the way at once. Only what the flags forbid is a refusal.
+    fn check(&self, node: &Node, sorted: &Sorted, cx: &mut Context) -> Flow<()> {
+        let view = cx.view;
+        let by_budget = |pod: &&Pod| Some(Blocker::new(pod, view.aside(|| budget_block(pod, view))?.text));
+        let candidates = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
+        let budgets: Vec<_> =
+            candidates.filter(|_| !self.removal.disable_eviction).filter_map(by_budget).collect();
+        let recreated = sorted
+            .removable
+            .iter()
+            .filter(|pod| !pod.is_finished() && pod.meta.controller().is_some())
+            .count();
+        if recreated > 0 && is_last_schedulable(node, view) {
+            let pods = count(recreated, "pod");
+            cx.warn(format!(
+                "no other node is Ready and schedulable, so {pods} from {} will have nowhere to go",
+                node.name()
+            ));
+        }
+        if sorted.blocked.is_empty() {
+            budgets
+                .into_iter()
+                .for_each(|blocker| cx.warn(format!("{} will block the drain: {}", blocker.pod, blocker.by)));
+            return Ok(());
+        }
+        let obstacles = || {
+            sorted
+                .blocked
+                .iter()
+                .flat_map(|(pod, obstacles)| obstacles.iter().map(move |obstacle| (pod, obstacle)))
+        };
+        let flags: BTreeSet<_> = obstacles().filter_map(|(_, obstacle)| obstacle.flag()).collect();
+        let mut report = Report::new(format!(
+            "{} on {} may not be removed",
+            count(sorted.blocked.len(), "pod"),
+            node.name()
+        ));
+        for (pod, obstacle) in obstacles() {
+            let flag = obstacle.flag().map(|flag| format!(" ({flag})")).unwrap_or_default();
+            report.blockers.push(Blocker::new(pod, obstacle.describe() + &flag));
+        }
+        report.blockers.extend(budgets);
+        if !flags.is_empty() {
+            report = report.hint(Hint::advice(format!(
+                "if that is acceptable, run the same drain with {}",
+                join(flags).replace(',', "")
+            )));
+        }
+        Err(Stop::refused(report))
+    }
+}

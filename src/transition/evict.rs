@@ -1,0 +1,108 @@
+//! Asks for pods to go, and asks again every few seconds for those that a budget protects.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::turn::{Context, Flow};
+use super::{Blocker, Stop};
+use crate::plan::{Action, Plan, Write};
+use crate::rules::drain::budget_block;
+use crate::snapshot::Pod;
+
+/// As kubectl does.
+const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(5);
+
+/// A pod's removal that the server refused.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Setback {
+    pub uid: String,
+    pub message: String,
+    /// Asking again will not help.
+    pub lasting: bool,
+}
+
+/// How pods are removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Removal {
+    /// `None` is each pod's own.
+    pub grace: Option<u32>,
+    /// Delete, which ignores disruption budgets.
+    pub disable_eviction: bool,
+}
+
+/// Keyed by pod UID, so that a recreated pod of the same name is never hit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Evictor {
+    asked: BTreeMap<String, Timestamp>,
+    setbacks: BTreeMap<String, Setback>,
+}
+
+/// A dump may leave UIDs out.
+pub(super) fn identity(pod: &Pod) -> String {
+    if pod.meta.uid.is_empty() { pod.meta.reference().to_string() } else { pod.meta.uid.clone() }
+}
+
+impl Evictor {
+    pub fn absorb(&mut self, cx: &Context) {
+        self.setbacks.extend(cx.setbacks.iter().map(|setback| (setback.uid.clone(), setback.clone())));
+    }
+
+    pub fn started(&self) -> bool {
+        !self.asked.is_empty()
+    }
+
+    pub fn failure(&self, pod: &Pod) -> Option<&str> {
+        self.setbacks
+            .get(&pod.meta.uid)
+            .filter(|setback| setback.lasting)
+            .map(|setback| setback.message.as_str())
+    }
+
+    /// Asks for the pods that are due. Passes through when there is only waiting left to do.
+    pub fn evict(&mut self, pods: &[&Pod], how: Removal, reason: &str, cx: &Context) -> Flow<()> {
+        let now = cx.view.now();
+        let is_due = |pod: &&&Pod| match self.asked.get(&identity(pod)) {
+            None => true,
+            Some(asked) => {
+                pod.meta.deleted.is_none()
+                    && self.failure(pod).is_none()
+                    && now.duration_since(*asked) >= RETRY_AFTER
+            }
+        };
+        let due: Vec<&Pod> = pods.iter().filter(is_due).copied().collect();
+        if due.is_empty() {
+            return Ok(());
+        }
+        self.asked.extend(due.iter().map(|pod| (identity(pod), now)));
+        let write = |pod: &Pod| {
+            let (grace, reason) = (how.grace, reason.to_owned());
+            Write::new(
+                &pod.meta,
+                if how.disable_eviction {
+                    Action::Delete { grace, reason }
+                } else {
+                    Action::Evict { grace, reason }
+                },
+            )
+        };
+        Err(Stop::apply(Plan::of(due.into_iter().map(write).collect())))
+    }
+
+    /// Why each of these pods is still there.
+    pub fn blockers(&self, pods: &[&Pod], cx: &Context) -> Vec<Blocker> {
+        let why = |pod: &Pod| match (
+            self.setbacks.get(&pod.meta.uid),
+            cx.view.aside(|| budget_block(pod, cx.view)),
+        ) {
+            _ if pod.meta.deleted.is_some() && pod.meta.has_finalizers => {
+                "it is terminating, and has finalizers".to_owned()
+            }
+            _ if pod.meta.deleted.is_some() => "it is terminating".to_owned(),
+            (_, Some(block)) => block.text,
+            (Some(setback), None) => setback.message.clone(),
+            (None, None) => "its eviction is under way".to_owned(),
+        };
+        pods.iter().map(|pod| Blocker::new(pod, why(pod))).collect()
+    }
+}

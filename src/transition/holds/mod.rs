@@ -1,0 +1,26 @@
+//! Taking and releasing holds, on nodes and on pools.
+
+mod pause;
+mod release;
+mod settle;
+mod take;
+mod tell;
+mod terms;
+
+pub(crate) use release::Release;
+pub(super) use settle::{Settlement, keep_for_others, put_back, released_mark, settle, warn_of_reboots};
+pub(crate) use take::{Guard, Take};
+pub(crate) use terms::{Caller, Holder, Reason, Terms};
+
+use super::turn::Flow;
+use super::{Report, Stop};
+use crate::diagnose::Assessment;
+use crate::plan::Hint;
+
+/// A holds annotation that cannot be read is left as it is.
+pub(super) fn require_readable(assessment: &Assessment) -> Flow<()> {
+    let Some(damage) = &assessment.damage else { return Ok(()) };
+    let subject = assessment.subject.reference();
+    let hint = Hint::describe(&subject).to("to see who wrote it; repair or remove it once they agree");
+    Err(Stop::failed(Report::new(format!("{subject}: {damage}")).hint(hint)))
+}

@@ -1,0 +1,138 @@
+//! Pauses a pool safely: check that it is idle, pause, check again, and roll back if it no longer is.
+
+use super::{Terms, require_readable, settle, take};
+use crate::actors::{Hold, Subject};
+use crate::diagnose::Assessment;
+use crate::plan::{Draft, Hint};
+use crate::rules::pool::Rollout;
+use crate::snapshot::{Node, Pool};
+use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::{Report, Stop};
+use crate::words::{agree, some_of};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Pause {
+    wait: bool,
+    phase: Phase,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+enum Phase {
+    #[default]
+    Checking,
+    /// Written, and to be checked again. `before` is our hold as it was.
+    Written {
+        before: Option<Box<Hold>>,
+        set_the_bit: bool,
+    },
+    RolledBack,
+    Done,
+}
+
+/// Why the pool cannot be paused now. Under a pause, a config that is only pending does no harm.
+fn activity(rollout: &Rollout, pool: &Pool, was_paused: bool) -> Option<String> {
+    let names = |nodes: &[&Node]| some_of(nodes.iter().map(|node| node.name()));
+    if !rollout.updating.is_empty() {
+        let verb = agree(rollout.updating.len(), "is", "are");
+        Some(format!("{} {verb} in mid-update, which a pause does not stop", names(&rollout.updating)))
+    } else if was_paused || rollout.is_idle() {
+        None
+    } else if rollout.waiting.is_empty() {
+        Some(format!(
+            "its status has yet to show {}; a cordoned or unready member holds that back",
+            pool.target_config
+        ))
+    } else {
+        Some(format!("it is rolling out {} to {}", pool.target_config, names(&rollout.waiting)))
+    }
+}
+
+impl Pause {
+    pub fn waiting(self, wait: bool) -> Self {
+        Pause { wait, ..self }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.phase == Phase::Done
+    }
+
+    /// `node` is set when the pool is held for the sake of that node's hold.
+    pub fn decide<'a>(
+        &mut self,
+        pool: &'a Pool,
+        node: Option<&str>,
+        terms: &Terms,
+        cx: &mut Context<'a, '_>,
+    ) -> Flow {
+        let assessment = Assessment::of(Subject::Pool(pool), cx.view);
+        require_readable(&assessment)?;
+        let name = pool.meta.reference();
+        let rollout = Rollout::of(pool, cx.view)
+            .map_err(|gap| Stop::refused(Report::cannot_tell(&format!("whether {name} is idle"), &gap)))?;
+        let set_the_bit = matches!(self.phase, Phase::Written { set_the_bit: true, .. });
+        let existing = assessment.ledger.held_by(terms.caller.holder());
+        if let Some(activity) = activity(&rollout, pool, pool.bit.on && !set_the_bit) {
+            if let Phase::Written { before, .. } = &self.phase {
+                let draft = roll_back(&assessment, before.as_deref(), terms, cx)
+                    .because(format!("a rollout slipped in: {activity}"));
+                self.phase = Phase::RolledBack;
+                apply(draft).map_err(Stop::implied)?;
+            }
+            return Err(self.busy(pool, &activity, existing.is_some(), terms));
+        }
+
+        let mut hold = terms.hold(existing, cx.view.now());
+        hold.keep_node = false;
+        hold.only_for_nodes = node.is_some() && existing.is_none_or(|hold| hold.only_for_nodes);
+        hold.nodes.extend(node.map(str::to_owned));
+        if pool.name() == "master" {
+            cx.warn("a paused master pool blocks cluster upgrades, and holds back its security updates");
+        }
+        let draft = take::assert(&assessment, hold, cx);
+        if !draft.is_empty() && !matches!(self.phase, Phase::Written { .. }) {
+            self.phase =
+                Phase::Written { before: existing.cloned().map(Box::new), set_the_bit: !pool.bit.on };
+        }
+        apply(draft)?;
+        let what = match std::mem::replace(&mut self.phase, Phase::Done) {
+            Phase::Written { set_the_bit: true, .. } => "paused, held",
+            Phase::Written { .. } => "held",
+            _ => "already held",
+        };
+        Ok(Report::new(format!("{what} by {}", assessment.holder_ids())))
+    }
+
+    fn busy(&self, pool: &Pool, activity: &str, is_held: bool, terms: &Terms) -> Stop {
+        let name = pool.meta.reference();
+        let note = match self.phase {
+            Phase::RolledBack => "; the pause was taken back",
+            _ if is_held && pool.bit.on => "; your earlier hold still keeps it paused",
+            _ => "",
+        };
+        let report = Report::new(format!("{name} is not idle: {activity}{note}"));
+        if self.wait {
+            return Stop::wait(report.then(format!("pause {name} for {}", terms.caller.claim())));
+        }
+        Stop::refused(
+            report.hint(Hint::advice(
+                "run the same command with --wait, which pauses the pool once it is idle",
+            )),
+        )
+    }
+}
+
+/// Undoes only what this command did.
+fn roll_back<'a>(
+    assessment: &Assessment<'a>,
+    before: Option<&Hold>,
+    terms: &Terms,
+    cx: &Context<'a, '_>,
+) -> Draft {
+    let mut ledger = assessment.ledger.clone();
+    let own = terms.caller.claim();
+    let Some(before) = before else {
+        return settle(assessment, &[own], &terms.caller, cx.view).draft;
+    };
+    ledger.holds.iter_mut().filter(|hold| hold.id() == own).for_each(|hold| hold.clone_from(before));
+    ledger.store(assessment.subject.meta()).worded(&format!("restore {own}"))
+}

@@ -1,0 +1,256 @@
+//! Decides what becomes of the bit when a party leaves: lift it, hand it over, or keep it.
+//!
+//! Releasing a hold, finishing an upgrade and aborting one all end here, so there is one answer.
+
+use super::{Caller, tell};
+use crate::actors::maintenance::{id_of, keep_cordon};
+use crate::actors::{Claim, ClaimId, Hold, Ledger, Party, Stage, Subject};
+use crate::diagnose::{Assessment, Author};
+use crate::plan::{Draft, FIELD_MANAGER};
+use crate::rules::pool::Rollout;
+use crate::snapshot::{Gap, Maintenance, View};
+use crate::transition::turn::Context;
+use crate::words::{count, join, some_of};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(in crate::transition) enum Settlement {
+    /// Other holds remain.
+    StillHeld,
+    AlreadyOff,
+    /// It is a person's or an unknown program's.
+    Foreign,
+    Lift,
+    /// It would be lifted, if an unread kind could not hide a holder.
+    Unknown(Gap),
+    HandOver(ClaimId),
+    /// A handover would lift it too early, or never. A released hold stays, for `reset`.
+    Keep(Vec<ClaimId>),
+}
+
+pub(in crate::transition) struct Settled {
+    pub how: Settlement,
+    /// Other objects come first, so that the ledger outlives every record that it stands for.
+    pub draft: Draft,
+}
+
+fn judge(assessment: &Assessment, ledger: &Ledger, leaving: &[ClaimId], parties: &[Party]) -> Settlement {
+    let staying: Vec<&Claim> = assessment
+        .claims
+        .iter()
+        .filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id))
+        .collect();
+    // A nameless writer's claim is hidden behind the controllers that found its cordon.
+    let concealed = assessment.author == Author::Concealed && !staying.is_empty();
+    let at_work: Vec<&Party> = parties.iter().filter(|party| party.stage == Stage::AtWork).collect();
+    let queued = parties.iter().any(|party| party.stage == Stage::Queued);
+    let is_spoken_for = |claim: &&Claim| at_work.iter().any(|party| party.speaks_for.contains(&claim.id));
+    if ledger.is_held() {
+        return Settlement::StillHeld;
+    }
+    if !assessment.subject.bit().on {
+        return Settlement::AlreadyOff;
+    }
+    if concealed || staying.iter().any(|claim| claim.id.is_foreign()) {
+        return Settlement::Foreign;
+    }
+    match (&at_work[..], &staying[..]) {
+        ([], []) => assessment.gaps.first().cloned().map_or(Settlement::Lift, Settlement::Unknown),
+        ([only], [_, ..])
+            if only.lifts
+                && !queued
+                && assessment.gaps.is_empty()
+                && staying.iter().all(|claim| claim.is_active() && is_spoken_for(claim)) =>
+        {
+            Settlement::HandOver(only.id.clone())
+        }
+        _ => {
+            let claimless = at_work.iter().filter(|party| staying.iter().all(|claim| claim.id != party.id));
+            Settlement::Keep(
+                staying
+                    .iter()
+                    .map(|claim| &claim.id)
+                    .chain(claimless.map(|party| &party.id))
+                    .cloned()
+                    .collect(),
+            )
+        }
+    }
+}
+
+/// Removes the holds among `leaving`, and treats the other claims there as gone.
+pub(in crate::transition) fn settle<'a>(
+    assessment: &Assessment<'a>,
+    leaving: &[ClaimId],
+    caller: &Caller,
+    view: &View<'a>,
+) -> Settled {
+    let (subject, noun) = (assessment.subject, assessment.subject.bit_noun());
+    let mut ledger = assessment.ledger.clone();
+    let released: Vec<Hold> = ledger.active().filter(|hold| leaving.contains(&hold.id())).cloned().collect();
+    ledger.holds.retain(|hold| !released.contains(hold));
+    let mut parties = assessment.parties(view);
+    parties.retain(|party| {
+        !party.speaks_for.iter().all(|id| leaving.contains(id)) || party.speaks_for.is_empty()
+    });
+    let how = judge(assessment, &ledger, leaving, &parties);
+
+    let taken_back = tell::take_back(assessment, &mut ledger);
+    let hand_over = |stages: &[Stage]| -> Draft {
+        parties
+            .iter()
+            .filter(|party| stages.contains(&party.stage))
+            .map(|party| party.hand_over.clone())
+            .collect()
+    };
+    let mut keep_mark = |ledger: &mut Ledger| {
+        tell::take_over(assessment, ledger);
+        if ledger.holds.is_empty() {
+            let hold = released
+                .first()
+                .cloned()
+                .unwrap_or_else(|| caller.hold(&format!("{} left", join(leaving)), view.now()));
+            ledger.holds.push(Hold { released: true, ..hold });
+        }
+    };
+    let mut bit = Draft::default();
+    let (records, reason) = match &how {
+        Settlement::StillHeld => {
+            let reason = format!("still held by {}", join(ledger.active().map(Hold::id)));
+            (tell::keep_bit(&parties, &mut ledger, noun), reason)
+        }
+        Settlement::Foreign => {
+            ledger = Ledger::default();
+            (hand_over(&[Stage::Idle]), format!("the {noun} is someone else's"))
+        }
+        Settlement::AlreadyOff | Settlement::Lift | Settlement::Unknown(_) => {
+            ledger = Ledger::default();
+            bit = bit.bit(subject.meta(), subject.bit(), false);
+            let orphans =
+                assessment.orphans().filter(|claim| !claim.id.is_hold() && !leaving.contains(&claim.id));
+            let cleanup: Draft =
+                orphans.map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
+            let records = assessment.records(view).and(hand_over(&[Stage::AtWork]));
+            (records.and(cleanup.only(&subject.reference())), "nobody else holds it".to_owned())
+        }
+        Settlement::HandOver(heir) => {
+            let known = |party: &Party| party.id == *heir && subject.bit().written_by(party.manager);
+            // Without a mark, a third program's name on the bit would read as that program's claim.
+            if subject.bit().written_by(FIELD_MANAGER) || parties.iter().any(known) {
+                ledger = Ledger::default();
+            } else {
+                keep_mark(&mut ledger);
+                ledger.told.clear();
+            }
+            (
+                hand_over(&[Stage::Idle, Stage::AtWork]),
+                format!("{heir} takes the {noun} over, and lifts it when it is done"),
+            )
+        }
+        Settlement::Keep(others) => {
+            keep_mark(&mut ledger);
+            (tell::keep_bit(&parties, &mut ledger, noun), format!("still needed by {}", join(others)))
+        }
+    };
+    let summary = match (&released[..], ledger.holds.is_empty()) {
+        ([], true) => "remove the released hold".to_owned(),
+        ([], false) => format!("note the {noun} for a later reset"),
+        _ => format!("release {}", join(released.iter().map(Hold::id))),
+    };
+    let draft =
+        bit.and(ledger.store(subject.meta()).worded(&summary)).and(taken_back).and(records).because(reason);
+    Settled { how, draft: draft.ending_with(&subject.reference()) }
+}
+
+/// Notes that a bit which stays on is no stranger's, before the marker that shows so is removed.
+pub(in crate::transition) fn released_mark(
+    assessment: &Assessment,
+    why: &str,
+    caller: &Caller,
+    view: &View,
+) -> Draft {
+    if assessment.damage.is_some() || assessment.ledger.is_held() || assessment.author == Author::Holds {
+        return Draft::default();
+    }
+    let mut ledger = Ledger::default();
+    tell::take_over(assessment, &mut ledger);
+    ledger.holds.push(Hold { released: true, ..caller.hold(why, view.now()) });
+    let summary = format!("note the {} for a later reset", assessment.subject.bit_noun());
+    ledger.store(assessment.subject.meta()).worded(&summary).because(why)
+}
+
+/// Before a NodeMaintenance ends: keeps its operator from uncordoning under the node's other holders.
+pub(in crate::transition) fn keep_for_others<'a>(
+    assessment: &Assessment<'a>,
+    ending: &Maintenance,
+    caller: &Caller,
+    view: &View<'a>,
+) -> Draft {
+    let id = id_of(ending);
+    let own = assessment
+        .parties(view)
+        .into_iter()
+        .find(|party| party.id == id)
+        .map(|party| party.speaks_for)
+        .unwrap_or_default();
+    let others: Vec<_> =
+        assessment.claims.iter().filter(|claim| claim.holds_the_bit() && !own.contains(&claim.id)).collect();
+    if others.is_empty() || !ending.will_uncordon() || !assessment.subject.bit().on {
+        return Draft::default();
+    }
+    let why = format!("the cordon is still needed by {}", join(others.iter().map(|claim| &claim.id)));
+    let mark = if assessment.author == Author::Actor {
+        released_mark(assessment, &why, caller, view)
+    } else {
+        Draft::default()
+    };
+    mark.and(keep_cordon(ending).because(why))
+}
+
+/// After a lift: sets the bit again if a party joined between our read and our write.
+pub(in crate::transition) fn put_back(
+    assessment: &Assessment,
+    ignoring: &[ClaimId],
+    caller: &Caller,
+    cx: &mut Context,
+) -> Draft {
+    let subject = assessment.subject;
+    let name = subject.reference().argument();
+    let joined =
+        |claim: &&Claim| claim.holds_the_bit() && !claim.id.is_hold() && !ignoring.contains(&claim.id);
+    let joined = join(assessment.claims.iter().filter(joined).map(|claim| &claim.id));
+    if let Some(gap) = assessment.gaps.first() {
+        cx.warn(format!("could not check that nobody took {name} meanwhile: {gap}"));
+    }
+    if subject.bit().on || joined.is_empty() {
+        return Draft::default();
+    }
+    cx.warn(format!(
+        "{joined} took {name} while it was being {}; putting the {} back",
+        subject.bit_off(),
+        subject.bit_noun()
+    ));
+    let why = format!("{joined} joined unseen");
+    Draft::default()
+        .bit(subject.meta(), subject.bit(), true)
+        .because(&why)
+        .and(released_mark(assessment, &why, caller, cx.view))
+}
+
+/// Unpausing starts a pending rollout within seconds.
+pub(in crate::transition) fn warn_of_reboots(subject: Subject, cx: &mut Context) {
+    let Subject::Pool(pool) = subject else { return };
+    match cx.view.aside(|| Rollout::of(pool, cx.view)) {
+        Ok(rollout) if rollout.waiting.is_empty() => {}
+        Ok(rollout) => cx.warn(format!(
+            "unpausing mcp/{} starts the rollout of {}: {} will drain and reboot, {} at a time: {}",
+            pool.name(),
+            pool.target_config,
+            count(rollout.waiting.len(), "node"),
+            rollout.max_unavailable,
+            some_of(rollout.waiting.iter().map(|node| node.name())),
+        )),
+        Err(gap) => {
+            cx.warn(format!("unpausing mcp/{} may reboot nodes; cannot tell which: {gap}", pool.name()))
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Takes a hold on a node or a pool. A rerun asserts all of it again.
+
+use super::pause::Pause;
+use super::{Terms, require_readable, tell};
+use crate::actors::markers::scalers;
+use crate::actors::{ClaimId, Hold, Ledger, Stage, Subject};
+use crate::diagnose::Assessment;
+use crate::plan::{Draft, Hint};
+use crate::rules::pool::{Rollout, pool_of};
+use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool};
+use crate::transition::select::no_pools;
+use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::{Report, Stop};
+use crate::words::{join, some_of};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Take {
+    subject: ObjectRef,
+    pub(in crate::transition) terms: Terms,
+    /// First wait until nobody else holds the node.
+    exclusive: bool,
+    /// The hold on the pool: the subject itself, or with `--pause-pool` the node's.
+    pause: Option<Pause>,
+    /// The bit was off when we came.
+    set_the_bit: bool,
+    wrote: bool,
+}
+
+impl Take {
+    pub fn new(subject: ObjectRef, terms: Terms) -> Self {
+        let pause = (subject.kind == Kind::Pool).then(Pause::default);
+        Take { subject, terms, exclusive: false, pause, set_the_bit: false, wrote: false }
+    }
+
+    pub fn exclusive(self, exclusive: bool) -> Self {
+        Take { exclusive, ..self }
+    }
+
+    /// Holds the node's pool first.
+    pub fn pausing_pool(self, pause: bool) -> Self {
+        Take { pause: self.pause.or_else(|| pause.then(Pause::default)), ..self }
+    }
+
+    /// Waits for a busy pool to become idle, instead of refusing.
+    pub fn waiting_for_idle(self, wait: bool) -> Self {
+        Take { pause: self.pause.map(|pause| pause.waiting(wait)), ..self }
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        &self.subject
+    }
+
+    pub fn holder(&self) -> String {
+        self.terms.caller.holder().to_owned()
+    }
+
+    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
+        let assessment = cx.assess(&self.subject)?;
+        require_readable(&assessment)?;
+        let own = self.terms.caller.claim();
+        let others: Vec<_> = assessment.holders().filter(|claim| claim.id != own).collect();
+        let existing = assessment.ledger.held_by(self.terms.caller.holder());
+        if self.exclusive && existing.is_none() && !others.is_empty() {
+            let report =
+                Report::new(format!("{} is held by {}", self.subject.argument(), assessment.holder_ids()));
+            return Err(Stop::wait(report.citing(others).then(format!("take {own}"))));
+        }
+        let node = match (assessment.subject, &mut self.pause) {
+            (Subject::Pool(pool), pause) => {
+                return pause.get_or_insert_default().decide(pool, None, &self.terms, cx);
+            }
+            (Subject::Node(node), Some(pause)) if !pause.is_done() => {
+                pause.decide(own_pool(node, cx)?, Some(node.name()), &self.terms, cx)?;
+                node
+            }
+            (Subject::Node(node), _) => node,
+        };
+
+        let hold = self.terms.hold(existing, cx.view.now());
+        warn_of_neighbours(node, &hold, cx);
+        let draft = assert(&assessment, hold, cx);
+        self.set_the_bit |= !node.bit.on;
+        self.wrote |= !draft.is_empty();
+        apply(draft)?;
+
+        let beside = if others.is_empty() {
+            String::new()
+        } else {
+            format!(", beside {}", join(others.iter().map(|claim| &claim.id)))
+        };
+        Ok(Report::new(match (self.set_the_bit, self.wrote) {
+            (true, _) => format!("cordoned, held by {own}{beside}"),
+            (false, true) => format!("held by {own}{beside}"),
+            (false, false) => format!("already held by {own}{beside}"),
+        }))
+    }
+}
+
+fn own_pool<'a>(node: &Node, cx: &Context<'a, '_>) -> Flow<&'a Pool> {
+    match pool_of(node, cx.view) {
+        Lookup::Found(pool) => Ok(pool),
+        Lookup::Unknown(gap) => {
+            Err(Stop::refused(Report::cannot_tell(&format!("which pool {} is in", node.name()), &gap)))
+        }
+        Lookup::Absent if cx.view.all::<Pool>(Kind::Pool).items.is_empty() => {
+            Err(Stop::failed(no_pools(cx.view)))
+        }
+        Lookup::Absent => {
+            let report =
+                Report::new(format!("{} is in no pool, so --pause-pool has nothing to pause", node.name()));
+            Err(Stop::failed(report.hint(Hint::nodemaint(["pool", "list"]))))
+        }
+    }
+}
+
+/// Everything that makes `hold` stand. The subject is written first: its ledger is what lets a
+/// rerun or `reset` finish after a crash.
+pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> Draft {
+    let subject = assessment.subject;
+    let (id, reason) = (hold.id(), format!("\"{}\"", hold.reason));
+    let mut ledger = Ledger::clone(&assessment.ledger);
+    let verb = if ledger.held_by(&hold.holder).is_some() { "update" } else { "take" };
+    ledger.holds.retain(|other| !other.released);
+    match ledger.holds.iter_mut().find(|other| other.holder == hold.holder) {
+        Some(existing) => *existing = hold,
+        None => ledger.holds.push(hold),
+    }
+    tell::take_over(assessment, &mut ledger);
+
+    let view = cx.view;
+    let (parties, gaps) = view.noting_gaps(|| assessment.parties(view));
+    let mut told = tell::keep_bit(&parties, &mut ledger, subject.bit_noun());
+    if let Some(node) = subject.node() {
+        told = told.and(tell::skip_upgrades(node, &mut ledger, view));
+        if ledger.active().any(|hold| hold.keep_node) {
+            told = told.and(tell::keep_node(node, &mut ledger, view));
+        }
+    }
+    let name = subject.reference().argument();
+    for party in parties.iter().filter(|party| party.keep.is_none()) {
+        let what = if party.lifts { "will lift" } else { "may lift" };
+        cx.warn(format!(
+            "{} cannot be told of a hold: it {what} the {} of {name} when it is done",
+            party.id,
+            subject.bit_noun()
+        ));
+    }
+    if parties.iter().any(|party| party.stage == Stage::AtWork && party.id == ClaimId::Kured) {
+        cx.warn(format!("kured may still reboot {name}, and uncordons it if its drain fails"));
+    }
+    if !gaps.is_empty() {
+        cx.warn(format!(
+            "a controller that is at work unseen cannot be told of the hold: {}",
+            some_of(&gaps)
+        ));
+    }
+    let bit = Draft::default().bit(subject.meta(), subject.bit(), true).because(format!("{id} needs it"));
+    bit.and(ledger.store(subject.meta()).worded(&format!("{verb} {id}")).because(reason))
+        .and(told)
+        .starting_with(&subject.reference())
+}
+
+fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {
+    let view = cx.view;
+    for scaler in scalers(node, view) {
+        if scaler.seen && !hold.keep_node && node.meta.annotation(scaler.opt_out) != Some("true") {
+            cx.warn(format!(
+                "{} could delete {} once it is empty; --keep-node prevents that",
+                scaler.name,
+                node.name()
+            ));
+        }
+    }
+    let Some(pool) = view.aside(|| pool_of(node, view)).found().filter(|_| !node.bit.on) else { return };
+    let Ok(rollout) = view.aside(|| Rollout::of(pool, view)) else { return };
+    let others: Vec<_> =
+        rollout.unavailable().into_iter().map(Node::name).filter(|name| *name != node.name()).collect();
+    if others.len() >= rollout.max_unavailable {
+        cx.warn(format!(
+            "cordoning {} goes past maxUnavailable ({}) of mcp/{}; already unavailable: {}",
+            node.name(),
+            rollout.max_unavailable,
+            pool.name(),
+            some_of(others)
+        ));
+    }
+}
+
+/// Keeps a hold standing for as long as it runs: puts the cordon back, and tells controllers that come.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Guard(pub Take);
+
+impl Guard {
+    pub fn subject(&self) -> &ObjectRef {
+        self.0.subject()
+    }
+
+    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
+        if !cx.node(self.subject())?.bit.on {
+            cx.warn(format!("someone lifted the cordon of {}; putting it back", self.subject().name));
+        }
+        self.0.clone().exclusive(false).decide(cx).map_err(Stop::implied)?;
+        Err(Stop::wait(Report::default()))
+    }
+}

@@ -1,0 +1,92 @@
+//! Tells other controllers of a hold in their own language, and notes each change in the ledger.
+
+use crate::actors::hold::Takeover;
+use crate::actors::markers::scalers;
+use crate::actors::{Account, ClaimId, Ledger, Party, Stage};
+use crate::diagnose::{Assessment, Author};
+use crate::plan::Draft;
+use crate::rules::upgrade::{Driver, State, driver_pod};
+use crate::snapshot::{Node, View};
+
+/// Makes a bit that a controller's claim explains the holds' own.
+pub(super) fn take_over(assessment: &Assessment, ledger: &mut Ledger) {
+    let subject = assessment.subject;
+    match assessment.author {
+        Author::Holds => {}
+        Author::Actor => {
+            let explaining =
+                assessment.claims.iter().filter(|claim| claim.account != Account::No && !claim.id.is_hold());
+            ledger.takeover = Some(Takeover {
+                writer: subject.bit().manager().unwrap_or_default().to_owned(),
+                set_at: subject.set_at(),
+                from: explaining.map(|claim| claim.id.to_string()).collect(),
+            });
+        }
+        Author::Nobody | Author::Concealed | Author::Foreign => ledger.takeover = None,
+    }
+}
+
+/// Sets the "was already cordoned" record of every controller that has one.
+pub(super) fn keep_bit(parties: &[Party], ledger: &mut Ledger, noun: &str) -> Draft {
+    let tell = |party: &Party| {
+        let keep = party.keep.clone().filter(|keep| !keep.is_empty())?;
+        if party.stage != Stage::Idle {
+            ledger.told.insert(party.id.to_string());
+        }
+        let name = if matches!(party.id, ClaimId::Skyhook(_)) {
+            "NodeWright".to_owned()
+        } else {
+            party.id.to_string()
+        };
+        Some(keep.because(format!("so that {name} leaves the {noun} on")))
+    };
+    parties.iter().filter_map(tell).collect()
+}
+
+/// A cordoned node needs no slot, so the hold itself would start a driver upgrade.
+pub(super) fn skip_upgrades(node: &Node, ledger: &mut Ledger, view: &View) -> Draft {
+    let mut draft = Draft::default();
+    for driver in Driver::ALL.into_iter().filter(|driver| !driver.is_skipped(node)) {
+        let could_start = match driver.state(node) {
+            State::Unlabelled => matches!(view.aside(|| driver_pod(driver, node.name(), view)), Ok(Some(_))),
+            state => matches!(state, State::Done | State::UpgradeRequired),
+        };
+        if could_start {
+            ledger.labels.insert(driver.skip_label().to_owned());
+            draft = draft.label(&node.meta, driver.skip_label(), Some("true"));
+        }
+    }
+    draft.because("a cordoned node needs no slot, so its upgrade would start at once")
+}
+
+/// Sets the opt-out of each autoscaler that is in sight, or of all if none is.
+pub(super) fn keep_node(node: &Node, ledger: &mut Ledger, view: &View) -> Draft {
+    let scalers = scalers(node, view);
+    let any_seen = scalers.iter().any(|scaler| scaler.seen);
+    let unset = scalers
+        .iter()
+        .filter(|scaler| (scaler.seen || !any_seen) && node.meta.annotation(scaler.opt_out) != Some("true"));
+    let opt_out = |scaler: &crate::actors::markers::Scaler| {
+        ledger.annotations.insert(scaler.opt_out.to_owned());
+        let reason = format!("so that {} does not delete the node", scaler.name);
+        Draft::default().annotation(&node.meta, scaler.opt_out, Some("true")).because(reason)
+    };
+    unset.map(opt_out).collect()
+}
+
+/// Takes back the skip labels and opt-outs that no remaining hold needs.
+pub(super) fn take_back(assessment: &Assessment, ledger: &mut Ledger) -> Draft {
+    let meta = assessment.subject.meta();
+    let mut draft = Draft::default();
+    if !ledger.is_held() {
+        for key in std::mem::take(&mut ledger.labels) {
+            draft = draft.label(meta, &key, None);
+        }
+    }
+    if !ledger.active().any(|hold| hold.keep_node) {
+        for key in std::mem::take(&mut ledger.annotations) {
+            draft = draft.annotation(meta, &key, None);
+        }
+    }
+    draft.because("the hold had set it")
+}

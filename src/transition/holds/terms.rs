@@ -1,0 +1,113 @@
+//! Who takes a hold, and on what terms.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::actors::{ClaimId, Hold};
+
+/// All of an object's annotations share 256 KiB, and a reason is shown in tables.
+const REASON_BYTES: usize = 1024;
+const HOLDER_BYTES: usize = 253;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum TermsError {
+    #[error("the reason is empty; say why, since the next person to find the hold has nothing else to go by")]
+    EmptyReason,
+    #[error("the reason has {0} bytes, and the limit is {REASON_BYTES}; link to a ticket for the rest")]
+    LongReason(usize),
+    #[error("a holder is a name of 1 to {HOLDER_BYTES} bytes without control characters, such as hw-team")]
+    BadHolder,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reason(pub(in crate::transition) String);
+
+impl FromStr for Reason {
+    type Err = TermsError;
+
+    fn from_str(text: &str) -> Result<Self, TermsError> {
+        match text.trim() {
+            "" => Err(TermsError::EmptyReason),
+            text if text.len() > REASON_BYTES => Err(TermsError::LongReason(text.len())),
+            text => Ok(Reason(text.to_owned())),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Holder(pub(in crate::transition) String);
+
+impl FromStr for Holder {
+    type Err = TermsError;
+
+    /// Takes the claim id that `status` shows, too.
+    fn from_str(text: &str) -> Result<Self, TermsError> {
+        let name = text.strip_prefix("hold/").unwrap_or(text).trim();
+        let fits = (1..=HOLDER_BYTES).contains(&name.len()) && !name.chars().any(char::is_control);
+        fits.then(|| Holder(name.to_owned())).ok_or(TermsError::BadHolder)
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Whoever runs the command.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Caller {
+    /// The API user's name.
+    pub user: String,
+    /// `--holder`.
+    pub holder: Option<Holder>,
+}
+
+impl Caller {
+    pub fn holder(&self) -> &str {
+        self.holder.as_ref().map_or(&self.user, |holder| &holder.0)
+    }
+
+    pub fn claim(&self) -> ClaimId {
+        ClaimId::Hold(self.holder().to_owned())
+    }
+
+    /// The words that make a printed command act as the same holder.
+    pub fn flag(&self) -> Vec<&str> {
+        self.holder.iter().flat_map(|holder| ["--holder", &holder.0]).collect()
+    }
+
+    pub(in crate::transition) fn hold(&self, reason: &str, now: Timestamp) -> Hold {
+        Hold::new(self.holder(), reason, &self.user, Timestamp::from_second(now.as_second()).unwrap_or(now))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Terms {
+    pub caller: Caller,
+    pub reason: Reason,
+    /// `--for`.
+    pub lifetime: Option<SignedDuration>,
+    pub keep_node: bool,
+}
+
+impl Terms {
+    pub fn new(caller: Caller, reason: Reason) -> Self {
+        Terms { caller, reason, lifetime: None, keep_node: false }
+    }
+
+    /// A rerun keeps the hold as it is. Another `--for`, or one that has run out, starts it anew.
+    pub(super) fn hold(&self, existing: Option<&Hold>, now: Timestamp) -> Hold {
+        let new = self.caller.hold(&self.reason.0, now);
+        let mut hold = existing.cloned().unwrap_or_else(|| new.clone());
+        if let Some(lifetime) = self.lifetime
+            && (hold.is_expired(now) || hold.expires != hold.since.checked_add(lifetime).ok())
+        {
+            hold.since = new.since;
+            hold.expires = new.since.checked_add(lifetime).ok();
+        }
+        Hold { reason: new.reason, keep_node: hold.keep_node || self.keep_node, ..hold }
+    }
+}

@@ -1,0 +1,128 @@
+//! The core library: every operation that changes a node or a pool, as a pure function.
+//!
+//! An operation looks at a snapshot and names its next move. It plans one guarded write at a time
+//! and then looks again, so stopping after any write is safe and a rerun finishes the job.
+
+mod deed;
+mod drain;
+mod evict;
+mod holds;
+mod report;
+mod requestors;
+mod reset;
+mod select;
+mod turn;
+mod undo;
+mod upgrade;
+mod wait;
+
+use std::collections::BTreeSet;
+
+pub(crate) use deed::{Deed, Intent};
+pub(crate) use drain::Drain;
+pub(crate) use evict::{Removal, Setback};
+pub(crate) use holds::{Caller, Guard, Holder, Reason, Release, Take, Terms};
+pub(crate) use report::{Blocker, Ending, Report};
+pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
+pub(crate) use reset::{Reset, ResetOptions};
+pub(crate) use select::{Targets, find};
+pub(crate) use turn::Stop;
+use turn::{Context, Flow};
+pub(crate) use undo::Undo;
+pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step};
+pub(crate) use wait::{Condition, Wait};
+
+use crate::plan::Plan;
+use crate::snapshot::{ObjectRef, Query, Snapshot};
+
+/// An operation's next move.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Next {
+    Read(BTreeSet<Query>),
+    Apply(Plan),
+    /// Look again when something has changed.
+    Wait(Report),
+    End(Ending, Report),
+}
+
+pub(crate) struct Turn {
+    pub next: Next,
+    /// The operation to go on with once `next` has happened. After a conflict, the old one goes on.
+    pub then: Operation,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    /// The ids of the claims that held the subject when this turn was planned.
+    pub holders: Vec<String>,
+}
+
+macro_rules! operations {
+    ($($name:ident),*) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum Operation {
+            $($name(Box<$name>),)*
+        }
+
+        impl Operation {
+            pub fn subject(&self) -> &ObjectRef {
+                match self {
+                    $(Operation::$name(operation) => operation.subject(),)*
+                }
+            }
+
+            fn decide(&mut self, cx: &mut Context) -> Flow {
+                match self {
+                    $(Operation::$name(operation) => operation.decide(cx),)*
+                }
+            }
+        }
+
+        $(impl From<$name> for Operation {
+            fn from(operation: $name) -> Self {
+                Operation::$name(Box::new(operation))
+            }
+        })*
+    };
+}
+
+operations!(Reset, Take, Guard, Release, Drain, Join, Leave, Step, Retry, Skip, Label, Wait, Undo);
+
+impl Operation {
+    /// `setbacks` are the evictions of the last plan that the server refused.
+    pub fn next(&self, snapshot: &Snapshot, setbacks: &[Setback]) -> Turn {
+        let mut then = self.clone();
+        let decided = snapshot.decide(|view| {
+            let mut cx = Context::new(view, setbacks);
+            let next = match then.decide(&mut cx) {
+                Ok(report) => Next::End(Ending::Done, report),
+                Err(stop) => stop.into(),
+            };
+            (next, cx.warnings, cx.notes, cx.holders.unwrap_or_default())
+        });
+        match decided {
+            Ok((next, warnings, notes, holders)) => Turn { next, then, warnings, notes, holders },
+            Err(queries) => Turn {
+                next: Next::Read(queries),
+                then: self.clone(),
+                warnings: Vec::new(),
+                notes: Vec::new(),
+                holders: Vec::new(),
+            },
+        }
+    }
+
+    /// What the journal notes, so that `undo` knows the way back.
+    pub fn intent(&self) -> Intent {
+        match self {
+            Operation::Reset(_) => Intent::Reset,
+            Operation::Take(take) => Intent::Hold { holder: take.holder() },
+            Operation::Guard(guard) => Intent::Hold { holder: guard.0.holder() },
+            Operation::Drain(drain) => Intent::Hold { holder: drain.take.holder() },
+            Operation::Release(_) => Intent::Release,
+            Operation::Join(join) => Intent::Join { requestor: join.requestor.to_string() },
+            Operation::Leave(leave) => Intent::Leave { requestor: leave.requestor.to_string() },
+            Operation::Step(_) | Operation::Retry(_) => Intent::Step,
+            Operation::Skip(_) | Operation::Label(_) | Operation::Wait(_) => Intent::Label,
+            Operation::Undo(undo) => Intent::Undo { of: undo.deed.id },
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What an operation has to say when it ends or waits.
+
+use crate::actors::Claim;
+use crate::plan::Hint;
+use crate::snapshot::{Gap, ObjectRef, Pod};
+
+/// Ordered by which one decides the exit code when several nodes end differently.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Ending {
+    Done,
+    /// Still waiting, timed out or interrupted.
+    Waiting,
+    Refused,
+    Failed,
+    /// The command line must say more.
+    Usage,
+}
+
+/// A pod that keeps a drain from finishing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Blocker {
+    pub pod: ObjectRef,
+    pub by: String,
+}
+
+impl Blocker {
+    pub fn new(pod: &Pod, by: impl Into<String>) -> Self {
+        Blocker { pod: pod.meta.reference(), by: by.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Report {
+    /// When done, what follows the subject's name, such as "uncordoned". Otherwise a whole sentence.
+    pub message: String,
+    /// The claims behind a refusal or a wait.
+    pub claims: Vec<Claim>,
+    pub blockers: Vec<Blocker>,
+    pub hints: Vec<Hint>,
+    /// What is deliberately left as it is, and why: a row of the plan.
+    pub left: Option<(String, String)>,
+    /// What will be changed after the wait, for the user to confirm beforehand.
+    pub ahead: Option<String>,
+}
+
+impl Report {
+    pub fn new(message: impl Into<String>) -> Self {
+        Report { message: message.into(), ..Report::default() }
+    }
+
+    /// A refusal to guess.
+    pub fn cannot_tell(question: &str, gap: &Gap) -> Self {
+        Report::new(format!("cannot tell {question}: {gap}")).hint(Hint::close(gap))
+    }
+
+    pub fn hint(mut self, hint: Hint) -> Self {
+        self.hints.push(hint);
+        self
+    }
+
+    pub fn citing<'a>(self, claims: impl IntoIterator<Item = &'a Claim>) -> Self {
+        Report { claims: claims.into_iter().cloned().collect(), ..self }
+    }
+
+    pub fn leaving(self, what: impl Into<String>, why: impl Into<String>) -> Self {
+        Report { left: Some((what.into(), why.into())), ..self }
+    }
+
+    pub fn then(self, ahead: impl Into<String>) -> Self {
+        Report { ahead: Some(ahead.into()), ..self }
+    }
+}

@@ -1,0 +1,255 @@
+//! Clears orphaned claims and leftover markers, and lifts the bit only on the verdict `orphaned`.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+
+use super::holds::{put_back, released_mark, warn_of_reboots};
+use super::turn::{Context, Flow, apply};
+use super::{Caller, Reason, Report, Stop, Take, Targets, Terms};
+use crate::actors::writer::WriterKind;
+use crate::actors::{Account, ClaimId};
+use crate::diagnose::{Assessment, Author, Verdict, cautions};
+use crate::plan::{Draft, Hint};
+use crate::snapshot::{Gap, Kind, ObjectRef, View};
+use crate::words::{age, join, span};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ResetOptions {
+    pub caller: Caller,
+    /// Turn an orphaned bit into a hold with this reason, instead of lifting it.
+    pub keep_cordon: Option<Reason>,
+    pub older_than: Option<SignedDuration>,
+}
+
+impl ResetOptions {
+    pub fn new(caller: Caller) -> Self {
+        ResetOptions { caller, keep_cordon: None, older_than: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reset {
+    subject: ObjectRef,
+    options: ResetOptions,
+    /// Picked by `-l` or `--all`, so a node that looks unwell is left alone.
+    in_bulk: bool,
+    /// `--max` is used up.
+    over_the_limit: bool,
+    cleared: BTreeSet<String>,
+    started: bool,
+    lifted: bool,
+    take: Option<Box<Take>>,
+}
+
+/// What there is to clear, and the kind whose loss keeps more from being cleared.
+fn plan<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View<'a>) -> (Draft, Option<Gap>) {
+    let subject = assessment.subject;
+    let is_orphaned = assessment.verdict == Verdict::Orphaned;
+    let mut draft = Draft::default();
+    if is_orphaned && subject.bit().on {
+        let cause = assessment.orphans().find(|claim| claim.accounts()).or(assessment.orphans().next());
+        if !assessment.orphans().any(|claim| claim.lifts_after_cleanup) {
+            draft = draft
+                .bit(subject.meta(), subject.bit(), false)
+                .because(cause.map(|claim| claim.sentence()).unwrap_or_default());
+        }
+        draft = draft.and(assessment.records(view));
+    } else if subject.bit().on {
+        draft = draft.and(protect_the_bit(assessment, caller, view));
+    }
+    let (leftovers, gaps) = view.noting_gaps(|| assessment.leftovers(view).and(assessment.operands(view)));
+    let cleanup: Draft =
+        assessment.orphans().map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
+    // A NodeMaintenance goes last and other objects first: each stays findable until it is cleared.
+    let rank = |object: &ObjectRef| (object.kind == Kind::Maintenance, *object == subject.reference());
+    (leftovers.and(draft).and(cleanup).sorted_by(rank), assessment.unread().or(gaps.first()).cloned())
+}
+
+/// While others hold the bit, no orphan's operator may lift it, and it must not turn into a stranger's.
+fn protect_the_bit<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View<'a>) -> Draft {
+    if assessment.orphans().next().is_none() {
+        return Draft::default();
+    }
+    let why = format!("the {} is still needed by {}", assessment.subject.bit_noun(), assessment.holder_ids());
+    let is_orphan = |id: &ClaimId| assessment.orphans().any(|claim| claim.id == *id);
+    let orphans =
+        assessment.parties(view).into_iter().filter(|party| is_orphan(&party.id) && party.threatens);
+    let keep: Draft = orphans.filter_map(|party| party.keep).collect();
+    let loses_its_witness = assessment.author == Author::Actor
+        && matches!(
+            WriterKind::of(assessment.subject.bit().manager()),
+            WriterKind::Shared | WriterKind::Nodemaint
+        )
+        && assessment.orphans().any(|claim| claim.account == Account::Yes)
+        && !assessment.holders().any(|claim| claim.accounts());
+    let mark =
+        if loses_its_witness { released_mark(assessment, &why, caller, view) } else { Draft::default() };
+    mark.and(keep.because(why))
+}
+
+impl Reset {
+    pub fn named(subject: ObjectRef, options: ResetOptions) -> Self {
+        let cleared = BTreeSet::new();
+        Reset {
+            subject,
+            options,
+            in_bulk: false,
+            over_the_limit: false,
+            cleared,
+            started: false,
+            lifted: false,
+            take: None,
+        }
+    }
+
+    /// A reset for each target that was named or has something to clear. `max` takes the oldest cordons first.
+    pub fn select(
+        targets: &Targets,
+        options: &ResetOptions,
+        max: Option<usize>,
+        view: &View,
+    ) -> Result<Vec<Reset>, Stop> {
+        let in_bulk = matches!(targets, Targets::Matching(_));
+        let mut resets = Vec::new();
+        let mut changing = Vec::new();
+        for subject in targets.references(view)? {
+            let reset = Reset { in_bulk, ..Reset::named(subject, options.clone()) };
+            let mut cx = Context::new(view, &[]);
+            let Ok(assessment) = cx.assess(&reset.subject) else {
+                resets.push(reset);
+                continue;
+            };
+            let (draft, unread) = plan(&assessment, &options.caller, view);
+            if !draft.is_empty() && matches!(reset.objection(&assessment, &mut cx), Ok(None)) {
+                changing.push((assessment.since().map_or(view.now(), |since| since.time), resets.len()));
+            }
+            if !in_bulk || !draft.is_empty() || unread.is_some() {
+                resets.push(reset);
+            }
+        }
+        changing.sort_unstable();
+        for (_, index) in changing.into_iter().skip(max.unwrap_or(usize::MAX)) {
+            resets[index].over_the_limit = true;
+        }
+        Ok(resets)
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        &self.subject
+    }
+
+    pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
+        let assessment = cx.assess(&self.subject)?;
+        let (subject, caller) = (assessment.subject, self.options.caller.clone());
+        if self.lifted {
+            apply(put_back(&assessment, &[], &caller, cx)).map_err(Stop::implied)?;
+        }
+        let (draft, unread) = plan(&assessment, &caller, cx.view);
+        if !self.started
+            && !draft.is_empty()
+            && let Some(why) = self.objection(&assessment, cx)?
+        {
+            return Ok(Report::new(format!("left alone: {why}")).leaving("left alone", why));
+        }
+        self.started |= !draft.is_empty();
+        self.cleared.extend(
+            assessment.orphans().filter(|claim| !claim.cleanup.is_empty()).map(|claim| claim.id.to_string()),
+        );
+
+        if let Some(reason) = self
+            .options
+            .keep_cordon
+            .clone()
+            .filter(|_| assessment.verdict == Verdict::Orphaned && subject.bit().on)
+        {
+            self.take = Some(Box::new(Take::new(self.subject.clone(), Terms::new(caller, reason))));
+        }
+        if let Some(take) = &mut self.take {
+            take.decide(cx)?;
+        }
+        if draft.writes().first().is_some_and(|write| write.bit() == Some(false)) {
+            self.lifted = true;
+            warn_of_reboots(subject, cx);
+        }
+        apply(draft)?;
+        match unread {
+            Some(gap) if !self.lifted => {
+                let report = Report::cannot_tell(
+                    &format!("whether anyone still holds {}", self.subject.argument()),
+                    &gap,
+                );
+                Err(Stop::refused(report.citing(assessment.holders())))
+            }
+            _ => Ok(self.report(&assessment)),
+        }
+    }
+
+    /// Why this node is left untouched although there is something to clear.
+    fn objection(&self, assessment: &Assessment, cx: &mut Context) -> Flow<Option<String>> {
+        if self.over_the_limit {
+            return Ok(Some("--max is reached".to_owned()));
+        }
+        if let Some(limit) = self.options.older_than {
+            let (now, noun) = (cx.view.now(), assessment.subject.bit_noun());
+            match assessment.since().filter(|_| assessment.subject.bit().on) {
+                Some(since) if now.duration_since(since.time) >= limit => {}
+                Some(since) if since.exact => {
+                    return Ok(Some(format!("its {noun} is only {} old", age(now, since.time))));
+                }
+                _ => return Ok(Some(format!("it has no {noun} that is known to be {} old", span(limit)))),
+            }
+        }
+        let Some(node) = assessment.subject.node() else { return Ok(None) };
+        let name = node.name();
+        match cautions(node, cx.view) {
+            Ok(cautions) if self.in_bulk => {
+                return Ok(
+                    (!cautions.is_empty()).then(|| format!("{}; name it to reset it anyway", join(cautions)))
+                );
+            }
+            Ok(cautions) => cautions
+                .into_iter()
+                .for_each(|caution| cx.warn(format!("{name} may not be fit for work: {caution}"))),
+            Err(gap) if self.in_bulk => {
+                return Err(Stop::refused(Report::cannot_tell(&format!("whether {name} is healthy"), &gap)));
+            }
+            Err(gap) => cx.warn(format!("cannot tell whether the driver on {name} is healthy: {gap}")),
+        }
+        Ok(None)
+    }
+
+    fn report(&self, assessment: &Assessment) -> Report {
+        let subject = assessment.subject;
+        if self.lifted && !subject.bit().on {
+            return Report::new(subject.bit_off());
+        }
+        let done = match (self.cleared.is_empty(), self.started) {
+            _ if self.lifted => format!("{} again", subject.bit_on()),
+            _ if self.take.is_some() => format!("kept {}", subject.bit_on()),
+            (false, _) => format!("cleared {}", join(&self.cleared)),
+            (true, true) => "cleared leftover markers".to_owned(),
+            (true, false) => "has nothing to clear".to_owned(),
+        };
+        let stays = format!("stays {}", subject.bit_on());
+        match assessment.holders().next() {
+            Some(holder) if subject.bit().on => {
+                let now = if self.take.is_some() || self.lifted { "now" } else { "still" };
+                Report::new(format!("{done}, {now} held by {}", assessment.holder_ids()))
+                    .leaving(stays, holder.sentence())
+            }
+            Some(_) if assessment.verdict == Verdict::Exposed => Report::new(format!(
+                "{done}; it is exposed: {} needs it {}",
+                assessment.holder_ids(),
+                subject.bit_on()
+            ))
+            .hint(Hint::why(&self.subject)),
+            None if subject.bit().on => {
+                let why = "the maintenance operator uncordons it as it removes the NodeMaintenance";
+                let hint = Hint::nodemaint(["wait", &self.subject.name, "--for", "free"]);
+                Report::new(format!("{done}; {why}")).leaving(format!("{stays} for now"), why).hint(hint)
+            }
+            _ => Report::new(done),
+        }
+    }
+}

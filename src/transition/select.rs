@@ -1,0 +1,105 @@
+//! Finds the nodes and pools that a command names.
+
+use super::{Report, Stop};
+use crate::actors::Subject;
+use crate::plan::Hint;
+use crate::rules::pool::topology;
+use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, ObjectRef, Query, Selector, View};
+use crate::words::join;
+
+/// What a command was aimed at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Targets {
+    Named(Vec<ObjectRef>),
+    /// The nodes that match; all of them for an empty selector.
+    Matching(Selector),
+}
+
+impl Targets {
+    /// Fails on the first name that does not exist.
+    pub fn resolve<'a>(&self, view: &View<'a>) -> Result<Vec<Subject<'a>>, Stop> {
+        match self {
+            Targets::Named(names) => {
+                let found: Vec<_> = names.iter().map(|name| find(name, view)).collect();
+                found.into_iter().collect()
+            }
+            Targets::Matching(selector) => {
+                let nodes = view.list::<Node>(Query::all(Kind::Node).labelled(selector.clone())).complete();
+                Ok(nodes.map_err(unreadable)?.into_iter().map(Subject::Node).collect())
+            }
+        }
+    }
+
+    /// Names are taken on trust, so that one typo does not hide the other nodes' results.
+    pub fn references(&self, view: &View) -> Result<Vec<ObjectRef>, Stop> {
+        match self {
+            Targets::Named(names) => Ok(names.clone()),
+            Targets::Matching(_) => Ok(self.resolve(view)?.into_iter().map(Subject::reference).collect()),
+        }
+    }
+}
+
+fn unreadable(gap: Gap) -> Stop {
+    Stop::failed(Report::new(gap.to_string()).hint(Hint::close(&gap)))
+}
+
+pub(crate) fn find<'a>(object: &ObjectRef, view: &View<'a>) -> Result<Subject<'a>, Stop> {
+    match Subject::find(object, view) {
+        Lookup::Found(subject) => Ok(subject),
+        Lookup::Unknown(gap) => Err(unreadable(gap)),
+        Lookup::Absent => Err(Stop::failed(not_found(object, view))),
+    }
+}
+
+pub(super) fn no_pools(view: &View) -> Report {
+    Report::new(match topology(view) {
+        Some("External") => {
+            "this cluster has no MachineConfigPools: its control plane is hosted, and there is nothing to pause"
+        }
+        _ => "this cluster has no MachineConfigPools; only OpenShift has them",
+    })
+}
+
+fn not_found(object: &ObjectRef, view: &View) -> Report {
+    let all = view.all::<Meta>(object.kind).items;
+    let (noun, listing) = match object.kind {
+        Kind::Pool if all.is_empty() => return no_pools(view),
+        Kind::Pool => ("pool", Hint::nodemaint(["pool", "list"])),
+        _ => ("node", Hint::nodemaint(["status", "--all"])),
+    };
+    let report = format!("there is no {noun} named \"{}\"", object.name);
+    match near_names(&object.name, all.iter().map(|meta| meta.name.as_str()))[..] {
+        [] => Report::new(report).hint(listing.to(format!("to see every {noun}"))),
+        ref near => Report::new(format!("{report}; did you mean {}?", join(near))),
+    }
+}
+
+/// Names that contain the one typed, as a full host name does its short form, or that are a slip away.
+fn near_names<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let typed = typed.to_lowercase();
+    let distance =
+        |name: &str| if name.contains(&typed) { 1 } else { strsim::damerau_levenshtein(name, &typed) };
+    let mut near: Vec<_> =
+        names.map(|name| (distance(name), name)).filter(|(distance, _)| *distance <= 2).collect();
+    near.sort_unstable();
+    let best = near.first().map(|(distance, _)| *distance);
+    near.into_iter()
+        .take_while(|(distance, _)| Some(*distance) == best)
+        .take(3)
+        .map(|(_, name)| name)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::near_names;
+
+    #[test]
+    fn a_slip_or_a_short_name_suggests_the_nearest() {
+        let names = ["gpu-07", "gpu-12", "ip-10-0-4-159.ec2.internal"];
+        assert_eq!(near_names("gpu-7", names.into_iter()), ["gpu-07"]);
+        assert_eq!(near_names("GPU-21", names.into_iter()), ["gpu-12"]);
+        assert_eq!(near_names("ip-10-0-4-159", names.into_iter()), ["ip-10-0-4-159.ec2.internal"]);
+        assert!(near_names("database", names.into_iter()).is_empty());
+    }
+}

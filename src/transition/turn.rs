@@ -1,0 +1,110 @@
+//! What operations are written with.
+//!
+//! An operation reads as straight-line code that is run from the top on every turn: each `?` hands
+//! control to the engine for a write, a wait or a refusal, and steps that are done pass through.
+
+use super::{Ending, Next, Report, Setback, find};
+use crate::actors::Subject;
+use crate::diagnose::Assessment;
+use crate::plan::{Draft, Plan};
+use crate::snapshot::{Gap, Node, ObjectRef, View};
+
+/// `Ok` once the operation is done.
+pub(super) type Flow<T = Report> = Result<T, Stop>;
+
+/// Why an operation is not done on this turn.
+#[derive(Debug)]
+pub(crate) struct Stop(Box<Next>);
+
+impl From<Stop> for Next {
+    fn from(stop: Stop) -> Next {
+        *stop.0
+    }
+}
+
+impl Stop {
+    pub(super) fn apply(plan: Plan) -> Self {
+        Stop(Box::new(Next::Apply(plan)))
+    }
+
+    pub(super) fn wait(report: Report) -> Self {
+        Stop(Box::new(Next::Wait(report)))
+    }
+
+    pub(super) fn end(ending: Ending, report: Report) -> Self {
+        Stop(Box::new(Next::End(ending, report)))
+    }
+
+    pub(super) fn refused(report: Report) -> Self {
+        Stop::end(Ending::Refused, report)
+    }
+
+    pub(super) fn failed(report: Report) -> Self {
+        Stop::end(Ending::Failed, report)
+    }
+
+    /// Changes the plan, if this is one.
+    pub(super) fn map_plan(mut self, change: impl FnOnce(&mut Plan)) -> Self {
+        if let Next::Apply(plan) = &mut *self.0 {
+            change(plan);
+        }
+        self
+    }
+
+    pub(super) fn implied(self) -> Self {
+        self.map_plan(|plan| plan.implied = true)
+    }
+
+    /// The ending and the report of a stop that is neither a write nor a read.
+    pub fn into_ending(self) -> (Ending, Report) {
+        match *self.0 {
+            Next::End(ending, report) => (ending, report),
+            Next::Wait(report) => (Ending::Waiting, report),
+            Next::Read(_) | Next::Apply(_) => (Ending::Waiting, Report::default()),
+        }
+    }
+}
+
+impl From<Gap> for Stop {
+    fn from(gap: Gap) -> Self {
+        Stop::refused(Report::cannot_tell("what is safe", &gap))
+    }
+}
+
+/// Hands the draft's first write to the engine, or passes through if nothing is left to write.
+pub(super) fn apply(draft: Draft) -> Flow<()> {
+    draft.first().map_or(Ok(()), |plan| Err(Stop::apply(plan)))
+}
+
+pub(super) struct Context<'a, 'v> {
+    pub view: &'v View<'a>,
+    pub setbacks: &'v [Setback],
+    pub warnings: Vec<String>,
+    /// What the user should read before confirming, beside the plan.
+    pub notes: Vec<String>,
+    pub holders: Option<Vec<String>>,
+}
+
+impl<'a, 'v> Context<'a, 'v> {
+    pub fn new(view: &'v View<'a>, setbacks: &'v [Setback]) -> Self {
+        Context { view, setbacks, warnings: Vec::new(), notes: Vec::new(), holders: None }
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+
+    pub fn node(&self, object: &ObjectRef) -> Flow<&'a Node> {
+        match find(object, self.view)? {
+            Subject::Node(node) => Ok(node),
+            Subject::Pool(_) => Err(Stop::end(Ending::Usage, Report::new(format!("{object} is not a node")))),
+        }
+    }
+
+    /// The subject is looked up before its evidence, so that its version guards both.
+    pub fn assess(&mut self, object: &ObjectRef) -> Flow<Assessment<'a>> {
+        let assessment = Assessment::of(find(object, self.view)?, self.view);
+        self.holders.get_or_insert_with(|| assessment.holders().map(|claim| claim.id.to_string()).collect());
+        Ok(assessment)
+    }
+}

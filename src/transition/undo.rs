@@ -1,0 +1,242 @@
+//! Takes a journal entry back. It is a plan like any other, and takes nothing from a party that came since.
+
+use super::holds::require_readable;
+use super::turn::{Context, Flow, apply};
+use super::{
+    Caller, Deed, Holder, Intent, Join, Leave, NewMaintenance, Operation, Reason, Release, Report,
+    RequestorId, Stop, Take, Terms,
+};
+use crate::actors::hold::ANNOTATION;
+use crate::actors::{Hold, Ledger};
+use crate::diagnose::Assessment;
+use crate::plan::{Action, Draft, Edit, Hint, Write};
+use crate::snapshot::{Kind, Object, ObjectRef};
+use crate::words::join;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Undo {
+    pub(super) deed: Deed,
+    user: String,
+    /// The operations that lead back, set once the checks have passed. Each is dropped when done.
+    way_back: Option<Vec<Operation>>,
+    results: Vec<String>,
+}
+
+fn is_holds(edit: &Edit) -> bool {
+    matches!(edit, Edit::Annotation { key, .. } if key == ANNOTATION)
+}
+
+impl Undo {
+    pub fn new(deed: Deed, user: String) -> Self {
+        Undo { deed, user, way_back: None, results: Vec::new() }
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        &self.deed.subject
+    }
+
+    pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
+        let assessment = cx.assess(&self.deed.subject)?;
+        let way_back = match self.way_back.take() {
+            Some(way_back) => way_back,
+            None => {
+                self.check(&assessment, cx)?;
+                self.plan(&assessment)
+            }
+        };
+        let way_back = self.way_back.insert(way_back);
+        while let Some(operation) = way_back.first_mut() {
+            self.results.push(operation.decide(cx)?.message);
+            way_back.remove(0);
+        }
+        if self.restores_fields() {
+            let draft = self.reversal(cx)?;
+            if !draft.is_empty() && self.results.is_empty() {
+                self.results.push("restored".to_owned());
+            }
+            apply(draft.because(format!("it undoes {}", self.deed.id)))?;
+        }
+        Ok(Report::new(self.results.last().map_or("has nothing left to undo", String::as_str)))
+    }
+
+    fn restores_fields(&self) -> bool {
+        matches!(self.deed.intent, Intent::Reset | Intent::Label)
+    }
+
+    fn refuse(&self, why: &str) -> Stop {
+        let report = Report::new(format!(
+            "{} cannot be undone on {}: {why}",
+            self.deed.id,
+            self.deed.subject.argument()
+        ));
+        Stop::refused(report.hint(Hint::why(&self.deed.subject)))
+    }
+
+    fn on_subject(&self) -> impl Iterator<Item = &Write> {
+        self.deed.writes.iter().filter(|write| write.object == self.deed.subject)
+    }
+
+    /// The holds on `object` before the deed's first change of them, and after its last.
+    fn ledgers(&self, object: &ObjectRef) -> (Ledger, Ledger) {
+        let changes =
+            self.deed.writes.iter().filter(|write| write.object == *object).flat_map(Write::changes);
+        let texts: Vec<_> = changes
+            .filter_map(|change| match &change.edit {
+                Edit::Annotation { key, from, to } if key == ANNOTATION => Some((from, to)),
+                _ => None,
+            })
+            .collect();
+        let parse = |text: Option<&Option<String>>| {
+            text.and_then(|text| Ledger::parse(text.as_ref()?).ok()).unwrap_or_default()
+        };
+        (parse(texts.first().map(|(from, _)| *from)), parse(texts.last().map(|(_, to)| *to)))
+    }
+
+    fn lifted(&self) -> bool {
+        self.on_subject().filter_map(Write::bit).last() == Some(false)
+    }
+
+    fn check(&self, assessment: &Assessment, cx: &Context) -> Flow<()> {
+        require_readable(assessment)?;
+        let removal = self
+            .deed
+            .writes
+            .iter()
+            .find(|write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. }));
+        match (&self.deed.intent, removal) {
+            (Intent::Step, _) => {
+                return Err(self.refuse("the upgrade's steps have effects that no label takes back"));
+            }
+            (Intent::Undo { .. }, _) => {
+                return Err(self.refuse("it is an undo itself; run the original command again"));
+            }
+            (_, Some(write)) => {
+                return Err(self.refuse(&format!("it removed {}, and nothing brings that back", write.object)));
+            }
+            _ => {}
+        }
+        if self.on_subject().any(|write| write.uid != assessment.subject.meta().uid) {
+            return Err(self.refuse("it has been deleted and created anew since"));
+        }
+        if matches!(self.deed.intent, Intent::Reset | Intent::Hold { .. } | Intent::Release) {
+            let (before, after) = self.ledgers(&self.deed.subject);
+            let ours = before
+                .holds
+                .iter()
+                .chain(&after.holds)
+                .map(|hold| hold.id().to_string())
+                .chain([format!("hold/{}", self.user)]);
+            // A claim that the deed went past and that is back is a new one.
+            let earlier = self
+                .deed
+                .holders
+                .iter()
+                .filter(|id| !self.lifted() || (*id != "manual" && !id.starts_with("program/")));
+            let known: Vec<String> = ours.chain(earlier.cloned()).collect();
+            let newcomers: Vec<_> =
+                assessment.holders().filter(|claim| !known.contains(&claim.id.to_string())).collect();
+            if !newcomers.is_empty() {
+                return Err(
+                    self.refuse(&format!("{} came since", join(newcomers.iter().map(|claim| &claim.id))))
+                );
+            }
+            let is_retaken = |hold: &Hold| {
+                assessment.ledger.held_by(&hold.holder).is_some_and(|now| now.since != hold.since)
+            };
+            if let Some(hold) = after.active().find(|hold| is_retaken(hold)) {
+                return Err(self.refuse(&format!("{} has been taken anew since", hold.id())));
+            }
+        }
+        if self.restores_fields() {
+            self.reversal(cx)?;
+        }
+        Ok(())
+    }
+
+    /// Puts back the markers. The bit and the holds go back through operations of their own.
+    fn reversal(&self, cx: &Context) -> Flow<Draft> {
+        let mut draft = Draft::default();
+        for write in self.deed.writes.iter().rev() {
+            let Some(object) = cx.view.get::<Object>(&write.object).known()? else {
+                return Err(self.refuse(&format!("{} is gone", write.object)));
+            };
+            let is_field = |edit: &&Edit| !matches!(edit, Edit::Bit { .. }) && !is_holds(edit);
+            let is_a_holds = |edit: &&Edit| self.deed.intent == Intent::Reset && self.is_told(edit);
+            for change in
+                write.changes().iter().filter(|change| is_field(&&change.edit) && !is_a_holds(&&change.edit))
+            {
+                let back = change.edit.reversed();
+                if change.edit.shows_in(object) {
+                    draft = draft.change(object.meta(), back, format!("undo: {}", change.summary));
+                } else if !back.shows_in(object) {
+                    return Err(self.refuse(&format!(
+                        "{} has changed since (\"{}\" no longer holds)",
+                        write.object, change.summary
+                    )));
+                }
+            }
+        }
+        Ok(draft)
+    }
+
+    /// Whether a hold that the deed took made this edit, so that its release takes it back.
+    fn is_told(&self, edit: &Edit) -> bool {
+        matches!(edit, Edit::Label { key, .. } if self.ledgers(&self.deed.subject).1.labels.contains(key))
+    }
+
+    fn caller(&self, holder: &str) -> Caller {
+        Caller { user: self.user.clone(), holder: Some(Holder(holder.to_owned())) }
+    }
+
+    fn retake(&self, hold: &Hold) -> Operation {
+        let lifetime = hold.expires.map(|expires| expires.duration_since(hold.since));
+        let terms = Terms {
+            lifetime,
+            keep_node: hold.keep_node,
+            ..Terms::new(self.caller(&hold.holder), Reason(hold.reason.clone()))
+        };
+        let held_pool = self
+            .deed
+            .writes
+            .iter()
+            .any(|write| write.object.kind == Kind::Pool && write.object != self.deed.subject);
+        Take::new(self.deed.subject.clone(), terms)
+            .pausing_pool(held_pool && self.deed.intent == Intent::Release)
+            .into()
+    }
+
+    fn plan(&self, assessment: &Assessment) -> Vec<Operation> {
+        let subject = self.deed.subject.clone();
+        let caller = Caller { user: self.user.clone(), holder: None };
+        let (before, after) = self.ledgers(&subject);
+        match &self.deed.intent {
+            Intent::Join { requestor } => {
+                vec![Leave::new(subject, RequestorId::listed(requestor), caller, Vec::new()).into()]
+            }
+            Intent::Leave { requestor } => vec![
+                Join::new(subject, RequestorId::listed(requestor), NewMaintenance::default(), false).into(),
+            ],
+            Intent::Hold { holder } => match before.held_by(holder) {
+                Some(earlier) if assessment.ledger.held_by(holder).is_some() => vec![self.retake(earlier)],
+                None if after.held_by(holder).is_some() => {
+                    vec![Release::new(subject, self.caller(holder), Vec::new()).into()]
+                }
+                _ => Vec::new(),
+            },
+            // The hold of --keep-cordon stays, since the cordon was on before too.
+            Intent::Reset | Intent::Release => {
+                let mut way_back: Vec<_> = before
+                    .active()
+                    .filter(|hold| after.held_by(&hold.holder).is_none())
+                    .map(|hold| self.retake(hold))
+                    .collect();
+                if way_back.is_empty() && self.lifted() {
+                    let reason = Reason(format!("undo of {} ({})", self.deed.id, self.deed.command));
+                    way_back.push(Take::new(subject, Terms::new(caller, reason)).into());
+                }
+                way_back
+            }
+            Intent::Step | Intent::Label | Intent::Undo { .. } => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Turns the effects of an edge of the state table into changes.
+
+use crate::actors::requestor::Program;
+use crate::actors::{Account, ClaimId};
+use crate::diagnose::{Assessment, Author};
+use crate::plan::{Draft, FIELD_MANAGER};
+use crate::rules::maintenance::{self, SHARED_PREFIX};
+use crate::rules::upgrade::{Driver, Edge, Effect, Mark, Pass};
+use crate::snapshot::{Maintenance, Node};
+use crate::transition::holds::{Settlement, keep_for_others, require_readable, settle};
+use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::{Caller, Report, Stop};
+
+/// Whether the cordon is this upgrade's own, so that no record is needed to protect it.
+fn is_own(assessment: &Assessment, driver: Driver) -> bool {
+    let id = ClaimId::Upgrade(driver);
+    let accounts = assessment.claims.iter().any(|claim| claim.id == id && claim.account != Account::No);
+    let is_alone = assessment.holders().all(|claim| claim.id == id)
+        && !assessment.claims.iter().any(|claim| claim.accounts());
+    let bit = assessment.subject.bit();
+    let could_be = bit.written_by(driver.manager()) || bit.written_by(FIELD_MANAGER);
+    assessment.author == Author::Actor && !assessment.ledger.is_held() && (accounts || (is_alone && could_be))
+}
+
+pub(super) fn record_foreign_cordon(driver: Driver, node: &Node, cx: &mut Context) -> Flow<Draft> {
+    if !node.bit.on || is_own(&cx.assess(&node.meta.reference())?, driver) {
+        return Ok(Draft::default());
+    }
+    Ok(driver
+        .set(Mark::WasCordoned, node)
+        .because("the cordon is someone else's, and must outlast the upgrade"))
+}
+
+/// The upgrade is done with the cordon: lift it, or leave it to whoever else holds the node.
+pub(super) fn leave_the_node(driver: Driver, node: &Node, caller: &Caller, cx: &mut Context) -> Flow<Draft> {
+    if !node.bit.on {
+        return Ok(Draft::default());
+    }
+    let assessment = cx.assess(&node.meta.reference())?;
+    require_readable(&assessment)?;
+    let witnessed = assessment.claims.iter().any(|claim| claim.accounts())
+        || node.bit.written_by(driver.manager())
+        || node.bit.written_by(FIELD_MANAGER);
+    let is_a_programs =
+        assessment.author == Author::Holds || (assessment.author == Author::Actor && witnessed);
+    if assessment.ledger.is_held() || !is_a_programs {
+        return Ok(Draft::default());
+    }
+    let settled = settle(&assessment, &[ClaimId::Upgrade(driver)], caller, cx.view);
+    match settled.how {
+        Settlement::Unknown(gap) => Err(Stop::refused(Report::cannot_tell(
+            &format!("whether anyone else holds {}", node.name()),
+            &gap,
+        ))),
+        _ => Ok(settled.draft),
+    }
+}
+
+fn request_maintenance(pass: &Pass) -> Flow<Draft> {
+    let (Some(requestor), node) = (&pass.requestor, pass.node.name()) else { return Ok(Draft::default()) };
+    let Some(id) = &requestor.id else {
+        return Err(Stop::refused(Report::new(
+            "the network operator is in requestor mode, but its Deployment gives no requestor id",
+        )));
+    };
+    Ok(match pass.maintenance()? {
+        Some(found) if requestor.prefix == SHARED_PREFIX => {
+            found.join(id).because("the node's NodeMaintenance is shared")
+        }
+        Some(_) => Draft::default(),
+        None => {
+            let new = maintenance::new(&requestor.namespace, &requestor.prefix, node, id);
+            let new = Maintenance {
+                drain: Some(pass.policy.drain_spec(pass.driver)),
+                wait: pass.policy.jobs.clone(),
+                ..new
+            };
+            Draft::default().create(new).because("the operator is in requestor mode")
+        }
+    })
+}
+
+/// Unlike upstream, this comes before the state label moves, so a release that fails is tried again.
+pub(super) fn release_maintenance(node: &Node, caller: &Caller, cx: &mut Context) -> Flow<()> {
+    let view = cx.view;
+    let is_ours = |id: &str| Program::of(id, view) == Some(Program::DriverUpgrade);
+    for found in maintenance::on_node(node.name(), view).complete()? {
+        let release = found.leave(is_ours).because("the upgrade no longer needs the maintenance");
+        let is_last = found.additional.iter().all(|id| is_ours(id)) || !found.is_ready_or_failed();
+        if !release.is_empty() && is_last && (is_ours(&found.owner) || found.is_terminating()) {
+            apply(keep_for_others(&cx.assess(&node.meta.reference())?, found, caller, view))?;
+        }
+        apply(release)?;
+    }
+    Ok(())
+}
+
+/// The edge's changes but for evictions, with the node's one patch last.
+pub(super) fn changes(edge: &Edge, pass: &Pass, caller: &Caller, cx: &mut Context) -> Flow<Draft> {
+    let (driver, node) = (pass.driver, pass.node);
+    let mut draft = driver.move_to(edge.to, node);
+    for effect in edge.effects {
+        let change = match *effect {
+            Effect::RecordCordon if node.bit.on => {
+                driver.set(Mark::WasCordoned, node).because("the node is cordoned already")
+            }
+            Effect::RecordForeignCordon => record_foreign_cordon(driver, node, cx)?,
+            Effect::Cordon => Draft::default()
+                .bit(&node.meta, &node.bit, true)
+                .because("the driver is about to be replaced"),
+            Effect::Uncordon => leave_the_node(driver, node, caller, cx)?,
+            Effect::LeaveCordon if cx.assess(&node.meta.reference())?.author == Author::Holds => {
+                leave_the_node(driver, node, caller, cx)?
+            }
+            Effect::Clear(mark) => driver.clear(&[mark], node).because("the upgrade is past it"),
+            Effect::Set(mark) => driver.set(mark, node),
+            Effect::StartTimer(mark) if pass.is_timed(mark) && !driver.has(mark, node) => {
+                let now = cx.view.now().as_second().to_string();
+                Draft::default()
+                    .annotation(&node.meta, driver.key(mark), Some(&now))
+                    .because("the timeout counts from now")
+            }
+            Effect::DeleteDriverPod => {
+                pass.pod.map(|pod| Draft::default().delete(&pod.meta)).unwrap_or_default()
+            }
+            Effect::RequestMaintenance => request_maintenance(pass)?,
+            Effect::ReleaseMaintenance => release_maintenance(node, caller, cx).map(|()| Draft::default())?,
+            Effect::RecordCordon
+            | Effect::LeaveCordon
+            | Effect::StartTimer(_)
+            | Effect::EvictGpuPods
+            | Effect::DrainNode => continue,
+        };
+        draft = draft.and(change);
+    }
+    Ok(draft.ending_with(&node.meta.reference()))
+}

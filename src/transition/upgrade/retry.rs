@@ -1,0 +1,192 @@
+//! Queues a failed or finished upgrade again, or gives a failed one up.
+
+use super::{auto_upgrade_is_off, choose_driver, effects, skip, unfit};
+use crate::actors::ClaimId;
+use crate::plan::{Draft, Hint};
+use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfit};
+use crate::snapshot::{Node, ObjectRef};
+use crate::transition::holds::put_back;
+use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::{Caller, Report, Stop};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Remedy {
+    Queue,
+    /// Delete the up-to-date driver pod too, which no upgrade would.
+    RestartPod,
+    /// Give the node back with its old driver, skipped.
+    Abort,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Retry {
+    node: ObjectRef,
+    driver: Option<Driver>,
+    remedy: Remedy,
+    caller: Caller,
+    restarted: bool,
+    queued: bool,
+    lifted: bool,
+}
+
+impl Retry {
+    pub fn new(node: ObjectRef, driver: Option<Driver>, remedy: Remedy, caller: Caller) -> Self {
+        Retry { node, driver, remedy, caller, restarted: false, queued: false, lifted: false }
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        &self.node
+    }
+
+    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
+        let node = cx.node(&self.node)?;
+        let driver = *self.driver.insert(choose_driver(self.driver, node, cx.view)?);
+        let (state, name) = (driver.state(node), node.name());
+        if self.lifted {
+            let assessment = cx.assess(&self.node)?;
+            apply(put_back(&assessment, &[ClaimId::Upgrade(driver)], &self.caller, cx))
+                .map_err(Stop::implied)?;
+        }
+        if self.queued {
+            return Ok(self.report(driver, node));
+        }
+        let pass = match Pass::of(driver, node, cx.view) {
+            // The pod that --restart-pod deleted may not have been replaced yet.
+            Err(Unfit::NoDriverPod(_)) if self.remedy == Remedy::RestartPod => None,
+            pass => Some(pass.map_err(|why| unfit(driver, node, why))?),
+        };
+        if let Some(pass) = pass.as_ref().filter(|pass| !pass.policy.auto_upgrade) {
+            return Err(auto_upgrade_is_off(&pass.policy, "no controller would take the node up"));
+        }
+        if state == State::UpgradeRequired && (self.remedy != Remedy::Abort || driver.is_skipped(node)) {
+            return Ok(Report::new("is in upgrade-required already"));
+        }
+        let has_edge = EDGES.iter().any(|edge| edge.from == state && edge.to == State::UpgradeRequired);
+        let applies = state == State::Failed
+            || (self.remedy == Remedy::Queue && has_edge && state != State::NodeMaintenance);
+        if !applies {
+            let takes = if self.remedy == Remedy::Queue {
+                "a failed or finished"
+            } else {
+                "with that flag only a failed"
+            };
+            let report = Report::new(format!("{name} is in {state}, and retry takes {takes} upgrade"));
+            return Err(Stop::refused(report.hint(Hint::why(&self.node))));
+        }
+
+        let queue = driver
+            .move_to(State::UpgradeRequired, node)
+            .and(driver.clear(&[Mark::WaitStart, Mark::ValidationStart], node));
+        let draft = match (self.remedy, &pass) {
+            (Remedy::Abort, Some(pass)) => {
+                queue.and(self.abort(pass, cx)?).because("the upgrade is given up")
+            }
+            (_, pass) => {
+                if let Some(pass) = pass {
+                    self.prepare(pass, cx)?;
+                }
+                queue.because("it is retried").and(effects::record_foreign_cordon(driver, node, cx)?)
+            }
+        };
+        let draft = draft.ending_with(&self.node);
+        self.queued = draft.writes().len() == 1;
+        self.lifted = self.queued && draft.writes().iter().any(|write| write.bit() == Some(false));
+        apply(draft)?;
+        Ok(self.report(driver, node))
+    }
+
+    /// Restarts the pod if that was asked for, and says so when the retry cannot help.
+    fn prepare(&mut self, pass: &Pass, cx: &mut Context) -> Flow<()> {
+        let name = pass.node.name();
+        if pass.driver.is_skipped(pass.node) {
+            cx.warn(format!(
+                "{name} is skipped, so it stays queued until it is unskipped or its hold is released"
+            ));
+        }
+        match pass.pod.filter(|_| pass.in_sync) {
+            Some(_) if self.restarted => {}
+            Some(pod) if self.remedy == Remedy::RestartPod => {
+                if !pass.node.bit.on {
+                    cx.warn(format!(
+                        "{name} is schedulable: restarting its driver disrupts any work that uses it"
+                    ));
+                }
+                self.restarted = true;
+                apply(
+                    Draft::default()
+                        .delete(&pod.meta)
+                        .because("no upgrade restarts a pod that is up to date"),
+                )?;
+            }
+            Some(pod) => cx.warn(format!(
+                "a retry will not restart driver pod {}, since it is up to date{}",
+                pod.meta.name,
+                if pass.state == State::Failed { "; --restart-pod deletes it" } else { "" }
+            )),
+            None => {
+                if self.remedy == Remedy::RestartPod && !self.restarted {
+                    cx.warn("the driver pod is outdated, so it is left for the upgrade to restart once the node is empty");
+                }
+                let kind = if pass.policy.drain_enabled || pass.driver == Driver::Ofed {
+                    EvictionKind::Drain
+                } else {
+                    EvictionKind::GpuPods
+                };
+                let evicts = pass.policy.drain_enabled || pass.driver == Driver::Gpu;
+                if let Some(cause) = pass
+                    .eviction(kind)
+                    .ok()
+                    .filter(|_| evicts)
+                    .and_then(|eviction| eviction.obstruction(cx.view))
+                {
+                    cx.warn(format!("the upgrade will fail again while this remains: {cause}; --abort gives the node back instead"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn abort(&self, pass: &Pass, cx: &mut Context) -> Flow<Draft> {
+        let (driver, node) = (pass.driver, pass.node);
+        if pass.in_sync
+            || pass.has(Mark::SafeLoad)
+            || !pass.pod.is_some_and(|pod| pod.is_ready() && pod.meta.deleted.is_none())
+        {
+            let report = Report::new(format!(
+                "the old driver no longer runs on {}, so there is nothing to go back to",
+                node.name()
+            ));
+            return Err(Stop::refused(report.hint(Hint::why(&self.node))));
+        }
+        effects::release_maintenance(node, &self.caller, cx)?;
+        let cordon = if pass.has(Mark::RequestorMode) {
+            Draft::default()
+        } else {
+            effects::leave_the_node(driver, node, &self.caller, cx)?
+        };
+        let lifts = cordon.writes().iter().any(|write| write.bit() == Some(false));
+        // While the cordon stays, the record keeps the queued upgrade from taking it for its own.
+        let record = if node.bit.on && !lifts && !pass.has(Mark::RequestorMode) {
+            driver.set(Mark::WasCordoned, node)
+        } else {
+            driver.clear(&[Mark::WasCordoned], node)
+        };
+        Ok(skip::set(driver, node, true)
+            .and(cordon)
+            .and(record)
+            .and(driver.clear(&[Mark::RequestorMode], node)))
+    }
+
+    fn report(&self, driver: Driver, node: &Node) -> Report {
+        match self.remedy {
+            Remedy::Abort => {
+                let cordon = if node.bit.on { "; stays cordoned for its other holders" } else { "" };
+                let unskip = Hint::nodemaint(["unskip", node.name(), "--driver", driver.flag()]);
+                Report::new(format!("given back with its old driver, skipped{cordon}"))
+                    .hint(unskip.to("when it may be upgraded"))
+            }
+            _ if self.restarted => Report::new("moved to upgrade-required; its driver pod is being replaced"),
+            _ => Report::new("moved to upgrade-required"),
+        }
+    }
+}
