@@ -1,16 +1,43 @@
-//! Reads the fields of a shape from any serde format. Only bad syntax makes it fail.
+//! Reads the fields of a shape from any serde format. Only bad syntax or absurd size makes it fail.
 
+use std::cell::Cell;
 use std::fmt;
 
 use serde::Deserializer;
-use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::shape::{Fields, Shape};
 use super::tree::Tree;
 
-impl Shape {
+/// A value takes many times more memory than its shortest text. No object that etcd stores comes near this.
+const MOST_VALUES: usize = 1_000_000;
+
+pub(super) fn prune<'de, D: Deserializer<'de>>(shape: Shape, deserializer: D) -> Result<Tree, D::Error> {
+    Pruner { shape, values: &Cell::new(0) }.deserialize(deserializer)
+}
+
+#[derive(Clone, Copy)]
+struct Pruner<'a> {
+    shape: Shape,
+    /// Kept so far, of the whole object.
+    values: &'a Cell<usize>,
+}
+
+impl Pruner<'_> {
+    fn inner(self, shape: Shape) -> Self {
+        Pruner { shape, ..self }
+    }
+
+    fn count<E: Error>(self) -> Result<(), E> {
+        self.values.set(self.values.get() + 1);
+        if self.values.get() > MOST_VALUES {
+            return Err(E::custom(format_args!("an object has more than the limit of {MOST_VALUES} values")));
+        }
+        Ok(())
+    }
+
     fn mismatch(self) -> Tree {
-        Tree::Misshapen(match self {
+        Tree::Misshapen(match self.shape {
             Shape::Scalar => "a string, an integer or a boolean",
             Shape::Record(_) | Shape::Keys => "an object",
             Shape::List(_) => "a list",
@@ -19,19 +46,20 @@ impl Shape {
     }
 
     fn scalar(self, value: Tree) -> Tree {
-        if matches!(self, Shape::Scalar) { value } else { self.mismatch() }
+        if matches!(self.shape, Shape::Scalar) { value } else { self.mismatch() }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Shape {
+impl<'de> DeserializeSeed<'de> for Pruner<'_> {
     type Value = Tree;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Tree, D::Error> {
+        self.count()?;
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for Shape {
+impl<'de> Visitor<'de> for Pruner<'_> {
     type Value = Tree;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -67,40 +95,46 @@ impl<'de> Visitor<'de> for Shape {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Tree, A::Error> {
-        let Shape::List(shape) = self else { return IgnoredAny.visit_seq(seq).map(|_| self.mismatch()) };
+        let Shape::List(shape) = self.shape else {
+            return IgnoredAny.visit_seq(seq).map(|_| self.mismatch());
+        };
         let mut items = Vec::new();
-        while let Some(item) = seq.next_element_seed(*shape)? {
+        while let Some(item) = seq.next_element_seed(self.inner(*shape))? {
             items.push(item);
         }
         Ok(Tree::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Tree, A::Error> {
-        match self {
-            Shape::Record(fields) => record(fields, map),
-            Shape::Strings(keep) => strings(keep, map),
-            Shape::Keys => keys(map),
+        match self.shape {
+            Shape::Record(fields) => record(self, fields, map),
+            Shape::Strings(keep) => strings(self, keep, map),
+            Shape::Keys => keys(self, map),
             Shape::Scalar | Shape::List(_) => IgnoredAny.visit_map(map).map(|_| self.mismatch()),
         }
     }
 }
 
-fn record<'de, A: MapAccess<'de>>(fields: Fields, mut map: A) -> Result<Tree, A::Error> {
+fn record<'de, A: MapAccess<'de>>(pruner: Pruner<'_>, fields: Fields, mut map: A) -> Result<Tree, A::Error> {
     let mut values = Vec::new();
     while let Some(field) = map.next_key_seed(FieldIn(fields))? {
         match field {
-            Some((name, shape)) => values.push((name, map.next_value_seed(shape)?)),
+            Some((name, shape)) => values.push((name, map.next_value_seed(pruner.inner(shape))?)),
             None => drop(map.next_value::<IgnoredAny>()?),
         }
     }
     Ok(Tree::Record(fields, values))
 }
 
-fn strings<'de, A: MapAccess<'de>>(keep: fn(&str, &str) -> bool, mut map: A) -> Result<Tree, A::Error> {
+fn strings<'de, A: MapAccess<'de>>(
+    pruner: Pruner<'_>,
+    keep: fn(&str, &str) -> bool,
+    mut map: A,
+) -> Result<Tree, A::Error> {
     let mut pairs = Vec::new();
     let mut sound = true;
     while let Some(key) = map.next_key::<String>()? {
-        let value = match map.next_value_seed(Shape::Scalar)? {
+        let value = match map.next_value_seed(pruner.inner(Shape::Scalar))? {
             Tree::Text(text) => Some(text),
             other => other.text().ok(),
         };
@@ -110,12 +144,13 @@ fn strings<'de, A: MapAccess<'de>>(keep: fn(&str, &str) -> bool, mut map: A) -> 
             None => sound &= !keep(&key, ""),
         }
     }
-    Ok(if sound { Tree::Strings(pairs) } else { Shape::Strings(keep).mismatch() })
+    Ok(if sound { Tree::Strings(pairs) } else { pruner.mismatch() })
 }
 
-fn keys<'de, A: MapAccess<'de>>(mut map: A) -> Result<Tree, A::Error> {
+fn keys<'de, A: MapAccess<'de>>(pruner: Pruner<'_>, mut map: A) -> Result<Tree, A::Error> {
     let mut pairs = Vec::new();
     while let Some((key, IgnoredAny)) = map.next_entry()? {
+        pruner.count()?;
         pairs.push((key, String::new()));
     }
     Ok(Tree::Strings(pairs))

@@ -1,9 +1,9 @@
 //! An object whose kind need not be known yet.
 
 use jiff::Timestamp;
-use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer};
 
+use super::prune::prune;
 use super::shape::{OBJECT, Shape};
 use super::tree::{Malformed, Read, Tree};
 use super::{DecodeError, builtin, common, custom};
@@ -15,7 +15,7 @@ pub(crate) struct RawObject(Tree);
 
 impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Shape::Record(OBJECT).deserialize(deserializer).map(RawObject)
+        prune(Shape::Record(OBJECT), deserializer).map(RawObject)
     }
 }
 

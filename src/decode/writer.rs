@@ -1,9 +1,9 @@
 //! Finds the `managedFields` entry that owns a node's or a pool's bit.
 
 use jiff::Timestamp;
-use serde::de::DeserializeSeed;
 
 use super::DecodeError;
+use super::prune::prune;
 use super::shape::OWNED_FIELDS;
 use super::tree::{Read, Tree};
 use crate::snapshot::{Bit, Kind, Writer};
@@ -24,7 +24,7 @@ pub(crate) fn writer<'a>(
     let mut owners = Vec::new();
     for ManagedEntry { manager, time, fields } in entries.into_iter().filter(|entry| !entry.fields.is_empty())
     {
-        let fields = OWNED_FIELDS.deserialize(&mut serde_json::Deserializer::from_slice(fields))?;
+        let fields = prune(OWNED_FIELDS, &mut serde_json::Deserializer::from_slice(fields))?;
         let markers = markers_beside_bit(kind, &fields).map_err(|malformed| DecodeError::Field {
             object: format!("the managedFields entry of {manager}"),
             field: format!("fieldsV1{}", fields.path_to(malformed.field).unwrap_or_default()),

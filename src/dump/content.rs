@@ -49,13 +49,13 @@ pub(super) fn read(
         harvest.close("reports no error");
         return Ok(());
     }
+    let is_data = place.is_named_like_data() || !place.file_name().contains('.');
+    let must_parse = place.is_named || (is_data && looks_like_kubernetes);
     match documents(&mut window, harvest) {
         Ok(()) if harvest.file.objects > 0 => harvest.close("no kind that nodemaint reads"),
         Ok(()) => harvest.close("no Kubernetes objects as JSON, YAML or `kubectl describe nodes` text"),
         // An archive holds all sorts of files, and a flaw in a foreign one hides no evidence.
-        Err(Failure { line: Some(line), fault })
-            if !place.is_named && !looks_like_kubernetes && harvest.file.objects == 0 =>
-        {
+        Err(Failure { line: Some(line), fault }) if !must_parse && !harvest.file.is_evidence() => {
             harvest.close(&format!("line {line}: {fault}"));
         }
         Err(failure) => return Err(failure),

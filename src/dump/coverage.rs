@@ -19,6 +19,7 @@ pub(super) struct FileNotes {
     pub place: Place,
     /// Objects and lists of any kind.
     pub objects: usize,
+    pub other_documents: usize,
     pub has_read_kinds: bool,
     /// The kinds and namespaces of the objects that are in no typed list.
     pub loose: BTreeSet<(Kind, String)>,

@@ -24,6 +24,7 @@ pub(super) struct Harvest {
     objects: BTreeMap<ObjectRef, Kept>,
     files: Vec<FileNotes>,
     files_found: usize,
+    objects_found: usize,
     /// Kinds of which some object could not be read, so that none can be proved absent.
     damaged: BTreeMap<Kind, String>,
     skipped: Vec<Skipped>,
@@ -103,14 +104,16 @@ impl Harvest {
         implied: Option<Kind>,
         line: usize,
     ) -> Result<Option<ObjectRef>, Failure> {
-        self.file.objects += usize::from(!raw.name().is_empty());
+        self.count(&raw, line)?;
         let kind = match raw.kind_name() {
             "" if raw.has_node_info() || self.file.place.is_insights_node() => Some(Kind::Node),
             "" => implied,
+            name if raw.api_version().is_empty() => {
+                implied.iter().chain(Kind::ALL).copied().find(|kind| kind.resource().kind == name)
+            }
             _ => raw.kind(),
         };
         let Some(kind) = kind else {
-            self.check_room(self.file.foreign_names.len())?;
             self.file.note_foreign(&raw);
             return Ok(None);
         };
@@ -137,31 +140,46 @@ impl Harvest {
             }
         }
         let reference = object.meta().reference();
-        self.keep(Kept { object, newest, has_managed_fields })?;
+        self.keep(Kept { object, newest, has_managed_fields });
         Ok(Some(reference))
     }
 
     /// Adds an object of a snapshot file.
     pub fn restore(&mut self, object: Object) -> Result<(), Failure> {
-        self.keep(Kept { object, newest: None, has_managed_fields: true })
+        self.check_room(0)?;
+        self.objects_found += 1;
+        self.keep(Kept { object, newest: None, has_managed_fields: true });
+        Ok(())
     }
 
-    pub fn check_room(&self, held_elsewhere: usize) -> Result<(), Fault> {
-        if self.objects.len() + held_elsewhere < limits::OBJECTS {
+    pub fn check_room(&self, waiting: usize) -> Result<(), Fault> {
+        if self.objects_found + waiting < limits::OBJECTS {
             Ok(())
         } else {
             Err(Fault::Limit(Limit::Objects))
         }
     }
 
-    fn keep(&mut self, new: Kept) -> Result<(), Failure> {
+    fn count(&mut self, raw: &RawObject, line: usize) -> Result<(), Failure> {
         self.check_room(0)?;
+        if raw.name().is_empty() {
+            self.file.other_documents += 1;
+        } else {
+            self.file.objects += 1;
+            self.objects_found += 1;
+        }
+        if self.file.other_documents > limits::OTHER_DOCUMENTS {
+            return Err(Fault::Limit(Limit::OtherDocuments).at(line));
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, new: Kept) {
         match self.objects.entry(new.object.meta().reference()) {
             Entry::Occupied(old) if old.get().is_newer_than(&new) => {}
             Entry::Occupied(mut old) => drop(old.insert(new)),
             Entry::Vacant(slot) => drop(slot.insert(new)),
         }
-        Ok(())
     }
 
     fn damage(&mut self, kind: Kind, line: usize, why: &str) {

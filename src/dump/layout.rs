@@ -66,11 +66,14 @@ impl Place {
 
     /// Logs and reports quote objects, often in part, and are most of an archive's bytes.
     pub fn is_log(&self) -> bool {
+        let name = self.file_name();
+        let has_extension = name.split('.').skip(1).any(|part| part == "log" || part == "html");
+        (has_extension || name == "logs.txt" || name.contains("_logs_")) && !self.is_named_like_data()
+    }
+
+    pub fn is_named_like_data(&self) -> bool {
         let name = self.file_name().trim_end_matches(".gz");
-        let is_data = [".json", ".yaml", ".yml"].iter().any(|extension| name.ends_with(extension));
-        name == "logs.txt"
-            || name.ends_with(".html")
-            || (!is_data && name.split('.').skip(1).any(|part| part == "log"))
+        [".json", ".yaml", ".yml"].iter().any(|extension| name.ends_with(extension))
     }
 
     /// The path before and after the last folder of this name.

@@ -7,7 +7,10 @@ const MIB: usize = 1 << 20;
 
 /// etcd stores objects of up to 1.5 MiB; indentation makes them several times larger.
 pub(super) const OBJECT_BYTES: usize = 32 * MIB;
-pub(super) const OBJECTS: usize = 1_000_000;
+/// Of any kind, copies included.
+pub(super) const OBJECTS: usize = 2_000_000;
+/// Documents and list items of one file that are no Kubernetes objects.
+pub(super) const OTHER_DOCUMENTS: usize = 100_000;
 pub(super) const FILES: usize = 500_000;
 pub(super) const YAML_DEPTH: usize = 128;
 /// The memory of one YAML object, and of all that aliases copy.
@@ -27,6 +30,8 @@ pub(crate) enum Limit {
     ObjectSize,
     #[error("the input has more than the limit of {OBJECTS} objects")]
     Objects,
+    #[error("the file has more than the limit of {OTHER_DOCUMENTS} documents that are no Kubernetes objects")]
+    OtherDocuments,
     #[error("the input has more than the limit of {FILES} files")]
     Files,
     #[error("the YAML is nested deeper than the limit of {YAML_DEPTH} levels")]

@@ -12,6 +12,8 @@ pub(super) struct Listing {
     /// What the list's own kind, such as `NodeList`, says of items that name none.
     item_kind: Option<Kind>,
     is_kind_known: bool,
+    /// A plain `List`, whose items must name their own kinds.
+    is_mixed: bool,
     /// With the line of each.
     waiting: Vec<(RawObject, usize)>,
     seen: BTreeSet<(Kind, String)>,
@@ -26,6 +28,7 @@ impl Listing {
     pub fn new(header: &RawObject) -> Self {
         let is_kind_known = !header.kind_name().is_empty() && !header.api_version().is_empty();
         Listing {
+            is_mixed: header.kind_name() == "List",
             item_kind: item_kind(header).filter(|_| is_kind_known),
             is_kind_known,
             ..Listing::default()
@@ -41,6 +44,8 @@ impl Listing {
         if is_anonymous && !self.is_kind_known {
             harvest.check_room(self.waiting.len())?;
             self.waiting.push((item, line));
+        } else if is_anonymous && self.is_mixed {
+            harvest.warn(line, &format!("{:?} names no kind, and was left out", item.name()));
         } else if let Some(ObjectRef { kind, namespace, .. }) =
             harvest.add_item(item, self.item_kind, line)?
         {
@@ -51,7 +56,7 @@ impl Listing {
 
     pub fn close(mut self, list: &RawObject, line: usize, harvest: &mut Harvest) -> Result<(), Failure> {
         let name = list.kind_name();
-        (self.item_kind, self.is_kind_known) = (item_kind(list), true);
+        (self.item_kind, self.is_kind_known, self.is_mixed) = (item_kind(list), true, name == "List");
         for (item, line) in std::mem::take(&mut self.waiting) {
             self.add(item, line, harvest)?;
         }

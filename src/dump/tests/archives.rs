@@ -102,3 +102,15 @@ fn deep_nesting_overflows_no_stack() {
         format!(r#"{{"kind": "Node", "metadata": {{"name": "a"}}, "status": {{"phase": {open}{close}}}}}"#);
     assert_eq!(parse(json).unwrap().names(Kind::Node), ["a"]);
 }
+
+#[test]
+fn a_small_object_that_would_fill_the_memory_is_refused() {
+    let conditions = "{},".repeat(1_000_000);
+    let error = error_of(format!(r#"[{{"status": {{"conditions": [{conditions}{{}}]}}}}]"#));
+    assert!(error.contains("more than the limit of 1000000 values"), "{error}");
+}
+
+#[test]
+fn a_flood_of_documents_that_are_no_objects_is_refused() {
+    assert!(error_of("{}".repeat(100_001)).contains("documents that are no Kubernetes objects"));
+}

@@ -90,11 +90,12 @@ fn in_a_folder_foreign_files_are_skipped_by_name_but_broken_objects_are_not() {
         ("kubelet.log", object(Kind::Node, "quoted").to_string()),
         ("metrics.json", r#"{"series": [1, "#.to_owned()),
         ("nodes", one_node()),
+        ("notes.txt", "apiVersion: {{ .Values.version }\n".to_owned()),
     ];
     let dump = load_folder(&files).unwrap();
     assert_eq!(dump.names(Kind::Node), ["gpu-1"]);
     let skipped: Vec<_> = dump.skipped.iter().map(|file| file.name.rsplit('/').next().unwrap()).collect();
-    assert_eq!(skipped, ["empty", "kubelet.log", "metrics.json"]);
+    assert_eq!(skipped, ["empty", "kubelet.log", "metrics.json", "notes.txt"]);
 
     files.push(("pods.json", typed_list(Kind::Pod, &["a/b"])[..40].to_owned()));
     assert!(
@@ -113,4 +114,13 @@ fn the_collect_command_asks_for_each_missing_kind_once() {
         "kubectl get nodes,leases.coordination.k8s.io,skyhooks.skyhook.nvidia.com --all-namespaces \
          --show-managed-fields -o json"
     );
+}
+
+#[test]
+fn an_item_that_does_not_fully_name_its_kind_is_never_dropped_in_silence() {
+    let unversioned = json!({"kind": "Skyhook", "metadata": {"name": "tuning"}});
+    let dump =
+        parse(list(&[object(Kind::Node, "a"), unversioned, json!({"metadata": {"name": "b"}})])).unwrap();
+    assert_eq!(dump.names(Kind::Skyhook), ["tuning"]);
+    assert_eq!(dump.warnings, ["dump, line 1: \"b\" names no kind, and was left out"]);
 }

@@ -74,7 +74,7 @@ fn must_gather(crds: &[&str]) -> Dump {
         ("image/cluster-scoped-resources/core/nodes/gpu-1.yaml", one_node()),
         (
             "image/cluster-scoped-resources/apiextensions.k8s.io/customresourcedefinitions/all.yaml",
-            named("List", crds),
+            named("CustomResourceDefinitionList", crds),
         ),
         ("image/namespaces/mco/core/pods.yaml", typed_list(Kind::Pod, &["mco/daemon"])),
         ("image/namespaces/mco/apps/deployments.yaml", typed_list(Kind::Deployment, &[])),
