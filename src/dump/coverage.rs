@@ -190,6 +190,7 @@ impl Bundle<'_> {
         let is_limited = self.file("namespaces").is_some_and(|file| !file.lists_namespaces)
             || self.file("namespaces-errors").is_some();
         // Whoever names single files may have left out the one with the objects.
-        (!crds.place.is_named && !(kind.resource().namespaced && is_limited)).then_some(Ok(()))
+        let may_lack_some = crds.place.is_named || (kind.resource().namespaced && is_limited);
+        (!may_lack_some).then_some(Ok(()))
     }
 }

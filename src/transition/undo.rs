@@ -111,7 +111,9 @@ impl Undo {
                 return Err(self.refuse("it is an undo itself; run the original command again"));
             }
             (_, Some(write)) => {
-                return Err(self.refuse(&format!("it removed {}, and nothing brings that back", write.object)));
+                return Err(
+                    self.refuse(&format!("it removed {}, and nothing brings that back", write.object))
+                );
             }
             _ => {}
         }
