@@ -38,8 +38,10 @@ pub(crate) fn excerpt(text: &str) -> String {
     if start.len() < text.len() { format!("{start}...") } else { start }
 }
 
+/// Something written while we were reading is a little newer than `now`, and that is no error.
 pub(crate) fn age(now: Timestamp, then: Timestamp) -> String {
-    span(now.duration_since(then))
+    let age = now.duration_since(then);
+    span(if age > SignedDuration::from_mins(-1) { age.max(SignedDuration::ZERO) } else { age })
 }
 
 /// A duration as kubectl's AGE column writes it.

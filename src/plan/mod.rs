@@ -13,18 +13,16 @@ pub(crate) use write::{Action, Change, Edit, FIELD_MANAGER, Write};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Plan {
     pub writes: Vec<Write>,
-    /// It takes back our own write or follows a route that was shown, so it needs no second prompt.
+    /// It repairs what our own write left unsafe, so it needs no prompt and outlasts a Ctrl-C.
     pub implied: bool,
+    /// It follows a route that was shown, so it needs no second prompt.
+    pub on_route: bool,
     /// It uses up something that other operations count too, such as an upgrade slot.
     pub alone: bool,
 }
 
 impl Plan {
     pub fn of(writes: Vec<Write>) -> Self {
-        Plan { writes, implied: false, alone: false }
-    }
-
-    pub fn implied(self) -> Self {
-        Plan { implied: true, ..self }
+        Plan { writes, implied: false, on_route: false, alone: false }
     }
 }

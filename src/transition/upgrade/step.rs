@@ -101,10 +101,10 @@ impl Step {
         };
         if let Some(edge) = choice.edge {
             // Failing after an eviction's timeout is part of the pass that the user confirmed.
-            let implied = matches!(self.goal, Goal::Until(_)) || self.evictor.started();
+            let on_route = matches!(self.goal, Goal::Until(_)) || self.evictor.started();
             self.take(edge, &choice, &pass, cx).map_err(|stop| {
                 stop.map_plan(|plan| {
-                    (plan.implied, plan.alone) = (implied, edge.guards.contains(&Guard::SlotFree))
+                    (plan.on_route, plan.alone) = (on_route, edge.guards.contains(&Guard::SlotFree))
                 })
             })?;
         }
