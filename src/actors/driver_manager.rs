@@ -1,7 +1,7 @@
 //! k8s-driver-manager: the init container of GPU driver pods, at work only until it completes.
 
 use super::writer::wrote_with;
-use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage};
+use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage, Subject};
 use crate::plan::Draft;
 use crate::rules::upgrade::{Driver, driver_pod};
 use crate::snapshot::{Container, Gap, Node, Pod, View};
@@ -60,7 +60,11 @@ pub(crate) fn resume_operands(node: &Node, view: &View) -> Draft {
 impl Actor<Node> for DriverManager {
     fn claims(&self, node: &Node, scene: &Scene) -> Vec<Claim> {
         let claimed = node.meta.annotation(CLAIM) == Some("true");
-        let recorded = node.meta.annotation(RECORD) == Some("false");
+        // A record that a hold has turned to `true` still stands for its claim.
+        let ledger = scene.ledger;
+        let told = ledger.has_told(&ClaimId::DriverManager)
+            && (ledger.is_held() || ledger.covers(Subject::Node(node)));
+        let recorded = node.meta.annotation(RECORD).is_some_and(|value| value == "false" || told);
         let wrote = node.bit.written_by(MANAGER);
         let sign = match () {
             () if wrote => "it set the cordon",

@@ -159,7 +159,7 @@ impl Ledger {
         let bit = subject.bit();
         let taken = |takeover: &Takeover| {
             takeover.writer == bit.manager().unwrap_or_default()
-                && takeover.set_at.zip(subject.set_at()).is_none_or(|(then, now)| then == now)
+                && takeover.set_at.is_none_or(|then| subject.set_at() == Some(then))
         };
         bit.on
             && !self.holds.is_empty()

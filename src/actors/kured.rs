@@ -17,9 +17,12 @@ pub(super) const ANNOTATIONS: &[&str] = &[LOCK, IN_PROGRESS];
 
 pub(super) struct Kured;
 
-/// A flag can move the lock to any key, so it is known by its shape too.
+/// A flag can move the lock to any key, so it is known by its shape too. Our edits reorder its fields.
 pub(super) fn is_lock(value: &str) -> bool {
-    value.starts_with("{\"nodeID\"") || value.starts_with("{\"maxOwners\"")
+    let fields =
+        ["nodeID\"", "maxOwners\"", "locks\"", "TTL\"", "created\"", "metadata\":{\"unschedulable\""];
+    value.strip_prefix("{\"").is_some_and(|rest| fields.iter().any(|field| rest.starts_with(field)))
+        && (value.contains("\"nodeID\"") || value.contains("\"maxOwners\""))
 }
 
 /// One node's entry in a lock.

@@ -105,7 +105,7 @@ impl Actor<Node> for Markers {
             .collect()
     }
 
-    fn parties(&self, node: &Node, claims: &[Claim], _scene: &Scene) -> Vec<Party> {
+    fn parties(&self, node: &Node, claims: &[Claim], scene: &Scene) -> Vec<Party> {
         let lifting = REMOVERS.iter().filter(|remover| remover.may_uncordon);
         let party = |remover: &Remover| {
             let claim = claims.iter().find(|claim| claim.id == remover.id)?;
@@ -115,8 +115,15 @@ impl Actor<Node> for Markers {
                 threatens: false,
                 ..Party::deaf(claim.id.clone(), stage, remover.manager)
             };
-            if remover.id != ClaimId::AwsTermination || node.meta.label(AWS_ACTION).is_none() {
+            if remover.id != ClaimId::AwsTermination {
                 return Some(party);
+            }
+            if node.meta.label(AWS_ACTION).is_none() {
+                // A hold took the label off. Without it the handler never uncordons, and nor does reset.
+                let told = stage == Stage::AtWork && scene.ledger.has_told(&party.id);
+                let hand_over =
+                    Draft::default().label(&node.meta, AWS_ACTION, told.then_some("UncordonAfterReboot"));
+                return Some(Party { hand_over, lifts: told, ..party });
             }
             Some(Party {
                 keep: Some(Draft::default().label(&node.meta, AWS_ACTION, None)),

@@ -29,6 +29,11 @@ impl Upgrade {
         self.0.has(Mark::WasCordoned, node) && !scene.ledger.has_told(&self.id())
     }
 
+    /// It cordons before it moves the label on. Under a shared name that may be so whoever else is here.
+    fn may_have_just_cordoned(&self, node: &Node) -> bool {
+        self.0.state(node) == State::CordonRequired && node.bit.written_by(self.0.manager())
+    }
+
     fn account(&self, node: &Node, state: State, scene: &Scene) -> Account {
         let driver = self.0;
         if driver == Driver::Gpu && node.bit.written_by(driver.manager()) {
@@ -42,6 +47,7 @@ impl Upgrade {
             _ if state.claims_the_node() => {
                 Account::when(could_be_its_own && wrote_with(&node.bit, driver.state_label()))
             }
+            _ if self.may_have_just_cordoned(node) => Account::No,
             _ if state.is_queued() && could_be_its_own => Account::IfNobodyElse,
             _ => Account::No,
         }
@@ -68,7 +74,7 @@ impl Actor<Node> for Upgrade {
         let driver = self.0;
         let state = driver.state(node);
         let account = self.account(node, state, scene);
-        if account == Account::No && !state.claims_the_node() {
+        if account == Account::No && !state.claims_the_node() && !self.may_have_just_cordoned(node) {
             return Vec::new();
         }
         let writer = match node.bit.manager() {
@@ -121,7 +127,7 @@ impl Actor<Node> for Upgrade {
         }
         let keep = if state == State::Uncordon {
             // This state reads no record, and all that is left of it is the uncordon.
-            driver.move_to(State::Done, node)
+            driver.move_to(State::Done, node).and(driver.clear(&[Mark::WasCordoned], node))
         } else {
             driver.set(Mark::WasCordoned, node)
         };

@@ -8,7 +8,7 @@ use super::holds::{put_back, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow, apply};
 use super::{Caller, Reason, Report, Stop, Take, Targets, Terms};
 use crate::actors::writer::WriterKind;
-use crate::actors::{Account, ClaimId};
+use crate::actors::{Account, Claim, ClaimId};
 use crate::diagnose::{Assessment, Author, Verdict, cautions};
 use crate::plan::{Draft, Hint};
 use crate::snapshot::{Gap, Kind, ObjectRef, View};
@@ -45,11 +45,16 @@ pub(crate) struct Reset {
 /// What there is to clear, and the kind whose loss keeps more from being cleared.
 fn plan<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View<'a>) -> (Draft, Option<Gap>) {
     let subject = assessment.subject;
+    if assessment.damage.is_some() && subject.bit().on {
+        // The markers may be all that shows whose the bit is, and no released hold can take their place.
+        return (Draft::default(), assessment.unread().cloned());
+    }
     let is_orphaned = assessment.verdict == Verdict::Orphaned;
+    let lifts = is_orphaned && !assessment.orphans().any(|claim| claim.lifts_after_cleanup);
     let mut draft = Draft::default();
     if is_orphaned && subject.bit().on {
         let cause = assessment.orphans().find(|claim| claim.accounts()).or(assessment.orphans().next());
-        if !assessment.orphans().any(|claim| claim.lifts_after_cleanup) {
+        if lifts {
             draft = draft
                 .bit(subject.meta(), subject.bit(), false)
                 .because(cause.map(|claim| claim.sentence()).unwrap_or_default());
@@ -59,8 +64,9 @@ fn plan<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View<'a>) -> (D
         draft = draft.and(protect_the_bit(assessment, caller, view));
     }
     let (leftovers, gaps) = view.noting_gaps(|| assessment.leftovers(view).and(assessment.operands(view)));
-    let cleanup: Draft =
-        assessment.orphans().map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
+    // A released hold is all that shows whose the bit is, so it goes only with the bit.
+    let clearable = assessment.orphans().filter(|claim| lifts || !claim.id.is_hold());
+    let cleanup: Draft = clearable.map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
     // A NodeMaintenance goes last and other objects first: each stays findable until it is cleared.
     let rank = |object: &ObjectRef| (object.kind == Kind::Maintenance, *object == subject.reference());
     (leftovers.and(draft).and(cleanup).sorted_by(rank), assessment.unread().or(gaps.first()).cloned())
@@ -72,7 +78,9 @@ fn protect_the_bit<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View
         return Draft::default();
     }
     let why = format!("the {} is still needed by {}", assessment.subject.bit_noun(), assessment.holder_ids());
-    let is_orphan = |id: &ClaimId| assessment.orphans().any(|claim| claim.id == *id);
+    // The node's version does not guard another object's record, so only our own cleanup is guarded against.
+    let is_orphan =
+        |id: &ClaimId| assessment.orphans().any(|claim| claim.id == *id && !claim.cleanup.is_empty());
     let orphans =
         assessment.parties(view).into_iter().filter(|party| is_orphan(&party.id) && party.threatens);
     let keep: Draft = orphans.filter_map(|party| party.keep).collect();
@@ -153,9 +161,8 @@ impl Reset {
             return Ok(Report::new(format!("left alone: {why}")).leaving("left alone", why));
         }
         self.started |= !draft.is_empty();
-        self.cleared.extend(
-            assessment.orphans().filter(|claim| !claim.cleanup.is_empty()).map(|claim| claim.id.to_string()),
-        );
+        let has_markers = |claim: &&Claim| !claim.cleanup.is_empty() && !claim.id.is_hold();
+        self.cleared.extend(assessment.orphans().filter(has_markers).map(|claim| claim.id.to_string()));
 
         if let Some(reason) = self
             .options

@@ -4,9 +4,10 @@
 
 use super::{Caller, tell};
 use crate::actors::maintenance::{id_of, keep_cordon};
+use crate::actors::writer::SHARED_MANAGER;
 use crate::actors::{Claim, ClaimId, Hold, Ledger, Party, Stage, Subject};
 use crate::diagnose::{Assessment, Author};
-use crate::plan::{Draft, FIELD_MANAGER};
+use crate::plan::Draft;
 use crate::rules::pool::Rollout;
 use crate::snapshot::{Gap, Maintenance, View};
 use crate::transition::turn::Context;
@@ -102,7 +103,7 @@ pub(in crate::transition) fn settle<'a>(
             .map(|party| party.hand_over.clone())
             .collect()
     };
-    let mut keep_mark = |ledger: &mut Ledger| {
+    let keep_mark = |ledger: &mut Ledger| {
         tell::take_over(assessment, ledger);
         if ledger.holds.is_empty() {
             let hold = released
@@ -134,8 +135,10 @@ pub(in crate::transition) fn settle<'a>(
         }
         Settlement::HandOver(heir) => {
             let known = |party: &Party| party.id == *heir && subject.bit().written_by(party.manager);
-            // Without a mark, a third program's name on the bit would read as that program's claim.
-            if subject.bit().written_by(FIELD_MANAGER) || parties.iter().any(known) {
+            // The heir may have read its record already, and leave the bit on. Then only a name of its
+            // own, or our mark, shows whose the bit is. Undated, a mark would also cover a later bit.
+            let needs_a_mark = subject.bit().written_by(SHARED_MANAGER) && subject.set_at().is_some();
+            if parties.iter().any(known) && !needs_a_mark {
                 ledger = Ledger::default();
             } else {
                 keep_mark(&mut ledger);

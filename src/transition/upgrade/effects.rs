@@ -56,7 +56,7 @@ pub(super) fn leave_the_node(driver: Driver, node: &Node, caller: &Caller, cx: &
     }
 }
 
-fn request_maintenance(pass: &Pass) -> Flow<Draft> {
+fn request_maintenance(pass: &Pass, cx: &mut Context) -> Flow<Draft> {
     let (Some(requestor), node) = (&pass.requestor, pass.node.name()) else { return Ok(Draft::default()) };
     let Some(id) = &requestor.id else {
         return Err(Stop::refused(Report::new(
@@ -69,7 +69,11 @@ fn request_maintenance(pass: &Pass) -> Flow<Draft> {
         }
         Some(_) => Draft::default(),
         None => {
-            let new = maintenance::new(&requestor.namespace, &requestor.prefix, node, id);
+            let mut new = maintenance::new(&requestor.namespace, &requestor.prefix, node, id);
+            // The operator would take the cordon of an attempt in place for an admin's, and leave it on.
+            if pass.node.bit.on && is_own(&cx.assess(&pass.node.meta.reference())?, pass.driver) {
+                new.meta.annotations.insert(maintenance::RECORD.to_owned(), "false".to_owned());
+            }
             let new = Maintenance {
                 drain: Some(pass.policy.drain_spec(pass.driver)),
                 wait: pass.policy.jobs.clone(),
@@ -109,7 +113,11 @@ pub(super) fn changes(edge: &Edge, pass: &Pass, caller: &Caller, cx: &mut Contex
                 .bit(&node.meta, &node.bit, true)
                 .because("the driver is about to be replaced"),
             Effect::Uncordon => leave_the_node(driver, node, caller, cx)?,
-            Effect::LeaveCordon if cx.assess(&node.meta.reference())?.author == Author::Holds => {
+            // A cordon that a step set is no stranger's, whatever an older record says.
+            Effect::LeaveCordon
+                if node.bit.written_by(FIELD_MANAGER)
+                    || cx.assess(&node.meta.reference())?.author == Author::Holds =>
+            {
                 leave_the_node(driver, node, caller, cx)?
             }
             Effect::Clear(mark) => driver.clear(&[mark], node).because("the upgrade is past it"),
@@ -123,7 +131,7 @@ pub(super) fn changes(edge: &Edge, pass: &Pass, caller: &Caller, cx: &mut Contex
             Effect::DeleteDriverPod => {
                 pass.pod.map(|pod| Draft::default().delete(&pod.meta)).unwrap_or_default()
             }
-            Effect::RequestMaintenance => request_maintenance(pass)?,
+            Effect::RequestMaintenance => request_maintenance(pass, cx)?,
             Effect::ReleaseMaintenance => release_maintenance(node, caller, cx).map(|()| Draft::default())?,
             Effect::RecordCordon
             | Effect::LeaveCordon
