@@ -154,6 +154,13 @@ impl Ledger {
         !self.told.is_empty() && self.told.contains(&id.to_string())
     }
 
+    /// Notes that a party has given up the bit that was taken over from it.
+    pub fn forget(&mut self, id: &ClaimId) {
+        if let Some(takeover) = &mut self.takeover {
+            takeover.from.retain(|from| *from != id.to_string());
+        }
+    }
+
     /// Whether the bit is the holds': we set it, or took it over and nobody has set it anew since.
     pub fn covers(&self, subject: Subject) -> bool {
         let bit = subject.bit();

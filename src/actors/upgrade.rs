@@ -1,7 +1,7 @@
 //! A driver upgrade's claim on a node, in place or in requestor mode.
 
 use super::writer::{SHARED_MANAGER, wrote_with};
-use super::{Account, Actor, Claim, ClaimId, ClaimState, Party, Scene, Stage};
+use super::{Account, Actor, Claim, ClaimId, ClaimState, Party, Scene, Stage, Subject};
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::rules::maintenance;
 use crate::rules::upgrade::{Driver, Mark, Requestor, State, auto_upgrade_is_on};
@@ -37,7 +37,12 @@ impl Upgrade {
     fn account(&self, node: &Node, state: State, scene: &Scene) -> Account {
         let driver = self.0;
         if driver == Driver::Gpu && node.bit.written_by(driver.manager()) {
-            return if state.is_at_rest() { Account::ByName } else { Account::Yes };
+            return match state {
+                _ if state.is_at_rest() => Account::ByName,
+                // Its name stays on the bit after an abort, and only the holds know of that.
+                State::UpgradeRequired if scene.ledger.covers(Subject::Node(node)) => Account::IfNobodyElse,
+                _ => Account::Yes,
+            };
         }
         if self.found_cordoned(node, scene) || driver.has(Mark::RequestorMode, node) {
             return Account::No;

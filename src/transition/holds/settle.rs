@@ -105,6 +105,7 @@ pub(in crate::transition) fn settle<'a>(
     };
     let keep_mark = |ledger: &mut Ledger| {
         tell::take_over(assessment, ledger);
+        leaving.iter().for_each(|id| ledger.forget(id));
         if ledger.holds.is_empty() {
             let hold = released
                 .first()

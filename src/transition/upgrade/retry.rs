@@ -1,7 +1,7 @@
 //! Queues a failed or finished upgrade again, or gives a failed one up.
 
 use super::{auto_upgrade_is_off, choose_driver, effects, skip, unfit};
-use crate::actors::ClaimId;
+use crate::actors::{ClaimId, Ledger};
 use crate::plan::{Draft, Hint};
 use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfit};
 use crate::snapshot::{Node, ObjectRef};
@@ -159,7 +159,12 @@ impl Retry {
             return Err(Stop::refused(report.hint(Hint::why(&self.node))));
         }
         effects::release_maintenance(node, &self.caller, cx)?;
-        let cordon = if pass.has(Mark::RequestorMode) {
+        let mut ledger = Ledger::of(&node.meta).unwrap_or_default();
+        let cordon = if ledger.is_held() {
+            ledger.labels.remove(driver.skip_label());
+            ledger.forget(&ClaimId::Upgrade(driver));
+            ledger.store(&node.meta).worded("leave the cordon to the holds")
+        } else if pass.has(Mark::RequestorMode) {
             Draft::default()
         } else {
             effects::leave_the_node(driver, node, &self.caller, cx)?
