@@ -1,3 +1,5 @@
 //! The `kubectl nodemaint` plugin.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    nodemaint::cli::main()
+}

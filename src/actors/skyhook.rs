@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::party::live;
 use super::writer::{SHARED_MANAGER, wrote_with};
-use super::{Account, Actor, Claim, ClaimId, Need, Party, Scene, Stage};
+use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage};
 use crate::plan::Draft;
 use crate::snapshot::{Gap, Kind, Lookup, Node, Query, Skyhook, View};
 

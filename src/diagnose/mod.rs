@@ -2,9 +2,14 @@
 
 mod assessment;
 mod cautions;
+mod findings;
+mod headline;
+mod timeline;
 mod witness;
 
+pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
-pub(crate) use assessment::{Assessment, Since};
 pub(crate) use cautions::cautions;
+pub(crate) use findings::{Code, Diagnosis, Finding, Severity, remedies, victims};
+pub(crate) use timeline::{Moment, timeline};
 pub(crate) use witness::Author;

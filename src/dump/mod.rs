@@ -6,6 +6,7 @@
 mod collect;
 mod content;
 mod coverage;
+mod demo;
 mod describe;
 mod error;
 mod harvest;
@@ -25,6 +26,7 @@ mod yaml_text;
 use std::path::PathBuf;
 
 pub(crate) use collect::collect_command;
+pub(crate) use demo::demo;
 pub(crate) use error::DumpError;
 pub(crate) use saved::save;
 

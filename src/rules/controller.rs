@@ -22,6 +22,15 @@ pub(crate) enum Pulse<'a> {
 }
 
 impl Controller {
+    pub const ALL: [Controller; 6] = [
+        Controller::GpuOperator,
+        Controller::NetworkOperator,
+        Controller::MaintenanceOperator,
+        Controller::Skyhook,
+        Controller::MachineConfig,
+        Controller::Sriov,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Controller::GpuOperator => "the GPU operator",

@@ -74,18 +74,27 @@ impl ObjectRef {
         ObjectRef { kind: Kind::Pool, ..Self::node(name) }
     }
 
+    /// `pod/trainer-0`, without the namespace.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.kind.short(), self.name)
+    }
+
+    pub fn namespace(&self) -> Option<String> {
+        Some(self.namespace.clone()).filter(|namespace| !namespace.is_empty())
+    }
+
     /// As a user types it after a command: `gpu-1` or `mcp/worker`.
     pub fn argument(&self) -> String {
         match self.kind {
             Kind::Node => self.name.clone(),
-            kind => format!("{}/{}", kind.short(), self.name),
+            _ => self.path(),
         }
     }
 }
 
 impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind.short(), self.name)?;
+        f.write_str(&self.path())?;
         if !self.namespace.is_empty() {
             write!(f, " ({})", self.namespace)?;
         }

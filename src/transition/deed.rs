@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Write;
+use crate::plan::{Action, Write};
 use crate::snapshot::ObjectRef;
 
 /// Stored in the journal, so its serialized form is a format.
@@ -17,6 +17,7 @@ pub(crate) enum Intent {
     Leave { requestor: String },
     Step,
     Label,
+    Run,
     Undo { of: u64 },
 }
 
@@ -33,4 +34,32 @@ pub(crate) struct Deed {
     /// The claims that held the subject before.
     pub holders: Vec<String>,
     pub writes: Vec<Write>,
+}
+
+impl Deed {
+    pub fn is_an_undo(&self) -> bool {
+        matches!(self.intent, Intent::Undo { .. })
+    }
+
+    /// Why no undo can take this back, whatever the cluster looks like.
+    pub fn finality(&self) -> Option<String> {
+        let removal = self
+            .writes
+            .iter()
+            .find(|write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. }));
+        match (&self.intent, removal) {
+            (Intent::Step, _) => Some("the upgrade's steps have effects that no label takes back".to_owned()),
+            (Intent::Run, _) => Some("nothing takes back what its command did".to_owned()),
+            (Intent::Undo { .. }, _) => {
+                Some("it is an undo itself; run the original command again".to_owned())
+            }
+            (_, removal) => {
+                removal.map(|write| format!("it removed {}, and nothing brings that back", write.object))
+            }
+        }
+    }
+
+    pub fn undoes(&self, other: &Deed) -> bool {
+        self.intent == Intent::Undo { of: other.id } && self.subject == other.subject
+    }
 }

@@ -5,12 +5,14 @@
 
 mod deed;
 mod drain;
+mod errand;
 mod evict;
 mod holds;
 mod report;
 mod requestors;
 mod reset;
 mod select;
+mod survey;
 mod turn;
 mod undo;
 mod upgrade;
@@ -20,12 +22,14 @@ use std::collections::BTreeSet;
 
 pub(crate) use deed::{Deed, Intent};
 pub(crate) use drain::Drain;
+pub(crate) use errand::Errand;
 pub(crate) use evict::{Removal, Setback};
 pub(crate) use holds::{Caller, Guard, Holder, Reason, Release, Take, Terms};
 pub(crate) use report::{Blocker, Ending, Report};
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
 pub(crate) use select::{Targets, find};
+pub(crate) use survey::survey;
 pub(crate) use turn::Stop;
 use turn::{Context, Flow};
 pub(crate) use undo::Undo;

@@ -30,6 +30,15 @@ impl Targets {
         }
     }
 
+    /// Without the names that no longer exist.
+    pub fn surviving(&self, view: &View) -> Targets {
+        let exists = |name: &&ObjectRef| !matches!(Subject::find(name, view), Lookup::Absent);
+        match self {
+            Targets::Named(names) => Targets::Named(names.iter().filter(exists).cloned().collect()),
+            matching => matching.clone(),
+        }
+    }
+
     /// Names are taken on trust, so that one typo does not hide the other nodes' results.
     pub fn references(&self, view: &View) -> Result<Vec<ObjectRef>, Stop> {
         match self {

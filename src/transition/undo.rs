@@ -9,7 +9,7 @@ use super::{
 use crate::actors::hold::ANNOTATION;
 use crate::actors::{Hold, Ledger};
 use crate::diagnose::Assessment;
-use crate::plan::{Action, Draft, Edit, Hint, Write};
+use crate::plan::{Draft, Edit, Hint, Write};
 use crate::snapshot::{Kind, Object, ObjectRef};
 use crate::words::join;
 
@@ -17,6 +17,8 @@ use crate::words::join;
 pub(crate) struct Undo {
     pub(super) deed: Deed,
     user: String,
+    /// An earlier undo got at least part of the way.
+    was_undone: bool,
     /// The operations that lead back, set once the checks have passed. Each is dropped when done.
     way_back: Option<Vec<Operation>>,
     results: Vec<String>,
@@ -28,7 +30,25 @@ fn is_holds(edit: &Edit) -> bool {
 
 impl Undo {
     pub fn new(deed: Deed, user: String) -> Self {
-        Undo { deed, user, way_back: None, results: Vec::new() }
+        Undo { deed, user, was_undone: false, way_back: None, results: Vec::new() }
+    }
+
+    /// The undos of entry `id`, one for each node or pool. Without an id it is the last entry that is
+    /// no undo, even if that is undone already: running twice must not reach further back.
+    pub fn select(deeds: &[Deed], id: Option<u64>, user: &str) -> Result<Vec<Undo>, Stop> {
+        let wanted = id.or_else(|| deeds.iter().rfind(|deed| !deed.is_an_undo()).map(|deed| deed.id));
+        let undo = |deed: &Deed| Undo {
+            was_undone: deeds.iter().any(|later| later.undoes(deed)),
+            ..Undo::new(deed.clone(), user.to_owned())
+        };
+        let undos: Vec<_> = deeds.iter().filter(|deed| Some(deed.id) == wanted).map(undo).collect();
+        match id {
+            Some(id) if undos.is_empty() => {
+                let report = Report::new(format!("this cluster's journal has no entry {id}"));
+                Err(Stop::failed(report.hint(Hint::nodemaint(["history"]))))
+            }
+            _ => Ok(undos),
+        }
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -40,7 +60,12 @@ impl Undo {
         let way_back = match self.way_back.take() {
             Some(way_back) => way_back,
             None => {
-                self.check(&assessment, cx)?;
+                match self.check(&assessment, cx) {
+                    Err(_) if self.was_undone => {
+                        return Ok(Report::new(format!("had {} undone already", self.deed.id)));
+                    }
+                    checked => checked?,
+                }
                 self.plan(&assessment)
             }
         };
@@ -98,24 +123,8 @@ impl Undo {
 
     fn check(&self, assessment: &Assessment, cx: &Context) -> Flow<()> {
         require_readable(assessment)?;
-        let removal = self
-            .deed
-            .writes
-            .iter()
-            .find(|write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. }));
-        match (&self.deed.intent, removal) {
-            (Intent::Step, _) => {
-                return Err(self.refuse("the upgrade's steps have effects that no label takes back"));
-            }
-            (Intent::Undo { .. }, _) => {
-                return Err(self.refuse("it is an undo itself; run the original command again"));
-            }
-            (_, Some(write)) => {
-                return Err(
-                    self.refuse(&format!("it removed {}, and nothing brings that back", write.object))
-                );
-            }
-            _ => {}
+        if let Some(why) = self.deed.finality() {
+            return Err(self.refuse(&why));
         }
         if self.on_subject().any(|write| write.uid != assessment.subject.meta().uid) {
             return Err(self.refuse("it has been deleted and created anew since"));
@@ -238,7 +247,7 @@ impl Undo {
                 }
                 way_back
             }
-            Intent::Step | Intent::Label | Intent::Undo { .. } => Vec::new(),
+            Intent::Step | Intent::Label | Intent::Run | Intent::Undo { .. } => Vec::new(),
         }
     }
 }

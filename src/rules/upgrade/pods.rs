@@ -1,17 +1,28 @@
 //! Finds a node's driver and validator pods, and tells whether the driver pod is up to date.
 
 use super::Driver;
-use crate::snapshot::{DaemonSet, Gap, Kind, Pod, Query, Revision, Selector, View};
+use crate::snapshot::{DaemonSet, Gap, Kind, Meta, Pod, Query, Revision, Selector, View};
 
 pub(crate) const DIGEST: &str = "DRIVER_CONFIG_DIGEST";
+
+impl Driver {
+    /// What its pods and DaemonSets are labelled with.
+    fn selector(self) -> Selector {
+        match self {
+            Driver::Gpu => Selector::equals("app.kubernetes.io/component", "nvidia-driver"),
+            Driver::Ofed => Selector::exists("nvidia.com/ofed-driver"),
+        }
+    }
+
+    pub fn labels_its_own(self, meta: &Meta) -> bool {
+        self.selector().matches(&meta.labels)
+    }
+}
 
 /// Driver pods by their present label, else by the one that older GPU operators used alone.
 fn labelled_pods<'a>(driver: Driver, pods: &Query, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
     let find = |selector| view.list::<Pod>(pods.clone().labelled(selector)).complete();
-    let mut found = match driver {
-        Driver::Gpu => find(Selector::equals("app.kubernetes.io/component", "nvidia-driver"))?,
-        Driver::Ofed => find(Selector::exists("nvidia.com/ofed-driver"))?,
-    };
+    let mut found = find(driver.selector())?;
     if found.is_empty() && driver == Driver::Gpu {
         found = find(Selector::equals("app", "nvidia-driver-daemonset"))?;
     }

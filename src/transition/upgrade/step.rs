@@ -59,6 +59,11 @@ impl Step {
         &self.node
     }
 
+    /// It may take many steps, so each is worth a line of progress.
+    pub fn is_a_route(&self) -> bool {
+        matches!(self.goal, Goal::Until(_))
+    }
+
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
         let node = cx.node(&self.node)?;
         let driver = *self.driver.insert(choose_driver(self.driver, node, cx.view)?);

@@ -1,0 +1,271 @@
+//! Arguments that several commands take.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+
+use super::failure::Failure;
+use crate::engine::DryRun;
+use crate::rules::drain::Filters;
+use crate::rules::upgrade::{Driver, State};
+use crate::snapshot::{Kind, ObjectRef, Selector};
+use crate::transition::{Caller, Holder, Reason, Removal, Take, Targets, Terms};
+
+/// A node, or with `mcp/` a pool.
+pub(super) fn subject(text: &str) -> Result<ObjectRef, String> {
+    let (kind, name) = text.split_once('/').unwrap_or(("node", text));
+    match kind.to_lowercase().split('.').next().unwrap_or_default() {
+        _ if name.is_empty() || name.contains('/') => Err("expected NAME, node/NAME or mcp/NAME".to_owned()),
+        "node" | "nodes" | "no" => Ok(ObjectRef::node(name)),
+        "mcp" | "pool" | "machineconfigpool" | "machineconfigpools" => Ok(ObjectRef::pool(name)),
+        _ => Err(format!("nodemaint knows node/NAME and mcp/NAME, not {kind}/NAME")),
+    }
+}
+
+pub(super) fn pool(text: &str) -> Result<ObjectRef, String> {
+    let found = if text.contains('/') { subject(text)? } else { subject(&format!("mcp/{text}"))? };
+    (found.kind == Kind::Pool)
+        .then_some(found)
+        .ok_or_else(|| "expected a pool, as NAME or mcp/NAME".to_owned())
+}
+
+pub(super) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let with_units = || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { with_units() };
+    parsed
+        .filter(|duration| !duration.is_negative())
+        .ok_or("expected a duration with its unit, such as 90s, 15m, 2h or 3d")
+}
+
+pub(super) fn state(text: &str) -> Result<State, String> {
+    State::named(text)
+        .ok_or_else(|| format!("no such state; the states are {}", crate::words::join(State::NAMED)))
+}
+
+impl clap::ValueEnum for Driver {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Driver::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(self.flag().into())
+    }
+}
+
+impl clap::ValueEnum for DryRun {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[DryRun::None, DryRun::Client, DryRun::Server]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(clap::builder::PossibleValue::new(match self {
+            DryRun::None => "none",
+            DryRun::Client => "client",
+            DryRun::Server => "server",
+        }))
+    }
+}
+
+#[derive(clap::Args, Clone)]
+pub(super) struct Nodes {
+    /// Nodes, as NAME or node/NAME
+    #[arg(value_name = "NODE", value_parser = subject)]
+    pub names: Vec<ObjectRef>,
+    /// Select nodes by label, such as -l 'gpu=a100,zone in (a,b)'
+    #[arg(short = 'l', long, value_name = "SELECTOR", conflicts_with = "names")]
+    pub selector: Option<Selector>,
+}
+
+pub(super) fn distinct(names: &[ObjectRef]) -> impl Iterator<Item = ObjectRef> {
+    let mut seen = std::collections::BTreeSet::new();
+    names.iter().filter(move |name| seen.insert(*name)).cloned()
+}
+
+impl Nodes {
+    /// `None` if neither a name nor a selector was given.
+    pub fn given(&self) -> Option<Targets> {
+        self.selector
+            .clone()
+            .map(Targets::Matching)
+            .or_else(|| (!self.names.is_empty()).then(|| Targets::Named(distinct(&self.names).collect())))
+    }
+
+    pub fn or_all(&self) -> Targets {
+        self.given().unwrap_or(Targets::Matching(Selector::default()))
+    }
+
+    /// For a command that writes. An unset shell variable after `-l` must not select the whole fleet.
+    pub fn for_writing(&self) -> Result<Option<Targets>, Failure> {
+        if self.selector.as_ref().is_some_and(Selector::is_empty) {
+            return Err(Failure::usage("the selector after -l is empty, which would select every node"));
+        }
+        Ok(self.given())
+    }
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub(super) struct WriteFlags {
+    /// Apply the plan without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Only show the plan; with =server, have the server check each change too
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    pub dry_run: Option<DryRun>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub(super) struct Timeout {
+    /// Stop waiting after this long, with exit 4; 0, the default, waits for ever
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<SignedDuration>,
+}
+
+impl Timeout {
+    pub fn limit(&self) -> Option<Duration> {
+        self.timeout.filter(|timeout| !timeout.is_zero()).map(SignedDuration::unsigned_abs)
+    }
+}
+
+#[derive(clap::Args, Clone)]
+pub(super) struct HolderFlag {
+    /// The name that the hold goes by [default: your API user's name]
+    #[arg(long, value_name = "NAME")]
+    pub holder: Option<Holder>,
+}
+
+#[derive(clap::Args, Clone)]
+pub(super) struct Overrides {
+    /// Go past this claim, by its id as `why` shows it; may be repeated
+    #[arg(long = "override", value_name = "CLAIM")]
+    pub claims: Vec<String>,
+}
+
+#[derive(clap::Args, Clone)]
+pub(super) struct DriverFlag {
+    /// Which driver's upgrade; needed only where a node has both
+    #[arg(long)]
+    pub driver: Option<Driver>,
+}
+
+#[derive(clap::Args, Clone)]
+pub(super) struct TermsFlags {
+    /// Why, for whoever finds the hold
+    #[arg(long, value_name = "TEXT")]
+    reason: Reason,
+    #[command(flatten)]
+    pub holder: HolderFlag,
+    /// How long it should take. After that `doctor` reports the hold; it is never lifted by itself
+    #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
+    lifetime: Option<SignedDuration>,
+}
+
+impl TermsFlags {
+    pub fn terms(&self, caller: &Caller) -> Terms {
+        Terms {
+            lifetime: self.lifetime.filter(|lifetime| !lifetime.is_zero()),
+            ..Terms::new(caller.clone(), self.reason.clone())
+        }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+pub(super) struct HoldFlags {
+    #[command(flatten)]
+    pub terms: TermsFlags,
+    /// Hold the node's MachineConfigPool too, until the last such node is released
+    #[arg(long)]
+    pause_pool: bool,
+    /// With --pause-pool, wait for a busy pool to be idle instead of refusing
+    #[arg(long, requires = "pause_pool")]
+    wait: bool,
+    /// First wait until nobody else holds the node
+    #[arg(long)]
+    exclusive: bool,
+    /// Keep autoscalers from deleting the node while it is held
+    #[arg(long)]
+    keep_node: bool,
+}
+
+impl HoldFlags {
+    pub fn take(&self, node: ObjectRef, caller: &Caller) -> Take {
+        let terms = Terms { keep_node: self.keep_node, ..self.terms.terms(caller) };
+        Take::new(node, terms)
+            .exclusive(self.exclusive)
+            .pausing_pool(self.pause_pool)
+            .waiting_for_idle(self.wait)
+    }
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Drain options")]
+pub(super) struct DrainFlags {
+    /// Also remove pods that no controller will recreate
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    force: Option<bool>,
+    /// Leave DaemonSet pods alone; =false refuses to drain while there is one [default: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    ignore_daemonsets: Option<bool>,
+    /// Also remove pods with an emptyDir volume, whose data is lost
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    delete_emptydir_data: Option<bool>,
+    /// Delete pods instead of evicting them, which ignores disruption budgets
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    disable_eviction: Option<bool>,
+    /// Seconds that each pod gets to end; negative for the pod's own setting
+    #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
+    grace_period: i32,
+    /// Remove only the pods with these labels
+    #[arg(long, value_name = "SELECTOR")]
+    pod_selector: Option<Selector>,
+    /// Do not wait for a pod that has been terminating for longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
+    skip_wait_for_delete_timeout: u32,
+    /// Accepted as kubectl's is: lists are always paged
+    #[arg(long, hide = true)]
+    chunk_size: Option<u64>,
+}
+
+impl DrainFlags {
+    pub fn rules(&self) -> (Filters, Removal) {
+        let filters = Filters {
+            force: self.force == Some(true),
+            ignore_daemonsets: self.ignore_daemonsets != Some(false),
+            delete_emptydir_data: self.delete_emptydir_data == Some(true),
+            pod_selector: self.pod_selector.clone().unwrap_or_default(),
+            skip_wait_for_delete_timeout: self.skip_wait_for_delete_timeout,
+        };
+        (
+            filters,
+            Removal {
+                grace: self.grace_period.try_into().ok(),
+                disable_eviction: self.disable_eviction == Some(true),
+            },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nodes_and_pools_are_named_as_kubectl_names_them() {
+        for text in ["n1", "node/n1", "nodes/n1", "no/n1", "Node/n1"] {
+            assert_eq!(subject(text), Ok(ObjectRef::node("n1")));
+        }
+        assert_eq!(
+            subject("machineconfigpool.machineconfiguration.openshift.io/w"),
+            Ok(ObjectRef::pool("w"))
+        );
+        assert!(["", "node/", "pod/x", "a/b/c"].iter().all(|text| subject(text).is_err()));
+        assert!(pool("node/n1").is_err());
+    }
+
+    #[test]
+    fn a_duration_needs_its_unit() {
+        for (text, seconds) in [("0", 0), ("90s", 90), ("1h30m", 5400), ("3d", 259_200), ("1w", 604_800)] {
+            assert_eq!(duration(text), Ok(SignedDuration::from_secs(seconds)));
+        }
+        assert!(["5", "-1h", "soon", "1y"].iter().all(|text| duration(text).is_err()));
+    }
+}

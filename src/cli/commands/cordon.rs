@@ -1,0 +1,44 @@
+//! `cordon`: takes a hold.
+
+use anyhow::Result;
+
+use crate::cli::arguments::{HoldFlags, Nodes, Timeout, WriteFlags};
+use crate::cli::failure::Exit;
+use crate::cli::session::Session;
+use crate::cli::write::Writer;
+
+pub(super) const HELP: &str = "\
+Cordon nodes under a named hold, beside whoever else holds them
+
+Controllers that are at work or queued on the node are told to leave the cordon on, and a driver
+upgrade that has yet to begin is skipped until the hold is released.
+
+Examples:
+  # Hold a node under your own name
+  kubectl nodemaint cordon gpu-07 --reason 'replace GPU 3' --for 4h
+
+  # For a runbook, once every controller is done with the node
+  kubectl nodemaint cordon gpu-07 --holder firmware --reason 'flash BMC' --exclusive --timeout 30m
+
+  # On OpenShift, keep machine config updates away too
+  kubectl nodemaint cordon worker-0 --reason 'reseat NIC' --pause-pool";
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    #[command(flatten)]
+    nodes: Nodes,
+    #[command(flatten)]
+    hold: HoldFlags,
+    #[command(flatten)]
+    timeout: Timeout,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+impl Args {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let writer =
+            Writer::open(session, "cordon", self.write, self.hold.terms.holder.holder.clone()).await?;
+        writer.timeout(self.timeout).on_each(&self.nodes, |node, caller| self.hold.take(node, caller)).await
+    }
+}

@@ -1,0 +1,78 @@
+//! `history`: the local journal of applied plans.
+
+use anyhow::Result;
+
+use crate::cli::arguments::subject;
+use crate::cli::failure::Exit;
+use crate::cli::session::Session;
+use crate::engine::Journal;
+use crate::report::{Document, HistoryItem, NoExtra};
+use crate::snapshot::ObjectRef;
+use crate::transition::Deed;
+use crate::words::{age, count, join, some_of};
+
+pub(super) const HELP: &str = "\
+List the changes that were made to this cluster from this account on this machine
+
+Colleagues' changes are in the Events of each node, which why and kubectl describe show.
+
+Examples:
+  # Everything, oldest first
+  kubectl nodemaint history
+
+  # One node's
+  kubectl nodemaint history gpu-07";
+
+/// A dump has no journal.
+pub(super) async fn read(session: &Session) -> Result<Vec<Deed>> {
+    let Some(cluster) = session.source().await?.cluster() else { return Ok(Vec::new()) };
+    let history = Journal::of(cluster.server())?.read()?;
+    if history.unreadable > 0 {
+        let lines = count(history.unreadable, "line");
+        session
+            .terminal
+            .warn(&format!("skipped {lines} of the journal, cut short or written by a newer nodemaint"));
+    }
+    Ok(history.deeds)
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// Only these nodes, or pools as mcp/NAME
+    #[arg(value_name = "NODE", value_parser = subject)]
+    names: Vec<ObjectRef>,
+}
+
+impl Args {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let mut deeds = read(session).await?;
+        deeds.retain(|deed| self.names.is_empty() || self.names.contains(&deed.subject));
+        session.print(&Document::new(HistoryItem::all(&deeds), NoExtra {}, &[]), |items| {
+            if items.is_empty() {
+                return session.terminal.err().line("No resources found.");
+            }
+            let (mut table, now) = (
+                session.table(["ID", "AGE", "USER", "COMMAND", "OBJECT", "CHANGES"]),
+                jiff::Timestamp::now(),
+            );
+            for item in items {
+                let on = |object: &String| {
+                    if *object == item.object { String::new() } else { format!(" ({object})") }
+                };
+                let changes =
+                    item.changes.iter().map(|change| format!("{}{}", change.change, on(&change.object)));
+                let undone = item.undone_by.map(|id| format!("; undone by {id}")).unwrap_or_default();
+                let changes = if session.is_wide() { join(changes) } else { some_of(changes) } + &undone;
+                table.row([
+                    &item.id.to_string(),
+                    &age(now, item.time),
+                    &item.user,
+                    &item.command,
+                    &item.object,
+                    &changes,
+                ]);
+            }
+            session.terminal.out().table(&table);
+        })
+    }
+}

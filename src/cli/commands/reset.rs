@@ -1,0 +1,76 @@
+//! `reset`: clears orphaned claims, and lifts the cordon if nobody else holds it.
+
+use anyhow::Result;
+use jiff::SignedDuration;
+
+use crate::cli::arguments::{HolderFlag, Nodes, WriteFlags, duration};
+use crate::cli::failure::Exit;
+use crate::cli::session::{Session, ask};
+use crate::cli::write::Writer;
+use crate::transition::{Reason, Reset, ResetOptions};
+
+pub(super) const HELP: &str = "\
+Clear claims whose owner is provably gone, and uncordon if no other is left
+
+The node stays cordoned while anyone else holds it, or might. With -l or --all, a node that looks
+unwell is left alone. A pool must be named, since unpausing it can reboot nodes.
+
+Examples:
+  # Preview the cleanup of one node
+  kubectl nodemaint reset gpu-07 --dry-run
+
+  # Clear its markers, but keep it out of service under a hold of your own
+  kubectl nodemaint reset gpu-07 --keep-cordon --reason 'check the driver first'
+
+  # On a schedule: at most 10 nodes that have been cordoned for an hour or more
+  kubectl nodemaint reset --all --older-than 1h --max 10
+
+  # A pause that an operator leaked
+  kubectl nodemaint reset mcp/worker";
+
+#[derive(clap::Args)]
+#[command(mut_arg("names", |arg| arg.help("Nodes, as NAME or node/NAME, and pools, as mcp/NAME")))]
+pub(in crate::cli) struct Args {
+    #[command(flatten)]
+    nodes: Nodes,
+    /// Every node that has something to clear
+    #[arg(long, conflicts_with_all = ["names", "selector"])]
+    all: bool,
+    /// Take only cordons that are known to be at least this old
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    older_than: Option<SignedDuration>,
+    /// Change at most this many nodes, the longest cordoned first
+    #[arg(long, value_name = "N")]
+    max: Option<usize>,
+    /// Turn the cordon into a hold instead of lifting it
+    #[arg(long)]
+    keep_cordon: bool,
+    /// With --keep-cordon, the hold's reason
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "keep_cordon",
+        default_value = "kept by reset --keep-cordon"
+    )]
+    reason: Reason,
+    #[command(flatten)]
+    holder: HolderFlag,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+impl Args {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let mut writer = Writer::open(session, "reset", self.write, self.holder.holder).await?;
+        let targets = if self.all { self.nodes.or_all() } else { writer.targets(&self.nodes).await? };
+        let keep_cordon = self.keep_cordon.then_some(self.reason);
+        let options = ResetOptions {
+            keep_cordon,
+            older_than: self.older_than,
+            ..ResetOptions::new(writer.caller.clone())
+        };
+        let resets =
+            ask(&mut writer.reader, |view| Reset::select(&targets, &options, self.max, view)).await?.value;
+        writer.apply(resets).await
+    }
+}

@@ -1,0 +1,58 @@
+//! `snapshot`: writes what the tool reads to one file.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::cli::failure::{Exit, Failure};
+use crate::cli::session::{Session, ask};
+use crate::dump;
+use crate::transition::{Report, survey};
+use crate::words::count;
+
+pub(super) const HELP: &str = "\
+Save what nodemaint reads from a cluster to one file, for -f
+
+The file gives the same answers as the cluster. It has names, labels and the few annotations and
+environment variables that nodemaint reads, and no Secret.
+
+Examples:
+  # For a support case
+  kubectl nodemaint snapshot cluster.json
+  kubectl nodemaint doctor -f cluster.json
+
+  # Compressed
+  kubectl nodemaint snapshot | gzip > cluster.json.gz";
+
+fn write(snapshot: &crate::Snapshot, to: impl Write) -> io::Result<()> {
+    let mut buffered = BufWriter::new(to);
+    dump::save(snapshot, &mut buffered)?;
+    buffered.flush()
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// A file that does not exist yet [default: stdout]
+    file: Option<PathBuf>,
+}
+
+impl Args {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let mut reader = session.reader().await?;
+        let answer = ask(&mut reader, survey).await?;
+        session.warn_of(&answer.gaps);
+        let Some(path) = self.file.filter(|path| path.as_os_str() != "-") else {
+            session.terminal.out().note(write(reader.snapshot(), io::stdout().lock()));
+            return Ok(Exit::Done);
+        };
+        let failure =
+            |error| Failure::error(Report::new(format!("cannot write {}: {error}", path.display())));
+        let file = File::create_new(&path).map_err(failure)?;
+        write(reader.snapshot(), file).inspect_err(|_| drop(fs::remove_file(&path))).map_err(failure)?;
+        let objects = count(reader.snapshot().objects().count(), "object");
+        session.terminal.err().line(&format!("Saved {objects} to {}.", path.display()));
+        Ok(Exit::Done)
+    }
+}

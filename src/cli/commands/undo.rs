@@ -1,0 +1,40 @@
+//! `undo`: takes a journal entry back.
+
+use anyhow::Result;
+
+use super::history;
+use crate::cli::arguments::WriteFlags;
+use crate::cli::failure::{Exit, Failure};
+use crate::cli::session::Session;
+use crate::cli::write::Writer;
+use crate::transition::Undo;
+
+pub(super) const HELP: &str = "\
+Take back a change from the journal
+
+It refuses if another party has come since, and restores a cordon as a hold. Steps, evictions and
+deletions cannot be undone.
+
+Examples:
+  # The last change that you made to this cluster
+  kubectl nodemaint undo
+
+  # An earlier one, by its id in history
+  kubectl nodemaint undo 14";
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// The entry [default: the last that is not an undo]
+    id: Option<u64>,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+impl Args {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let deeds = history::read(session).await?;
+        let writer = Writer::open(session, "undo", self.write, None).await?;
+        let undos = Undo::select(&deeds, self.id, &writer.caller.user).map_err(Failure::from)?;
+        writer.apply(undos).await
+    }
+}

@@ -1,0 +1,51 @@
+//! `wait`: blocks until nodes meet a condition.
+
+use anyhow::Result;
+
+use crate::cli::arguments::{DriverFlag, HolderFlag, Nodes, Timeout, WriteFlags};
+use crate::cli::failure::Exit;
+use crate::cli::session::Session;
+use crate::cli::write::Writer;
+use crate::transition::{Condition, Wait};
+
+pub(super) const HELP: &str = "\
+Wait until nodes are free, released by all others, in an upgrade state, or Ready for maintenance
+
+It carries on through a restart of the API server.
+
+Examples:
+  # Until nobody claims the node
+  kubectl nodemaint wait gpu-07 --for free --timeout 1h
+
+  # Until only your own hold is left
+  kubectl nodemaint wait gpu-07 --for released --holder firmware
+
+  # Until the whole fleet has its new driver
+  kubectl nodemaint wait -l nvidia.com/gpu.present=true --for state=upgrade-done --driver gpu";
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    #[command(flatten)]
+    nodes: Nodes,
+    /// free, released (no claim but your hold), state=STATE or maintenance-ready
+    #[arg(long = "for", value_name = "CONDITION")]
+    condition: Condition,
+    #[command(flatten)]
+    holder: HolderFlag,
+    #[command(flatten)]
+    driver: DriverFlag,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+impl Args {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let writer = Writer::open(session, "wait", WriteFlags::default(), self.holder.holder)
+            .await?
+            .timeout(self.timeout);
+        let (condition, driver) = (self.condition, self.driver.driver);
+        writer
+            .on_each(&self.nodes, |node, caller| Wait { node, condition, caller: caller.clone(), driver })
+            .await
+    }
+}

@@ -1,0 +1,114 @@
+//! `-o json`, `-o yaml` and `-o name`.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_yaml::Value;
+
+use super::terminal::{Stream, is_unsafe};
+use crate::report::{Document, Item};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Format {
+    #[default]
+    Table,
+    Wide,
+    Json,
+    Yaml,
+    Name,
+    /// Only `states` has a diagram.
+    Mermaid,
+}
+
+impl Format {
+    pub const NAMES: [(&str, Format); 4] =
+        [("wide", Format::Wide), ("json", Format::Json), ("yaml", Format::Yaml), ("name", Format::Name)];
+
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let mut known = Format::NAMES.into_iter().chain([("mermaid", Format::Mermaid)]);
+        let found = known.find(|(name, _)| *name == text).map(|(_, format)| format);
+        found.ok_or("the formats are wide, json, yaml and name; for anything else, pipe -o json into jq")
+    }
+
+    pub fn is_for_people(self) -> bool {
+        matches!(self, Format::Table | Format::Wide)
+    }
+
+    /// False if the format is a table, which is the command's to print.
+    pub fn print<T: Item, E: Serialize>(
+        self,
+        document: &Document<T, E>,
+        out: Stream,
+    ) -> anyhow::Result<bool> {
+        match self {
+            Format::Json => out.raw(&json(document)?),
+            Format::Yaml => out.raw(&yaml(document)?),
+            Format::Name => {
+                let mut seen = BTreeSet::new();
+                document
+                    .items
+                    .iter()
+                    .filter_map(Item::name)
+                    .filter(|name| seen.insert(name.clone()))
+                    .for_each(|name| out.line(&name));
+            }
+            Format::Table | Format::Wide | Format::Mermaid => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+/// JSON allows some control characters unescaped that a terminal acts on.
+fn json(document: &impl Serialize) -> serde_json::Result<String> {
+    let text = serde_json::to_string_pretty(document)?;
+    let mut safe = String::with_capacity(text.len() + 1);
+    for c in text.chars().chain(['\n']) {
+        if c != '\n' && is_unsafe(c) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            safe.push(c)
+        }
+    }
+    Ok(safe)
+}
+
+/// The emitter writes `yes`, `off` and the like bare, and kubectl reads those as booleans. It has no
+/// option for that, so each gets a suffix that forces quotes, and loses it afterwards.
+fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
+    fn mark(value: &mut Value, suffix: &str) {
+        match value {
+            Value::String(text)
+                if ["y", "n", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str()) =>
+            {
+                text.push_str(suffix)
+            }
+            Value::Sequence(items) => items.iter_mut().for_each(|item| mark(item, suffix)),
+            Value::Mapping(fields) => fields.values_mut().for_each(|field| mark(field, suffix)),
+            _ => {}
+        }
+    }
+    let plain = serde_yaml::to_string(document)?;
+    let mut suffix = " #".to_owned();
+    while plain.contains(&suffix) {
+        suffix.push('#');
+    }
+    let mut value = serde_yaml::to_value(document)?;
+    mark(&mut value, &suffix);
+    Ok(serde_yaml::to_string(&value)?.replace(&suffix, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn yaml_quotes_what_kubectl_would_read_as_a_boolean() {
+        assert_eq!(yaml(&["no", "On", "node", "a #b"]).unwrap(), "- 'no'\n- 'On'\n- node\n- 'a #b'\n");
+    }
+
+    #[test]
+    fn json_carries_no_raw_control_character() {
+        let text = json(&"a\u{9b}\u{7f}\x1b\n").unwrap();
+        assert_eq!(text, "\"a\\u009b\\u007f\\u001b\\n\"\n");
+    }
+}

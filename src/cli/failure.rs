@@ -1,0 +1,76 @@
+//! Exit codes, and the one message that a command which cannot go on ends with.
+
+use super::session::Session;
+use crate::cluster::ClusterError;
+use crate::dump::DumpError;
+use crate::engine::ReadError;
+use crate::plan::Hint;
+use crate::snapshot::Gap;
+use crate::transition::{Ending, Report, Stop};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Exit {
+    Done = 0,
+    Error = 1,
+    Usage = 2,
+    Refused = 3,
+    Waiting = 4,
+    Findings = 5,
+}
+
+impl From<Ending> for Exit {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Done => Exit::Done,
+            Ending::Waiting => Exit::Waiting,
+            Ending::Refused => Exit::Refused,
+            Ending::Failed => Exit::Error,
+            Ending::Usage => Exit::Usage,
+        }
+    }
+}
+
+/// An end with a next step to offer.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .1.message)]
+pub(super) struct Failure(pub Ending, pub Box<Report>);
+
+impl Failure {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Failure(Ending::Usage, Box::new(Report::new(message)))
+    }
+
+    pub fn error(report: Report) -> Self {
+        Failure(Ending::Failed, Box::new(report))
+    }
+}
+
+impl From<Stop> for Failure {
+    fn from(stop: Stop) -> Self {
+        let (ending, report) = stop.into_ending();
+        Failure(ending, Box::new(report))
+    }
+}
+
+impl From<Gap> for Failure {
+    fn from(gap: Gap) -> Self {
+        Failure::error(Report::new(gap.to_string()).hint(Hint::close(&gap)))
+    }
+}
+
+pub(super) fn explain(error: &anyhow::Error, session: &Session) -> Exit {
+    let read = error.downcast_ref::<ReadError>();
+    let cluster = match read {
+        Some(ReadError::Cluster(error)) => Some(error),
+        _ => error.downcast_ref::<ClusterError>(),
+    };
+    let advice = cluster.and_then(ClusterError::hint).or_else(|| error.downcast_ref::<DumpError>()?.hint());
+    let (ending, hints) = match (error.downcast_ref::<Failure>(), read) {
+        (Some(Failure(ending, report)), _) => (*ending, report.hints.clone()),
+        (_, Some(ReadError::Interrupted)) => (Ending::Waiting, Vec::new()),
+        _ => (Ending::Failed, advice.map(Hint::advice).into_iter().collect()),
+    };
+    session.terminal.verdict(ending, &error.to_string());
+    session.terminal.err().steps(&session.shell.steps(&hints));
+    ending.into()
+}

@@ -1,0 +1,158 @@
+//! The one way to the terminal. Text from the cluster stays text, and a closed pipe is no error.
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::table::Table;
+use crate::report::NextStep;
+use crate::transition::Ending;
+
+#[derive(Default)]
+pub(super) struct Terminal {
+    /// The reader of stdout has gone away.
+    closed: Cell<bool>,
+    error: RefCell<Option<io::Error>>,
+}
+
+/// Stdout or stderr.
+#[derive(Clone, Copy)]
+pub(super) struct Stream<'t> {
+    terminal: &'t Terminal,
+    is_stdout: bool,
+}
+
+/// Control characters, and those that reorder or break a line, as escapes.
+pub(super) fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{61c}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub(super) fn escape(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_unsafe) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect::<String>()
+        .into()
+}
+
+/// Ends a sentence that does not end itself.
+pub(super) fn sentence(text: &str) -> String {
+    if text.ends_with(['.', '?', '!']) { text.to_owned() } else { format!("{text}.") }
+}
+
+fn capitalized(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
+impl Terminal {
+    pub fn out(&self) -> Stream<'_> {
+        Stream { terminal: self, is_stdout: true }
+    }
+
+    pub fn err(&self) -> Stream<'_> {
+        Stream { terminal: self, is_stdout: false }
+    }
+
+    pub fn can_ask(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.get()
+    }
+
+    /// Why stdout could not be written, other than a closed pipe.
+    pub fn take_error(&self) -> Option<io::Error> {
+        self.error.take()
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.err().labelled("Warning:", AnsiColor::Yellow, text);
+    }
+
+    pub fn verdict(&self, ending: Ending, text: &str) {
+        match ending {
+            Ending::Refused => self.err().labelled("refused:", AnsiColor::Yellow, text),
+            Ending::Failed | Ending::Usage => self.err().labelled("error:", AnsiColor::Red, text),
+            Ending::Done | Ending::Waiting => self.err().line(text),
+        }
+    }
+}
+
+impl Stream<'_> {
+    /// For text that is escaped already. Colours are dropped where they are not wanted.
+    pub fn raw(self, text: &str) {
+        if !self.is_stdout {
+            // With stderr gone there is nowhere to say so.
+            let _ = anstream::stderr().write_all(text.as_bytes());
+        } else if !self.terminal.is_closed() {
+            let mut stdout = anstream::stdout().lock();
+            self.note(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
+        }
+    }
+
+    pub fn note(self, written: io::Result<()>) {
+        if let Err(error) = written {
+            self.terminal.closed.set(true);
+            self.terminal
+                .error
+                .replace(Some(error).filter(|error| error.kind() != io::ErrorKind::BrokenPipe));
+        }
+    }
+
+    pub fn line(self, text: &str) {
+        self.raw(&format!("{}\n", escape(text)));
+    }
+
+    pub fn blank(self) {
+        self.raw("\n");
+    }
+
+    fn labelled(self, label: &str, colour: AnsiColor, text: &str) {
+        let style = Style::new().bold().fg_color(Some(colour.into()));
+        self.raw(&format!("{style}{label}{style:#} {}\n", escape(text)));
+    }
+
+    pub fn table(self, table: &Table) {
+        let terminal = if self.is_stdout { console::Term::stdout() } else { console::Term::stderr() };
+        self.raw(
+            &table.render(terminal.size_checked().filter(|_| terminal.is_term()).map(|(_, columns)| columns)),
+        );
+    }
+
+    pub fn steps(self, steps: &[NextStep]) {
+        for (at, NextStep { purpose, command }) in steps.iter().enumerate() {
+            let lead = match (at, purpose.as_str()) {
+                (0, "") => "Next".to_owned(),
+                (_, "") => "Then".to_owned(),
+                (0, _) => format!("Next, {purpose}"),
+                _ => capitalized(purpose),
+            };
+            match command {
+                Some(command) if lead.len() + command.len() > 98 => {
+                    [format!("{lead}:"), format!("  {command}")].iter().for_each(|line| self.line(line))
+                }
+                Some(command) => self.line(&format!("{lead}: {command}")),
+                // Advice that ends in a command of its own takes no full stop.
+                None if purpose.contains("kubectl ") => self.line(&capitalized(purpose)),
+                None => self.line(&sentence(&capitalized(purpose))),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::escape;
+
+    #[test]
+    fn text_from_the_cluster_cannot_drive_the_terminal() {
+        assert_eq!(escape("a\x1b[2J\nb\u{9b}\u{202e}é"), "a\\u{1b}[2J\\nb\\u{9b}\\u{202e}é");
+    }
+}

@@ -1,0 +1,112 @@
+//! Says what a command that writes did, and what it did not.
+
+use anyhow::Result;
+
+use crate::cli::commands::claims_table;
+use crate::cli::failure::Exit;
+use crate::cli::session::Session;
+use crate::cli::table::Table;
+use crate::cli::terminal::sentence;
+use crate::engine::{Answer, DryRun, Fate, Outcome, Summary};
+use crate::plan::Hint;
+use crate::report::{ChangeItem, Changes, Document, ResultItem};
+use crate::transition::Ending;
+use crate::words::some_of;
+
+pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: &Session) -> Result<Exit> {
+    let terminal = &session.terminal;
+    let all = summary.outcomes.iter().flat_map(|outcome| &outcome.writes);
+    let items = all.flat_map(|(write, fate)| ChangeItem::of(write, *fate)).collect();
+    let document = Document::new(items, Changes::of(summary, dry_run != DryRun::None, &session.shell), &[]);
+    let is_table = !session.format.print(&document, terminal.out())?;
+    let Changes { results, refusal, .. } = &document.extra;
+    let exit = results.iter().map(|result| result.outcome).max().unwrap_or(Ending::Done).into();
+
+    if let (Some(answer), Some(refusal)) = (summary.declined, refusal) {
+        terminal.verdict(Ending::Refused, &format!("{refusal}. Nothing was changed."));
+        if answer == Answer::CannotAsk {
+            terminal.err().line("A script confirms with --yes, and previews with --dry-run.");
+        }
+        return Ok(exit);
+    }
+    let suffix = match dry_run {
+        DryRun::None => "",
+        DryRun::Client => " (dry run)",
+        DryRun::Server => " (server dry run)",
+    };
+    if results.is_empty() {
+        terminal.err().line(if command == "reset" { "Nothing to reset." } else { "No resources found." });
+    }
+    let mut steps = Vec::new();
+    for (outcome, result) in summary.outcomes.iter().zip(results) {
+        if outcome.ending != Ending::Done {
+            trouble(outcome, result, (command != "wait", results.len() > 1), suffix, session);
+        } else if is_table {
+            terminal.out().line(&format!("{} {}{suffix}", outcome.subject, result.message));
+        }
+        steps.extend(
+            outcome.report.hints.iter().filter(|_| outcome.ending != Ending::Done || dry_run == DryRun::None),
+        );
+    }
+    let steps = session.shell.steps(steps);
+    terminal.err().steps(&steps[..steps.len().min(5)]);
+    if let Some(entry) = summary.entry.filter(|_| summary.can_be_undone) {
+        let undo = session.shell.step(&Hint::nodemaint(["undo", &entry.to_string()]));
+        terminal.err().line(&format!("To take it back: {}", undo.command.unwrap_or_default()));
+    }
+    Ok(exit)
+}
+
+/// What was and was not changed, for an operation that did not finish.
+fn account(outcome: &Outcome, is_one_of_many: bool) -> String {
+    let listed = |wanted: Fate| {
+        let writes = outcome.writes.iter().filter(move |(_, fate)| *fate == wanted);
+        some_of(writes.map(|(write, _)| {
+            format!(
+                "{}: {}",
+                write.object,
+                crate::words::join(write.lines().into_iter().map(|(change, _)| change))
+            )
+        }))
+    };
+    match (listed(Fate::Applied), listed(Fate::Unknown)) {
+        (done, unknown) if done.is_empty() && unknown.is_empty() && is_one_of_many => {
+            format!("Nothing was changed on {}.", outcome.subject.argument())
+        }
+        (done, unknown) if done.is_empty() && unknown.is_empty() => "Nothing was changed.".to_owned(),
+        (done, unknown) if unknown.is_empty() => format!("Changed before that: {done}."),
+        (done, unknown) if done.is_empty() => format!("May or may not have been changed: {unknown}."),
+        (done, unknown) => {
+            format!("Changed before that: {done}. May or may not have been changed: {unknown}.")
+        }
+    }
+}
+
+fn trouble(
+    outcome: &Outcome,
+    result: &ResultItem,
+    (writes, is_one_of_many): (bool, bool),
+    suffix: &str,
+    session: &Session,
+) {
+    let terminal = &session.terminal;
+    let message = sentence(&format!("{}{suffix}", result.message));
+    let is_untouched = outcome.writes.iter().all(|(_, fate)| *fate == Fate::Planned);
+    if !writes || !suffix.is_empty() || !result.blockers.is_empty() && !is_untouched {
+        terminal.verdict(outcome.ending, &message);
+    } else if is_untouched {
+        terminal.verdict(outcome.ending, &format!("{message} {}", account(outcome, is_one_of_many)));
+    } else {
+        terminal.verdict(outcome.ending, &message);
+        terminal.err().line(&account(outcome, is_one_of_many));
+    }
+    let mut blockers = Table::new(["NAMESPACE", "POD", "BLOCKED BY"]);
+    result.blockers.iter().for_each(|blocker| blockers.row([&blocker.namespace, &blocker.pod, &blocker.by]));
+    // Across many nodes the sentences say enough.
+    let claims = (!result.claims.is_empty() && !is_one_of_many).then(|| claims_table(&result.claims));
+    for table in claims.into_iter().chain((!result.blockers.is_empty()).then_some(blockers)) {
+        terminal.err().blank();
+        terminal.err().table(&table);
+        terminal.err().blank();
+    }
+}

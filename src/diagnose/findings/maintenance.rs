@@ -1,0 +1,133 @@
+//! NodeMaintenances that are pinned, stranded, or queued behind something that will not end.
+
+use std::collections::BTreeSet;
+
+use super::{Code, Finding, Patient};
+use crate::actors::Subject;
+use crate::actors::requestor::{Role, Work, standings};
+use crate::plan::Hint;
+use crate::rules::maintenance::{NEVER_COLLECT, POOL_LABEL, POOL_MARKER, config};
+use crate::rules::pool::pool_of;
+use crate::snapshot::{Amount, Lookup, Maintenance, MaintenancePhase, ObjectRef, View};
+use crate::words::{agree, some_of};
+
+pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for found in &patient.maintenances {
+        if matches!(patient.view.node(&found.node), Lookup::Absent) {
+            let delete = Hint::kubectl(["delete", &found.meta.kind.qualified(), &found.meta.name])
+                .within(&found.meta.namespace);
+            let evidence = format!("it is for {}, and there is no such node", found.node);
+            findings.push(
+                Finding::new(Code::NodeMissing, found.meta.reference(), evidence)
+                    .on([found.node.as_str()])
+                    .fix(delete),
+            );
+            continue;
+        }
+        findings.extend(stale_requestors(found, patient.view));
+        findings.extend(behind_a_pause(found, patient));
+    }
+    findings
+}
+
+fn stale_requestors(found: &Maintenance, view: &View) -> Vec<Finding> {
+    let listed = standings(found, view)
+        .into_iter()
+        .filter(|one| one.role == Role::Additional || !found.is_terminating());
+    let finding = |one: crate::actors::requestor::Standing| {
+        let Work::Over(why) = &one.work else { return None };
+        let finding = Finding::new(
+            Code::StaleRequestor,
+            found.meta.reference(),
+            format!("{} is listed, but {why}", one.id),
+        );
+        Some(finding.on([found.node.as_str()]).following().fix(Hint::nodemaint([
+            "requestors",
+            "remove",
+            &found.node,
+            "--requestor",
+            one.id,
+        ])))
+    };
+    listed.filter_map(finding).collect()
+}
+
+fn behind_a_pause(found: &Maintenance, patient: &Patient) -> Option<Finding> {
+    if found.phase != MaintenancePhase::Scheduled {
+        return None;
+    }
+    let by_membership =
+        || Some(pool_of(patient.view.node(&found.node).found()?, patient.view).found()?.name());
+    let name = found.meta.label(POOL_LABEL).or_else(by_membership)?;
+    let assessment = patient.pools.iter().find(|pool| pool.subject.meta().name == name)?;
+    let Subject::Pool(pool) = assessment.subject else { return None };
+    if !pool.bit.on || pool.meta.annotation(POOL_MARKER) == Some("true") {
+        return None;
+    }
+    let by = crate::words::join(assessment.claims.iter().map(|claim| &claim.id));
+    let evidence = format!("its pause ({by}) keeps {} in Scheduled, holding a slot", found.meta.reference());
+    let finding = Finding::new(Code::PauseBlocksMaintenance, pool.meta.reference(), evidence).following();
+    Some(
+        finding
+            .on([found.node.as_str()])
+            .blocking([found.node.as_str()])
+            .fix(Hint::why(&pool.meta.reference())),
+    )
+}
+
+/// Pending objects for which no maintenance under way will make room by itself.
+pub(super) fn queue(patient: &Patient, stuck: &BTreeSet<String>) -> Option<Finding> {
+    let view = patient.view;
+    let (pending, under_way): (Vec<&Maintenance>, Vec<&Maintenance>) =
+        patient.maintenances.iter().partition(|found| found.phase <= MaintenancePhase::Pending);
+    let first = *pending.first()?;
+    let total = patient.nodes.len();
+    let limits = config(view);
+    let slots = limits.and_then(|config| config.max_parallel).unwrap_or(Amount::Count(1)).rounded_up(total);
+    let busy: BTreeSet<&str> = under_way.iter().map(|found| found.node.as_str()).collect();
+    let is_down =
+        |node: &&crate::snapshot::Node| node.bit.on || !node.is_ready() || busy.contains(node.name());
+    let down: BTreeSet<&str> =
+        patient.each_node().map(|(node, _)| node).filter(is_down).map(|node| node.name()).collect();
+    let room = limits.and_then(|config| config.max_unavailable).map(|amount| amount.rounded_down(total));
+
+    let will_end = |found: &&Maintenance| {
+        let is_pinned =
+            found.is_terminating() && standings(found, view).iter().any(|one| one.work == Work::Presumed);
+        let is_kept = found.is_ready_or_failed() && found.meta.annotation(NEVER_COLLECT) == Some("true");
+        !stuck.contains(&found.node) && !is_pinned && !is_kept
+    };
+    let waits = |found: &&&Maintenance| match under_way.iter().find(|other| other.node == found.node) {
+        Some(ahead) => !will_end(ahead),
+        None if under_way.iter().any(will_end) => false,
+        None => {
+            busy.len() >= slots
+                || room.is_some_and(|room| down.len() >= room && !down.contains(found.node.as_str()))
+        }
+    };
+    let waiting: Vec<&str> = pending.iter().filter(waits).map(|found| found.node.as_str()).collect();
+    if waiting.is_empty() {
+        return None;
+    }
+    let (holders, cause) = match room.filter(|room| busy.len() < slots && down.len() >= *room) {
+        _ if slots == 0 => {
+            (BTreeSet::new(), "maxParallelOperations is 0, which schedules nothing".to_owned())
+        }
+        Some(room) => (
+            down.clone(),
+            format!(
+                "maxUnavailable ({room}) is used up by {}",
+                if down.is_empty() { "rounding down".to_owned() } else { some_of(&down) }
+            ),
+        ),
+        None => (busy.clone(), format!("the maintenance of {} will not end by itself", some_of(&busy))),
+    };
+    let fix = match (holders.first(), limits) {
+        (Some(node), _) => Hint::why(&ObjectRef::node(node)),
+        (None, config) => Hint::describe(&config.map_or(&first.meta, |config| &config.meta).reference()),
+    };
+    let evidence = format!("{cause}; {} {}", some_of(&waiting), agree(waiting.len(), "waits", "wait"));
+    let finding = Finding::new(Code::MaintenancePending, first.meta.reference(), evidence);
+    Some(finding.due_to(holders.into_iter().map(ObjectRef::node)).blocking(waiting).fix(fix))
+}

@@ -1,0 +1,108 @@
+//! Pools that are degraded, or whose rollout something holds back.
+
+use super::finding::{names, references};
+use super::{Code, Finding, Patient};
+use crate::actors::{ClaimId, Subject};
+use crate::diagnose::Assessment;
+use crate::plan::Hint;
+use crate::rules::pool::{Rollout, is_degraded, is_mid_update, is_unsettled};
+use crate::rules::upgrade::{Driver, State};
+use crate::snapshot::{Node, Pool, View};
+use crate::words::{agree, count, excerpt, some_of};
+
+pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for assessment in &patient.pools {
+        let Subject::Pool(pool) = assessment.subject else { continue };
+        let degraded =
+            pool.conditions.iter().any(|condition| condition.kind == "Degraded" && condition.is_true());
+        // For one node of a quiet pool, its members are not worth listing.
+        if !patient.is_whole && !degraded && !is_unsettled(pool) {
+            continue;
+        }
+        let Ok(rollout) = Rollout::of(pool, patient.view) else { continue };
+        findings.extend(degraded.then(|| degradation(pool, &rollout)));
+        findings.extend(blocked(pool, assessment, &rollout, patient.view));
+    }
+    findings
+}
+
+fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
+    let nodes: Vec<&Node> = rollout.members.iter().copied().filter(|node| is_degraded(node)).collect();
+    let mut causes = pool
+        .conditions
+        .iter()
+        .filter(|condition| condition.kind.ends_with("Degraded") && condition.is_true());
+    let evidence = match causes.find(|condition| !condition.message.is_empty()) {
+        _ if !nodes.is_empty() => {
+            format!("{} {} degraded", some_of(names(&nodes)), agree(nodes.len(), "is", "are"))
+        }
+        Some(condition) => format!("{}: {}", condition.kind, excerpt(&condition.message)),
+        None => "its Degraded condition is True".to_owned(),
+    };
+    let fix = nodes
+        .first()
+        .map_or_else(|| Hint::describe(&pool.meta.reference()), |node| Hint::why(&node.meta.reference()));
+    Finding::new(Code::PoolDegraded, pool.meta.reference(), evidence)
+        .due_to(references(&nodes))
+        .blocking(names(&rollout.waiting))
+        .fix(fix)
+}
+
+/// A controller that is at work will give its node back. Anyone else may have forgotten it.
+fn stays_out<'a>(node: &'a Node, view: &View<'a>) -> bool {
+    let assessment = Assessment::of(Subject::Node(node), view);
+    let has_failed = Driver::ALL.iter().any(|driver| driver.state(node) == State::Failed);
+    let is_lasting = |claim: &crate::actors::Claim| {
+        claim.id.is_foreign() || claim.id.is_hold() || claim.id == ClaimId::SkyhookRuntimeRequired
+    };
+    !is_mid_update(node)
+        && (has_failed || assessment.holders().next().is_none() || assessment.holders().any(is_lasting))
+}
+
+fn blocked<'a>(
+    pool: &Pool,
+    assessment: &Assessment,
+    rollout: &Rollout<'a>,
+    view: &View<'a>,
+) -> Option<Finding> {
+    let reference = pool.meta.reference();
+    if pool.bit.on {
+        let is_forgotten =
+            assessment.holders().all(|claim| claim.id.is_foreign()) && !rollout.waiting.is_empty();
+        let evidence = format!(
+            "its pause holds {} back from {}",
+            pool.target_config,
+            count(rollout.waiting.len(), "node")
+        );
+        let finding = Finding::new(Code::RolloutBlocked, reference.clone(), evidence).following();
+        return is_forgotten.then(|| finding.blocking(names(&rollout.waiting)).fix(Hint::why(&reference)));
+    }
+    let out: Vec<&Node> = rollout
+        .unavailable()
+        .into_iter()
+        .filter(|node| !rollout.is_idle() && stays_out(node, view))
+        .collect();
+    let first = out.first()?;
+    let state = if out.iter().all(|node| node.bit.on) { "cordoned" } else { "cordoned or unwell" };
+    let is_halted = out.len() >= rollout.max_unavailable && !rollout.waiting.is_empty();
+    let effect = if is_halted {
+        format!("which uses up maxUnavailable ({})", rollout.max_unavailable)
+    } else {
+        "so it cannot finish".to_owned()
+    };
+    let evidence = format!(
+        "{} is being rolled out; {} {} {state}, {effect}",
+        pool.target_config,
+        some_of(names(&out)),
+        agree(out.len(), "is", "are")
+    );
+    let victims =
+        names(&rollout.waiting).filter(|name| is_halted && out.iter().all(|node| node.name() != *name));
+    Some(
+        Finding::new(Code::RolloutBlocked, reference, evidence)
+            .due_to(references(&out))
+            .blocking(victims)
+            .fix(Hint::why(&first.meta.reference())),
+    )
+}

@@ -1,0 +1,128 @@
+//! What stops a driver's upgrade across the fleet: a pass that aborts, or slots that never come free.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::finding::{names, references};
+use super::{Code, Finding, Patient};
+use crate::plan::Hint;
+use crate::rules::upgrade::{Driver, Policy, Requestor, Slots, State, all_driver_pods};
+use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod};
+use crate::words::{agree, count, some_of};
+
+pub(super) fn findings(patient: &Patient, stuck: &BTreeSet<String>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for driver in Driver::ALL {
+        let Some(operator) = driver.controller().deployment(patient.view).found() else { continue };
+        let Ok(pods) = all_driver_pods(driver, patient.view) else { continue };
+        let policies = policies(driver, &pods, patient);
+        if policies.is_empty() {
+            continue;
+        }
+        findings.extend(halted(driver, &pods, patient));
+        if Requestor::of(operator).is_none() {
+            findings.extend(policies.values().filter_map(|policy| no_slot(driver, policy, patient, stuck)));
+        }
+    }
+    findings
+}
+
+/// The policies with autoUpgrade on that govern some node.
+fn policies(driver: Driver, pods: &[&Pod], patient: &Patient) -> BTreeMap<ObjectRef, Policy> {
+    let pod_on: BTreeMap<&str, &Pod> = pods.iter().map(|pod| (pod.node.as_str(), *pod)).collect();
+    let governing = |(node, _): (&Node, _)| {
+        let pod = pod_on.get(node.name()).copied();
+        (pod.is_some() || driver.state(node) != State::Unlabelled)
+            .then(|| Policy::governing(driver, node, pod, patient.view).ok()?)?
+    };
+    patient
+        .each_node()
+        .filter_map(governing)
+        .filter(|policy| policy.auto_upgrade)
+        .map(|policy| (policy.object.clone(), policy))
+        .collect()
+}
+
+/// Every pass aborts while a driver DaemonSet has more or fewer pods than it wants, or a pod's node is gone.
+fn halted(driver: Driver, pods: &[&Pod], patient: &Patient) -> Option<Finding> {
+    let view = patient.view;
+    let has_pod: BTreeSet<&str> = pods.iter().map(|pod| pod.node.as_str()).collect();
+    let nodes = || patient.each_node().map(|(node, _)| node);
+    let waiting: Vec<&Node> =
+        nodes().filter(|node| !driver.state(node).is_at_rest() && node.is_ready()).collect();
+    let finding = |object, cause: String| {
+        let evidence = format!("every pass of the {} aborts: {cause}", driver.title());
+        Finding::new(Code::UpgradesHalted, object, evidence).blocking(names(&waiting))
+    };
+    if let Some(pod) = pods.iter().find(|pod| !pod.node.is_empty() && view.node(&pod.node).found().is_none())
+    {
+        let delete = Hint::kubectl(["delete", "pod", &pod.meta.name, "--force"]).within(&pod.meta.namespace);
+        return Some(finding(pod.meta.reference(), format!("its node {} is gone", pod.node)).fix(delete));
+    }
+    // In an orderly upgrade a pod is missing for the moment between its deletion and its replacement.
+    let between_pods = waiting
+        .iter()
+        .filter(|node| driver.state(node) == State::PodRestart && !has_pod.contains(node.name()))
+        .count();
+    view.all::<DaemonSet>(Kind::DaemonSet).items.into_iter().find_map(|set| {
+        let owns = |pod: &&&Pod| {
+            pod.meta.namespace == set.meta.namespace
+                && pod.meta.owners.first().is_some_and(|owner| owner.name == set.meta.name)
+        };
+        let (owned, desired) = (pods.iter().filter(owns).count(), set.desired as usize);
+        if (owned == 0 && !driver.labels_its_own(&set.meta))
+            || (owned..=owned + between_pods).contains(&desired)
+        {
+            return None;
+        }
+        let is_involved = |node: &&Node| {
+            has_pod.contains(node.name()) == (owned > desired)
+                && (has_pod.contains(node.name()) || driver.state(node) != State::Unlabelled)
+        };
+        let dead: Vec<&Node> = nodes().filter(|node| !node.is_ready()).filter(is_involved).collect();
+        let mut cause = format!("it wants {} and has {owned}", count(desired, "pod"));
+        let fix = match dead.first() {
+            Some(first) => {
+                cause += &format!("; {} {} not Ready", some_of(names(&dead)), agree(dead.len(), "is", "are"));
+                Hint::describe(&first.meta.reference())
+                    .to("bring the node back or delete it (the skip label does not help)")
+            }
+            None => Hint::describe(&set.meta.reference()),
+        };
+        let by_hand = waiting.first().map(|node| {
+            Hint::nodemaint(["step", node.name(), "--driver", driver.flag(), "--until", State::Done.name()])
+        });
+        let mut finding = finding(set.meta.reference(), cause).on(names(&dead)).fix(fix);
+        finding.fixes.extend(by_hand.map(|hint| hint.to("meanwhile, to upgrade a node by hand")));
+        Some(finding)
+    })
+}
+
+fn no_slot(driver: Driver, policy: &Policy, patient: &Patient, stuck: &BTreeSet<String>) -> Option<Finding> {
+    let slots = Slots::of(driver, policy, patient.view).ok().filter(|slots| slots.free == 0)?;
+    let waiting: Vec<&Node> =
+        slots.queued.iter().copied().filter(|node| !node.bit.on && !driver.is_skipped(node)).collect();
+    let holders = slots.holders();
+    let is_upgrading = |node: &Node| {
+        Driver::ALL
+            .iter()
+            .any(|any| any.state(node).claims_the_node() || any.state(node) == State::CordonRequired)
+    };
+    if waiting.is_empty() || holders.iter().any(|node| is_upgrading(node) && !stuck.contains(node.name())) {
+        return None;
+    }
+    let evidence = format!(
+        "{}; {} {}",
+        slots.shortage(),
+        some_of(names(&waiting)),
+        agree(waiting.len(), "waits", "wait")
+    );
+    let fix = holders
+        .first()
+        .map_or_else(|| Hint::describe(&policy.object), |node| Hint::why(&node.meta.reference()));
+    Some(
+        Finding::new(Code::NoUpgradeSlot, policy.object.clone(), evidence)
+            .due_to(references(&holders))
+            .blocking(names(&waiting))
+            .fix(fix),
+    )
+}

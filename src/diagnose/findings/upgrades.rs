@@ -1,0 +1,146 @@
+//! Nodes whose driver upgrade has failed, or cannot move on by itself.
+
+use std::collections::BTreeMap;
+
+use super::{Code, Finding, Patient};
+use crate::actors::{ClaimId, driver_manager};
+use crate::diagnose::Assessment;
+use crate::plan::Hint;
+use crate::rules::upgrade::{Driver, Guard, Pass, State, Unfit, all_driver_pods, driver_pod};
+use crate::snapshot::{Container, Node, Pod, View};
+use crate::words::{age, count};
+
+/// Reasons for which a container waits that no amount of waiting ends.
+const HOPELESS: [&str; 5] = [
+    "CrashLoopBackOff",
+    "ImagePullBackOff",
+    "ErrImagePull",
+    "InvalidImageName",
+    "CreateContainerConfigError",
+];
+
+pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
+    let view = patient.view;
+    let gpu_pods: BTreeMap<&str, &Pod> = match patient.is_whole {
+        true => all_driver_pods(Driver::Gpu, view)
+            .unwrap_or_default()
+            .into_iter()
+            .map(|pod| (pod.node.as_str(), pod))
+            .collect(),
+        false => patient
+            .each_node()
+            .filter_map(|(node, _)| Some((node.name(), driver_pod(Driver::Gpu, node.name(), view).ok()??)))
+            .collect(),
+    };
+    let mut findings = Vec::new();
+    for (node, assessment) in patient.each_node() {
+        let crash = gpu_pods.get(node.name()).and_then(|pod| crash_loop(node, pod));
+        for driver in Driver::ALL {
+            let is_abandoned = assessment.orphans().any(|claim| claim.id == ClaimId::Upgrade(driver));
+            match driver.state(node) {
+                State::Failed if !is_abandoned => findings.push(failed(driver, node, assessment, view)),
+                State::Unlabelled | State::Done | State::UpgradeRequired => {}
+                _ if is_abandoned || (driver == Driver::Gpu && crash.is_some()) => {}
+                _ => findings.extend(stalled(driver, node, view)),
+            }
+        }
+        findings.extend(crash);
+    }
+    findings
+}
+
+fn logs(pod: &Pod, container: &Container) -> Hint {
+    Hint::kubectl(["logs", &pod.meta.name, "-c", &container.name]).within(&pod.meta.namespace)
+}
+
+fn crash_loop(node: &Node, pod: &Pod) -> Option<Finding> {
+    let (pod, manager) = driver_manager::unfinished([pod])
+        .filter(|(_, manager)| manager.waiting == HOPELESS[0] || manager.restarts >= 3)?;
+    let evidence = format!(
+        "driver-manager keeps failing in pod {} ({})",
+        pod.meta.name,
+        count(manager.restarts as usize, "restart")
+    );
+    let fix =
+        logs(pod, manager).to("to see why; often a pod that requests no GPU keeps the old driver loaded");
+    Some(Finding::new(Code::UpgradeStalled, node.meta.reference(), evidence).following().fix(fix))
+}
+
+fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> Finding {
+    let cordon = match assessment.since().filter(|_| node.bit.on) {
+        Some(since) => format!(
+            "cordoned for {}{}; ",
+            if since.exact { "" } else { "at least " },
+            age(view.now(), since.time)
+        ),
+        None => String::new(),
+    };
+    let retry = Hint::nodemaint(["retry", node.name(), "--driver", driver.flag()]);
+    let (what, fix) = match Pass::of(driver, node, view) {
+        Ok(pass) if pass.in_sync => {
+            let waits_for = pass.choose().ok().and_then(|choice| choice.waits_for);
+            match waits_for {
+                Some(what) => {
+                    (what, retry.with(["--restart-pod"]).to("once the driver's own trouble is fixed"))
+                }
+                None => (
+                    "it has recovered, and the next pass ends the failure".to_owned(),
+                    Hint::nodemaint(["step", node.name(), "--driver", driver.flag()]),
+                ),
+            }
+        }
+        Ok(_) => (
+            "it still runs the old driver pod".to_owned(),
+            retry.to("once nothing blocks its evictions (any sooner, it fails again)"),
+        ),
+        Err(why) => (why.to_string(), Hint::why(&node.meta.reference())),
+    };
+    Finding::new(Code::UpgradeFailed, node.meta.reference(), format!("{}: {cordon}{what}", driver.title()))
+        .following()
+        .fix(fix)
+}
+
+fn stalled(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
+    let state = node.meta.label(driver.state_label()).unwrap_or_default();
+    let (why, fix) = match Pass::of(driver, node, view) {
+        Ok(pass) => obstacle(&pass)?,
+        Err(Unfit::Unread(_) | Unfit::NoPolicy(_)) => return None,
+        Err(ref why @ (Unfit::NoPodDeletion(ref object) | Unfit::NoRevision(ref object))) => {
+            (why.to_string(), Hint::describe(object))
+        }
+        Err(why) => (why.to_string(), Hint::describe(&node.meta.reference())),
+    };
+    let evidence = format!("the {} stays in {state}: {why}", driver.title());
+    Some(Finding::new(Code::UpgradeStalled, node.meta.reference(), evidence).following().fix(fix))
+}
+
+fn obstacle(pass: &Pass) -> Option<(String, Hint)> {
+    let node = pass.node;
+    if let Some(edge) = pass.way_out().ok()? {
+        let step =
+            Hint::nodemaint(["step", node.name(), "--driver", pass.driver.flag(), "--to", edge.to.name()]);
+        return Some(("no controller moves a node out of that state here".to_owned(), step));
+    }
+    let describe = Hint::describe(&node.meta.reference());
+    match (pass.state, pass.pod) {
+        (State::Validation, _)
+            if pass.driver == Driver::Gpu && !pass.check(Guard::ValidatorExists).ok()?.met =>
+        {
+            Some(("the node has no validator pod, and that wait has no timeout".to_owned(), describe))
+        }
+        (State::PodRestart, _) if !node.is_ready() => {
+            Some(("the node is not Ready, and that wait has no timeout".to_owned(), describe))
+        }
+        (State::PodRestart, Some(pod)) if pass.in_sync => {
+            let stuck = pod
+                .init_containers
+                .iter()
+                .chain(&pod.containers)
+                .find(|container| HOPELESS.contains(&container.waiting.as_str()))?;
+            let fix =
+                if stuck.restarts > 0 { logs(pod, stuck) } else { Hint::describe(&pod.meta.reference()) };
+            Some((format!("driver pod {} is in {}", pod.meta.name, stuck.waiting), fix))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,135 @@
+//! An assessment in one sentence, and the command that follows from it.
+
+use super::{Assessment, Author, Verdict};
+use crate::actors::{Claim, ClaimId, Subject};
+use crate::plan::Hint;
+use crate::snapshot::View;
+use crate::words::{age, agree, join};
+
+impl<'a> Assessment<'a> {
+    /// "3d2h ago", or "at least 3d2h ago" if only the writer's last write is known.
+    fn when(&self, view: &View) -> String {
+        let phrase = |since: super::assessment::Since| {
+            format!(" {}{} ago", if since.exact { "" } else { "at least " }, age(view.now(), since.time))
+        };
+        self.since().map(phrase).unwrap_or_default()
+    }
+
+    pub fn headline(&self, view: &View) -> String {
+        let (subject, when) = (self.subject, self.when(view));
+        let (name, on, noun) = (subject.reference().argument(), subject.bit_on(), subject.bit_noun());
+        let active: Vec<&Claim> = self.claims.iter().filter(|claim| claim.is_active()).collect();
+        let ids = join(active.iter().map(|claim| &claim.id));
+        let state = if subject.bit().on { format!("It was {on}{when}.") } else { format!("It is not {on}.") };
+        match (self.verdict, &active[..]) {
+            (Verdict::Free, _) if self.gaps.is_empty() => {
+                format!("{name} is free: it is not {on}, and nobody claims it.")
+            }
+            (Verdict::Free, _) => {
+                format!("{name} is free as far as could be read: it is not {on}, and no claim was found.")
+            }
+            (Verdict::Exposed, _) => format!(
+                "{name} is exposed: {ids} {} it {on}, and it is not.",
+                agree(active.len(), "needs", "need")
+            ),
+            (Verdict::Held, [only]) if only.id == ClaimId::Manual => {
+                let tool = subject.bit().manager().unwrap_or_default();
+                format!(
+                    "{name} is held: someone {on} it with {tool}{when}. The {} does not say who or why.",
+                    subject.pick("node", "pool")
+                )
+            }
+            (Verdict::Held, _) => format!("{name} is held by {ids}. {state}"),
+            (Verdict::Unverified, _) => format!(
+                "{name} is unverified: nothing shows whether {} still wants it. {state}",
+                self.holder_ids()
+            ),
+            (Verdict::Orphaned, _) => match self.claims.iter().find(|claim| claim.accounts()) {
+                Some(claim) => format!(
+                    "{name} is orphaned: {} {on} it{when}, and nobody is left to lift the {noun}.",
+                    claim.id
+                ),
+                None => format!("{name} is orphaned: nobody is left to release its claims. {state}"),
+            },
+        }
+    }
+
+    /// What the evidence cannot show, and the reader might assume that it does.
+    pub fn caveats(&self, view: &View<'a>) -> Vec<String> {
+        let mut caveats = Vec::new();
+        let Subject::Node(node) = self.subject else { return caveats };
+        if self.verdict == Verdict::Orphaned && node.bit.on {
+            caveats.push("A later kubectl cordon or drain would have left no trace.".to_owned());
+            let cautions = view.aside(|| super::cautions(node, view)).unwrap_or_default();
+            caveats.extend(
+                (!cautions.is_empty()).then(|| format!("It may not be fit for work: {}.", join(cautions))),
+            );
+        } else {
+            caveats.extend(crate::actors::markers::platform_mark(node).map(|mark| format!("{mark}.")));
+        }
+        if self.author == Author::Concealed {
+            caveats.push(
+                "Its holders found it cordoned, so whoever set the cordon may still want it.".to_owned(),
+            );
+        }
+        let runs_here =
+            || matches!(view.aside(|| crate::actors::driver_manager::at_work(node, view)), Ok(Some(_)));
+        if node.bit.written_by("kubectl") && runs_here() {
+            caveats.push(
+                "driver-manager is at work here, and up to v0.8.1 it cordons by running kubectl.".to_owned(),
+            );
+        }
+        caveats
+    }
+
+    /// Sets the bit, and every controller's record, for whoever needs it.
+    pub fn protection(&self) -> Hint {
+        let name = &self.subject.meta().name;
+        let command =
+            self.subject.pick(Hint::nodemaint(["cordon", name]), Hint::nodemaint(["pool", "pause", name]));
+        match self.ledger.active().next() {
+            Some(hold) => command.with(["--holder", &hold.holder, "--reason", &hold.reason]),
+            None => command
+                .with(["--reason", &format!("keep it {} for {}", self.subject.bit_on(), self.holder_ids())]),
+        }
+    }
+
+    pub fn next_commands(&self, view: &View<'a>) -> Vec<Hint> {
+        let (subject, reference) = (self.subject, self.subject.reference());
+        let noun = subject.bit_noun();
+        let can_clear = self.orphans().any(|claim| !claim.cleanup.is_empty())
+            || !self.leftovers(view).and(self.operands(view)).is_empty();
+        let mut hints = Vec::new();
+        match self.verdict {
+            Verdict::Exposed => hints.push(self.protection().to(format!("to put the {noun} back"))),
+            Verdict::Orphaned => return vec![Hint::reset(&reference)],
+            _ => {}
+        }
+        if can_clear {
+            let stays = if subject.bit().on { format!(" (the {noun} stays)") } else { String::new() };
+            hints.push(Hint::reset(&reference).to(format!("to clear what is left over{stays}")));
+        }
+        hints.extend(self.unread().map(Hint::close));
+        if self.verdict == Verdict::Held {
+            let release = subject.pick(
+                Hint::nodemaint(["uncordon", &reference.name]),
+                Hint::nodemaint(["pool", "unpause", &reference.name]),
+            );
+            hints.extend(self.ledger.active().map(|hold| {
+                release.clone().with(["--holder", &hold.holder]).to(format!("when {} is done", hold.holder))
+            }));
+        }
+        if self.holders().any(|claim| claim.id.is_foreign()) {
+            let command = subject.pick("uncordon", "pool unpause");
+            hints.push(Hint::advice(format!(
+                "find out who set the {noun}; once they agree, {command} goes past the claim with --override"
+            )));
+        } else if hints.is_empty() && self.verdict == Verdict::Held && subject.node().is_some() {
+            hints.push(
+                Hint::nodemaint(["wait", &reference.name, "--for", "free"])
+                    .to("to wait until it is released"),
+            );
+        }
+        hints
+    }
+}

@@ -1,0 +1,112 @@
+//! What happened to a node or a pool, and when. Each time is one that something recorded.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Assessment;
+use crate::actors::Subject;
+use crate::rules::controller::unix_time;
+use crate::rules::maintenance;
+use crate::rules::upgrade::{Driver, Mark};
+use crate::snapshot::{Condition, Event, Kind, Node, Query, View};
+use crate::words::excerpt;
+
+const NEWEST_EVENTS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
+pub(crate) struct Moment {
+    pub time: Timestamp,
+    /// False if it is only known to have happened no later than `time`.
+    pub exact: bool,
+    pub what: String,
+    /// Where the time was read.
+    pub source: String,
+}
+
+#[derive(Default)]
+struct Moments(Vec<Moment>);
+
+impl Moments {
+    fn add(&mut self, time: Option<Timestamp>, source: &str, what: impl Into<String>) {
+        self.0.extend(time.map(|time| Moment {
+            time,
+            exact: true,
+            what: what.into(),
+            source: source.to_owned(),
+        }));
+    }
+
+    fn conditions<'a>(&mut self, conditions: impl Iterator<Item = &'a Condition>) {
+        for condition in conditions {
+            self.add(condition.since, "condition", format!("{} became {}", condition.kind, condition.status));
+        }
+    }
+}
+
+/// Oldest first.
+pub(crate) fn timeline(assessment: &Assessment, view: &View) -> Vec<Moment> {
+    let subject = assessment.subject;
+    let mut moments = Moments::default();
+    let noun = subject.bit_noun();
+    match (subject.set_at(), &subject.bit().writer) {
+        (Some(time), _) => moments.add(Some(time), "taint", subject.bit_on()),
+        (None, Some(writer)) => moments.0.extend(writer.time.map(|time| Moment {
+            time,
+            exact: false,
+            what: format!("the {noun} was set; {} owns the field", writer.manager),
+            source: "managedFields".to_owned(),
+        })),
+        (None, None) => {}
+    }
+    for hold in &assessment.ledger.holds {
+        moments.add(
+            Some(hold.since),
+            "hold",
+            format!("{} took {}: \"{}\"", hold.user, hold.id(), excerpt(&hold.reason)),
+        );
+        moments.add(
+            hold.expires.filter(|_| hold.is_expired(view.now())),
+            "hold",
+            format!("{} expired", hold.id()),
+        );
+    }
+    for claim in assessment.claims.iter().filter(|claim| !claim.id.is_hold()) {
+        moments.add(claim.since, "marker", format!("{} claimed it", claim.id));
+    }
+    match subject {
+        Subject::Node(node) => view.aside(|| of_node(node, &mut moments, view)),
+        Subject::Pool(pool) => {
+            moments.conditions(pool.conditions.iter().filter(|condition| condition.is_true()))
+        }
+    }
+    moments.0.sort();
+    moments.0
+}
+
+fn of_node(node: &Node, moments: &mut Moments, view: &View) {
+    moments.conditions(
+        node.conditions.iter().filter(|condition| condition.kind == "Ready" || condition.is_true()),
+    );
+    for taint in node.taints.iter().filter(|taint| taint.key != "node.kubernetes.io/unschedulable") {
+        moments.add(taint.time_added, "taint", format!("tainted with {}:{}", taint.key, taint.effect));
+    }
+    for driver in Driver::ALL {
+        for (mark, what) in [(Mark::WaitStart, "jobs"), (Mark::ValidationStart, "validation")] {
+            let time = node.meta.annotation(driver.key(mark)).and_then(unix_time);
+            moments.add(time, "marker", format!("the {} began to wait for {what}", driver.title()));
+        }
+    }
+    for found in maintenance::on_node(node.name(), view).items {
+        let name = found.meta.reference();
+        moments.add(found.meta.created, "object", format!("{name} was created for {}", found.owner));
+        moments.add(found.ready_time(), "marker", format!("{name} became Ready"));
+        moments.add(found.meta.deleted, "object", format!("{name} was deleted"));
+    }
+    let mut events = view.list::<Event>(Query::all(Kind::Event).on(node.name())).items;
+    events.sort_by_key(|event| std::cmp::Reverse(event.time));
+    for event in events.into_iter().take(NEWEST_EVENTS) {
+        let source =
+            if event.source.is_empty() { "Event".to_owned() } else { format!("Event of {}", event.source) };
+        moments.add(event.time, &source, format!("{}: {}", event.reason, excerpt(&event.message)));
+    }
+}

@@ -1,0 +1,173 @@
+//! Sends one write, finds out what became of it, and records it in the journal and as an Event.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use futures::stream::{self, StreamExt};
+use jiff::Timestamp;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use super::execute::Job;
+use super::{Engine, Journal, JournalError, Outcome};
+use crate::cluster::{Cluster, ClusterError, Written};
+use crate::plan::{Action, Write};
+use crate::snapshot::Query;
+use crate::transition::{Deed, Ending, Intent, Operation, Report};
+use crate::words::join;
+
+pub(super) const PARALLEL_WRITES: usize = 16;
+
+pub(super) enum Landing {
+    Applied,
+    Conflict,
+    Blocked(String),
+    /// The answer was an error or never came, and the object shows no change.
+    Lost(String),
+    /// The answer never came, and the object cannot be read.
+    Unknown(String),
+    Error(ClusterError),
+}
+
+impl Engine<'_> {
+    pub(super) async fn send(&self, cluster: &Cluster, job: &Job, write: &Write) -> Landing {
+        let landing = match cluster.write(write, false).await {
+            Ok(Written::Applied) => Landing::Applied,
+            Ok(Written::Conflict) => Landing::Conflict,
+            Ok(Written::Blocked(why)) => Landing::Blocked(why),
+            Ok(Written::Uncertain(why)) => match cluster.read(&Query::object(&write.object)).await {
+                Ok(listing) if listing.gap.is_some() => Landing::Unknown(why),
+                Ok(listing) if write.shows_in(listing.objects.first()) => Landing::Applied,
+                Ok(_) => Landing::Lost(why),
+                Err(_) => Landing::Unknown(why),
+            },
+            Err(error) => Landing::Error(error),
+        };
+        if matches!(landing, Landing::Applied) {
+            self.record(cluster, job, write);
+        }
+        landing
+    }
+
+    fn record(&self, cluster: &Cluster, job: &Job, write: &Write) {
+        let what = join(write.lines().into_iter().map(|(summary, _)| summary));
+        if matches!(&job.operation, Operation::Step(step) if step.is_a_route())
+            || matches!(write.action, Action::Evict { .. })
+        {
+            self.ui.progress(&format!("{}: {what}", write.object));
+        }
+        let deed = Deed {
+            id: 0,
+            time: Timestamp::now(),
+            user: self.options.user.clone(),
+            command: self.options.command.clone(),
+            subject: job.outcome.subject.clone(),
+            intent: if self.runs_a_command.get() { Intent::Run } else { job.operation.intent() },
+            holders: job.holders.clone(),
+            writes: vec![write.clone()],
+        };
+        if let Err(error) = self.recorder.journal(deed) {
+            self.warn_once(&format!("{error}; history and undo will not know of this change"));
+        }
+        let changes = write
+            .lines()
+            .into_iter()
+            .map(|(summary, reason)| format!("{summary} ({reason})"))
+            .collect::<Vec<_>>();
+        let message = format!(
+            "{} ran kubectl nodemaint {}: {}",
+            self.options.user,
+            self.options.command,
+            changes.join("; ")
+        );
+        self.recorder.announce(cluster, write, &self.options.command, message);
+    }
+}
+
+/// Neither the journal nor an Event may hold up or fail a change.
+pub(super) struct Recorder {
+    journal: Option<Result<Journal, JournalError>>,
+    entry: Cell<Option<u64>>,
+    is_final: Cell<bool>,
+    events: RefCell<JoinSet<Result<(), ClusterError>>>,
+    room: Rc<Semaphore>,
+}
+
+impl Recorder {
+    pub fn new(server: Option<&str>) -> Self {
+        let room = Rc::new(Semaphore::new(PARALLEL_WRITES));
+        Recorder {
+            journal: server.map(Journal::of),
+            entry: Cell::default(),
+            is_final: Cell::default(),
+            events: RefCell::default(),
+            room,
+        }
+    }
+
+    pub fn entry(&self) -> Option<u64> {
+        self.entry.get()
+    }
+
+    pub fn can_be_undone(&self) -> bool {
+        !self.is_final.get()
+    }
+
+    fn journal(&self, deed: Deed) -> Result<(), JournalError> {
+        self.is_final.set(self.is_final.get() || deed.finality().is_some());
+        let Some(journal) = &self.journal else { return Ok(()) };
+        self.entry.set(Some(journal.as_ref().map_err(Clone::clone)?.append(self.entry.get(), deed)?));
+        Ok(())
+    }
+
+    fn announce(&self, cluster: &Cluster, write: &Write, command: &str, message: String) {
+        let capitalized =
+            |word: &str| word.get(..1).unwrap_or_default().to_uppercase() + word.get(1..).unwrap_or_default();
+        let reason: String =
+            std::iter::once("nodemaint").chain(command.split(' ')).map(capitalized).collect();
+        let (cluster, write, room) = (cluster.clone(), write.clone(), Rc::clone(&self.room));
+        self.events.borrow_mut().spawn_local(async move {
+            let _permit = room.acquire().await;
+            cluster.post_event(&write.object, &write.uid, &reason, &message).await
+        });
+    }
+
+    /// Waits for the Events. After one that failed, the rest are not waited for.
+    pub async fn finish(&self) -> Option<ClusterError> {
+        let mut events = self.events.take();
+        while let Some(posted) = events.join_next().await {
+            if let Ok(Err(error)) = posted {
+                return Some(error);
+            }
+        }
+        None
+    }
+}
+
+/// A server dry run: each write goes through authorization, admission and validation, and none is stored.
+pub(super) async fn rehearse(cluster: &Cluster, routes: &mut [Outcome]) {
+    let rehearse_one = async |route: &mut Outcome| {
+        for (write, _) in route.writes.clone() {
+            // An object that only the preview created has no version, and the server does not know it.
+            if write.version.is_empty() && !matches!(write.action, Action::Create { .. }) {
+                continue;
+            }
+            let (ending, message) = match cluster.write(&write, true).await {
+                Ok(Written::Applied) => continue,
+                Ok(Written::Conflict) if write.removes_a_pod() => continue,
+                Ok(Written::Blocked(why)) => {
+                    (Ending::Waiting, format!("the server would not evict {} now: {why}", write.object))
+                }
+                Ok(Written::Conflict) => {
+                    (Ending::Failed, format!("{} changed during the dry run; run it again", write.object))
+                }
+                Ok(Written::Uncertain(why)) => {
+                    (Ending::Failed, format!("the dry run of {} failed: {why}", write.object))
+                }
+                Err(error) => return route.fail(&error),
+            };
+            (route.ending, route.report) = (ending, Report::new(message));
+        }
+    };
+    stream::iter(routes).for_each_concurrent(PARALLEL_WRITES, |route| rehearse_one(route)).await;
+}

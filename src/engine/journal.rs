@@ -1,0 +1,179 @@
+//! The local journal: one file for each cluster, one JSON line for each write.
+//!
+//! Lines are only ever appended, under a file lock, so neither a second process nor a kill in
+//! mid-write can harm an earlier entry.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::transition::Deed;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum JournalError {
+    #[error("there is no place for the journal: set XDG_STATE_HOME or HOME")]
+    NoHome,
+    #[error("cannot {verb} the journal {}: {why}", .path.display())]
+    Io { verb: &'static str, path: PathBuf, why: String },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    version: u32,
+    #[serde(flatten)]
+    deed: Deed,
+}
+
+/// What every version of a line has.
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+    id: u64,
+}
+
+pub(crate) struct Journal {
+    path: PathBuf,
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    /// In the order of their ids; one for each subject of each command.
+    pub deeds: Vec<Deed>,
+    /// Lines that were cut short, or that a newer nodemaint wrote.
+    pub unreadable: usize,
+}
+
+fn state_folder() -> Option<PathBuf> {
+    let given = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let local = || given("LOCALAPPDATA").filter(|_| cfg!(windows));
+    given("XDG_STATE_HOME").or_else(local).or_else(|| Some(given("HOME")?.join(".local/state")))
+}
+
+impl Journal {
+    pub fn of(server: &str) -> Result<Self, JournalError> {
+        const UNSAFE_IN_A_NAME: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
+        let address = server.split_once("://").map_or(server, |(_, address)| address).trim_end_matches('/');
+        let name = format!("{}.jsonl", utf8_percent_encode(address, UNSAFE_IN_A_NAME));
+        Ok(Journal {
+            path: state_folder().ok_or(JournalError::NoHome)?.join("kubectl-nodemaint/journal").join(name),
+        })
+    }
+
+    fn error(&self, verb: &'static str) -> impl Fn(io::Error) -> JournalError {
+        move |error| JournalError::Io { verb, path: self.path.clone(), why: error.to_string() }
+    }
+
+    /// Adds to entry `id`, or starts a new one. Returns the entry's id.
+    pub fn append(&self, id: Option<u64>, deed: Deed) -> Result<u64, JournalError> {
+        self.try_append(id, deed).map_err(self.error("write"))
+    }
+
+    fn try_append(&self, id: Option<u64>, deed: Deed) -> io::Result<u64> {
+        if let Some(folder) = self.path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        let mut file = File::options().read(true).append(true).create(true).open(&self.path)?;
+        file.lock()?;
+        if id.is_some() && file.metadata()?.len() > 0 {
+            file.seek(SeekFrom::End(-1))?;
+        }
+        let mut text = Vec::new();
+        file.read_to_end(&mut text)?;
+        let ids = lines(&text)
+            .filter_map(|line| serde_json::from_slice::<Header>(line).ok())
+            .map(|header| header.id);
+        let id = id.unwrap_or_else(|| ids.max().unwrap_or(0).saturating_add(1));
+        // A line that a kill cut short must not swallow the next.
+        let mut line = if text.last().is_none_or(|last| *last == b'\n') { Vec::new() } else { vec![b'\n'] };
+        serde_json::to_writer(&mut line, &Line { version: VERSION, deed: Deed { id, ..deed } })?;
+        line.push(b'\n');
+        file.write_all(&line)?;
+        Ok(id)
+    }
+
+    pub fn read(&self) -> Result<History, JournalError> {
+        match fs::read(&self.path) {
+            Ok(text) => Ok(History::parse(&text)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(History::default()),
+            Err(error) => Err(self.error("read")(error)),
+        }
+    }
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty())
+}
+
+impl History {
+    fn parse(text: &[u8]) -> History {
+        let mut deeds = std::collections::BTreeMap::<_, Deed>::new();
+        let mut unreadable = 0;
+        for line in lines(text) {
+            let is_ours =
+                serde_json::from_slice::<Header>(line).is_ok_and(|header| header.version == VERSION);
+            match serde_json::from_slice::<Line>(line).ok().filter(|_| is_ours) {
+                Some(Line { deed, .. }) => {
+                    let key = (deed.id, deed.subject.clone());
+                    deeds
+                        .entry(key)
+                        .and_modify(|first| first.writes.extend(deed.writes.clone()))
+                        .or_insert(deed);
+                }
+                None => unreadable += 1,
+            }
+        }
+        History { deeds: deeds.into_values().collect(), unreadable }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Users keep their journals across releases, so this text must always open.
+    const VERSION_1: &str = include_str!("../../tests/fixtures/journal-v1.jsonl");
+
+    fn first_deed() -> Deed {
+        History::parse(VERSION_1.as_bytes()).deeds.remove(0)
+    }
+
+    #[test]
+    fn a_version_1_journal_opens_whole() {
+        assert_eq!(History::parse(VERSION_1.as_bytes()).unreadable, 0);
+        for text in VERSION_1.lines() {
+            let line: Line = serde_json::from_str(text).unwrap();
+            assert_eq!(
+                serde_json::to_value(line).unwrap(),
+                serde_json::from_str::<serde_json::Value>(text).unwrap()
+            );
+        }
+    }
+
+    #[test]
+    fn a_line_cut_at_any_byte_harms_no_other_entry() {
+        let folder = tempfile::tempdir().unwrap();
+        let journal = Journal { path: folder.path().join("journal") };
+        journal.append(None, first_deed()).unwrap();
+        let one = fs::read(&journal.path).unwrap();
+        for cut in 1..one.len() - 1 {
+            fs::write(&journal.path, [&one[..], &one[..cut]].concat()).unwrap();
+            assert_eq!(journal.append(None, first_deed()).unwrap(), 2);
+            let history = journal.read().unwrap();
+            assert_eq!((history.deeds.len(), history.unreadable), (2, 1));
+        }
+    }
+
+    #[test]
+    fn a_newer_versions_entry_is_skipped_and_keeps_its_id() {
+        let folder = tempfile::tempdir().unwrap();
+        let journal = Journal { path: folder.path().join("journal") };
+        fs::write(&journal.path, "{\"version\":2,\"id\":7}\n").unwrap();
+        assert_eq!(journal.append(None, first_deed()).unwrap(), 8);
+        assert_eq!(journal.read().unwrap().unreadable, 1);
+    }
+}

@@ -1,0 +1,269 @@
+//! Fills a snapshot with what decisions ask for, and notices when it has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::cluster::{Cluster, ClusterError, WatchEvent};
+use crate::snapshot::{Gap, Kind, Object, Query, Snapshot, View};
+
+const PARALLEL_READS: usize = 16;
+/// Anything beyond this, and every other kind, is noticed by reading again.
+const MOST_WATCHES: usize = 32;
+const WATCHED: [Kind; 4] = [Kind::Node, Kind::Pool, Kind::Maintenance, Kind::Pod];
+/// A server that has just restarted may deny or fail requests for a moment.
+const DOUBTS: u32 = 10;
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    Live(Cluster),
+    Dump(Snapshot),
+}
+
+impl Source {
+    pub fn cluster(&self) -> Option<&Cluster> {
+        match self {
+            Source::Live(cluster) => Some(cluster),
+            Source::Dump(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    /// Only a patient reader says this: try again shortly.
+    #[error("{0}")]
+    Outage(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+pub(crate) struct Reader {
+    cluster: Option<Cluster>,
+    snapshot: Snapshot,
+    /// `now` is set by the first read, so that a Lease is not judged long after it was seen.
+    is_dated: bool,
+    versions: BTreeMap<Query, String>,
+    watched: BTreeSet<Query>,
+    watches: SelectAll<LocalBoxStream<'static, WatchEvent>>,
+    /// Set once waiting has begun: the kinds that were unreadable before.
+    accepted_gaps: Option<BTreeSet<Kind>>,
+    doubts: u32,
+    /// How long the reads since the last refresh took.
+    cost: Duration,
+}
+
+/// Many questions about single objects become one list. All pods of the cluster are never listed.
+fn widen(queries: BTreeSet<Query>) -> Vec<Query> {
+    let mut groups: BTreeMap<Query, Vec<Query>> = BTreeMap::new();
+    for query in queries {
+        groups.entry(Query::all(query.kind).labelled(query.labels.clone())).or_default().push(query);
+    }
+    let limit = |wide: &Query| match wide.kind {
+        Kind::Pod if wide.labels.is_empty() => usize::MAX,
+        Kind::Lease => usize::MAX,
+        Kind::Node => 4 * PARALLEL_READS,
+        _ => PARALLEL_READS,
+    };
+    let choose = |(wide, narrow): (Query, Vec<Query>)| {
+        if narrow.len() > limit(&wide) || narrow.contains(&wide) { vec![wide] } else { narrow }
+    };
+    groups.into_iter().flat_map(choose).collect()
+}
+
+impl Reader {
+    pub fn new(source: &Source) -> Self {
+        let snapshot = match source {
+            Source::Live(_) => Snapshot::new(Timestamp::now()),
+            Source::Dump(snapshot) => snapshot.clone(),
+        };
+        Reader {
+            cluster: source.cluster().cloned(),
+            snapshot,
+            is_dated: false,
+            versions: BTreeMap::new(),
+            watched: BTreeSet::new(),
+            watches: SelectAll::new(),
+            accepted_gaps: None,
+            doubts: 0,
+            cost: Duration::ZERO,
+        }
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Reads until `decide` has all that it looks at.
+    pub async fn ask<T>(&mut self, decide: impl Fn(&View) -> T) -> Result<T, ReadError> {
+        loop {
+            match self.snapshot.decide(|view| decide(view)) {
+                Ok(decision) => return Ok(decision),
+                Err(queries) => self.fetch(queries).await?,
+            }
+        }
+    }
+
+    pub(super) async fn fetch(&mut self, queries: BTreeSet<Query>) -> Result<(), ReadError> {
+        let Some(cluster) = self.cluster.clone() else {
+            self.snapshot.sealed = true;
+            return Ok(());
+        };
+        let (cluster, started) = (&cluster, Instant::now());
+        let read = |query: Query| async move { (cluster.read(&query).await, query) };
+        let mut answers = stream::iter(widen(queries)).map(read).buffer_unordered(PARALLEL_READS);
+        while let Some((listing, query)) = answers.next().await {
+            let listing = match listing {
+                Ok(listing) => listing,
+                Err(error) if self.accepted_gaps.is_some() && (error.is_transient() || self.doubt()) => {
+                    return Err(ReadError::Outage(error.to_string()));
+                }
+                Err(error) => return Err(error.into()),
+            };
+            if let Some(cause) = listing.gap.clone()
+                && self.accepted_gaps.as_ref().is_some_and(|accepted| !accepted.contains(&query.kind))
+                && self.doubt()
+            {
+                return Err(ReadError::Outage(Gap { kind: query.kind, cause }.to_string()));
+            }
+            listing.objects.into_iter().for_each(|object| self.snapshot.add(object));
+            if listing.gap.is_none() && WATCHED.contains(&query.kind) {
+                self.versions.insert(query.clone(), listing.version);
+            }
+            self.snapshot.record(query, listing.gap);
+        }
+        if !std::mem::replace(&mut self.is_dated, true) {
+            self.snapshot.now = Timestamp::now();
+        }
+        self.cost += started.elapsed();
+        Ok(())
+    }
+
+    fn doubt(&mut self) -> bool {
+        self.doubts += 1;
+        self.doubts <= DOUBTS
+    }
+
+    /// Forgets everything, so that the next decision reads afresh.
+    pub fn refresh(&mut self) {
+        self.forget(|_| true);
+    }
+
+    fn forget(&mut self, stale: impl Fn(Kind) -> bool) {
+        if self.cluster.is_some() {
+            Kind::ALL.iter().filter(|kind| stale(**kind)).for_each(|kind| self.snapshot.forget(*kind));
+            self.versions.retain(|query, _| !stale(query.kind));
+            (self.snapshot.now, self.is_dated, self.cost) = (Timestamp::now(), false, Duration::ZERO);
+        }
+    }
+
+    /// Returns once a watched object has changed or `patience` is over, ready for a new decision.
+    /// The watch keeps the nodes current, so a large fleet is not listed again.
+    pub async fn follow(&mut self, patience: Duration) {
+        let is_whole = self.changed(patience).await;
+        self.forget(|kind| kind != Kind::Node || !is_whole);
+    }
+
+    /// After an [`ReadError::Outage`].
+    pub async fn recover(&mut self) {
+        self.drop_watches();
+        sleep(Duration::from_secs(1)).await;
+        self.refresh();
+    }
+
+    /// False if some change to the nodes may have been missed.
+    pub(super) async fn changed(&mut self, patience: Duration) -> bool {
+        let unreadable = self.snapshot.asked().filter(|(_, gap)| gap.is_some()).map(|(query, _)| query.kind);
+        self.accepted_gaps.get_or_insert_default().extend(unreadable);
+        self.doubts = 0;
+        let is_whole = self.open_watches();
+        let started = Instant::now();
+        // A slow server is read from for at most a fifth of the time.
+        let earliest = started + (self.cost * 4).min(Duration::from_secs(30));
+        let mut deadline = (started + patience).max(earliest);
+        loop {
+            let event = if self.watches.is_empty() {
+                None
+            } else {
+                timeout_at(deadline, self.watches.next()).await.ok().flatten()
+            };
+            let matters = match event {
+                Some(WatchEvent::Changed(object)) => self.absorb(object),
+                Some(WatchEvent::Deleted(object)) => {
+                    self.snapshot.remove(&object);
+                    true
+                }
+                Some(WatchEvent::Lost) => {
+                    self.drop_watches();
+                    tokio::time::sleep_until((started + Duration::from_secs(1)).max(earliest)).await;
+                    return false;
+                }
+                None => {
+                    tokio::time::sleep_until(deadline).await;
+                    return is_whole;
+                }
+            };
+            if matters {
+                deadline = deadline.min((Instant::now() + Duration::from_millis(50)).max(earliest));
+            }
+        }
+    }
+
+    /// A heartbeat changes an object's version and nothing that we keep.
+    fn absorb(&mut self, object: Object) -> bool {
+        let query =
+            Query { node: Some(object.node().to_owned()), ..Query::object(&object.meta().reference()) };
+        let known = self.snapshot.matching(&query).first().map(|known| {
+            let mut known = (*known).clone();
+            known.meta_mut().version.clone_from(&object.meta().version);
+            known
+        });
+        let matters = known.as_ref() != Some(&object);
+        self.snapshot.put(object);
+        matters
+    }
+
+    fn open_watches(&mut self) -> bool {
+        let Some(cluster) = &self.cluster else { return true };
+        let mut is_whole = true;
+        for (query, version) in &self.versions {
+            if self.watched.len() < MOST_WATCHES && self.watched.insert(query.clone()) {
+                self.watches.push(cluster.watch(query.clone(), version.clone()));
+            }
+            is_whole &= query.kind != Kind::Node || self.watched.contains(query);
+        }
+        is_whole
+    }
+
+    fn drop_watches(&mut self) {
+        self.watched.clear();
+        self.watches.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::Selector;
+
+    fn for_each_node(count: usize, query: &Query) -> BTreeSet<Query> {
+        (0..count).map(|number| query.clone().on(&format!("gpu-{number}"))).collect()
+    }
+
+    #[test]
+    fn many_reads_of_labelled_pods_become_one_list() {
+        let drivers = Query::all(Kind::Pod).labelled(Selector::exists("driver"));
+        assert_eq!(widen(for_each_node(500, &drivers)), std::slice::from_ref(&drivers));
+        assert_eq!(widen(for_each_node(3, &drivers)).len(), 3);
+    }
+
+    #[test]
+    fn every_pod_of_the_cluster_is_never_listed() {
+        assert!(widen(for_each_node(500, &Query::all(Kind::Pod))).iter().all(|query| query.node.is_some()));
+    }
+}

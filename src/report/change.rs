@@ -1,0 +1,159 @@
+//! What a command that writes did or would do, and what the journal says was done.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{ClaimItem, Item, NextStep, Shell};
+use crate::engine::{Answer, Fate, Outcome, Summary};
+use crate::plan::Write;
+use crate::transition::{Deed, Ending};
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub(crate) struct ChangeItem {
+    /// Such as `node/gpu-1`.
+    pub object: String,
+    pub namespace: Option<String>,
+    pub change: String,
+    pub reason: String,
+    pub applied: bool,
+    /// It was sent, and may or may not have been applied.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
+}
+
+/// What a write reports beside its changes.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Changes {
+    /// One for each node or pool. In a dry run, how it would end.
+    pub results: Vec<ResultItem>,
+    /// The first refusal, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    pub dry_run: bool,
+    /// The journal entry, for `undo`.
+    pub entry: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct ResultItem {
+    pub object: String,
+    pub outcome: Ending,
+    pub message: String,
+    /// The claims behind a refusal or a wait.
+    pub claims: Vec<ClaimItem>,
+    pub blockers: Vec<BlockerItem>,
+    pub next: Vec<NextStep>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct BlockerItem {
+    pub namespace: String,
+    pub pod: String,
+    pub by: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct HistoryItem {
+    pub id: u64,
+    pub time: Timestamp,
+    pub user: String,
+    pub command: String,
+    /// The node or pool that the command was for.
+    pub object: String,
+    pub changes: Vec<ChangeItem>,
+    /// The entry that undid it.
+    pub undone_by: Option<u64>,
+}
+
+impl Item for ChangeItem {
+    const LIST: &'static str = "ChangeList";
+
+    fn name(&self) -> Option<String> {
+        Some(self.object.clone())
+    }
+}
+
+impl Item for HistoryItem {
+    const LIST: &'static str = "HistoryList";
+
+    fn name(&self) -> Option<String> {
+        Some(self.id.to_string())
+    }
+}
+
+impl ChangeItem {
+    pub fn of(write: &Write, fate: Fate) -> impl Iterator<Item = ChangeItem> {
+        write.lines().into_iter().map(move |(change, reason)| ChangeItem {
+            object: write.object.path(),
+            namespace: write.object.namespace(),
+            change,
+            reason,
+            applied: fate == Fate::Applied,
+            uncertain: fate == Fate::Unknown,
+        })
+    }
+}
+
+impl ResultItem {
+    pub fn of(outcome: &Outcome, shell: &Shell) -> Self {
+        let report = &outcome.report;
+        let blocker = |blocker: &crate::transition::Blocker| BlockerItem {
+            namespace: blocker.pod.namespace.clone(),
+            pod: blocker.pod.name.clone(),
+            by: blocker.by.clone(),
+        };
+        ResultItem {
+            object: outcome.subject.path(),
+            outcome: outcome.ending,
+            message: report.message.clone(),
+            claims: report.claims.iter().map(ClaimItem::from).collect(),
+            blockers: report.blockers.iter().map(blocker).collect(),
+            next: shell.steps(&report.hints),
+        }
+    }
+}
+
+impl Changes {
+    pub fn of(summary: &Summary, dry_run: bool, shell: &Shell) -> Self {
+        let declined = summary.declined.map(|answer| match answer {
+            Answer::CannotAsk => "the plan needs confirmation, and there is no terminal to ask on".to_owned(),
+            _ => "the plan was not confirmed".to_owned(),
+        });
+        let refused = summary.outcomes.iter().find(|outcome| outcome.ending == Ending::Refused);
+        let refusal = declined.clone().or_else(|| refused.map(|outcome| outcome.report.message.clone()));
+        let result = |outcome: &Outcome| match declined.clone().filter(|_| outcome.needs_consent()) {
+            Some(message) => ResultItem {
+                outcome: Ending::Refused,
+                message,
+                next: Vec::new(),
+                ..ResultItem::of(outcome, shell)
+            },
+            None => ResultItem::of(outcome, shell),
+        };
+        Changes {
+            results: summary.outcomes.iter().map(result).collect(),
+            refusal,
+            dry_run,
+            entry: summary.entry,
+        }
+    }
+}
+
+impl HistoryItem {
+    pub fn all(deeds: &[Deed]) -> Vec<HistoryItem> {
+        let undos: Vec<&Deed> = deeds.iter().filter(|deed| deed.is_an_undo()).collect();
+        let item = |deed: &Deed| HistoryItem {
+            id: deed.id,
+            time: deed.time,
+            user: deed.user.clone(),
+            command: deed.command.clone(),
+            object: deed.subject.path(),
+            changes: deed.writes.iter().flat_map(|write| ChangeItem::of(write, Fate::Applied)).collect(),
+            undone_by: undos.iter().find(|undo| undo.undoes(deed)).map(|undo| undo.id),
+        };
+        deeds.iter().map(item).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! What the commands report, as plain data. Tables and `-o json` are both made from it, and its
+//! field names are the interface for scripts.
+
+mod change;
+mod explanation;
+mod finding;
+mod requestor;
+mod shell;
+mod state;
+mod status;
+mod subject;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub(crate) use change::{ChangeItem, Changes, HistoryItem, ResultItem};
+pub(crate) use explanation::Explanation;
+pub(crate) use finding::FindingItem;
+pub(crate) use requestor::RequestorItem;
+pub(crate) use shell::{NextStep, Shell};
+pub(crate) use state::EdgeItem;
+pub(crate) use status::{Fleet, Status};
+pub(crate) use subject::{ClaimItem, Details, SubjectItem};
+
+use crate::snapshot::Gap;
+
+/// The one object that `-o json` and `-o yaml` print.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Document<T, E> {
+    api_version: &'static str,
+    kind: &'static str,
+    pub items: Vec<T>,
+    #[serde(flatten)]
+    pub extra: E,
+    /// Kinds that could not be read, so that the answer may be partial.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<Unread>,
+}
+
+/// For a document with nothing but items.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct NoExtra {}
+
+#[derive(Serialize, JsonSchema)]
+struct Unread {
+    resource: String,
+    reason: String,
+}
+
+/// An item of a [`Document`].
+pub(crate) trait Item: Serialize {
+    const LIST: &'static str;
+
+    /// What `-o name` prints.
+    fn name(&self) -> Option<String>;
+}
+
+impl<T: Item, E> Document<T, E> {
+    pub fn new(items: Vec<T>, extra: E, gaps: &[Gap]) -> Self {
+        let unread = gaps
+            .iter()
+            .map(|gap| Unread { resource: gap.kind.qualified(), reason: gap.to_string() })
+            .collect();
+        Document { api_version: "nodemaint/v1", kind: T::LIST, items, extra, unread }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(JsonSchema)]
+    #[serde(untagged)]
+    #[schemars(title = "kubectl nodemaint -o json")]
+    #[expect(dead_code, reason = "only its schema is wanted")]
+    enum Output {
+        Status(Document<SubjectItem, Fleet>),
+        Pools(Document<SubjectItem, NoExtra>),
+        Why(Document<Explanation, NoExtra>),
+        Doctor(Document<FindingItem, NoExtra>),
+        Requestors(Document<RequestorItem, NoExtra>),
+        States(Document<EdgeItem, NoExtra>),
+        History(Document<HistoryItem, NoExtra>),
+        Write(Document<ChangeItem, Changes>),
+    }
+
+    #[test]
+    fn the_published_schema_is_that_of_the_types() {
+        let settings = schemars::generate::SchemaSettings::default().for_serialize();
+        let schema =
+            serde_json::to_string_pretty(&settings.into_generator().into_root_schema_for::<Output>())
+                .unwrap()
+                + "\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/output.schema.json");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &schema).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == schema, "run: UPDATE_DOCS=1 cargo test");
+    }
+}

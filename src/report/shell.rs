@@ -1,0 +1,78 @@
+//! Writes a hint as a command that is safe to paste.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::plan::Hint;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub(crate) struct NextStep {
+    /// What the command is for, or the advice itself if there is no command. May be empty.
+    pub purpose: String,
+    /// Quoted for a POSIX shell.
+    pub command: Option<String>,
+}
+
+/// The flags that make a pasted command look at what this one did.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Shell {
+    /// `--context` and the like.
+    pub connection: Vec<String>,
+    /// `-f` or `--demo`, which only nodemaint's own commands take.
+    pub source: Vec<String>,
+}
+
+fn quote(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    let word = word.replace('\0', "");
+    shlex::try_quote(&word).map(|quoted| quoted.into_owned()).unwrap_or_default()
+}
+
+impl Shell {
+    pub fn step(&self, hint: &Hint) -> NextStep {
+        let words: Vec<&str> = hint.words.iter().map(String::as_str).collect();
+        let source = if matches!(words[..], ["nodemaint", command, ..] if command != "snapshot") {
+            &self.source[..]
+        } else {
+            &[]
+        };
+        let all = hint.words.iter().chain(&self.connection).chain(source).map(|word| quote(word));
+        let command = (!words.is_empty()).then(|| format!("kubectl {}", all.collect::<Vec<_>>().join(" ")));
+        NextStep { purpose: hint.purpose.clone(), command }
+    }
+
+    /// Each step once.
+    pub fn steps<'a>(&self, hints: impl IntoIterator<Item = &'a Hint>) -> Vec<NextStep> {
+        let mut steps: Vec<NextStep> = Vec::new();
+        for step in hints.into_iter().map(|hint| self.step(hint)) {
+            if !steps
+                .iter()
+                .any(|known| *known == step || (step.command.is_some() && known.command == step.command))
+            {
+                steps.push(step);
+            }
+        }
+        steps
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_from_the_cluster_stays_one_word_of_a_printed_command() {
+        let shell = Shell { connection: vec!["--context".into(), "prod".into()], source: Vec::new() };
+        for holder in ["a b", "$(reboot)", "it's", "`x`;y", "", "*"] {
+            let command = shell.step(&Hint::nodemaint(["uncordon", "--holder", holder])).command.unwrap();
+            assert_eq!(
+                shlex::split(&command).unwrap(),
+                ["kubectl", "nodemaint", "uncordon", "--holder", holder, "--context", "prod"]
+            );
+            assert!(command.contains(['\'', '"']), "{command}");
+        }
+    }
+}

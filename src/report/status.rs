@@ -1,0 +1,84 @@
+//! The fleet at a glance: the nodes that need attention, and a summary of the rest.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::SubjectItem;
+use crate::actors::Subject;
+use crate::diagnose::{Assessment, Verdict};
+use crate::rules::upgrade::{Driver, State};
+use crate::snapshot::{Kind, Pool, View};
+use crate::transition::{Stop, Targets};
+
+pub(crate) struct Status {
+    /// The most urgent first.
+    pub items: Vec<SubjectItem>,
+    pub fleet: Fleet,
+}
+
+/// Over all the nodes that were asked about, listed or not.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Fleet {
+    pub node_count: usize,
+    pub pool_count: usize,
+    /// The number of nodes with each verdict.
+    pub verdicts: BTreeMap<Verdict, usize>,
+    /// For each driver, the number of nodes in each state.
+    pub upgrades: BTreeMap<Driver, BTreeMap<String, usize>>,
+    /// The pools that have a claim.
+    pub pools: Vec<SubjectItem>,
+}
+
+impl Status {
+    /// Lists the free nodes too with `all`, or if they were named.
+    pub fn of(targets: &Targets, all: bool, view: &View) -> Result<Status, Stop> {
+        let subjects = targets.resolve(view)?;
+        let is_named = matches!(targets, Targets::Named(_));
+        let mut fleet = Fleet::default();
+        let mut items = Vec::new();
+        for subject in subjects {
+            let assessment = Assessment::of(subject, view);
+            if all || is_named || assessment.verdict != Verdict::Free {
+                items.push(SubjectItem::of(&assessment, view));
+            }
+            let Some(node) = subject.node() else { continue };
+            fleet.node_count += 1;
+            *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
+            for (driver, state) in Driver::ALL.map(|driver| (driver, driver.state(node))) {
+                if state != State::Unlabelled {
+                    *fleet.upgrades.entry(driver).or_default().entry(state.name().to_owned()).or_default() +=
+                        1;
+                }
+            }
+        }
+        items.sort_by_key(|item| urgency(item.verdict));
+        let mut pools = Status::pools(view);
+        fleet.pool_count = pools.len();
+        pools.retain(|pool| {
+            pool.verdict != Verdict::Free && (!is_named || items.iter().any(|item| item.pool == pool.pool))
+        });
+        Ok(Status { items, fleet: Fleet { pools, ..fleet } })
+    }
+
+    pub fn pools(view: &View) -> Vec<SubjectItem> {
+        let pools = view.all::<Pool>(Kind::Pool).items;
+        pools
+            .into_iter()
+            .map(|pool| SubjectItem::of(&Assessment::of(Subject::Pool(pool), view), view))
+            .collect()
+    }
+}
+
+/// What is unprotected comes first, then what can be freed, then what needs a person's judgement.
+fn urgency(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Exposed => 0,
+        Verdict::Orphaned => 1,
+        Verdict::Unverified => 2,
+        Verdict::Held => 3,
+        Verdict::Free => 4,
+    }
+}

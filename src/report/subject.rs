@@ -1,0 +1,172 @@
+//! One node or pool: its verdict, its claims and where its upgrades stand.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Item;
+use crate::actors::{Claim, ClaimState, Hold, Subject};
+use crate::diagnose::{Assessment, Verdict};
+use crate::rules::pool::{Rollout, pool_of};
+use crate::rules::upgrade::{Driver, Mark, Requestor, State};
+use crate::snapshot::{Node, ObjectRef, Pool, View};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SubjectItem {
+    #[serde(skip)]
+    pub reference: ObjectRef,
+    /// `Node` or `MachineConfigPool`.
+    pub kind: &'static str,
+    pub name: String,
+    pub verdict: Verdict,
+    /// The node's MachineConfigPool, or a pool's own name.
+    pub pool: Option<String>,
+    pub claims: Vec<ClaimItem>,
+    /// The field manager that set the cordon or the pause.
+    pub writer: Option<String>,
+    /// When the cordon or pause was set; without one, when the oldest claim began.
+    pub since: Option<Timestamp>,
+    /// False if it is only known to have been no later than `since`.
+    pub since_exact: bool,
+    pub holds: Vec<Hold>,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub(crate) enum Details {
+    Node {
+        cordoned: bool,
+        ready: bool,
+        upgrades: Vec<UpgradeItem>,
+    },
+    /// The counts are null if the nodes cannot be read.
+    Pool {
+        paused: bool,
+        config: String,
+        idle: Option<bool>,
+        members: Option<usize>,
+        updating: Option<usize>,
+        waiting: Option<usize>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ClaimItem {
+    pub id: String,
+    pub state: ClaimState,
+    pub evidence: String,
+    /// What ends an active claim.
+    pub waits_for: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub(crate) struct UpgradeItem {
+    pub driver: Driver,
+    /// The state label's value.
+    pub state: String,
+    /// `in-place` or `requestor`; null if the operator cannot be read.
+    pub mode: Option<&'static str>,
+    pub skipped: bool,
+}
+
+impl Item for SubjectItem {
+    const LIST: &'static str = "StatusList";
+
+    fn name(&self) -> Option<String> {
+        Some(self.reference.to_string())
+    }
+}
+
+impl From<&Claim> for ClaimItem {
+    fn from(claim: &Claim) -> Self {
+        ClaimItem {
+            id: claim.id.to_string(),
+            state: claim.state,
+            evidence: claim.evidence.clone(),
+            waits_for: claim.waits_for.clone(),
+        }
+    }
+}
+
+impl UpgradeItem {
+    fn of(driver: Driver, node: &Node, view: &View) -> Option<Self> {
+        let state = node.meta.label(driver.state_label()).filter(|value| !value.is_empty())?.to_owned();
+        let has_begun = !driver.state(node).is_at_rest() && driver.state(node) != State::UpgradeRequired;
+        let as_requestor = match driver {
+            _ if driver.has(Mark::RequestorMode, node) => Some(true),
+            Driver::Ofed if !has_begun => {
+                let operator = view.aside(|| driver.controller().deployment(view)).found();
+                operator.map(|operator| Requestor::of(operator).is_some())
+            }
+            _ => Some(false),
+        };
+        let mode = as_requestor.map(|as_requestor| if as_requestor { "requestor" } else { "in-place" });
+        Some(UpgradeItem { driver, state, mode, skipped: driver.is_skipped(node) })
+    }
+}
+
+fn pool_details(pool: &Pool, view: &View) -> Details {
+    let rollout = Rollout::of(pool, view).ok();
+    let count = |part: fn(&Rollout) -> usize| rollout.as_ref().map(part);
+    Details::Pool {
+        paused: pool.bit.on,
+        config: pool.target_config.clone(),
+        idle: rollout.as_ref().map(Rollout::is_idle),
+        members: count(|rollout| rollout.members.len()),
+        updating: count(|rollout| rollout.updating.len()),
+        waiting: count(|rollout| rollout.waiting.len()),
+    }
+}
+
+impl SubjectItem {
+    pub fn of(assessment: &Assessment, view: &View) -> Self {
+        let subject = assessment.subject;
+        let (pool, details) = match subject {
+            Subject::Node(node) => {
+                let upgrades = Driver::ALL
+                    .into_iter()
+                    .filter_map(|driver| UpgradeItem::of(driver, node, view))
+                    .collect();
+                (
+                    pool_of(node, view).found(),
+                    Details::Node { cordoned: node.bit.on, ready: node.is_ready(), upgrades },
+                )
+            }
+            Subject::Pool(pool) => (Some(pool), pool_details(pool, view)),
+        };
+        let since = assessment.since();
+        SubjectItem {
+            reference: subject.reference(),
+            kind: subject.meta().kind.resource().kind,
+            name: subject.meta().name.clone(),
+            verdict: assessment.verdict,
+            pool: pool.map(|pool| pool.name().to_owned()),
+            claims: assessment.claims.iter().map(ClaimItem::from).collect(),
+            writer: subject.bit().manager().map(str::to_owned),
+            since: since.map(|since| since.time),
+            since_exact: since.is_some_and(|since| since.exact),
+            holds: assessment.ledger.holds.clone(),
+            details,
+        }
+    }
+
+    /// Whether anything but ages has changed.
+    pub fn differs_from(&self, other: &SubjectItem) -> bool {
+        let claims = |item: &SubjectItem| {
+            item.claims.iter().map(|claim| (claim.id.clone(), claim.state)).collect::<Vec<_>>()
+        };
+        (self.verdict, &self.pool, &self.details, claims(self))
+            != (other.verdict, &other.pool, &other.details, claims(other))
+    }
+
+    pub fn upgrade(&self, driver: Driver) -> Option<&UpgradeItem> {
+        match &self.details {
+            Details::Node { upgrades, .. } => upgrades.iter().find(|upgrade| upgrade.driver == driver),
+            Details::Pool { .. } => None,
+        }
+    }
+}
