@@ -3,5 +3,6 @@
 
 mod support;
 
+mod connection;
 mod harness;
 mod packaging;

@@ -2,7 +2,9 @@
 # Records nodes.{json,pb} and pods.{json,pb}. KUBECONFIG must name an empty, throwaway cluster.
 set -eu
 cd "$(dirname "$0")"
-test -z "$(kubectl --kubeconfig "$KUBECONFIG" get nodes -o name)"
+: "${KUBECONFIG:?must name a throwaway cluster}"
+nodes=$(kubectl get nodes -o name)
+test -z "$nodes" || { echo "the cluster is not empty" >&2; exit 1; }
 
 kubectl create -f objects.yaml
 echo '{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "cordoned"}, "spec": {"unschedulable": true}}' |
