@@ -106,6 +106,10 @@ impl Release {
             ))));
         }
         let lifts = matches!(settled.how, Settlement::Lift | Settlement::Unknown(_));
+        if !lifts && leaving.len() == 1 && assessment.ledger.held_by(self.caller.holder()).is_none() {
+            // Only a standing hold brings us back to a record that we reset just as another hold came.
+            return Ok(self.conclude(assessment, "already released".to_owned()));
+        }
         if lifts {
             warn_of_reboots(subject, cx);
         }

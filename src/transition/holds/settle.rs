@@ -157,6 +157,7 @@ pub(in crate::transition) fn settle<'a>(
     };
     let summary = match (&released[..], ledger.holds.is_empty()) {
         ([], true) => "remove the released hold".to_owned(),
+        ([], false) if ledger.is_held() => "update the holds".to_owned(),
         ([], false) => format!("note the {noun} for a later reset"),
         _ => format!("release {}", join(released.iter().map(Hold::id))),
     };

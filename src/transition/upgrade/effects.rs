@@ -43,7 +43,8 @@ pub(super) fn leave_the_node(driver: Driver, node: &Node, caller: &Caller, cx: &
         || node.bit.written_by(FIELD_MANAGER);
     let is_a_programs =
         assessment.author == Author::Holds || (assessment.author == Author::Actor && witnessed);
-    if assessment.ledger.is_held() || !is_a_programs {
+    // Under a hold, settling sets again any record that we reset just as the hold came.
+    if !assessment.ledger.is_held() && !is_a_programs {
         return Ok(Draft::default());
     }
     let settled = settle(&assessment, &[ClaimId::Upgrade(driver)], caller, cx.view);
