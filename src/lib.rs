@@ -1,12 +1,34 @@
 //! Who holds a cordoned Kubernetes node, and what can safely be done about it.
+//!
+//! This is the library behind `kubectl nodemaint`. Its public part answers from a [`Snapshot`],
+//! without a cluster; to change a cluster, run the plugin with `-o json`.
+//!
+//! ```
+//! use nodemaint::{Snapshot, Verdict};
+//!
+//! // Or `Snapshot::from_files(["must-gather.tar.gz"])`.
+//! let fleet = Snapshot::demo()?;
+//!
+//! let holding = fleet.holding("gpu-07")?;
+//! assert_eq!(holding.verdict, Verdict::Orphaned);
+//! assert_eq!(holding.claims[0].id, "upgrade/gpu");
+//!
+//! let plan = fleet.plan_reset("gpu-07")?;
+//! assert_eq!(plan[0].change, "uncordon");
+//!
+//! // Somebody holds this one, so there is nothing to reset.
+//! assert!(fleet.plan_reset("gpu-18")?.is_empty());
+//! # Ok::<(), nodemaint::Error>(())
+//! ```
 
 mod actors;
-pub mod cli;
+mod cli;
 mod cluster;
 mod decode;
 mod diagnose;
 mod dump;
 mod engine;
+mod library;
 mod plan;
 mod report;
 mod rules;
@@ -14,4 +36,10 @@ mod snapshot;
 mod transition;
 mod words;
 
+pub use actors::ClaimState;
+/// The binary's entry point, and no part of the library's interface.
+#[doc(hidden)]
+pub use cli::main as run_cli;
+pub use diagnose::Verdict;
+pub use library::{Change, Claim, Error, Holding};
 pub use snapshot::Snapshot;

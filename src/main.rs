@@ -1,5 +1,5 @@
 //! The `kubectl nodemaint` plugin.
 
 fn main() -> std::process::ExitCode {
-    nodemaint::cli::main()
+    nodemaint::run_cli()
 }

@@ -51,7 +51,6 @@ struct Shared {
     /// The queries that the server has answered at least once.
     answered: RefCell<BTreeSet<Query>>,
     context: String,
-    namespace: Option<String>,
     configured_user: String,
     user: OnceCell<String>,
 }
@@ -63,7 +62,6 @@ impl Cluster {
         Ok(Cluster(Rc::new(Shared {
             context: target.context.clone(),
             configured_user: target.user.clone(),
-            namespace: options.namespace.clone().filter(|namespace| !namespace.is_empty()),
             transport: Transport::new(target, options, log).await?,
             discovery: Discovery::default(),
             served: RefCell::default(),
@@ -79,11 +77,6 @@ impl Cluster {
 
     pub fn server(&self) -> &str {
         self.0.transport.server()
-    }
-
-    /// The namespace given with `-n`. A context's default namespace does not count.
-    pub fn namespace(&self) -> Option<&str> {
-        self.0.namespace.as_deref()
     }
 
     /// Whether the server sent a warning under `--warnings-as-errors`.

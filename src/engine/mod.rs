@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub(crate) use journal::{Journal, JournalError};
+pub(crate) use preview::route;
 pub(crate) use reader::{ReadError, Reader, Source};
 pub(crate) use runbook::Runbook;
 

@@ -36,10 +36,6 @@ impl Draft {
         &self.writes
     }
 
-    pub fn touches(&self, object: &ObjectRef) -> bool {
-        self.writes.iter().any(|write| write.object == *object)
-    }
-
     pub fn bit(self, meta: &Meta, bit: &Bit, to: bool) -> Self {
         let summary = match (meta.kind, to) {
             (Kind::Pool, true) => "pause",

@@ -58,7 +58,11 @@ impl RouteItem {
                 .map(|edge| format!("no controller leaves this state; step --to {} does", edge.to));
             let off =
                 (!pass.policy.auto_upgrade).then(|| format!("autoUpgrade is off in {}", pass.policy.object));
-            Ok::<_, Unfit>((pass.route()?, off.or(dead_end).or(pass.choose()?.waits_for)))
+            let waits_for = pass.choose()?.waits_for.map(|what| match state {
+                State::Failed => format!("{what}, and no controller retries a failed upgrade"),
+                _ => what,
+            });
+            Ok::<_, Unfit>((pass.route()?, off.or(dead_end).or(waits_for)))
         };
         let (route, blocked_by) = match Pass::of(driver, node, view).and_then(look) {
             Ok((route, _)) if state.is_at_rest() && route.iter().all(|edge| edge.to == State::Done) => {

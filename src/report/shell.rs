@@ -47,7 +47,11 @@ impl Shell {
     /// Each step once.
     pub fn steps<'a>(&self, hints: impl IntoIterator<Item = &'a Hint>) -> Vec<NextStep> {
         let mut steps: Vec<NextStep> = Vec::new();
-        for step in hints.into_iter().map(|hint| self.step(hint)) {
+        // Nothing ever changes in a dump.
+        let is_useful = |hint: &&Hint| {
+            self.source.is_empty() || hint.words.get(1).is_none_or(|command| command != "wait")
+        };
+        for step in hints.into_iter().filter(is_useful).map(|hint| self.step(hint)) {
             if !steps
                 .iter()
                 .any(|known| *known == step || (step.command.is_some() && known.command == step.command))

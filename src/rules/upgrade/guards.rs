@@ -111,12 +111,12 @@ impl Pass<'_, '_> {
         let mut containers = pod.init_containers.iter().chain(&pod.containers);
         let seen = match containers.find(|container| !container.ready && !container.completed) {
             _ if pod.is_ready() => "it is ready".to_owned(),
-            Some(container) => {
+            Some(container) if container.restarts > 0 || !container.waiting.is_empty() => {
                 let state = if container.waiting.is_empty() { "not ready" } else { &container.waiting };
                 let restarts = count(container.restarts as usize, "restart");
                 format!("driver pod {} is not ready ({}: {state}, {restarts})", pod.meta.name, container.name)
             }
-            None => format!("driver pod {} is not ready", pod.meta.name),
+            _ => format!("driver pod {} is not ready", pod.meta.name),
         };
         check(test(pod), seen)
     }
@@ -126,11 +126,7 @@ impl Pass<'_, '_> {
             return check(true, "a cordoned node needs no slot");
         }
         let slots = Slots::of(self.driver, &self.policy, self.view)?;
-        if slots.free > 0 {
-            check(true, "a slot is free")
-        } else {
-            check(false, format!("no slot is free: {}", slots.shortage()))
-        }
+        if slots.free > 0 { check(true, "a slot is free") } else { check(false, slots.shortage()) }
     }
 
     fn job_selector(&self) -> &str {

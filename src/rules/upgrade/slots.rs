@@ -76,13 +76,13 @@ impl<'a> Slots<'a> {
         let holders = self.holders();
         let (names, number) = (some_of(holders.iter().map(|node| node.name())), holders.len());
         match self.max_parallel {
-            _ if self.max_unavailable == 0 => "maxUnavailable is 0".to_owned(),
+            _ if self.max_unavailable == 0 => "maxUnavailable is 0, so no slot is free".to_owned(),
             1 if self.parallel_limit_is_reached() => {
                 format!("{names} {} the only slot", agree(number, "holds", "hold"))
             }
             limit if self.parallel_limit_is_reached() => format!("{names} hold all {}", count(limit, "slot")),
             _ => format!(
-                "{names} {} up maxUnavailable ({})",
+                "{names} {} up maxUnavailable ({}), so no slot is free",
                 agree(number, "uses", "use"),
                 self.max_unavailable
             ),
