@@ -33,6 +33,8 @@ mod plan;
 mod report;
 mod rules;
 mod snapshot;
+#[cfg(test)]
+mod testing;
 mod transition;
 mod words;
 

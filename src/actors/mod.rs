@@ -18,6 +18,8 @@ mod skyhook;
 mod sriov;
 mod subject;
 mod system_upgrade;
+#[cfg(test)]
+mod tests;
 mod upgrade;
 pub(crate) mod writer;
 

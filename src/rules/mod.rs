@@ -5,4 +5,6 @@ pub(crate) mod drain;
 pub(crate) mod maintenance;
 pub(crate) mod placement;
 pub(crate) mod pool;
+#[cfg(test)]
+mod tests;
 pub(crate) mod upgrade;

@@ -13,6 +13,8 @@ mod requestors;
 mod reset;
 mod select;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod turn;
 mod undo;
 mod upgrade;

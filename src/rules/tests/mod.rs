@@ -1,0 +1,5 @@
+//! The rules of the outside world, a table for each.
+
+mod drain;
+mod pool;
+mod slots;

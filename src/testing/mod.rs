@@ -1,0 +1,59 @@
+//! Builders and a synchronous driver for tests of the pure core.
+
+mod cluster;
+pub(crate) mod objects;
+pub(crate) mod scenes;
+
+pub(crate) use cluster::{Cluster, Run, write_as};
+use jiff::{SignedDuration, Timestamp};
+use proptest::strategy::Strategy;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+use crate::snapshot::ObjectRef;
+use crate::transition::{Caller, Operation, Release, Reset, ResetOptions, Take, Terms};
+
+/// The node that every [`Cluster`] starts with.
+pub(crate) const NODE: &str = "gpu-1";
+
+pub(crate) fn now() -> Timestamp {
+    Timestamp::constant(1_800_000_000, 0)
+}
+
+pub(crate) fn minutes_ago(minutes: i64) -> Timestamp {
+    now() - SignedDuration::from_mins(minutes)
+}
+
+pub(crate) fn the_node() -> ObjectRef {
+    ObjectRef::node(NODE)
+}
+
+pub(crate) fn caller(holder: &str) -> Caller {
+    Caller { user: "ci".to_owned(), holder: Some(holder.parse().unwrap()) }
+}
+
+pub(crate) fn terms(holder: &str) -> Terms {
+    Terms::new(caller(holder), "firmware".parse().unwrap())
+}
+
+pub(crate) fn take(holder: &str) -> Operation {
+    Take::new(the_node(), terms(holder)).into()
+}
+
+pub(crate) fn release(holder: &str) -> Operation {
+    Release::new(the_node(), caller(holder), Vec::new()).into()
+}
+
+pub(crate) fn reset() -> Operation {
+    Reset::named(the_node(), ResetOptions::new(caller("janitor"))).into()
+}
+
+/// Runs `test` on the same `cases` values every time, and shrinks the first that panics.
+pub(crate) fn for_all<S: Strategy>(cases: u32, values: S, test: impl Fn(S::Value)) {
+    let config = Config { cases, failure_persistence: None, ..Config::default() };
+    let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let outcome = runner.run(&values, |value| {
+        test(value);
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}

@@ -1,0 +1,9 @@
+//! The operations' guarantees, as docs/guarantees.md states them.
+
+mod generated;
+mod holds;
+mod model;
+mod plans;
+mod reset;
+mod step;
+mod undo;

@@ -1,0 +1,196 @@
+//! One state of a check, and the steps that lead out of it.
+
+use super::clients::{Client, Phase, Verb};
+use super::memo::recall;
+use super::objects::{Objects, Shared};
+use super::programs::{Patch, Program};
+use crate::actors::hold::ANNOTATION;
+use crate::rules::upgrade::{Driver, State};
+use crate::snapshot::Kind;
+use crate::testing::objects::maintenance_operator;
+use crate::testing::{Cluster, release, reset, take};
+use crate::transition::Operation;
+
+pub(super) struct Setup {
+    pub programs: Vec<Program>,
+    /// The commands of each client, in order.
+    pub scripts: Vec<Vec<(Verb, Shared<Operation>)>>,
+    crashes: u8,
+    /// The clients only flip the bit, as kubectl does.
+    pub naive: bool,
+    pub fixed: Cluster,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    Program(usize),
+    /// A client reads the node, reads the evidence and plans, or writes.
+    Client(usize),
+    /// A client's write lands, the client dies, and its command is run again.
+    Crash(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Wrong {
+    LiftedUnderAnother,
+    NotPutBack,
+    HoldLifted,
+    Refused,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct World {
+    pub objects: Objects,
+    pub clients: Vec<Client>,
+    /// For each program, the jobs that it has yet to start and the rest of its pass.
+    pub programs: Vec<(u8, Vec<Patch>)>,
+    /// The program that set the bit.
+    pub setter: Option<usize>,
+    pub crashes_left: u8,
+    /// A controller's pass overlapped a command.
+    pub raced: bool,
+    /// A cordon by `manager` may now outlast every sign of whose it is. See docs/guarantees.md.
+    pub unwitnessed: bool,
+    pub wrong: Option<Wrong>,
+}
+
+impl Setup {
+    pub fn new(programs: &[Program], holders: &[&str]) -> Self {
+        let script =
+            |name: &&str| vec![(Verb::Take, take(name).into()), (Verb::Release, release(name).into())];
+        let mut fixed = Cluster::new().with(maintenance_operator());
+        for program in programs {
+            if let Program::Upgrade(driver) = *program {
+                fixed = fixed.with_operator(driver).labelled(driver.state_label(), State::Done.name());
+            }
+        }
+        let scripts = holders.iter().map(script).collect();
+        Setup { programs: programs.to_vec(), scripts, crashes: 0, naive: false, fixed }
+    }
+
+    pub fn with_reset(mut self) -> Self {
+        self.scripts.push(vec![(Verb::Reset, reset().into())]);
+        self
+    }
+
+    pub fn with_crash(self) -> Self {
+        Setup { crashes: 1, ..self }
+    }
+
+    pub fn naive(self) -> Self {
+        Setup { naive: true, ..self }
+    }
+
+    pub fn start(&self) -> World {
+        let has_nodewright = self
+            .programs
+            .iter()
+            .any(|program| matches!(program, Program::NodeWright | Program::DoomedNodeWright));
+        World {
+            objects: Objects { node: self.fixed.node().clone().into(), maintenance: None, has_nodewright },
+            clients: vec![Client::default(); self.scripts.len()],
+            programs: self.programs.iter().map(|program| (program.jobs(), Vec::new())).collect(),
+            setter: None,
+            crashes_left: self.crashes,
+            raced: false,
+            unwitnessed: false,
+            wrong: None,
+        }
+    }
+
+    pub fn steps(&self, world: &World, steps: &mut Vec<Step>) {
+        steps
+            .extend((0..self.programs.len()).filter(|&index| self.has_work(world, index)).map(Step::Program));
+        for (index, client) in world.clients.iter().enumerate() {
+            steps.extend((client.command < self.scripts[index].len()).then_some(Step::Client(index)));
+            let may_crash = world.crashes_left > 0 && matches!(client.phase, Phase::Planned { .. });
+            steps.extend(may_crash.then_some(Step::Crash(index)));
+        }
+    }
+
+    pub fn after(&self, world: &World, step: Step) -> World {
+        let mut next = world.clone();
+        match step {
+            Step::Program(index) => self.step_program(&mut next, index),
+            Step::Client(index) => self.step_client(&mut next, index),
+            Step::Crash(index) => {
+                self.step_client(&mut next, index);
+                next.crashes_left -= 1;
+                (next.clients[index].operation, next.clients[index].owes) = (None, false);
+            }
+        }
+        let node_changed = next.objects.node != world.objects.node;
+        let maintenance_changed = next.objects.maintenance != world.objects.maintenance;
+        let is_settled = next.objects.node.bit.on || !Program::Maintenance.holds(&next.objects, false);
+        for client in &mut next.clients {
+            client.owes &= !is_settled;
+            match &mut client.phase {
+                Phase::SawNode { changed, .. } => *changed |= node_changed,
+                // The write is bound to conflict, after which the old operation goes on.
+                Phase::Planned { write, .. }
+                    if (if write.object.kind == Kind::Node { node_changed } else { maintenance_changed }) =>
+                {
+                    client.phase = Phase::Idle;
+                }
+                _ => {}
+            }
+        }
+        next.setter = next.setter.filter(|_| next.objects.node.bit.on);
+        next
+    }
+
+    /// The admin may stop at any time.
+    pub fn is_finished(&self, world: &World) -> bool {
+        world.clients.iter().zip(&self.scripts).all(|(client, script)| client.command == script.len())
+            && (0..self.programs.len())
+                .all(|index| self.programs[index] == Program::Admin || !self.has_work(world, index))
+    }
+
+    pub fn reset_frees(&self, objects: &Objects) -> bool {
+        let frees = || !objects.within(&self.fixed).after(reset()).is_cordoned();
+        recall(|memo| &memo.resets, objects.clone(), frees)
+    }
+
+    fn pass(&self, world: &World, index: usize) -> Vec<Patch> {
+        let (program, has_job) = (self.programs[index], world.programs[index].0 > 0);
+        let key = (program, has_job, world.objects.clone());
+        recall(|memo| &memo.passes, key, || program.pass(&world.objects, has_job))
+    }
+
+    fn has_work(&self, world: &World, index: usize) -> bool {
+        !world.programs[index].1.is_empty() || !self.pass(world, index).is_empty()
+    }
+
+    fn step_program(&self, world: &mut World, index: usize) {
+        let program = self.programs[index];
+        if world.programs[index].1.is_empty() {
+            world.programs[index].1 = self.pass(world, index);
+            if !world.programs[index].1[0].is_blind(program) {
+                world.raced |= world.clients.iter().any(|client| client.wrote);
+                return;
+            }
+        }
+        let patch = world.programs[index].1.remove(0);
+        world.programs[index].0 -= u8::from(patch.starts_a_job(program));
+        let before = world.objects.clone();
+        let key = (program, patch, before.clone());
+        world.objects = recall(|memo| &memo.patches, key, || patch.apply(program.manager(), &before));
+
+        let has_holds = before.node.meta.annotation(ANNOTATION).is_some();
+        world.unwitnessed |=
+            patch == Patch::WasCordoned(Driver::Ofed, true) && !(has_holds && before.node.bit.on);
+        match (before.node.bit.on, world.objects.node.bit.on) {
+            (false, true) => world.setter = Some(index),
+            (true, false) => {
+                let is_record = |key: &String| key.contains("initial-state") || key.ends_with("_Nodemaint");
+                world.unwitnessed |= has_holds || before.node.meta.annotations.keys().any(is_record);
+                // A bare uncordon beats a hold, and what the controllers find afterwards is not its doing.
+                world.raced |= program == Program::Admin;
+                if !world.raced && world.clients.iter().any(|client| client.holds) {
+                    world.wrong = Some(Wrong::HoldLifted);
+                }
+            }
+            _ => {}
+        }
+    }
+}
