@@ -4,5 +4,6 @@
 mod support;
 
 mod connection;
+mod docs;
 mod harness;
 mod packaging;

@@ -87,7 +87,9 @@ fn handle(shared: &Shared, mut stream: &TcpStream, request: &Request) -> io::Res
     match fault {
         Some(Fault::CutAfter) => return cut(),
         Some(Fault::SignalAfter(signal)) => {
-            send_signal(shared.client.lock().unwrap().expect("a process started with .via(&proxy)"), signal);
+            let (pid, _) =
+                shared.client.lock().unwrap().clone().expect("a process started with .via(&proxy)");
+            send_signal(pid, signal);
         }
         _ => {}
     }
@@ -115,6 +117,9 @@ fn forward(
     let mut head = http::Request::builder().method(request.method.as_str()).uri(uri.trim_end_matches('?'));
     for (name, value) in request.headers.iter().filter(|(name, _)| !PER_HOP.contains(&name.as_str())) {
         head = head.header(name, value);
+    }
+    if let (None, Some((_, token))) = (request.header("authorization"), &*shared.client.lock().unwrap()) {
+        head = head.header("authorization", format!("Bearer {token}"));
     }
     shared.api.transport.send(head, request.body.clone()).map_err(io::Error::other)
 }

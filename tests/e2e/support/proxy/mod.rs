@@ -11,8 +11,8 @@ pub use rule::{Fault, Request, When};
 
 use super::Api;
 
-/// The pid of the process that was last started through the proxy.
-pub(super) type ClientSlot = Arc<Mutex<Option<u32>>>;
+/// The pid and the token of the process that was last started through the proxy.
+pub(super) type ClientSlot = Arc<Mutex<Option<(u32, String)>>>;
 
 type Hook = Arc<Mutex<dyn FnMut(&Api, &Request) + Send>>;
 
@@ -47,9 +47,8 @@ impl Shared {
     }
 }
 
-/// Speaks plain HTTP on loopback, and passes the caller's own token on to the server.
-///
-/// kubectl sends no token over plain HTTP, so this is for the plugin only.
+/// Speaks plain HTTP on loopback, over which neither kubectl nor the plugin sends a token.
+/// So it adds that of the user of the process that was last started through it.
 pub struct Proxy {
     address: SocketAddr,
     shared: Arc<Shared>,

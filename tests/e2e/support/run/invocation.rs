@@ -157,7 +157,7 @@ impl Invocation {
         let slot = self.proxy.as_ref().map(|slot| slot.lock().unwrap());
         let process = spawn();
         if let Some(mut slot) = slot {
-            *slot = Some(process.pid());
+            *slot = Some((process.pid(), self.user.token.clone()));
         }
         process
     }
