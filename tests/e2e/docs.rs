@@ -1,0 +1,181 @@
+//! The manual's examples are real. They are the snapshot tests of the output, too.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::*;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn pages() -> Vec<PathBuf> {
+    let files = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    files
+        .filter(|path| path.extension().is_some_and(|end| end == "md"))
+        .chain([root().join("README.md")])
+        .collect()
+}
+
+/// Both streams, in the order in which a terminal shows them.
+fn screen(command: &str) -> String {
+    Sandbox::new().shell(&format!("{command} 2>&1; true")).run().success().stdout
+}
+
+/// The page with the true output in each `console` block, and in each block under a comment that
+/// names a command.
+fn with_true_output(page: &str) -> String {
+    let (mut result, mut lines) = (String::new(), page.lines());
+    let mut source = None;
+    while let Some(line) = lines.next() {
+        result += &format!("{line}\n");
+        if line.starts_with("```") && (source.is_some() || line == "```console") {
+            let block: Vec<_> = lines.by_ref().take_while(|line| *line != "```").collect();
+            let examples = block.iter().filter_map(|line| line.strip_prefix("$ "));
+            let examples: Vec<_> =
+                examples.map(|command| format!("$ {command}\n{}", screen(command))).collect();
+            result += &source.map_or(examples.join("\n"), screen);
+            result += "```\n";
+        }
+        source = line
+            .strip_prefix("<!-- ")
+            .and_then(|rest| rest.strip_suffix(" -->"))
+            .filter(|text| text.starts_with("kubectl "));
+    }
+    result
+}
+
+#[test]
+fn output_in_the_manual_is_what_the_commands_print() {
+    for path in pages() {
+        let page = fs::read_to_string(&path).unwrap();
+        let wanted = with_true_output(&page);
+        if page != wanted && std::env::var_os("UPDATE_DOCS").is_some() {
+            fs::write(&path, &wanted).unwrap();
+            continue;
+        }
+        let difference = page.lines().zip(wanted.lines()).find(|(shown, real)| shown != real);
+        assert!(page == wanted, "{}: {difference:#?}\nrun: UPDATE_DOCS=1 cargo test", path.display());
+    }
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file() {
+    for path in pages() {
+        let page = fs::read_to_string(&path).unwrap();
+        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
+            assert!(path.with_file_name(target).exists(), "{} links to {target}", path.display());
+        }
+    }
+}
+
+#[test]
+fn the_manual_lists_every_finding_code() {
+    let schema: Value =
+        serde_json::from_str(&fs::read_to_string(root().join("docs/output.schema.json")).unwrap()).unwrap();
+    let page = fs::read_to_string(root().join("docs/findings.md")).unwrap();
+    for code in schema["$defs"]["Code"]["enum"].as_array().unwrap() {
+        assert!(page.contains(&format!("`{}`", code.as_str().unwrap())), "{code}");
+    }
+}
+
+/// The `sh` blocks of one runbook.
+fn runbook(title: &str) -> Vec<String> {
+    let page = fs::read_to_string(root().join("docs/runbooks.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with(title)).unwrap();
+    section.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+/// Runs a block in a terminal, and answers its one prompt with yes.
+fn confirm(cluster: &Cluster, block: &str) -> Output {
+    let mut terminal = cluster.shell(&format!("set -e\n{block}")).terminal();
+    terminal.expect("[y/N]").send_line("y");
+    terminal.wait().success()
+}
+
+#[test]
+fn the_runbook_for_a_stuck_node_frees_it_and_takes_that_back() {
+    let cluster = Cluster::new();
+    cluster.orphaned_node("gpu-07");
+    let [ask, reset, undo] = &runbook("A stuck node")[..] else { panic!("the runbook has changed") };
+
+    cluster.shell(ask).run().success().says("Next: kubectl nodemaint reset gpu-07");
+    confirm(&cluster, reset);
+    assert!(!cluster.node("gpu-07").is_cordoned());
+    confirm(&cluster, undo);
+    assert!(cluster.node("gpu-07").is_cordoned());
+}
+
+#[test]
+fn the_firmware_runbook_flashes_drains_and_releases_each_node() {
+    let cluster = Cluster::new();
+    let names = ["gpu-1", "gpu-2", "gpu-3"];
+    cluster.add_all(names.map(|name| node(name).label("nvidia.com/gpu.present", "true")));
+    cluster.add(pod("default/trainer", "gpu-2"));
+    let [flash, left] = &runbook("Firmware")[..] else { panic!("the runbook has changed") };
+
+    let script = "printf '#!/bin/sh\\ntouch \"flashed-$NODE\"\\n' > flash.sh; chmod +x flash.sh";
+    confirm(&cluster, &format!("cd \"$HOME\"; {script}\n{flash}"));
+    for name in names {
+        assert!(cluster.sandbox().home().join(format!("flashed-{name}")).exists(), "{name}");
+        assert!(!cluster.node(name).is_cordoned(), "{name}");
+    }
+    assert!(cluster.pods_on("gpu-2").is_empty());
+    cluster.shell(left).run().success().says("No resources found");
+}
+
+#[test]
+fn the_scheduled_cleanup_takes_only_old_orphans() {
+    let cluster = Cluster::new();
+    cluster.add(node("old").cordoned_by("gpu-operator").cordoned_since(7200));
+    cluster.add(node("young").cordoned_by("gpu-operator").cordoned_since(60));
+    cluster.hand_cordoned_node("held");
+
+    cluster.shell(&format!("set -e\n{}", runbook("Scheduled cleanup").concat())).run().success();
+    assert_eq!(["old", "young", "held"].map(|name| cluster.node(name).is_cordoned()), [false, true, true]);
+}
+
+#[test]
+fn the_support_bundle_answers_without_the_cluster() {
+    let cluster = Cluster::new();
+    cluster.orphaned_node("gpu-07");
+    let [save, ask] = &runbook("A support bundle")[..] else { panic!("the runbook has changed") };
+
+    cluster.shell(save).user(&User::reader()).run().success();
+    let answers = cluster.shell(&format!("set -e\n{ask}")).user(&User::nobody()).run().success();
+    answers.says("orphaned-claim").says("gpu-07 is orphaned").says("node/gpu-07 uncordoned (dry run)");
+}
+
+#[test]
+fn screens_that_the_manual_does_not_show() {
+    let commands = [
+        "status -o wide",
+        "why gpu-31 gpu-32 gpu-12 gpu-40 gpu-55 nic-03 mcp/worker",
+        "why gpu-18 -o yaml",
+        "why gpu-7",
+        "pool list",
+        "requestors list",
+        "reset --all",
+        "reset mcp/worker",
+        "reset gpu-07 --keep-cordon",
+        "uncordon gpu-18",
+        "uncordon gpu-18 --holder hw-team",
+        "cordon nic-03 --reason cable --pause-pool",
+        "drain gpu-31 --reason firmware",
+        "requestors add gpu-01 --requestor ops.example.com",
+        "requestors remove nic-03 --requestor nvidia.doca-driver-upgrade",
+        "retry gpu-31",
+        "retry gpu-31 --abort",
+        "run gpu-01 --reason firmware --drain --demo -- ./flash.sh",
+        "states --driver gpu",
+    ];
+    let example = |arguments: &str| {
+        let command = format!(
+            "kubectl nodemaint {arguments}{}",
+            if arguments.contains("--demo") { "" } else { " --demo" }
+        );
+        format!("$ {command}\n{}", screen(&command))
+    };
+    insta::assert_snapshot!(commands.map(example).join("\n"));
+}
