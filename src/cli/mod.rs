@@ -2,9 +2,13 @@
 
 mod arguments;
 mod commands;
+mod complete;
+mod complete_names;
 mod connection;
 mod document;
 mod failure;
+#[cfg(test)]
+mod reference;
 mod session;
 mod table;
 mod terminal;
@@ -13,7 +17,7 @@ mod write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 use commands::Command;
 use connection::ConnectionFlags;
@@ -21,7 +25,11 @@ use document::Format;
 use failure::Exit;
 use session::Session;
 
-const EXAMPLES: &str = "\
+/// What parts a help text's prose from its examples.
+const EXAMPLES: &str = "\n\nExamples:\n";
+const WIDEST_HELP: usize = 110;
+
+const HELP: &str = "\
 Tell who holds a cordoned node and why, and change it without taking it from anyone
 
 Examples:
@@ -37,8 +45,8 @@ Examples:
   kubectl nodemaint uncordon gpu-07";
 
 #[derive(Parser)]
-#[command(name = "kubectl-nodemaint", bin_name = "kubectl nodemaint", version, about = EXAMPLES)]
-#[command(max_term_width = 110, args_override_self = true)]
+#[command(name = "kubectl-nodemaint", bin_name = "kubectl nodemaint", version, long_about = HELP)]
+#[command(max_term_width = WIDEST_HELP, args_override_self = true)]
 #[command(
     after_help = "Exit codes: 0 done or nothing to do, 1 error, 2 usage, 3 refused, 4 still waiting, 5 doctor has findings"
 )]
@@ -71,17 +79,56 @@ struct GlobalFlags {
     all_namespaces: bool,
 }
 
+fn command() -> clap::Command {
+    with_help_layout(Cli::command())
+}
+
+/// Has `-h` and `--help` both lead with the whole help text, and groups the flags that commands share.
+fn with_help_layout(command: clap::Command) -> clap::Command {
+    let help = command.get_long_about().map(ToString::to_string).unwrap_or_default();
+    let (prose, examples) = help.split_once(EXAMPLES).unwrap_or((&help, ""));
+    // clap wraps the prose to the terminal. It leaves the template alone, so examples stay fit to paste.
+    let paragraphs: Vec<_> = prose.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect();
+    let title = *command.get_styles().get_header();
+    let template = format!(
+        "{{before-help}}{title}Examples:{title:#}\n{examples}\n\n\
+         {{usage-heading}} {{usage}}\n\n{{all-args}}{{after-help}}"
+    );
+    let takes_a_hold = command.get_arguments().any(|arg| arg.get_id() == "lifetime");
+    let group = |arg: Arg| match arg.get_id().as_str() {
+        "yes" | "dry_run" => arg.help_heading("Plan options"),
+        "reason" | "holder" | "lifetime" | "pause_pool" | "wait" | "exclusive" | "keep_node"
+            if takes_a_hold =>
+        {
+            arg.help_heading("Hold options")
+        }
+        _ => arg,
+    };
+    command
+        .before_help(paragraphs.join("\n\n"))
+        .help_template(template)
+        .mut_args(group)
+        .mut_subcommands(with_help_layout)
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = tokio::task::LocalSet::new().block_on(&runtime, work);
+    // A name lookup that is stuck must not hold up the exit.
+    runtime.shutdown_background();
+    Ok(result)
+}
+
 /// Runs `kubectl nodemaint` with the process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|word| word == complete::ENTRY) {
+        complete::print(words.collect());
+        return Exit::Done.into();
+    }
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let session = Session::new(cli.global, cli.connection);
-    let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let result = tokio::task::LocalSet::new().block_on(&runtime, cli.command.run(&session));
-        // A name lookup that is stuck must not hold up the exit.
-        runtime.shutdown_background();
-        result
-    };
+    let run = || block_on(cli.command.run(&session))?;
     let exit = run().unwrap_or_else(|error| failure::explain(&error, &session));
     session.conclude(exit).into()
 }

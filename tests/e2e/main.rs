@@ -3,7 +3,9 @@
 
 mod support;
 
+mod completion;
 mod connection;
 mod docs;
 mod harness;
 mod packaging;
+mod terminal;

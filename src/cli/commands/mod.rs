@@ -1,5 +1,6 @@
 //! A file for each command: its arguments, its help and its table.
 
+mod completion;
 mod cordon;
 mod doctor;
 mod drain;
@@ -24,6 +25,7 @@ use anyhow::Result;
 use super::document::Format;
 use super::failure::{Exit, Failure};
 use super::session::Session;
+pub(super) use status::held_by;
 pub(super) use why::claims_table;
 
 /// The first line of a command's help, for the list of commands.
@@ -71,6 +73,8 @@ pub(super) enum Command {
     Undo(undo::Args),
     #[command(about = purpose(snapshot::HELP), long_about = snapshot::HELP)]
     Snapshot(snapshot::Args),
+    #[command(about = purpose(completion::HELP), long_about = completion::HELP)]
+    Completion,
 }
 
 impl Command {
@@ -101,6 +105,7 @@ impl Command {
             Command::History(args) => args.run(session).await,
             Command::Undo(args) => args.run(session).await,
             Command::Snapshot(args) => args.run(session).await,
+            Command::Completion => Ok(completion::run(session)),
         }
     }
 }

@@ -86,7 +86,7 @@ pub(in crate::cli) enum Command {
 #[derive(clap::Args)]
 pub(in crate::cli) struct Pools {
     /// Pools, as NAME or mcp/NAME
-    #[arg(value_name = "POOL", value_parser = arguments::pool, required = true)]
+    #[arg(value_name = "POOL", value_parser = arguments::pool)]
     pools: Vec<ObjectRef>,
 }
 
@@ -98,22 +98,15 @@ impl Command {
                 let writer = Writer::open(session, "pool pause", write, terms.holder.holder.clone())
                     .await?
                     .timeout(timeout);
-                let terms = terms.terms(&writer.caller);
-                writer
-                    .apply(
-                        arguments::distinct(&pools.pools)
-                            .map(|pool| Take::new(pool, terms.clone()).waiting_for_idle(wait)),
-                    )
-                    .await
+                let take = |pool, caller: &_| Take::new(pool, terms.terms(caller)).waiting_for_idle(wait);
+                writer.on_each_pool(&pools.pools, take).await
             }
             Command::Unpause { pools, holder, overrides, write } => {
                 let writer = Writer::open(session, "pool unpause", write, holder.holder).await?;
-                let caller = writer.caller.clone();
                 writer
-                    .apply(
-                        arguments::distinct(&pools.pools)
-                            .map(|pool| Release::new(pool, caller.clone(), overrides.claims.clone())),
-                    )
+                    .on_each_pool(&pools.pools, |pool, caller| {
+                        Release::new(pool, caller.clone(), overrides.claims.clone())
+                    })
                     .await
             }
         }

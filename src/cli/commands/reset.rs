@@ -62,13 +62,14 @@ pub(in crate::cli) struct Args {
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let mut writer = Writer::open(session, "reset", self.write, self.holder.holder).await?;
-        let targets = if self.all { self.nodes.or_all() } else { writer.targets(&self.nodes).await? };
         let keep_cordon = self.keep_cordon.then_some(self.reason);
         let options = ResetOptions {
             keep_cordon,
             older_than: self.older_than,
             ..ResetOptions::new(writer.caller.clone())
         };
+        let reset = |node, _: &_| Reset::named(node, options.clone());
+        let targets = if self.all { self.nodes.or_all() } else { writer.targets(&self.nodes, reset).await? };
         let resets =
             ask(&mut writer.reader, |view| Reset::select(&targets, &options, self.max, view)).await?.value;
         writer.apply(resets).await

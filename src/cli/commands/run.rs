@@ -81,7 +81,8 @@ impl Args {
         let mut writer = Writer::open(session, "run", self.write, self.hold.terms.holder.holder.clone())
             .await?
             .timeout(self.timeout);
-        let (nodes, caller) = (Targets::Named(writer.nodes(&self.nodes).await?), writer.caller.clone());
+        let nodes = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
+        let (nodes, caller) = (Targets::Named(nodes), writer.caller.clone());
         let plan = |view: &View| -> Result<Vec<Option<Errand>>, Stop> {
             let errand = |node| {
                 Errand::plan(

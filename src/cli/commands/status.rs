@@ -49,7 +49,7 @@ pub(in crate::cli) struct Args {
 }
 
 /// The holders, with the orphans only counted where there are others.
-pub(super) fn held_by(item: &SubjectItem) -> String {
+pub(in crate::cli) fn held_by(item: &SubjectItem) -> String {
     let orphans = item.claims.iter().filter(|claim| claim.state == ClaimState::Orphaned).count();
     let only_orphans = orphans == item.claims.len();
     let shown = item.claims.iter().filter(|claim| only_orphans || claim.state != ClaimState::Orphaned);

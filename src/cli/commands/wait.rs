@@ -42,7 +42,8 @@ impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let writer = Writer::open(session, "wait", WriteFlags::default(), self.holder.holder)
             .await?
-            .timeout(self.timeout);
+            .timeout(self.timeout)
+            .without_picker();
         let (condition, driver) = (self.condition, self.driver.driver);
         writer
             .on_each(&self.nodes, |node, caller| Wait { node, condition, caller: caller.clone(), driver })

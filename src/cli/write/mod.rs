@@ -1,11 +1,13 @@
 //! What all commands that write share: choosing the nodes, handing them to the engine, and reporting.
 
+mod picker;
 mod prompt;
 mod results;
 
 use anyhow::Result;
+use tokio::task::AbortHandle;
 
-use super::arguments::{Nodes, Timeout, WriteFlags};
+use super::arguments::{Nodes, Timeout, WriteFlags, distinct};
 use super::failure::{Exit, Failure};
 use super::session::{Session, ask};
 use crate::engine::{DryRun, Engine, Options, Reader, Runbook};
@@ -19,6 +21,9 @@ pub(super) struct Writer<'s> {
     command: &'static str,
     flags: WriteFlags,
     timeout: Timeout,
+    /// There is a person to choose what the command line leaves out.
+    can_pick: bool,
+    exit_on_interrupt: Option<AbortHandle>,
     pub caller: Caller,
     pub reader: Reader,
 }
@@ -36,22 +41,51 @@ impl<'s> Writer<'s> {
         holder: Option<Holder>,
     ) -> Result<Self> {
         let (caller, reader) = (session.caller(holder).await?, session.reader().await?);
-        Ok(Writer { session, command, flags, timeout: Timeout::default(), caller, reader })
+        let can_pick = session.terminal.can_ask() && picker::fits_the_terminal();
+        Ok(Writer {
+            session,
+            command,
+            flags,
+            timeout: Timeout::default(),
+            can_pick,
+            exit_on_interrupt: None,
+            caller,
+            reader,
+        })
     }
 
     pub fn timeout(self, timeout: Timeout) -> Self {
         Writer { timeout, ..self }
     }
 
-    /// The nodes and pools that the command line gives.
-    pub async fn targets(&mut self, nodes: &Nodes) -> Result<Targets> {
-        Ok(nodes.for_writing()?.ok_or_else(|| {
-            Failure::usage(format!("{} needs a node: name one, or select some with -l", self.command))
-        })?)
+    /// For a command that changes nothing.
+    pub fn without_picker(self) -> Self {
+        Writer { can_pick: false, ..self }
+    }
+
+    /// The nodes and pools that the command line gives, or else the nodes picked for `operation`.
+    pub async fn targets<O: Into<Operation>>(
+        &mut self,
+        nodes: &Nodes,
+        operation: impl Fn(ObjectRef, &Caller) -> O,
+    ) -> Result<Targets> {
+        match nodes.for_writing()? {
+            Some(targets) => Ok(targets),
+            None if self.can_pick => Ok(Targets::Named(self.pick(Kind::Node, operation).await?)),
+            None => Err(Failure::usage(format!(
+                "{} needs a node: name one, or select some with -l",
+                self.command
+            ))
+            .into()),
+        }
     }
 
     /// As [`Writer::targets`], for a command that takes no pools.
-    pub async fn nodes(&mut self, nodes: &Nodes) -> Result<Vec<ObjectRef>> {
+    pub async fn nodes<O: Into<Operation>>(
+        &mut self,
+        nodes: &Nodes,
+        operation: impl Fn(ObjectRef, &Caller) -> O,
+    ) -> Result<Vec<ObjectRef>> {
         if let Some(pool) = nodes.names.iter().find(|name| name.kind == Kind::Pool) {
             return Err(Failure::usage(format!(
                 "{} takes nodes, and {pool} is a pool; see: kubectl nodemaint pool --help",
@@ -59,7 +93,7 @@ impl<'s> Writer<'s> {
             ))
             .into());
         }
-        let targets = self.targets(nodes).await?;
+        let targets = self.targets(nodes, operation).await?;
         Ok(ask(&mut self.reader, |view| targets.references(view)).await?.value)
     }
 
@@ -69,8 +103,27 @@ impl<'s> Writer<'s> {
         nodes: &Nodes,
         operation: impl Fn(ObjectRef, &Caller) -> O,
     ) -> Result<Exit> {
-        let nodes = self.nodes(nodes).await?;
+        let nodes = self.nodes(nodes, &operation).await?;
         let operations: Vec<O> = nodes.into_iter().map(|node| operation(node, &self.caller)).collect();
+        self.apply(operations).await
+    }
+
+    /// Runs one operation for each of the pools that are named, or else picked.
+    pub async fn on_each_pool<O: Into<Operation>>(
+        mut self,
+        named: &[ObjectRef],
+        operation: impl Fn(ObjectRef, &Caller) -> O,
+    ) -> Result<Exit> {
+        let pools = match named {
+            [] if self.can_pick => self.pick(Kind::Pool, &operation).await?,
+            [] => {
+                let message =
+                    format!("{} needs a pool; kubectl nodemaint pool list shows them", self.command);
+                return Err(Failure::usage(message).into());
+            }
+            named => distinct(named).collect(),
+        };
+        let operations: Vec<O> = pools.into_iter().map(|pool| operation(pool, &self.caller)).collect();
         self.apply(operations).await
     }
 
@@ -93,6 +146,7 @@ impl<'s> Writer<'s> {
             user: self.caller.user,
         };
         let prompt = Prompt { session, yes: self.flags.yes };
+        self.exit_on_interrupt.inspect(AbortHandle::abort);
         let engine = Engine::new(session.source().await?.clone(), options, &prompt);
         let summary = match work {
             Work::Operations(operations) => engine.run(operations, self.reader).await?,

@@ -1,0 +1,149 @@
+//! The names that completion reads from the kubeconfig, and from the cluster or dump on the line.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use clap::FromArgMatches;
+use kube::config::Kubeconfig;
+
+use super::GlobalFlags;
+use super::connection::ConnectionFlags;
+use super::session::Session;
+use crate::actors::{Ledger, Subject};
+use crate::diagnose::Assessment;
+use crate::report::RequestorItem;
+use crate::snapshot::{Kind, Maintenance, Meta, Node, ObjectRef, Pool, View};
+
+/// How long a press of Tab may take, unless the line has a `--request-timeout`.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Names {
+    Nodes,
+    Pools,
+    /// Nodes, and pools as `mcp/NAME`.
+    Subjects,
+    Holders,
+    Claims,
+    Requestors,
+    Contexts,
+    Clusters,
+    Users,
+}
+
+/// What the words before the cursor say.
+#[derive(Clone, Default)]
+pub(super) struct Line {
+    /// Such as `pool` for `pool pause`.
+    pub command: String,
+    flags: Option<(GlobalFlags, ConnectionFlags)>,
+    subjects: Vec<ObjectRef>,
+}
+
+impl Line {
+    pub fn parse(words: &[OsString]) -> Line {
+        let Ok(matches) = super::command().ignore_errors(true).try_get_matches_from(words) else {
+            return Line::default();
+        };
+        let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
+        let leaf = levels.last().unwrap_or(&matches);
+        let given = |id| leaf.try_get_many::<ObjectRef>(id).ok().flatten().into_iter().flatten().cloned();
+        Line {
+            command: matches.subcommand_name().unwrap_or_default().to_owned(),
+            flags: (GlobalFlags::from_arg_matches(&matches).ok())
+                .zip(ConnectionFlags::from_arg_matches(&matches).ok()),
+            subjects: given("names").chain(given("pools")).collect(),
+        }
+    }
+
+    /// Nothing, if anything fails or takes too long.
+    pub fn look_up(&self, names: Names) -> BTreeSet<String> {
+        let Some((_, connection)) = &self.flags else { return BTreeSet::new() };
+        let patience = connection.options().request_timeout.filter(|limit| !limit.is_zero());
+        let patience = patience.unwrap_or(PATIENCE);
+        let (line, (sender, receiver)) = (self.clone(), mpsc::channel());
+        // Reading a file blocks, so only another thread can give up on it. The thread's own limit
+        // comes first, and ends a credential plugin that it has started.
+        std::thread::spawn(move || sender.send(line.read(names, patience)));
+        let found = receiver.recv_timeout(patience.saturating_add(Duration::from_millis(200)));
+        found.ok().flatten().unwrap_or_default()
+    }
+
+    fn read(&self, names: Names, patience: Duration) -> Option<BTreeSet<String>> {
+        let (global, connection) = self.flags.clone()?;
+        if matches!(names, Names::Contexts | Names::Clusters | Names::Users) {
+            return Some(configured(names, &connection));
+        }
+        let session = Session::new(global, connection);
+        let read = async { session.reader().await.ok()?.ask(|view| self.find(names, view)).await.ok() };
+        super::block_on(async { tokio::time::timeout(patience, read).await }).ok()?.ok()?
+    }
+
+    fn find(&self, names: Names, view: &View) -> BTreeSet<String> {
+        let not_yet_given = |kind| {
+            let all = view.all::<Meta>(kind).items.into_iter().map(Meta::reference);
+            all.filter(|object| !self.subjects.contains(object))
+        };
+        match names {
+            Names::Nodes => not_yet_given(Kind::Node).map(|node| node.name).collect(),
+            Names::Pools => not_yet_given(Kind::Pool).map(|pool| pool.name).collect(),
+            Names::Subjects => (not_yet_given(Kind::Node).map(|node| node.name))
+                .chain(not_yet_given(Kind::Pool).map(|pool| format!("mcp/{}", pool.name)))
+                .collect(),
+            Names::Holders => {
+                // A holder who is about to take a hold has none there yet.
+                let is_new = !matches!(self.command.as_str(), "uncordon" | "wait");
+                let subjects = if is_new { self.everything(view) } else { self.concerned(view) };
+                let ledgers = subjects.into_iter().filter_map(|subject| Ledger::of(subject.meta()).ok());
+                ledgers.flat_map(|ledger| ledger.holds).map(|hold| hold.holder).collect()
+            }
+            Names::Claims => (self.concerned(view).into_iter())
+                .flat_map(|subject| Assessment::of(subject, view).claims)
+                .map(|claim| claim.id.to_string())
+                .collect(),
+            Names::Requestors => {
+                let is_on_a_given_node =
+                    |found: &Maintenance| self.subjects.iter().any(|node| node.name == found.node);
+                let all =
+                    RequestorItem::all(|found| self.subjects.is_empty() || is_on_a_given_node(found), view);
+                all.into_iter().flatten().map(|item| item.requestor).collect()
+            }
+            Names::Contexts | Names::Clusters | Names::Users => BTreeSet::new(),
+        }
+    }
+
+    /// The nodes or pools on the line; without any, all that the command could be given.
+    fn concerned<'a>(&self, view: &View<'a>) -> Vec<Subject<'a>> {
+        if self.subjects.is_empty() {
+            return self.everything(view);
+        }
+        self.subjects.iter().filter_map(|object| Subject::find(object, view).found()).collect()
+    }
+
+    fn everything<'a>(&self, view: &View<'a>) -> Vec<Subject<'a>> {
+        match self.command.as_str() {
+            "pool" => view.all::<Pool>(Kind::Pool).items.into_iter().map(Subject::Pool).collect(),
+            _ => view.all::<Node>(Kind::Node).items.into_iter().map(Subject::Node).collect(),
+        }
+    }
+}
+
+/// kube would give up on all of KUBECONFIG for one file that is missing, which kubectl allows.
+fn configured(names: Names, connection: &ConnectionFlags) -> BTreeSet<String> {
+    let explicit = connection.options().kubeconfig.filter(|path| !path.as_os_str().is_empty());
+    let files = match (explicit, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+        (Some(path), _) => vec![Kubeconfig::read_from(path)],
+        (None, Some(list)) => std::env::split_paths(&list).map(Kubeconfig::read_from).collect(),
+        (None, None) => vec![Kubeconfig::read()],
+    };
+    let entries = |config: Kubeconfig| -> Vec<String> {
+        match names {
+            Names::Clusters => config.clusters.into_iter().map(|cluster| cluster.name).collect(),
+            Names::Users => config.auth_infos.into_iter().map(|user| user.name).collect(),
+            _ => config.contexts.into_iter().map(|context| context.name).collect(),
+        }
+    };
+    files.into_iter().flatten().flat_map(entries).collect()
+}

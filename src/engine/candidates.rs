@@ -1,0 +1,53 @@
+//! Finds the nodes or pools that an operation could act on, so that a person can choose among them.
+
+use std::collections::BTreeSet;
+
+use super::{ReadError, Reader};
+use crate::snapshot::{Kind, ObjectRef, Query};
+use crate::transition::{Ending, Next, Operation};
+
+/// The most nodes whose pods are listed, each with a request of its own.
+const MOST_POD_LISTS: usize = 32;
+
+fn is_one_nodes_pods(query: &Query) -> bool {
+    query.kind == Kind::Pod && query.labels.is_empty()
+}
+
+/// A hold, a drain or a NodeMaintenance can be asked of any node.
+fn suits_any_node(operation: &Operation) -> bool {
+    operation.subject().kind == Kind::Node
+        && matches!(operation, Operation::Take(_) | Operation::Drain(_) | Operation::Join(_))
+}
+
+impl Reader {
+    /// The subjects of the operations that would write, now or after a wait. One that only a request
+    /// for each of many nodes could rule out stays in, as does one that only lacks a flag.
+    pub async fn candidates(&mut self, operations: Vec<Operation>) -> Result<Vec<ObjectRef>, ReadError> {
+        let (mut found, mut open): (Vec<_>, Vec<_>) = operations.into_iter().partition(suits_any_node);
+        while !open.is_empty() {
+            let mut unread = BTreeSet::new();
+            for operation in std::mem::take(&mut open) {
+                match operation.next(self.snapshot(), &[]).next {
+                    Next::Read(queries) => {
+                        unread.extend(queries);
+                        open.push(operation);
+                    }
+                    Next::Apply(_) | Next::End(Ending::Usage, _) => found.push(operation),
+                    Next::Wait(report) if report.ahead.is_some() => found.push(operation),
+                    Next::Wait(_) | Next::End(..) => {}
+                }
+            }
+            let (pod_lists, shared): (BTreeSet<_>, BTreeSet<_>) =
+                unread.into_iter().partition(is_one_nodes_pods);
+            if !shared.is_empty() {
+                self.fetch(shared).await?;
+            } else if pod_lists.len() <= MOST_POD_LISTS {
+                self.fetch(pod_lists).await?;
+            } else {
+                found.append(&mut open);
+            }
+        }
+        let subjects: BTreeSet<_> = found.iter().map(Operation::subject).collect();
+        Ok(subjects.into_iter().cloned().collect())
+    }
+}
