@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::writer::WriterKind;
 use super::{Claim, ClaimId, Need, Subject};
-use crate::plan::{Draft, FIELD_MANAGER};
+use crate::plan::Draft;
 use crate::snapshot::Meta;
 use crate::words::{age, span};
 
 pub(crate) const ANNOTATION: &str = "kubectl-nodemaint/holds";
 const VERSION: u32 = 1;
+/// How long after our cordon its taint may be dated, clock skew included. A later one is a new cordon.
+const TAINT_DELAY: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -56,6 +59,10 @@ pub(crate) struct Takeover {
 pub(crate) struct Ledger {
     version: u32,
     pub holds: Vec<Hold>,
+    /// When a hold set the bit. `managedFields` may not show it: the server keeps none for an object
+    /// that has lost them, and folds old entries into one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub takeover: Option<Takeover>,
     /// The claims whose "was already cordoned" record a hold has set.
@@ -75,6 +82,11 @@ pub(crate) enum LedgerError {
     Newer(u64),
     #[error("the annotation {ANNOTATION} is damaged ({0})")]
     Damaged(String),
+}
+
+/// As Kubernetes writes times.
+pub(crate) fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 impl Hold {
@@ -168,9 +180,14 @@ impl Ledger {
             takeover.writer == bit.manager().unwrap_or_default()
                 && takeover.set_at.is_none_or(|then| subject.set_at() == Some(then))
         };
-        bit.on
-            && !self.holds.is_empty()
-            && (bit.written_by(FIELD_MANAGER) || self.takeover.as_ref().is_some_and(taken))
+        let is_ours = match WriterKind::of(bit.manager()) {
+            WriterKind::Nodemaint => true,
+            WriterKind::Erased => self.set_at.is_some_and(|ours| {
+                subject.set_at().is_none_or(|taint| taint.duration_since(ours) <= TAINT_DELAY)
+            }),
+            _ => false,
+        };
+        bit.on && !self.holds.is_empty() && (is_ours || self.takeover.as_ref().is_some_and(taken))
     }
 }
 
@@ -182,7 +199,7 @@ mod tests {
     const VERSION_1: &str = concat!(
         r#"{"version":1,"holds":[{"holder":"runbook","reason":"firmware","user":"ci","since":"2026-12-01T10:00:00Z","#,
         r#""expires":"2026-12-02T10:00:00Z","released":true,"keepNode":true,"nodes":["gpu-1"],"onlyForNodes":true}],"#,
-        r#""takeover":{"writer":"manager","setAt":"2026-12-01T09:00:00Z","from":["upgrade/ofed"]},"#,
+        r#""setAt":"2026-12-01T10:00:00Z","takeover":{"writer":"manager","setAt":"2026-12-01T09:00:00Z","from":["upgrade/ofed"]},"#,
         r#""told":["upgrade/ofed"],"labels":["nvidia.com/gpu-driver-upgrade.skip"],"#,
         r#""annotations":["karpenter.sh/do-not-disrupt"]}"#
     );

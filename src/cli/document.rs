@@ -58,43 +58,44 @@ impl Format {
     }
 }
 
-/// JSON allows some control characters unescaped that a terminal acts on.
-fn json(document: &impl Serialize) -> serde_json::Result<String> {
-    let text = serde_json::to_string_pretty(document)?;
-    let mut safe = String::with_capacity(text.len() + 1);
-    for c in text.chars().chain(['\n']) {
+/// Both formats let through some characters that a terminal acts on, and read `\uXXXX` in double quotes.
+fn escape_unsafe(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
         if c != '\n' && is_unsafe(c) {
             safe.push_str(&format!("\\u{:04x}", u32::from(c)))
         } else {
             safe.push(c)
         }
     }
-    Ok(safe)
+    safe
+}
+
+fn json(document: &impl Serialize) -> serde_json::Result<String> {
+    Ok(escape_unsafe(&serde_json::to_string_pretty(document)?) + "\n")
 }
 
 /// The emitter writes `yes`, `off` and the like bare, and kubectl reads those as booleans. It has no
-/// option for that, so each gets a suffix that forces quotes, and loses it afterwards.
+/// option to quote, so such a string gets a suffix that forces double quotes, and loses it afterwards.
 fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
     fn mark(value: &mut Value, suffix: &str) {
+        let is_boolean =
+            |text: &str| ["y", "n", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
         match value {
-            Value::String(text)
-                if ["y", "n", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str()) =>
-            {
-                text.push_str(suffix)
-            }
+            Value::String(text) if is_boolean(text) || text.contains(is_unsafe) => text.push_str(suffix),
             Value::Sequence(items) => items.iter_mut().for_each(|item| mark(item, suffix)),
             Value::Mapping(fields) => fields.values_mut().for_each(|field| mark(field, suffix)),
             _ => {}
         }
     }
     let plain = serde_yaml::to_string(document)?;
-    let mut suffix = " #".to_owned();
-    while plain.contains(&suffix) {
-        suffix.push('#');
+    let mut unique = "#".to_owned();
+    while plain.contains(&unique) {
+        unique.push('#');
     }
     let mut value = serde_yaml::to_value(document)?;
-    mark(&mut value, &suffix);
-    Ok(serde_yaml::to_string(&value)?.replace(&suffix, ""))
+    mark(&mut value, &format!("\u{1}{unique}"));
+    Ok(escape_unsafe(&serde_yaml::to_string(&value)?.replace(&format!("\\x01{unique}"), "")))
 }
 
 #[cfg(test)]
@@ -103,7 +104,15 @@ mod tests {
 
     #[test]
     fn yaml_quotes_what_kubectl_would_read_as_a_boolean() {
-        assert_eq!(yaml(&["no", "On", "node", "a #b"]).unwrap(), "- 'no'\n- 'On'\n- node\n- 'a #b'\n");
+        assert_eq!(yaml(&["no", "On", "node", "a #b"]).unwrap(), "- \"no\"\n- \"On\"\n- node\n- 'a #b'\n");
+    }
+
+    #[test]
+    fn yaml_escapes_control_characters_and_reads_back_the_same() {
+        let texts = ["a\u{202e}b", "two\nlines", "\u{1}#", "\x1b[2J"];
+        let text = yaml(&texts).unwrap();
+        assert!(!text.contains(|c| c != '\n' && is_unsafe(c)), "{text}");
+        assert_eq!(serde_yaml::from_str::<Vec<String>>(&text).unwrap(), texts);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Collects changes and groups them into one guarded patch for each object.
 
 use super::{Action, Change, Edit, Plan, Write};
-use crate::snapshot::{Bit, Kind, Maintenance, Meta, Node, ObjectRef, Taint};
+use crate::snapshot::{Bit, Kind, Maintenance, Meta, Node, Object, ObjectRef, Taint};
 
 /// Writes in the order in which they are safe to apply. A change that changes nothing is dropped.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -79,6 +79,21 @@ impl Draft {
             return self;
         }
         self.change(&node.meta, Edit::Taints { from: node.taints.clone(), to }, format!("remove taint {key}"))
+    }
+
+    /// Takes back an edit that `object` still shows.
+    pub fn revert(self, object: &Object, edit: &Edit) -> Self {
+        match (edit.reversed(), object) {
+            (Edit::Label { key, to, .. }, _) => self.label(object.meta(), &key, to.as_deref()),
+            (Edit::Annotation { key, to, .. }, _) => self.annotation(object.meta(), &key, to.as_deref()),
+            (Edit::Requestors { to, .. }, Object::Maintenance(maintenance)) => {
+                self.requestors(maintenance, to)
+            }
+            (back @ Edit::Taints { .. }, _) => {
+                self.change(object.meta(), back, "restore the taints".to_owned())
+            }
+            _ => self,
+        }
     }
 
     pub fn delete(mut self, meta: &Meta) -> Self {

@@ -81,6 +81,26 @@ impl NewMaintenance {
     }
 }
 
+fn drain_options(maintenance: &Maintenance) -> String {
+    let Some(drain) = &maintenance.drain else { return "no drain".to_owned() };
+    let scope = match drain.pod_selector.as_str() {
+        "" => "a drain of all pods".to_owned(),
+        selector if selector == NewMaintenance::shared_selector() => {
+            "a drain of all pods without a driver's drain.skip label".to_owned()
+        }
+        selector => format!("a drain of the pods with {selector}"),
+    };
+    let options = [
+        (drain.force, "force"),
+        (drain.delete_empty_dir, "deleteEmptyDir"),
+        (maintenance.filters_evictions, "eviction filters"),
+    ];
+    join(
+        std::iter::once(scope.as_str())
+            .chain(options.into_iter().filter(|(on, _)| *on).map(|(_, name)| name)),
+    )
+}
+
 fn on_node<'a>(node: &str, cx: &Context<'a, '_>) -> Flow<Vec<&'a Maintenance>> {
     let found = maintenance::on_node(node, cx.view).complete();
     found.map_err(|gap| {
@@ -153,11 +173,12 @@ impl Join {
             cx.warn("no maintenance operator was found, so nothing may act on the NodeMaintenance");
         }
         let new = Maintenance { drain: self.new.drain.clone(), wait: self.new.wait.clone(), ..new };
-        apply(
-            Draft::default()
-                .create(new)
-                .because(format!("{node} has none to join; {} will own it", self.requestor)),
-        )?;
+        let reason = format!(
+            "{node} has none to join; {} asks for a cordon and {}",
+            self.requestor,
+            drain_options(&new)
+        );
+        apply(Draft::default().create(new).because(reason))?;
         Ok(Report::default())
     }
 
@@ -170,23 +191,7 @@ impl Join {
             ));
             return Err(Stop::wait(report.hint(Hint::why(&self.node))));
         }
-        let drain = match &joined.drain {
-            None => "no drain".to_owned(),
-            Some(drain) => {
-                let options = [
-                    (drain.force, "force"),
-                    (drain.delete_empty_dir, "deleteEmptyDir"),
-                    (joined.filters_evictions, "eviction filters"),
-                ];
-                let selector =
-                    (!drain.pod_selector.is_empty()).then(|| format!("pods with {}", drain.pod_selector));
-                let scope = selector.unwrap_or_else(|| "all pods".to_owned());
-                join(
-                    std::iter::once(scope.as_str())
-                        .chain(options.into_iter().filter(|(on, _)| *on).map(|(_, name)| name)),
-                )
-            }
-        };
+        let drain = drain_options(joined);
         let lifetime = maintenance::lifetime(cx.view);
         let collection = match joined
             .ready_time()
@@ -257,6 +262,14 @@ impl Leave {
                 apply(keep_for_others(assessment, found, &self.caller, cx.view))?;
             }
             apply(draft)?;
+        }
+        if let Err(invalid) = id.parse::<RequestorId>()
+            && !self.wrote
+        {
+            return Err(Stop::end(
+                Ending::Usage,
+                Report::new(format!("\"{id}\" is not listed on {}, and {invalid}", self.node.name)),
+            ));
         }
         let others: Vec<_> = all
             .iter()

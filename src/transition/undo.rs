@@ -178,7 +178,7 @@ impl Undo {
             {
                 let back = change.edit.reversed();
                 if change.edit.shows_in(object) {
-                    draft = draft.change(object.meta(), back, format!("undo: {}", change.summary));
+                    draft = draft.revert(object, &change.edit);
                 } else if !back.shows_in(object) {
                     return Err(self.refuse(&format!(
                         "{} has changed since (\"{}\" no longer holds)",

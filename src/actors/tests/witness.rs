@@ -104,3 +104,21 @@ fn a_hold_keeps_a_cordon_that_it_took_over_until_someone_sets_it_anew() {
         ),
     ]);
 }
+
+#[test]
+fn a_hold_knows_its_own_cordon_without_managed_fields() {
+    let untracked = crate::testing::Cluster::new().after(take("a")).edit_node(|node| node.bit.writer = None);
+    let dated = |minutes| {
+        let taint = crate::snapshot::Taint {
+            key: "node.kubernetes.io/unschedulable".to_owned(),
+            time_added: Some(crate::testing::minutes_ago(minutes)),
+            ..Default::default()
+        };
+        untracked.clone().edit_node(|node| node.taints = vec![taint])
+    };
+    assert_summaries([
+        ("its own", dated(0), "held: hold/a active"),
+        ("set anew later", dated(-5), "held: hold/a active, program/unknown unverified"),
+        ("released", dated(0).after(crate::testing::release("a")), "free"),
+    ]);
+}

@@ -9,7 +9,7 @@ use crate::cli::write::Writer;
 use crate::transition::{Condition, Wait};
 
 pub(super) const HELP: &str = "\
-Wait until nodes are free, released by all others, in an upgrade state, or Ready for maintenance
+Wait until nodes are free, released, in an upgrade state, or Ready for maintenance
 
 It carries on through a restart of the API server.
 

@@ -104,7 +104,7 @@ pub(in crate::transition) fn settle<'a>(
             .collect()
     };
     let keep_mark = |ledger: &mut Ledger| {
-        tell::take_over(assessment, ledger);
+        tell::take_over(assessment, ledger, view);
         leaving.iter().for_each(|id| ledger.forget(id));
         if ledger.holds.is_empty() {
             let hold = released
@@ -177,7 +177,7 @@ pub(in crate::transition) fn released_mark(
         return Draft::default();
     }
     let mut ledger = Ledger::default();
-    tell::take_over(assessment, &mut ledger);
+    tell::take_over(assessment, &mut ledger, view);
     ledger.holds.push(Hold { released: true, ..caller.hold(why, view.now()) });
     let summary = format!("note the {} for a later reset", assessment.subject.bit_noun());
     ledger.store(assessment.subject.meta()).worded(&summary).because(why)

@@ -125,7 +125,7 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
         Some(existing) => *existing = hold,
         None => ledger.holds.push(hold),
     }
-    tell::take_over(assessment, &mut ledger);
+    tell::take_over(assessment, &mut ledger, cx.view);
 
     let view = cx.view;
     let (parties, gaps) = view.noting_gaps(|| assessment.parties(view));

@@ -1,6 +1,6 @@
 //! Tells other controllers of a hold in their own language, and notes each change in the ledger.
 
-use crate::actors::hold::Takeover;
+use crate::actors::hold::{Takeover, whole_second};
 use crate::actors::markers::scalers;
 use crate::actors::{Account, ClaimId, Ledger, Party, Stage};
 use crate::diagnose::{Assessment, Author};
@@ -8,9 +8,12 @@ use crate::plan::Draft;
 use crate::rules::upgrade::{Driver, State, driver_pod};
 use crate::snapshot::{Node, View};
 
-/// Makes a bit that a controller's claim explains the holds' own.
-pub(super) fn take_over(assessment: &Assessment, ledger: &mut Ledger) {
+/// Makes the bit the holds' own, if we are about to set it or a controller's claim explains it.
+pub(super) fn take_over(assessment: &Assessment, ledger: &mut Ledger, view: &View) {
     let subject = assessment.subject;
+    if assessment.author != Author::Holds {
+        ledger.set_at = (assessment.author == Author::Nobody).then(|| whole_second(view.now()));
+    }
     match assessment.author {
         Author::Holds => {}
         Author::Actor => {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::actors::hold::whole_second;
 use crate::actors::{ClaimId, Hold};
 
 /// All of an object's annotations share 256 KiB, and a reason is shown in tables.
@@ -80,7 +81,7 @@ impl Caller {
     }
 
     pub(in crate::transition) fn hold(&self, reason: &str, now: Timestamp) -> Hold {
-        Hold::new(self.holder(), reason, &self.user, Timestamp::from_second(now.as_second()).unwrap_or(now))
+        Hold::new(self.holder(), reason, &self.user, whole_second(now))
     }
 }
 
