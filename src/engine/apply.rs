@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::execute::Job;
+use super::job::{Job, Straggler};
 use super::{Engine, Journal, JournalError, Outcome};
 use crate::cluster::{Cluster, ClusterError, Written};
 use crate::plan::{Action, Write};
@@ -27,6 +27,14 @@ pub(super) enum Landing {
     /// The answer never came, and the object cannot be read.
     Unknown(String),
     Error(ClusterError),
+    /// It was not sent, since the user has asked to stop.
+    Withheld,
+}
+
+/// `None` if the object cannot be read.
+async fn has_landed(cluster: &Cluster, write: &Write) -> Option<bool> {
+    let listing = cluster.read(&Query::object(&write.object)).await.ok()?;
+    listing.gap.is_none().then(|| write.shows_in(listing.objects.first()))
 }
 
 impl Engine<'_> {
@@ -35,11 +43,10 @@ impl Engine<'_> {
             Ok(Written::Applied) => Landing::Applied,
             Ok(Written::Conflict) => Landing::Conflict,
             Ok(Written::Blocked(why)) => Landing::Blocked(why),
-            Ok(Written::Uncertain(why)) => match cluster.read(&Query::object(&write.object)).await {
-                Ok(listing) if listing.gap.is_some() => Landing::Unknown(why),
-                Ok(listing) if write.shows_in(listing.objects.first()) => Landing::Applied,
-                Ok(_) => Landing::Lost(why),
-                Err(_) => Landing::Unknown(why),
+            Ok(Written::Uncertain(why)) => match has_landed(cluster, write).await {
+                Some(true) => Landing::Applied,
+                Some(false) => Landing::Lost(why),
+                None => Landing::Unknown(why),
             },
             Err(error) => Landing::Error(error),
         };
@@ -47,6 +54,26 @@ impl Engine<'_> {
             self.record(cluster, job, write);
         }
         landing
+    }
+
+    /// Credits the job with its lost writes that have landed since. True if there is one.
+    pub(super) async fn collect_stragglers(&self, cluster: &Cluster, job: &mut Job) -> bool {
+        let before = job.outcome.writes.len();
+        let mut at = 0;
+        while let Some(straggler) = job.stragglers.get(at) {
+            match has_landed(cluster, &straggler.write).await {
+                Some(true) => {
+                    let Straggler { write, then } = job.stragglers.remove(at);
+                    self.record(cluster, job, &write);
+                    job.note_applied(write);
+                    then.into_iter().for_each(|then| job.operation = then);
+                    at = 0;
+                }
+                Some(false) => at += 1,
+                None => break,
+            }
+        }
+        job.outcome.writes.len() > before
     }
 
     fn record(&self, cluster: &Cluster, job: &Job, write: &Write) {

@@ -8,217 +8,148 @@ use tokio::time::{Instant, sleep};
 
 use super::apply::{Landing, PARALLEL_WRITES};
 use super::flag::Flag;
+use super::job::Job;
+use super::round::{Move, Round};
 use super::{Answer, Engine, Fate, Outcome, ReadError, Reader};
-use crate::cluster::{Cluster, ClusterError};
-use crate::plan::{Action, Hint, Plan, Write};
-use crate::snapshot::ObjectRef;
-use crate::transition::{Ending, Next, Operation, Report, Setback, Turn};
+use crate::cluster::Cluster;
+use crate::plan::{Plan, Write};
+use crate::transition::{Blocker, Ending, Next, Operation, Report, Turn};
+use crate::words::{some_of, span};
 
-/// Every conflict means that another writer got through, so twenty rivals need far fewer.
-const MOST_CONFLICTS: u32 = 60;
-const MOST_FAULTS: u32 = 4;
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
 const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
 
-/// One operation under way.
-pub(super) struct Job {
-    pub operation: Operation,
-    pub outcome: Outcome,
-    /// The claims on the subject before the first write.
-    pub holders: Vec<String>,
-    confirmed: BTreeSet<(ObjectRef, String)>,
-    setbacks: Vec<Setback>,
-    conflicts: u32,
-    faults: u32,
-    waiting_since: Option<Instant>,
-    is_evicting: bool,
-    is_over: bool,
-}
-
-fn changes(write: &Write) -> impl Iterator<Item = (ObjectRef, String)> {
-    write.lines().into_iter().map(|(summary, _)| (write.object.clone(), summary))
-}
-
-impl Job {
-    pub fn new(operation: Operation, route: Option<&Outcome>) -> Self {
-        Job {
-            outcome: Outcome::new(operation.subject()),
-            operation,
-            holders: Vec::new(),
-            confirmed: route
-                .iter()
-                .flat_map(|route| &route.writes)
-                .flat_map(|(write, _)| changes(write))
-                .collect(),
-            setbacks: Vec::new(),
-            conflicts: 0,
-            faults: 0,
-            waiting_since: None,
-            is_evicting: false,
-            is_over: false,
-        }
-    }
-
-    fn end(&mut self, ending: Ending, report: Report) {
-        (self.outcome.ending, self.outcome.report, self.is_over) = (ending, report, true);
-    }
-
-    fn fail(&mut self, error: &ClusterError) {
-        self.outcome.fail(error);
-        self.is_over = true;
-    }
-
-    /// Ends with what it last waited for.
-    fn give_up(&mut self, why: &str) {
-        let mut report = std::mem::take(&mut self.outcome.report);
-        let what = if report.message.is_empty() {
-            format!("{} is not finished", self.outcome.subject)
-        } else {
-            report.message
-        };
-        report.message = format!("{why}: {what}");
-        self.end(Ending::Waiting, report);
-    }
-
-    /// A refused eviction does not stop the others, and the operation decides what follows.
-    fn evicts(&self, plan: &Plan) -> bool {
-        let is_drain = matches!(self.operation, Operation::Drain(_));
-        plan.writes
-            .iter()
-            .all(|write| matches!(write.action, Action::Evict { .. }) || (is_drain && write.removes_a_pod()))
-    }
-}
-
-/// Everything that one round writes.
-#[derive(Default)]
-struct Round {
-    plans: Vec<(usize, Plan, Operation)>,
-    objects: BTreeSet<ObjectRef>,
-    has_a_loner: bool,
+struct Execution<'e> {
+    engine: &'e Engine<'e>,
+    cluster: &'e Cluster,
+    answer: Answer,
+    stop: &'e Flag,
+    jobs: Vec<Job>,
 }
 
 impl Engine<'_> {
     pub(super) async fn execute(
         &self,
         cluster: &Cluster,
-        mut jobs: Vec<Job>,
-        mut reader: Reader,
+        jobs: Vec<Job>,
+        reader: Reader,
         answer: Answer,
         stop: &Flag,
     ) -> Vec<Outcome> {
+        let mut execution = Execution { engine: self, cluster, answer, stop, jobs };
+        execution.run(reader).await;
+        execution.jobs.into_iter().map(|job| job.outcome).collect()
+    }
+}
+
+impl Execution<'_> {
+    async fn run(&mut self, mut reader: Reader) {
         let mut has_written = false;
-        while jobs.iter().any(|job| !job.is_over) {
+        while self.running().next().is_some() {
             // What was just written is always read back, so that a repair is not cut off.
             let turns = tokio::select! {
                 biased;
-                () = stop.raised(), if !has_written => Err(ReadError::Interrupted),
-                turns = take_turns(&jobs, &mut reader) => turns,
+                () = self.stop.raised(), if !has_written => Err(ReadError::Interrupted),
+                turns = take_turns(&self.jobs, &mut reader) => turns,
             };
-            let running = jobs.iter_mut().filter(|job| !job.is_over);
             let turns = match turns {
                 Ok(turns) => turns,
                 Err(ReadError::Interrupted) => {
-                    running.for_each(|job| job.give_up("interrupted"));
-                    break;
+                    return self.running().for_each(|job| job.give_up("interrupted"));
                 }
-                Err(ReadError::Cluster(error)) => {
-                    running.for_each(|job| job.fail(&error));
-                    break;
-                }
+                Err(ReadError::Cluster(error)) => return self.running().for_each(|job| job.fail(&error)),
                 Err(ReadError::Outage(why)) => {
-                    self.warn_once(&format!("{why}; trying again"));
-                    running.for_each(|job| self.check_the_clock(job));
+                    self.engine.warn_once(&format!("{why}; trying again"));
+                    self.check_the_clocks();
                     has_written = false;
                     reader.recover().await;
                     continue;
                 }
             };
-            let mut round = Round::default();
-            for (at, turn) in turns {
-                let is_anothers_turn = jobs
-                    .iter()
-                    .enumerate()
-                    .any(|(other, job)| other != at && job.is_evicting && !job.is_over);
-                self.sort_turn(&mut jobs[at], (at, turn), (answer, stop, is_anothers_turn), &mut round);
+            // Otherwise the turns would take our own late write for someone else's.
+            if self.collect_stragglers().await {
+                has_written = true;
+                reader.refresh();
+                continue;
             }
-            has_written = !round.plans.is_empty();
+            let mut round = Round::default();
+            turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, &mut round));
+            has_written = !round.moves.is_empty();
             if has_written {
-                self.apply_round(cluster, &mut jobs, round).await;
-            } else if let Some(patience) = self.patience(&jobs) {
+                self.apply(round).await;
+            } else if let Some(patience) = self.patience() {
                 tokio::select! {
                     _ = reader.changed(patience) => {}
-                    () = stop.raised() => {}
+                    () = self.stop.raised() => {}
                 }
             }
             reader.refresh();
         }
-        jobs.into_iter().map(|job| job.outcome).collect()
     }
 
-    fn sort_turn(
-        &self,
-        job: &mut Job,
-        (at, turn): (usize, Turn),
-        (answer, stop, is_anothers_turn): (Answer, &Flag, bool),
-        round: &mut Round,
-    ) {
-        turn.warnings.iter().for_each(|warning| self.warn_once(warning));
+    fn running(&mut self) -> impl Iterator<Item = &mut Job> {
+        self.jobs.iter_mut().filter(|job| !job.is_over)
+    }
+
+    /// Ends the job, lets it wait, or puts its plan into the round.
+    fn sort_turn(&mut self, at: usize, turn: Turn, round: &mut Round) {
+        turn.warnings.iter().for_each(|warning| self.engine.warn_once(warning));
         let plan = match turn.next {
             Next::Apply(plan) => plan,
             Next::Read(_) => return,
-            Next::End(ending, report) => return job.end(ending, report),
-            Next::Wait(report) => {
-                if progress(&report) != progress(&job.outcome.report) && !report.message.is_empty() {
-                    let blockers = crate::words::some_of(
-                        report.blockers.iter().map(|blocker| format!("{}: {}", blocker.pod, blocker.by)),
-                    );
-                    self.ui.progress(&format!(
-                        "Waiting: {}{}{blockers}",
-                        report.message,
-                        if blockers.is_empty() { "" } else { "; " }
-                    ));
-                }
-                (job.operation, job.outcome.report) = (turn.then, report);
-                job.setbacks.clear();
-                job.waiting_since.get_or_insert_with(Instant::now);
-                return self.check_the_clock(job);
-            }
+            Next::End(ending, report) => return self.jobs[at].end(ending, report),
+            Next::Wait(report) => return self.wait(at, report, turn.then),
         };
-        if stop.is_raised() && !plan.implied {
-            return job.give_up("interrupted");
+        if self.is_called_off(&plan) {
+            return self.jobs[at].give_up("interrupted");
         }
-        // Nodes are emptied one at a time, as kubectl does; and of two writes to one object only one can land.
-        let is_taken = plan.writes.iter().any(|write| round.objects.contains(&write.object));
-        if is_taken || (plan.alone && round.has_a_loner) || (job.evicts(&plan) && is_anothers_turn) {
+        let evicts = self.jobs[at].evicts(&plan);
+        // Nodes are emptied one at a time, as kubectl does.
+        let is_another_drain = |(other, job): (usize, &Job)| other != at && job.is_evicting && !job.is_over;
+        if !round.has_room_for(&plan) || (evicts && self.jobs.iter().enumerate().any(is_another_drain)) {
             return;
         }
-        if self.is_confirmed(job, &plan, answer) {
+        if self.is_confirmed(at, &plan) {
+            let job = &mut self.jobs[at];
             if job.outcome.writes.is_empty() {
                 job.holders = turn.holders;
             }
-            job.is_evicting |= job.evicts(&plan);
-            round.has_a_loner |= plan.alone;
-            round.objects.extend(plan.writes.iter().map(|write| write.object.clone()));
-            round.plans.push((at, plan, turn.then));
+            job.is_evicting |= evicts;
+            round.add(Move { job: at, plan, then: turn.then });
         }
     }
 
-    /// Never applies more than was confirmed: a plan that has grown is shown, and asked about again.
-    fn is_confirmed(&self, job: &mut Job, plan: &Plan, answer: Answer) -> bool {
-        let is_new = plan.writes.iter().flat_map(changes).any(|change| !job.confirmed.contains(&change));
-        if !is_new || plan.implied {
-            return true;
+    /// A repair of what was just written goes ahead even then.
+    fn is_called_off(&self, plan: &Plan) -> bool {
+        self.stop.is_raised() && !plan.implied
+    }
+
+    fn wait(&mut self, at: usize, report: Report, then: Operation) {
+        let job = &mut self.jobs[at];
+        if progress(&report) != progress(&job.outcome.report) && !report.message.is_empty() {
+            let blockers =
+                some_of(report.blockers.iter().map(|blocker| format!("{}: {}", blocker.pod, blocker.by)));
+            let separator = if blockers.is_empty() { "" } else { "; " };
+            self.engine.ui.progress(&format!("Waiting: {}{separator}{blockers}", report.message));
         }
-        job.confirmed.extend(plan.writes.iter().flat_map(changes));
-        if plan.on_route || answer == Answer::Always {
+        (job.operation, job.outcome.report) = (then, report);
+        job.setbacks.clear();
+        job.waiting_since.get_or_insert_with(Instant::now);
+        check_the_clock(job, self.engine.options.timeout);
+    }
+
+    /// Never applies more than was confirmed: a plan that has grown is shown, and asked about again.
+    fn is_confirmed(&mut self, at: usize, plan: &Plan) -> bool {
+        let (job, ui) = (&mut self.jobs[at], self.engine.ui);
+        if plan.implied || !job.adopt(plan) || plan.on_route || self.answer == Answer::Always {
             return true;
         }
         let writes = plan.writes.iter().map(|write| (write.clone(), Fate::Planned)).collect();
         let route = Outcome { writes, ..Outcome::new(&job.outcome.subject) };
-        self.ui.progress(&format!("{} has changed since the plan was made.", route.subject));
-        self.ui.show(&[&route], false);
-        if matches!(self.ui.confirm(&[&route]), Answer::Yes | Answer::Always) {
+        ui.progress(&format!("{} has changed since the plan was made.", route.subject));
+        ui.show(&[&route], false);
+        if matches!(ui.confirm(&[&route]), Answer::Yes | Answer::Always) {
             return true;
         }
         job.end(
@@ -228,114 +159,62 @@ impl Engine<'_> {
         false
     }
 
-    fn deadline(&self, job: &Job) -> Option<Instant> {
-        let timeout = self.options.timeout.filter(|_| !matches!(job.operation, Operation::Guard(_)))?;
-        job.waiting_since?.checked_add(timeout)
-    }
-
-    fn check_the_clock(&self, job: &mut Job) {
-        if self.deadline(job).is_some_and(|deadline| Instant::now() >= deadline) {
-            let timeout =
-                self.options.timeout.and_then(|timeout| timeout.try_into().ok()).unwrap_or_default();
-            job.give_up(&format!("timed out after {}", crate::words::span(timeout)));
-        }
+    fn check_the_clocks(&mut self) {
+        let timeout = self.engine.options.timeout;
+        self.running().for_each(|job| check_the_clock(job, timeout));
     }
 
     /// How long to sleep at most. `None` if no job waits.
-    fn patience(&self, jobs: &[Job]) -> Option<Duration> {
+    fn patience(&self) -> Option<Duration> {
         let patience = |job: &Job| {
             let poll = if job.is_evicting { POLL_WHILE_EVICTING } else { POLL };
-            self.deadline(job)
+            deadline(job, self.engine.options.timeout)
                 .map_or(poll, |deadline| poll.min(deadline.saturating_duration_since(Instant::now())))
         };
-        jobs.iter().filter(|job| !job.is_over && job.waiting_since.is_some()).map(patience).min()
+        self.jobs.iter().filter(|job| !job.is_over && job.waiting_since.is_some()).map(patience).min()
     }
 
-    async fn apply_round(&self, cluster: &Cluster, jobs: &mut [Job], round: Round) {
-        let shared: &[Job] = jobs;
-        let writes = round
-            .plans
-            .iter()
-            .flat_map(|(at, plan, _)| plan.writes.iter().map(move |write| (&shared[*at], write)));
-        let landings: Vec<Landing> = stream::iter(writes)
-            .map(|(job, write)| self.send(cluster, job, write))
-            .buffered(PARALLEL_WRITES)
-            .collect()
-            .await;
-        let mut landings = landings.into_iter();
-        let mut most_retries = 0;
-        for (at, plan, then) in round.plans {
-            let job = &mut jobs[at];
-            let evicts = job.evicts(&plan);
-            job.setbacks.clear();
-            let mut goes_on = true;
-            for (write, landing) in plan.writes.into_iter().zip(landings.by_ref()) {
-                goes_on &= job.absorb(write, landing, evicts);
-            }
-            if goes_on {
-                (job.operation, job.conflicts) = (then, 0);
-            } else {
-                most_retries = most_retries.max(job.conflicts + 10 * job.faults);
-            }
+    async fn apply(&mut self, round: Round) {
+        let send = async |(next, write): (&Move, &Write)| match self.is_called_off(&next.plan) {
+            true => Landing::Withheld,
+            false => self.engine.send(self.cluster, &self.jobs[next.job], write).await,
+        };
+        let writes =
+            round.moves.iter().flat_map(|next| next.plan.writes.iter().map(move |write| (next, write)));
+        let landings: Vec<_> =
+            stream::iter(writes).map(|each| send(each)).buffered(PARALLEL_WRITES).collect().await;
+        let (mut landings, mut backoff) = (landings.into_iter(), Duration::ZERO);
+        for Move { job, plan, then } in round.moves {
+            let own = landings.by_ref().take(plan.writes.len()).collect();
+            self.jobs[job].absorb(plan, own, then);
+            backoff = backoff.max(self.jobs[job].backoff());
         }
-        // Rivals that collided should not collide again in step.
-        let jitter = jiff::Timestamp::now().subsec_microsecond().unsigned_abs() % 100;
-        sleep(Duration::from_micros(u64::from(most_retries.min(20) * (jitter + 20) * 100))).await;
+        sleep(backoff).await;
+    }
+
+    /// True if a write that seemed lost has landed after all.
+    async fn collect_stragglers(&mut self) -> bool {
+        let (engine, cluster) = (self.engine, self.cluster);
+        let collections = self.running().map(|job| engine.collect_stragglers(cluster, job));
+        let collected: Vec<bool> =
+            stream::iter(collections).buffer_unordered(PARALLEL_WRITES).collect().await;
+        collected.contains(&true)
     }
 }
 
-impl Job {
-    /// False if the write did not land, so that the operation must plan it again.
-    fn absorb(&mut self, write: Write, landing: Landing, evicts: bool) -> bool {
-        let setback = |message: String, lasting| Setback { uid: write.uid.clone(), message, lasting };
-        let again = Hint::advice("run the same command again; it goes on from what is there");
-        match landing {
-            Landing::Applied => self.outcome.writes.push((write, Fate::Applied)),
-            Landing::Conflict if evicts => {}
-            Landing::Blocked(why) if evicts => self.setbacks.push(setback(why, false)),
-            Landing::Error(error @ ClusterError::Rejected { .. }) if evicts => {
-                self.setbacks.push(setback(error.to_string(), true))
-            }
-            Landing::Conflict => {
-                self.conflicts += 1;
-                if self.conflicts >= MOST_CONFLICTS {
-                    self.end(
-                        Ending::Failed,
-                        Report::new(format!("{} keeps changing under the plan", write.object)).hint(again),
-                    );
-                }
-                return false;
-            }
-            Landing::Blocked(why) | Landing::Lost(why) => {
-                self.faults += u32::from(self.setbacks.is_empty());
-                if evicts && self.faults < MOST_FAULTS {
-                    self.setbacks.push(setback(why, false));
-                    return true;
-                }
-                if self.faults >= MOST_FAULTS {
-                    self.end(
-                        Ending::Failed,
-                        Report::new(format!("{} could not be changed: {why}", write.object)).hint(again),
-                    );
-                }
-                return false;
-            }
-            Landing::Unknown(why) => {
-                self.end(
-                    Ending::Failed,
-                    Report::new(format!("no answer came for a change to {}: {why}", write.object))
-                        .hint(again),
-                );
-                self.outcome.writes.push((write, Fate::Unknown));
-            }
-            Landing::Error(error) => self.fail(&error),
-        }
-        true
+fn deadline(job: &Job, timeout: Option<Duration>) -> Option<Instant> {
+    job.waiting_since?.checked_add(timeout.filter(|_| !matches!(job.operation, Operation::Guard(_)))?)
+}
+
+fn check_the_clock(job: &mut Job, timeout: Option<Duration>) {
+    if deadline(job, timeout).is_some_and(|deadline| Instant::now() >= deadline) {
+        let timeout = timeout.and_then(|timeout| timeout.try_into().ok()).unwrap_or_default();
+        job.give_up(&format!("timed out after {}", span(timeout)));
     }
 }
 
 /// A countdown alone is no news.
-fn progress(report: &Report) -> (&str, &[crate::transition::Blocker]) {
+fn progress(report: &Report) -> (&str, &[Blocker]) {
     (report.message.split(" (times out").next().unwrap_or_default(), &report.blockers)
 }
 

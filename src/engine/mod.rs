@@ -4,9 +4,11 @@ mod apply;
 mod candidates;
 mod execute;
 mod flag;
+mod job;
 mod journal;
 mod preview;
 mod reader;
+mod round;
 mod runbook;
 mod signals;
 
@@ -24,6 +26,7 @@ use crate::plan::{Hint, Write};
 use crate::snapshot::ObjectRef;
 use crate::transition::{Ending, Operation, Report};
 use apply::Recorder;
+use job::Job;
 use signals::Signals;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -155,8 +158,7 @@ impl<'u> Engine<'u> {
         let pending: Vec<_> = (0..routes.len())
             .filter(|&at| routes[at].needs_consent() || routes[at].ending == Ending::Waiting)
             .collect();
-        let jobs =
-            pending.iter().map(|&at| execute::Job::new(operations[at].clone(), Some(&routes[at]))).collect();
+        let jobs = pending.iter().map(|&at| Job::new(operations[at].clone(), Some(&routes[at]))).collect();
         let outcomes = self.execute(cluster, jobs, reader, answer, &self.signals.interrupted).await;
         for (at, outcome) in pending.into_iter().zip(outcomes) {
             routes[at] = outcome;

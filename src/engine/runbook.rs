@@ -7,8 +7,8 @@ use std::process::{ExitStatus, Stdio};
 
 use futures::stream::{self, StreamExt};
 
-use super::execute::Job;
 use super::flag::Flag;
+use super::job::Job;
 use super::{Answer, Engine, Outcome, ReadError, Reader, Summary};
 use crate::cluster::Cluster;
 use crate::plan::Hint;

@@ -34,16 +34,34 @@ class Result:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python3 tests/bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        "python3 tests/bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     release = Path(__file__).resolve().parents[2] / "target/release/kubectl-nodemaint"
     parser.add_argument("--binary", type=Path, default=release, help="default: the release build")
     parser.add_argument("--nodes", type=int, nargs="+", metavar="N", help="fleet sizes; default: 500 5000")
-    parser.add_argument("--runs", type=int, default=3, help="turns for each median; 0 only builds the fleet; default: 3")
-    parser.add_argument("--only", choices=ROWS, action="append", metavar="ROW", help=f"one of {', '.join(ROWS)}; may be repeated")
-    parser.add_argument("--no-latency", action="store_true", help=f"do not repeat the largest fleet with {LATENCY_MS} ms added")
+    parser.add_argument(
+        "--runs", type=int, default=3, help="turns for each median; 0 only builds the fleet; default: 3"
+    )
+    parser.add_argument(
+        "--only",
+        choices=ROWS,
+        action="append",
+        metavar="ROW",
+        help=f"one of {', '.join(ROWS)}; may be repeated",
+    )
+    parser.add_argument(
+        "--no-latency",
+        action="store_true",
+        help=f"do not repeat the largest fleet with {LATENCY_MS} ms added",
+    )
     place = parser.add_mutually_exclusive_group()
-    place.add_argument("--keep", action="store_true", help="then print the KUBECONFIG, and stay up until interrupted")
-    place.add_argument("--kubeconfig", type=Path, help="use the cluster of a run with --keep, by default at its size")
+    place.add_argument(
+        "--keep", action="store_true", help="then print the KUBECONFIG, and stay up until interrupted"
+    )
+    place.add_argument(
+        "--kubeconfig", type=Path, help="use the cluster of a run with --keep, by default at its size"
+    )
     arguments = parser.parse_args()
     if arguments.runs < 0 or min(arguments.nodes or [1]) < 1:
         parser.error("--runs must be 0 or more, and --nodes 1 or more")
@@ -55,7 +73,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def print_table(results: list[Result]) -> None:
-    print("| command | nodes | added latency | time | memory | requests | against | its time | its memory | ratio | target | |")
+    print(
+        "| command | nodes | added latency | time | memory | requests | against | its time | its memory | ratio | target | |"
+    )
     print("|---|--:|--:|--:|--:|--:|---|--:|--:|--:|---|---|")
     largest = max(result.nodes for result in results)
     for result in sorted(results, key=lambda result: list(ROWS).index(result.row)):
@@ -76,7 +96,9 @@ def print_growth(results: list[Result]) -> None:
         return
     ours = {(result.row, result.nodes): result.ours for result in results if result.latency_ms == 0}
     most = sizes[-1] / sizes[0]
-    print(f"\n| from {sizes[0]:,} to {sizes[-1]:,} nodes | time | memory | requests | target | |\n|---|--:|--:|--:|---|---|")
+    print(
+        f"\n| from {sizes[0]:,} to {sizes[-1]:,} nodes | time | memory | requests | target | |\n|---|--:|--:|--:|---|---|"
+    )
     for row in dict.fromkeys(result.row for result in results):
         small, large = ours[row, sizes[0]], ours[row, sizes[-1]]
         time, memory = large.seconds / small.seconds, large.mebibytes / small.mebibytes
@@ -89,13 +111,23 @@ def print_growth(results: list[Result]) -> None:
 def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
     tools = cluster.find_tools()
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nodemaint-bench-")))
-    api = Api.from_kubeconfig(arguments.kubeconfig) if arguments.kubeconfig else stack.enter_context(cluster.start(tools, folder))
+    api = (
+        Api.from_kubeconfig(arguments.kubeconfig)
+        if arguments.kubeconfig
+        else stack.enter_context(cluster.start(tools, folder))
+    )
     fleet = Fleet(api)
     sizes = sorted(set(arguments.nodes or ([fleet.size] if fleet.size else [500, 5000])))
     if sizes[0] < fleet.size:
         raise BenchError(f"that cluster has {fleet.size} nodes already, and a fleet only grows")
-    ports = {0: api.port} if arguments.no_latency else {0: api.port, LATENCY_MS: relay.start(api.port, LATENCY_MS / 1000)}
-    kubeconfigs = {ms: api.write_kubeconfig(folder / f"kubeconfig-{ms}ms", port) for ms, port in ports.items()}
+    ports = (
+        {0: api.port}
+        if arguments.no_latency
+        else {0: api.port, LATENCY_MS: relay.start(api.port, LATENCY_MS / 1000)}
+    )
+    kubeconfigs = {
+        ms: api.write_kubeconfig(folder / f"kubeconfig-{ms}ms", port) for ms, port in ports.items()
+    }
     results = []
     for size in sizes:
         print(f"building {size:,} nodes", file=sys.stderr)
@@ -105,7 +137,9 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
                 continue
             print(f"measuring with {latency_ms} ms added", file=sys.stderr)
             rows = [row for row in arguments.only or ROWS if row != "dump" or latency_ms == 0]
-            bench = Bench(arguments.binary.resolve(), tools / "kubectl", kubeconfig, folder, fleet, arguments.runs)
+            bench = Bench(
+                arguments.binary.resolve(), tools / "kubectl", kubeconfig, folder, fleet, arguments.runs
+            )
             results += [Result(row, size, latency_ms, *pair) for row, pair in bench.measure(rows).items()]
     if results:
         print_table(results)

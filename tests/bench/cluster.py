@@ -50,7 +50,9 @@ class Api:
             cluster = config["clusters"][0]["cluster"]
             host, port = cluster["server"].rsplit(":", 1)
             if config["current-context"] == CONTEXT and host == "https://127.0.0.1":
-                return cls(int(port), Path(cluster["certificate-authority"]), config["users"][0]["user"]["token"])
+                return cls(
+                    int(port), Path(cluster["certificate-authority"]), config["users"][0]["user"]["token"]
+                )
         except (OSError, ValueError, LookupError, TypeError):
             pass
         raise BenchError(f"{path} is not a kubeconfig that --keep printed")
@@ -68,10 +70,14 @@ class Api:
         path.write_text(json.dumps(config))
         return path
 
-    def send(self, method: str, path: str, body: Json | None = None, accept: str = "application/json") -> bytes:
+    def send(
+        self, method: str, path: str, body: Json | None = None, accept: str = "application/json"
+    ) -> bytes:
         if not hasattr(self.local, "connection"):
             trust = ssl.create_default_context(cafile=self.authority)
-            self.local.connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=120, context=trust)
+            self.local.connection = http.client.HTTPSConnection(
+                "127.0.0.1", self.port, timeout=120, context=trust
+            )
         headers = {
             "Authorization": f"Bearer {self.token}",
             "Accept": accept,
@@ -95,7 +101,9 @@ class Api:
 
     def node_names(self, field_selector: str = "") -> set[str]:
         accept = "application/json;as=Table;g=meta.k8s.io;v=v1"
-        table = self.send("GET", f"/api/v1/nodes?includeObject=None&fieldSelector={field_selector}", accept=accept)
+        table = self.send(
+            "GET", f"/api/v1/nodes?includeObject=None&fieldSelector={field_selector}", accept=accept
+        )
         return {row["cells"][0] for row in json.loads(table)["rows"] or []}
 
     def wait_for(self, path: str) -> None:

@@ -59,9 +59,13 @@ class Fleet:
     def grow(self, size: int) -> None:
         if self.size == 0:
             self.install_operators()
-        driver = objects.owner("DaemonSet", DRIVER, self.api.read(f"{DAEMON_SETS}/{DRIVER}")["metadata"]["uid"])
+        driver = objects.owner(
+            "DaemonSet", DRIVER, self.api.read(f"{DAEMON_SETS}/{DRIVER}")["metadata"]["uid"]
+        )
         in_parallel(lambda number: self.add_node(number, driver), range(self.size, size))
-        self.api.write("PATCH", f"{DAEMON_SETS}/{DRIVER}/status", {"status": {"desiredNumberScheduled": size}})
+        self.api.write(
+            "PATCH", f"{DAEMON_SETS}/{DRIVER}/status", {"status": {"desiredNumberScheduled": size}}
+        )
         self.size = size
 
     def orphan_a_tenth(self) -> None:
@@ -86,7 +90,9 @@ class Fleet:
         labels = {**objects.DRIVER_LABELS, "controller-revision-hash": "current"}
         self.api.write("POST", pods, objects.pod(f"{DRIVER}-{node}", node, labels, driver))
         self.api.write("PATCH", f"{pods}/{DRIVER}-{node}/status", objects.running_status(), "kubelet")
-        trainer = objects.pod(f"trainer-{node}", node, {"app": "trainer"}, objects.owner("ReplicaSet", "trainer", "1"))
+        trainer = objects.pod(
+            f"trainer-{node}", node, {"app": "trainer"}, objects.owner("ReplicaSet", "trainer", "1")
+        )
         self.api.write("POST", "/api/v1/namespaces/default/pods", trainer)
         match party(number):
             case Party.ORPHAN:
@@ -94,7 +100,9 @@ class Fleet:
             case Party.PERSON:
                 self.patch_node(number, CORDON, "kubectl")
             case Party.UPGRADE:
-                self.patch_node(number, {"metadata": {"labels": {objects.STATE_LABEL: "drain-required"}}, **CORDON}, GPU)
+                self.patch_node(
+                    number, {"metadata": {"labels": {objects.STATE_LABEL: "drain-required"}}, **CORDON}, GPU
+                )
             case Party.MAINTENANCE:
                 self.add_maintenance(node)
                 self.patch_node(number, CORDON, "manager")
@@ -113,7 +121,9 @@ class Fleet:
             "spec": {"nodeName": node, "requestorID": "repair.example.com", "cordon": True},
             "status": {"conditions": [objects.condition("Ready", True, "Ready")]},
         }
-        self.api.write("POST", "/apis/maintenance.nvidia.com/v1alpha1/namespaces/default/nodemaintenances", maintenance)
+        self.api.write(
+            "POST", "/apis/maintenance.nvidia.com/v1alpha1/namespaces/default/nodemaintenances", maintenance
+        )
 
     def install_operators(self) -> None:
         for group, version, kind, plural, scope in [
@@ -125,19 +135,29 @@ class Fleet:
             self.api.write("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
             self.api.wait_for(f"/apis/{group}/{version}/{plural}")
         self.add_controller(GPU, GPU, "53822513.nvidia.com")
-        self.add_controller("maintenance-operator", "maintenance-operator-controller-manager", "a9620a8f.nvidia.com")
+        self.add_controller(
+            "maintenance-operator", "maintenance-operator-controller-manager", "a9620a8f.nvidia.com"
+        )
         policy = {
             "apiVersion": "nvidia.com/v1",
             "kind": "ClusterPolicy",
             "metadata": {"name": "cluster-policy"},
-            "spec": {"driver": {"upgradePolicy": {"autoUpgrade": True, "maxParallelUpgrades": 0, "maxUnavailable": "25%"}}},
+            "spec": {
+                "driver": {
+                    "upgradePolicy": {"autoUpgrade": True, "maxParallelUpgrades": 0, "maxUnavailable": "25%"}
+                }
+            },
         }
         self.api.write("POST", "/apis/nvidia.com/v1/clusterpolicies", policy)
         self.api.write("POST", DAEMON_SETS, objects.workload(DRIVER, objects.DRIVER_LABELS))
         metadata = {
             "name": f"{DRIVER}-current",
             "labels": {**objects.DRIVER_LABELS, "controller-revision-hash": "current"},
-            "ownerReferences": [objects.owner("DaemonSet", DRIVER, self.api.read(f"{DAEMON_SETS}/{DRIVER}")["metadata"]["uid"])],
+            "ownerReferences": [
+                objects.owner(
+                    "DaemonSet", DRIVER, self.api.read(f"{DAEMON_SETS}/{DRIVER}")["metadata"]["uid"]
+                )
+            ],
         }
         revision = {"metadata": metadata, "revision": 1, "data": {}}
         self.api.write("POST", f"/apis/apps/v1/namespaces/{GPU}/controllerrevisions", revision)
@@ -145,10 +165,16 @@ class Fleet:
     def add_controller(self, namespace: str, component: str, lease: str) -> None:
         self.api.write("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
         deployments = f"/apis/apps/v1/namespaces/{namespace}/deployments"
-        self.api.write("POST", deployments, objects.workload(namespace, {"app.kubernetes.io/component": component}))
+        self.api.write(
+            "POST", deployments, objects.workload(namespace, {"app.kubernetes.io/component": component})
+        )
         status = {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1}
         self.api.write("PATCH", f"{deployments}/{namespace}/status", {"status": status})
         # Nobody renews it, so it lasts a week.
-        spec = {"holderIdentity": "leader", "renewTime": objects.NOW.replace("Z", ".000000Z"), "leaseDurationSeconds": 604800}
+        spec = {
+            "holderIdentity": "leader",
+            "renewTime": objects.NOW.replace("Z", ".000000Z"),
+            "leaseDurationSeconds": 604800,
+        }
         leases = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         self.api.write("POST", leases, {"metadata": {"name": lease}, "spec": spec})

@@ -16,12 +16,21 @@ def digest(text: str) -> str:
 
 
 def condition(kind: str, holds: bool, reason: str) -> Json:
-    return {"type": kind, "status": str(holds), "reason": reason, "message": reason, "lastTransitionTime": NOW}
+    return {
+        "type": kind,
+        "status": str(holds),
+        "reason": reason,
+        "message": reason,
+        "lastTransitionTime": NOW,
+    }
 
 
 def image(number: int) -> Json:
     name = f"example.invalid/team-{number % 7}/service-{number}"
-    return {"names": [f"{name}@sha256:{digest(name)}", f"{name}:v1.{number}"], "sizeBytes": 7_654_321 * (number + 1)}
+    return {
+        "names": [f"{name}@sha256:{digest(name)}", f"{name}:v1.{number}"],
+        "sizeBytes": 7_654_321 * (number + 1),
+    }
 
 
 def node(name: str, number: int) -> Json:
@@ -40,7 +49,10 @@ def node(name: str, number: int) -> Json:
         "nfd.node.kubernetes.io/feature-labels": ",".join(f"cpu-cpuid.FLAG{flag}" for flag in range(65)),
     }
     resources = {"cpu": "128", "memory": "1Ti", "pods": "110", "nvidia.com/gpu": "8"}
-    pressures = [condition(f"{what}Pressure", False, f"KubeletHasNo{what}Pressure") for what in ("Memory", "Disk", "PID")]
+    pressures = [
+        condition(f"{what}Pressure", False, f"KubeletHasNo{what}Pressure")
+        for what in ("Memory", "Disk", "PID")
+    ]
     return {
         "metadata": {"name": name, "labels": labels, "annotations": annotations},
         "spec": {"providerID": f"metal://{digest(name)[:24]}"},
@@ -49,7 +61,11 @@ def node(name: str, number: int) -> Json:
             "allocatable": resources,
             "conditions": [*pressures, condition("Ready", True, "KubeletReady")],
             "addresses": [{"type": "Hostname", "address": name}],
-            "nodeInfo": {"machineID": digest(name)[:32], "bootID": digest(name)[32:], "kubeletVersion": "v1.34.3"},
+            "nodeInfo": {
+                "machineID": digest(name)[:32],
+                "bootID": digest(name)[32:],
+                "kubeletVersion": "v1.34.3",
+            },
             "images": [image((number + offset * 3) % 200) for offset in range(50)],
         },
     }
@@ -68,14 +84,30 @@ def pod(name: str, node_name: str, labels: dict[str, str], controller: Json) -> 
 
 def running_status() -> Json:
     state = {"running": {"startedAt": NOW}}
-    container = {"name": "main", "image": IMAGE, "imageID": "", "ready": True, "restartCount": 0, "state": state}
-    return {"status": {"phase": "Running", "conditions": [condition("Ready", True, "")], "containerStatuses": [container]}}
+    container = {
+        "name": "main",
+        "image": IMAGE,
+        "imageID": "",
+        "ready": True,
+        "restartCount": 0,
+        "state": state,
+    }
+    return {
+        "status": {
+            "phase": "Running",
+            "conditions": [condition("Ready", True, "")],
+            "containerStatuses": [container],
+        }
+    }
 
 
 def workload(name: str, labels: dict[str, str]) -> Json:
     """A Deployment or a DaemonSet."""
     template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": IMAGE}]}}
-    return {"metadata": {"name": name, "labels": labels}, "spec": {"selector": {"matchLabels": labels}, "template": template}}
+    return {
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"selector": {"matchLabels": labels}, "template": template},
+    }
 
 
 def crd(group: str, version: str, kind: str, plural: str, scope: str) -> Json:
@@ -83,5 +115,10 @@ def crd(group: str, version: str, kind: str, plural: str, scope: str) -> Json:
     versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
     return {
         "metadata": {"name": f"{plural}.{group}"},
-        "spec": {"group": group, "names": {"kind": kind, "plural": plural}, "scope": scope, "versions": versions},
+        "spec": {
+            "group": group,
+            "names": {"kind": kind, "plural": plural},
+            "scope": scope,
+            "versions": versions,
+        },
     }

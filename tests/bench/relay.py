@@ -15,7 +15,9 @@ def start(target_port: int, round_trip: float) -> int:
 
     def accept() -> None:
         while True:
-            threading.Thread(target=serve, args=(listener.accept()[0], target_port, round_trip), daemon=True).start()
+            threading.Thread(
+                target=serve, args=(listener.accept()[0], target_port, round_trip), daemon=True
+            ).start()
 
     threading.Thread(target=accept, daemon=True).start()
     return int(listener.getsockname()[1])

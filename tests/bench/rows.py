@@ -45,12 +45,16 @@ class Sample:
 def summarize(samples: list[Sample]) -> Sample:
     """The median time, and the most memory and requests."""
     seconds = statistics.median(sample.seconds for sample in samples)
-    return Sample(seconds, max(sample.mebibytes for sample in samples), max(sample.requests for sample in samples))
+    return Sample(
+        seconds, max(sample.mebibytes for sample in samples), max(sample.requests for sample in samples)
+    )
 
 
 def expect(what: str, found: Collection[object], wanted: Collection[object]) -> None:
     if wrong := set(found) ^ set(wanted):
-        raise BenchError(f"wrong answer from {what}: {len(wrong)} differences, such as {sorted(map(str, wrong))[:5]}")
+        raise BenchError(
+            f"wrong answer from {what}: {len(wrong)} differences, such as {sorted(map(str, wrong))[:5]}"
+        )
 
 
 @dataclass
@@ -67,13 +71,22 @@ class Bench:
         stopwatch = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stopwatch.py")), str(report)]
         env = {"HOME": str(self.folder), "KUBECONFIG": str(self.kubeconfig)}
         with open(out, "wb") as stdout, open(err, "wb") as stderr:
-            subprocess.run(stopwatch + command, env=env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, check=True)
+            subprocess.run(
+                stopwatch + command,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                check=True,
+            )
         code, seconds, mebibytes = report.read_text().split()
         log = err.read_text()
         if int(code) != exit_code:
             raise BenchError(f"{' '.join(command[:4])} ended with {code}, not {exit_code}:\n{log[-2000:]}")
         requests = len(re.findall(r"\b(?:GET|POST|PATCH|DELETE) https://", log))
-        return Sample(float(seconds), float(mebibytes), requests, out.read_text() if output == "output" else "")
+        return Sample(
+            float(seconds), float(mebibytes), requests, out.read_text() if output == "output" else ""
+        )
 
     def nodemaint(self, *arguments: str, exit_code: int = 0) -> Sample:
         return self.time([str(self.binary), *arguments, "--v=6"], exit_code)
@@ -83,7 +96,13 @@ class Bench:
 
     def measure(self, rows: list[str]) -> dict[str, tuple[Sample, Sample]]:
         """Ours and the rival's figures for each row. The two take turns; a slow rival has only the first."""
-        ours = {"status": self.status, "doctor": self.doctor, "why": self.why, "reset": self.reset, "dump": self.dump}
+        ours = {
+            "status": self.status,
+            "doctor": self.doctor,
+            "why": self.why,
+            "reset": self.reset,
+            "dump": self.dump,
+        }
         rivals: dict[str, tuple[Callable[[], Sample], int]] = {
             "kubectl get nodes": (self.get_nodes, self.runs),
             "kubectl describe node": (lambda: self.kubectl("describe", "node", self.held_node()), self.runs),
@@ -154,17 +173,24 @@ class Bench:
         return self.on_orphans("reset", lambda: self.nodemaint("reset", "--all", "--yes"))
 
     def uncordon(self) -> Sample:
-        return self.on_orphans("kubectl uncordon", lambda: self.kubectl("uncordon", *map(name, self.fleet.tenth())))
+        return self.on_orphans(
+            "kubectl uncordon", lambda: self.kubectl("uncordon", *map(name, self.fleet.tenth()))
+        )
 
     def dump_file(self) -> str:
         path = self.folder / f"nodes-{self.fleet.size}.json"
         if not path.exists():
-            self.time([str(self.kubectl_path), "get", "nodes", "-o", "json", "--show-managed-fields"], output=path.name)
+            self.time(
+                [str(self.kubectl_path), "get", "nodes", "-o", "json", "--show-managed-fields"],
+                output=path.name,
+            )
         return str(path)
 
     def dump(self) -> Sample:
         sample = self.nodemaint("status", "-f", self.dump_file(), "-o", "json")
-        expect("status -f", [item["name"] for item in json.loads(sample.output)["items"]], self.fleet.cordoned())
+        expect(
+            "status -f", [item["name"] for item in json.loads(sample.output)["items"]], self.fleet.cordoned()
+        )
         return sample
 
     def jq(self) -> Sample:

@@ -13,6 +13,15 @@ use crate::report::{ChangeItem, Changes, Document, ResultItem};
 use crate::transition::Ending;
 use crate::words::some_of;
 
+/// What the wording of one result depends on.
+#[derive(Clone, Copy)]
+struct Setting {
+    /// False for `wait`, which has no changes to account for.
+    writes: bool,
+    is_one_of_many: bool,
+    suffix: &'static str,
+}
+
 pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: &Session) -> Result<Exit> {
     let terminal = &session.terminal;
     let all = summary.outcomes.iter().flat_map(|outcome| &outcome.writes);
@@ -37,10 +46,11 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
     if results.is_empty() {
         terminal.err().line(if command == "reset" { "Nothing to reset." } else { "No resources found." });
     }
+    let setting = Setting { writes: command != "wait", is_one_of_many: results.len() > 1, suffix };
     let mut steps = Vec::new();
     for (outcome, result) in summary.outcomes.iter().zip(results) {
         if outcome.ending != Ending::Done {
-            trouble(outcome, result, (command != "wait", results.len() > 1), suffix, session);
+            trouble(outcome, result, &setting, session);
         } else if is_table {
             terminal.out().line(&format!("{} {}{suffix}", outcome.subject, result.message));
         }
@@ -69,29 +79,32 @@ fn account(outcome: &Outcome, is_one_of_many: bool) -> String {
             )
         }))
     };
-    match (listed(Fate::Applied), listed(Fate::Unknown)) {
-        (done, unknown) if done.is_empty() && unknown.is_empty() && is_one_of_many => {
-            format!("Nothing was changed on {}.", outcome.subject.argument())
-        }
-        (done, unknown) if done.is_empty() && unknown.is_empty() => "Nothing was changed.".to_owned(),
-        (done, unknown) if unknown.is_empty() => format!("Changed before that: {done}."),
-        (done, unknown) if done.is_empty() => format!("May or may not have been changed: {unknown}."),
-        (done, unknown) => {
-            format!("Changed before that: {done}. May or may not have been changed: {unknown}.")
-        }
+    if is_untouched(outcome) {
+        let place =
+            if is_one_of_many { format!(" on {}", outcome.subject.argument()) } else { String::new() };
+        return format!("Nothing was changed{place}.");
     }
+    let headings = [
+        (Fate::Applied, "Changed before that"),
+        (Fate::Unknown, "May or may not have been changed"),
+        (Fate::Planned, "Not changed"),
+    ];
+    let lists = headings.into_iter().map(|(fate, heading)| (heading, listed(fate)));
+    let sentences: Vec<_> = lists
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(heading, list)| format!("{heading}: {list}."))
+        .collect();
+    sentences.join(" ")
 }
 
-fn trouble(
-    outcome: &Outcome,
-    result: &ResultItem,
-    (writes, is_one_of_many): (bool, bool),
-    suffix: &str,
-    session: &Session,
-) {
-    let terminal = &session.terminal;
+fn is_untouched(outcome: &Outcome) -> bool {
+    outcome.writes.iter().all(|(_, fate)| *fate == Fate::Planned)
+}
+
+fn trouble(outcome: &Outcome, result: &ResultItem, setting: &Setting, session: &Session) {
+    let (terminal, Setting { writes, is_one_of_many, suffix }) = (&session.terminal, *setting);
     let message = sentence(&format!("{}{suffix}", result.message));
-    let is_untouched = outcome.writes.iter().all(|(_, fate)| *fate == Fate::Planned);
+    let is_untouched = is_untouched(outcome);
     if !writes || !suffix.is_empty() || !result.blockers.is_empty() && !is_untouched {
         terminal.verdict(outcome.ending, &message);
     } else if is_untouched {
