@@ -21,6 +21,7 @@ const WRAPPING: [&str; 10] = [
 ];
 const COLOURED: [&str; 3] = ["VERDICT", "STATE", "SEVERITY"];
 const NARROWEST: u16 = 20;
+const GAP: u16 = 3;
 
 pub(super) struct Table {
     headers: Vec<&'static str>,
@@ -87,13 +88,12 @@ impl Table {
         if let Some(width) = width {
             table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
         }
-        let widest = table.column_max_content_widths();
-        for (at, (column, header)) in table.column_iter_mut().zip(&self.headers).enumerate() {
-            column.set_padding((0, if at + 1 == self.headers.len() { 0 } else { 3 }));
-            column.set_constraint(match WRAPPING.contains(header) && widest[at] > NARROWEST {
-                true => ColumnConstraint::LowerBoundary(Width::Fixed(NARROWEST + 3)),
-                false => ColumnConstraint::ContentWidth,
-            });
+        let least = self.least_widths(&table.column_max_content_widths(), width.unwrap_or(u16::MAX));
+        for (at, (column, least)) in table.column_iter_mut().zip(least).enumerate() {
+            let gap = if at + 1 == self.headers.len() { 0 } else { GAP };
+            column.set_padding((0, gap));
+            let bound = |least: u16| ColumnConstraint::LowerBoundary(Width::Fixed(least.saturating_add(gap)));
+            column.set_constraint(least.map_or(ColumnConstraint::ContentWidth, bound));
         }
         let text = table.trim_fmt();
         let coloured_at =
@@ -102,6 +102,27 @@ impl Table {
             .skip(usize::from(!self.shows_headers))
             .map(|line| paint(line, coloured_at) + "\n")
             .collect()
+    }
+
+    /// How narrow each column may get; `None` if it does not wrap. Words stay whole if they all fit.
+    fn least_widths(&self, widest: &[u16], width: u16) -> Vec<Option<u16>> {
+        let longest_word = |column: usize| {
+            let words = self.rows.iter().filter_map(|row| row.get(column)).flat_map(|cell| cell.split(' '));
+            words.map(|word| word.chars().count().try_into().unwrap_or(u16::MAX)).fold(NARROWEST, u16::max)
+        };
+        let wraps = |column: usize| WRAPPING.contains(&self.headers[column]) && widest[column] > NARROWEST;
+        let whole: Vec<_> =
+            (0..self.headers.len()).map(|column| wraps(column).then(|| longest_word(column))).collect();
+        let needed: usize = whole
+            .iter()
+            .zip(widest)
+            .map(|(least, widest)| usize::from(least.unwrap_or(*widest)) + usize::from(GAP))
+            .sum();
+        if needed <= usize::from(width) + usize::from(GAP) {
+            whole
+        } else {
+            whole.into_iter().map(|least| least.map(|_| NARROWEST)).collect()
+        }
     }
 }
 
@@ -119,6 +140,17 @@ fn paint(line: &str, offset: Option<usize>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_key_stays_whole_while_another_column_can_give() {
+        let key = "nvidia.com/gpu-driver-upgrade.node-initial-state.unschedulable=true";
+        let mut table = Table::new(["NODE", "CHANGE", "BECAUSE"]);
+        table.row(["gpu-1", &format!("set {key}"), &"word ".repeat(20)]);
+        assert!(table.render(Some(100)).contains(key));
+        for width in [60, 100] {
+            assert!(table.render(Some(width)).lines().all(|line| line.len() <= width.into()));
+        }
+    }
 
     #[test]
     fn prose_wraps_to_fit_the_terminal_and_names_do_not() {

@@ -117,25 +117,21 @@ impl<'a> Assessment<'a> {
         view.aside(|| self.subject.records(&self.scene(view)))
     }
 
-    /// Clears the markers that belong to no claim.
+    /// Clears other programs' markers that belong to no claim, and would mislead a controller.
+    pub fn stale_markers(&self, view: &View<'a>) -> Draft {
+        let draft = self.subject.leftovers(&self.scene(view));
+        let is_unguarded = self.author == Author::Nobody && self.damage.is_none() && !self.ledger.is_held();
+        if is_unguarded { draft.and(self.records(view)) } else { draft }
+    }
+
+    /// As [`Assessment::stale_markers`], and a released hold that has outlived its bit, which does no harm.
     pub fn leftovers(&self, view: &View<'a>) -> Draft {
-        let mut draft = self.subject.leftovers(&self.scene(view));
-        if self.damage.is_some() || self.ledger.is_held() {
-            return draft;
+        if self.damage.is_some() || self.ledger.is_held() || self.author == Author::Holds {
+            return self.stale_markers(view);
         }
-        if self.author == Author::Nobody {
-            draft = draft.and(self.records(view));
-        }
-        if self.author != Author::Holds {
-            let reason = format!("the {} that it was kept for is gone", self.subject.bit_noun());
-            draft = draft.and(
-                Ledger::default()
-                    .store(self.subject.meta())
-                    .worded("remove the released hold")
-                    .because(reason),
-            );
-        }
-        draft
+        let reason = format!("the {} that it was kept for is gone", self.subject.bit_noun());
+        let spent = Ledger::default().store(self.subject.meta()).worded("remove the released hold");
+        self.stale_markers(view).and(spent.because(reason))
     }
 
     /// Restores the operands that a dead driver-manager left paused.

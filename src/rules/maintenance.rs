@@ -73,6 +73,12 @@ impl Maintenance {
         if leaving(&self.owner) { draft.delete(&self.meta) } else { draft }
     }
 
+    /// Whether the operator releases the node once these requestors have left.
+    pub fn ends_without(&self, leaving: impl Fn(&str) -> bool) -> bool {
+        let is_pinned = self.is_ready_or_failed() && !self.additional.iter().all(|id| leaving(id));
+        (leaving(&self.owner) || self.is_terminating()) && !is_pinned
+    }
+
     pub fn ready_time(&self) -> Option<Timestamp> {
         self.meta.annotation(READY_TIME)?.parse().ok()
     }

@@ -60,10 +60,10 @@ impl Drain {
             return Ok(Report::new(format!("drained ({} {verb}), held by {claim}", count(gone, "pod"))));
         }
         let mut report = Report::new(format!(
-            "{name} is not drained: {} {} left, {gone} {} {verb}. {claim} keeps it cordoned",
+            "{name} is not drained: {} {} left, {gone} {} gone. {claim} keeps it cordoned",
             count(left.len(), "pod"),
             agree(left.len(), "is", "are"),
-            agree(gone, "was", "were"),
+            agree(gone, "is", "are"),
         ));
         report.blockers = self.evictor.blockers(&left, cx);
         let budget = left.iter().find_map(|pod| cx.view.aside(|| budget_block(pod, cx.view)));

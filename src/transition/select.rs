@@ -5,7 +5,6 @@ use crate::actors::Subject;
 use crate::plan::Hint;
 use crate::rules::pool::topology;
 use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, ObjectRef, Query, Selector, View};
-use crate::words::join;
 
 /// What a command was aimed at.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,7 +78,7 @@ fn not_found(object: &ObjectRef, view: &View) -> Report {
     let report = format!("there is no {noun} named \"{}\"", object.name);
     match near_names(&object.name, all.iter().map(|meta| meta.name.as_str()))[..] {
         [] => Report::new(report).hint(listing.to(format!("to see every {noun}"))),
-        ref near => Report::new(format!("{report}; did you mean {}?", join(near))),
+        ref near => Report::new(format!("{report}; did you mean {}?", near.join(" or "))),
     }
 }
 
@@ -88,8 +87,10 @@ fn near_names<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Vec<&'a 
     let typed = typed.to_lowercase();
     let distance =
         |name: &str| if name.contains(&typed) { 1 } else { strsim::damerau_levenshtein(name, &typed) };
-    let mut near: Vec<_> =
-        names.map(|name| (distance(name), name)).filter(|(distance, _)| *distance <= 2).collect();
+    let mut near: Vec<_> = names
+        .map(|name| (distance(name), name))
+        .filter(|(distance, _)| *distance <= 2 && *distance < typed.len())
+        .collect();
     near.sort_unstable();
     let best = near.first().map(|(distance, _)| *distance);
     near.into_iter()
@@ -109,6 +110,7 @@ mod tests {
         assert_eq!(near_names("gpu-7", names.into_iter()), ["gpu-07"]);
         assert_eq!(near_names("GPU-21", names.into_iter()), ["gpu-12"]);
         assert_eq!(near_names("ip-10-0-4-159", names.into_iter()), ["ip-10-0-4-159.ec2.internal"]);
+        assert!(near_names("zz", ["a", "n1"].into_iter()).is_empty());
         assert!(near_names("database", names.into_iter()).is_empty());
     }
 }

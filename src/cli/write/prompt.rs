@@ -58,9 +58,9 @@ fn gist(routes: &[&Outcome]) -> String {
             .flat_map(|route| &route.report.left)
             .all(|(what, _)| what.starts_with("stays cordoned")) =>
         {
-            format!("{gist}; {left} {} cordoned", agree(left, "stays", "stay"))
+            format!("{gist}; {} {} cordoned", count(left, "node"), agree(left, "stays", "stay"))
         }
-        left => format!("{gist}; {left} {} left", agree(left, "is", "are")),
+        left => format!("{gist}; {} {} left", count(left, "node"), agree(left, "is", "are")),
     }
 }
 

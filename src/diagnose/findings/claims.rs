@@ -39,7 +39,7 @@ pub(super) fn findings<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Vec<
             fix,
         );
     }
-    let (leftovers, operands) = (assessment.leftovers(view), assessment.operands(view));
+    let (leftovers, operands) = (assessment.stale_markers(view), assessment.operands(view));
     if !leftovers.is_empty() {
         let lines = lines(&leftovers)
             .into_iter()

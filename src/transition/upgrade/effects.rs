@@ -91,8 +91,7 @@ pub(super) fn release_maintenance(node: &Node, caller: &Caller, cx: &mut Context
     let is_ours = |id: &str| Program::of(id, view) == Some(Program::DriverUpgrade);
     for found in maintenance::on_node(node.name(), view).complete()? {
         let release = found.leave(is_ours).because("the upgrade no longer needs the maintenance");
-        let is_last = found.additional.iter().all(|id| is_ours(id)) || !found.is_ready_or_failed();
-        if !release.is_empty() && is_last && (is_ours(&found.owner) || found.is_terminating()) {
+        if !release.is_empty() && found.ends_without(is_ours) {
             apply(keep_for_others(&cx.assess(&node.meta.reference())?, found, caller, view))?;
         }
         apply(release)?;

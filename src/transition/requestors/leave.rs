@@ -1,0 +1,104 @@
+//! Leaves a node's NodeMaintenance. Its owner deletes it.
+
+use super::{RequestorId, on_node};
+use crate::actors::maintenance::id_of;
+use crate::actors::requestor::{Work, standings};
+use crate::plan::Hint;
+use crate::snapshot::{Maintenance, ObjectRef};
+use crate::transition::holds::keep_for_others;
+use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::{Caller, Ending, Report, Stop};
+use crate::words::join;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Leave {
+    node: ObjectRef,
+    pub(in crate::transition) requestor: RequestorId,
+    caller: Caller,
+    overrides: Vec<String>,
+    wrote: bool,
+}
+
+impl Leave {
+    pub fn new(node: ObjectRef, requestor: RequestorId, caller: Caller, overrides: Vec<String>) -> Self {
+        Leave { node, requestor, caller, overrides, wrote: false }
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        &self.node
+    }
+
+    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
+        // The node may be gone and its NodeMaintenance left behind.
+        let is_there = cx.view.node(&self.node.name).known()?.is_some();
+        let all = on_node(&self.node.name, cx)?;
+        let assessment =
+            if is_there || (all.is_empty() && !self.wrote) { Some(cx.assess(&self.node)?) } else { None };
+        let id = self.requestor.0.clone();
+        for found in &all {
+            let draft = found.leave(|other| other == id).because(format!("{id} is done"));
+            if draft.is_empty() {
+                continue;
+            }
+            if !self.overrides.contains(&id_of(found).to_string()) {
+                self.check(found, cx)?;
+            }
+            self.wrote = true;
+            if let Some(assessment) = assessment.as_ref().filter(|_| found.ends_without(|other| other == id))
+            {
+                apply(keep_for_others(assessment, found, &self.caller, cx.view))?;
+            }
+            apply(draft)?;
+        }
+        if let Err(invalid) = id.parse::<RequestorId>()
+            && !self.wrote
+        {
+            return Err(Stop::end(
+                Ending::Usage,
+                Report::new(format!("\"{id}\" is not listed on {}, and {invalid}", self.node.name)),
+            ));
+        }
+        let others: Vec<_> = all
+            .iter()
+            .flat_map(|found| standings(found, cx.view))
+            .filter(|one| !one.is_over())
+            .map(|one| one.id)
+            .collect();
+        let rest =
+            if others.is_empty() { String::new() } else { format!("; still requested by {}", join(others)) };
+        Ok(Report::new(if self.wrote {
+            format!("is no longer requested by {id}{rest}")
+        } else {
+            format!("is not requested by {id}{rest}")
+        }))
+    }
+
+    fn check(&self, found: &Maintenance, cx: &Context) -> Flow<()> {
+        let (id, name) = (self.requestor.0.as_str(), found.meta.reference());
+        for standing in standings(found, cx.view).into_iter().filter(|standing| standing.id == id) {
+            match standing.work {
+                Work::Ongoing(what) => {
+                    let report = Report::new(format!("{id} is still at work on {}: {what}", found.node));
+                    return Err(Stop::refused(report.hint(Hint::why(&self.node))));
+                }
+                Work::Unread(gap) => {
+                    return Err(Stop::refused(Report::cannot_tell(
+                        &format!("whether {id} is still at work"),
+                        &gap,
+                    )));
+                }
+                Work::Presumed | Work::Over(_) => {}
+            }
+        }
+        let others: Vec<_> = found.additional.iter().filter(|other| *other != id).collect();
+        if found.owner == id && !found.is_terminating() && !found.is_ready_or_failed() && !others.is_empty() {
+            let report = Report::new(format!(
+                "{name} is not Ready yet, so deleting it would end it for {} too",
+                join(others)
+            ));
+            let wait = Hint::nodemaint(["wait", &found.node, "--for", "maintenance-ready"]);
+            return Err(Stop::refused(report.hint(wait.to("to wait until it outlasts its owner"))));
+        }
+        Ok(())
+    }
+}
