@@ -3,9 +3,16 @@
 
 mod support;
 
+mod bad_input;
 mod completion;
 mod connection;
 mod docs;
+mod drain;
 mod harness;
+mod holds;
 mod packaging;
+mod pools;
+mod requestors;
+mod reset;
 mod terminal;
+mod triage;
