@@ -66,8 +66,10 @@ fn field_selector(query: &Query) -> String {
     let mut terms: Vec<_> = query.name.iter().map(|name| term("metadata.name", name)).collect();
     match (query.kind, &query.node) {
         (Kind::Pod, Some(node)) => terms.push(term("spec.nodeName", node)),
-        (Kind::Event, Some(node)) => {
-            terms.extend([term("involvedObject.kind", "Node"), term("involvedObject.name", node)]);
+        // No other Events are of use, and they are far more.
+        (Kind::Event, node) => {
+            terms.push(term("involvedObject.kind", "Node"));
+            terms.extend(node.iter().map(|node| term("involvedObject.name", node)));
         }
         _ => {}
     }
@@ -118,6 +120,7 @@ mod tests {
         let on_node = |kind| field_selector(&Query::all(kind).on("n1"));
         assert_eq!(on_node(Kind::Event), "involvedObject.kind=Node,involvedObject.name=n1");
         assert_eq!(on_node(Kind::Maintenance), "");
+        assert_eq!(field_selector(&Query::all(Kind::Event)), "involvedObject.kind=Node");
     }
 
     #[test]
