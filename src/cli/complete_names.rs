@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::FromArgMatches;
+use clap::error::ErrorKind;
 use kube::config::Kubeconfig;
 
 use super::GlobalFlags;
@@ -42,6 +43,24 @@ pub(super) struct Line {
     subjects: Vec<ObjectRef>,
 }
 
+/// clap stops at a bad word, and would miss a `--context` after it. Only the last may be unfinished.
+fn can_be_read_to_the_end(words: &[OsString]) -> bool {
+    let has_a_bad_word = |words: &[OsString]| {
+        super::command().try_get_matches_from(words).is_err_and(|error| {
+            matches!(
+                error.kind(),
+                ErrorKind::UnknownArgument | ErrorKind::InvalidValue | ErrorKind::ValueValidation
+            )
+        })
+    };
+    match words {
+        [before @ .., last] if last.as_encoded_bytes().starts_with(b"-") => {
+            !has_a_bad_word(words) || !has_a_bad_word(before)
+        }
+        _ => !has_a_bad_word(words),
+    }
+}
+
 impl Line {
     pub fn parse(words: &[OsString]) -> Line {
         let Ok(matches) = super::command().ignore_errors(true).try_get_matches_from(words) else {
@@ -53,7 +72,8 @@ impl Line {
         Line {
             command: matches.subcommand_name().unwrap_or_default().to_owned(),
             flags: (GlobalFlags::from_arg_matches(&matches).ok())
-                .zip(ConnectionFlags::from_arg_matches(&matches).ok()),
+                .zip(ConnectionFlags::from_arg_matches(&matches).ok())
+                .filter(|_| can_be_read_to_the_end(words)),
             subjects: given("names").chain(given("pools")).collect(),
         }
     }

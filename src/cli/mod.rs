@@ -27,10 +27,12 @@ use session::Session;
 
 /// What parts a help text's prose from its examples.
 const EXAMPLES: &str = "\n\nExamples:\n";
-const WIDEST_HELP: usize = 110;
 
 const HELP: &str = "\
 Tell who holds a cordoned node and why, and change it without taking it from anyone
+
+A command that writes shows its plan and asks first. At a terminal, if you name no node or pool,
+it lets you pick from those that it could act on.
 
 Examples:
   # See the nodes that need attention, on an example fleet
@@ -46,7 +48,7 @@ Examples:
 
 #[derive(Parser)]
 #[command(name = "kubectl-nodemaint", bin_name = "kubectl nodemaint", version, long_about = HELP)]
-#[command(max_term_width = WIDEST_HELP, args_override_self = true)]
+#[command(max_term_width = 110, args_override_self = true)]
 #[command(
     after_help = "Exit codes: 0 done or nothing to do, 1 error, 2 usage, 3 refused, 4 still waiting, 5 doctor has findings"
 )]

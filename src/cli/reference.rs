@@ -2,6 +2,7 @@
 
 use clap::{Arg, Command};
 
+const WIDTH_IN_A_PIPE: usize = 100;
 const PROGRAM: &str = "kubectl nodemaint";
 
 /// Every command with the words that call it, parents first.
@@ -47,7 +48,7 @@ fn short_and_long_help_lead_with_the_purpose_and_the_examples() {
 #[test]
 fn the_list_of_commands_has_one_line_for_each() {
     for (name, command) in commands().into_iter().filter(|(_, command)| command.has_subcommands()) {
-        let shown = command.clone().term_width(super::WIDEST_HELP).render_help().to_string();
+        let shown = command.clone().term_width(WIDTH_IN_A_PIPE).render_help().to_string();
         let list = shown.split_once("Commands:\n").unwrap().1.split("\n\n").next().unwrap();
         assert_eq!(list.lines().count(), command.get_subcommands().count(), "{name}:\n{list}");
     }
@@ -103,6 +104,7 @@ fn reference() -> String {
 
     let mut page =
         "# Commands\n\n<!-- Made from the help texts by `UPDATE_DOCS=1 cargo test`. -->\n\n".to_owned();
+    page += &format!("{}\n\n", help(&root).0.split_once("\n\n").unwrap().1);
     let shared: Vec<_> = headings.iter().map(|heading| anchor(heading)).collect();
     page += &format!("Every command also takes the flags under {}.\n", shared.join(" and "));
     page += &format!("{}.\n\n| Command | Purpose |\n|---|---|\n", root.get_after_help().unwrap());

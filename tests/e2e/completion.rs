@@ -31,7 +31,8 @@ fn request(line: &str) -> String {
 #[track_caller]
 fn answer(kubectl: Invocation) -> (Vec<String>, String) {
     let output = kubectl.run().success();
-    let is_silent = output.stderr.lines().all(|line| line.starts_with("Completion ended with directive"));
+    let is_kubectls = |line: &str| line.starts_with("[Debug]") || line.starts_with("Completion ended");
+    let is_silent = output.stderr.lines().all(is_kubectls);
     let output = output.check(is_silent, "nothing of ours on stderr");
     let mut lines: Vec<_> =
         output.stdout.lines().map(|line| line.split('\t').next().unwrap().to_owned()).collect();
@@ -151,11 +152,15 @@ fn the_source_and_the_identity_are_those_on_the_line() {
 fn a_failure_offers_nothing_and_says_nothing() {
     let cluster = cluster();
     cluster.free_nodes(&["gpu-1"]);
-    for line in
-        ["why --context missing ", "why -f missing.json ", "why -f - ", "why --token wrong -v=6 ", "bogus "]
-    {
-        let offered = offers(cluster.kubectl(&request(line)));
-        assert!(!offered.contains(&"gpu-1".to_owned()), "{line}: {offered:?}");
+    for line in [
+        "why --context missing ",
+        "why -f missing.json ",
+        "why -f - ",
+        "why --token wrong -v=1 ",
+        "why -o bogus --context missing ",
+        "why --bogus --context missing ",
+    ] {
+        assert_eq!(offers(cluster.kubectl(&request(line))).join(" "), "", "{line}");
     }
 }
 

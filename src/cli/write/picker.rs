@@ -17,6 +17,9 @@ use crate::words::join;
 /// dialoguer's `> [x] `, and a column that keeps a full line from wrapping.
 const MARGIN: usize = 7;
 const PAGE: usize = 15;
+/// dialoguer's `: [Page 100/334] ` after the keys.
+const PAGE_MARGIN: usize = 18;
+const KEYS: &str = "Space marks, a marks all, Enter goes on, Esc cancels";
 /// dialoguer panics on a lower terminal.
 const FEWEST_ROWS: u16 = 3;
 /// What shells report for a process that Ctrl-C ended.
@@ -66,10 +69,11 @@ impl Writer<'_> {
         let items = self.offer(kind, operation).await?;
         if items.is_empty() {
             let text =
-                format!("No {noun} in {place} is one that {command} would change. Name one to see why.");
+                format!("Nothing to pick: {command} would change no {noun} in {place}. Name one to see why.");
             if session.format.is_for_people() {
                 return Err(Failure(Ending::Done, Box::new(Report::new(text))).into());
             }
+            session.terminal.err().line(&text);
             return Ok(Vec::new());
         }
 
@@ -107,9 +111,10 @@ impl Writer<'_> {
         let mut interrupt = Box::pin(tokio::signal::ctrl_c());
         let is_listening = (&mut interrupt).now_or_never().is_none();
         let terminal = Term::stderr();
+        let width = |margin| usize::from(terminal.size().1).saturating_sub(margin).max(MARGIN);
         let picked = dialoguer::MultiSelect::new()
-            .with_prompt("Space marks, a marks all, Enter goes on, Esc cancels")
-            .items(rows(items, usize::from(terminal.size().1).saturating_sub(MARGIN).max(MARGIN)))
+            .with_prompt(truncate_str(KEYS, width(PAGE_MARGIN), "..."))
+            .items(rows(items, width(MARGIN)))
             .max_length(PAGE)
             .report(false)
             .interact_on_opt(&terminal);
