@@ -13,7 +13,7 @@ use crate::words::excerpt;
 
 const NEWEST_EVENTS: usize = 10;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub(crate) struct Moment {
     pub time: Timestamp,
     /// False if it is only known to have happened no later than `time`.
@@ -79,7 +79,7 @@ pub(crate) fn timeline(assessment: &Assessment, view: &View) -> Vec<Moment> {
             moments.conditions(pool.conditions.iter().filter(|condition| condition.is_true()))
         }
     }
-    moments.0.sort();
+    moments.0.sort_by_key(|moment| moment.time);
     moments.0
 }
 
@@ -103,8 +103,9 @@ fn of_node(node: &Node, moments: &mut Moments, view: &View) {
         moments.add(found.meta.deleted, "object", format!("{name} was deleted"));
     }
     let mut events = view.list::<Event>(Query::all(Kind::Event).on(node.name())).items;
-    events.sort_by_key(|event| std::cmp::Reverse(event.time));
-    for event in events.into_iter().take(NEWEST_EVENTS) {
+    // Most Events are dated to the second only, but their names end in a finer time.
+    events.sort_by_key(|event| (event.time, &event.meta.name));
+    for event in &events[events.len().saturating_sub(NEWEST_EVENTS)..] {
         let source =
             if event.source.is_empty() { "Event".to_owned() } else { format!("Event of {}", event.source) };
         moments.add(event.time, &source, format!("{}: {}", event.reason, excerpt(&event.message)));

@@ -88,6 +88,13 @@ impl Engine<'_> {
             if !self.add(&mut outcome, cluster, &hold.take, interrupted).await {
                 return outcome;
             }
+            // A signal that came while the hold was taken would never reach the command.
+            if interrupted.is_raised() {
+                let program = book.program.display();
+                let message = format!("interrupted: {program} was not run, and {} keeps its hold", node.name);
+                let report = Report::new(message).hint(hold.release_hint.clone());
+                return Outcome { ending: Ending::Waiting, report, ..outcome };
+            }
             let (mut guarded, finished) = (Outcome::new(node), Flag::default());
             let work = async {
                 self.ui.progress(&format!("{node} is held; running {}", book.program.display()));
@@ -119,7 +126,10 @@ impl Engine<'_> {
             }
         }
         outcome.report.message = format!("done, {}", outcome.report.message);
-        self.ui.progress(&format!("{node} is done"));
+        // The results come only at the end of the whole run.
+        if book.errands.len() > 1 {
+            self.ui.progress(&format!("{node} is done"));
+        }
         outcome
     }
 

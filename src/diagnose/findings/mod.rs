@@ -137,7 +137,9 @@ impl<'a, 'v> Patient<'a, 'v> {
         let stuck: BTreeSet<String> = findings
             .iter()
             .filter(|finding| finding.code.stops_work())
-            .flat_map(|finding| finding.about.iter().map(|subject| subject.name.clone()))
+            .flat_map(|finding| &finding.about)
+            .filter(|subject| subject.kind == Kind::Node)
+            .map(|node| node.name.clone())
             .collect();
         if self.is_whole {
             findings.extend(rollouts::findings(self, &stuck));

@@ -67,7 +67,8 @@ fn crash_loop(node: &Node, pod: &Pod) -> Option<Finding> {
 }
 
 fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> Finding {
-    let cordon = match assessment.since().filter(|_| node.bit.on) {
+    let is_telling = |time| view.now().duration_since(time).as_mins() > 0;
+    let cordon = match assessment.since().filter(|since| node.bit.on && is_telling(since.time)) {
         Some(since) => format!(
             "cordoned for {}{}; ",
             if since.exact { "" } else { "at least " },
