@@ -62,11 +62,8 @@ impl Engine<'_> {
             )
         };
         let errands = book.errands.iter().zip(routes).enumerate();
-        let mut outcomes: Vec<_> = stream::iter(errands)
-            .map(|errand| one(errand))
-            .buffer_unordered(book.max_parallel)
-            .collect()
-            .await;
+        let mut outcomes: Vec<_> =
+            stream::iter(errands).map(one).buffer_unordered(book.max_parallel).collect().await;
         outcomes.sort_by_key(|(at, _)| *at);
         Ok(self.conclude(outcomes.into_iter().map(|(_, outcome)| outcome).collect()).await)
     }
