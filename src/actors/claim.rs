@@ -135,6 +135,8 @@ pub(crate) struct Claim {
     pub account: Account,
     /// Its own record says that someone else had set the bit before it came.
     pub found_bit_on: bool,
+    /// Its program is evicting the node's pods, or may be.
+    pub drains: bool,
     /// When it began, where a marker tells.
     pub since: Option<Timestamp>,
     /// What ends it.
@@ -156,6 +158,7 @@ impl Claim {
             need: Need::WhileOn,
             account: Account::No,
             found_bit_on: false,
+            drains: false,
             since: None,
             waits_for: None,
             cleanup: Draft::default(),
@@ -195,6 +198,10 @@ impl Claim {
 
     pub fn accounting(self, account: Account) -> Self {
         Claim { account, ..self }
+    }
+
+    pub fn draining(self, drains: bool) -> Self {
+        Claim { drains, ..self }
     }
 
     pub fn waiting_for(self, what: impl Into<String>) -> Self {

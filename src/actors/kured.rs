@@ -143,7 +143,7 @@ impl Actor<Node> for Kured {
             return vec![Claim {
                 since: entry.created,
                 found_bit_on,
-                ..claim.accounting(Account::when(wrote)).waiting_for("the reboot")
+                ..claim.accounting(Account::when(wrote)).draining(true).waiting_for("the reboot")
             }];
         }
         if !wrote {

@@ -39,6 +39,7 @@ impl Actor<Node> for MachineConfigOperator {
             _ => format!("; {state}"),
         };
         let claim = Claim::active(ID, format!("it {doing} {config}{trouble}")).waiting_for(waits_for);
+        let claim = claim.draining(request(node) == Some(Request::Drain { done: false }));
         // Until the drain is acknowledged the controller has yet to cordon, or cordons again.
         vec![
             claim

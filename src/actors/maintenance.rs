@@ -2,7 +2,7 @@
 
 use super::requestor::{Program, Standing, Work, standings};
 use super::writer::SHARED_MANAGER;
-use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage};
+use super::{Account, Actor, Claim, ClaimId, Need, Party, Scene, Stage};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::maintenance::{RECORD, on_node};
@@ -59,19 +59,21 @@ fn claim(maintenance: &Maintenance, node: &Node, scene: &Scene) -> Claim {
     let claim = judge(maintenance, &standings(maintenance, scene.view));
     let told = scene.ledger.has_told(&claim.id);
     let recorded_on = maintenance.meta.annotation(RECORD) == Some("true");
+    let need = match maintenance.cordon {
+        true if maintenance.phase > MaintenancePhase::Cordon || recorded_on => Need::Always,
+        true => Need::WhileOn,
+        false => Need::Never,
+    };
     let operator_is_there = || !matches!(Controller::MaintenanceOperator.is_gone(scene.view), Ok(true));
     Claim {
         account: Account::when(maintenance.will_uncordon() && node.bit.written_by(SHARED_MANAGER)),
+        drains: maintenance.phase == MaintenancePhase::Draining,
         found_bit_on: recorded_on && !told,
         lifts_after_cleanup: claim.is_orphaned()
             && maintenance.will_uncordon()
             && maintenance.meta.has_finalizers
             && operator_is_there(),
-        ..claim
-            .needs_the_bit_if(
-                maintenance.cordon && (maintenance.phase > MaintenancePhase::Cordon || recorded_on),
-            )
-            .cleared_by(maintenance.leave(|_| true))
+        ..claim.needing(need).cleared_by(maintenance.leave(|_| true))
     }
 }
 

@@ -43,9 +43,13 @@ impl Actor<Node> for Medik8s {
                     ID,
                     format!("its NodeMaintenance {name} is {phase}: \"{}\"", excerpt(&object.reason)),
                 );
-                let claim = claim
-                    .needs_the_bit_if(tainted && phase != "Failed")
-                    .waiting_for("someone to delete that object");
+                // In Failed it has uncordoned already, or never did.
+                let claim = if phase == "Failed" {
+                    claim.needing(Need::Never)
+                } else {
+                    claim.needs_the_bit_if(tainted)
+                };
+                let claim = claim.draining(phase == "Running").waiting_for("someone to delete that object");
                 Claim { since: object.meta.created, ..claim }
             }
             (_, Some(fence)) => {

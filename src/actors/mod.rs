@@ -14,7 +14,7 @@ mod medik8s;
 mod nvsentinel;
 mod party;
 pub(crate) mod requestor;
-mod skyhook;
+pub(crate) mod skyhook;
 mod sriov;
 mod subject;
 mod system_upgrade;

@@ -6,7 +6,7 @@ use super::party::live;
 use super::writer::{SHARED_MANAGER, wrote_with};
 use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage};
 use crate::plan::Draft;
-use crate::snapshot::{Gap, Kind, Lookup, Node, Query, Skyhook, View};
+use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, Query, Skyhook, View};
 
 const OLD: &str = "skyhook.nvidia.com/";
 const NEW: &str = "nodewright.nvidia.com/";
@@ -23,7 +23,8 @@ fn suffix(key: &str) -> Option<&str> {
 
 pub(super) fn reads(key: &str) -> bool {
     let read = |rest: &str| {
-        matches!(rest, "pause" | "disable") || rest.starts_with("cordon_") || rest.starts_with("status_")
+        matches!(rest, "pause" | "disable")
+            || ["cordon_", "status_", "drainStart_"].iter().any(|stem| rest.starts_with(stem))
     };
     key == RUNTIME_REQUIRED || suffix(key).is_some_and(read)
 }
@@ -78,6 +79,7 @@ fn at_work(name: &str, object: &Skyhook, node: &Node) -> Claim {
     };
     Claim::active(ClaimId::Skyhook(name.to_owned()), format!("its status here is {status}{stall}"))
         .waiting_for(waits_for)
+        .draining(names(node, "drainStart_").any(|draining| draining == name))
 }
 
 fn keyed(name: &str, node: &Node, view: &View) -> Claim {
@@ -109,6 +111,11 @@ fn keyless(name: &str, node: &Node, view: &View) -> Option<Claim> {
         }
     };
     Some(Claim { found_bit_on: true, ..claim })
+}
+
+/// A person ends `runtimeRequiredCordonAfter` by clearing its annotation with the cordon.
+pub(crate) fn end_runtime_required(meta: &Meta) -> Draft {
+    Draft::default().annotation(meta, RUNTIME_REQUIRED, None)
 }
 
 impl Actor<Node> for SkyhookOperator {

@@ -101,6 +101,7 @@ impl Actor<Node> for Sriov {
                 Claim::judged(ID, format!("its state here is {state}"), abandonment(scene.view))
                     .accounting(Account::when(wrote))
                     .needs_the_bit_if(needs)
+                    .draining(state.starts_with("Draining"))
                     .cleared_by(node_state.and(set_idle(&node.meta, STATE)))
             }
             None if wrote => {

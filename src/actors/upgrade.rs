@@ -94,18 +94,22 @@ impl Actor<Node> for Upgrade {
             Some(value) if !value.is_empty() => format!("{writer}its state here is {value}"),
             _ => format!("{writer}the node has no upgrade state"),
         };
-        let claim = match state {
+        let claim = match (state, abandonment(driver, node, scene.view)) {
             // A request or a safe load that waits for the next pass is not this claim's to clear.
-            State::Unlabelled | State::Done => Claim::orphaned(self.id(), sign).cleared_by(driver.clear(
-                &[Mark::WasCordoned, Mark::RequestorMode, Mark::WaitStart, Mark::ValidationStart],
-                node,
-            )),
-            _ => match abandonment(driver, node, scene.view) {
-                Ok(None) if state == State::Unknown => {
-                    Claim::new(self.id(), ClaimState::Unverified, format!("{sign}, which no operator writes"))
-                }
-                over => Claim::judged(self.id(), sign, over).cleared_by(self.cleanup(node)),
-            },
+            (State::Unlabelled | State::Done, Ok(None)) => {
+                Claim::orphaned(self.id(), sign).cleared_by(driver.clear(
+                    &[Mark::WasCordoned, Mark::RequestorMode, Mark::WaitStart, Mark::ValidationStart],
+                    node,
+                ))
+            }
+            (State::Unknown, Ok(None)) => {
+                Claim::new(self.id(), ClaimState::Unverified, format!("{sign}, which no operator writes"))
+            }
+            // That a shared name's cordon is a queued upgrade's is a guess, and no guess is an orphan.
+            (_, Ok(Some(_))) if state.is_queued() && node.bit.written_by(SHARED_MANAGER) => {
+                return Vec::new();
+            }
+            (_, over) => Claim::judged(self.id(), sign, over).cleared_by(self.cleanup(node)),
         };
         let claim =
             claim.accounting(account).needs_the_bit_if(state.claims_the_node() && state != State::Uncordon);

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use clap::FromArgMatches;
 use clap::error::ErrorKind;
-use kube::config::Kubeconfig;
 
 use super::GlobalFlags;
 use super::connection::ConnectionFlags;
 use super::session::Session;
 use crate::actors::{Ledger, Subject};
+use crate::cluster::merged_kubeconfig;
 use crate::diagnose::Assessment;
 use crate::report::RequestorItem;
 use crate::snapshot::{Kind, Maintenance, Meta, Node, ObjectRef, Pool, View};
@@ -150,20 +150,11 @@ impl Line {
     }
 }
 
-/// kube would give up on all of KUBECONFIG for one file that is missing, which kubectl allows.
 fn configured(names: Names, connection: &ConnectionFlags) -> BTreeSet<String> {
-    let explicit = connection.options().kubeconfig.filter(|path| !path.as_os_str().is_empty());
-    let files = match (explicit, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
-        (Some(path), _) => vec![Kubeconfig::read_from(path)],
-        (None, Some(list)) => std::env::split_paths(&list).map(Kubeconfig::read_from).collect(),
-        (None, None) => vec![Kubeconfig::read()],
-    };
-    let entries = |config: Kubeconfig| -> Vec<String> {
-        match names {
-            Names::Clusters => config.clusters.into_iter().map(|cluster| cluster.name).collect(),
-            Names::Users => config.auth_infos.into_iter().map(|user| user.name).collect(),
-            _ => config.contexts.into_iter().map(|context| context.name).collect(),
-        }
-    };
-    files.into_iter().flatten().flat_map(entries).collect()
+    let config = merged_kubeconfig(&connection.options()).unwrap_or_default();
+    match names {
+        Names::Clusters => config.clusters.into_iter().map(|cluster| cluster.name).collect(),
+        Names::Users => config.auth_infos.into_iter().map(|user| user.name).collect(),
+        _ => config.contexts.into_iter().map(|context| context.name).collect(),
+    }
 }

@@ -24,7 +24,7 @@ use self::failure::Failure;
 use self::transport::{Call, Transport};
 use crate::snapshot::{Kind, Query};
 
-pub(crate) use config::{ConnectOptions, without_userinfo};
+pub(crate) use config::{ConnectOptions, merged_kubeconfig, without_userinfo};
 pub(crate) use error::ClusterError;
 pub(crate) use read::Listing;
 pub(crate) use watch::WatchEvent;

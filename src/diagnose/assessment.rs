@@ -5,14 +5,14 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::witness::{Author, witness};
+use super::witness::{Author, stranger, witness};
 use crate::actors::hold::LedgerError;
 use crate::actors::writer::SHARED_MANAGER;
 use crate::actors::{
     Account, Claim, ClaimId, ClaimState, Ledger, Need, Party, Scene, Subject, driver_manager,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
-use crate::snapshot::{Gap, View};
+use crate::snapshot::{Gap, GapCause, View};
 use crate::words::join;
 
 /// What the claims on a node or a pool add up to. The first that fits applies.
@@ -87,9 +87,11 @@ impl<'a> Assessment<'a> {
                 Claim::orphaned(hold.id(), &evidence).accounting(Account::Yes).cleared_by(cleanup.clone())
             }));
         }
-        if !gaps.is_empty() && claims.iter().all(Claim::is_orphaned) {
-            // Some programs leave no marker, so an unread kind may hide the party that holds the bit.
-            claims.iter_mut().for_each(|claim| doubt(claim, &gaps));
+        // Some programs leave no marker, so a kind that was denied or failed may hide the party that
+        // holds the bit. A dump lacks most kinds only because the cluster does, and nothing is written to it.
+        let hiding: Vec<Gap> = gaps.iter().filter(|gap| gap.cause != GapCause::NotInDump).cloned().collect();
+        if !hiding.is_empty() && claims.iter().all(Claim::is_orphaned) {
+            claims.iter_mut().for_each(|claim| doubt(claim, &hiding));
         }
         claims.sort_by(|a, b| (a.state, &a.id).cmp(&(b.state, &b.id)));
         let exposed =
@@ -154,6 +156,12 @@ impl<'a> Assessment<'a> {
         let behind_nameless =
             self.gaps.first().filter(|_| self.claims.iter().any(|claim| claim.id == nameless));
         self.claims.iter().find_map(|claim| claim.unread.as_ref()).or(behind_nameless)
+    }
+
+    /// The nameless writer behind programs that all say that they found the bit on. It is listed
+    /// only once they are gone, but the bit is not theirs to give away.
+    pub fn concealed(&self) -> Option<Claim> {
+        (self.author == Author::Concealed).then(|| stranger(self.subject, self.subject.bit().manager()))
     }
 
     pub fn holder_ids(&self) -> String {

@@ -60,6 +60,11 @@ impl<'a> Assessment<'a> {
         let Subject::Node(node) = self.subject else { return caveats };
         if self.verdict == Verdict::Orphaned && node.bit.on {
             caveats.push("A later kubectl cordon or drain would have left no trace.".to_owned());
+            if !self.gaps.is_empty() {
+                caveats.push(
+                    "A holder that leaves no marker could be among the kinds that the dump lacks.".to_owned(),
+                );
+            }
             let cautions = view.aside(|| super::cautions(node, view)).unwrap_or_default();
             caveats.extend(
                 (!cautions.is_empty()).then(|| format!("It may not be fit for work: {}.", join(cautions))),

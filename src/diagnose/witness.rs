@@ -71,7 +71,7 @@ pub(super) fn witness(subject: Subject, ledger: &Ledger, claims: &mut Vec<Claim>
     if foreign { Author::Foreign } else { author }
 }
 
-fn stranger(subject: Subject, manager: Option<&str>) -> Claim {
+pub(super) fn stranger(subject: Subject, manager: Option<&str>) -> Claim {
     let (noun, name) = (subject.bit_noun(), manager.unwrap_or_default());
     let unverified =
         |id: &str, evidence| Claim::new(ClaimId::Program(id.to_owned()), ClaimState::Unverified, evidence);

@@ -28,13 +28,15 @@ impl Errand {
         done_label: Option<&(String, String)>,
         view: &View,
     ) -> Option<Errand> {
+        let take = take.for_a_job();
         let (node, caller) = (take.subject().clone(), take.terms.caller.clone());
         let release = Release::new(node.clone(), caller.clone(), Vec::new()).into();
         if let Some((found, (key, value))) = view.node(&node.name).found().zip(done_label)
             && found.meta.label(key) == Some(value)
         {
-            let is_held =
-                Ledger::of(&found.meta).is_ok_and(|ledger| ledger.held_by(caller.holder()).is_some());
+            let is_held = Ledger::of(&found.meta).is_ok_and(|ledger| {
+                ledger.held_by(caller.holder()).is_some_and(|hold| hold.reason == take.terms.reason.0)
+            });
             return is_held.then(|| Errand { hold: None, finish: vec![release] });
         }
         let label = done_label.cloned().map(|(key, value)| Label { node: node.clone(), key, value }.into());

@@ -178,6 +178,9 @@ impl Reset {
         if draft.writes().first().is_some_and(|write| write.bit() == Some(false)) {
             self.lifted = true;
             warn_of_reboots(subject, cx);
+            if !assessment.gaps.is_empty() {
+                cx.warn("a holder that leaves no marker could be among the kinds that the dump lacks");
+            }
         }
         apply(draft)?;
         match unread {

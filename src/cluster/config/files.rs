@@ -15,6 +15,11 @@ pub(super) struct Merged {
     pub searched: Vec<PathBuf>,
 }
 
+/// The kubeconfig that this process would connect with.
+pub(crate) fn merged_kubeconfig(options: &ConnectOptions) -> Result<Kubeconfig, ClusterError> {
+    Ok(load(options, &Environment::of_process())?.config)
+}
+
 /// The first file to define a name, or the current context, wins.
 pub(super) fn load(options: &ConnectOptions, environment: &Environment) -> Result<Merged, ClusterError> {
     let explicit = options.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty());

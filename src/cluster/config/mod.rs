@@ -16,6 +16,7 @@ use std::time::Duration;
 use secrecy::SecretString;
 
 pub(super) use credentials::Session;
+pub(crate) use files::merged_kubeconfig;
 pub(super) use target::Target;
 pub(crate) use target::without_userinfo;
 

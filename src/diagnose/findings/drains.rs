@@ -1,12 +1,11 @@
 //! Evictions that a claim needs, or that its failed upgrade needed, and that something stops.
 
 use super::{Code, Finding, Patient};
-use crate::actors::ClaimId;
+use crate::actors::{Claim, ClaimId};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::drain::{Filters, budget_block};
 use crate::rules::maintenance;
-use crate::rules::pool::{Request, request};
 use crate::rules::upgrade::{Driver, EvictionKind, Pass, State};
 use crate::snapshot::{MaintenancePhase, Node, Pod, View};
 
@@ -21,12 +20,12 @@ pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
     let view = patient.view;
     let on_node = |(node, assessment): (_, &Assessment)| {
         let active = assessment.claims.iter().filter(|claim| claim.is_active());
-        active.filter_map(|claim| blocked(node, &claim.id, needed(&claim.id, node, view)?, view)).next()
+        active.filter_map(|claim| blocked(node, &claim.id, needed(claim, node, view)?, view)).next()
     };
     patient.each_node().filter_map(on_node).collect()
 }
 
-fn needed<'a>(id: &ClaimId, node: &'a Node, view: &View<'a>) -> Option<Needed<'a>> {
+fn needed<'a>(claim: &Claim, node: &'a Node, view: &View<'a>) -> Option<Needed<'a>> {
     let everything =
         Filters { force: true, ignore_daemonsets: true, delete_emptydir_data: true, ..Filters::default() };
     let by = |filters: Filters| {
@@ -37,15 +36,9 @@ fn needed<'a>(id: &ClaimId, node: &'a Node, view: &View<'a>) -> Option<Needed<'a
             .filter_map(|(pod, obstacles)| Some((pod, obstacles.first()?.describe())));
         Needed { pods: sorted.removable, forbidden: forbidden.collect() }
     };
-    match id {
+    match &claim.id {
         ClaimId::Upgrade(driver) => for_upgrade(*driver, node, view),
-        ClaimId::MachineConfig if request(node) == Some(Request::Drain { done: false }) => {
-            Some(by(everything))
-        }
-        // Their drain options are out of sight, so only budgets count.
-        ClaimId::Kured | ClaimId::Medik8s | ClaimId::Sriov if node.bit.on => {
-            Some(Needed { forbidden: Vec::new(), ..by(everything) })
-        }
+        _ if !claim.drains => None,
         ClaimId::Maintenance { .. } => {
             let all = maintenance::on_node(node.name(), view).items;
             let draining = all.into_iter().find(|found| found.phase == MaintenancePhase::Draining)?;
@@ -58,7 +51,9 @@ fn needed<'a>(id: &ClaimId, node: &'a Node, view: &View<'a>) -> Option<Needed<'a
             }
             Some(needed)
         }
-        _ => None,
+        // Their drain options are out of sight, so only budgets count.
+        _ => (node.bit.on || claim.id == ClaimId::MachineConfig)
+            .then(|| Needed { forbidden: Vec::new(), ..by(everything) }),
     }
 }
 

@@ -6,6 +6,7 @@ use super::{Code, Finding, Patient};
 use crate::actors::Subject;
 use crate::actors::requestor::{Role, Work, standings};
 use crate::plan::Hint;
+use crate::rules::controller::Controller;
 use crate::rules::maintenance::{NEVER_COLLECT, POOL_LABEL, POOL_MARKER, config};
 use crate::rules::pool::pool_of;
 use crate::snapshot::{Amount, Lookup, Maintenance, MaintenancePhase, ObjectRef, View};
@@ -82,6 +83,14 @@ pub(super) fn queue(patient: &Patient, stuck: &BTreeSet<String>) -> Option<Findi
     let (pending, under_way): (Vec<&Maintenance>, Vec<&Maintenance>) =
         patient.maintenances.iter().partition(|found| found.phase <= MaintenancePhase::Pending);
     let first = *pending.first()?;
+    if Controller::MaintenanceOperator.is_gone(view) == Ok(true) {
+        let nodes = pending.iter().map(|found| found.node.as_str());
+        let evidence = format!("no maintenance operator is installed to take up {}", some_of(nodes.clone()));
+        let fix = Hint::nodemaint(["requestors", "list"]).to("install it, or ask the requestors to withdraw");
+        return Some(
+            Finding::new(Code::MaintenancePending, first.meta.reference(), evidence).blocking(nodes).fix(fix),
+        );
+    }
     let total = patient.nodes.len();
     let limits = config(view);
     let slots = limits.and_then(|config| config.max_parallel).unwrap_or(Amount::Count(1)).rounded_up(total);

@@ -7,6 +7,8 @@ mod finding;
 mod maintenance;
 mod pools;
 mod rollouts;
+#[cfg(test)]
+mod tests;
 mod upgrades;
 
 use std::collections::{BTreeMap, BTreeSet};

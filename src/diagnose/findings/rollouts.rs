@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{names, references};
 use super::{Code, Finding, Patient};
+use crate::actors::{ClaimId, Subject};
+use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::upgrade::{Driver, Policy, Requestor, Slots, State, all_driver_pods};
 use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod};
@@ -103,9 +105,16 @@ fn no_slot(driver: Driver, policy: &Policy, patient: &Patient, stuck: &BTreeSet<
         slots.queued.iter().copied().filter(|node| !node.bit.on && !driver.is_skipped(node)).collect();
     let holders = slots.holders();
     let is_upgrading = |node: &Node| {
-        Driver::ALL
-            .iter()
-            .any(|any| any.state(node).claims_the_node() || any.state(node) == State::CordonRequired)
+        Driver::ALL.iter().any(|any| match any.state(node) {
+            // It needs no slot, and lifts the cordon at the end unless that is someone else's.
+            State::UpgradeRequired => {
+                !any.is_skipped(node)
+                    && Assessment::of(Subject::Node(node), patient.view)
+                        .holders()
+                        .any(|claim| claim.id == ClaimId::Upgrade(*any))
+            }
+            state => !state.is_at_rest() && state != State::Unknown,
+        })
     };
     if waiting.is_empty() || holders.iter().any(|node| is_upgrading(node) && !stuck.contains(node.name())) {
         return None;

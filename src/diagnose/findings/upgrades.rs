@@ -6,7 +6,9 @@ use super::{Code, Finding, Patient};
 use crate::actors::{ClaimId, driver_manager};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
-use crate::rules::upgrade::{Driver, Guard, Pass, State, Unfit, all_driver_pods, driver_pod};
+use crate::rules::upgrade::{
+    Driver, Guard, Pass, State, Unfit, all_driver_pods, auto_upgrade_is_on, driver_pod,
+};
 use crate::snapshot::{Container, Node, Pod, View};
 use crate::words::{age, count};
 
@@ -39,7 +41,8 @@ pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
             let is_abandoned = assessment.orphans().any(|claim| claim.id == ClaimId::Upgrade(driver));
             match driver.state(node) {
                 State::Failed if !is_abandoned => findings.push(failed(driver, node, assessment, view)),
-                State::Unlabelled | State::Done | State::UpgradeRequired => {}
+                State::Unlabelled | State::Done => {}
+                State::UpgradeRequired if driver.is_skipped(node) || !is_unseen(driver, node, view) => {}
                 _ if is_abandoned || (driver == Driver::Gpu && crash.is_some()) => {}
                 _ => findings.extend(stalled(driver, node, view)),
             }
@@ -47,6 +50,13 @@ pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
         findings.extend(crash);
     }
     findings
+}
+
+/// A running upgrade does not see a node without a driver pod.
+fn is_unseen(driver: Driver, node: &Node, view: &View) -> bool {
+    matches!(driver_pod(driver, node.name(), view), Ok(None))
+        && driver.controller().deployment(view).found().is_some()
+        && auto_upgrade_is_on(driver, node, view) == Ok(true)
 }
 
 fn logs(pod: &Pod, container: &Container) -> Hint {

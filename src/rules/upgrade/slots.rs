@@ -1,6 +1,6 @@
 //! How many more nodes an in-place upgrade may take at once, and who uses up the room.
 
-use super::{Driver, Policy, State, all_driver_pods};
+use super::{Driver, Policy, State, all_driver_pods, driver_pod};
 use crate::snapshot::{Gap, Kind, Node, View};
 use crate::words::{agree, count, some_of};
 
@@ -19,7 +19,7 @@ impl<'a> Slots<'a> {
     /// Counts over the nodes that have a driver pod and that `policy` governs.
     pub fn of(driver: Driver, policy: &Policy, view: &View<'a>) -> Result<Self, Gap> {
         let (nodes, pods) = (view.all::<Node>(Kind::Node).complete(), all_driver_pods(driver, view));
-        nodes?;
+        let nodes = nodes?;
         let mut governed = Vec::new();
         for pod in pods? {
             let Some(node) = view.node(&pod.node).found() else { continue };
@@ -29,6 +29,15 @@ impl<'a> Slots<'a> {
                 governed.push(node);
             }
         }
+        // The controller makes no pass while a pod is being replaced. `step` does, so that node counts.
+        for node in nodes.into_iter().filter(|node| driver.state(node) == State::PodRestart) {
+            if driver_pod(driver, node.name(), view)?.is_none()
+                && Policy::governing(driver, node, None, view)?.is_some_and(|own| own.object == policy.object)
+            {
+                governed.push(node);
+            }
+        }
+        governed.sort_by_key(|node| node.name());
         governed.dedup_by_key(|node| node.name());
         let state = |node: &Node| driver.state(node);
         governed.retain(|node| {

@@ -4,7 +4,8 @@ use super::{Caller, Settlement, put_back, require_readable, settle, warn_of_rebo
 use crate::actors::{ClaimId, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::Hint;
-use crate::snapshot::{Kind, ObjectRef, Pool};
+use crate::rules::pool::DESIRED_CONFIG;
+use crate::snapshot::{Kind, Node, ObjectRef, Pool};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Report, Reset, ResetOptions, Stop};
 use crate::words::{join, some_of};
@@ -56,7 +57,7 @@ impl Release {
         };
         if let Some(node) = assessment.subject.node() {
             let unsettled = self.outcome.replace(report.message.clone()).is_none();
-            let pools = self.release_pools(node.name(), cx)?;
+            let pools = self.release_pools(node, cx)?;
             if !unsettled {
                 report = self.conclude(&assessment, report.message);
             }
@@ -71,6 +72,7 @@ impl Release {
             .claims
             .iter()
             .map(|claim| claim.id.clone())
+            .chain(assessment.concealed().map(|claim| claim.id))
             .chain(parties.into_iter().map(|party| party.id));
         known.filter(|id| self.overrides.contains(&id.to_string())).chain([self.caller.claim()]).collect()
     }
@@ -97,7 +99,7 @@ impl Release {
         }
         let settled = settle(assessment, &leaving, &self.caller, cx.view);
         if let Settlement::Unknown(gap) = &settled.how
-            && self.overrides.is_empty()
+            && leaving.len() == 1
         {
             let report =
                 Report::cannot_tell(&format!("whether anyone else holds {}", self.subject.argument()), gap);
@@ -134,16 +136,18 @@ impl Release {
         cx: &mut Context<'a, '_>,
     ) -> Flow<Option<Report>> {
         let (subject, name) = (assessment.subject, self.subject.argument());
+        let concealed = assessment.concealed().filter(|_| leaving.len() > 1);
         let others: Vec<_> = assessment
             .claims
             .iter()
+            .chain(&concealed)
             .filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id))
             .collect();
         if self.reset.is_some() || (subject.node().is_none() && assessment.verdict == Verdict::Orphaned) {
             let reset = Reset::named(self.subject.clone(), ResetOptions::new(self.caller.clone()));
             return self.reset.get_or_insert(Box::new(reset)).decide(cx).map(Some);
         }
-        if !others.is_empty() && (self.caller.holder.is_none() || !self.overrides.is_empty()) {
+        if !others.is_empty() && self.caller.holder.is_none() {
             let report = Report::new(format!("others hold {name}, and you have no hold on it"))
                 .citing(others.iter().copied());
             let mut report = report.hint(Hint::advice(
@@ -155,7 +159,10 @@ impl Release {
             }
             return Err(Stop::refused(report));
         }
-        if leaving.len() > 1 && (subject.bit().on || leaving.iter().filter(|id| id.is_hold()).count() > 1) {
+        if others.is_empty()
+            && leaving.len() > 1
+            && (subject.bit().on || leaving.iter().filter(|id| id.is_hold()).count() > 1)
+        {
             return Ok(None);
         }
         Ok(Some(self.conclude(assessment, format!("has no {}", self.caller.claim()))))
@@ -187,13 +194,19 @@ impl Release {
     }
 
     /// Takes the node off each pool hold that was taken for it. The last node ends that hold.
-    fn release_pools(&mut self, node: &str, cx: &mut Context) -> Flow<Option<String>> {
+    fn release_pools(&mut self, member: &Node, cx: &mut Context) -> Flow<Option<String>> {
         if let Some(release) = &mut self.pool {
             let report = release.decide(cx)?;
             return Ok(Some(format!("; {} {}", release.subject, report.message)));
         }
-        let view = cx.view;
-        for pool in view.aside(|| view.all::<Pool>(Kind::Pool)).items {
+        let (pools, node) = (cx.view.all::<Pool>(Kind::Pool), member.name());
+        if let Some(gap) = pools.gap.filter(|_| member.meta.annotation(DESIRED_CONFIG).is_some()) {
+            return Err(Stop::failed(Report::cannot_tell(
+                &format!("whether a pool is still paused for {node}"),
+                &gap,
+            )));
+        }
+        for pool in pools.items {
             let mut ledger = Ledger::of(&pool.meta).unwrap_or_default();
             let is_leaving =
                 |id: ClaimId| id == self.caller.claim() || self.overrides.contains(&id.to_string());
@@ -206,7 +219,7 @@ impl Release {
                 let caller =
                     Caller { holder: Some(super::Holder(hold.holder.clone())), ..self.caller.clone() };
                 self.pool = Some(Box::new(Release::new(Subject::Pool(pool).reference(), caller, Vec::new())));
-                return self.release_pools(node, cx);
+                return self.release_pools(member, cx);
             }
             let summary = format!("take {node} off {}", hold.id());
             let rest = if hold.nodes.is_empty() { join([hold.id()]) } else { some_of(&hold.nodes) };

@@ -4,12 +4,13 @@
 
 use super::{Caller, tell};
 use crate::actors::maintenance::{id_of, keep_cordon};
+use crate::actors::skyhook::end_runtime_required;
 use crate::actors::writer::SHARED_MANAGER;
 use crate::actors::{Claim, ClaimId, Hold, Ledger, Party, Stage, Subject};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::Draft;
 use crate::rules::pool::Rollout;
-use crate::snapshot::{Gap, Maintenance, View};
+use crate::snapshot::{Gap, GapCause, Maintenance, View};
 use crate::transition::turn::Context;
 use crate::words::{count, join, some_of};
 
@@ -40,8 +41,7 @@ fn judge(assessment: &Assessment, ledger: &Ledger, leaving: &[ClaimId], parties:
         .iter()
         .filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id))
         .collect();
-    // A nameless writer's claim is hidden behind the controllers that found its cordon.
-    let concealed = assessment.author == Author::Concealed && !staying.is_empty();
+    let concealed = assessment.concealed().is_some_and(|claim| !leaving.contains(&claim.id));
     let at_work: Vec<&Party> = parties.iter().filter(|party| party.stage == Stage::AtWork).collect();
     let queued = parties.iter().any(|party| party.stage == Stage::Queued);
     let is_spoken_for = |claim: &&Claim| at_work.iter().any(|party| party.speaks_for.contains(&claim.id));
@@ -55,7 +55,10 @@ fn judge(assessment: &Assessment, ledger: &Ledger, leaving: &[ClaimId], parties:
         return Settlement::Foreign;
     }
     match (&at_work[..], &staying[..]) {
-        ([], []) => assessment.gaps.first().cloned().map_or(Settlement::Lift, Settlement::Unknown),
+        // A program that runs here without a claim does not outweigh an override of the bit's owner.
+        (parties, []) if parties.is_empty() || leaving.iter().any(ClaimId::is_foreign) => {
+            assessment.gaps.first().cloned().map_or(Settlement::Lift, Settlement::Unknown)
+        }
         ([only], [_, ..])
             if only.lifts
                 && !queued
@@ -132,7 +135,13 @@ pub(in crate::transition) fn settle<'a>(
             let cleanup: Draft =
                 orphans.map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
             let records = assessment.records(view).and(hand_over(&[Stage::AtWork]));
-            (records.and(cleanup.only(&subject.reference())), "nobody else holds it".to_owned())
+            let ended = leaving
+                .contains(&ClaimId::SkyhookRuntimeRequired)
+                .then(|| end_runtime_required(subject.meta()));
+            (
+                records.and(ended.unwrap_or_default()).and(cleanup.only(&subject.reference())),
+                "nobody else holds it".to_owned(),
+            )
         }
         Settlement::HandOver(heir) => {
             let known = |party: &Party| party.id == *heir && subject.bit().written_by(party.manager);
@@ -223,7 +232,7 @@ pub(in crate::transition) fn put_back(
     let joined =
         |claim: &&Claim| claim.holds_the_bit() && !claim.id.is_hold() && !ignoring.contains(&claim.id);
     let joined = join(assessment.claims.iter().filter(joined).map(|claim| &claim.id));
-    if let Some(gap) = assessment.gaps.first() {
+    if let Some(gap) = assessment.gaps.iter().find(|gap| gap.cause != GapCause::NotInDump) {
         cx.warn(format!("could not check that nobody took {name} meanwhile: {gap}"));
     }
     if subject.bit().on || joined.is_empty() {

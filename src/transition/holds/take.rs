@@ -19,6 +19,8 @@ pub(crate) struct Take {
     pub(in crate::transition) terms: Terms,
     /// First wait until nobody else holds the node.
     exclusive: bool,
+    /// The hold ends with a job, so it must not replace one that stands for something else.
+    for_a_job: bool,
     /// The hold on the pool: the subject itself, or with `--pause-pool` the node's.
     pause: Option<Pause>,
     /// The bit was off when we came.
@@ -29,11 +31,15 @@ pub(crate) struct Take {
 impl Take {
     pub fn new(subject: ObjectRef, terms: Terms) -> Self {
         let pause = (subject.kind == Kind::Pool).then(Pause::default);
-        Take { subject, terms, exclusive: false, pause, set_the_bit: false, wrote: false }
+        Take { subject, terms, exclusive: false, for_a_job: false, pause, set_the_bit: false, wrote: false }
     }
 
     pub fn exclusive(self, exclusive: bool) -> Self {
         Take { exclusive, ..self }
+    }
+
+    pub fn for_a_job(self) -> Self {
+        Take { for_a_job: true, ..self }
     }
 
     /// Holds the node's pool first.
@@ -60,6 +66,16 @@ impl Take {
         let own = self.terms.caller.claim();
         let others: Vec<_> = assessment.holders().filter(|claim| claim.id != own).collect();
         let existing = assessment.ledger.held_by(self.terms.caller.holder());
+        if let Some(earlier) = existing.filter(|hold| self.for_a_job && hold.reason != self.terms.reason.0) {
+            let report = Report::new(format!(
+                "{own} holds {} for \"{}\" already, and the job would end that hold",
+                self.subject.name, earlier.reason
+            ));
+            return Err(Stop::refused(
+                report
+                    .hint(Hint::advice("give the job a --holder of its own, or that --reason to resume it")),
+            ));
+        }
         if self.exclusive && existing.is_none() && !others.is_empty() {
             let report =
                 Report::new(format!("{} is held by {}", self.subject.argument(), assessment.holder_ids()));

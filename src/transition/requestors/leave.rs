@@ -4,7 +4,9 @@ use super::{RequestorId, on_node};
 use crate::actors::maintenance::id_of;
 use crate::actors::requestor::{Work, standings};
 use crate::plan::Hint;
-use crate::snapshot::{Maintenance, ObjectRef};
+use crate::rules::controller::Controller;
+use crate::rules::upgrade::{Driver, Mark};
+use crate::snapshot::{Lookup, Maintenance, ObjectRef};
 use crate::transition::holds::keep_for_others;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Caller, Ending, Report, Stop};
@@ -86,6 +88,21 @@ impl Leave {
                         &format!("whether {id} is still at work"),
                         &gap,
                     )));
+                }
+                // The upgrade's id is configurable, so an unknown one may be it.
+                Work::Presumed
+                    if cx
+                        .view
+                        .node(&found.node)
+                        .found()
+                        .is_some_and(|node| Driver::Ofed.has(Mark::RequestorMode, node)) =>
+                {
+                    if let Lookup::Unknown(gap) = Controller::NetworkOperator.deployment(cx.view) {
+                        return Err(Stop::refused(Report::cannot_tell(
+                            &format!("whether {id} is the OFED upgrade"),
+                            &gap,
+                        )));
+                    }
                 }
                 Work::Presumed | Work::Over(_) => {}
             }

@@ -2,6 +2,7 @@
 
 mod generated;
 mod holds;
+mod limits;
 mod model;
 mod plans;
 mod reset;

@@ -1,7 +1,7 @@
 //! Turns the effects of an edge of the state table into changes.
 
 use crate::actors::requestor::Program;
-use crate::actors::{Account, ClaimId};
+use crate::actors::{Account, Claim, ClaimId};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::rules::maintenance::{self, SHARED_PREFIX};
@@ -38,7 +38,10 @@ pub(super) fn leave_the_node(driver: Driver, node: &Node, caller: &Caller, cx: &
     }
     let assessment = cx.assess(&node.meta.reference())?;
     require_readable(&assessment)?;
-    let witnessed = assessment.claims.iter().any(|claim| claim.accounts())
+    // Another program's cordon is for that program to lift, or for reset.
+    let is_an_upgrades =
+        |claim: &Claim| matches!(claim.id, ClaimId::Upgrade(_) | ClaimId::Maintenance { .. });
+    let witnessed = assessment.claims.iter().any(|claim| claim.accounts() && is_an_upgrades(claim))
         || node.bit.written_by(driver.manager())
         || node.bit.written_by(FIELD_MANAGER);
     let is_a_programs =

@@ -74,9 +74,12 @@ impl Retry {
             return Err(Stop::refused(report.hint(Hint::why(&self.node))));
         }
 
+        // On a schedulable node the record is stale, and would strand the cordon to come.
+        let stale = if node.bit.on { Draft::default() } else { driver.clear(&[Mark::WasCordoned], node) };
         let queue = driver
             .move_to(State::UpgradeRequired, node)
-            .and(driver.clear(&[Mark::WaitStart, Mark::ValidationStart], node));
+            .and(driver.clear(&[Mark::WaitStart, Mark::ValidationStart], node))
+            .and(stale);
         let draft = match (self.remedy, &pass) {
             (Remedy::Abort, Some(pass)) => {
                 queue.and(self.abort(pass, cx)?).because("the upgrade is given up")
