@@ -272,6 +272,18 @@ fn queued_nodes_of_one_command_do_not_take_one_slot_twice() {
 }
 
 #[test]
+fn a_node_between_two_driver_pods_keeps_its_slot() {
+    let cluster = Cluster::new();
+    let gpu = cluster.install(DriverOperator::gpu().dead());
+    let names = ["n1", "n2"];
+    names.iter().for_each(|name| outdated_node(&cluster, &gpu, name));
+    let output = cluster.run("step n1 n2 --until upgrade-done --timeout 3s --yes").code(4);
+    assert_eq!(names.iter().filter(|name| gpu.state(name) == "upgrade-required").count(), 1, "{output}");
+    follow_to_the_end(&cluster, &gpu, "n1 n2");
+    names.iter().for_each(|name| assert_upgraded(&cluster, &gpu, name));
+}
+
+#[test]
 fn each_dead_end_names_a_way_out_that_leads_to_a_finished_upgrade() {
     for (state, pod, is_still_a_requestor) in [
         ("post-maintenance-required", DriverPod::Stale, true),
