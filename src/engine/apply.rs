@@ -77,10 +77,10 @@ impl Engine<'_> {
     }
 
     fn record(&self, cluster: &Cluster, job: &Job, write: &Write) {
-        let what = join(write.lines().into_iter().map(|(summary, _)| summary));
-        if matches!(&job.operation, Operation::Step(step) if step.is_a_route())
-            || matches!(write.action, Action::Evict { .. })
-        {
+        if matches!(write.action, Action::Evict { .. }) {
+            self.ui.progress(&format!("evicting {}", write.object));
+        } else if matches!(&job.operation, Operation::Step(step) if step.is_a_route()) {
+            let what = join(write.lines().into_iter().map(|(summary, _)| summary));
             self.ui.progress(&format!("{}: {what}", write.object));
         }
         let deed = Deed {
@@ -196,5 +196,5 @@ pub(super) async fn rehearse(cluster: &Cluster, routes: &mut [Outcome]) {
             (route.ending, route.report) = (ending, Report::new(message));
         }
     };
-    stream::iter(routes).for_each_concurrent(PARALLEL_WRITES, |route| rehearse_one(route)).await;
+    stream::iter(routes).for_each_concurrent(PARALLEL_WRITES, rehearse_one).await;
 }

@@ -75,6 +75,8 @@ impl Execution<'_> {
             }
             let mut round = Round::default();
             turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, &mut round));
+            let gaps = reader.untold_gaps(self.jobs.iter().map(|job| &job.outcome));
+            gaps.iter().for_each(|warning| self.engine.warn_once(warning));
             has_written = !round.moves.is_empty();
             if has_written {
                 self.apply(round).await;
@@ -94,7 +96,13 @@ impl Execution<'_> {
 
     /// Ends the job, lets it wait, or puts its plan into the round.
     fn sort_turn(&mut self, at: usize, turn: Turn, round: &mut Round) {
-        turn.warnings.iter().for_each(|warning| self.engine.warn_once(warning));
+        let told = &mut self.jobs[at].outcome.warnings;
+        for warning in turn.warnings {
+            self.engine.warn_once(&warning);
+            if !told.contains(&warning) {
+                told.push(warning);
+            }
+        }
         let plan = match turn.next {
             Next::Apply(plan) => plan,
             Next::Read(_) => return,
@@ -181,8 +189,7 @@ impl Execution<'_> {
         };
         let writes =
             round.moves.iter().flat_map(|next| next.plan.writes.iter().map(move |write| (next, write)));
-        let landings: Vec<_> =
-            stream::iter(writes).map(|each| send(each)).buffered(PARALLEL_WRITES).collect().await;
+        let landings: Vec<_> = stream::iter(writes).map(send).buffered(PARALLEL_WRITES).collect().await;
         let (mut landings, mut backoff) = (landings.into_iter(), Duration::ZERO);
         for Move { job, plan, then } in round.moves {
             let own = landings.by_ref().take(plan.writes.len()).collect();

@@ -94,6 +94,11 @@ impl Outcome {
         !self.writes.is_empty() || self.report.ahead.is_some()
     }
 
+    fn tells_of(&self, text: &str) -> bool {
+        let evidence = self.report.claims.iter().map(|claim| &claim.evidence);
+        self.warnings.iter().chain(evidence).chain([&self.report.message]).any(|told| told.contains(text))
+    }
+
     fn fail(&mut self, error: &ClusterError) {
         self.ending = Ending::Failed;
         self.report = Report::new(error.to_string());

@@ -30,6 +30,10 @@ impl Engine<'_> {
                 }
             }
             if unread.is_empty() {
+                let gaps = reader.untold_gaps(routes.iter());
+                if let Some(first) = routes.first_mut() {
+                    first.warnings.extend(gaps);
+                }
                 return Ok(routes);
             }
             tokio::select! {

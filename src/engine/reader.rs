@@ -7,6 +7,7 @@ use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::Outcome;
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
 use crate::snapshot::{Gap, Kind, Object, Query, Snapshot, View};
 
@@ -99,6 +100,21 @@ impl Reader {
         &self.snapshot
     }
 
+    /// A warning for each kind that the cluster would not give, unless one of `outcomes` tells of it.
+    pub(super) fn untold_gaps<'o>(
+        &self,
+        outcomes: impl Iterator<Item = &'o Outcome> + Clone,
+    ) -> BTreeSet<String> {
+        let asked = self.snapshot.asked().filter(|_| self.cluster.is_some());
+        let gaps = asked
+            .filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }.to_string()));
+        let untold = gaps
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter(|gap| !outcomes.clone().any(|outcome| outcome.tells_of(gap)));
+        untold.map(|gap| format!("{gap}, so something may be overlooked")).collect()
+    }
+
     /// Reads until `decide` has all that it looks at.
     pub async fn ask<T>(&mut self, decide: impl Fn(&View) -> T) -> Result<T, ReadError> {
         loop {
@@ -117,6 +133,7 @@ impl Reader {
         let (cluster, started) = (&cluster, Instant::now());
         let read = |query: Query| async move { (cluster.read(&query).await, query) };
         let mut answers = stream::iter(widen(queries)).map(read).buffer_unordered(PARALLEL_READS);
+        let mut answered = BTreeMap::new();
         while let Some((listing, query)) = answers.next().await {
             let listing = match listing {
                 Ok(listing) => listing,
@@ -135,8 +152,10 @@ impl Reader {
             if listing.gap.is_none() && WATCHED.contains(&query.kind) {
                 self.versions.insert(query.clone(), listing.version);
             }
-            self.snapshot.record(query, listing.gap);
+            answered.insert(query, listing.gap);
         }
+        // In an order of their own, so that a saved snapshot does not depend on which answer came first.
+        answered.into_iter().for_each(|(query, gap)| self.snapshot.record(query, gap));
         if !std::mem::replace(&mut self.is_dated, true) {
             self.snapshot.now = Timestamp::now();
         }

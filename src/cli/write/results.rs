@@ -29,7 +29,7 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
     let document = Document::new(items, Changes::of(summary, dry_run != DryRun::None, &session.shell), &[]);
     let is_table = !session.format.print(&document, terminal.out())?;
     let Changes { results, refusal, .. } = &document.extra;
-    let exit = results.iter().map(|result| result.outcome).max().unwrap_or(Ending::Done).into();
+    let exit: Exit = results.iter().map(|result| result.outcome).max().unwrap_or(Ending::Done).into();
 
     if let (Some(answer), Some(refusal)) = (summary.declined, refusal) {
         terminal.verdict(Ending::Refused, &format!("{refusal}. Nothing was changed."));
@@ -60,7 +60,7 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
     }
     let steps = session.shell.steps(steps);
     terminal.err().steps(&steps[..steps.len().min(5)]);
-    if let Some(entry) = summary.entry.filter(|_| summary.can_be_undone) {
+    if let Some(entry) = summary.entry.filter(|_| summary.can_be_undone && exit == Exit::Done) {
         let undo = session.shell.step(&Hint::nodemaint(["undo", &entry.to_string()]));
         terminal.err().line(&format!("To take it back: {}", undo.command.unwrap_or_default()));
     }
@@ -103,9 +103,13 @@ fn is_untouched(outcome: &Outcome) -> bool {
 
 fn trouble(outcome: &Outcome, result: &ResultItem, setting: &Setting, session: &Session) {
     let (terminal, Setting { writes, is_one_of_many, suffix }) = (&session.terminal, *setting);
-    let message = sentence(&format!("{}{suffix}", result.message));
+    // A real run would be refused in the same words.
+    let shown_suffix = if outcome.ending == Ending::Refused { "" } else { suffix };
+    let message = sentence(&format!("{}{shown_suffix}", result.message));
+    // Its subject may not even exist.
+    let failed_unplanned = is_one_of_many && outcome.ending == Ending::Failed && outcome.writes.is_empty();
     let is_untouched = is_untouched(outcome);
-    if !writes || !suffix.is_empty() || !result.blockers.is_empty() && !is_untouched {
+    if !writes || failed_unplanned || !suffix.is_empty() || !result.blockers.is_empty() && !is_untouched {
         terminal.verdict(outcome.ending, &message);
     } else if is_untouched {
         terminal.verdict(outcome.ending, &format!("{message} {}", account(outcome, is_one_of_many)));
