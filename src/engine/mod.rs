@@ -1,6 +1,7 @@
 //! The one loop that runs operations: plan, show, confirm, apply, read back.
 
 mod apply;
+mod batch;
 mod candidates;
 mod execute;
 mod flag;

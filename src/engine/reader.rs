@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Outcome;
+use super::batch::{PARALLEL_READS, batch};
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
 use crate::snapshot::{Gap, Kind, Object, Query, Snapshot, View};
 
-const PARALLEL_READS: usize = 16;
 /// Anything beyond this, and every other kind, is noticed by reading again.
 const MOST_WATCHES: usize = 32;
 const WATCHED: [Kind; 4] = [Kind::Node, Kind::Pool, Kind::Maintenance, Kind::Pod];
@@ -59,24 +59,6 @@ pub(crate) struct Reader {
     cost: Duration,
 }
 
-/// Many questions about single objects become one list. All pods of the cluster are never listed.
-fn widen(queries: BTreeSet<Query>) -> Vec<Query> {
-    let mut groups: BTreeMap<Query, Vec<Query>> = BTreeMap::new();
-    for query in queries {
-        groups.entry(Query::all(query.kind).labelled(query.labels.clone())).or_default().push(query);
-    }
-    let limit = |wide: &Query| match wide.kind {
-        Kind::Pod if wide.labels.is_empty() => usize::MAX,
-        Kind::Lease => usize::MAX,
-        Kind::Node => 4 * PARALLEL_READS,
-        _ => PARALLEL_READS,
-    };
-    let choose = |(wide, narrow): (Query, Vec<Query>)| {
-        if narrow.len() > limit(&wide) || narrow.contains(&wide) { vec![wide] } else { narrow }
-    };
-    groups.into_iter().flat_map(choose).collect()
-}
-
 impl Reader {
     pub fn new(source: &Source) -> Self {
         let snapshot = match source {
@@ -105,13 +87,13 @@ impl Reader {
         &self,
         outcomes: impl Iterator<Item = &'o Outcome> + Clone,
     ) -> BTreeSet<String> {
-        let asked = self.snapshot.asked().filter(|_| self.cluster.is_some());
-        let gaps = asked
-            .filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }.to_string()));
-        let untold = gaps
-            .collect::<BTreeSet<_>>()
+        let gaps = self
+            .snapshot
+            .failures()
             .into_iter()
-            .filter(|gap| !outcomes.clone().any(|outcome| outcome.tells_of(gap)));
+            .filter(|_| self.cluster.is_some())
+            .map(|gap| gap.to_string());
+        let untold = gaps.filter(|gap| !outcomes.clone().any(|outcome| outcome.tells_of(gap)));
         untold.map(|gap| format!("{gap}, so something may be overlooked")).collect()
     }
 
@@ -132,7 +114,7 @@ impl Reader {
         };
         let (cluster, started) = (&cluster, Instant::now());
         let read = |query: Query| async move { (cluster.read(&query).await, query) };
-        let mut answers = stream::iter(widen(queries)).map(read).buffer_unordered(PARALLEL_READS);
+        let mut answers = stream::iter(batch(queries)).map(read).buffer_unordered(PARALLEL_READS);
         let mut answered = BTreeMap::new();
         while let Some((listing, query)) = answers.next().await {
             let listing = match listing {
@@ -262,27 +244,5 @@ impl Reader {
     fn drop_watches(&mut self) {
         self.watched.clear();
         self.watches.clear();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::snapshot::Selector;
-
-    fn for_each_node(count: usize, query: &Query) -> BTreeSet<Query> {
-        (0..count).map(|number| query.clone().on(&format!("gpu-{number}"))).collect()
-    }
-
-    #[test]
-    fn many_reads_of_labelled_pods_become_one_list() {
-        let drivers = Query::all(Kind::Pod).labelled(Selector::exists("driver"));
-        assert_eq!(widen(for_each_node(500, &drivers)), std::slice::from_ref(&drivers));
-        assert_eq!(widen(for_each_node(3, &drivers)).len(), 3);
-    }
-
-    #[test]
-    fn every_pod_of_the_cluster_is_never_listed() {
-        assert!(widen(for_each_node(500, &Query::all(Kind::Pod))).iter().all(|query| query.node.is_some()));
     }
 }

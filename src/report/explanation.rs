@@ -131,7 +131,7 @@ impl Explanation {
         let fixes: Vec<&Hint> = diagnosis
             .groups
             .iter()
-            .flat_map(|group| crate::diagnose::remedies(group))
+            .flat_map(crate::diagnose::remedies)
             .filter(|hint| **hint != itself)
             .collect();
         let own = assessment.next_commands(view);

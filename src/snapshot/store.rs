@@ -128,6 +128,13 @@ impl Snapshot {
         self.shelves.values().flat_map(|shelf| shelf.objects.values()).flatten().map(Arc::as_ref)
     }
 
+    /// Each kind that was asked for and could not be read.
+    pub(crate) fn failures(&self) -> Vec<Gap> {
+        let gaps =
+            self.asked().filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }));
+        gaps.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
     /// Each query that was asked, with the reason if it went unanswered.
     pub(crate) fn asked(&self) -> impl Iterator<Item = &(Query, Option<GapCause>)> {
         self.shelves.values().flat_map(|shelf| shelf.asked.values()).flatten()

@@ -19,11 +19,12 @@ pub(crate) struct Drain {
     /// Listed once under the cordon, as kubectl does: a pod that tolerates it may come back for ever.
     pods: Option<BTreeSet<String>>,
     evictor: Evictor,
+    meets_a_budget: bool,
 }
 
 impl Drain {
     pub fn new(take: Take, filters: Filters, removal: Removal) -> Self {
-        Drain { take, filters, removal, pods: None, evictor: Evictor::default() }
+        Drain { take, filters, removal, pods: None, evictor: Evictor::default(), meets_a_budget: false }
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -57,7 +58,11 @@ impl Drain {
         let (gone, claim) = (listed.len() - left.len(), self.take.terms.caller.claim());
         let verb = if self.removal.disable_eviction { "deleted" } else { "evicted" };
         if left.is_empty() {
-            return Ok(Report::new(format!("drained ({} {verb}), held by {claim}", count(gone, "pod"))));
+            let report = Report::new(format!("drained ({} {verb}), held by {claim}", count(gone, "pod")));
+            return Ok(Report {
+                proviso: self.meets_a_budget.then_some("only once the budgets allow it"),
+                ..report
+            });
         }
         let mut report = Report::new(format!(
             "{name} is not drained: {} {} left, {gone} {} gone. {claim} keeps it cordoned",
@@ -80,7 +85,7 @@ impl Drain {
     }
 
     /// Names everything that stands in the way at once. Only what the flags forbid is a refusal.
-    fn check(&self, node: &Node, sorted: &Sorted, cx: &mut Context) -> Flow<()> {
+    fn check(&mut self, node: &Node, sorted: &Sorted, cx: &mut Context) -> Flow<()> {
         let view = cx.view;
         let by_budget = |pod: &&Pod| Some(Blocker::new(pod, view.aside(|| budget_block(pod, view))?.text));
         let candidates = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
@@ -99,6 +104,7 @@ impl Drain {
             ));
         }
         if sorted.blocked.is_empty() {
+            self.meets_a_budget = !budgets.is_empty();
             budgets
                 .into_iter()
                 .for_each(|blocker| cx.warn(format!("{} will block the drain: {}", blocker.pod, blocker.by)));

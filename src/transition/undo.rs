@@ -60,12 +60,13 @@ impl Undo {
         let way_back = match self.way_back.take() {
             Some(way_back) => way_back,
             None => {
-                match self.check(&assessment, cx) {
-                    Err(_) if self.was_undone => {
-                        return Ok(Report::new(format!("had {} undone already", self.deed.id)));
-                    }
-                    checked => checked?,
+                let checked = self.check(&assessment, cx);
+                // An undo that was cut short is finished. One that has been overtaken since is not repeated.
+                let lifted_again = self.lifted() && !assessment.subject.bit().on;
+                if self.was_undone && (checked.is_err() || lifted_again) {
+                    return Ok(Report::new(format!("had {} undone already", self.deed.id)));
                 }
+                checked?;
                 self.plan(&assessment)
             }
         };
@@ -76,12 +77,14 @@ impl Undo {
         }
         if self.restores_fields() {
             let draft = self.reversal(cx)?;
-            if !draft.is_empty() && self.results.is_empty() {
+            if !draft.is_empty() {
                 self.results.push("restored".to_owned());
+                // The markers show which controllers the hold has yet to tell.
+                self.way_back = Some(self.plan(&assessment));
             }
             apply(draft.because(format!("it undoes {}", self.deed.id)))?;
         }
-        Ok(Report::new(self.results.last().map_or("has nothing left to undo", String::as_str)))
+        Ok(Report::new(self.results.first().map_or("has nothing left to undo", String::as_str)))
     }
 
     fn restores_fields(&self) -> bool {

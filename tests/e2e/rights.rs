@@ -69,13 +69,14 @@ fn a_command_that_writes_names_the_right_that_it_lacks() {
 }
 
 /// With the exit code of each.
-const READ_COMMANDS: [(&str, i32); 9] = [
+const READ_COMMANDS: [(&str, i32); 10] = [
     ("status", 0),
     ("why gpu-1", 0),
     ("why mcp/worker", 0),
     ("doctor", 5),
     ("requestors list", 0),
     ("pool list", 0),
+    ("snapshot", 0),
     ("wait nic-1 --for maintenance-ready", 0),
     ("wait nic-1 --for free --timeout 1s", 4),
     ("drain gpu-2 --holder ops --reason fan --dry-run", 0),
@@ -91,7 +92,7 @@ fn cluster_to_read() -> Cluster {
 #[test]
 fn the_reading_role_is_enough_for_every_command_that_only_reads() {
     let cluster = cluster_to_read();
-    for (command, code) in READ_COMMANDS.into_iter().chain([("snapshot", 0), ("history", 0), ("states", 0)]) {
+    for (command, code) in READ_COMMANDS.into_iter().chain([("history", 0), ("states", 0)]) {
         cluster.nodemaint(command).user(&User::reader()).run().code(code).never_says("may not");
     }
     let denied: Vec<_> = cluster.audit().into_iter().filter(|request| request.code == 403).collect();

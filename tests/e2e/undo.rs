@@ -215,3 +215,13 @@ fn a_writer_killed_in_mid_line_loses_no_earlier_entry_and_harms_no_later_one() {
     apply(&cluster, "undo 1");
     assert!(!cluster.node("n1").is_cordoned());
 }
+
+#[test]
+fn an_undo_that_was_overtaken_is_not_repeated() {
+    let cluster = Cluster::new();
+    cluster.orphaned_node("gpu-1");
+    for command in ["reset gpu-1 --yes", "undo --yes", "uncordon gpu-1 --yes"] {
+        cluster.run(command).success();
+    }
+    cluster.unchanged_by(|| cluster.run("undo 1 --yes").success().says("undone already"));
+}

@@ -41,8 +41,8 @@ pub(in crate::cli) struct Args {
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let mut reader = session.reader().await?;
-        let answer = ask(&mut reader, survey).await?;
-        session.warn_of(&answer.gaps);
+        ask(&mut reader, survey).await?;
+        session.warn_of(&reader.snapshot().failures());
         let Some(path) = self.file.filter(|path| path.as_os_str() != "-") else {
             session.terminal.out().note(write(reader.snapshot(), io::stdout().lock()));
             return Ok(Exit::Done);

@@ -39,6 +39,7 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
         return Ok(exit);
     }
     let suffix = match dry_run {
+        _ if command == "wait" => "",
         DryRun::None => "",
         DryRun::Client => " (dry run)",
         DryRun::Server => " (server dry run)",
@@ -52,7 +53,17 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
         if outcome.ending != Ending::Done {
             trouble(outcome, result, &setting, session);
         } else if is_table {
-            terminal.out().line(&format!("{} {}{suffix}", outcome.subject, result.message));
+            let proviso = outcome
+                .report
+                .proviso
+                .filter(|_| dry_run != DryRun::None)
+                .map(|proviso| format!(", {proviso}"));
+            terminal.out().line(&format!(
+                "{} {}{}{suffix}",
+                outcome.subject,
+                result.message,
+                proviso.unwrap_or_default()
+            ));
         }
         steps.extend(
             outcome.report.hints.iter().filter(|_| outcome.ending != Ending::Done || dry_run == DryRun::None),

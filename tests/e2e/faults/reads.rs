@@ -54,7 +54,7 @@ fn a_passing_fault_at_a_read_of_any_kind_leaves_the_answer_as_it_is() {
         let flags = if fault == Fault::Stall { IMPATIENT } else { "" };
         let output = cluster.nodemaint(&format!("snapshot {flags}")).via(&proxy).run();
         if fault == Fault::Status(409) {
-            output.says("injected fault 409");
+            output.says(&format!("reading {} failed", kind.qualified()));
         } else if !(fault == Fault::Stall && output.mentions("within 2s") && proxy.fired() == 0) {
             let is_same = output.exit == Some(0) && contents(&output) == clean;
             let is_told = fault == Fault::Stall && output.mentions("within 2s");

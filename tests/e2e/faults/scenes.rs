@@ -116,6 +116,7 @@ pub const RESETS_AND_POOLS: &[Scene] = &[
     scene("`pool pause`", "pool pause NAME --holder ops --reason freeze", Stage::idle_pool),
     scene("`pool unpause`", "pool unpause NAME --holder ops", Stage::idle_pool)
         .after("pool pause NAME --holder ops --reason freeze"),
+    scene("`undo` of a `reset`", "undo", |stage, name| stage.cluster.orphaned_node(name)).after("reset NAME"),
 ];
 
 pub const HOLDS: &[Scene] = &[

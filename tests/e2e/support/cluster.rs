@@ -141,11 +141,6 @@ impl Cluster {
         self.operator_without(&["get", "list", "watch"], &kind.qualified())
     }
 
-    /// Uninstalls one custom kind. Slow: it costs the next test a few seconds too.
-    pub fn remove_crd(&self, kind: Kind) {
-        self.server.remove_crd(&kind.qualified());
-    }
-
     /// Kills the API server. Its port then refuses connections.
     pub fn stop_apiserver(&self) {
         self.server.stop_apiserver();

@@ -41,7 +41,7 @@ mod transport;
 mod user;
 mod wait;
 
-pub use api::{Api, Fingerprint, Rejection};
+pub use api::Api;
 pub use audit::Audited;
 pub use build::*;
 pub use cluster::Cluster;

@@ -26,12 +26,6 @@ fn phase_status(phase: &str) -> Value {
 }
 
 impl Draft {
-    /// Gives it another `name` or `namespace/name`.
-    pub fn named(self, id: &str) -> Self {
-        let renamed = Draft::new(self.kind, id);
-        Draft { id: renamed.id, ..self.merge(renamed.body) }
-    }
-
     /// A NodeMaintenance in `phase`, with the finalizer, the record (`false`) and the ready time
     /// that it would have by then. The node is left alone: cordon it as `manager`.
     pub fn phase(self, phase: &str) -> Self {

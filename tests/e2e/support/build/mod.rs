@@ -12,7 +12,7 @@ pub use drivers::{Driver, DriverOperator, DriverPod, Installed};
 pub use maintenance::{MAINTENANCE_RECORD, maintenance, maintenance_config};
 pub use nodes::node;
 pub use pools::{infrastructure, mco_key, pool, rendered_config};
-pub use programs::{KURED_LOCK, Liveness, kured, kured_lock, lease, nodewright, skyhook};
+pub use programs::{KURED_LOCK, Liveness, kured, kured_lock, nodewright, skyhook};
 use serde_json::{Value, json};
 pub use workloads::{budget, daemon_set, deployment, pod};
 

@@ -33,10 +33,6 @@ impl Draft {
         self.only(Kind::Node).push("spec", "taints", taint)
     }
 
-    pub fn taint(self, key: &str, value: &str, effect: &str) -> Self {
-        self.only(Kind::Node).push("spec", "taints", json!({"key": key, "value": value, "effect": effect}))
-    }
-
     /// A node whose kubelet is down, or a running pod that fails its probe.
     pub fn not_ready(mut self) -> Self {
         if self.kind == Kind::Pod {

@@ -15,11 +15,9 @@ use crate::support::wait::holds_within;
 pub mod keys {
     pub const ENTER: &str = "\r";
     pub const SPACE: &str = " ";
-    pub const UP: &str = "\x1b[A";
     pub const DOWN: &str = "\x1b[B";
     pub const ESCAPE: &str = "\x1b";
     pub const CTRL_C: &str = "\x03";
-    pub const CTRL_D: &str = "\x04";
 }
 
 /// Stdin, stdout and stderr are all the terminal, so everything shown counts as stdout.
@@ -68,11 +66,6 @@ impl Terminal {
 
     pub fn send_line(&mut self, text: &str) -> &mut Self {
         self.send(text).send(keys::ENTER)
-    }
-
-    /// For signals and the output so far.
-    pub fn process(&mut self) -> &mut Running {
-        &mut self.running
     }
 
     /// Waits for the end. Stdout is the plain text that was shown.
