@@ -73,7 +73,10 @@ class Api:
     def send(
         self, method: str, path: str, body: Json | None = None, accept: str = "application/json"
     ) -> bytes:
-        if not hasattr(self.local, "connection"):
+        # The server closes a connection that has been idle for 90 s, as during a slow rival's turn.
+        is_stale = time.monotonic() - getattr(self.local, "used", float("-inf")) > 30
+        self.local.used = time.monotonic()
+        if is_stale:
             trust = ssl.create_default_context(cafile=self.authority)
             self.local.connection = http.client.HTTPSConnection(
                 "127.0.0.1", self.port, timeout=120, context=trust

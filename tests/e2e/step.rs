@@ -46,7 +46,7 @@ pub fn cooperate(cluster: &Cluster, installed: &Installed) {
     cluster.release_deleted_maintenances();
 }
 
-fn follow_to_the_end(cluster: &Cluster, installed: &Installed, nodes: &str) -> Output {
+pub fn follow_to_the_end(cluster: &Cluster, installed: &Installed, nodes: &str) -> Output {
     let mut running = cluster.nodemaint(&format!("step {nodes} --until {DONE} --yes")).spawn();
     running.wait_until("the route ends", |output| {
         cooperate(cluster, installed);
@@ -56,7 +56,7 @@ fn follow_to_the_end(cluster: &Cluster, installed: &Installed, nodes: &str) -> O
 }
 
 #[track_caller]
-fn assert_upgraded(cluster: &Cluster, installed: &Installed, name: &str) {
+pub fn assert_upgraded(cluster: &Cluster, installed: &Installed, name: &str) {
     let (node, driver) = (cluster.node(name), installed.driver);
     assert_eq!((installed.state(name).as_str(), node.is_cordoned()), (DONE, false), "{name}: {node:?}");
     let mut marks = node.markers(&driver.key(""));
@@ -67,7 +67,7 @@ fn assert_upgraded(cluster: &Cluster, installed: &Installed, name: &str) {
 }
 
 /// A cordoned node in the middle of its upgrade.
-fn under_way(cluster: &Cluster, operator: DriverOperator, state: &str, pod: DriverPod) -> Installed {
+pub fn under_way(cluster: &Cluster, operator: DriverOperator, state: &str, pod: DriverPod) -> Installed {
     let installed = cluster.install(operator);
     installed.add_node("n1", state, pod);
     installed.cordon("n1");
@@ -360,68 +360,6 @@ fn a_step_that_cannot_be_taken_names_the_cause_and_changes_nothing() {
     refused("retry n1 --driver gpu", 3, "autoUpgrade");
     cluster.delete(Kind::ClusterPolicy, "cluster-policy");
     refused("step n1 --driver gpu", 3, "ClusterPolicy");
-}
-
-#[test]
-fn retry_warns_while_the_cause_remains_and_does_not_take_its_own_cordon_for_a_persons() {
-    let cluster = Cluster::new();
-    let gpu = under_way(&cluster, DriverOperator::gpu(), "upgrade-failed", DriverPod::Stale);
-    gpu.set_validator("n1", true);
-    cluster.add(pod("notebook", "n1").gpu().bare());
-    cluster.run("retry n1 --yes").success().stderr_has("fail again").stderr_has("notebook");
-    assert_eq!(gpu.state("n1"), "upgrade-required");
-    cluster.purge(Kind::Pod, "notebook");
-    follow_to_the_end(&cluster, &gpu, "n1");
-    assert_upgraded(&cluster, &gpu, "n1");
-}
-
-#[test]
-fn only_restart_pod_replaces_a_driver_pod_that_is_up_to_date() {
-    let cluster = Cluster::new();
-    let gpu = cluster.failed_upgrade_node("n1");
-    gpu.set_validator("n1", true);
-    cluster.unchanged_by(|| cluster.run("retry n1 --abort --yes").code(3).says("old driver"));
-    cluster.run("retry n1 --yes").success().stderr_has("--restart-pod");
-    assert!(gpu.has_pod("n1"));
-    gpu.set_state("n1", "upgrade-failed");
-    cluster.run("retry n1 --restart-pod --yes").success();
-    assert!(!gpu.has_pod("n1"));
-    cooperate(&cluster, &gpu);
-    follow_to_the_end(&cluster, &gpu, "n1");
-    assert_upgraded(&cluster, &gpu, "n1");
-}
-
-#[test]
-fn abort_gives_the_node_back_skipped_until_it_is_unskipped() {
-    let cluster = Cluster::new();
-    let gpu = under_way(&cluster, DriverOperator::gpu(), "upgrade-failed", DriverPod::Stale);
-    cluster.run("retry n1 --abort --yes").success().says("unskip n1");
-    assert!(!cluster.node("n1").is_cordoned() && gpu.has_pod("n1"));
-    cluster.unchanged_by(|| {
-        cluster.run("retry n1 --abort --yes").success();
-        cluster.run("skip n1 --yes").success();
-        cluster.run("step n1 --yes").code(4).says(&Driver::Gpu.skip_label());
-    });
-    cluster.run("unskip n1 --yes").success();
-    cluster.run("step n1 --yes").success();
-    assert_eq!(gpu.state("n1"), "cordon-required");
-}
-
-#[test]
-fn skip_covers_each_driver_of_the_node_unless_one_is_named() {
-    let cluster = Cluster::new();
-    cluster.install(DriverOperator::gpu()).add_node("n1", DONE, DriverPod::Ready);
-    cluster.install(DriverOperator::ofed()).manage("n1", DONE, DriverPod::Ready);
-    for (command, skipped) in [
-        ("skip n1", [true, true]),
-        ("unskip n1 --driver gpu", [false, true]),
-        ("unskip n1", [false, false]),
-        ("skip n1 --driver gpu", [true, false]),
-    ] {
-        cluster.run(&format!("{command} --yes")).success();
-        let is_skipped = |driver: Driver| cluster.node("n1").label(&driver.skip_label()) == Some("true");
-        assert_eq!([Driver::Gpu, Driver::Ofed].map(is_skipped), skipped, "{command}");
-    }
 }
 
 #[test]

@@ -45,7 +45,12 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
         DryRun::Server => " (server dry run)",
     };
     if results.is_empty() {
-        terminal.err().line(if command == "reset" { "Nothing to reset." } else { "No resources found." });
+        terminal.err().line(match command {
+            "reset" => "Nothing to reset.",
+            "undo" => "Nothing to undo: the journal has no entry for this cluster.",
+            "run" => "No node is left to run on.",
+            _ => "No resources found.",
+        });
     }
     let setting = Setting { writes: command != "wait", is_one_of_many: results.len() > 1, suffix };
     let mut steps = Vec::new();

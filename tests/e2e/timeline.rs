@@ -1,0 +1,45 @@
+//! The timeline in `why`.
+
+use crate::support::*;
+
+const DAY: i64 = 24 * 3600;
+
+fn timeline(cluster: &Cluster, name: &str) -> Vec<Value> {
+    cluster.run(&format!("why {name} -o json")).success().item(name)["timeline"].as_array().unwrap().clone()
+}
+
+#[test]
+fn a_timeline_is_exact_only_where_something_recorded_the_time() {
+    let cluster = Cluster::new();
+    cluster.add(node("dated").cordoned_since(DAY).cordoned_by("kubectl"));
+    cluster.hand_cordoned_node("undated");
+    let first = &timeline(&cluster, "dated")[0];
+    assert_eq!((&first["source"], &first["exact"]), (&json!("taint"), &json!(true)));
+    assert_eq!(first["time"], cluster.node("dated")["spec"]["taints"][0]["timeAdded"]);
+    let mut guesses = timeline(&cluster, "undated");
+    guesses.retain(|moment| moment["exact"] == false);
+    assert!(guesses.len() == 1 && guesses[0]["source"] == "managedFields", "{guesses:?}");
+
+    cluster.run("cordon dated --reason 'bad fan' --yes").success();
+    let moments = timeline(&cluster, "dated");
+    for source in ["hold", "Event of kubectl-nodemaint"] {
+        let tells =
+            |moment: &Value| moment["source"] == source && moment["what"].to_string().contains("bad fan");
+        assert!(moments.iter().any(tells), "{source}: {moments:?}");
+    }
+}
+
+#[test]
+fn events_of_one_second_stay_in_the_order_in_which_they_came() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    let (time, reasons) = (ago(600), ["Rebooted", "Starting", "NodeReady", "Cordoned"]);
+    for (number, reason) in reasons.iter().enumerate() {
+        cluster.add(Draft::new(Kind::Event, &format!("n1.{number}")).merge(json!({
+            "involvedObject": {"kind": "Node", "name": "n1"}, "reason": reason, "message": "seen",
+            "firstTimestamp": time, "lastTimestamp": time,
+        })));
+    }
+    let told: Vec<_> = timeline(&cluster, "n1").iter().take(4).map(|moment| moment["what"].clone()).collect();
+    assert_eq!(told, reasons.map(|reason| format!("{reason}: seen")));
+}
