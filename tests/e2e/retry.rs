@@ -51,8 +51,8 @@ fn abort_gives_the_node_back_skipped_until_it_is_unskipped() {
 #[test]
 fn skip_covers_each_driver_of_the_node_unless_one_is_named() {
     let cluster = Cluster::new();
-    cluster.install(DriverOperator::gpu()).add_node("n1", DONE, DriverPod::Ready);
-    cluster.install(DriverOperator::ofed()).manage("n1", DONE, DriverPod::Ready);
+    cluster.install(DriverOperator::gpu()).add_node("n1", "upgrade-done", DriverPod::Ready);
+    cluster.install(DriverOperator::ofed()).manage("n1", "upgrade-done", DriverPod::Ready);
     for (command, skipped) in [
         ("skip n1", [true, true]),
         ("unskip n1 --driver gpu", [false, true]),
