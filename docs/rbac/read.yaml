@@ -1,5 +1,6 @@
 # For the commands that change nothing: status, why, doctor, wait, snapshot, the lists, and plans.
 # Rules for a kind that the cluster does not have are harmless.
+# `get` shows nothing that `list` does not, and lets you run the `kubectl describe` of a hint.
 #
 #   kubectl apply -f read.yaml
 #   kubectl create clusterrolebinding nodemaint-read --clusterrole nodemaint-read --group GROUP

@@ -15,6 +15,7 @@ impl Actor<Node> for SystemUpgrade {
         let claim = |plan: &UpgradePlan| {
             Claim::active(ID, format!("{} is being applied to the node", plan.meta.reference()))
                 .accounting(Account::when(node.bit.written_by(MANAGER)))
+                .draining(plan.evicts)
                 .waiting_for("the Plan's Job to succeed")
         };
         scene.view.all(Kind::UpgradePlan).find(applies).found().map(claim).into_iter().collect()

@@ -66,11 +66,16 @@ fn field_selector(query: &Query) -> String {
     let mut terms: Vec<_> = query.name.iter().map(|name| term("metadata.name", name)).collect();
     match (query.kind, &query.node) {
         (Kind::Pod, Some(node)) => terms.push(term("spec.nodeName", node)),
-        // No other Events are of use, and they are far more.
-        (Kind::Event, node) => {
-            terms.push(term("involvedObject.kind", "Node"));
-            terms.extend(node.iter().map(|node| term("involvedObject.name", node)));
+        (Kind::Event, Some(about)) => {
+            let (kind, name) =
+                about.split_once('/').map_or((Kind::Node, &**about), |(_, name)| (Kind::Pool, name));
+            terms.extend([
+                term("involvedObject.kind", kind.resource().kind),
+                term("involvedObject.name", name),
+            ]);
         }
+        // A selector cannot say "nodes or pools". This leaves out most of the rest.
+        (Kind::Event, None) => terms.push("involvedObject.kind!=Pod".to_owned()),
         _ => {}
     }
     terms.join(",")
@@ -120,7 +125,10 @@ mod tests {
         let on_node = |kind| field_selector(&Query::all(kind).on("n1"));
         assert_eq!(on_node(Kind::Event), "involvedObject.kind=Node,involvedObject.name=n1");
         assert_eq!(on_node(Kind::Maintenance), "");
-        assert_eq!(field_selector(&Query::all(Kind::Event)), "involvedObject.kind=Node");
+        assert_eq!(
+            field_selector(&Query::all(Kind::Event).on("mcp/gpu")),
+            "involvedObject.kind=MachineConfigPool,involvedObject.name=gpu"
+        );
     }
 
     #[test]

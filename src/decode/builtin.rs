@@ -7,8 +7,8 @@ use super::tree::{Read, Tree};
 use super::writer::bit;
 use crate::actors::reads_env;
 use crate::snapshot::{
-    Budget, Condition, Container, DaemonSet, Deployment, Event, Kind, Lease, Meta, Node, Pod, ResourceClaim,
-    Revision, Taint,
+    Budget, Condition, Container, DaemonSet, Deployment, Event, Kind, Lease, Meta, Node, ObjectRef, Pod,
+    ResourceClaim, Revision, Taint,
 };
 
 pub(super) fn node(meta: Meta, object: &Tree) -> Read<'_, Node> {
@@ -105,11 +105,15 @@ fn env(pod_spec: &Tree) -> Read<'_, BTreeMap<String, String>> {
 }
 
 pub(super) fn event(meta: Meta, object: &Tree) -> Read<'_, Event> {
-    let about_a_node = object.at("involvedObject.kind").text()? == "Node";
+    let (involved, name) =
+        (object.at("involvedObject.kind").text()?, object.at("involvedObject.name").text()?);
+    let kind = [Kind::Node, Kind::Pool].into_iter().find(|kind| kind.resource().kind == involved);
     let time = |field| object.at(field).time_if_shown();
     Ok(Event {
         meta,
-        node: if about_a_node { object.at("involvedObject.name").text()? } else { String::new() },
+        about: kind
+            .map(|kind| ObjectRef { kind, namespace: String::new(), name }.argument())
+            .unwrap_or_default(),
         reason: object.at("reason").text()?,
         message: object.at("message").text()?,
         source: match object.at("reportingComponent").text()? {

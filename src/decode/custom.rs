@@ -103,9 +103,11 @@ pub(super) fn medik8s_maintenance(meta: Meta, object: &Tree) -> Read<'_, Medik8s
 }
 
 pub(super) fn upgrade_plan(meta: Meta, object: &Tree) -> Read<'_, UpgradePlan> {
+    let drains = object.at("spec.drain").is_present()?;
     Ok(UpgradePlan {
         meta,
-        cordons: object.at("spec.cordon").flag()? || object.at("spec.drain").is_present()?,
+        cordons: drains || object.at("spec.cordon").flag()?,
+        evicts: drains && !object.at("spec.drain.disableEviction").flag()?,
         applying: object.at("status.applying").each(Tree::text)?,
     })
 }

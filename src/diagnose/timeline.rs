@@ -79,6 +79,7 @@ pub(crate) fn timeline(assessment: &Assessment, view: &View) -> Vec<Moment> {
             moments.conditions(pool.conditions.iter().filter(|condition| condition.is_true()))
         }
     }
+    view.aside(|| of_events(subject, &mut moments, view));
     moments.0.sort_by_key(|moment| moment.time);
     moments.0
 }
@@ -102,7 +103,10 @@ fn of_node(node: &Node, moments: &mut Moments, view: &View) {
         moments.add(found.ready_time(), "marker", format!("{name} became Ready"));
         moments.add(found.meta.deleted, "object", format!("{name} was deleted"));
     }
-    let mut events = view.list::<Event>(Query::all(Kind::Event).on(node.name())).items;
+}
+
+fn of_events(subject: Subject, moments: &mut Moments, view: &View) {
+    let mut events = view.list::<Event>(Query::all(Kind::Event).on(&subject.reference().argument())).items;
     // Most Events are dated to the second only, but their names end in a finer time.
     events.sort_by_key(|event| (event.time, &event.meta.name));
     for event in &events[events.len().saturating_sub(NEWEST_EVENTS)..] {

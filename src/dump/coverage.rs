@@ -10,7 +10,7 @@ use crate::snapshot::{GapCause, Kind, Query};
 
 /// What `kubectl cluster-info dump` lists, one namespace at a time.
 const CLUSTER_INFO_KINDS: [Kind; 4] = [Kind::Pod, Kind::Event, Kind::DaemonSet, Kind::Deployment];
-/// On every OpenShift cluster, and in no add-on's must-gather: only a full folder of CRDs has it.
+/// The default must-gather takes every CRD, as kube-apiserver's related objects. An add-on's takes its own.
 const OPENSHIFT_CRD: &str = "clusterversions.config.openshift.io";
 
 /// What one file showed, apart from its objects.
@@ -187,7 +187,8 @@ impl Bundle<'_> {
                 return Some(Err(GapCause::Failed("the bundle's collector could not list them".to_owned())));
             }
         }
-        let is_limited = self.file("namespaces").is_some_and(|file| !file.lists_namespaces)
+        // The collector passes over a namespace where it has too few rights, and writes no pods for it.
+        let is_limited = (self.file("namespaces").is_some() && !self.has_every_namespace(Kind::Pod))
             || self.file("namespaces-errors").is_some();
         // Whoever names single files may have left out the one with the objects.
         let may_lack_some = crds.place.is_named || (kind.resource().namespaced && is_limited);

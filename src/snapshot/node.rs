@@ -100,8 +100,8 @@ impl Pool {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Event {
     pub meta: Meta,
-    /// `involvedObject.name` if that is a Node, else empty.
-    pub node: String,
+    /// A node's name, or `mcp/NAME`. Empty if it is about anything else.
+    pub about: String,
     pub reason: String,
     pub message: String,
     /// `reportingComponent`, else `source.component`.

@@ -91,11 +91,11 @@ impl Typed for Object {
 }
 
 impl Object {
-    /// The node that a pod runs on, or that an Event or a maintenance is about; else empty.
+    /// The node that a pod runs on, or that a maintenance is about; an Event's subject; else empty.
     pub fn node(&self) -> &str {
         match self {
             Object::Pod(pod) => &pod.node,
-            Object::Event(event) => &event.node,
+            Object::Event(event) => &event.about,
             Object::Maintenance(maintenance) => &maintenance.node,
             Object::Medik8sMaintenance(maintenance) => &maintenance.node,
             _ => "",

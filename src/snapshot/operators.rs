@@ -164,6 +164,8 @@ pub(crate) struct UpgradePlan {
     pub meta: Meta,
     /// `spec.cordon` is true, or `spec.drain` is present.
     pub cordons: bool,
+    /// `spec.drain` is present, without `disableEviction`.
+    pub evicts: bool,
     /// `status.applying`.
     pub applying: Vec<String>,
 }

@@ -56,6 +56,7 @@ impl Query {
             && fits(&self.name, &meta.name)
             && fits(&self.namespace, &meta.namespace)
             && fits(&self.node, object.node())
+            && !(self.kind == Kind::Event && object.node().is_empty())
             && self.labels.matches(&meta.labels)
     }
 

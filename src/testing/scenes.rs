@@ -203,7 +203,9 @@ pub(crate) static SCENES: &[Scene] = &[
         |c| c.annotated("nvsentinel.nvidia.com/validation-session", "[{}]")),
     scene("nvsentinel: no fault left", "fault-quarantine", "orphaned: nvsentinel orphaned", |c| with_quarantine(c, "[]")),
     scene("system-upgrade: applying", "kubectl", "held: system-upgrade active",
-        |c| c.with(UpgradePlan { meta: meta(Kind::UpgradePlan, "k3s"), cordons: true, applying: vec![NODE.to_owned()] })),
+        |c| c.with(UpgradePlan {
+            meta: meta(Kind::UpgradePlan, "k3s"), cordons: true, evicts: true, applying: vec![NODE.to_owned()],
+        })),
     scene("flatcar: rebooting", "update-agent", "held: flatcar active",
         |c| c.with(daemonset("update-agent")).annotated(REBOOTING, "true").annotated(AGENT_CORDONED, "true")),
     scene("flatcar: uninstalled", "update-agent", "orphaned: flatcar orphaned",

@@ -3,18 +3,11 @@
 use crate::actors::Subject;
 use crate::diagnose::{Assessment, Diagnosis, Verdict, cautions};
 use crate::rules::upgrade::{Driver, Pass, State};
-use crate::snapshot::{Event, Gap, Kind, Node, Object, Query, View};
+use crate::snapshot::{Gap, Kind, Node, Object, View};
 
 /// Kinds that are too large to save whole, and are read only as far as a decision asks for them.
-const IN_PART: [Kind; 7] = [
-    Kind::Pod,
-    Kind::Event,
-    Kind::Lease,
-    Kind::Revision,
-    Kind::ResourceClaim,
-    Kind::SriovNodeState,
-    Kind::Machine,
-];
+const IN_PART: [Kind; 6] =
+    [Kind::Pod, Kind::Lease, Kind::Revision, Kind::ResourceClaim, Kind::SriovNodeState, Kind::Machine];
 
 /// The error is that the nodes cannot be read.
 pub(crate) fn survey(view: &View) -> Result<(), Gap> {
@@ -37,7 +30,6 @@ pub(crate) fn survey(view: &View) -> Result<(), Gap> {
         let is_busy = Driver::ALL
             .iter()
             .any(|driver| !driver.state(node).is_at_rest() && driver.state(node) != State::UpgradeRequired);
-        view.list::<Event>(Query::all(Kind::Event).on(node.name()));
         if is_busy || assessment.verdict != Verdict::Free {
             view.pods_on(node.name());
         }

@@ -43,3 +43,17 @@ fn events_of_one_second_stay_in_the_order_in_which_they_came() {
     let told: Vec<_> = timeline(&cluster, "n1").iter().take(4).map(|moment| moment["what"].clone()).collect();
     assert_eq!(told, reasons.map(|reason| format!("{reason}: seen")));
 }
+
+#[test]
+fn a_pools_timeline_has_its_own_events_live_and_in_a_snapshot() {
+    let cluster = Cluster::new();
+    cluster.pool_with_nodes("gpu", &["gpu"]);
+    cluster.run("cordon gpu --reason 'of the node' --yes").success();
+    cluster.run("pool pause gpu --reason 'of the pool' --yes").success();
+    cluster.run("pool unpause gpu --yes").success();
+    cluster.run("snapshot saved.json").success();
+    for source in ["", "-f saved.json"] {
+        let why = cluster.run(&format!("why mcp/gpu {source}")).success();
+        why.stdout_has("of the pool").never_says("of the node");
+    }
+}

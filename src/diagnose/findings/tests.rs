@@ -35,6 +35,7 @@ fn a_budget_blocks_only_a_drain_that_is_running() {
         ("medik8s running", medik8s("Running"), true),
         ("medik8s failed", medik8s("Failed"), false),
         ("sriov drained", Scene::named("sriov: drained").cordoned(), false),
+        ("system-upgrade", Scene::named("system-upgrade: applying").cordoned(), true),
         ("nodewright", nodewright.clone(), false),
         ("nodewright draining", nodewright.annotated("nodewright.nvidia.com/drainStart_kernel", "now"), true),
     ] {

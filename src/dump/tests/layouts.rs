@@ -151,6 +151,14 @@ fn a_troubleshoot_bundle_of_some_namespaces_covers_no_others() {
 }
 
 #[test]
+fn a_troubleshoot_bundle_covers_no_namespace_that_its_collector_passed_over() {
+    assert!(troubleshoot(&[]).covers(Query::all(Kind::Maintenance)));
+    let all = named("NamespaceList", &["default", "ml", "denied"]);
+    let dump = troubleshoot(&[("cluster-resources/namespaces.json", all)]);
+    assert!(!dump.covers(Query::all(Kind::Maintenance)) && dump.covers(Query::all(Kind::Skyhook)));
+}
+
+#[test]
 fn an_insights_archive_has_nodes_without_a_kind_and_only_samples_of_pods() {
     let dump = load_folder(&[
         ("config/node/a.json", json!({"metadata": {"name": "a"}}).to_string()),
