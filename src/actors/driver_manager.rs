@@ -16,6 +16,9 @@ const CLAIM: &str = "nvidia.com/gpu-driver-manager.node-cordoned";
 const UPGRADES_ENABLED: &str = "nvidia.com/gpu-driver-upgrade-enabled";
 pub(super) const ANNOTATIONS: &[&str] = &[RECORD, CLAIM, UPGRADES_ENABLED];
 
+pub(super) const EVICTS_GPU_PODS: &str = "ENABLE_GPU_POD_EVICTION";
+pub(super) const DRAINS: &str = "ENABLE_AUTO_DRAIN";
+
 const PAUSED: &str = "paused-for-driver-upgrade";
 
 pub(super) struct DriverManager;
@@ -26,6 +29,12 @@ pub(crate) fn unfinished<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Option<
         let manager = pod.init_containers.iter().find(|container| container.name == CONTAINER)?;
         (!manager.completed).then_some((pod, manager))
     })
+}
+
+/// Otherwise it does not touch the cordon either.
+fn evicts(pod: &Pod) -> bool {
+    let is = |name, value| pod.env.get(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
+    !is(EVICTS_GPU_PODS, "false") || is(DRAINS, "true")
 }
 
 /// Looks at all the node's pods: a driver pod's labels differ between releases.
@@ -83,6 +92,7 @@ impl Actor<Node> for DriverManager {
                     ClaimId::DriverManager,
                     format!("{sign}; it is at work in pod {}{restarts}", pod.meta.name),
                 )
+                .draining(evicts(pod))
             }
             other => Claim::judged(
                 ClaimId::DriverManager,
@@ -105,7 +115,7 @@ impl Actor<Node> for DriverManager {
         let record = node.meta.annotation(RECORD);
         let is_running = || {
             let pod = driver_pod(Driver::Gpu, node.name(), scene.view);
-            unfinished(pod.ok().flatten()).is_some()
+            unfinished(pod.ok().flatten()).is_some_and(|(pod, _)| evicts(pod))
         };
         let may_cordon =
             node.meta.annotation(UPGRADES_ENABLED).is_none() && !Driver::Gpu.state(node).claims_the_node();

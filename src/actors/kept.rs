@@ -34,6 +34,8 @@ pub(crate) fn reads_env(name: &str) -> bool {
         Requestor::NAMESPACE,
         Requestor::PREFIX,
         requestor::DRAIN_CONTROLLER_ID,
+        driver_manager::EVICTS_GPU_PODS,
+        driver_manager::DRAINS,
     ]
     .contains(&name)
 }

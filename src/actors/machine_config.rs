@@ -18,6 +18,9 @@ impl Actor<Node> for MachineConfigOperator {
         let config = node.meta.annotation(DESIRED_CONFIG).unwrap_or("a new config");
         let state = node.meta.annotation(STATE).unwrap_or("Done");
         let (doing, waits_for) = match request(node) {
+            Some(Request::Drain { done: false }) if !node.bit.on => {
+                ("wants to drain the node for", "the drain")
+            }
             Some(Request::Drain { done: false }) => ("is draining the node for", "the drain to finish"),
             Some(Request::Drain { done: true }) => ("has drained the node for", "the update and the reboot"),
             Some(Request::Uncordon { done: false }) if node.bit.on => {
@@ -40,12 +43,9 @@ impl Actor<Node> for MachineConfigOperator {
         };
         let claim = Claim::active(ID, format!("it {doing} {config}{trouble}")).waiting_for(waits_for);
         let claim = claim.draining(request(node) == Some(Request::Drain { done: false }));
-        // Until the drain is acknowledged the controller has yet to cordon, or cordons again.
-        vec![
-            claim
-                .accounting(Account::when(wrote))
-                .needs_the_bit_if(request(node) == Some(Request::Drain { done: true })),
-        ]
+        // Until the drain is acknowledged or has failed, the controller has yet to cordon, or cordons again.
+        let needs = matches!(request(node), Some(Request::Drain { done }) if done || is_degraded(node));
+        vec![claim.accounting(Account::when(wrote)).needs_the_bit_if(needs)]
     }
 
     fn parties(&self, node: &Node, claims: &[Claim], _scene: &Scene) -> Vec<Party> {

@@ -39,6 +39,9 @@ fn judge(maintenance: &Maintenance, standings: &[Standing]) -> Claim {
             MaintenancePhase::Draining if !maintenance.waits_for_eviction.is_empty() => {
                 format!("the eviction of {}", some_of(&maintenance.waits_for_eviction))
             }
+            MaintenancePhase::Cordon | MaintenancePhase::Draining => {
+                "the maintenance operator to drain the node".to_owned()
+            }
             MaintenancePhase::WaitForPodCompletion => "pods to finish".to_owned(),
             _ => format!("{names} to finish"),
         };

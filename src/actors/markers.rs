@@ -68,7 +68,9 @@ impl Remover {
             }
             None => return None,
         };
-        let claim = Claim::active(self.id.clone(), evidence).accounting(Account::when(wrote));
+        let claim = Claim::active(self.id.clone(), evidence)
+            .accounting(Account::when(wrote))
+            .draining(taint.is_some() && self.id != ClaimId::AwsTermination);
         Some(Claim { since, ..claim.needing(if wrote { Need::WhileOn } else { Need::Never }) })
     }
 }

@@ -65,15 +65,10 @@ impl Actor<Node> for NvSentinel {
                 let checks =
                     some_of(faults.iter().map(|fault| fault["checkName"].as_str().unwrap_or("a fault")));
                 let claim = Claim::active(ID, format!("it quarantined the node for {checks}{state}"));
-                // A rule may only taint.
-                let need = if is_true(node, CORDONED) {
-                    Need::Always
-                } else if wrote {
-                    Need::WhileOn
-                } else {
-                    Need::Never
-                };
-                claim.needing(need).waiting_for(if has_failed(node) {
+                // A rule may only taint. Markers without the bit are a dry run: an uncordon removes them.
+                let need = if wrote || is_true(node, CORDONED) { Need::WhileOn } else { Need::Never };
+                let drains = matches!(node.meta.label(STATE_LABEL), Some("draining" | "drain-failed"));
+                claim.needing(need).draining(drains).waiting_for(if has_failed(node) {
                     "a person"
                 } else {
                     "the fault to clear"

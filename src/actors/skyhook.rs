@@ -24,7 +24,9 @@ fn suffix(key: &str) -> Option<&str> {
 pub(super) fn reads(key: &str) -> bool {
     let read = |rest: &str| {
         matches!(rest, "pause" | "disable")
-            || ["cordon_", "status_", "drainStart_"].iter().any(|stem| rest.starts_with(stem))
+            || ["cordon_", "status_", "drainStart_", "drainBlocked_"]
+                .iter()
+                .any(|stem| rest.starts_with(stem))
     };
     key == RUNTIME_REQUIRED || suffix(key).is_some_and(read)
 }
@@ -79,7 +81,9 @@ fn at_work(name: &str, object: &Skyhook, node: &Node) -> Claim {
     };
     Claim::active(ClaimId::Skyhook(name.to_owned()), format!("its status here is {status}{stall}"))
         .waiting_for(waits_for)
-        .draining(names(node, "drainStart_").any(|draining| draining == name))
+        .draining(
+            names(node, "drainStart_").chain(names(node, "drainBlocked_")).any(|draining| draining == name),
+        )
 }
 
 fn keyed(name: &str, node: &Node, view: &View) -> Claim {

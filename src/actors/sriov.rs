@@ -1,10 +1,11 @@
 //! The SR-IOV operator, on nodes and on pools. Up to v1.2 its node daemon did all the work.
 
 use super::party::live;
+use super::requestor::Program;
 use super::{Account, Actor, Claim, ClaimId, Party, Scene, Stage};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
-use crate::rules::pool;
+use crate::rules::{maintenance, pool};
 use crate::snapshot::{Bit, DaemonSet, Gap, Kind, Meta, Node, Pool, Query, View};
 use crate::words::some_of;
 
@@ -72,6 +73,13 @@ fn abandonment(view: &View) -> Result<Option<String>, Gap> {
     Ok(gone.then(|| "the SR-IOV operator is uninstalled".to_owned()))
 }
 
+/// Then the network operator drains for it, and the NodeMaintenance speaks for it.
+fn has_asked_for_a_maintenance(node: &Node, view: &View) -> bool {
+    let all = maintenance::on_node(node.name(), view).items;
+    let mut ids = all.into_iter().flat_map(|found| found.additional.iter().chain([&found.owner]));
+    ids.any(|id| Program::of(id, view) == Some(Program::SriovDrain))
+}
+
 fn set_idle(meta: &Meta, key: &str) -> Draft {
     Draft::default().annotation(meta, key, meta.annotation(key).map(|_| IDLE))
 }
@@ -114,7 +122,10 @@ impl Actor<Node> for Sriov {
 
     fn parties(&self, node: &Node, claims: &[Claim], scene: &Scene) -> Vec<Party> {
         let queued = |progress: Progress| progress.busy_in().is_some() && !progress.drains_through_another();
-        if claims.is_empty() && Progress::of(node, scene.view, false).is_ok_and(queued) {
+        if claims.is_empty()
+            && Progress::of(node, scene.view, false).is_ok_and(queued)
+            && !has_asked_for_a_maintenance(node, scene.view)
+        {
             return vec![Party { threatens: true, ..Party::deaf(ID, Stage::Queued, OPERATOR) }];
         }
         deaf_if_live(claims)
@@ -124,10 +135,10 @@ impl Actor<Node> for Sriov {
 impl Actor<Pool> for Sriov {
     fn claims(&self, pool: &Pool, scene: &Scene) -> Vec<Claim> {
         let (wrote, marked) = (wrote(&pool.bit), pool.meta.annotation(STATE) == Some("Paused"));
-        if !pool.bit.on && !marked {
+        let view = scene.view;
+        if !pool.bit.on && !marked && matches!(view.aside(|| abandonment(view)), Ok(Some(_))) {
             return Vec::new();
         }
-        let view = scene.view;
         let busy = pool::members(pool, view).and_then(|mut members| {
             // The old daemon leaves no marker on the pool, only on the node that it paused it for.
             members.retain(|node| wrote || marked || node.meta.annotation(STATE) == Some(OLD_PAUSED));
@@ -139,7 +150,8 @@ impl Actor<Pool> for Sriov {
         let sign = if wrote { "it paused the pool" } else { "it marked the pool as paused" };
         let claim = match busy {
             Ok(busy) if !busy.is_empty() => {
-                let sign = format!("it is at work on {}", some_of(busy.iter().map(|(node, _)| node.name())));
+                let sign =
+                    format!("its state is not Idle on {}", some_of(busy.iter().map(|(node, _)| node.name())));
                 Claim::judged(ID, sign, abandonment(view))
                     .needs_the_bit_if(busy.iter().any(|(node, progress)| {
                         progress.is_out_of_service() || (progress.has_its_turn() && node.bit.on)

@@ -4,7 +4,7 @@ use super::writer::{SHARED_MANAGER, wrote_with};
 use super::{Account, Actor, Claim, ClaimId, ClaimState, Party, Scene, Stage, Subject};
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::rules::maintenance;
-use crate::rules::upgrade::{Driver, Mark, Requestor, State, auto_upgrade_is_on};
+use crate::rules::upgrade::{Driver, Mark, Policy, Requestor, State, auto_upgrade_is_on};
 use crate::snapshot::{Gap, Node, View};
 
 pub(super) struct Upgrade(pub Driver);
@@ -16,7 +16,9 @@ pub(super) fn abandonment(driver: Driver, node: &Node, view: &View) -> Result<Op
     if gone? {
         return Ok(Some(format!("{} is uninstalled", controller.name())));
     }
-    Ok((!on?).then(|| "autoUpgrade is off".to_owned()))
+    let has_none = || view.aside(|| Policy::governing(driver, node, None, view)) == Ok(None);
+    Ok((!on?)
+        .then(|| if has_none() { "no policy turns autoUpgrade on" } else { "autoUpgrade is off" }.to_owned()))
 }
 
 impl Upgrade {
@@ -24,9 +26,11 @@ impl Upgrade {
         ClaimId::Upgrade(self.0)
     }
 
-    /// The record, unless it is only there because a hold set it.
+    /// The record, unless it is only there because a hold set it, or the upgrade is past reading it.
     fn found_cordoned(&self, node: &Node, scene: &Scene) -> bool {
-        self.0.has(Mark::WasCordoned, node) && !scene.ledger.has_told(&self.id())
+        self.0.has(Mark::WasCordoned, node)
+            && self.0.state(node) != State::Uncordon
+            && !scene.ledger.has_told(&self.id())
     }
 
     /// It cordons before it moves the label on. Under a shared name that may be so whoever else is here.

@@ -7,6 +7,7 @@ mod complete_names;
 mod connection;
 mod document;
 mod failure;
+mod habits;
 #[cfg(test)]
 mod reference;
 mod session;
@@ -79,6 +80,9 @@ struct GlobalFlags {
     /// Accepted as kubectl's is: every namespace is searched unless -n is given
     #[arg(short = 'A', long, global = true, hide = true)]
     all_namespaces: bool,
+    /// Accepted as kubectl's is: a folder is always read in full
+    #[arg(short = 'R', long, global = true, hide = true)]
+    recursive: bool,
 }
 
 fn command() -> clap::Command {
@@ -128,7 +132,9 @@ pub fn main() -> ExitCode {
         complete::print(words.collect());
         return Exit::Done.into();
     }
-    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let command = command();
+    let words = habits::respell(&command, std::env::args_os());
+    let cli = Cli::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     let session = Session::new(cli.global, cli.connection);
     let run = || block_on(cli.command.run(&session))?;
     let exit = run().unwrap_or_else(|error| failure::explain(&error, &session));

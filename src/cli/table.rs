@@ -22,6 +22,9 @@ const WRAPPING: [&str; 10] = [
 const COLOURED: [&str; 3] = ["VERDICT", "STATE", "SEVERITY"];
 const NARROWEST: u16 = 20;
 const GAP: u16 = 3;
+const INDENT: u16 = 4;
+/// No cell has it, since control characters are escaped.
+const END_OF_ROW: &str = "\u{1e}";
 
 pub(super) struct Table {
     headers: Vec<&'static str>,
@@ -83,47 +86,84 @@ impl Table {
 
     /// `width` is the terminal's. Without one, nothing wraps.
     pub fn render(&self, width: Option<u16>) -> String {
+        let below = width.map(|width| self.columns_below(width)).unwrap_or_default();
+        let columns: Vec<usize> = (0..self.headers.len()).filter(|at| !below.contains(at)).collect();
         let mut table = comfy_table::Table::new();
-        table.load_style(presets::NOTHING).set_header(&self.headers).add_rows(&self.rows);
+        table.load_style(presets::NOTHING).set_header(columns.iter().map(|at| self.headers[*at]));
+        for row in &self.rows {
+            table.add_row(columns.iter().filter_map(|at| row.get(*at)));
+            if !below.is_empty() {
+                table.add_row([END_OF_ROW]);
+            }
+        }
         if let Some(width) = width {
             table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
         }
-        let least = self.least_widths(&table.column_max_content_widths(), width.unwrap_or(u16::MAX));
-        for (at, (column, least)) in table.column_iter_mut().zip(least).enumerate() {
-            let gap = if at + 1 == self.headers.len() { 0 } else { GAP };
-            column.set_padding((0, gap));
+        for (column, at) in table.column_iter_mut().zip(&columns) {
+            let gap = if Some(at) == columns.last() { 0 } else { GAP };
             let bound = |least: u16| ColumnConstraint::LowerBoundary(Width::Fixed(least.saturating_add(gap)));
-            column.set_constraint(least.map_or(ColumnConstraint::ContentWidth, bound));
+            column.set_padding((0, gap));
+            column.set_constraint(self.least_width(*at).map_or(ColumnConstraint::ContentWidth, bound));
         }
         let text = table.trim_fmt();
         let coloured_at =
             text.lines().next().and_then(|header| COLOURED.iter().find_map(|name| header.find(name)));
-        text.lines()
-            .skip(usize::from(!self.shows_headers))
-            .map(|line| paint(line, coloured_at) + "\n")
-            .collect()
+        let mut notes = self.rows.iter().map(|row| self.notes(row, &below, width.unwrap_or(u16::MAX)));
+        let finish = |line: &str| match line.starts_with(END_OF_ROW) {
+            true => notes.next().unwrap_or_default(),
+            false => paint(line, coloured_at) + "\n",
+        };
+        text.lines().skip(usize::from(!self.shows_headers)).map(finish).collect()
     }
 
-    /// How narrow each column may get; `None` if it does not wrap. Words stay whole if they all fit.
-    fn least_widths(&self, widest: &[u16], width: u16) -> Vec<Option<u16>> {
-        let longest_word = |column: usize| {
-            let words = self.rows.iter().filter_map(|row| row.get(column)).flat_map(|cell| cell.split(' '));
-            words.map(|word| word.chars().count().try_into().unwrap_or(u16::MAX)).fold(NARROWEST, u16::max)
-        };
-        let wraps = |column: usize| WRAPPING.contains(&self.headers[column]) && widest[column] > NARROWEST;
-        let whole: Vec<_> =
-            (0..self.headers.len()).map(|column| wraps(column).then(|| longest_word(column))).collect();
-        let needed: usize = whole
+    fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.rows
             .iter()
-            .zip(widest)
-            .map(|(least, widest)| usize::from(least.unwrap_or(*widest)) + usize::from(GAP))
-            .sum();
-        if needed <= usize::from(width) + usize::from(GAP) {
-            whole
-        } else {
-            whole.into_iter().map(|least| least.map(|_| NARROWEST)).collect()
-        }
+            .filter_map(move |row| row.get(column))
+            .map(String::as_str)
+            .chain([self.headers[column]])
     }
+
+    /// How narrow a column may get with its words whole. `None` if it does not wrap.
+    fn least_width(&self, column: usize) -> Option<u16> {
+        let wraps = WRAPPING.contains(&self.headers[column]) && widest(self.cells(column)) > NARROWEST;
+        wraps.then(|| widest(self.cells(column).flat_map(|cell| cell.split(' '))).max(NARROWEST))
+    }
+
+    /// The columns of prose that must go on lines of their own for the rest to fit, last ones first.
+    fn columns_below(&self, width: u16) -> Vec<usize> {
+        let room = |at| {
+            usize::from(self.least_width(at).unwrap_or_else(|| widest(self.cells(at)))) + usize::from(GAP)
+        };
+        let mut needed: usize = (0..self.headers.len()).map(room).sum();
+        let mut below = Vec::new();
+        for at in (1..self.headers.len()).rev().filter(|at| self.least_width(*at).is_some()) {
+            if needed > usize::from(width) + usize::from(GAP) {
+                needed -= room(at);
+                below.insert(0, at);
+            }
+        }
+        below
+    }
+
+    /// A row's cells of those columns, each under its header's name.
+    fn notes(&self, row: &[String], columns: &[usize], width: u16) -> String {
+        let note = |at: &usize| {
+            let cell = row.get(*at).filter(|cell| !matches!(cell.trim(), "" | NONE))?;
+            let mut note = comfy_table::Table::new();
+            note.load_style(presets::NOTHING)
+                .set_content_arrangement(ContentArrangement::Dynamic)
+                .set_width(width);
+            note.add_row([format!("{}: {cell}", self.headers[*at].to_lowercase())]);
+            note.column_iter_mut().for_each(|column| _ = column.set_padding((INDENT, 0)));
+            Some(note.trim_fmt() + "\n")
+        };
+        columns.iter().filter_map(note).collect()
+    }
+}
+
+fn widest<'a>(texts: impl Iterator<Item = &'a str>) -> u16 {
+    texts.map(|text| console::measure_text_width(text).try_into().unwrap_or(u16::MAX)).max().unwrap_or(0)
 }
 
 /// Colours the word that starts at `offset`. This follows the layout, which would count escapes as width.
@@ -150,6 +190,21 @@ mod tests {
         for width in [60, 100] {
             assert!(table.render(Some(width)).lines().all(|line| line.len() <= width.into()));
         }
+    }
+
+    #[test]
+    fn prose_goes_below_its_row_where_the_names_leave_it_no_room() {
+        let mut table = Table::new(["NAME", "HELD BY", "AGE"]);
+        table.row(["a-node-with-a-long-name", "hold/ops, maintenance/default/nvidia-operator", "5h"]);
+        table.row(["free", "", "1m"]);
+        let lines = [
+            "NAME                      AGE",
+            "a-node-with-a-long-name   5h",
+            "    held by: hold/ops,",
+            "    maintenance/default/nvidia-operator",
+            "free                      1m",
+        ];
+        assert_eq!(table.render(Some(45)).lines().collect::<Vec<_>>(), lines);
     }
 
     #[test]

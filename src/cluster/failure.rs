@@ -128,6 +128,10 @@ fn describe_tls(error: &rustls::Error) -> String {
         rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
             "its certificate is signed by an unknown authority".to_owned()
         }
+        other if other.to_string().contains("CaUsedAsEndEntity") => {
+            "its certificate is that of an authority (CA:TRUE), which nodemaint does not accept of a server"
+                .to_owned()
+        }
         rustls::Error::InvalidMessage(_) => "it does not speak TLS".to_owned(),
         other => other.to_string(),
     }

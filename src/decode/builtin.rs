@@ -114,6 +114,7 @@ pub(super) fn event(meta: Meta, object: &Tree) -> Read<'_, Event> {
         about: kind
             .map(|kind| ObjectRef { kind, namespace: String::new(), name }.argument())
             .unwrap_or_default(),
+        about_uid: object.at("involvedObject.uid").text()?,
         reason: object.at("reason").text()?,
         message: object.at("message").text()?,
         source: match object.at("reportingComponent").text()? {

@@ -33,7 +33,7 @@ pub(super) const OBJECT: Fields = fields![
     // ControllerRevision
     "revision",
     // Event
-    "involvedObject": record!["kind", "name"], "reason", "message", "reportingComponent",
+    "involvedObject": record!["kind", "name", "uid"], "reason", "message", "reportingComponent",
     "source": record!["component"], "lastTimestamp", "eventTime", "firstTimestamp",
 ];
 
@@ -77,7 +77,7 @@ const SPEC: Shape = record![
     // MachineConfigPool
     "paused", "nodeSelector": SELECTOR, "configuration": record!["name"],
     // Plan
-    "drain": PRESENCE,
+    "drain": record!["disableEviction"],
 ];
 
 const STATUS: Shape = record![

@@ -44,13 +44,15 @@ impl<'a> Assessment<'a> {
                 "{name} is unverified: nothing shows whether {} still wants it. {state}",
                 self.holder_ids()
             ),
-            (Verdict::Orphaned, _) => match self.claims.iter().find(|claim| claim.accounts()) {
-                Some(claim) => format!(
-                    "{name} is orphaned: {} {on} it{when}, and nobody is left to lift the {noun}.",
-                    claim.id
-                ),
-                None => format!("{name} is orphaned: nobody is left to release its claims. {state}"),
-            },
+            (Verdict::Orphaned, _) => {
+                match self.claims.iter().find(|claim| claim.accounts() && !claim.id.is_hold()) {
+                    Some(claim) => format!(
+                        "{name} is orphaned: {} {on} it{when}, and nobody is left to lift the {noun}.",
+                        claim.id
+                    ),
+                    None => format!("{name} is orphaned: nobody is left to release its claims. {state}"),
+                }
+            }
         }
     }
 

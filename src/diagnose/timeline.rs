@@ -107,6 +107,9 @@ fn of_node(node: &Node, moments: &mut Moments, view: &View) {
 
 fn of_events(subject: Subject, moments: &mut Moments, view: &View) {
     let mut events = view.list::<Event>(Query::all(Kind::Event).on(&subject.reference().argument())).items;
+    // Others are of an earlier object of this name.
+    events
+        .retain(|event| ["", &subject.meta().name, &subject.meta().uid].contains(&event.about_uid.as_str()));
     // Most Events are dated to the second only, but their names end in a finer time.
     events.sort_by_key(|event| (event.time, &event.meta.name));
     for event in &events[events.len().saturating_sub(NEWEST_EVENTS)..] {

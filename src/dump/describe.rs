@@ -22,7 +22,9 @@ pub(super) fn read(window: &mut Window<'_>, indent: usize, harvest: &mut Harvest
     if !description.has("Roles") && !description.has("Unschedulable") {
         return Ok(());
     }
-    if !description.has("Unschedulable") || !description.has("Addresses") {
+    // Which of these comes last depends on the user's rights and on --show-events.
+    let has_an_end = ["Allocated resources", "Pods", "Events"].iter().any(|last| description.has(last));
+    if !description.has("Unschedulable") || !has_an_end {
         return Err(Fault::Truncated("this node's description ends early").at(line));
     }
     let invalid = |message: String| Fault::Syntax { format: "`kubectl describe` text", message }.at(line);

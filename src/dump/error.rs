@@ -20,6 +20,8 @@ pub(crate) enum Fault {
     Io(io::Error),
     #[error("the archive is damaged: {0}")]
     Archive(String),
+    #[error("the archive cannot be read as it is: {0}")]
+    UnsupportedArchive(String),
     #[error("invalid {format}: {message}")]
     Syntax { format: &'static str, message: String },
     #[error("the file is truncated: {0}")]
@@ -56,6 +58,7 @@ impl DumpError {
             Fault::Archive(_) | Fault::Truncated(_) | Fault::Fragment => {
                 "copy or collect the file again, in full"
             }
+            Fault::UnsupportedArchive(_) => "unpack it, and pass the folder",
             Fault::Syntax { .. } | Fault::Object(_) => "correct the file there, or collect it again",
             Fault::Limit(_) => "if the input is genuine, pass only the files that you need, unpacked",
             Fault::Version(_) => "upgrade kubectl-nodemaint, or take the snapshot again with this release",
@@ -106,6 +109,9 @@ impl From<zip::result::ZipError> for Failure {
     fn from(error: zip::result::ZipError) -> Self {
         match error {
             zip::result::ZipError::Io(error) => error.into(),
+            zip::result::ZipError::UnsupportedArchive(why) => {
+                Fault::UnsupportedArchive(why.to_owned()).into()
+            }
             other => Fault::Archive(other.to_string()).into(),
         }
     }

@@ -108,6 +108,7 @@ impl Harvest {
         let kind = match raw.kind_name() {
             "" if raw.has_node_info() || self.file.place.is_insights_node() => Some(Kind::Node),
             "" => implied,
+            name if name.eq_ignore_ascii_case("node") && raw.has_node_info() => Some(Kind::Node),
             name if raw.api_version().is_empty() => {
                 implied.iter().chain(Kind::ALL).copied().find(|kind| kind.resource().kind == name)
             }

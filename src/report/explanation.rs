@@ -7,6 +7,7 @@ use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
 use crate::actors::{ClaimId, Subject};
 use crate::diagnose::{Assessment, Code, Diagnosis, Moment, timeline};
 use crate::plan::{Hint, Write};
+use crate::rules::controller::Pulse;
 use crate::rules::upgrade::{Driver, Pass, State, Unfit};
 use crate::snapshot::{Kind, Node, View};
 
@@ -62,7 +63,15 @@ impl RouteItem {
                 State::Failed => format!("{what}, and no controller retries a failed upgrade"),
                 _ => what,
             });
-            Ok::<_, Unfit>((pass.route()?, off.or(dead_end).or(waits_for)))
+            let controller = driver.controller();
+            let absent = || match controller.pulse(view) {
+                _ if controller.is_gone(view) == Ok(true) => {
+                    Some(format!("{} is uninstalled", controller.name()))
+                }
+                Pulse::Down(_) => Some(format!("{} is not running", controller.name())),
+                _ => None,
+            };
+            Ok::<_, Unfit>((pass.route()?, off.or(dead_end).or(waits_for).or_else(absent)))
         };
         let (route, blocked_by) = match Pass::of(driver, node, view).and_then(look) {
             Ok((route, _)) if state.is_at_rest() && route.iter().all(|edge| edge.to == State::Done) => {

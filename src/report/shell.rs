@@ -22,6 +22,9 @@ pub(crate) struct Shell {
     pub source: Vec<String>,
 }
 
+/// The flags whose values come from the cluster.
+const FREE_TEXT: [&str; 3] = [" --holder", " --reason", " --requestor"];
+
 fn quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
@@ -39,8 +42,13 @@ impl Shell {
         } else {
             &[]
         };
-        let all = hint.words.iter().chain(&self.connection).chain(source).map(|word| quote(word));
-        let command = (!words.is_empty()).then(|| format!("kubectl {}", all.collect::<Vec<_>>().join(" ")));
+        let all = hint.words.iter().chain(&self.connection).chain(source);
+        let append = |line: String, word: &String| {
+            // As a word of its own, such a value would be taken for a flag.
+            let is_attached = word.starts_with('-') && FREE_TEXT.iter().any(|flag| line.ends_with(flag));
+            format!("{line}{}{}", if is_attached { '=' } else { ' ' }, quote(word))
+        };
+        let command = (!words.is_empty()).then(|| all.fold("kubectl".to_owned(), append));
         NextStep { purpose: hint.purpose.clone(), command }
     }
 
@@ -66,6 +74,13 @@ impl Shell {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_value_that_looks_like_a_flag_is_attached_to_its_own() {
+        let hint = Hint::nodemaint(["cordon", "n1", "--holder", "--reason", "--reason", "--force it"]);
+        let command = Shell::default().step(&hint).command.unwrap();
+        assert_eq!(command, "kubectl nodemaint cordon n1 --holder=--reason --reason='--force it'");
+    }
 
     #[test]
     fn text_from_the_cluster_stays_one_word_of_a_printed_command() {

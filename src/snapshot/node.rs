@@ -102,6 +102,8 @@ pub(crate) struct Event {
     pub meta: Meta,
     /// A node's name, or `mcp/NAME`. Empty if it is about anything else.
     pub about: String,
+    /// `involvedObject.uid`. The kubelet puts the node's name there.
+    pub about_uid: String,
     pub reason: String,
     pub message: String,
     /// `reportingComponent`, else `source.component`.

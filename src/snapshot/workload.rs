@@ -100,6 +100,13 @@ pub(crate) struct DaemonSet {
     pub desired: u32,
 }
 
+impl DaemonSet {
+    pub fn owns(&self, pod: &Pod) -> bool {
+        pod.meta.namespace == self.meta.namespace
+            && pod.meta.owners.first().is_some_and(|owner| owner.name == self.meta.name)
+    }
+}
+
 /// A ControllerRevision.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -9,7 +9,7 @@ use crate::diagnose::{Assessment, Verdict};
 use crate::plan::{Draft, FIELD_MANAGER, Write};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{GapCause, Kind, Node, Object, ObjectRef, Query, Snapshot, Taint, Typed, View};
-use crate::transition::{Ending, Next, Operation, Report};
+use crate::transition::{Deed, Ending, Next, Operation, Report};
 
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
@@ -182,6 +182,23 @@ impl Cluster {
         let run = self.run(operation);
         assert_eq!(run.ending, Ending::Done, "{}", run.report.message);
         self
+    }
+
+    /// Runs the operation, and notes it as the journal would.
+    pub fn journalled(&mut self, operation: impl Into<Operation>) -> Deed {
+        let operation = operation.into();
+        let (holders, intent) = (operation.next(&self.snapshot, &[]).holders, operation.intent());
+        let (user, command, subject) = ("ci".to_owned(), "test".to_owned(), operation.subject().clone());
+        Deed {
+            id: 1,
+            time: now(),
+            user,
+            command,
+            subject,
+            intent,
+            holders,
+            writes: self.run(operation).writes,
+        }
     }
 }
 

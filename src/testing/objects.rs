@@ -67,7 +67,7 @@ pub(crate) fn daemonset(name: &str) -> DaemonSet {
 
 pub(crate) fn deployment(name: &str, key: &str, value: &str) -> Deployment {
     let pod_labels = [(key, value)].into_iter().collect();
-    Deployment { meta: meta(Kind::Deployment, name), pod_labels, ..Deployment::default() }
+    Deployment { meta: meta(Kind::Deployment, name), pod_labels, ready_replicas: 1, ..Deployment::default() }
 }
 
 pub(crate) fn renewed_lease(name: &str) -> Lease {

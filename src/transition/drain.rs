@@ -44,8 +44,9 @@ impl Drain {
             }
             None => {
                 let sorted = self.filters.sort(pods.iter().copied(), cx.view);
-                self.check(node, &sorted, cx)?;
+                let checked = self.check(node, &sorted, cx);
                 self.take.decide(cx)?;
+                checked?;
                 self.pods.insert(sorted.removable.into_iter().map(identity).collect()).clone()
             }
         };
@@ -118,9 +119,10 @@ impl Drain {
         };
         let flags: BTreeSet<_> = obstacles().filter_map(|(_, obstacle)| obstacle.flag()).collect();
         let mut report = Report::new(format!(
-            "{} on {} may not be removed",
+            "{} on {} may not be removed, so none is. {} keeps it cordoned",
             count(sorted.blocked.len(), "pod"),
-            node.name()
+            node.name(),
+            self.take.terms.caller.claim()
         ));
         for (pod, obstacle) in obstacles() {
             let flag = obstacle.flag().map(|flag| format!(" ({flag})")).unwrap_or_default();
@@ -133,6 +135,7 @@ impl Drain {
                 join(flags).replace(',', "")
             )));
         }
-        Err(Stop::refused(report))
+        let give_up = Hint::nodemaint(["uncordon", node.name()]).with(self.take.terms.caller.flag());
+        Err(Stop::refused(report.hint(give_up.to("to give up"))))
     }
 }

@@ -11,6 +11,7 @@ use crate::actors::writer::WriterKind;
 use crate::actors::{Account, Claim, ClaimId};
 use crate::diagnose::{Assessment, Author, Verdict, cautions};
 use crate::plan::{Draft, Hint};
+use crate::rules::controller::{Controller, Pulse};
 use crate::snapshot::{Gap, Kind, ObjectRef, View};
 use crate::words::{age, join, span};
 
@@ -182,6 +183,11 @@ impl Reset {
                 cx.warn("a holder that leaves no marker could be among the kinds that the dump lacks");
             }
         }
+        if assessment.orphans().any(|claim| claim.lifts_after_cleanup)
+            && matches!(Controller::MaintenanceOperator.pulse(cx.view), Pulse::Down(_))
+        {
+            cx.warn("the maintenance operator is not running, and only it ends a NodeMaintenance");
+        }
         apply(draft)?;
         match unread {
             Some(gap) if !self.lifted => {
@@ -245,7 +251,8 @@ impl Reset {
         match assessment.holders().next() {
             Some(holder) if subject.bit().on => {
                 let now = if self.take.is_some() || self.lifted { "now" } else { "still" };
-                Report::new(format!("{done}, {now} held by {}", assessment.holder_ids()))
+                let held = if holder.is_active() { "held" } else { "claimed" };
+                Report::new(format!("{done}, {now} {held} by {}", assessment.holder_ids()))
                     .leaving(stays, holder.sentence())
             }
             Some(_) if assessment.verdict == Verdict::Exposed => Report::new(format!(

@@ -76,7 +76,14 @@ fn not_found(object: &ObjectRef, view: &View) -> Report {
         _ => ("node", Hint::nodemaint(["status", "--all"])),
     };
     let report = format!("there is no {noun} named \"{}\"", object.name);
+    let pool = ObjectRef::pool(&object.name);
     match near_names(&object.name, all.iter().map(|meta| meta.name.as_str()))[..] {
+        _ if ["node", "nodes", "mcp"].contains(&object.name.as_str()) => {
+            Report::new(format!("{report}; the kind goes with the name, as in {}/NAME", object.name))
+        }
+        _ if view.aside(|| view.get::<Meta>(&pool)).found().is_some() => {
+            Report::new(format!("{report}; did you mean {pool}?"))
+        }
         [] => Report::new(report).hint(listing.to(format!("to see every {noun}"))),
         ref near => Report::new(format!("{report}; did you mean {}?", near.join(" or "))),
     }

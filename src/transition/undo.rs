@@ -10,6 +10,7 @@ use crate::actors::hold::ANNOTATION;
 use crate::actors::{Hold, Ledger};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Edit, Hint, Write};
+use crate::rules::maintenance::POOL_MARKER;
 use crate::snapshot::{Kind, Object, ObjectRef};
 use crate::words::join;
 
@@ -193,9 +194,14 @@ impl Undo {
         Ok(draft)
     }
 
-    /// Whether a hold that the deed took made this edit, so that its release takes it back.
+    /// Whether the hold that stands after the undo needs this edit, and sees to it on its release.
     fn is_told(&self, edit: &Edit) -> bool {
-        matches!(edit, Edit::Label { key, .. } if self.ledgers(&self.deed.subject).1.labels.contains(key))
+        let ledger = self.ledgers(&self.deed.subject).1;
+        match edit {
+            Edit::Label { key, .. } => ledger.labels.contains(key),
+            Edit::Annotation { key, .. } => key == POOL_MARKER && (self.lifted() || ledger.is_held()),
+            _ => false,
+        }
     }
 
     fn caller(&self, holder: &str) -> Caller {
@@ -233,7 +239,10 @@ impl Undo {
             Intent::Hold { holder } => match before.held_by(holder) {
                 Some(earlier) if assessment.ledger.held_by(holder).is_some() => vec![self.retake(earlier)],
                 None if after.held_by(holder).is_some() => {
-                    vec![Release::new(subject, self.caller(holder), Vec::new()).into()]
+                    let found_it_orphaned =
+                        self.deed.holders.is_empty() && self.on_subject().all(|write| write.bit().is_none());
+                    let release = Release::new(subject, self.caller(holder), Vec::new());
+                    vec![release.keeping_the_bit(found_it_orphaned).into()]
                 }
                 _ => Vec::new(),
             },

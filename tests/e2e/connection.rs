@@ -208,7 +208,7 @@ fn a_credential_plugin_may_issue_a_certificate_and_yields_to_a_token() {
     let files = cluster.client_certificate("carol", OPERATORS);
     let [certificate, key] =
         [files.certificate, files.key].map(|file| std::fs::read_to_string(file).unwrap());
-    let script = issue(json!({"clientCertificateData": certificate, "clientKeyData": key}));
+    let script = issue(json!({"clientCertificateData": certificate, "clientKeyData": key, "token": null}));
     let config = with_user(&cluster, plugin_user(&cluster, &script));
     let user = |flags: &str| side_by_side(&cluster, flags, |run| run.kubeconfig(config.clone())).user;
     assert_eq!(user(""), "carol");
@@ -227,6 +227,18 @@ fn a_credential_plugin_runs_again_when_its_token_has_expired() {
         .run()
         .success();
     assert_eq!(cluster.audit()[0].user, "reader");
+}
+
+#[test]
+fn an_oidc_token_is_sent_as_it_is_and_never_renewed() {
+    let (cluster, (issuer, _port)) = (cluster(), closed_port());
+    let run = |token: &str| {
+        let config = json!({"id-token": token, "refresh-token": "one-use", "idp-issuer-url": issuer, "client-id": "a"});
+        let user = json!({"auth-provider": {"name": "oidc", "config": config}});
+        cluster.nodemaint("status").kubeconfig(with_user(&cluster, user))
+    };
+    run(&User::reader().token).run().success();
+    fails_with(run("expired"), "kubectl auth whoami");
 }
 
 #[test]

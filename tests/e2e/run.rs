@@ -94,10 +94,10 @@ fn a_run_killed_after_the_done_label_releases_the_node_without_repeating_the_com
 }
 
 #[test]
-fn a_program_that_does_not_exist_stops_the_run_at_the_first_node() {
+fn a_program_that_does_not_exist_costs_no_cordon() {
     let cluster = fleet(&["n1", "n2"]);
-    cluster.run("run n1 n2 --reason firmware --yes -- ./missing.sh").code(1).says("cannot run ./missing.sh");
-    assert_eq!(cordoned(&cluster), ["n1"]);
+    let run = cluster.unchanged_by(|| cluster.run("run n1 n2 --reason firmware --yes -- ./missing.sh"));
+    run.code(1).says("cannot run ./missing.sh");
 }
 
 #[test]

@@ -40,6 +40,9 @@ fn events_of_one_second_stay_in_the_order_in_which_they_came() {
             "firstTimestamp": time, "lastTimestamp": time,
         })));
     }
+    cluster.add(Draft::new(Kind::Event, "n1.earlier").merge(json!({
+        "involvedObject": {"kind": "Node", "name": "n1", "uid": "of-a-deleted-node"}, "lastTimestamp": ago(DAY),
+    })));
     let told: Vec<_> = timeline(&cluster, "n1").iter().take(4).map(|moment| moment["what"].clone()).collect();
     assert_eq!(told, reasons.map(|reason| format!("{reason}: seen")));
 }

@@ -124,5 +124,14 @@ fn wait_does_not_call_a_node_free_that_it_cannot_see_whole() {
     let blind = cluster.operator_blind_to(Kind::Maintenance);
     cluster.nodemaint("wait n1 --for free").user(&blind).run().code(3).says("nodemaintenances");
     cluster.run("wait n2 --for free").code(1).says("n2");
+    cluster.run("wait -l typo=true --for free").code(1).says("no node matches");
     cluster.run("wait n1 --for ever").code(2).says("maintenance-ready");
+}
+
+#[test]
+fn status_w_says_in_its_document_that_the_answer_is_partial() {
+    let cluster = Cluster::new();
+    cluster.hand_cordoned_node("n1");
+    let blind = cluster.operator_blind_to(Kind::Maintenance);
+    cluster.nodemaint("status -w -o json").user(&blind).spawn().wait_for("\"unread\"");
 }

@@ -53,7 +53,6 @@ fn a_lifted_cordon_exposes_only_the_programs_that_need_it_now() {
         "sriov: drained",
         "sriov: old daemon",
         "medik8s: drained",
-        "nvsentinel: fault",
         "flatcar: rebooting",
     ];
     assert_eq!(exposed, wanted);

@@ -6,7 +6,7 @@ use crate::snapshot::{Bit, MaintenancePhase, ObjectRef, Pool, Writer};
 use crate::testing::objects::{annotated, node_maintenance, pool};
 use crate::testing::scenes::{with_sriov, with_sriov_operator};
 use crate::testing::{Cluster, caller, release, terms, the_node};
-use crate::transition::{Ending, Release, Reset, ResetOptions, Take};
+use crate::transition::{Ending, Release, Reset, ResetOptions, Take, Undo};
 
 const SRIOV_STATE: &str = "sriovnetwork.openshift.io/state";
 
@@ -51,6 +51,7 @@ fn a_pause_is_claimed_while_its_program_has_work_in_the_pool() {
         (sriov("sriov-network-operator", "Idle", "Idle"), "orphaned: sriov orphaned"),
         (sriov("oc", "Idle", "Idle"), "held: manual active, sriov orphaned"),
         (old_daemon().annotated(SRIOV_STATE, "Draining_MCP_Paused"), "held: sriov active"),
+        (with_sriov_operator(idle()).annotated(SRIOV_STATE, "Draining_MCP_Paused"), "exposed: sriov active"),
         (old_daemon(), "orphaned: sriov orphaned"),
     ] {
         assert_eq!(cluster.summary_of(&worker()), wanted);
@@ -91,4 +92,28 @@ fn a_pool_is_paused_before_its_node_is_cordoned_and_unpaused_after() {
         writes.iter().map(|write| (write.object.name.as_str(), write.bit().unwrap())).collect();
     assert_eq!(bits, [("worker", true), ("gpu-1", true), ("gpu-1", false), ("worker", false)]);
     assert_eq!(cluster, idle());
+}
+
+#[test]
+fn undoing_the_reset_of_a_pause_brings_it_back_as_a_hold_that_no_operator_lifts() {
+    for keep_cordon in [None, "kept".parse().ok()] {
+        let mut cluster = paused_by("manager", Some((POOL_MARKER, "true")));
+        let deed = cluster.journalled(Reset::named(
+            worker(),
+            ResetOptions { keep_cordon, ..ResetOptions::new(caller("ci")) },
+        ));
+        assert_eq!(
+            cluster.after(Undo::new(deed, "ci".to_owned())).summary_of(&worker()),
+            "held: hold/ci active"
+        );
+    }
+}
+
+#[test]
+fn releasing_a_deleted_node_releases_its_pool() {
+    let mut cluster = idle().after(Take::new(the_node(), terms("a")).pausing_pool(true));
+    cluster.snapshot.remove(&the_node());
+    let mut cluster = cluster.after(release("a"));
+    assert_eq!(cluster.summary_of(&worker()), "free");
+    assert_eq!(cluster.run(release("a")).ending, Ending::Failed);
 }

@@ -11,7 +11,8 @@ use crate::transition::Drain;
 pub(super) const HELP: &str = "\
 Cordon nodes under a named hold, then evict their pods by kubectl drain's rules
 
-Everything that blocks the drain is listed before any pod is evicted. Nodes are emptied one at a
+Everything that blocks the drain is listed before any pod is evicted. If the flags forbid removing
+some pod, none is removed, and the hold stays, as kubectl's cordon does. Nodes are emptied one at a
 time. A timeout or Ctrl-C keeps the hold.
 
 Examples:

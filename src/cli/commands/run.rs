@@ -3,12 +3,13 @@
 use anyhow::Result;
 
 use crate::cli::arguments::{DrainFlags, HoldFlags, Nodes, Timeout, WriteFlags};
-use crate::cli::failure::Exit;
+use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::{Session, ask};
 use crate::cli::write::Writer;
 use crate::engine::Runbook;
+use crate::plan::Hint;
 use crate::snapshot::{Selector, View};
-use crate::transition::{Errand, Stop, Targets};
+use crate::transition::{Errand, Report, Stop, Targets};
 
 pub(super) const HELP: &str = "\
 Hold each node while a command runs for it, a few nodes at a time
@@ -78,6 +79,17 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let mut command = self.command.into_iter();
+        let program = command.next().unwrap_or_default();
+        // A typo must not cost a drain.
+        if which::which(&program).is_err() {
+            let message = format!(
+                "cannot run {}: there is no such executable file. Nothing was changed.",
+                program.display()
+            );
+            let hint = Hint::advice("name a program on your PATH, or give its path, as in ./flash.sh");
+            return Err(Failure::error(Report::new(message).hint(hint)).into());
+        }
         let mut writer = Writer::open(session, "run", self.write, self.hold.terms.holder.holder.clone())
             .await?
             .timeout(self.timeout);
@@ -102,10 +114,9 @@ impl Args {
                 .err()
                 .line(&format!("Skipping {} with the done label.", crate::words::count(done, "node")));
         }
-        let mut command = self.command.into_iter();
         let book = Runbook {
             errands: errands.into_iter().flatten().collect(),
-            program: command.next().unwrap_or_default(),
+            program,
             arguments: command.collect(),
             max_parallel: self.max_parallel.get(),
             max_failures: self.max_failures,

@@ -17,6 +17,7 @@ use crate::engine::ReadError;
 use crate::plan::Hint;
 use crate::report::{Details, Document, Fleet, Status, SubjectItem};
 use crate::rules::upgrade::{Driver, State};
+use crate::snapshot::View;
 use crate::transition::Targets;
 use crate::words::{age, agree, count, join};
 
@@ -154,7 +155,8 @@ impl Args {
         };
         let listed: Vec<_> = first.value.items.into_iter().filter(shows).collect();
         session.warn_of(&first.gaps);
-        emit(listed, first.value.fleet, (&columns, &mut table), first.now, session)?;
+        let mut told = first.gaps;
+        emit(Document::new(listed, first.value.fleet, &told), (&columns, &mut table), first.now, session)?;
 
         let mut is_out = false;
         while !session.terminal.is_closed() {
@@ -164,15 +166,21 @@ impl Args {
                 reader.follow(REFRESH).await
             }
             // A named node that is deleted is news, not an error.
-            let status = match reader.ask(|view| Status::of(&targets.surviving(view), true, view)).await {
+            let look = |view: &View| view.noting_gaps(|| Status::of(&targets.surviving(view), true, view));
+            let (status, gaps) = match reader.ask(look).await {
                 Err(ReadError::Outage(why)) => {
                     if !std::mem::replace(&mut is_out, true) {
                         session.terminal.warn(&format!("{why}; trying again"));
                     }
                     continue;
                 }
-                status => status?.map_err(Failure::from)?,
+                answer => answer?,
             };
+            let status = status.map_err(Failure::from)?;
+            if gaps != told {
+                session.warn_of(&gaps);
+                told = gaps;
+            }
             is_out = false;
             let now: BTreeMap<_, _> =
                 status.items.into_iter().map(|item| (item.name.clone(), item)).collect();
@@ -185,7 +193,12 @@ impl Args {
                 .filter(|name| !now.contains_key(*name))
                 .for_each(|name| session.terminal.err().line(&format!("node/{name} is gone")));
             if !changed.is_empty() {
-                emit(changed, status.fleet, (&columns, &mut table), reader.snapshot().now, session)?;
+                emit(
+                    Document::new(changed, status.fleet, &told),
+                    (&columns, &mut table),
+                    reader.snapshot().now,
+                    session,
+                )?;
             }
             known = now;
         }
@@ -195,8 +208,7 @@ impl Args {
 
 /// Rows under the one header, or a whole document for each change.
 fn emit(
-    items: Vec<SubjectItem>,
-    fleet: Fleet,
+    document: Document<SubjectItem, Fleet>,
     (columns, table): (&Columns, &mut Table),
     now: Timestamp,
     session: &Session,
@@ -204,7 +216,7 @@ fn emit(
     if session.format == Format::Yaml {
         session.terminal.out().line("---");
     }
-    session.print(&Document::new(items, fleet, &[]), |items| {
+    session.print(&document, |items| {
         items.iter().for_each(|item| table.row(columns.row(item, now)));
         session.terminal.out().raw(&table.flush());
     })

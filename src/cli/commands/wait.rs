@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use crate::cli::arguments::{DriverFlag, HolderFlag, Nodes, Timeout, WriteFlags};
-use crate::cli::failure::Exit;
+use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
-use crate::transition::{Condition, Wait};
+use crate::plan::Hint;
+use crate::transition::{Caller, Condition, Report, Wait};
 
 pub(super) const HELP: &str = "\
 Wait until nodes are free, released, in an upgrade state, or Ready for maintenance
@@ -40,13 +41,19 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer = Writer::open(session, "wait", WriteFlags::default(), self.holder.holder)
+        let mut writer = Writer::open(session, "wait", WriteFlags::default(), self.holder.holder)
             .await?
             .timeout(self.timeout)
             .without_picker();
         let (condition, driver) = (self.condition, self.driver.driver);
-        writer
-            .on_each(&self.nodes, |node, caller| Wait { node, condition, caller: caller.clone(), driver })
-            .await
+        let wait = |node, caller: &Caller| Wait { node, condition, caller: caller.clone(), driver };
+        let nodes = writer.nodes(&self.nodes, wait).await?;
+        // As with kubectl wait, a mistyped label must not open a script's gate.
+        if nodes.is_empty() {
+            let hint = Hint::kubectl(["get", "nodes", "--show-labels"]);
+            return Err(Failure::error(Report::new("no node matches the selector").hint(hint)).into());
+        }
+        let waits: Vec<_> = nodes.into_iter().map(|node| wait(node, &writer.caller)).collect();
+        writer.apply(waits).await
     }
 }

@@ -95,9 +95,11 @@ fn print(item: &Explanation, now: Timestamp, out: Stream) {
         let ahead =
             if route.ahead.is_empty() { String::new() } else { format!(" -> {}", route.ahead.join(" -> ")) };
         lines.push(format!("{}: [{}]{ahead}", route.driver.title(), route.state));
-        lines.push(route.blocked_by.as_ref().map_or("  Nothing blocks its next pass.".to_owned(), |what| {
-            format!("  It waits because {what}.")
-        }));
+        lines.push(
+            route.blocked_by.as_ref().map_or("  The guards of its next step are met.".to_owned(), |what| {
+                format!("  It waits because {what}.")
+            }),
+        );
     }
     lines.extend(item.leftovers.iter().map(|leftover| format!("Left over, for reset: {leftover}.")));
     paragraph(lines);

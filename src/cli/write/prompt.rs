@@ -7,7 +7,7 @@ use crate::engine::{Answer, Outcome, Ui};
 use crate::plan::{Action, Write};
 use crate::snapshot::Kind;
 use crate::transition::Ending;
-use crate::words::{agree, count, join};
+use crate::words::{agree, count, join, some_of};
 
 pub(super) struct Prompt<'s> {
     pub session: &'s Session,
@@ -89,6 +89,11 @@ fn table(routes: &[&Outcome]) -> Table {
             }
             (.., Ending::Refused | Ending::Failed | Ending::Usage) if route.writes.is_empty() => {
                 table.row([&subject, "none", &report.message])
+            }
+            (.., Ending::Refused) if !report.blockers.is_empty() => {
+                let blockers =
+                    report.blockers.iter().map(|blocker| format!("{}: {}", blocker.pod, blocker.by));
+                table.row([&subject, "then stop, and evict nothing", &some_of(blockers)])
             }
             _ => {}
         }

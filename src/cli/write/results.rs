@@ -120,7 +120,8 @@ fn is_untouched(outcome: &Outcome) -> bool {
 fn trouble(outcome: &Outcome, result: &ResultItem, setting: &Setting, session: &Session) {
     let (terminal, Setting { writes, is_one_of_many, suffix }) = (&session.terminal, *setting);
     // A real run would be refused in the same words.
-    let shown_suffix = if outcome.ending == Ending::Refused { "" } else { suffix };
+    let shown_suffix =
+        if outcome.ending == Ending::Refused && outcome.writes.is_empty() { "" } else { suffix };
     let message = sentence(&format!("{}{shown_suffix}", result.message));
     // Its subject may not even exist.
     let failed_unplanned = is_one_of_many && outcome.ending == Ending::Failed && outcome.writes.is_empty();

@@ -52,6 +52,15 @@ impl Session {
             }
             (renewable, expires) = (true, issued.expiration_timestamp);
         }
+        // A renewal can spend the refresh token, and only kubectl writes the new one back.
+        if let Some(oidc) = user.auth_provider.take_if(|provider| provider.name == "oidc") {
+            let stored = oidc.config.get("id-token").map(|token| token.as_str().into());
+            user.token = user.token.take().or(stored);
+            if user.token.is_none() {
+                let why = "the kubeconfig has no id-token".to_owned();
+                return Err(ClusterError::Plugin { command: oidc.name, why, install_hint: None });
+            }
+        }
         if let Some(token) = &user.token {
             // kube would prefer the provider, and would panic on such a token.
             user.auth_provider = None;
@@ -85,7 +94,7 @@ fn describe(error: &kube::Error) -> String {
         kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => format!("{cmd} failed: {}", out.status),
         kube::Error::InferKubeconfig(error) => first_line(&error.to_string()),
         kube::Error::RustlsTls(error) => first_line(&error.to_string()),
-        kube::Error::HttpError(_) => "a name to impersonate contains a control character".to_owned(),
+        kube::Error::HttpError(_) => "a name to impersonate is not printable ASCII".to_owned(),
         other => first_line(&other.to_string()),
     }
 }

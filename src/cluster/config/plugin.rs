@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::config::{ExecConfig, ExecInteractiveMode};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -26,11 +26,18 @@ struct Output {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Issued {
+    #[serde(deserialize_with = "empty_if_null")]
     pub token: String,
     /// PEM, as is the key.
+    #[serde(deserialize_with = "empty_if_null")]
     pub client_certificate_data: String,
+    #[serde(deserialize_with = "empty_if_null")]
     pub client_key_data: String,
     pub expiration_timestamp: Option<Timestamp>,
+}
+
+fn empty_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
+    Option::deserialize(field).map(Option::unwrap_or_default)
 }
 
 pub(super) async fn run(exec: &ExecConfig) -> Result<Issued, ClusterError> {

@@ -42,7 +42,16 @@ fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
 }
 
 fn parse(source: &str, proxy: &str) -> Result<Uri, ClusterError> {
-    let proxy = if proxy.contains("://") { proxy.to_owned() } else { format!("http://{proxy}") };
+    let (scheme, rest) = proxy.split_once("://").unwrap_or(("http", proxy));
+    let proxy = match rest.rsplit_once('@') {
+        Some(_) if scheme.starts_with("socks") => {
+            let why = format!("{source} has a user for a socks5 proxy, which nodemaint cannot send");
+            return Err(ClusterError::BadSettings(why));
+        }
+        // Go takes the last @ for the end of the password, and kube the first.
+        Some((user, address)) => format!("{scheme}://{}@{address}", user.replace('@', "%40")),
+        None => format!("{scheme}://{rest}"),
+    };
     let supported = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https" | "socks5" | "socks5h"));
     // The URL may hold a password, so the error does not repeat it.
     let invalid = || ClusterError::BadSettings(format!("{source} is not an http, https or socks5 URL"));

@@ -147,7 +147,11 @@ fn override_user(user: &mut AuthInfo, options: &ConnectOptions) -> Result<(), Cl
         (user.client_key, user.client_key_data) = (Some(path), None);
     }
     user.username = given(&options.username).or(user.username.take());
-    user.password = options.password.clone().or(user.password.take());
+    user.password = options
+        .password
+        .clone()
+        .or(user.password.take())
+        .or_else(|| user.username.as_ref().map(|_| "".into()));
     user.impersonate = given(&options.as_user).or(user.impersonate.take());
     user.impersonate_uid = given(&options.as_uid).or(user.impersonate_uid.take());
     if !options.as_groups.is_empty() {

@@ -157,3 +157,21 @@ fn the_environments_proxy_spares_loopback_and_what_no_proxy_names() {
         assert_eq!(proxied(server, no_proxy), expected, "{server} with NO_PROXY={no_proxy}");
     }
 }
+
+#[test]
+fn a_proxys_password_is_sent_whole_or_refused_unseen() {
+    let through = |proxy: &str| {
+        Home::new().set("HTTPS_PROXY", proxy).resolve(|o| o.server = Some("https://a.test".into()))
+    };
+    let url = through("http://u:p@ss@proxy.test").unwrap().config.proxy_url.unwrap();
+    assert_eq!(url, "http://u:p%40ss@proxy.test");
+    let error = through("socks5://u:secret@proxy.test").unwrap_err().to_string();
+    assert!(error.contains("socks5") && !error.contains("secret"), "{error}");
+}
+
+#[test]
+fn a_username_alone_has_an_empty_password() {
+    let target =
+        Home::new().resolve(|o| (o.server, o.username) = (Some("https://a.test".into()), Some("u".into())));
+    assert!(target.unwrap().config.auth_info.password.is_some());
+}

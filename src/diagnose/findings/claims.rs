@@ -6,7 +6,7 @@ use super::{Code, Finding};
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::{Draft, Hint, Write};
 use crate::snapshot::View;
-use crate::words::{age, count, join, some_of};
+use crate::words::{age, agree, count, join, some_of};
 
 /// Longer than any orderly upgrade of one node.
 const LONG: SignedDuration = SignedDuration::from_hours(24);
@@ -41,10 +41,12 @@ pub(super) fn findings<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Vec<
     }
     let (leftovers, operands) = (assessment.stale_markers(view), assessment.operands(view));
     if !leftovers.is_empty() {
-        let lines = lines(&leftovers)
-            .into_iter()
-            .map(|(change, why)| format!("{} is left; {why}", change.trim_start_matches("remove ")));
-        add(Code::StaleMarker, some_of(lines), reset());
+        let lines = lines(&leftovers);
+        let by_reason = lines.chunk_by(|one, next| one.1 == next.1).map(|same| {
+            let markers = some_of(same.iter().map(|(change, _)| change.trim_start_matches("remove ")));
+            format!("{markers} {} left; {}", agree(same.len(), "is", "are"), same[0].1)
+        });
+        add(Code::StaleMarker, some_of(by_reason), reset());
     }
     if !operands.is_empty() {
         let evidence = format!(

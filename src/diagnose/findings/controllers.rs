@@ -7,8 +7,8 @@ use crate::actors::{ClaimId, kured};
 use crate::plan::Hint;
 use crate::rules::controller::{Controller, Pulse};
 use crate::rules::pool::{DESIRED_CONFIG, is_mid_update, pool_of};
-use crate::rules::upgrade::Driver;
-use crate::snapshot::{Lookup, Node};
+use crate::rules::upgrade::{Driver, Guard, Pass};
+use crate::snapshot::{Lookup, Node, ObjectRef, View};
 use crate::words::{age, agree, some_of};
 
 /// The nodes that wait for each controller.
@@ -38,33 +38,62 @@ fn work<'a>(patient: &Patient<'a, '_>) -> BTreeMap<Controller, BTreeSet<&'a str>
     work
 }
 
-pub(super) fn down(patient: &Patient) -> Vec<Finding> {
-    let view = patient.view;
-    let finding = |(controller, nodes): (Controller, BTreeSet<&str>)| {
-        let Pulse::Down(lease) = controller.pulse(view) else { return None };
-        let deployment = view.aside(|| controller.deployment(view));
-        let (object, fix) = match (controller, deployment) {
-            // From v1.6 it takes no Lease, so one that it once had says nothing.
-            (Controller::Sriov, Lookup::Found(running)) if running.ready_replicas > 0 => return None,
-            (_, Lookup::Found(deployment)) => {
-                (deployment.meta.reference(), Hint::describe(&deployment.meta.reference()))
-            }
-            // What an uninstalled driver operator left behind is orphaned, and reported as that.
-            (Controller::GpuOperator | Controller::NetworkOperator, Lookup::Absent) => return None,
-            _ => (lease.meta.reference(), Hint::kubectl(["get", "pods"]).within(&lease.meta.namespace)),
-        };
-        let last = lease.renewed.map_or("never renewed its Lease".to_owned(), |time| {
+/// Whether the driver's next pass would queue the node.
+fn is_due(driver: Driver, node: &Node, view: &View) -> bool {
+    let is_outdated =
+        |pass: Pass| pass.policy.auto_upgrade && pass.check(Guard::Outdated).is_ok_and(|check| check.met);
+    driver.state(node).is_at_rest() && Pass::of(driver, node, view).is_ok_and(is_outdated)
+}
+
+/// The object to look at, and what shows that the controller is not running.
+fn outage(controller: Controller, view: &View) -> Option<(ObjectRef, String, Hint)> {
+    let deployment = view.aside(|| controller.deployment(view));
+    let silence = match (controller.pulse(view), &deployment) {
+        // From v1.6 it takes no Lease, so one that it once had says nothing.
+        (_, Lookup::Found(running)) if controller == Controller::Sriov && running.ready_replicas > 0 => {
+            return None;
+        }
+        (Pulse::Down(lease), _) => lease.renewed.map_or("never renewed its Lease".to_owned(), |time| {
             format!("last renewed its Lease {} ago", age(view.now(), time))
-        });
-        let evidence = format!(
-            "{} {last}; {} {} for it",
-            controller.name(),
-            some_of(&nodes),
-            agree(nodes.len(), "waits", "wait")
-        );
+        }),
+        (Pulse::Unknown, Lookup::Found(stopped)) if stopped.ready_replicas == 0 => {
+            "has no ready replica".to_owned()
+        }
+        _ => return None,
+    };
+    match (deployment, controller.pulse(view)) {
+        (Lookup::Found(deployment), _) => {
+            Some((deployment.meta.reference(), silence, Hint::describe(&deployment.meta.reference())))
+        }
+        // What an uninstalled driver operator left behind is orphaned, and reported as that.
+        (Lookup::Absent, _) if Driver::ALL.iter().any(|driver| driver.controller() == controller) => None,
+        (lookup, Pulse::Down(lease)) => {
+            let absence = if lookup == Lookup::Absent { ", and seems to be uninstalled" } else { "" };
+            let fix = Hint::kubectl(["get", "deployments,pods"]).within(&lease.meta.namespace);
+            Some((lease.meta.reference(), silence + absence, fix))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn down(patient: &Patient) -> Vec<Finding> {
+    let (view, mut work) = (patient.view, work(patient));
+    for driver in Driver::ALL {
+        let is_installed = || view.aside(|| driver.controller().deployment(view)).found().is_some();
+        if is_installed() && outage(driver.controller(), view).is_some() {
+            let due = patient.each_node().filter(|(node, _)| view.aside(|| is_due(driver, node, view)));
+            for (node, _) in due {
+                work.entry(driver.controller()).or_default().insert(node.name());
+            }
+        }
+    }
+    let finding = |(controller, nodes): (Controller, BTreeSet<&str>)| {
+        let (object, silence, fix) = outage(controller, view)?;
+        let wait = agree(nodes.len(), "waits", "wait");
+        let evidence = format!("{} {silence}; {} {wait} for it", controller.name(), some_of(&nodes));
         Some(Finding::new(Code::ControllerDown, object, evidence).blocking(nodes).fix(fix))
     };
-    work(patient).into_iter().filter_map(finding).collect()
+    work.into_iter().filter_map(finding).collect()
 }
 
 /// `manual` is kured's documented way to stop all reboots.

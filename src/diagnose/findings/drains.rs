@@ -1,7 +1,7 @@
 //! Evictions that a claim needs, or that its failed upgrade needed, and that something stops.
 
 use super::{Code, Finding, Patient};
-use crate::actors::{Claim, ClaimId};
+use crate::actors::{Claim, ClaimId, Need};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::drain::{Filters, budget_block};
@@ -43,8 +43,8 @@ fn needed<'a>(claim: &Claim, node: &'a Node, view: &View<'a>) -> Option<Needed<'
             let all = maintenance::on_node(node.name(), view).items;
             let draining = all.into_iter().find(|found| found.phase == MaintenancePhase::Draining)?;
             let mut needed = by(Filters::of(draining.drain.as_ref()?).ok()?);
+            // Its filters come after kubectl's rules, so they spare a pod from a budget but not from those.
             if draining.filters_evictions {
-                needed.forbidden.clear();
                 needed.pods.retain(|pod| {
                     draining.waits_for_eviction.contains(&format!("{}/{}", pod.meta.namespace, pod.meta.name))
                 });
@@ -52,8 +52,12 @@ fn needed<'a>(claim: &Claim, node: &'a Node, view: &View<'a>) -> Option<Needed<'
             Some(needed)
         }
         // Their drain options are out of sight, so only budgets count.
-        _ => (node.bit.on || claim.id == ClaimId::MachineConfig)
-            .then(|| Needed { forbidden: Vec::new(), ..by(everything) }),
+        id if node.bit.on || claim.need == Need::Never || *id == ClaimId::MachineConfig => {
+            let mut pods = by(everything).pods;
+            pods.retain(|pod| pod.requests_gpu || *id != ClaimId::DriverManager);
+            Some(Needed { pods, forbidden: Vec::new() })
+        }
+        _ => None,
     }
 }
 

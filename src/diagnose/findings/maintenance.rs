@@ -4,26 +4,21 @@ use std::collections::BTreeSet;
 
 use super::{Code, Finding, Patient};
 use crate::actors::Subject;
-use crate::actors::requestor::{Role, Work, standings};
+use crate::actors::requestor::{Role, Standing, Work, standings};
 use crate::plan::Hint;
 use crate::rules::controller::Controller;
 use crate::rules::maintenance::{NEVER_COLLECT, POOL_LABEL, POOL_MARKER, config};
 use crate::rules::pool::pool_of;
-use crate::snapshot::{Amount, Lookup, Maintenance, MaintenancePhase, ObjectRef, View};
+use crate::snapshot::{
+    Amount, Kind, Lookup, Maintenance, MaintenancePhase, Medik8sMaintenance, Meta, ObjectRef, Selector, View,
+};
 use crate::words::{agree, some_of};
 
 pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
     let mut findings = Vec::new();
     for found in &patient.maintenances {
         if matches!(patient.view.node(&found.node), Lookup::Absent) {
-            let delete = Hint::kubectl(["delete", &found.meta.kind.qualified(), &found.meta.name])
-                .within(&found.meta.namespace);
-            let evidence = format!("it is for {}, and there is no such node", found.node);
-            findings.push(
-                Finding::new(Code::NodeMissing, found.meta.reference(), evidence)
-                    .on([found.node.as_str()])
-                    .fix(delete),
-            );
+            findings.push(node_missing(&found.meta, &found.node));
             continue;
         }
         findings.extend(stale_requestors(found, patient.view));
@@ -32,24 +27,34 @@ pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
     findings
 }
 
+fn node_missing(object: &Meta, node: &str) -> Finding {
+    let delete = Hint::kubectl(["delete", &object.kind.qualified(), &object.name]).within(&object.namespace);
+    let evidence = format!("it is for {node}, and there is no such node");
+    Finding::new(Code::NodeMissing, object.reference(), evidence).on([node]).fix(delete)
+}
+
+pub(super) fn medik8s_without_a_node(view: &View) -> Vec<Finding> {
+    let all = view.all::<Medik8sMaintenance>(Kind::Medik8sMaintenance).items.into_iter();
+    let stranded = all.filter(|found| matches!(view.node(&found.node), Lookup::Absent));
+    stranded.map(|found| node_missing(&found.meta, &found.node)).collect()
+}
+
 fn stale_requestors(found: &Maintenance, view: &View) -> Vec<Finding> {
-    let listed = standings(found, view)
-        .into_iter()
-        .filter(|one| one.role == Role::Additional || !found.is_terminating());
-    let finding = |one: crate::actors::requestor::Standing| {
+    let standings = standings(found, view);
+    let is_orphaned = found.has_begun() && standings.iter().all(Standing::is_over);
+    let listed = standings.into_iter().filter(|one| one.role == Role::Additional || !found.is_terminating());
+    let finding = |one: Standing| {
         let Work::Over(why) = &one.work else { return None };
         let finding = Finding::new(
             Code::StaleRequestor,
             found.meta.reference(),
             format!("{} is listed, but {why}", one.id),
         );
-        Some(finding.on([found.node.as_str()]).following().fix(Hint::nodemaint([
-            "requestors",
-            "remove",
-            &found.node,
-            "--requestor",
-            one.id,
-        ])))
+        let fix = match is_orphaned {
+            true => Hint::reset(&ObjectRef::node(&found.node)),
+            false => Hint::nodemaint(["requestors", "remove", &found.node, "--requestor", one.id]),
+        };
+        Some(finding.on([found.node.as_str()]).following().fix(fix))
     };
     listed.filter_map(finding).collect()
 }
@@ -77,21 +82,34 @@ fn behind_a_pause(found: &Maintenance, patient: &Patient) -> Option<Finding> {
     )
 }
 
+/// The operator waits for matching pods to be gone, and one that has finished stays.
+fn waits_for_a_finished_pod(found: &Maintenance, view: &View) -> bool {
+    let endless = found.wait.as_ref().filter(|wait| wait.timeout_seconds == 0);
+    let selector = endless.and_then(|wait| wait.pod_selector.parse::<Selector>().ok());
+    selector.filter(|_| found.phase == MaintenancePhase::WaitForPodCompletion).is_some_and(|selector| {
+        view.pods_on(&found.node)
+            .items
+            .iter()
+            .any(|pod| pod.is_finished() && selector.matches(&pod.meta.labels))
+    })
+}
+
 /// Pending objects for which no maintenance under way will make room by itself.
 pub(super) fn queue(patient: &Patient, stuck: &BTreeSet<String>) -> Option<Finding> {
     let view = patient.view;
     let (pending, under_way): (Vec<&Maintenance>, Vec<&Maintenance>) =
         patient.maintenances.iter().partition(|found| found.phase <= MaintenancePhase::Pending);
-    let first = *pending.first()?;
+    let unbegun = || patient.maintenances.iter().filter(|found| !found.has_begun());
+    let first = unbegun().next()?;
     if Controller::MaintenanceOperator.is_gone(view) == Ok(true) {
-        let nodes = pending.iter().map(|found| found.node.as_str());
+        let nodes = unbegun().map(|found| found.node.as_str());
         let evidence = format!("no maintenance operator is installed to take up {}", some_of(nodes.clone()));
         let fix = Hint::nodemaint(["requestors", "list"]).to("install it, or ask the requestors to withdraw");
         return Some(
             Finding::new(Code::MaintenancePending, first.meta.reference(), evidence).blocking(nodes).fix(fix),
         );
     }
-    let total = patient.nodes.len();
+    let (first, total) = (*pending.first()?, patient.nodes.len());
     let limits = config(view);
     let slots = limits.and_then(|config| config.max_parallel).unwrap_or(Amount::Count(1)).rounded_up(total);
     let busy: BTreeSet<&str> = under_way.iter().map(|found| found.node.as_str()).collect();
@@ -105,7 +123,7 @@ pub(super) fn queue(patient: &Patient, stuck: &BTreeSet<String>) -> Option<Findi
         let is_pinned =
             found.is_terminating() && standings(found, view).iter().any(|one| one.work == Work::Presumed);
         let is_kept = found.is_ready_or_failed() && found.meta.annotation(NEVER_COLLECT) == Some("true");
-        !stuck.contains(&found.node) && !is_pinned && !is_kept
+        !stuck.contains(&found.node) && !is_pinned && !is_kept && !waits_for_a_finished_pod(found, view)
     };
     let waits = |found: &&&Maintenance| match under_way.iter().find(|other| other.node == found.node) {
         Some(ahead) => !will_end(ahead),

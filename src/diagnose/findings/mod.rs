@@ -134,7 +134,6 @@ impl<'a, 'v> Patient<'a, 'v> {
             self.nodes.iter().chain(&self.pools).flat_map(|one| claims::findings(one, self.view)).collect();
         findings.extend(drains::findings(self));
         findings.extend(upgrades::findings(self));
-        findings.extend(pools::findings(self));
         findings.extend(maintenance::findings(self));
         let stuck: BTreeSet<String> = findings
             .iter()
@@ -143,9 +142,11 @@ impl<'a, 'v> Patient<'a, 'v> {
             .filter(|subject| subject.kind == Kind::Node)
             .map(|node| node.name.clone())
             .collect();
+        findings.extend(pools::findings(self, &stuck));
         if self.is_whole {
             findings.extend(rollouts::findings(self, &stuck));
             findings.extend(maintenance::queue(self, &stuck));
+            findings.extend(maintenance::medik8s_without_a_node(self.view));
             findings.extend(controllers::abandoned_locks(self));
         }
         findings.extend(controllers::down(self));

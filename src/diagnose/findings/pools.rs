@@ -1,16 +1,20 @@
 //! Pools that are degraded, or whose rollout something holds back.
 
+use std::collections::BTreeSet;
+
 use super::finding::{names, references};
 use super::{Code, Finding, Patient};
-use crate::actors::{ClaimId, Subject};
+use crate::actors::requestor::{Work, standings};
+use crate::actors::{Claim, ClaimId, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
+use crate::rules::maintenance;
 use crate::rules::pool::{Rollout, is_degraded, is_mid_update, is_unsettled};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Node, Pool, View};
 use crate::words::{agree, count, excerpt, some_of};
 
-pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
+pub(super) fn findings(patient: &Patient, stuck: &BTreeSet<String>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for assessment in &patient.pools {
         let Subject::Pool(pool) = assessment.subject else { continue };
@@ -22,7 +26,7 @@ pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
         }
         let Ok(rollout) = Rollout::of(pool, patient.view) else { continue };
         findings.extend(degraded.then(|| degradation(pool, &rollout)));
-        findings.extend(blocked(pool, assessment, &rollout, patient.view));
+        findings.extend(blocked(pool, assessment, &rollout, stuck, patient.view));
     }
     findings
 }
@@ -53,17 +57,25 @@ fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
 fn stays_out<'a>(node: &'a Node, view: &View<'a>) -> bool {
     let assessment = Assessment::of(Subject::Node(node), view);
     let has_failed = Driver::ALL.iter().any(|driver| driver.state(node) == State::Failed);
-    let is_lasting = |claim: &crate::actors::Claim| {
-        claim.id.is_foreign() || claim.id.is_hold() || claim.id == ClaimId::SkyhookRuntimeRequired
+    let is_a_persons = |found| standings(found, view).iter().any(|one| one.work == Work::Presumed);
+    let is_lasting = |claim: &Claim| match &claim.id {
+        ClaimId::Maintenance { .. } => {
+            maintenance::on_node(node.name(), view).items.into_iter().any(is_a_persons)
+        }
+        ClaimId::SkyhookRuntimeRequired
+        | ClaimId::Medik8s
+        | ClaimId::NvSentinel
+        | ClaimId::AwsTermination => true,
+        id => id.is_foreign() || id.is_hold(),
     };
-    !is_mid_update(node)
-        && (has_failed || assessment.holders().next().is_none() || assessment.holders().any(is_lasting))
+    has_failed || assessment.holders().next().is_none() || assessment.holders().any(is_lasting)
 }
 
 fn blocked<'a>(
     pool: &Pool,
     assessment: &Assessment,
     rollout: &Rollout<'a>,
+    stuck: &BTreeSet<String>,
     view: &View<'a>,
 ) -> Option<Finding> {
     let reference = pool.meta.reference();
@@ -81,10 +93,15 @@ fn blocked<'a>(
     let out: Vec<&Node> = rollout
         .unavailable()
         .into_iter()
-        .filter(|node| !rollout.is_idle() && stays_out(node, view))
+        .filter(|node| !rollout.is_idle() && !is_mid_update(node))
+        .filter(|node| stuck.contains(node.name()) || stays_out(node, view))
         .collect();
     let first = out.first()?;
-    let state = if out.iter().all(|node| node.bit.on) { "cordoned" } else { "cordoned or unwell" };
+    let state = match () {
+        () if out.iter().all(|node| node.bit.on) => "cordoned",
+        () if out.iter().all(|node| !node.is_ready()) => "not Ready",
+        () => "unavailable",
+    };
     let is_halted = out.len() >= rollout.max_unavailable && !rollout.waiting.is_empty();
     let effect = if is_halted {
         format!("which uses up maxUnavailable ({})", rollout.max_unavailable)

@@ -7,7 +7,9 @@ use super::{Code, Finding, Patient};
 use crate::actors::{ClaimId, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
-use crate::rules::upgrade::{Driver, Policy, Requestor, Slots, State, all_driver_pods};
+use crate::rules::upgrade::{
+    Driver, Pass, Policy, REVISION_LABEL, Requestor, Slots, State, Unfit, all_driver_pods, current_hash,
+};
 use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod};
 use crate::words::{agree, count, some_of};
 
@@ -20,7 +22,7 @@ pub(super) fn findings(patient: &Patient, stuck: &BTreeSet<String>) -> Vec<Findi
         if policies.is_empty() {
             continue;
         }
-        findings.extend(halted(driver, &pods, patient));
+        findings.extend(halted(driver, &pods, patient).or_else(|| erring(driver, &pods, patient)));
         if Requestor::of(operator).is_none() {
             findings.extend(policies.values().filter_map(|policy| no_slot(driver, policy, patient, stuck)));
         }
@@ -44,17 +46,53 @@ fn policies(driver: Driver, pods: &[&Pod], patient: &Patient) -> BTreeMap<Object
         .collect()
 }
 
+fn under_way<'a>(driver: Driver, patient: &Patient<'a, '_>) -> Vec<&'a Node> {
+    let nodes = patient.each_node().map(|(node, _)| node);
+    nodes.filter(|node| !driver.state(node).is_at_rest() && node.is_ready()).collect()
+}
+
+fn every_pass_aborts(driver: Driver, object: ObjectRef, cause: &str, patient: &Patient) -> Finding {
+    let evidence = format!("every pass of the {} aborts: {cause}", driver.title());
+    Finding::new(Code::UpgradesHalted, object, evidence).blocking(names(&under_way(driver, patient)))
+}
+
+/// An error at one node ends the pass for all.
+fn erring(driver: Driver, pods: &[&Pod], patient: &Patient) -> Option<Finding> {
+    let view = patient.view;
+    let without_revision = |set: &DaemonSet| {
+        let mut own = pods.iter().filter(|pod| set.owns(pod) && !pod.node.is_empty()).peekable();
+        own.peek()?;
+        if view.aside(|| current_hash(set, view)) == Ok(None) {
+            return Some((set.meta.reference(), "it has no ControllerRevision".to_owned(), None));
+        }
+        let pod = own.find(|pod| pod.meta.label(REVISION_LABEL).is_none())?;
+        Some((pod.meta.reference(), format!("it has no {REVISION_LABEL} label"), Some(pod.node.as_str())))
+    };
+    let without_pod_deletion = |node: &'_ Node| match driver.state(node) {
+        State::PodDeletion => match Pass::of(driver, node, view) {
+            Err(Unfit::NoPodDeletion(policy)) => Some(policy),
+            _ => None,
+        },
+        _ => None,
+    };
+    let sets = view.all::<DaemonSet>(Kind::DaemonSet).items;
+    let (object, cause, node) = sets.into_iter().find_map(without_revision).or_else(|| {
+        under_way(driver, patient).into_iter().find_map(|node| {
+            let cause = format!("it has no podDeletion section, which {} needs", node.name());
+            Some((without_pod_deletion(node)?, cause, Some(node.name())))
+        })
+    })?;
+    let fix = Hint::describe(&object);
+    Some(every_pass_aborts(driver, object, &cause, patient).on(node).fix(fix))
+}
+
 /// Every pass aborts while a driver DaemonSet has more or fewer pods than it wants, or a pod's node is gone.
 fn halted(driver: Driver, pods: &[&Pod], patient: &Patient) -> Option<Finding> {
     let view = patient.view;
     let has_pod: BTreeSet<&str> = pods.iter().map(|pod| pod.node.as_str()).collect();
     let nodes = || patient.each_node().map(|(node, _)| node);
-    let waiting: Vec<&Node> =
-        nodes().filter(|node| !driver.state(node).is_at_rest() && node.is_ready()).collect();
-    let finding = |object, cause: String| {
-        let evidence = format!("every pass of the {} aborts: {cause}", driver.title());
-        Finding::new(Code::UpgradesHalted, object, evidence).blocking(names(&waiting))
-    };
+    let waiting = under_way(driver, patient);
+    let finding = |object, cause: String| every_pass_aborts(driver, object, &cause, patient);
     if let Some(pod) = pods.iter().find(|pod| !pod.node.is_empty() && view.node(&pod.node).found().is_none())
     {
         let delete = Hint::kubectl(["delete", "pod", &pod.meta.name, "--force"]).within(&pod.meta.namespace);
@@ -66,11 +104,7 @@ fn halted(driver: Driver, pods: &[&Pod], patient: &Patient) -> Option<Finding> {
         .filter(|node| driver.state(node) == State::PodRestart && !has_pod.contains(node.name()))
         .count();
     view.all::<DaemonSet>(Kind::DaemonSet).items.into_iter().find_map(|set| {
-        let owns = |pod: &&&Pod| {
-            pod.meta.namespace == set.meta.namespace
-                && pod.meta.owners.first().is_some_and(|owner| owner.name == set.meta.name)
-        };
-        let (owned, desired) = (pods.iter().filter(owns).count(), set.desired as usize);
+        let (owned, desired) = (pods.iter().filter(|pod| set.owns(pod)).count(), set.desired as usize);
         if (owned == 0 && !driver.labels_its_own(&set.meta))
             || (owned..=owned + between_pods).contains(&desired)
         {

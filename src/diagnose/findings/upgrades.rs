@@ -7,7 +7,8 @@ use crate::actors::{ClaimId, driver_manager};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::upgrade::{
-    Driver, Guard, Pass, State, Unfit, all_driver_pods, auto_upgrade_is_on, driver_pod,
+    Driver, Guard, Mark, Pass, State, Unfit, a_pod_is_on_its_way, all_driver_pods, auto_upgrade_is_on,
+    driver_pod,
 };
 use crate::snapshot::{Container, Node, Pod, View};
 use crate::words::{age, count};
@@ -41,6 +42,7 @@ pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
             let is_abandoned = assessment.orphans().any(|claim| claim.id == ClaimId::Upgrade(driver));
             match driver.state(node) {
                 State::Failed if !is_abandoned => findings.push(failed(driver, node, assessment, view)),
+                _ if let Some(finding) = never_loads(driver, node, view) => findings.push(finding),
                 State::Unlabelled | State::Done => {}
                 State::UpgradeRequired if driver.is_skipped(node) || !is_unseen(driver, node, view) => {}
                 _ if is_abandoned || (driver == Driver::Gpu && crash.is_some()) => {}
@@ -57,6 +59,22 @@ fn is_unseen(driver: Driver, node: &Node, view: &View) -> bool {
     matches!(driver_pod(driver, node.name(), view), Ok(None))
         && driver.controller().deployment(view).found().is_some()
         && auto_upgrade_is_on(driver, node, view) == Ok(true)
+}
+
+/// A safe load waits for a whole upgrade, and the node has no driver until then.
+fn never_loads(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
+    let pass = driver.has(Mark::SafeLoad, node).then(|| Pass::of(driver, node, view).ok())??;
+    let (why, fix) = match pass.state {
+        _ if pass.pod.is_none_or(Pod::is_ready) => return None,
+        _ if !pass.policy.auto_upgrade => ("autoUpgrade is off", Hint::describe(&pass.policy.object)),
+        State::UpgradeRequired if driver.is_skipped(node) => {
+            ("the node is skipped", Hint::nodemaint(["unskip", node.name(), "--driver", driver.flag()]))
+        }
+        _ => return None,
+    };
+    let evidence =
+        format!("the driver waits for a safe load, which only the {} grants, and {why}", driver.title());
+    Some(Finding::new(Code::UpgradeStalled, node.meta.reference(), evidence).following().fix(fix))
 }
 
 fn logs(pod: &Pod, container: &Container) -> Hint {
@@ -141,6 +159,9 @@ fn obstacle(pass: &Pass) -> Option<(String, Hint)> {
         }
         (State::PodRestart, _) if !node.is_ready() => {
             Some(("the node is not Ready, and that wait has no timeout".to_owned(), describe))
+        }
+        (State::PodRestart, None) if a_pod_is_on_its_way(pass.driver, pass.view) == Ok(false) => {
+            Some(("the node has no driver pod, and none is on its way".to_owned(), describe))
         }
         (State::PodRestart, Some(pod)) if pass.in_sync => {
             let stuck = pod

@@ -96,7 +96,7 @@ impl Pass<'_, '_> {
 
     fn sync(&self) -> String {
         match self.pod {
-            None => "the DaemonSet has yet to create the new driver pod".to_owned(),
+            None => "the node has no driver pod".to_owned(),
             Some(pod) if pod.meta.deleted.is_some() => format!("driver pod {} is terminating", pod.meta.name),
             Some(pod) if self.daemonset.is_none() => {
                 format!("driver pod {} belongs to no DaemonSet", pod.meta.name)

@@ -14,7 +14,9 @@ pub(crate) use driver::{Driver, Mark, Requestor};
 pub(crate) use eviction::{Eviction, EvictionKind};
 pub(crate) use guards::Check;
 pub(crate) use pass::{Choice, Pass, Unfit};
-pub(crate) use pods::{DIGEST, all_driver_pods, driver_pod, validators};
+pub(crate) use pods::{
+    DIGEST, REVISION_LABEL, a_pod_is_on_its_way, all_driver_pods, current_hash, driver_pod, validators,
+};
 pub(crate) use policy::{Policy, auto_upgrade_is_on};
 pub(crate) use slots::Slots;
 pub(crate) use state::State;

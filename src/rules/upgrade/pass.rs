@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::pods::{current_hash, daemonset_of};
+use super::pods::{REVISION_LABEL, current_hash, daemonset_of};
 use super::{
     Check, Driver, EDGES, Edge, Effect, Eviction, EvictionKind, Guard, Mark, Policy, Requestor, State,
     driver_pod,
@@ -82,7 +82,7 @@ impl<'a, 'v> Pass<'a, 'v> {
         let daemonset = pod.map(|pod| daemonset_of(pod, view)).transpose()?.flatten();
         let in_sync = match pod.zip(daemonset) {
             Some((pod, daemonset)) => {
-                let hashes = current_hash(daemonset, view)?.zip(pod.meta.label("controller-revision-hash"));
+                let hashes = current_hash(daemonset, view)?.zip(pod.meta.label(REVISION_LABEL));
                 hashes
                     .map(|(current, own)| current == own)
                     .ok_or_else(|| Unfit::NoRevision(pod.meta.reference()))?

@@ -4,6 +4,7 @@ use super::Driver;
 use crate::snapshot::{DaemonSet, Gap, Kind, Meta, Pod, Query, Revision, Selector, View};
 
 pub(crate) const DIGEST: &str = "DRIVER_CONFIG_DIGEST";
+pub(crate) const REVISION_LABEL: &str = "controller-revision-hash";
 
 impl Driver {
     /// What its pods and DaemonSets are labelled with.
@@ -40,6 +41,20 @@ pub(crate) fn driver_pod<'a>(driver: Driver, node: &str, view: &View<'a>) -> Res
     Ok(pods.into_iter().min_by_key(|pod| pod.meta.deleted.is_some()))
 }
 
+/// Whether some driver DaemonSet wants a pod that has yet to reach its node. One that the scheduler
+/// has left unbound for minutes is not on its way.
+pub(crate) fn a_pod_is_on_its_way(driver: Driver, view: &View) -> Result<bool, Gap> {
+    let (pods, sets) = (all_driver_pods(driver, view), view.all::<DaemonSet>(Kind::DaemonSet).complete());
+    let is_new =
+        |pod: &Pod| pod.meta.created.is_none_or(|time| view.now().duration_since(time).as_mins() < 2);
+    let mut settled = pods?;
+    settled.retain(|pod| !pod.node.is_empty() || !is_new(pod));
+    Ok(sets?.into_iter().any(|set| {
+        let owned = settled.iter().filter(|pod| set.owns(pod)).count();
+        (owned > 0 || driver.labels_its_own(&set.meta)) && owned < set.desired as usize
+    }))
+}
+
 pub(crate) fn validators<'a>(node: &str, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
     view.list(Query::all(Kind::Pod).on(node).labelled(Selector::equals("app", "nvidia-operator-validator")))
         .complete()
@@ -52,7 +67,7 @@ pub(super) fn daemonset_of<'a>(pod: &Pod, view: &View<'a>) -> Result<Option<&'a 
 }
 
 /// The hash that the DaemonSet's up-to-date pods carry.
-pub(super) fn current_hash<'a>(daemonset: &DaemonSet, view: &View<'a>) -> Result<Option<&'a str>, Gap> {
+pub(crate) fn current_hash<'a>(daemonset: &DaemonSet, view: &View<'a>) -> Result<Option<&'a str>, Gap> {
     let query = Query::all(Kind::Revision)
         .within(&daemonset.meta.namespace)
         .labelled((&daemonset.match_labels).into());

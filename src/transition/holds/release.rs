@@ -1,11 +1,12 @@
 //! Releases a hold on a node or a pool, and then the pool that was paused for the node.
 
-use super::{Caller, Settlement, put_back, require_readable, settle, warn_of_reboots};
+use super::settle::settle_with;
+use super::{Caller, Settlement, put_back, require_readable, warn_of_reboots};
 use crate::actors::{ClaimId, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::Hint;
 use crate::rules::pool::DESIRED_CONFIG;
-use crate::snapshot::{Kind, Node, ObjectRef, Pool};
+use crate::snapshot::{Kind, Lookup, ObjectRef, Pool};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Report, Reset, ResetOptions, Stop};
 use crate::words::{join, some_of};
@@ -16,12 +17,14 @@ pub(crate) struct Release {
     caller: Caller,
     /// Ids of the claims to go past.
     overrides: Vec<String>,
+    keeps_the_bit: bool,
     progress: Progress,
     /// What became of the subject, once that is settled and only its pools are left.
     outcome: Option<String>,
     /// The release of a pool that was held only for this node, or the reset of an orphaned pause.
     pool: Option<Box<Release>>,
     reset: Option<Box<Reset>>,
+    has_left_a_pool: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,11 +40,18 @@ impl Release {
             subject,
             caller,
             overrides,
+            keeps_the_bit: false,
             progress: Progress::Untouched,
             outcome: None,
             pool: None,
             reset: None,
+            has_left_a_pool: false,
         }
+    }
+
+    /// Leaves the bit on even if nobody needs it.
+    pub fn keeping_the_bit(self, keeps_the_bit: bool) -> Self {
+        Release { keeps_the_bit, ..self }
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -49,6 +59,12 @@ impl Release {
     }
 
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
+        if self.subject.kind == Kind::Node && matches!(cx.view.node(&self.subject.name), Lookup::Absent) {
+            let pools = self.release_pools(false, cx)?;
+            if self.has_left_a_pool {
+                return Ok(Report::new(format!("is gone{}", pools.unwrap_or_default())));
+            }
+        }
         let assessment = cx.assess(&self.subject)?;
         require_readable(&assessment)?;
         let mut report = match &self.outcome {
@@ -57,7 +73,7 @@ impl Release {
         };
         if let Some(node) = assessment.subject.node() {
             let unsettled = self.outcome.replace(report.message.clone()).is_none();
-            let pools = self.release_pools(node, cx)?;
+            let pools = self.release_pools(node.meta.annotation(DESIRED_CONFIG).is_some(), cx)?;
             if !unsettled {
                 report = self.conclude(&assessment, report.message);
             }
@@ -81,6 +97,12 @@ impl Release {
         let subject = assessment.subject;
         let leaving = self.leaving(assessment, cx);
         let has_hold = assessment.ledger.holds.iter().any(|hold| hold.holder == self.caller.holder());
+        if self.progress == Progress::Untouched {
+            for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id))
+            {
+                cx.warn(format!("{} has no claim {id} to override", self.subject.argument()));
+            }
+        }
         match self.progress {
             Progress::Lifted => {
                 apply(put_back(assessment, &leaving, &self.caller, cx)).map_err(Stop::implied)?;
@@ -94,10 +116,7 @@ impl Release {
                 }
             }
         }
-        for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id)) {
-            cx.warn(format!("{} has no claim {id} to override", self.subject.argument()));
-        }
-        let settled = settle(assessment, &leaving, &self.caller, cx.view);
+        let settled = settle_with(assessment, &leaving, self.keeps_the_bit, &self.caller, cx.view);
         if let Settlement::Unknown(gap) = &settled.how
             && leaving.len() == 1
         {
@@ -114,6 +133,9 @@ impl Release {
         }
         if lifts {
             warn_of_reboots(subject, cx);
+            if subject.node().is_some_and(|node| !node.is_ready()) {
+                cx.warn(format!("{} is not Ready", self.subject.name));
+            }
         }
         for claim in assessment
             .holders()
@@ -181,26 +203,27 @@ impl Release {
             return Report::new(message);
         }
         let stays = format!("stays {}", subject.bit_on());
-        let (suffix, why) = match assessment.holders().next() {
-            Some(holder) => (format!("{stays} for {}", assessment.holder_ids()), holder.sentence()),
-            None => (
-                format!("{stays}, and nobody holds it"),
-                format!("only reset lifts an orphaned {}", subject.bit_noun()),
-            ),
-        };
+        let (suffix, why) =
+            match assessment.holders().min_by_key(|claim| self.overrides.contains(&claim.id.to_string())) {
+                Some(holder) => (format!("{stays} for {}", assessment.holder_ids()), holder.sentence()),
+                None => (
+                    format!("{stays}, and nobody holds it"),
+                    format!("only reset lifts an orphaned {}", subject.bit_noun()),
+                ),
+            };
         let message = if message.contains(&stays) { message } else { format!("{message}; {suffix}") };
         let report = Report::new(message).leaving(stays, why);
         if assessment.verdict == Verdict::Orphaned { report.hint(Hint::reset(&self.subject)) } else { report }
     }
 
     /// Takes the node off each pool hold that was taken for it. The last node ends that hold.
-    fn release_pools(&mut self, member: &Node, cx: &mut Context) -> Flow<Option<String>> {
+    fn release_pools(&mut self, is_in_a_pool: bool, cx: &mut Context) -> Flow<Option<String>> {
         if let Some(release) = &mut self.pool {
             let report = release.decide(cx)?;
             return Ok(Some(format!("; {} {}", release.subject, report.message)));
         }
-        let (pools, node) = (cx.view.all::<Pool>(Kind::Pool), member.name());
-        if let Some(gap) = pools.gap.filter(|_| member.meta.annotation(DESIRED_CONFIG).is_some()) {
+        let (pools, node) = (cx.view.all::<Pool>(Kind::Pool), &self.subject.name.clone());
+        if let Some(gap) = pools.gap.filter(|_| is_in_a_pool) {
             return Err(Stop::failed(Report::cannot_tell(
                 &format!("whether a pool is still paused for {node}"),
                 &gap,
@@ -215,11 +238,12 @@ impl Release {
             };
             let Some(hold) = ledger.holds.iter_mut().find(for_node) else { continue };
             hold.nodes.remove(node);
+            self.has_left_a_pool = true;
             if hold.nodes.is_empty() && hold.only_for_nodes {
                 let caller =
                     Caller { holder: Some(super::Holder(hold.holder.clone())), ..self.caller.clone() };
                 self.pool = Some(Box::new(Release::new(Subject::Pool(pool).reference(), caller, Vec::new())));
-                return self.release_pools(member, cx);
+                return self.release_pools(is_in_a_pool, cx);
             }
             let summary = format!("take {node} off {}", hold.id());
             let rest = if hold.nodes.is_empty() { join([hold.id()]) } else { some_of(&hold.nodes) };

@@ -27,6 +27,8 @@ pub(in crate::transition) enum Settlement {
     HandOver(ClaimId),
     /// A handover would lift it too early, or never. A released hold stays, for `reset`.
     Keep(Vec<ClaimId>),
+    /// Nobody needs it, but it is to stay as it was found. A released hold stays, for `reset`.
+    Leave,
 }
 
 pub(in crate::transition) struct Settled {
@@ -88,6 +90,17 @@ pub(in crate::transition) fn settle<'a>(
     caller: &Caller,
     view: &View<'a>,
 ) -> Settled {
+    settle_with(assessment, leaving, false, caller, view)
+}
+
+/// As [`settle`]. With `keeps_the_bit`, a bit that nobody needs is not lifted.
+pub(super) fn settle_with<'a>(
+    assessment: &Assessment<'a>,
+    leaving: &[ClaimId],
+    keeps_the_bit: bool,
+    caller: &Caller,
+    view: &View<'a>,
+) -> Settled {
     let (subject, noun) = (assessment.subject, assessment.subject.bit_noun());
     let mut ledger = assessment.ledger.clone();
     let released: Vec<Hold> = ledger.active().filter(|hold| leaving.contains(&hold.id())).cloned().collect();
@@ -96,7 +109,16 @@ pub(in crate::transition) fn settle<'a>(
     parties.retain(|party| {
         !party.speaks_for.iter().all(|id| leaving.contains(id)) || party.speaks_for.is_empty()
     });
-    let how = judge(assessment, &ledger, leaving, &parties);
+    // A queued upgrade that has a claim set the bit itself, and goes on to lift it.
+    for party in parties.iter_mut().filter(|party| party.stage == Stage::Queued) {
+        if assessment.claims.iter().any(|claim| claim.id == party.id && claim.is_active()) {
+            party.stage = Stage::AtWork;
+        }
+    }
+    let how = match judge(assessment, &ledger, leaving, &parties) {
+        Settlement::Lift | Settlement::Unknown(_) if keeps_the_bit => Settlement::Leave,
+        how => how,
+    };
 
     let taken_back = tell::take_back(assessment, &mut ledger);
     let hand_over = |stages: &[Stage]| -> Draft {
@@ -158,6 +180,10 @@ pub(in crate::transition) fn settle<'a>(
                 hand_over(&[Stage::Idle, Stage::AtWork]),
                 format!("{heir} takes the {noun} over, and lifts it when it is done"),
             )
+        }
+        Settlement::Leave => {
+            keep_mark(&mut ledger);
+            (Draft::default(), format!("the {noun} was on before the hold, and stays"))
         }
         Settlement::Keep(others) => {
             keep_mark(&mut ledger);

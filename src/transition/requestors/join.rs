@@ -144,12 +144,15 @@ impl Join {
         }
         let drain = drain_options(joined);
         let lifetime = maintenance::lifetime(cx.view);
-        let is_owner = joined.owner == id.0;
+        let is_owner = joined.owner == id.0 && !joined.is_terminating();
         let left =
             joined.ready_time().map(|ready| lifetime.saturating_sub(cx.view.now().duration_since(ready)));
         let pin =
             if is_owner { "whether or not you are done" } else { "but once Ready it lasts until you leave" };
         let collection = match left {
+            _ if joined.is_terminating() => {
+                "it is being deleted, and lasts until its last requestor leaves".to_owned()
+            }
             _ if joined.meta.annotation(NEVER_COLLECT) == Some("true") => {
                 "it is exempt from the operator's garbage collection".to_owned()
             }

@@ -5,8 +5,9 @@ use proptest::strategy::Strategy;
 use super::generated::{Case, Holds, cases};
 use crate::actors::{ClaimId, Ledger};
 use crate::diagnose::{Author, Verdict};
+use crate::rules::upgrade::{Driver, Mark};
 use crate::testing::scenes::Scene;
-use crate::testing::{for_all, release, take, the_node};
+use crate::testing::{Cluster, for_all, release, take, the_node};
 use crate::transition::Ending;
 
 const CASES: u32 = 1000;
@@ -73,4 +74,14 @@ fn a_damaged_annotation_is_left_as_it_is() {
             assert_eq!((run.ending, run.writes.len()), (Ending::Failed, 0));
         }
     });
+}
+
+#[test]
+fn a_queued_upgrade_gets_its_own_cordon_back() {
+    for driver in Driver::ALL {
+        let queued = Cluster::new().with_operator(driver).labelled(driver.state_label(), "upgrade-required");
+        let after = queued.cordoned_by(driver.manager(), &[]).after(take("a")).after(release("a"));
+        assert_eq!(after.summary(), format!("held: upgrade/{driver} active"));
+        assert!(!driver.has(Mark::WasCordoned, after.node()) && !driver.is_skipped(after.node()));
+    }
 }

@@ -3,17 +3,10 @@
 use std::cell::Cell;
 
 use super::generated::{Holds, cases};
+use crate::diagnose::Verdict;
 use crate::plan::Action;
-use crate::testing::{Cluster, for_all, now, release, reset, take, the_node};
-use crate::transition::{Deed, Ending, Operation, Undo};
-
-/// Runs the operation, and notes it as the journal would.
-fn journalled(cluster: &mut Cluster, operation: Operation) -> Deed {
-    let (holders, intent) = (operation.next(&cluster.snapshot, &[]).holders, operation.intent());
-    let (user, command) = ("ci".to_owned(), "test".to_owned());
-    let writes = cluster.run(operation).writes;
-    Deed { id: 1, time: now(), user, command, subject: the_node(), intent, holders, writes }
-}
+use crate::testing::{for_all, release, reset, take};
+use crate::transition::{Deed, Ending, Undo};
 
 fn undo(deed: &Deed) -> Undo {
     Undo::new(deed.clone(), "ci".to_owned())
@@ -25,7 +18,7 @@ fn undoing_a_reset_brings_the_cordon_back_unless_something_was_deleted() {
     for_all(600, cases(), |case| {
         let before = case.build();
         let mut cluster = before.clone();
-        let deed = journalled(&mut cluster, reset());
+        let deed = cluster.journalled(reset());
         if deed.writes.is_empty() || case.holds == Holds::Damaged {
             return;
         }
@@ -48,10 +41,16 @@ fn undoing_a_hold_releases_it_and_undoing_the_release_takes_it_again() {
             return;
         }
         let mut held = case.build();
-        let taking = journalled(&mut held, take("a"));
+        let was_orphaned = held.is_cordoned() && held.verdict() == Verdict::Orphaned;
+        let taking = held.journalled(take("a"));
         let mut released = held.clone();
-        let releasing = journalled(&mut released, release("a"));
-        assert_eq!(held.after(undo(&taking)).summary(), released.summary());
+        let releasing = released.journalled(release("a"));
+        let undone = held.after(undo(&taking));
+        if was_orphaned {
+            assert_eq!((undone.is_cordoned(), undone.verdict()), (true, Verdict::Orphaned));
+        } else {
+            assert_eq!(undone.summary(), released.summary());
+        }
         assert!(released.after(undo(&releasing)).summary().contains("hold/a active"));
     });
 }

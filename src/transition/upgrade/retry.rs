@@ -88,7 +88,16 @@ impl Retry {
                 if let Some(pass) = pass {
                     self.prepare(pass, cx)?;
                 }
-                queue.because("it is retried").and(effects::record_foreign_cordon(driver, node, cx)?)
+                // Its NodeMaintenance keeps the record of the cordon.
+                let is_requestor = pass
+                    .as_ref()
+                    .is_some_and(|pass| pass.requestor.is_some() && pass.has(Mark::RequestorMode));
+                let record = if is_requestor {
+                    Draft::default()
+                } else {
+                    effects::record_foreign_cordon(driver, node, cx)?
+                };
+                queue.because("it is retried").and(record)
             }
         };
         let draft = draft.ending_with(&self.node);
@@ -175,7 +184,9 @@ impl Retry {
         let lifts = cordon.writes().iter().any(|write| write.bit() == Some(false));
         // While the cordon stays, the record keeps the queued upgrade from taking it for its own.
         let record = if node.bit.on && !lifts && !pass.has(Mark::RequestorMode) {
-            driver.set(Mark::WasCordoned, node)
+            driver
+                .set(Mark::WasCordoned, node)
+                .because("the cordon stays, and is not the next upgrade's to lift")
         } else {
             driver.clear(&[Mark::WasCordoned], node)
         };
@@ -188,10 +199,11 @@ impl Retry {
     fn report(&self, driver: Driver, node: &Node) -> Report {
         match self.remedy {
             Remedy::Abort => {
-                let cordon = if node.bit.on { "; stays cordoned for its other holders" } else { "" };
+                let cordon = if node.bit.on { "; it is still cordoned" } else { "" };
                 let unskip = Hint::nodemaint(["unskip", node.name(), "--driver", driver.flag()]);
-                Report::new(format!("given back with its old driver, skipped{cordon}"))
-                    .hint(unskip.to("when it may be upgraded"))
+                let mut report = Report::new(format!("given back with its old driver, skipped{cordon}"));
+                report.hints.extend(node.bit.on.then(|| Hint::why(&self.node)));
+                report.hint(unskip.to("when it may be upgraded"))
             }
             _ if self.restarted => Report::new("moved to upgrade-required; its driver pod is being replaced"),
             _ => Report::new("moved to upgrade-required"),

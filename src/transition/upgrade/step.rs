@@ -172,7 +172,8 @@ impl Step {
             return Err(Stop::refused(Report::new(report)));
         }
         if let Some(arrival) = arrival.filter(|_| self.taken.is_none() && self.first == Some(pass.state)) {
-            let states: Vec<_> = route[..=arrival].iter().map(|edge| edge.to.name()).collect();
+            let end = route[..arrival].iter().position(|edge| edge.to == State::Failed).unwrap_or(arrival);
+            let states: Vec<_> = route[..=end].iter().map(|edge| edge.to.name()).collect();
             cx.notes.push(format!(
                 "Route for {}: {} -> {}",
                 pass.node.name(),
