@@ -167,7 +167,7 @@ fn screens_that_the_manual_does_not_show() {
         "requestors remove nic-03 --requestor nvidia.doca-driver-upgrade",
         "retry gpu-31",
         "retry gpu-31 --abort",
-        "run gpu-01 --reason firmware --drain --demo -- ./flash.sh",
+        "run gpu-01 --reason firmware --drain --demo -- sleep 60",
         "states --driver gpu",
     ];
     let example = |arguments: &str| {

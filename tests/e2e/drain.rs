@@ -89,7 +89,7 @@ fn it_gives_up_on_a_long_terminating_pod_as_kubectl_does_under_every_combination
 }
 
 #[test]
-fn every_blocker_is_listed_at_once_before_anything_changes() {
+fn every_blocker_is_listed_at_once_before_any_pod_is_evicted() {
     let cluster = Cluster::new();
     cluster.free_nodes(&["n1", "n2"]);
     cluster.add_all([
@@ -102,12 +102,17 @@ fn every_blocker_is_listed_at_once_before_anything_changes() {
         pod("elsewhere", "n2").bare(),
     ]);
     let drain = cluster.nodemaint("drain n1 --reason fan --yes");
-    let (table, json) = cluster.unchanged_by(|| (drain.clone().run(), drain.arg("-ojson").run()));
+    let pods_before = cluster.pods_on("n1");
+    let table = drain.clone().run();
+    assert_eq!(standing(&cluster, "n1"), "held: hold/operator active");
+    assert_eq!(cluster.pods_on("n1"), pods_before);
+    let json = cluster.unchanged_by(|| drain.arg("-ojson").run());
     table
         .code(3)
         .says("--force")
         .says("--delete-emptydir-data")
         .says("pdb/quorum")
+        .says("uncordon n1")
         .never_says("nowhere to go");
     let blockers = json.code(3).json()["results"][0]["blockers"].clone();
     let pods: Vec<_> = blockers.as_array().unwrap().iter().map(|blocker| &blocker["pod"]).collect();

@@ -87,7 +87,12 @@ impl Args {
                 "cannot run {}: there is no such executable file. Nothing was changed.",
                 program.display()
             );
-            let hint = Hint::advice("name a program on your PATH, or give its path, as in ./flash.sh");
+            let is_a_path = std::path::Path::new(&program).components().count() > 1;
+            let hint = Hint::advice(if is_a_path {
+                "check the path, and that the file is executable (chmod +x)"
+            } else {
+                "name a program on your PATH, or put ./ before a file in this folder"
+            });
             return Err(Failure::error(Report::new(message).hint(hint)).into());
         }
         let mut writer = Writer::open(session, "run", self.write, self.hold.terms.holder.holder.clone())
