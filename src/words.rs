@@ -70,6 +70,16 @@ pub(crate) fn span(duration: SignedDuration) -> String {
     }
 }
 
+/// One word of a command that can be pasted into a shell.
+pub(crate) fn quote(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    let word = word.replace('\0', "");
+    shlex::try_quote(&word).map(|quoted| quoted.into_owned()).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

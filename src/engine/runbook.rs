@@ -13,6 +13,7 @@ use super::{Answer, Engine, Outcome, ReadError, Reader, Summary};
 use crate::cluster::Cluster;
 use crate::plan::Hint;
 use crate::transition::{Ending, Errand, Operation, Report};
+use crate::words::quote;
 
 pub(crate) struct Runbook {
     pub errands: Vec<Errand>,
@@ -25,6 +26,13 @@ pub(crate) struct Runbook {
     pub keep_stdout: bool,
 }
 
+impl Runbook {
+    fn command_line(&self) -> String {
+        let words = std::iter::once(&self.program).chain(&self.arguments);
+        words.map(|word| quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
+    }
+}
+
 impl Engine<'_> {
     pub async fn run_book(&self, book: &Runbook, mut reader: Reader) -> Result<Summary, ReadError> {
         let firsts: Vec<_> = book.errands.iter().map(|errand| errand.first().clone()).collect();
@@ -34,7 +42,7 @@ impl Engine<'_> {
         {
             if errand.hold.is_some() {
                 route.report = Report::new("would be held for the command")
-                    .then(format!("run {}, and release the hold", book.program.display()));
+                    .then(format!("run {}, and release the hold", book.command_line()));
             }
         }
         let (cluster, _, routes) = match self.get_consent(routes).await {

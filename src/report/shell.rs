@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::plan::Hint;
+use crate::words::quote;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct NextStep {
@@ -24,15 +25,6 @@ pub(crate) struct Shell {
 
 /// The flags whose values come from the cluster.
 const FREE_TEXT: [&str; 3] = [" --holder", " --reason", " --requestor"];
-
-fn quote(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.to_owned();
-    }
-    let word = word.replace('\0', "");
-    shlex::try_quote(&word).map(|quoted| quoted.into_owned()).unwrap_or_default()
-}
 
 impl Shell {
     pub fn step(&self, hint: &Hint) -> NextStep {
