@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# What the scripts of this folder share.
+
+step() {
+  printf '\n==> %s\n' "$*"
+  "$@"
+}
+
+# install_tools FOLDER "PROGRAM..." PACKAGE...: installs once into a cache, and puts that on PATH.
+install_tools() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/nodemaint-ci/$1 programs=$2 installer
+  shift 2
+  PATH=$prefix/bin:$PATH
+  # The receipt is written last, so that an interrupted or outdated install is done again.
+  [[ $(cat "$prefix/receipt" 2>/dev/null) != "$*" ]] || return 0
+  for installer in micromamba mamba conda; do
+    command -v "$installer" >/dev/null || continue
+    rm -rf "$prefix"
+    step "$installer" create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" "$@"
+    echo "$*" >"$prefix/receipt"
+    return
+  done
+  # shellcheck disable=SC2086 # One word for each program.
+  hash $programs || {
+    echo "error: install micromamba, mamba or conda, or put these on PATH: $programs" >&2
+    exit 1
+  }
+}
