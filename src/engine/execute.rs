@@ -136,8 +136,7 @@ impl Execution<'_> {
     fn wait(&mut self, at: usize, report: Report, then: Operation) {
         let job = &mut self.jobs[at];
         if progress(&report) != progress(&job.outcome.report) && !report.message.is_empty() {
-            let blockers =
-                some_of(report.blockers.iter().map(|blocker| format!("{}: {}", blocker.pod, blocker.by)));
+            let blockers = some_of(&report.blockers);
             let separator = if blockers.is_empty() { "" } else { "; " };
             self.engine.ui.progress(&format!("Waiting: {}{separator}{blockers}", report.message));
         }

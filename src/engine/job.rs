@@ -164,8 +164,10 @@ impl Job {
         }
         if self.is_over || error.is_some() {
             self.list_as_undone(undone);
-            self.list_as_undone(self.route.clone());
-            error.iter().for_each(|error| self.fail(error));
+            match error {
+                Some(error) => self.fail(&error),
+                None => self.list_as_undone(self.route.clone()),
+            }
         } else if evicts || undone.is_empty() {
             (self.operation, self.conflicts) = (then, 0);
         }

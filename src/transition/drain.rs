@@ -74,7 +74,7 @@ impl Drain {
         report.blockers = self.evictor.blockers(&left, cx);
         let budget = left.iter().find_map(|pod| cx.view.aside(|| budget_block(pod, cx.view)));
         report.hints.extend(budget.map(|block| Hint::describe(&block.budget.meta.reference())));
-        let give_up = Hint::nodemaint(["uncordon", name]).with(self.take.terms.caller.flag());
+        let give_up = self.take.terms.caller.release_hint(name);
         let report = report
             .hint(Hint::advice("to go on, run the same drain again"))
             .hint(give_up.to(format!("to give up ({verb} pods stay {verb})")));
@@ -135,7 +135,7 @@ impl Drain {
                 join(flags).replace(',', "")
             )));
         }
-        let give_up = Hint::nodemaint(["uncordon", node.name()]).with(self.take.terms.caller.flag());
+        let give_up = self.take.terms.caller.release_hint(node.name());
         Err(Stop::refused(report.hint(give_up.to("to give up"))))
     }
 }

@@ -46,9 +46,7 @@ impl Errand {
                 Some((filters, removal)) => Drain::new(take, filters, removal).into(),
                 None => take.into(),
             },
-            release_hint: Hint::nodemaint(["uncordon", &node.name])
-                .with(caller.flag())
-                .to("to give the node back as it is"),
+            release_hint: caller.release_hint(&node.name).to("to give the node back as it is"),
             ready: Wait { node, condition: Condition::Ready, caller, driver: None }.into(),
         };
         Some(Errand { hold: Some(hold), finish: label.into_iter().chain([release]).collect() })

@@ -1,5 +1,7 @@
 //! What an operation has to say when it ends or waits.
 
+use std::fmt;
+
 use crate::actors::Claim;
 use crate::plan::Hint;
 use crate::snapshot::{Gap, ObjectRef, Pod};
@@ -29,6 +31,12 @@ pub(crate) struct Blocker {
 impl Blocker {
     pub fn new(pod: &Pod, by: impl Into<String>) -> Self {
         Blocker { pod: pod.meta.reference(), by: by.into() }
+    }
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.pod, self.by)
     }
 }
 

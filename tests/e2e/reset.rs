@@ -5,7 +5,7 @@ use crate::triage::standing;
 
 const POOL_MARKER: &str = "maintenance.nvidia.com/mcp-paused";
 
-fn cordoned(cluster: &Cluster) -> Vec<String> {
+pub fn cordoned(cluster: &Cluster) -> Vec<String> {
     cluster.list(Kind::Node).iter().filter(|node| node.is_cordoned()).map(Object::id).collect()
 }
 

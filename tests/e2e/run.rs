@@ -1,5 +1,6 @@
 //! `run`: a command for each node, under a hold.
 
+use crate::reset::cordoned;
 use crate::support::*;
 
 /// Notes its node in the file `ran`, and goes on once the file `go` exists.
@@ -17,10 +18,6 @@ fn run(cluster: &Cluster, arguments: &str, script: &str) -> Invocation {
 
 fn ran(cluster: &Cluster) -> Vec<String> {
     cluster.sandbox().read("ran").lines().map(str::to_owned).collect()
-}
-
-fn cordoned(cluster: &Cluster) -> Vec<String> {
-    cluster.list(Kind::Node).iter().filter(|node| node.is_cordoned()).map(Object::id).collect()
 }
 
 #[test]

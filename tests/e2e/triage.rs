@@ -187,8 +187,7 @@ fn paging_does_not_change_an_answer() {
     let status = cluster.nodemaint("status --all -o json");
     assert_same_answer(&status.clone().run().success(), &status.via(&proxy).run());
     let requests = proxy.requests();
-    let later_pages =
-        requests.iter().filter(|page| page.is_about(Kind::Node) && page.parameter("continue").is_some());
+    let later_pages = requests.iter().filter(|page| page.is_about(Kind::Node) && page.is_a_later_page());
     assert_eq!(later_pages.count(), 3);
 }
 

@@ -91,9 +91,7 @@ fn table(routes: &[&Outcome]) -> Table {
                 table.row([&subject, "none", &report.message])
             }
             (.., Ending::Refused) if !report.blockers.is_empty() => {
-                let blockers =
-                    report.blockers.iter().map(|blocker| format!("{}: {}", blocker.pod, blocker.by));
-                table.row([&subject, "then stop, and evict nothing", &some_of(blockers)])
+                table.row([&subject, "then stop, and evict nothing", &some_of(&report.blockers)])
             }
             _ => {}
         }

@@ -38,8 +38,9 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
         }
         return Ok(exit);
     }
+    let writes = command != "wait";
     let suffix = match dry_run {
-        _ if command == "wait" => "",
+        _ if !writes => "",
         DryRun::None => "",
         DryRun::Client => " (dry run)",
         DryRun::Server => " (server dry run)",
@@ -52,7 +53,7 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
             _ => "No resources found.",
         });
     }
-    let setting = Setting { writes: command != "wait", is_one_of_many: results.len() > 1, suffix };
+    let setting = Setting { writes, is_one_of_many: results.len() > 1, suffix };
     let mut steps = Vec::new();
     for (outcome, result) in summary.outcomes.iter().zip(results) {
         if outcome.ending != Ending::Done {

@@ -47,8 +47,8 @@ fn is_due(driver: Driver, node: &Node, view: &View) -> bool {
 
 /// The object to look at, and what shows that the controller is not running.
 fn outage(controller: Controller, view: &View) -> Option<(ObjectRef, String, Hint)> {
-    let deployment = view.aside(|| controller.deployment(view));
-    let silence = match (controller.pulse(view), &deployment) {
+    let (deployment, pulse) = (view.aside(|| controller.deployment(view)), controller.pulse(view));
+    let silence = match (&pulse, &deployment) {
         // From v1.6 it takes no Lease, so one that it once had says nothing.
         (_, Lookup::Found(running)) if controller == Controller::Sriov && running.ready_replicas > 0 => {
             return None;
@@ -61,7 +61,7 @@ fn outage(controller: Controller, view: &View) -> Option<(ObjectRef, String, Hin
         }
         _ => return None,
     };
-    match (deployment, controller.pulse(view)) {
+    match (deployment, pulse) {
         (Lookup::Found(deployment), _) => {
             Some((deployment.meta.reference(), silence, Hint::describe(&deployment.meta.reference())))
         }

@@ -10,7 +10,7 @@ use crate::plan::Hint;
 use crate::rules::upgrade::{
     Driver, Pass, Policy, REVISION_LABEL, Requestor, Slots, State, Unfit, all_driver_pods, current_hash,
 };
-use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod};
+use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod, View};
 use crate::words::{agree, count, some_of};
 
 pub(super) fn findings(patient: &Patient, stuck: &BTreeSet<String>) -> Vec<Finding> {
@@ -22,7 +22,10 @@ pub(super) fn findings(patient: &Patient, stuck: &BTreeSet<String>) -> Vec<Findi
         if policies.is_empty() {
             continue;
         }
-        findings.extend(halted(driver, &pods, patient).or_else(|| erring(driver, &pods, patient)));
+        let waiting = under_way(driver, patient);
+        let halt = halted(driver, &pods, &waiting, patient)
+            .or_else(|| erring(driver, &pods, &waiting, patient.view));
+        findings.extend(halt);
         if Requestor::of(operator).is_none() {
             findings.extend(policies.values().filter_map(|policy| no_slot(driver, policy, patient, stuck)));
         }
@@ -51,14 +54,13 @@ fn under_way<'a>(driver: Driver, patient: &Patient<'a, '_>) -> Vec<&'a Node> {
     nodes.filter(|node| !driver.state(node).is_at_rest() && node.is_ready()).collect()
 }
 
-fn every_pass_aborts(driver: Driver, object: ObjectRef, cause: &str, patient: &Patient) -> Finding {
+fn every_pass_aborts(driver: Driver, object: ObjectRef, cause: &str, waiting: &[&Node]) -> Finding {
     let evidence = format!("every pass of the {} aborts: {cause}", driver.title());
-    Finding::new(Code::UpgradesHalted, object, evidence).blocking(names(&under_way(driver, patient)))
+    Finding::new(Code::UpgradesHalted, object, evidence).blocking(names(waiting))
 }
 
 /// An error at one node ends the pass for all.
-fn erring(driver: Driver, pods: &[&Pod], patient: &Patient) -> Option<Finding> {
-    let view = patient.view;
+fn erring(driver: Driver, pods: &[&Pod], waiting: &[&Node], view: &View) -> Option<Finding> {
     let without_revision = |set: &DaemonSet| {
         let mut own = pods.iter().filter(|pod| set.owns(pod) && !pod.node.is_empty()).peekable();
         own.peek()?;
@@ -77,22 +79,21 @@ fn erring(driver: Driver, pods: &[&Pod], patient: &Patient) -> Option<Finding> {
     };
     let sets = view.all::<DaemonSet>(Kind::DaemonSet).items;
     let (object, cause, node) = sets.into_iter().find_map(without_revision).or_else(|| {
-        under_way(driver, patient).into_iter().find_map(|node| {
+        waiting.iter().find_map(|node| {
             let cause = format!("it has no podDeletion section, which {} needs", node.name());
             Some((without_pod_deletion(node)?, cause, Some(node.name())))
         })
     })?;
     let fix = Hint::describe(&object);
-    Some(every_pass_aborts(driver, object, &cause, patient).on(node).fix(fix))
+    Some(every_pass_aborts(driver, object, &cause, waiting).on(node).fix(fix))
 }
 
 /// Every pass aborts while a driver DaemonSet has more or fewer pods than it wants, or a pod's node is gone.
-fn halted(driver: Driver, pods: &[&Pod], patient: &Patient) -> Option<Finding> {
+fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], patient: &Patient) -> Option<Finding> {
     let view = patient.view;
     let has_pod: BTreeSet<&str> = pods.iter().map(|pod| pod.node.as_str()).collect();
     let nodes = || patient.each_node().map(|(node, _)| node);
-    let waiting = under_way(driver, patient);
-    let finding = |object, cause: String| every_pass_aborts(driver, object, &cause, patient);
+    let finding = |object, cause: String| every_pass_aborts(driver, object, &cause, waiting);
     if let Some(pod) = pods.iter().find(|pod| !pod.node.is_empty() && view.node(&pod.node).found().is_none())
     {
         let delete = Hint::kubectl(["delete", "pod", &pod.meta.name, "--force"]).within(&pod.meta.namespace);

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::actors::hold::whole_second;
 use crate::actors::{ClaimId, Hold};
+use crate::plan::Hint;
 
 /// All of an object's annotations share 256 KiB, and a reason is shown in tables.
 const REASON_BYTES: usize = 1024;
@@ -78,6 +79,11 @@ impl Caller {
     /// The words that make a printed command act as the same holder.
     pub fn flag(&self) -> Vec<&str> {
         self.holder.iter().flat_map(|holder| ["--holder", &holder.0]).collect()
+    }
+
+    /// The command that releases this caller's hold on a node.
+    pub fn release_hint(&self, node: &str) -> Hint {
+        Hint::nodemaint(["uncordon", node]).with(self.flag())
     }
 
     pub(in crate::transition) fn hold(&self, reason: &str, now: Timestamp) -> Hold {

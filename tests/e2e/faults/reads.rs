@@ -41,7 +41,7 @@ fn a_passing_fault_at_a_read_of_any_kind_leaves_the_answer_as_it_is() {
         let reads: Vec<_> = proxy.requests().into_iter().filter(|request| request.is_about(kind)).collect();
         assert!(!reads.is_empty(), "the scene should have `snapshot` read {kind:?}");
         cases.extend(READ_FAULTS.map(|fault| (kind, fault)));
-        if reads.iter().any(|read| read.parameter("continue").is_some()) {
+        if reads.iter().any(Request::is_a_later_page) {
             cases.push((kind, Fault::Status(410)));
         }
     }

@@ -48,7 +48,7 @@ pub enum Trouble {
 impl Trouble {
     pub fn all(clean: &CleanRun, endures: bool) -> Vec<Trouble> {
         let mut all = READ_FAULTS.map(Trouble::AtReads).to_vec();
-        all.extend(clean.requests.iter().any(is_a_later_page).then_some(Trouble::ExpiredInMidList));
+        all.extend(clean.requests.iter().any(Request::is_a_later_page).then_some(Trouble::ExpiredInMidList));
         for write in 1..=clean.writes() {
             all.extend(WRITE_FAULTS.map(|fault| Trouble::AtWrite(write, fault)));
             all.push(Trouble::FromWrite(write, Fault::Status(503)));
@@ -89,8 +89,8 @@ impl Trouble {
                 Kind::read().fold(&**proxy, |proxy, kind| proxy.on(When::read_of(kind), fault))
             }
             Trouble::ExpiredInMidList => {
-                proxy.page_size(1).on(When::matching(is_a_later_page), Fault::Status(410));
-                proxy.before(When::matching(is_a_later_page), move |_, _| {
+                proxy.page_size(1).on(When::matching(Request::is_a_later_page), Fault::Status(410));
+                proxy.before(When::matching(Request::is_a_later_page), move |_, _| {
                     weak.upgrade().unwrap().page_size(500);
                 })
             }
@@ -133,8 +133,4 @@ impl Trouble {
             }
         };
     }
-}
-
-fn is_a_later_page(request: &Request) -> bool {
-    request.parameter("continue").is_some()
 }

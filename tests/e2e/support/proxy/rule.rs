@@ -37,6 +37,10 @@ impl Request {
         matches!(self.parameter("watch"), Some("true" | "1"))
     }
 
+    pub fn is_a_later_page(&self) -> bool {
+        self.parameter("continue").is_some_and(|token| !token.is_empty())
+    }
+
     /// A GET that is no watch.
     pub fn is_read(&self) -> bool {
         self.method == "GET" && !self.is_watch()
@@ -94,8 +98,7 @@ impl When {
 
     /// A page after the first. See [`Proxy::page_size`](super::Proxy::page_size).
     pub fn next_page_of(kind: Kind) -> Self {
-        When::read_of(kind)
-            .and(|request| request.parameter("continue").is_some_and(|token| !token.is_empty()))
+        When::read_of(kind).and(Request::is_a_later_page)
     }
 
     /// By method, and by how the path ends: `When::request("PATCH", "/nodes/gpu-1")`.
