@@ -21,15 +21,24 @@
 //! # Ok::<(), nodemaint::Error>(())
 //! ```
 
-mod actors;
+// The library answers questions. Most operations are reached only from the plugin.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod claim;
+#[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
 mod cluster;
 mod decode;
 mod diagnose;
 mod dump;
+#[cfg(feature = "cli")]
 mod engine;
+mod fields;
 mod library;
 mod plan;
+mod programs;
+#[cfg(feature = "cli")]
 mod report;
 mod rules;
 mod snapshot;
@@ -38,8 +47,9 @@ mod testing;
 mod transition;
 mod words;
 
-pub use actors::ClaimState;
+pub use claim::ClaimState;
 /// The binary's entry point, and no part of the library's interface.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as run_cli;
 pub use diagnose::Verdict;

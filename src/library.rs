@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::actors::{ClaimState, Subject};
+use crate::claim::{ClaimState, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::dump;
 use crate::engine::route;
@@ -91,7 +91,7 @@ impl Snapshot {
             let subject: Subject = find(&ObjectRef::node(node), view)
                 .map_err(|stop| Error::NotFound(stop.into_ending().1.message))?;
             let assessment = Assessment::of(subject, view);
-            let claim = |claim: crate::actors::Claim| Claim {
+            let claim = |claim: crate::claim::Claim| Claim {
                 id: claim.id.to_string(),
                 state: claim.state,
                 evidence: claim.evidence,

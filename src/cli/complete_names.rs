@@ -11,7 +11,7 @@ use clap::error::ErrorKind;
 use super::GlobalFlags;
 use super::connection::ConnectionFlags;
 use super::session::Session;
-use crate::actors::{Ledger, Subject};
+use crate::claim::{Ledger, Subject};
 use crate::cluster::merged_kubeconfig;
 use crate::diagnose::Assessment;
 use crate::report::RequestorItem;

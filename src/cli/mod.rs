@@ -7,7 +7,7 @@ mod complete_names;
 mod connection;
 mod document;
 mod failure;
-mod habits;
+mod kubectl_flags;
 #[cfg(test)]
 mod reference;
 mod session;
@@ -133,7 +133,7 @@ pub fn main() -> ExitCode {
         return Exit::Done.into();
     }
     let command = command();
-    let words = habits::respell(&command, std::env::args_os());
+    let words = kubectl_flags::respell(&command, std::env::args_os());
     let cli = Cli::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     let session = Session::new(cli.global, cli.connection);
     let run = || block_on(cli.command.run(&session))?;

@@ -90,7 +90,7 @@ impl Cluster {
         match self.0.transport.fetch(&call).await {
             Ok(bytes) => {
                 let object = decode::object(query.kind, &bytes).map_err(pages::undecodable)?;
-                let version = object.meta().version.clone();
+                let version = object.meta().resource_version.clone();
                 let objects = if query.matches(&object) { vec![object] } else { Vec::new() };
                 Ok(Listing { objects, version, gap: None })
             }

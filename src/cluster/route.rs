@@ -81,14 +81,10 @@ fn field_selector(query: &Query) -> String {
     terms.join(",")
 }
 
-fn needs_only_metadata(kind: Kind) -> bool {
-    matches!(kind, Kind::SriovNodeState | Kind::Machine)
-}
-
 pub(super) fn accept_list(kind: Kind) -> &'static str {
     if protobuf::reads(kind) {
         "application/vnd.kubernetes.protobuf,application/json"
-    } else if needs_only_metadata(kind) {
+    } else if kind.needs_only_metadata() {
         "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
     } else {
         JSON
@@ -97,7 +93,7 @@ pub(super) fn accept_list(kind: Kind) -> &'static str {
 
 /// For a GET of one object, and for a watch.
 pub(super) fn accept_object(kind: Kind) -> &'static str {
-    if needs_only_metadata(kind) {
+    if kind.needs_only_metadata() {
         "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
     } else {
         JSON

@@ -50,7 +50,7 @@ impl Cluster {
             connection: None,
             partial_line: Vec::new(),
             events: VecDeque::new(),
-            setbacks: 0,
+            refused_evictions: 0,
         };
         futures::stream::unfold(Some(watch), |watch| async {
             let mut watch = watch?;
@@ -72,7 +72,7 @@ struct Watch {
     connection: Option<(Response, Instant)>,
     partial_line: Vec<u8>,
     events: VecDeque<WatchEvent>,
-    setbacks: u32,
+    refused_evictions: u32,
 }
 
 #[derive(Deserialize)]
@@ -126,7 +126,7 @@ impl Watch {
         let api_version = self.cluster.version_of(object.kind);
         let mut listing = pages::list(&self.cluster.0.transport, &self.query, &api_version).await?;
         self.events.extend(match listing.objects.pop() {
-            Some(now) => (now.meta().version != self.version).then_some(WatchEvent::Changed(now)),
+            Some(now) => (now.meta().resource_version != self.version).then_some(WatchEvent::Changed(now)),
             None => (!self.version.is_empty()).then_some(WatchEvent::Deleted(object)),
         });
         self.version = listing.version;
@@ -167,7 +167,7 @@ impl Watch {
         let chunk = response.chunk().await;
         let lasted = opened.elapsed() >= POLL;
         if lasted {
-            self.setbacks = 0;
+            self.refused_evictions = 0;
         }
         let Some(chunk) = chunk? else {
             return if lasted { Ok(()) } else { Err(Failure::Cut("the watch ended at once".to_owned())) };
@@ -199,7 +199,7 @@ impl Watch {
             }
             change => {
                 let object = decode::object(self.query.kind, body).map_err(undecodable)?;
-                self.version.clone_from(&object.meta().version);
+                self.version.clone_from(&object.meta().resource_version);
                 self.events.push_back(if change != "DELETED" && self.query.matches(&object) {
                     WatchEvent::Changed(object)
                 } else {
@@ -207,14 +207,14 @@ impl Watch {
                 });
             }
         }
-        self.setbacks = 0;
+        self.refused_evictions = 0;
         Ok(())
     }
 
     /// Pauses before the next connection, or before the caller lists again, so that neither can spin.
     async fn recover(&mut self, failure: Failure) -> Option<()> {
-        self.setbacks += 1;
-        let backoff = Duration::from_millis(50 << self.setbacks);
+        self.refused_evictions += 1;
+        let backoff = Duration::from_millis(50 << self.refused_evictions);
         let (pause, goes_on) = match failure {
             Failure::Refused(Refusal { code: 410, .. }) => (backoff, false),
             Failure::Refused(Refusal { code: 429, retry_after, .. }) => {
@@ -225,6 +225,6 @@ impl Watch {
             _ => (backoff, true),
         };
         sleep(pause).await;
-        (goes_on && self.setbacks < ATTEMPTS).then_some(())
+        (goes_on && self.refused_evictions < ATTEMPTS).then_some(())
     }
 }

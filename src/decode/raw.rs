@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
-use super::prune::prune;
-use super::shape::{OBJECT, Shape};
-use super::tree::{Malformed, Read, Tree};
-use super::{DecodeError, builtin, common, custom};
-use crate::snapshot::{Kind, Object, ObjectRef};
+use super::DecodeError;
+use crate::fields::{Malformed, Read, Shape, Tree, prune};
+use crate::programs::{reads_annotation, reads_env};
+use crate::snapshot::{ALL_FIELDS, Kind, Object, ObjectRef, read_meta};
 
 /// The fields that any view could need. Every JSON or YAML value deserializes as one.
 #[derive(Debug)]
@@ -15,7 +14,7 @@ pub(crate) struct RawObject(Tree);
 
 impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        prune(Shape::Record(OBJECT), deserializer).map(RawObject)
+        prune(Shape::Record(*ALL_FIELDS), deserializer).map(RawObject)
     }
 }
 
@@ -83,30 +82,11 @@ impl RawObject {
     }
 }
 
-fn view(kind: Kind, object: &Tree) -> Read<'_, Object> {
-    let meta = common::meta(kind, object.at("metadata"))?;
-    Ok(match kind {
-        Kind::Node => builtin::node(meta, object)?.into(),
-        Kind::Pod => builtin::pod(meta, object)?.into(),
-        Kind::Event => builtin::event(meta, object)?.into(),
-        Kind::Deployment => builtin::deployment(meta, object)?.into(),
-        Kind::DaemonSet => builtin::daemon_set(meta, object)?.into(),
-        Kind::Revision => builtin::revision(meta, object)?.into(),
-        Kind::Budget => builtin::budget(meta, object)?.into(),
-        Kind::Lease => builtin::lease(meta, object)?.into(),
-        Kind::ResourceClaim => builtin::resource_claim(meta, object)?.into(),
-        Kind::ClusterPolicy => custom::driver_policy(meta, object, "spec.driver.upgradePolicy")?.into(),
-        Kind::NvidiaDriver => custom::driver_policy(meta, object, "spec.upgradePolicy")?.into(),
-        Kind::NicClusterPolicy | Kind::NicNodePolicy => {
-            custom::driver_policy(meta, object, "spec.ofedDriver.upgradePolicy")?.into()
-        }
-        Kind::Maintenance => custom::maintenance(meta, object)?.into(),
-        Kind::MaintenanceConfig => custom::maintenance_config(meta, object)?.into(),
-        Kind::Skyhook | Kind::NodeWright => custom::skyhook(meta, object)?.into(),
-        Kind::Pool => custom::pool(meta, object)?.into(),
-        Kind::Infrastructure => custom::infrastructure(meta, object)?.into(),
-        Kind::Medik8sMaintenance => custom::medik8s_maintenance(meta, object)?.into(),
-        Kind::UpgradePlan => custom::upgrade_plan(meta, object)?.into(),
-        Kind::SriovNodeState | Kind::Machine => Object::Bare(meta),
-    })
+/// What no program reads is dropped at once, so it costs no memory and never reaches a snapshot file.
+fn view(kind: Kind, tree: &Tree) -> Read<'_, Object> {
+    let mut object = Object::read(read_meta(kind, tree.at("metadata"), reads_annotation)?, tree)?;
+    if let Some(env) = object.env_mut() {
+        env.retain(|name, _| reads_env(name));
+    }
+    Ok(object)
 }

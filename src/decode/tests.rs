@@ -68,8 +68,12 @@ fn nulls_and_fields_of_other_kinds_are_harmless() {
 fn an_empty_selector_is_none_for_a_pool_and_everything_for_a_budget() {
     let fields = json!({"spec": {"selector": {}, "nodeSelector": {}}});
     assert!(matches!(decode(Kind::Pool, fields.clone()), Ok(Object::Pool(pool)) if pool.selector.is_none()));
-    assert!(matches!(decode(Kind::Budget, fields), Ok(Object::Budget(pdb)) if pdb.selector.is_some()));
-    assert!(matches!(decode(Kind::Budget, json!({})), Ok(Object::Budget(pdb)) if pdb.selector.is_none()));
+    assert!(
+        matches!(decode(Kind::PodDisruptionBudget, fields), Ok(Object::PodDisruptionBudget(pdb)) if pdb.selector.is_some())
+    );
+    assert!(
+        matches!(decode(Kind::PodDisruptionBudget, json!({})), Ok(Object::PodDisruptionBudget(pdb)) if pdb.selector.is_none())
+    );
 }
 
 #[test]
@@ -93,19 +97,17 @@ fn a_failed_init_container_and_admin_access_count_for_nothing() {
 
 #[test]
 fn the_writer_is_the_entry_that_owns_the_kinds_own_bit() {
-    let entry =
-        |manager, fields: &'static str| ManagedEntry { manager, time: None, fields: fields.as_bytes() };
-    let entries = [
-        entry("empty", ""),
-        entry("pauser", r#"{"f:spec":{"f:paused":{}}}"#),
-        entry(
-            "kured",
-            r#"{"f:metadata":{"f:annotations":{".":{},"f:a/b":{}}},"f:spec":{"f:unschedulable":{}}}"#,
-        ),
-    ];
+    let node = |fields: &str| {
+        let others = r#"{"manager":"empty"},{"manager":"pauser","fieldsV1":{"f:spec":{"f:paused":{}}}}"#;
+        let metadata =
+            format!(r#"{{"name":"a","managedFields":[{others},{{"manager":"kured","fieldsV1":{fields}}}]}}"#);
+        object(Kind::Node, format!(r#"{{"metadata":{metadata},"spec":{{"unschedulable":true}}}}"#).as_bytes())
+    };
+    let owning =
+        node(r#"{"f:metadata":{"f:annotations":{".":{},"f:a/b":{}}},"f:spec":{"f:unschedulable":{}}}"#);
     let wanted = Writer { manager: "kured".into(), markers: vec!["a/b".into()], ..Writer::default() };
-    assert_eq!(writer(Kind::Node, entries).unwrap(), Some(wanted));
-    assert!(writer(Kind::Node, [entry("broken", r#"{"f:spec":7}"#)]).is_err());
+    assert_eq!(owning.unwrap().bit().unwrap().writer, Some(wanted));
+    assert!(node(r#"{"f:spec":7}"#).is_err());
 }
 
 #[test]

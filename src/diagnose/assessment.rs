@@ -5,13 +5,14 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::witness::{Author, stranger, witness};
-use crate::actors::hold::LedgerError;
-use crate::actors::writer::SHARED_MANAGER;
-use crate::actors::{
-    Account, Claim, ClaimId, ClaimState, Ledger, Need, Party, Scene, Subject, driver_manager,
+use super::attribution::{Author, attribute_cordon, unknown_writer_claim};
+use crate::claim::hold::LedgerError;
+use crate::claim::manager::SHARED_MANAGER;
+use crate::claim::{
+    ActorContext, Claim, ClaimId, ClaimState, Ledger, NeedsCordon, SetTheCordon, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
+use crate::programs::driver_manager;
 use crate::snapshot::{Gap, GapCause, View};
 use crate::words::join;
 
@@ -68,23 +69,25 @@ impl<'a> Assessment<'a> {
     pub fn of(subject: Subject<'a>, view: &View<'a>) -> Self {
         let stored = Ledger::of(subject.meta());
         let (damage, ledger) = (stored.as_ref().err().cloned(), stored.unwrap_or_default());
-        let (mut claims, gaps) = view.noting_gaps(|| subject.claims(&Scene { view, ledger: &ledger }));
+        let (mut claims, gaps) = view.noting_gaps(|| subject.claims(&ActorContext { view, ledger: &ledger }));
         if let Some(damage) = &damage {
             let claim = Claim::new(
                 ClaimId::Hold("unreadable".to_owned()),
                 ClaimState::Unverified,
                 damage.to_string(),
             );
-            claims.push(claim.accounting(Account::when(subject.bit().written_by(FIELD_MANAGER))));
+            claims.push(claim.accounting(SetTheCordon::when(subject.bit().written_by(FIELD_MANAGER))));
         }
-        let author = witness(subject, &ledger, &mut claims);
+        let author = attribute_cordon(subject, &ledger, &mut claims);
         claims.extend(ledger.active().map(|hold| hold.claim(view.now())));
         if author == Author::Holds && !claims.iter().any(Claim::is_active) {
             let evidence =
                 format!("released while controllers still needed the {}; they are done", subject.bit_noun());
             let cleanup = Ledger::default().store(subject.meta()).worded("remove the released hold");
             claims.extend(ledger.holds.iter().map(|hold| {
-                Claim::orphaned(hold.id(), &evidence).accounting(Account::Yes).cleared_by(cleanup.clone())
+                Claim::orphaned(hold.id(), &evidence)
+                    .accounting(SetTheCordon::Yes)
+                    .cleared_by(cleanup.clone())
             }));
         }
         // Some programs leave no marker, so a kind that was denied or failed may hide the party that
@@ -94,8 +97,8 @@ impl<'a> Assessment<'a> {
             claims.iter_mut().for_each(|claim| doubt(claim, &hiding));
         }
         claims.sort_by(|a, b| (a.state, &a.id).cmp(&(b.state, &b.id)));
-        let exposed =
-            !subject.bit().on && claims.iter().any(|claim| claim.is_active() && claim.need == Need::Always);
+        let exposed = !subject.bit().on
+            && claims.iter().any(|claim| claim.is_active() && claim.need == NeedsCordon::Always);
         let verdict = match claims.first().map(|claim| claim.state) {
             _ if exposed => Verdict::Exposed,
             Some(ClaimState::Active) => Verdict::Held,
@@ -106,22 +109,22 @@ impl<'a> Assessment<'a> {
         Assessment { subject, claims, verdict, author, ledger, damage, gaps }
     }
 
-    fn scene<'v>(&'v self, view: &'v View<'a>) -> Scene<'a, 'v> {
-        Scene { view, ledger: &self.ledger }
+    fn cx<'v>(&'v self, view: &'v View<'a>) -> ActorContext<'a, 'v> {
+        ActorContext { view, ledger: &self.ledger }
     }
 
-    pub fn parties(&self, view: &View<'a>) -> Vec<Party> {
-        self.subject.parties(&self.scene(view))
+    pub fn uncordoners(&self, view: &View<'a>) -> Vec<Uncordoner> {
+        self.subject.uncordoners(&self.cx(view))
     }
 
     /// Clears the records that would strand the subject once its bit is off.
     pub fn records(&self, view: &View<'a>) -> Draft {
-        view.aside(|| self.subject.records(&self.scene(view)))
+        view.optional(|| self.subject.records(&self.cx(view)))
     }
 
     /// Clears other programs' markers that belong to no claim, and would mislead a controller.
     pub fn stale_markers(&self, view: &View<'a>) -> Draft {
-        let draft = self.subject.leftovers(&self.scene(view));
+        let draft = self.subject.leftovers(&self.cx(view));
         let is_unguarded = self.author == Author::Nobody && self.damage.is_none() && !self.ledger.is_held();
         if is_unguarded { draft.and(self.records(view)) } else { draft }
     }
@@ -160,8 +163,9 @@ impl<'a> Assessment<'a> {
 
     /// The nameless writer behind programs that all say that they found the bit on. It is listed
     /// only once they are gone, but the bit is not theirs to give away.
-    pub fn concealed(&self) -> Option<Claim> {
-        (self.author == Author::Concealed).then(|| stranger(self.subject, self.subject.bit().manager()))
+    pub fn unknown_earlier_writer(&self) -> Option<Claim> {
+        (self.author == Author::UnknownEarlierWriter)
+            .then(|| unknown_writer_claim(self.subject, self.subject.bit().manager()))
     }
 
     pub fn holder_ids(&self) -> String {

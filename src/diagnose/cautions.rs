@@ -1,7 +1,7 @@
 //! Signs that a node is not fit for work, even though nobody holds it.
 
-use crate::actors::driver_manager::paused_operands;
-use crate::actors::markers::platform_mark;
+use crate::programs::driver_manager::paused_operands;
+use crate::programs::markers::platform_mark;
 use crate::rules::upgrade::{Driver, State, driver_pod, validators};
 use crate::snapshot::{Gap, Node, View};
 

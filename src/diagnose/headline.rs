@@ -1,7 +1,7 @@
 //! An assessment in one sentence, and the command that follows from it.
 
 use super::{Assessment, Author, Verdict};
-use crate::actors::{Claim, ClaimId, Subject};
+use crate::claim::{Claim, ClaimId, Subject};
 use crate::plan::Hint;
 use crate::snapshot::View;
 use crate::words::{age, agree, join};
@@ -67,20 +67,20 @@ impl<'a> Assessment<'a> {
                     "A holder that leaves no marker could be among the kinds that the dump lacks.".to_owned(),
                 );
             }
-            let cautions = view.aside(|| super::cautions(node, view)).unwrap_or_default();
+            let cautions = view.optional(|| super::cautions(node, view)).unwrap_or_default();
             caveats.extend(
                 (!cautions.is_empty()).then(|| format!("It may not be fit for work: {}.", join(cautions))),
             );
         } else {
-            caveats.extend(crate::actors::markers::platform_mark(node).map(|mark| format!("{mark}.")));
+            caveats.extend(crate::programs::markers::platform_mark(node).map(|mark| format!("{mark}.")));
         }
-        if self.author == Author::Concealed {
+        if self.author == Author::UnknownEarlierWriter {
             caveats.push(
                 "Its holders found it cordoned, so whoever set the cordon may still want it.".to_owned(),
             );
         }
         let runs_here =
-            || matches!(view.aside(|| crate::actors::driver_manager::at_work(node, view)), Ok(Some(_)));
+            || matches!(view.optional(|| crate::programs::driver_manager::at_work(node, view)), Ok(Some(_)));
         if node.bit.written_by("kubectl") && runs_here() {
             caveats.push(
                 "driver-manager is at work here, and up to v0.8.1 it cordons by running kubectl.".to_owned(),

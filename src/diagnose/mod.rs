@@ -1,15 +1,15 @@
 //! Who holds a node or a pool, and what is wrong with a cluster.
 
 mod assessment;
+mod attribution;
 mod cautions;
 mod findings;
 mod headline;
 mod timeline;
-mod witness;
 
 pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
+pub(crate) use attribution::Author;
 pub(crate) use cautions::cautions;
 pub(crate) use findings::{Code, Diagnosis, Finding, Severity, remedies, victims};
 pub(crate) use timeline::{Moment, timeline};
-pub(crate) use witness::Author;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Assessment;
-use crate::actors::Subject;
+use crate::claim::Subject;
 use crate::rules::controller::unix_time;
 use crate::rules::maintenance;
 use crate::rules::upgrade::{Driver, Mark};
@@ -74,12 +74,12 @@ pub(crate) fn timeline(assessment: &Assessment, view: &View) -> Vec<Moment> {
         moments.add(claim.since, "marker", format!("{} claimed it", claim.id));
     }
     match subject {
-        Subject::Node(node) => view.aside(|| of_node(node, &mut moments, view)),
+        Subject::Node(node) => view.optional(|| of_node(node, &mut moments, view)),
         Subject::Pool(pool) => {
             moments.conditions(pool.conditions.iter().filter(|condition| condition.is_true()))
         }
     }
-    view.aside(|| of_events(subject, &mut moments, view));
+    view.optional(|| of_events(subject, &mut moments, view));
     moments.0.sort_by_key(|moment| moment.time);
     moments.0
 }
@@ -99,9 +99,13 @@ fn of_node(node: &Node, moments: &mut Moments, view: &View) {
     }
     for found in maintenance::on_node(node.name(), view).items {
         let name = found.meta.reference();
-        moments.add(found.meta.created, "object", format!("{name} was created for {}", found.owner));
+        moments.add(
+            found.meta.creation_timestamp,
+            "object",
+            format!("{name} was created for {}", found.owner),
+        );
         moments.add(found.ready_time(), "marker", format!("{name} became Ready"));
-        moments.add(found.meta.deleted, "object", format!("{name} was deleted"));
+        moments.add(found.meta.deletion_timestamp, "object", format!("{name} was deleted"));
     }
 }
 

@@ -5,8 +5,8 @@ use std::io::Read;
 use jiff::Timestamp;
 use memchr::memmem;
 
+use super::collector::Collector;
 use super::error::{Failure, Fault};
-use super::harvest::Harvest;
 use super::layout::{GPU_NODES, Place};
 use super::window::Window;
 use super::{describe, json, lines, yaml};
@@ -20,7 +20,7 @@ pub(super) fn read(
     place: &Place,
     head: &[u8],
     stream: &mut dyn Read,
-    harvest: &mut Harvest,
+    collector: &mut Collector,
 ) -> Result<(), Failure> {
     let mut window = Window::new(head, stream);
     let start = window.fill(GLANCE)?;
@@ -28,42 +28,42 @@ pub(super) fn read(
     let mentions = |word: &str| memmem::find(start, word.as_bytes()).is_some();
     let looks_like_kubernetes = mentions("apiVersion") || mentions("metadata");
     if mentions("\0") && !looks_like_kubernetes {
-        harvest.skip(place, "not text");
+        collector.skip(place, "not text");
         return Ok(());
     }
     if start.is_empty() {
-        harvest.skip(place, "empty");
+        collector.skip(place, "empty");
         return Ok(());
     }
 
-    harvest.open(place);
+    collector.open(place);
     if place.file_name() == "timestamp" {
-        harvest.file.captured = capture_time(start);
+        collector.file.captured = capture_time(start);
     }
     if place.file_name() == GPU_NODES {
-        harvest.warn(1, "the GPU operator's must-gather describes only the nodes that have a GPU");
+        collector.warn(1, "the GPU operator's must-gather describes only the nodes that have a GPU");
     }
     if place.troubleshoot_root().is_some() && place.file_name().ends_with("-errors.json") {
         let report = String::from_utf8_lossy(window.fill(super::limits::OBJECT_BYTES)?);
-        harvest.file.failed_reads = report.contains('"').then(|| report.into_owned());
-        harvest.close("reports no error");
+        collector.file.failed_reads = report.contains('"').then(|| report.into_owned());
+        collector.close("reports no error");
         return Ok(());
     }
     let is_data = place.is_named_like_data() || !place.file_name().contains('.');
     let must_parse = place.is_named || (is_data && looks_like_kubernetes);
-    match documents(&mut window, harvest) {
-        Ok(()) if harvest.file.objects > 0 => harvest.close("no kind that nodemaint reads"),
-        Ok(()) => harvest.close("no Kubernetes objects as JSON, YAML or `kubectl describe nodes` text"),
+    match documents(&mut window, collector) {
+        Ok(()) if collector.file.objects > 0 => collector.close("no kind that nodemaint reads"),
+        Ok(()) => collector.close("no Kubernetes objects as JSON, YAML or `kubectl describe nodes` text"),
         // An archive holds all sorts of files, and a flaw in a foreign one hides no evidence.
-        Err(Failure { line: Some(line), fault }) if !must_parse && !harvest.file.is_evidence() => {
-            harvest.close(&format!("line {line}: {fault}"));
+        Err(Failure { line: Some(line), fault }) if !must_parse && !collector.file.is_evidence() => {
+            collector.close(&format!("line {line}: {fault}"));
         }
         Err(failure) => return Err(failure),
     }
     Ok(())
 }
 
-fn documents(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure> {
+fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), Failure> {
     let mut stray_lines = 0;
     let mut follows_stray_line = false;
     let mut fragment = None;
@@ -89,29 +89,29 @@ fn documents(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failu
             }
             window.skip_line()?;
         } else if lines::starts_json(text) {
-            json::read(window, harvest)?;
+            json::read(window, collector)?;
         } else if starts_yaml {
             // What is left of a list without its beginning fails only at its end, far from the cause.
             let blame_fragment = |failure| fragment.map_or(failure, |line| Fault::Fragment.at(line));
-            yaml::read(window, indent, harvest).map_err(blame_fragment)?;
+            yaml::read(window, indent, collector).map_err(blame_fragment)?;
         } else if line.starts_with(b"Name:") {
-            describe::read(window, indent, harvest)?;
+            describe::read(window, indent, collector)?;
         } else {
-            if lines::is_error(line) && harvest.file.place.is_named {
+            if lines::is_error(line) && collector.file.place.is_named {
                 let error = String::from_utf8_lossy(line.trim_ascii_end()).replace(char::is_control, "?");
-                harvest.warn(number, &format!("the dump was made with an error: {error}"));
+                collector.warn(number, &format!("the dump was made with an error: {error}"));
             }
             fragment = fragment.or(lines::is_fragment(line, indent).then_some(number));
             stray_lines += 1;
             follows_stray_line = true;
-            if stray_lines > LONGEST_PREAMBLE && harvest.file.objects == 0 {
+            if stray_lines > LONGEST_PREAMBLE && collector.file.objects == 0 {
                 break;
             }
             window.skip_line()?;
         }
     }
     match fragment {
-        Some(line) if harvest.file.is_evidence() => Err(Fault::Fragment.at(line)),
+        Some(line) if collector.file.is_evidence() => Err(Fault::Fragment.at(line)),
         _ => Ok(()),
     }
 }

@@ -4,19 +4,19 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::collector::Collector;
 use super::error::{Failure, Fault};
-use super::harvest::Harvest;
 use super::limits::{self, Limit};
 use super::lines;
 use super::window::Window;
-use crate::actors::reads_annotation;
 use crate::decode::RawObject;
+use crate::programs::reads_annotation;
 
 /// kubectl cuts each line of an annotation's value after this many bytes, and adds `...`.
 const LONGEST_VALUE: usize = 138;
 
 /// Reads one description. That of another kind is passed over.
-pub(super) fn read(window: &mut Window<'_>, indent: usize, harvest: &mut Harvest) -> Result<(), Failure> {
+pub(super) fn read(window: &mut Window<'_>, indent: usize, collector: &mut Collector) -> Result<(), Failure> {
     let line = window.line_number();
     let description = Description::read(window, indent)?;
     if !description.has("Roles") && !description.has("Unschedulable") {
@@ -35,11 +35,11 @@ pub(super) fn read(window: &mut Window<'_>, indent: usize, harvest: &mut Harvest
         if reads_annotation(key, value)
             && value.lines().any(|line| line.len() > LONGEST_VALUE && line.ends_with("..."))
         {
-            harvest.warn(line, &format!("kubectl describe cut the annotation {key} of node {name} short"));
+            collector.warn(line, &format!("kubectl describe cut the annotation {key} of node {name} short"));
         }
     }
     let node = description.node(annotations).map_err(invalid)?;
-    harvest.add(RawObject::deserialize(node).map_err(|error| invalid(error.to_string()))?, line)
+    collector.add(RawObject::deserialize(node).map_err(|error| invalid(error.to_string()))?, line)
 }
 
 /// Each heading with its lines, the first of which is the rest of the heading's own, indented to its column.

@@ -5,8 +5,8 @@
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::collector::Collector;
 use super::error::{Failure, Fault};
-use super::harvest::Harvest;
 use super::limits::{self, Limit};
 use super::listing::Listing;
 use super::saved;
@@ -16,18 +16,18 @@ use crate::decode::RawObject;
 /// Enough for most objects to parse at the first try.
 const FIRST_TRY: usize = 256 << 10;
 
-pub(super) fn read(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure> {
+pub(super) fn read(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), Failure> {
     match next_byte(window)? {
         b'[' => elements(window, b']', |window| match next_byte(window)? {
-            b'{' => object(window, harvest),
+            b'{' => object(window, collector),
             _ => value::<IgnoredAny>(window).map(drop),
         }),
-        _ => object(window, harvest),
+        _ => object(window, collector),
     }
 }
 
 /// Reads an object, which may turn out to be a list or a snapshot.
-fn object(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure> {
+fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), Failure> {
     let line = window.line_number();
     let mut header = Header { line, json: b"{".to_vec() };
     let mut listing = None;
@@ -43,7 +43,7 @@ fn object(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure>
                 let listing = listing.insert(Listing::new(&header.parse()?));
                 elements(window, b']', |window| {
                     let line = window.line_number();
-                    listing.add(value(window)?, line, harvest)
+                    listing.add(value(window)?, line, collector)
                 })
             }
             // Go writes an empty list as null.
@@ -54,7 +54,7 @@ fn object(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure>
             ("items", _) if listing.is_some() => Err(syntax("`items` is repeated").at(window.line_number())),
             ("objects", b'[') if saved::is_snapshot(&header.parse()?, line)? => {
                 has_saved_objects = true;
-                elements(window, b']', |window| harvest.restore(value(window)?))
+                elements(window, b']', |window| collector.restore(value(window)?))
             }
             _ => header.add(&key, window),
         }
@@ -65,11 +65,11 @@ fn object(window: &mut Window<'_>, harvest: &mut Harvest) -> Result<(), Failure>
         if !has_saved_objects && saved.objects.is_none() {
             return Err(syntax("a snapshot needs `objects`").at(line));
         }
-        return saved.restore(harvest);
+        return saved.restore(collector);
     }
     match listing {
-        Some(listing) => listing.close(&raw, line, harvest),
-        None => harvest.add(raw, line),
+        Some(listing) => listing.close(&raw, line, collector),
+        None => collector.add(raw, line),
     }
 }
 

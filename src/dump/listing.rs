@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::collector::Collector;
 use super::error::{Failure, Fault};
-use super::harvest::Harvest;
 use crate::decode::RawObject;
 use crate::snapshot::{Kind, ObjectRef};
 
@@ -35,36 +35,36 @@ impl Listing {
         }
     }
 
-    pub fn add(&mut self, item: RawObject, line: usize, harvest: &mut Harvest) -> Result<(), Failure> {
+    pub fn add(&mut self, item: RawObject, line: usize, collector: &mut Collector) -> Result<(), Failure> {
         if item.kind_name() == "List" || item_kind(&item).is_some() {
             let message = "a list inside a list; join their items instead".to_owned();
             return Err(Fault::Syntax { format: "list", message }.at(line));
         }
         let is_anonymous = item.kind_name().is_empty() && !item.name().is_empty() && !item.has_node_info();
         if is_anonymous && !self.is_kind_known {
-            harvest.check_room(self.waiting.len())?;
+            collector.check_room(self.waiting.len())?;
             self.waiting.push((item, line));
         } else if is_anonymous && self.is_mixed {
-            harvest.warn(line, &format!("{:?} names no kind, and was left out", item.name()));
+            collector.warn(line, &format!("{:?} names no kind, and was left out", item.name()));
         } else if let Some(ObjectRef { kind, namespace, .. }) =
-            harvest.add_item(item, self.item_kind, line)?
+            collector.add_item(item, self.item_kind, line)?
         {
             self.seen.insert((kind, namespace));
         }
         Ok(())
     }
 
-    pub fn close(mut self, list: &RawObject, line: usize, harvest: &mut Harvest) -> Result<(), Failure> {
+    pub fn close(mut self, list: &RawObject, line: usize, collector: &mut Collector) -> Result<(), Failure> {
         let name = list.kind_name();
         (self.item_kind, self.is_kind_known, self.is_mixed) = (item_kind(list), true, name == "List");
         for (item, line) in std::mem::take(&mut self.waiting) {
-            self.add(item, line, harvest)?;
+            self.add(item, line, collector)?;
         }
         if !list.continue_token().is_empty() {
-            harvest.warn(line, "this is one page of a longer list, so what it lacks may still exist");
+            collector.warn(line, "this is one page of a longer list, so what it lacks may still exist");
             return Ok(());
         }
-        let notes = &mut harvest.file;
+        let notes = &mut collector.file;
         notes.objects += usize::from(name.ends_with("List"));
         notes.lists_crds |= name == "CustomResourceDefinitionList";
         notes.lists_namespaces |= name == "NamespaceList";

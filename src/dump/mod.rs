@@ -1,15 +1,15 @@
 //! Reads a snapshot from files, folders and archives, and writes snapshot files.
 //!
 //! `source` finds the files, `content` finds the documents in each, and `json`, `yaml` and
-//! `describe` read them into a `harvest`. `coverage` then decides what the dump can prove absent.
+//! `describe` read them into a `collector`. `coverage` then decides what the dump can prove absent.
 
 mod collect;
+mod collector;
 mod content;
 mod coverage;
 mod demo;
 mod describe;
 mod error;
-mod harvest;
 mod json;
 mod layout;
 mod limits;
@@ -31,7 +31,7 @@ pub(crate) use error::DumpError;
 pub(crate) use saved::save;
 
 use crate::snapshot::Snapshot;
-use harvest::Harvest;
+use collector::Collector;
 
 #[derive(Debug)]
 pub(crate) struct Dump {
@@ -51,16 +51,16 @@ pub(crate) struct Skipped {
 
 /// Reads files, folders and archives as one dump. `-` is standard input.
 pub(crate) fn load(sources: &[PathBuf]) -> Result<Dump, DumpError> {
-    let mut harvest = Harvest::default();
+    let mut collector = Collector::default();
     for path in sources {
-        source::read_path(path, &mut harvest)?;
+        source::read_path(path, &mut collector)?;
     }
-    harvest.finish()
+    collector.finish()
 }
 
 /// As [`load`], of one file that is in memory.
 pub(crate) fn parse(name: &str, mut bytes: &[u8]) -> Result<Dump, DumpError> {
-    let mut harvest = Harvest::default();
-    source::read_stream(name, &mut bytes, &mut harvest)?;
-    harvest.finish()
+    let mut collector = Collector::default();
+    source::read_stream(name, &mut bytes, &mut collector)?;
+    collector.finish()
 }

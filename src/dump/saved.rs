@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, Write};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::collector::Collector;
 use super::error::{Failure, Fault};
-use super::harvest::Harvest;
 use crate::decode::RawObject;
 use crate::snapshot::{GapCause, Object, Query, Snapshot};
 
@@ -57,11 +57,11 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub fn restore(self, harvest: &mut Harvest) -> Result<(), Failure> {
-        let file = &mut harvest.file;
+    pub fn restore(self, collector: &mut Collector) -> Result<(), Failure> {
+        let file = &mut collector.file;
         file.has_read_kinds = true;
         file.newest = file.newest.max(Some(self.now));
         file.asked.extend(self.asked.into_iter().map(|Asked { query, failure }| (query, failure)));
-        self.objects.into_iter().flatten().try_for_each(|object| harvest.restore(object))
+        self.objects.into_iter().flatten().try_for_each(|object| collector.restore(object))
     }
 }

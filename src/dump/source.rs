@@ -7,9 +7,9 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
+use super::collector::Collector;
 use super::content;
 use super::error::{DumpError, Failure, Fault};
-use super::harvest::Harvest;
 use super::layout::Place;
 use super::limits::{self, Limit, Meter, TarHeaders};
 
@@ -19,38 +19,42 @@ const TAR_BLOCK: u64 = 512;
 const OTHER_COMPRESSIONS: [(&[u8], &str); 4] =
     [(b"\xfd7zXZ\0", "xz"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"BZh9", "bzip2"), (b"7z\xbc\xaf", "7-Zip")];
 
-pub(super) fn read_path(path: &Path, harvest: &mut Harvest) -> Result<(), DumpError> {
+pub(super) fn read_path(path: &Path, collector: &mut Collector) -> Result<(), DumpError> {
     if path == Path::new("-") {
-        return read_stream("standard input", &mut io::stdin().lock(), harvest);
+        return read_stream("standard input", &mut io::stdin().lock(), collector);
     }
     let place = Place::named(path);
-    if path.is_dir() { read_folder(path, &place, harvest) } else { read_file(path, &place, harvest) }
+    if path.is_dir() { read_folder(path, &place, collector) } else { read_file(path, &place, collector) }
 }
 
-pub(super) fn read_stream(name: &str, stream: &mut dyn Read, harvest: &mut Harvest) -> Result<(), DumpError> {
+pub(super) fn read_stream(
+    name: &str,
+    stream: &mut dyn Read,
+    collector: &mut Collector,
+) -> Result<(), DumpError> {
     let meter = Meter::default();
-    Unpacker { meter: &meter, harvest }.any(&Place::stream(name), &mut meter.packed(stream), 0)
+    Unpacker { meter: &meter, collector }.any(&Place::stream(name), &mut meter.packed(stream), 0)
 }
 
-fn read_folder(folder: &Path, place: &Place, harvest: &mut Harvest) -> Result<(), DumpError> {
+fn read_folder(folder: &Path, place: &Place, collector: &mut Collector) -> Result<(), DumpError> {
     let mut entries: Vec<_> = place.blame(fs::read_dir(folder).and_then(Iterator::collect))?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
         let (path, place) = (entry.path(), place.join(&entry.file_name().to_string_lossy()));
         if place.blame(entry.file_type())?.is_dir() {
-            read_folder(&path, &place, harvest)?;
-        } else if harvest.admits(&place, path.is_file())? {
-            read_file(&path, &place, harvest)?;
+            read_folder(&path, &place, collector)?;
+        } else if collector.admits(&place, path.is_file())? {
+            read_file(&path, &place, collector)?;
         }
     }
     Ok(())
 }
 
-fn read_file(path: &Path, place: &Place, harvest: &mut Harvest) -> Result<(), DumpError> {
+fn read_file(path: &Path, place: &Place, collector: &mut Collector) -> Result<(), DumpError> {
     let mut file = place.blame(File::open(path))?;
     let metadata = place.blame(file.metadata())?;
     let meter = if metadata.is_file() { Meter::of_size(metadata.len()) } else { Meter::default() };
-    let mut unpacker = Unpacker { meter: &meter, harvest };
+    let mut unpacker = Unpacker { meter: &meter, collector };
     let head = place.blame(head(&mut file))?;
     if head.starts_with(ZIP) && metadata.is_file() {
         unpacker.zip(place, BufReader::new(meter.packed(file)), 1)
@@ -67,7 +71,7 @@ fn head(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
 
 struct Unpacker<'a> {
     meter: &'a Meter,
-    harvest: &'a mut Harvest,
+    collector: &'a mut Collector,
 }
 
 impl Unpacker<'_> {
@@ -93,10 +97,10 @@ impl Unpacker<'_> {
         } else if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head.contains(&0) {
             self.tar(place, &mut stream, depth + 1)
         } else if let Some((_, tool)) = OTHER_COMPRESSIONS.iter().find(|(magic, _)| head.starts_with(magic)) {
-            self.harvest.skip(place, format!("packed with {tool}; unpack it first"));
+            self.collector.skip(place, format!("packed with {tool}; unpack it first"));
             Ok(())
         } else {
-            content::read(place, &head, &mut stream, self.harvest)
+            content::read(place, &head, &mut stream, self.collector)
                 .map_err(|failure| failure.in_file(&place.name))
         }
     }
@@ -113,7 +117,7 @@ impl Unpacker<'_> {
             // A sparse entry's holes are made up by the reader, and could be of any size.
             if !kind.is_gnu_sparse() {
                 let mut content = (&mut entry).take(size);
-                if !kind.is_dir() && self.harvest.admits(&inner, kind.is_file())? {
+                if !kind.is_dir() && self.collector.admits(&inner, kind.is_file())? {
                     self.any(&inner, &mut content, depth)?;
                 }
                 place.blame(io::copy(&mut content, &mut io::sink()))?;
@@ -122,7 +126,7 @@ impl Unpacker<'_> {
                 }
                 allowance.set(Some(limits::TAR_HEADER_BYTES));
             } else {
-                self.harvest.admits(&inner, false)?;
+                self.collector.admits(&inner, false)?;
                 allowance.set(Some(
                     limits::TAR_HEADER_BYTES.saturating_add(entry.header().entry_size().unwrap_or(0)),
                 ));
@@ -140,7 +144,7 @@ impl Unpacker<'_> {
         for index in 0..archive.len() {
             let entry = place.blame(archive.by_index(index))?;
             let inner = place.join(&place.blame(entry.name())?);
-            if !entry.is_dir() && self.harvest.admits(&inner, entry.is_file())? {
+            if !entry.is_dir() && self.collector.admits(&inner, entry.is_file())? {
                 self.any(&inner, &mut self.meter.unpacked(entry), depth)?;
             }
         }

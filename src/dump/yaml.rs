@@ -9,21 +9,22 @@ use granit_parser::{BufferedInput, Event, Parser, ScalarStyle};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::collector::Collector;
 use super::error::{Failure, Fault};
-use super::harvest::Harvest;
 use super::limits::{self, Limit};
 use super::listing::Listing;
 use super::saved;
 use super::window::Window;
 use super::yaml_text::{Progress, REDACTED_STAND_IN, Text};
-use crate::decode::{REDACTED, RawObject};
+use crate::decode::RawObject;
+use crate::fields::REDACTED;
 use crate::snapshot::Kind;
 
 /// About the bytes that a value and that a map take in memory, apart from their content.
 const VALUE_WEIGHT: usize = 64;
 const MAP_WEIGHT: usize = 640;
 
-pub(super) fn read(window: &mut Window<'_>, indent: usize, harvest: &mut Harvest) -> Result<(), Failure> {
+pub(super) fn read(window: &mut Window<'_>, indent: usize, collector: &mut Collector) -> Result<(), Failure> {
     let progress = Progress::default();
     let first_line = window.line_number();
     let mut reader = Reader {
@@ -32,7 +33,7 @@ pub(super) fn read(window: &mut Window<'_>, indent: usize, harvest: &mut Harvest
             granit_parser::options! { emit_comments: false },
         ),
         progress: &progress,
-        harvest,
+        collector,
         first_line,
         line: first_line,
         anchors: HashMap::new(),
@@ -51,7 +52,7 @@ struct Built {
 struct Reader<'a, 'w> {
     parser: Parser<'static, BufferedInput<Text<'a, 'w>>>,
     progress: &'a Progress,
-    harvest: &'a mut Harvest,
+    collector: &'a mut Collector,
     first_line: usize,
     /// Of the last event.
     line: usize,
@@ -104,7 +105,7 @@ impl Reader<'_, '_> {
             }
             let line = self.line;
             let item = self.build(event, 2)?.value;
-            listing.add(self.prune(&item)?, line, self.harvest)?;
+            listing.add(self.prune(&item)?, line, self.collector)?;
         }
     }
 
@@ -118,12 +119,12 @@ impl Reader<'_, '_> {
         if saved::is_snapshot(&raw, line)? {
             let saved =
                 saved::Header::deserialize(&header).map_err(|error| self.syntax(&error.to_string()))?;
-            return saved.restore(self.harvest);
+            return saved.restore(self.collector);
         }
         // YAML has no closing mark, but kubectl prints a node's status after its cordon.
         let is_from_server = header.get("metadata").is_some_and(|meta| meta["creationTimestamp"].is_string());
         if raw.kind() == Some(Kind::Node) && is_from_server && !header.contains_key("status") {
-            self.harvest
+            self.collector
                 .warn(line, "this node has no status; if the file was cut short, its cordon is lost too");
         }
         match listing.or_else(|| header.get("items")?.is_null().then(Listing::default)) {
@@ -135,8 +136,8 @@ impl Reader<'_, '_> {
             {
                 Err(Fault::Truncated("the list has no `kind: List` after its items").at(self.line))
             }
-            Some(listing) => listing.close(&raw, line, self.harvest),
-            None => self.harvest.add(raw, line),
+            Some(listing) => listing.close(&raw, line, self.collector),
+            None => self.collector.add(raw, line),
         }
     }
 
@@ -236,8 +237,8 @@ impl Reader<'_, '_> {
 
     /// Copies are counted over the whole dump, or many small bombs would add up to a large one.
     fn count_copy(&mut self, weight: usize) -> Result<(), Failure> {
-        self.harvest.copied_by_aliases += weight;
-        self.check(self.harvest.copied_by_aliases <= limits::YAML_MEMORY, Limit::YamlMemory)
+        self.collector.copied_by_aliases += weight;
+        self.check(self.collector.copied_by_aliases <= limits::YAML_MEMORY, Limit::YamlMemory)
     }
 
     fn check_depth(&self, depth: usize) -> Result<(), Failure> {

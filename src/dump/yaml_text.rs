@@ -6,7 +6,7 @@ use super::error::{Failure, Fault};
 use super::limits::{self, Limit};
 use super::lines;
 use super::window::Window;
-use crate::decode::REDACTED;
+use crate::fields::REDACTED;
 
 /// Stands in for [`REDACTED`] during parsing, which without quotes would read as an alias.
 pub(super) const REDACTED_STAND_IN: &str = "\u{e000}";

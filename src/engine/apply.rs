@@ -8,17 +8,17 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::job::{Job, Straggler};
+use super::job::{Job, UnconfirmedWrite};
 use super::{Engine, Journal, JournalError, Outcome};
 use crate::cluster::{Cluster, ClusterError, Written};
 use crate::plan::{Action, Write};
 use crate::snapshot::Query;
-use crate::transition::{Deed, Ending, Intent, Operation, Report};
+use crate::transition::{Ending, Intent, JournalEntry, Operation, Report};
 use crate::words::join;
 
 pub(super) const PARALLEL_WRITES: usize = 16;
 
-pub(super) enum Landing {
+pub(super) enum WriteResult {
     Applied,
     Conflict,
     Blocked(String),
@@ -38,32 +38,32 @@ async fn has_landed(cluster: &Cluster, write: &Write) -> Option<bool> {
 }
 
 impl Engine<'_> {
-    pub(super) async fn send(&self, cluster: &Cluster, job: &Job, write: &Write) -> Landing {
-        let landing = match cluster.write(write, false).await {
-            Ok(Written::Applied) => Landing::Applied,
-            Ok(Written::Conflict) => Landing::Conflict,
-            Ok(Written::Blocked(why)) => Landing::Blocked(why),
+    pub(super) async fn send(&self, cluster: &Cluster, job: &Job, write: &Write) -> WriteResult {
+        let result = match cluster.write(write, false).await {
+            Ok(Written::Applied) => WriteResult::Applied,
+            Ok(Written::Conflict) => WriteResult::Conflict,
+            Ok(Written::Blocked(why)) => WriteResult::Blocked(why),
             Ok(Written::Uncertain(why)) => match has_landed(cluster, write).await {
-                Some(true) => Landing::Applied,
-                Some(false) => Landing::Lost(why),
-                None => Landing::Unknown(why),
+                Some(true) => WriteResult::Applied,
+                Some(false) => WriteResult::Lost(why),
+                None => WriteResult::Unknown(why),
             },
-            Err(error) => Landing::Error(error),
+            Err(error) => WriteResult::Error(error),
         };
-        if matches!(landing, Landing::Applied) {
+        if matches!(result, WriteResult::Applied) {
             self.record(cluster, job, write);
         }
-        landing
+        result
     }
 
     /// Credits the job with its lost writes that have landed since. True if there is one.
-    pub(super) async fn collect_stragglers(&self, cluster: &Cluster, job: &mut Job) -> bool {
+    pub(super) async fn collect_late_writes(&self, cluster: &Cluster, job: &mut Job) -> bool {
         let before = job.outcome.writes.len();
         let mut at = 0;
-        while let Some(straggler) = job.stragglers.get(at) {
-            match has_landed(cluster, &straggler.write).await {
+        while let Some(unconfirmed) = job.unconfirmed_writes.get(at) {
+            match has_landed(cluster, &unconfirmed.write).await {
                 Some(true) => {
-                    let Straggler { write, then } = job.stragglers.remove(at);
+                    let UnconfirmedWrite { write, then } = job.unconfirmed_writes.remove(at);
                     self.record(cluster, job, &write);
                     job.note_applied(write);
                     then.into_iter().for_each(|then| job.operation = then);
@@ -83,7 +83,7 @@ impl Engine<'_> {
             let what = join(write.lines().into_iter().map(|(summary, _)| summary));
             self.ui.progress(&format!("{}: {what}", write.object));
         }
-        let deed = Deed {
+        let entry = JournalEntry {
             id: 0,
             time: Timestamp::now(),
             user: self.options.user.clone(),
@@ -93,7 +93,7 @@ impl Engine<'_> {
             holders: job.holders.clone(),
             writes: vec![write.clone()],
         };
-        if let Err(error) = self.recorder.journal(deed) {
+        if let Err(error) = self.recorder.journal(entry) {
             self.warn_once(&format!("{error}; history and undo will not know of this change"));
         }
         let changes = write
@@ -140,10 +140,10 @@ impl Recorder {
         !self.is_final.get()
     }
 
-    fn journal(&self, deed: Deed) -> Result<(), JournalError> {
-        self.is_final.set(self.is_final.get() || deed.finality().is_some());
+    fn journal(&self, entry: JournalEntry) -> Result<(), JournalError> {
+        self.is_final.set(self.is_final.get() || entry.finality().is_some());
         let Some(journal) = &self.journal else { return Ok(()) };
-        self.entry.set(Some(journal.as_ref().map_err(Clone::clone)?.append(self.entry.get(), deed)?));
+        self.entry.set(Some(journal.as_ref().map_err(Clone::clone)?.append(self.entry.get(), entry)?));
         Ok(())
     }
 

@@ -6,11 +6,11 @@ use std::time::Duration;
 use futures::stream::{self, StreamExt};
 use tokio::time::{Instant, sleep};
 
-use super::apply::{Landing, PARALLEL_WRITES};
+use super::apply::{PARALLEL_WRITES, WriteResult};
 use super::flag::Flag;
 use super::job::Job;
 use super::round::{Move, Round};
-use super::{Answer, Engine, Fate, Outcome, ReadError, Reader};
+use super::{Consent, Engine, Outcome, ReadError, Reader, WriteStatus};
 use crate::cluster::Cluster;
 use crate::plan::{Plan, Write};
 use crate::transition::{Blocker, Ending, Next, Operation, Report, Turn};
@@ -23,7 +23,7 @@ const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
 struct Execution<'e> {
     engine: &'e Engine<'e>,
     cluster: &'e Cluster,
-    answer: Answer,
+    answer: Consent,
     stop: &'e Flag,
     jobs: Vec<Job>,
 }
@@ -34,7 +34,7 @@ impl Engine<'_> {
         cluster: &Cluster,
         jobs: Vec<Job>,
         reader: Reader,
-        answer: Answer,
+        answer: Consent,
         stop: &Flag,
     ) -> Vec<Outcome> {
         let mut execution = Execution { engine: self, cluster, answer, stop, jobs };
@@ -68,7 +68,7 @@ impl Execution<'_> {
                 }
             };
             // Otherwise the turns would take our own late write for someone else's.
-            if self.collect_stragglers().await {
+            if self.collect_late_writes().await {
                 has_written = true;
                 reader.refresh();
                 continue;
@@ -141,7 +141,7 @@ impl Execution<'_> {
             self.engine.ui.progress(&format!("Waiting: {}{separator}{blockers}", report.message));
         }
         (job.operation, job.outcome.report) = (then, report);
-        job.setbacks.clear();
+        job.refused_evictions.clear();
         job.waiting_since.get_or_insert_with(Instant::now);
         check_the_clock(job, self.engine.options.timeout);
     }
@@ -149,14 +149,14 @@ impl Execution<'_> {
     /// Never applies more than was confirmed: a plan that has grown is shown, and asked about again.
     fn is_confirmed(&mut self, at: usize, plan: &Plan) -> bool {
         let (job, ui) = (&mut self.jobs[at], self.engine.ui);
-        if plan.implied || !job.adopt(plan) || plan.on_route || self.answer == Answer::Always {
+        if plan.implied || !job.adopt(plan) || plan.on_route || self.answer == Consent::Always {
             return true;
         }
-        let writes = plan.writes.iter().map(|write| (write.clone(), Fate::Planned)).collect();
+        let writes = plan.writes.iter().map(|write| (write.clone(), WriteStatus::Planned)).collect();
         let route = Outcome { writes, ..Outcome::new(&job.outcome.subject) };
         ui.progress(&format!("{} has changed since the plan was made.", route.subject));
         ui.show(&[&route], false);
-        if matches!(ui.confirm(&[&route]), Answer::Yes | Answer::Always) {
+        if matches!(ui.confirm(&[&route]), Consent::Yes | Consent::Always) {
             return true;
         }
         job.end(
@@ -183,15 +183,15 @@ impl Execution<'_> {
 
     async fn apply(&mut self, round: Round) {
         let send = async |(next, write): (&Move, &Write)| match self.is_called_off(&next.plan) {
-            true => Landing::Withheld,
+            true => WriteResult::Withheld,
             false => self.engine.send(self.cluster, &self.jobs[next.job], write).await,
         };
         let writes =
             round.moves.iter().flat_map(|next| next.plan.writes.iter().map(move |write| (next, write)));
-        let landings: Vec<_> = stream::iter(writes).map(send).buffered(PARALLEL_WRITES).collect().await;
-        let (mut landings, mut backoff) = (landings.into_iter(), Duration::ZERO);
+        let results: Vec<_> = stream::iter(writes).map(send).buffered(PARALLEL_WRITES).collect().await;
+        let (mut results, mut backoff) = (results.into_iter(), Duration::ZERO);
         for Move { job, plan, then } in round.moves {
-            let own = landings.by_ref().take(plan.writes.len()).collect();
+            let own = results.by_ref().take(plan.writes.len()).collect();
             self.jobs[job].absorb(plan, own, then);
             backoff = backoff.max(self.jobs[job].backoff());
         }
@@ -199,9 +199,9 @@ impl Execution<'_> {
     }
 
     /// True if a write that seemed lost has landed after all.
-    async fn collect_stragglers(&mut self) -> bool {
+    async fn collect_late_writes(&mut self) -> bool {
         let (engine, cluster) = (self.engine, self.cluster);
-        let collections = self.running().map(|job| engine.collect_stragglers(cluster, job));
+        let collections = self.running().map(|job| engine.collect_late_writes(cluster, job));
         let collected: Vec<bool> =
             stream::iter(collections).buffer_unordered(PARALLEL_WRITES).collect().await;
         collected.contains(&true)
@@ -209,7 +209,7 @@ impl Execution<'_> {
 }
 
 fn deadline(job: &Job, timeout: Option<Duration>) -> Option<Instant> {
-    job.waiting_since?.checked_add(timeout.filter(|_| !matches!(job.operation, Operation::Guard(_)))?)
+    job.waiting_since?.checked_add(timeout.filter(|_| !matches!(job.operation, Operation::KeepHold(_)))?)
 }
 
 fn check_the_clock(job: &mut Job, timeout: Option<Duration>) {
@@ -228,8 +228,9 @@ fn progress(report: &Report) -> (&str, &[Blocker]) {
 async fn take_turns(jobs: &[Job], reader: &mut Reader) -> Result<Vec<(usize, Turn)>, ReadError> {
     loop {
         let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over);
-        let turns: Vec<_> =
-            running.map(|(at, job)| (at, job.operation.next(reader.snapshot(), &job.setbacks))).collect();
+        let turns: Vec<_> = running
+            .map(|(at, job)| (at, job.operation.next(reader.snapshot(), &job.refused_evictions)))
+            .collect();
         let mut unread = BTreeSet::new();
         for (_, turn) in &turns {
             if let Next::Read(queries) = &turn.next {

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::apply::Landing;
-use super::{Fate, Outcome};
+use super::apply::WriteResult;
+use super::{Outcome, WriteStatus};
 use crate::cluster::ClusterError;
 use crate::plan::{Action, Hint, Plan, Write};
 use crate::snapshot::ObjectRef;
-use crate::transition::{Ending, Operation, Report, Setback};
+use crate::transition::{Ending, Operation, RefusedEviction, Report};
 
 /// Every conflict means that another writer got through, so twenty rivals need far fewer.
 const MOST_CONFLICTS: u32 = 60;
@@ -22,8 +22,8 @@ pub(super) struct Job {
     pub outcome: Outcome,
     /// The claims on the subject before the first write.
     pub holders: Vec<String>,
-    pub setbacks: Vec<Setback>,
-    pub stragglers: Vec<Straggler>,
+    pub refused_evictions: Vec<RefusedEviction>,
+    pub unconfirmed_writes: Vec<UnconfirmedWrite>,
     pub waiting_since: Option<Instant>,
     pub is_evicting: bool,
     pub is_over: bool,
@@ -35,7 +35,7 @@ pub(super) struct Job {
 }
 
 /// A write that got no answer and did not show, but that a slow server may apply yet.
-pub(super) struct Straggler {
+pub(super) struct UnconfirmedWrite {
     pub write: Write,
     /// The operation that follows if it does. An eviction changes none.
     pub then: Option<Operation>,
@@ -53,8 +53,8 @@ impl Job {
             outcome: Outcome::new(operation.subject()),
             operation,
             holders: Vec::new(),
-            setbacks: Vec::new(),
-            stragglers: Vec::new(),
+            refused_evictions: Vec::new(),
+            unconfirmed_writes: Vec::new(),
             waiting_since: None,
             is_evicting: false,
             is_over: false,
@@ -113,48 +113,51 @@ impl Job {
         for write in writes {
             if changes(&write).all(|change| !known.contains(&change)) {
                 known.extend(changes(&write));
-                listed.push((write, Fate::Planned));
+                listed.push((write, WriteStatus::Planned));
             }
         }
     }
 
     /// Takes in what became of the writes of `plan`. If one did not land, the operation plans it again.
-    pub fn absorb(&mut self, plan: Plan, landings: Vec<Landing>, then: Operation) {
+    pub fn absorb(&mut self, plan: Plan, results: Vec<WriteResult>, then: Operation) {
         let evicts = self.evicts(&plan);
         let (mut undone, mut lost, mut error) = (Vec::new(), None, None);
-        self.setbacks.clear();
-        for (write, landing) in plan.writes.into_iter().zip(landings) {
+        self.refused_evictions.clear();
+        for (write, result) in plan.writes.into_iter().zip(results) {
             let object = write.object.clone();
-            let setback = |message: String, lasting| Setback { uid: write.uid.clone(), message, lasting };
-            match landing {
-                Landing::Applied => {
+            let refused =
+                |message: String, lasting| RefusedEviction { uid: write.uid.clone(), message, lasting };
+            match result {
+                WriteResult::Applied => {
                     self.note_applied(write);
                     continue;
                 }
-                Landing::Unknown(why) => {
+                WriteResult::Unknown(why) => {
                     self.fail_for_now(format!("no answer came for a change to {object}: {why}"));
-                    self.outcome.writes.push((write, Fate::Unknown));
+                    self.outcome.writes.push((write, WriteStatus::Unknown));
                     continue;
                 }
-                Landing::Withheld => {}
-                Landing::Conflict if evicts => {}
-                Landing::Conflict => {
+                WriteResult::Withheld => {}
+                WriteResult::Conflict if evicts => {}
+                WriteResult::Conflict => {
                     self.conflicts += 1;
                     if self.conflicts >= MOST_CONFLICTS {
                         self.fail_for_now(format!("{object} keeps changing under the plan"));
                     }
                 }
-                Landing::Blocked(why) if evicts => self.setbacks.push(setback(why, false)),
-                Landing::Blocked(why) | Landing::Lost(why) => {
+                WriteResult::Blocked(why) if evicts => self.refused_evictions.push(refused(why, false)),
+                WriteResult::Blocked(why) | WriteResult::Lost(why) => {
                     lost = Some(format!("{object} could not be changed: {why}"));
-                    self.setbacks.extend(evicts.then(|| setback(why, false)));
-                    self.stragglers
-                        .push(Straggler { write: write.clone(), then: (!evicts).then(|| then.clone()) });
+                    self.refused_evictions.extend(evicts.then(|| refused(why, false)));
+                    self.unconfirmed_writes.push(UnconfirmedWrite {
+                        write: write.clone(),
+                        then: (!evicts).then(|| then.clone()),
+                    });
                 }
-                Landing::Error(error @ ClusterError::Rejected { .. }) if evicts => {
-                    self.setbacks.push(setback(error.to_string(), true));
+                WriteResult::Error(error @ ClusterError::Rejected { .. }) if evicts => {
+                    self.refused_evictions.push(refused(error.to_string(), true));
                 }
-                Landing::Error(other) => error = Some(other),
+                WriteResult::Error(other) => error = Some(other),
             }
             undone.push(write);
         }
@@ -175,8 +178,8 @@ impl Job {
 
     /// Its guard has now failed every other write that was planned on the same object.
     pub fn note_applied(&mut self, write: Write) {
-        self.stragglers.retain(|straggler| straggler.write.object != write.object);
-        self.outcome.writes.push((write, Fate::Applied));
+        self.unconfirmed_writes.retain(|unconfirmed| unconfirmed.write.object != write.object);
+        self.outcome.writes.push((write, WriteStatus::Applied));
     }
 
     /// How long to pause before the next try. It varies, so that rivals do not collide again in step.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::transition::Deed;
+use crate::transition::JournalEntry;
 
 const VERSION: u32 = 1;
 
@@ -26,7 +26,7 @@ pub(crate) enum JournalError {
 struct Line {
     version: u32,
     #[serde(flatten)]
-    deed: Deed,
+    entry: JournalEntry,
 }
 
 /// What every version of a line has.
@@ -43,7 +43,7 @@ pub(crate) struct Journal {
 #[derive(Default)]
 pub(crate) struct History {
     /// In the order of their ids; one for each subject of each command.
-    pub deeds: Vec<Deed>,
+    pub entries: Vec<JournalEntry>,
     /// Lines that were cut short, or that a newer nodemaint wrote.
     pub unreadable: usize,
 }
@@ -69,11 +69,11 @@ impl Journal {
     }
 
     /// Adds to entry `id`, or starts a new one. Returns the entry's id.
-    pub fn append(&self, id: Option<u64>, deed: Deed) -> Result<u64, JournalError> {
-        self.try_append(id, deed).map_err(self.error("write"))
+    pub fn append(&self, id: Option<u64>, entry: JournalEntry) -> Result<u64, JournalError> {
+        self.try_append(id, entry).map_err(self.error("write"))
     }
 
-    fn try_append(&self, id: Option<u64>, deed: Deed) -> io::Result<u64> {
+    fn try_append(&self, id: Option<u64>, entry: JournalEntry) -> io::Result<u64> {
         if let Some(folder) = self.path.parent() {
             fs::create_dir_all(folder)?;
         }
@@ -90,7 +90,7 @@ impl Journal {
         let id = id.unwrap_or_else(|| ids.max().unwrap_or(0).saturating_add(1));
         // A line that a kill cut short must not swallow the next.
         let mut line = if text.last().is_none_or(|last| *last == b'\n') { Vec::new() } else { vec![b'\n'] };
-        serde_json::to_writer(&mut line, &Line { version: VERSION, deed: Deed { id, ..deed } })?;
+        serde_json::to_writer(&mut line, &Line { version: VERSION, entry: JournalEntry { id, ..entry } })?;
         line.push(b'\n');
         file.write_all(&line)?;
         Ok(id)
@@ -111,23 +111,23 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 impl History {
     fn parse(text: &[u8]) -> History {
-        let mut deeds = std::collections::BTreeMap::<_, Deed>::new();
+        let mut entries = std::collections::BTreeMap::<_, JournalEntry>::new();
         let mut unreadable = 0;
         for line in lines(text) {
             let is_ours =
                 serde_json::from_slice::<Header>(line).is_ok_and(|header| header.version == VERSION);
             match serde_json::from_slice::<Line>(line).ok().filter(|_| is_ours) {
-                Some(Line { deed, .. }) => {
-                    let key = (deed.id, deed.subject.clone());
-                    deeds
+                Some(Line { entry, .. }) => {
+                    let key = (entry.id, entry.subject.clone());
+                    entries
                         .entry(key)
-                        .and_modify(|first| first.writes.extend(deed.writes.clone()))
-                        .or_insert(deed);
+                        .and_modify(|first| first.writes.extend(entry.writes.clone()))
+                        .or_insert(entry);
                 }
                 None => unreadable += 1,
             }
         }
-        History { deeds: deeds.into_values().collect(), unreadable }
+        History { entries: entries.into_values().collect(), unreadable }
     }
 }
 
@@ -138,8 +138,8 @@ mod tests {
     /// Users keep their journals across releases, so this text must always open.
     const VERSION_1: &str = include_str!("../../tests/fixtures/journal-v1.jsonl");
 
-    fn first_deed() -> Deed {
-        History::parse(VERSION_1.as_bytes()).deeds.remove(0)
+    fn first_deed() -> JournalEntry {
+        History::parse(VERSION_1.as_bytes()).entries.remove(0)
     }
 
     #[test]
@@ -164,7 +164,7 @@ mod tests {
             fs::write(&journal.path, [&one[..], &one[..cut]].concat()).unwrap();
             assert_eq!(journal.append(None, first_deed()).unwrap(), 2);
             let history = journal.read().unwrap();
-            assert_eq!((history.deeds.len(), history.unreadable), (2, 1));
+            assert_eq!((history.entries.len(), history.unreadable), (2, 1));
         }
     }
 

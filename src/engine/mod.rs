@@ -39,7 +39,7 @@ pub(crate) enum DryRun {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
+pub(crate) enum Consent {
     Yes,
     /// `--yes`: this plan, and whatever the same command plans anew after a conflict or a wait.
     Always,
@@ -54,13 +54,13 @@ pub(crate) trait Ui {
     /// Shows the plan. `is_final` if nothing will be applied after it.
     fn show(&self, routes: &[&Outcome], is_final: bool);
     /// What [`Ui::confirm`] would answer without asking anyone.
-    fn standing_answer(&self) -> Option<Answer>;
-    fn confirm(&self, routes: &[&Outcome]) -> Answer;
+    fn standing_consent(&self) -> Option<Consent>;
+    fn confirm(&self, routes: &[&Outcome]) -> Consent;
     fn progress(&self, text: &str);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum WriteStatus {
     Planned,
     Applied,
     /// It was sent, and neither the answer nor the object could be read.
@@ -73,7 +73,7 @@ pub(crate) struct Outcome {
     pub subject: ObjectRef,
     pub ending: Ending,
     pub report: Report,
-    pub writes: Vec<(Write, Fate)>,
+    pub writes: Vec<(Write, WriteStatus)>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -110,7 +110,7 @@ impl Outcome {
 pub(crate) struct Summary {
     pub outcomes: Vec<Outcome>,
     /// Why the plan was not applied, if that is for want of consent.
-    pub declined: Option<Answer>,
+    pub declined: Option<Consent>,
     /// The journal entry, if there is one.
     pub entry: Option<u64>,
     pub can_be_undone: bool,
@@ -158,7 +158,7 @@ impl<'u> Engine<'u> {
             Ok(granted) => granted,
             Err(summary) => return Ok(summary),
         };
-        if answer == Answer::Yes {
+        if answer == Consent::Yes {
             reader.refresh();
         }
         let pending: Vec<_> = (0..routes.len())
@@ -176,13 +176,13 @@ impl<'u> Engine<'u> {
     async fn get_consent(
         &self,
         mut routes: Vec<Outcome>,
-    ) -> Result<(&Cluster, Answer, Vec<Outcome>), Summary> {
+    ) -> Result<(&Cluster, Consent, Vec<Outcome>), Summary> {
         let cluster = self.source.cluster().filter(|_| self.options.dry_run != DryRun::Client);
         let is_dry = cluster.is_none() || self.options.dry_run == DryRun::Server;
         let shown: Vec<_> = routes.iter().collect();
         let has_plan = routes.iter().any(Outcome::needs_consent);
         if has_plan {
-            self.ui.show(&shown, is_dry || self.ui.standing_answer() == Some(Answer::CannotAsk));
+            self.ui.show(&shown, is_dry || self.ui.standing_consent() == Some(Consent::CannotAsk));
         }
         routes.iter().flat_map(|route| &route.warnings).for_each(|warning| self.warn_once(warning));
         let Some(cluster) = cluster.filter(|_| !is_dry) else {
@@ -194,9 +194,9 @@ impl<'u> Engine<'u> {
         match if has_plan {
             self.ui.confirm(&shown)
         } else {
-            self.ui.standing_answer().unwrap_or(Answer::CannotAsk)
+            self.ui.standing_consent().unwrap_or(Consent::CannotAsk)
         } {
-            answer @ (Answer::No | Answer::CannotAsk) if has_plan => {
+            answer @ (Consent::No | Consent::CannotAsk) if has_plan => {
                 Err(Summary { outcomes: routes, declined: Some(answer), entry: None, can_be_undone: false })
             }
             answer => Ok((cluster, answer, routes)),

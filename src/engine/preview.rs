@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Engine, Fate, Outcome, ReadError, Reader};
+use super::{Engine, Outcome, ReadError, Reader, WriteStatus};
 use crate::snapshot::{Query, Snapshot};
 use crate::transition::{Ending, Next, Operation, Report};
 
@@ -59,7 +59,7 @@ pub(crate) fn route(operation: &Operation, snapshot: &mut Snapshot) -> Result<Ou
             Next::End(ending, report) => (ending, report),
             Next::Apply(plan) => {
                 plan.writes.iter().for_each(|write| write.simulate(snapshot));
-                route.writes.extend(plan.writes.into_iter().map(|write| (write, Fate::Planned)));
+                route.writes.extend(plan.writes.into_iter().map(|write| (write, WriteStatus::Planned)));
                 operation = turn.then;
                 continue;
             }

@@ -221,7 +221,7 @@ impl Reader {
             Query { node: Some(object.node().to_owned()), ..Query::object(&object.meta().reference()) };
         let known = self.snapshot.matching(&query).first().map(|known| {
             let mut known = (*known).clone();
-            known.meta_mut().version.clone_from(&object.meta().version);
+            known.meta_mut().resource_version.clone_from(&object.meta().resource_version);
             known
         });
         let matters = known.as_ref() != Some(&object);

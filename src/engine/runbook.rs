@@ -9,14 +9,14 @@ use futures::stream::{self, StreamExt};
 
 use super::flag::Flag;
 use super::job::Job;
-use super::{Answer, Engine, Outcome, ReadError, Reader, Summary};
+use super::{Consent, Engine, Outcome, ReadError, Reader, Summary};
 use crate::cluster::Cluster;
 use crate::plan::Hint;
-use crate::transition::{Ending, Errand, Operation, Report};
+use crate::transition::{Ending, Operation, Report, RunSteps};
 use crate::words::quote;
 
 pub(crate) struct Runbook {
-    pub errands: Vec<Errand>,
+    pub nodes: Vec<RunSteps>,
     pub program: OsString,
     pub arguments: Vec<OsString>,
     pub max_parallel: usize,
@@ -35,12 +35,12 @@ impl Runbook {
 
 impl Engine<'_> {
     pub async fn run_book(&self, book: &Runbook, mut reader: Reader) -> Result<Summary, ReadError> {
-        let firsts: Vec<_> = book.errands.iter().map(|errand| errand.first().clone()).collect();
+        let firsts: Vec<_> = book.nodes.iter().map(|steps| steps.first().clone()).collect();
         let mut routes = self.preview(&firsts, &mut reader, true).await?;
-        for (route, errand) in
-            routes.iter_mut().zip(&book.errands).filter(|(route, _)| route.ending <= Ending::Waiting)
+        for (route, steps) in
+            routes.iter_mut().zip(&book.nodes).filter(|(route, _)| route.ending <= Ending::Waiting)
         {
-            if errand.hold.is_some() {
+            if steps.hold.is_some() {
                 route.report = Report::new("would be held for the command")
                     .then(format!("run {}, and release the hold", book.command_line()));
             }
@@ -51,13 +51,13 @@ impl Engine<'_> {
         };
         self.runs_a_command.set(true);
         let failures = Cell::new(0);
-        let one = async |(at, (errand, route)): (usize, (&Errand, Outcome))| {
+        let one = async |(at, (steps, route)): (usize, (&RunSteps, Outcome))| {
             let why_not = if self.signals.interrupted.is_raised() {
                 "interrupted"
             } else if book.max_failures > 0 && failures.get() >= book.max_failures {
                 "--max-failures is reached"
             } else {
-                let outcome = self.run_errand(cluster, errand, book).await;
+                let outcome = self.run_node(cluster, steps, book).await;
                 failures.set(failures.get() + usize::from(outcome.ending != Ending::Done));
                 return (at, outcome);
             };
@@ -69,9 +69,9 @@ impl Engine<'_> {
                 },
             )
         };
-        let errands = book.errands.iter().zip(routes).enumerate();
+        let nodes = book.nodes.iter().zip(routes).enumerate();
         let mut outcomes: Vec<_> =
-            stream::iter(errands).map(one).buffer_unordered(book.max_parallel).collect().await;
+            stream::iter(nodes).map(one).buffer_unordered(book.max_parallel).collect().await;
         outcomes.sort_by_key(|(at, _)| *at);
         Ok(self.conclude(outcomes.into_iter().map(|(_, outcome)| outcome).collect()).await)
     }
@@ -79,17 +79,17 @@ impl Engine<'_> {
     /// Runs one operation to its end, and adds what it did to `total`.
     async fn add(&self, total: &mut Outcome, cluster: &Cluster, operation: &Operation, stop: &Flag) -> bool {
         let jobs = vec![Job::new(operation.clone(), None)];
-        for outcome in self.execute(cluster, jobs, Reader::new(&self.source), Answer::Always, stop).await {
+        for outcome in self.execute(cluster, jobs, Reader::new(&self.source), Consent::Always, stop).await {
             total.writes.extend(outcome.writes);
             (total.ending, total.report) = (outcome.ending, outcome.report);
         }
         total.ending == Ending::Done
     }
 
-    async fn run_errand(&self, cluster: &Cluster, errand: &Errand, book: &Runbook) -> Outcome {
-        let node = errand.first().subject();
+    async fn run_node(&self, cluster: &Cluster, steps: &RunSteps, book: &Runbook) -> Outcome {
+        let node = steps.first().subject();
         let (mut outcome, interrupted) = (Outcome::new(node), &self.signals.interrupted);
-        if let Some(hold) = &errand.hold {
+        if let Some(hold) = &steps.hold {
             if !self.add(&mut outcome, cluster, &hold.take, interrupted).await {
                 return outcome;
             }
@@ -124,7 +124,7 @@ impl Engine<'_> {
                 return self.keep_the_hold(outcome, status, book, &hold.release_hint);
             }
         }
-        for operation in &errand.finish {
+        for operation in &steps.finish {
             // The work is done, so an interruption no longer keeps the node from being released.
             if !self.add(&mut outcome, cluster, operation, &Flag::default()).await {
                 return outcome;
@@ -132,7 +132,7 @@ impl Engine<'_> {
         }
         outcome.report.message = format!("done, {}", outcome.report.message);
         // The results come only at the end of the whole run.
-        if book.errands.len() > 1 {
+        if book.nodes.len() > 1 {
             self.ui.progress(&format!("{node} is done"));
         }
         outcome

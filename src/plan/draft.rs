@@ -97,7 +97,7 @@ impl Draft {
     }
 
     pub fn delete(mut self, meta: &Meta) -> Self {
-        if meta.deleted.is_none() {
+        if meta.deletion_timestamp.is_none() {
             self.writes.push(Write::new(meta, Action::Delete { grace: None, reason: String::new() }));
         }
         self

@@ -21,7 +21,7 @@ impl Write {
             (Action::Delete { .. }, Some(mut object))
                 if object.meta().has_finalizers && !self.removes_a_pod() =>
             {
-                object.meta_mut().deleted = Some(snapshot.now);
+                object.meta_mut().deletion_timestamp = Some(snapshot.now);
                 snapshot.put(object);
             }
             _ => snapshot.remove(&self.object),
@@ -38,9 +38,9 @@ impl Write {
                 found.owner == maintenance.owner
             }
             (Action::Patch(_) | Action::Create { .. }, _) => false,
-            (_, object) => {
-                object.map(Object::meta).is_none_or(|meta| meta.uid != self.uid || meta.deleted.is_some())
-            }
+            (_, object) => object
+                .map(Object::meta)
+                .is_none_or(|meta| meta.uid != self.uid || meta.deletion_timestamp.is_some()),
         }
     }
 }

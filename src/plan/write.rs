@@ -76,7 +76,12 @@ pub(crate) enum Edit {
 
 impl Write {
     pub fn new(meta: &Meta, action: Action) -> Self {
-        Write { object: meta.reference(), uid: meta.uid.clone(), version: meta.version.clone(), action }
+        Write {
+            object: meta.reference(),
+            uid: meta.uid.clone(),
+            version: meta.resource_version.clone(),
+            action,
+        }
     }
 
     pub fn changes(&self) -> &[Change] {

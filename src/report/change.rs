@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ClaimItem, Item, NextStep, Shell};
-use crate::engine::{Answer, Fate, Outcome, Summary};
+use crate::engine::{Consent, Outcome, Summary, WriteStatus};
 use crate::plan::Write;
-use crate::transition::{Deed, Ending};
+use crate::transition::{Ending, JournalEntry};
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct ChangeItem {
@@ -85,14 +85,14 @@ impl Item for HistoryItem {
 }
 
 impl ChangeItem {
-    pub fn of(write: &Write, fate: Fate) -> impl Iterator<Item = ChangeItem> {
+    pub fn of(write: &Write, status: WriteStatus) -> impl Iterator<Item = ChangeItem> {
         write.lines().into_iter().map(move |(change, reason)| ChangeItem {
             object: write.object.path(),
             namespace: write.object.namespace(),
             change,
             reason,
-            applied: fate == Fate::Applied,
-            uncertain: fate == Fate::Unknown,
+            applied: status == WriteStatus::Applied,
+            uncertain: status == WriteStatus::Unknown,
         })
     }
 }
@@ -119,7 +119,9 @@ impl ResultItem {
 impl Changes {
     pub fn of(summary: &Summary, dry_run: bool, shell: &Shell) -> Self {
         let declined = summary.declined.map(|answer| match answer {
-            Answer::CannotAsk => "the plan needs confirmation, and there is no terminal to ask on".to_owned(),
+            Consent::CannotAsk => {
+                "the plan needs confirmation, and there is no terminal to ask on".to_owned()
+            }
             _ => "the plan was not confirmed".to_owned(),
         });
         let refused = summary.outcomes.iter().find(|outcome| outcome.ending == Ending::Refused);
@@ -143,17 +145,21 @@ impl Changes {
 }
 
 impl HistoryItem {
-    pub fn all(deeds: &[Deed]) -> Vec<HistoryItem> {
-        let undos: Vec<&Deed> = deeds.iter().filter(|deed| deed.is_an_undo()).collect();
-        let item = |deed: &Deed| HistoryItem {
-            id: deed.id,
-            time: deed.time,
-            user: deed.user.clone(),
-            command: deed.command.clone(),
-            object: deed.subject.path(),
-            changes: deed.writes.iter().flat_map(|write| ChangeItem::of(write, Fate::Applied)).collect(),
-            undone_by: undos.iter().find(|undo| undo.undoes(deed)).map(|undo| undo.id),
+    pub fn all(entries: &[JournalEntry]) -> Vec<HistoryItem> {
+        let undos: Vec<&JournalEntry> = entries.iter().filter(|entry| entry.is_an_undo()).collect();
+        let item = |entry: &JournalEntry| HistoryItem {
+            id: entry.id,
+            time: entry.time,
+            user: entry.user.clone(),
+            command: entry.command.clone(),
+            object: entry.subject.path(),
+            changes: entry
+                .writes
+                .iter()
+                .flat_map(|write| ChangeItem::of(write, WriteStatus::Applied))
+                .collect(),
+            undone_by: undos.iter().find(|undo| undo.undoes(entry)).map(|undo| undo.id),
         };
-        deeds.iter().map(item).collect()
+        entries.iter().map(item).collect()
     }
 }

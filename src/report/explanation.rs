@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
-use crate::actors::{ClaimId, Subject};
+use crate::claim::{ClaimId, Subject};
 use crate::diagnose::{Assessment, Code, Diagnosis, Moment, timeline};
 use crate::plan::{Hint, Write};
-use crate::rules::controller::Pulse;
+use crate::rules::controller::Liveness;
 use crate::rules::upgrade::{Driver, Pass, State, Unfit};
 use crate::snapshot::{Kind, Node, View};
 
@@ -64,11 +64,11 @@ impl RouteItem {
                 _ => what,
             });
             let controller = driver.controller();
-            let absent = || match controller.pulse(view) {
+            let absent = || match controller.liveness(view) {
                 _ if controller.is_gone(view) == Ok(true) => {
                     Some(format!("{} is uninstalled", controller.name()))
                 }
-                Pulse::Down(_) => Some(format!("{} is not running", controller.name())),
+                Liveness::Down(_) => Some(format!("{} is not running", controller.name())),
                 _ => None,
             };
             Ok::<_, Unfit>((pass.route()?, off.or(dead_end).or(waits_for).or_else(absent)))
@@ -148,7 +148,7 @@ impl Explanation {
             |hint: &&Hint| fixes.is_empty() || hint.words.get(1).is_none_or(|command| command != "wait");
         let leftovers = assessment.leftovers(view);
         let routes = |node| {
-            view.aside(|| {
+            view.optional(|| {
                 Driver::ALL.into_iter().filter_map(|driver| RouteItem::of(driver, node, view)).collect()
             })
         };

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Item;
-use crate::actors::requestor::{Role, Standing, Work, standings};
+use crate::programs::requestor::{RequestorStatus, Role, Work, requestor_statuses};
 use crate::snapshot::{Gap, Kind, Maintenance, View};
 
 #[derive(Serialize, JsonSchema)]
@@ -41,12 +41,14 @@ impl RequestorItem {
             return Err(gap);
         }
         let of = |found| {
-            standings(found, view).into_iter().map(move |standing| RequestorItem::of(found, standing))
+            requestor_statuses(found, view)
+                .into_iter()
+                .map(move |standing| RequestorItem::of(found, standing))
         };
         Ok(all.items.into_iter().filter(|found| wanted(found)).flat_map(of).collect())
     }
 
-    fn of(found: &Maintenance, standing: Standing) -> Self {
+    fn of(found: &Maintenance, standing: RequestorStatus) -> Self {
         let (at_work, evidence) = match standing.work {
             Work::Ongoing(what) => (Some(true), what),
             Work::Over(why) => (Some(false), why),
@@ -61,7 +63,7 @@ impl RequestorItem {
             maintenance: found.meta.name.clone(),
             phase: format!("{:?}", found.phase),
             deleting: found.is_terminating(),
-            created: found.meta.created,
+            created: found.meta.creation_timestamp,
             at_work,
             evidence,
         }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::SubjectItem;
-use crate::actors::Subject;
+use crate::claim::Subject;
 use crate::diagnose::{Assessment, Verdict};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Pool, View};

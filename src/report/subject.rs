@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Item;
-use crate::actors::{Claim, ClaimState, Hold, Subject};
+use crate::claim::{Claim, ClaimState, Hold, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::rules::pool::{Rollout, pool_of};
 use crate::rules::upgrade::{Driver, Mark, Requestor, State};
@@ -99,7 +99,7 @@ impl UpgradeItem {
         let as_requestor = match driver {
             _ if driver.has(Mark::RequestorMode, node) => Some(true),
             Driver::Ofed if !has_begun => {
-                let operator = view.aside(|| driver.controller().deployment(view)).found();
+                let operator = view.optional(|| driver.controller().deployment(view)).found();
                 operator.map(|operator| Requestor::of(operator).is_some())
             }
             _ => Some(false),

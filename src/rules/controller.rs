@@ -14,7 +14,7 @@ pub(crate) enum Controller {
     Sriov,
 }
 
-pub(crate) enum Pulse<'a> {
+pub(crate) enum Liveness<'a> {
     Alive,
     Down(&'a Lease),
     /// It has no Lease, or none that can be read.
@@ -91,12 +91,12 @@ impl Controller {
         Query::all(Kind::Lease).named(self.lease_name())
     }
 
-    pub fn pulse<'a>(self, view: &View<'a>) -> Pulse<'a> {
-        let leases = view.aside(|| view.list::<Lease>(self.lease_query())).items;
+    pub fn liveness<'a>(self, view: &View<'a>) -> Liveness<'a> {
+        let leases = view.optional(|| view.list::<Lease>(self.lease_query())).items;
         match leases.into_iter().max_by_key(|lease| lease.renewed) {
-            Some(lease) if lease.is_expired(view.now()) => Pulse::Down(lease),
-            Some(_) => Pulse::Alive,
-            None => Pulse::Unknown,
+            Some(lease) if lease.is_expired(view.now()) => Liveness::Down(lease),
+            Some(_) => Liveness::Alive,
+            None => Liveness::Unknown,
         }
     }
 }

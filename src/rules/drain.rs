@@ -1,7 +1,7 @@
 //! Which pods a drain removes, spares or stops at, and which budgets stand in its way.
 
 use crate::snapshot::{
-    Budget, DaemonSet, EvictionSpec, Gap, Kind, Lookup, Pod, PodPhase, Query, Selector, View,
+    DaemonSet, EvictionSpec, Gap, Kind, Lookup, Pod, PodDisruptionBudget, PodPhase, Query, Selector, View,
 };
 use crate::words::{count, join};
 
@@ -87,7 +87,11 @@ impl Filters {
 
     pub fn has_given_up_on(&self, pod: &Pod, view: &View) -> bool {
         let limit = i64::from(self.skip_wait_for_delete_timeout);
-        limit > 0 && pod.meta.deleted.is_some_and(|since| view.now().duration_since(since).as_secs() > limit)
+        limit > 0
+            && pod
+                .meta
+                .deletion_timestamp
+                .is_some_and(|since| view.now().duration_since(since).as_secs() > limit)
     }
 
     /// `None` for a pod that is spared. kubectl stops at a pod's first obstacle; all are listed
@@ -127,17 +131,19 @@ impl Filters {
 
 /// A disruption budget that makes the API server refuse a pod's eviction.
 pub(crate) struct BudgetBlock<'a> {
-    pub budget: &'a Budget,
+    pub budget: &'a PodDisruptionBudget,
     pub text: String,
 }
 
 /// How the server would judge the eviction now. Budgets that cannot be read block nothing here:
 /// the server has the last word either way.
 pub(crate) fn budget_block<'a>(pod: &Pod, view: &View<'a>) -> Option<BudgetBlock<'a>> {
-    if pod.is_finished() || pod.phase == PodPhase::Pending || pod.meta.deleted.is_some() {
+    if pod.is_finished() || pod.phase == PodPhase::Pending || pod.meta.deletion_timestamp.is_some() {
         return None;
     }
-    let mut budgets = view.list::<Budget>(Query::all(Kind::Budget).within(&pod.meta.namespace)).items;
+    let mut budgets = view
+        .list::<PodDisruptionBudget>(Query::all(Kind::PodDisruptionBudget).within(&pod.meta.namespace))
+        .items;
     budgets
         .retain(|budget| budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.meta.labels)));
     let budget = *budgets.first()?;

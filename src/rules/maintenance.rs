@@ -47,7 +47,7 @@ impl Maintenance {
     }
 
     pub fn is_terminating(&self) -> bool {
-        self.meta.deleted.is_some()
+        self.meta.deletion_timestamp.is_some()
     }
 
     pub fn will_uncordon(&self) -> bool {
@@ -85,7 +85,7 @@ impl Maintenance {
 }
 
 pub(crate) fn config<'a>(view: &View<'a>) -> Option<&'a MaintenanceConfig> {
-    view.aside(|| view.first(Query::all(Kind::MaintenanceConfig).named("default"))).found()
+    view.optional(|| view.first(Query::all(Kind::MaintenanceConfig).named("default"))).found()
 }
 
 /// How long after Ready the operator deletes an object, whoever is still at work.

@@ -132,6 +132,6 @@ pub(crate) fn is_unsettled(pool: &Pool) -> bool {
 /// `status.controlPlaneTopology` on OpenShift, if it can be read.
 pub(crate) fn topology<'a>(view: &View<'a>) -> Option<&'a str> {
     let found =
-        view.aside(|| view.first::<Infrastructure>(Query::all(Kind::Infrastructure).named("cluster")));
+        view.optional(|| view.first::<Infrastructure>(Query::all(Kind::Infrastructure).named("cluster")));
     found.found().map(|infrastructure| infrastructure.topology.as_str())
 }

@@ -1,4 +1,4 @@
-//! What every object has, and the witness of who set a node's or a pool's bit.
+//! What every object has.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kind, Labels};
 
+/// Snapshot files and the journal store the renamed fields under their short names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Meta {
@@ -16,11 +17,12 @@ pub(crate) struct Meta {
     pub namespace: String,
     pub name: String,
     pub uid: String,
-    /// `resourceVersion`.
-    pub version: String,
-    pub created: Option<Timestamp>,
-    /// `deletionTimestamp`.
-    pub deleted: Option<Timestamp>,
+    #[serde(rename = "version")]
+    pub resource_version: String,
+    #[serde(rename = "created")]
+    pub creation_timestamp: Option<Timestamp>,
+    #[serde(rename = "deleted")]
+    pub deletion_timestamp: Option<Timestamp>,
     pub has_finalizers: bool,
     pub labels: Labels,
     /// Only those that some actor reads.
@@ -100,46 +102,4 @@ impl fmt::Display for ObjectRef {
         }
         Ok(())
     }
-}
-
-/// A node's `spec.unschedulable` or a pool's `spec.paused`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Bit {
-    pub on: bool,
-    /// `None` when the bit is off, or no `managedFields` entry owns it.
-    pub writer: Option<Writer>,
-}
-
-impl Bit {
-    pub fn manager(&self) -> Option<&str> {
-        self.writer.as_ref().map(|writer| writer.manager.as_str())
-    }
-
-    pub fn written_by(&self, manager: &str) -> bool {
-        self.manager() == Some(manager)
-    }
-
-    /// Whether the entry that owns the bit also owns this label or annotation.
-    pub fn written_with(&self, key: &str) -> bool {
-        self.writer.as_ref().is_some_and(|writer| writer.markers.iter().any(|owned| owned == key))
-    }
-}
-
-/// The `managedFields` entry that owns the bit.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Writer {
-    pub manager: String,
-    /// The manager's last write to the object: no earlier than its write of the bit.
-    pub time: Option<Timestamp>,
-    /// Keys of the labels and annotations that the same entry owns, and [`Writer::TAINTS`].
-    pub markers: Vec<String>,
-    /// Managers of further entries that own the bit too, as server-side apply allows.
-    pub co_owners: Vec<String>,
-}
-
-impl Writer {
-    /// Stands in `markers` for the whole list of taints.
-    pub const TAINTS: &str = "spec.taints";
 }

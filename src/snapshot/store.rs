@@ -16,26 +16,22 @@ pub struct Snapshot {
     pub(crate) now: Timestamp,
     /// Nothing more can be read: what was not asked for is not in the dump.
     pub(crate) sealed: bool,
-    shelves: BTreeMap<Kind, Shelf>,
+    kinds: BTreeMap<Kind, KindStore>,
 }
 
 /// One kind. Both maps are keyed by subject, so that a question about one node of thousands is cheap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-struct Shelf {
+struct KindStore {
     objects: BTreeMap<String, Vec<Arc<Object>>>,
     asked: BTreeMap<String, Vec<(Query, Option<GapCause>)>>,
 }
 
-fn is_about_a_node(kind: Kind) -> bool {
-    matches!(kind, Kind::Pod | Kind::Event | Kind::Maintenance | Kind::Medik8sMaintenance)
-}
-
 fn subject_of(object: &Object) -> &str {
-    if is_about_a_node(object.meta().kind) { object.node() } else { &object.meta().name }
+    if object.meta().kind.is_about_a_node() { object.node() } else { &object.meta().name }
 }
 
 fn subject_in(query: &Query) -> Option<&str> {
-    if is_about_a_node(query.kind) { query.node.as_deref() } else { query.name.as_deref() }
+    if query.kind.is_about_a_node() { query.node.as_deref() } else { query.name.as_deref() }
 }
 
 fn identity(object: &Object) -> (&str, &str) {
@@ -44,7 +40,7 @@ fn identity(object: &Object) -> (&str, &str) {
 
 impl Snapshot {
     pub(crate) fn new(now: Timestamp) -> Self {
-        Snapshot { now, sealed: false, shelves: BTreeMap::new() }
+        Snapshot { now, sealed: false, kinds: BTreeMap::new() }
     }
 
     /// Adds an object unless it is there already. The first read stands, so that a write's guard
@@ -59,8 +55,8 @@ impl Snapshot {
     }
 
     fn store(&mut self, object: Object, replace: bool) {
-        let shelf = self.shelves.entry(object.meta().kind).or_default();
-        let objects = shelf.objects.entry(subject_of(&object).to_owned()).or_default();
+        let store = self.kinds.entry(object.meta().kind).or_default();
+        let objects = store.objects.entry(subject_of(&object).to_owned()).or_default();
         match objects.binary_search_by(|other| identity(other).cmp(&identity(&object))) {
             Ok(at) if replace => objects[at] = Arc::new(object),
             Ok(_) => {}
@@ -70,18 +66,18 @@ impl Snapshot {
 
     pub(crate) fn remove(&mut self, object: &ObjectRef) {
         let Some(subject) = self.get(object).map(|found| subject_of(found).to_owned()) else { return };
-        let Some(shelf) = self.shelves.get_mut(&object.kind) else { return };
-        if let Some(objects) = shelf.objects.get_mut(&subject) {
+        let Some(store) = self.kinds.get_mut(&object.kind) else { return };
+        if let Some(objects) = store.objects.get_mut(&subject) {
             objects.retain(|other| identity(other) != (&object.namespace, &object.name));
             if objects.is_empty() {
-                shelf.objects.remove(&subject);
+                store.objects.remove(&subject);
             }
         }
     }
 
     /// Notes that every object that `query` matches has been added, or why not.
     pub(crate) fn record(&mut self, query: Query, failure: Option<GapCause>) {
-        let asked = &mut self.shelves.entry(query.kind).or_default().asked;
+        let asked = &mut self.kinds.entry(query.kind).or_default().asked;
         let answers = asked.entry(subject_in(&query).unwrap_or_default().to_owned()).or_default();
         answers.retain(|(earlier, _)| *earlier != query);
         answers.push((query, failure));
@@ -89,7 +85,7 @@ impl Snapshot {
 
     /// Drops all that is known of a kind, so that it is read again when next needed.
     pub(crate) fn forget(&mut self, kind: Kind) {
-        self.shelves.remove(&kind);
+        self.kinds.remove(&kind);
     }
 
     pub(crate) fn get(&self, object: &ObjectRef) -> Option<&Object> {
@@ -98,22 +94,22 @@ impl Snapshot {
 
     /// The known objects that match, whether or not they are all there are.
     pub(crate) fn matching(&self, query: &Query) -> Vec<&Object> {
-        let Some(shelf) = self.shelves.get(&query.kind) else { return Vec::new() };
+        let Some(store) = self.kinds.get(&query.kind) else { return Vec::new() };
         let fits = |object: &&Object| query.matches(object);
         match subject_in(query) {
             Some(subject) => {
-                shelf.objects.get(subject).into_iter().flatten().map(Arc::as_ref).filter(fits).collect()
+                store.objects.get(subject).into_iter().flatten().map(Arc::as_ref).filter(fits).collect()
             }
-            None => shelf.objects.values().flatten().map(Arc::as_ref).filter(fits).collect(),
+            None => store.objects.values().flatten().map(Arc::as_ref).filter(fits).collect(),
         }
     }
 
     /// Why the answer to `query` may be incomplete.
     pub(crate) fn gap(&self, query: &Query) -> Option<Gap> {
         let mut cause = if self.sealed { &GapCause::NotInDump } else { &GapCause::NotRead };
-        if let Some(shelf) = self.shelves.get(&query.kind) {
+        if let Some(store) = self.kinds.get(&query.kind) {
             let subjects = std::iter::once("").chain(subject_in(query));
-            for (asked, failure) in subjects.filter_map(|subject| shelf.asked.get(subject)).flatten() {
+            for (asked, failure) in subjects.filter_map(|subject| store.asked.get(subject)).flatten() {
                 match failure {
                     _ if !asked.covers(query) => {}
                     None => return None,
@@ -125,7 +121,7 @@ impl Snapshot {
     }
 
     pub(crate) fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.shelves.values().flat_map(|shelf| shelf.objects.values()).flatten().map(Arc::as_ref)
+        self.kinds.values().flat_map(|store| store.objects.values()).flatten().map(Arc::as_ref)
     }
 
     /// Each kind that was asked for and could not be read.
@@ -137,6 +133,6 @@ impl Snapshot {
 
     /// Each query that was asked, with the reason if it went unanswered.
     pub(crate) fn asked(&self) -> impl Iterator<Item = &(Query, Option<GapCause>)> {
-        self.shelves.values().flat_map(|shelf| shelf.asked.values()).flatten()
+        self.kinds.values().flat_map(|store| store.asked.values()).flatten()
     }
 }

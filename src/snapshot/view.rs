@@ -128,7 +128,7 @@ impl<'a> View<'a> {
     }
 
     /// Runs `look` for a detail that no conclusion rests on, so its gaps are not counted.
-    pub fn aside<T>(&self, look: impl FnOnce() -> T) -> T {
+    pub fn optional<T>(&self, look: impl FnOnce() -> T) -> T {
         let outer = self.gaps.take();
         let result = look();
         self.gaps.replace(outer);

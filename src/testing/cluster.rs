@@ -4,12 +4,12 @@ use jiff::SignedDuration;
 
 use super::objects::{driver_daemonset, node, operator, policy};
 use super::{NODE, minutes_ago, now, the_node};
-use crate::actors::Subject;
+use crate::claim::Subject;
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::{Draft, FIELD_MANAGER, Write};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{GapCause, Kind, Node, Object, ObjectRef, Query, Snapshot, Taint, Typed, View};
-use crate::transition::{Deed, Ending, Next, Operation, Report};
+use crate::transition::{Ending, JournalEntry, Next, Operation, Report};
 
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
@@ -35,7 +35,7 @@ pub(crate) fn write_as(manager: &str, write: &Write, snapshot: &mut Snapshot) {
     node.taints.retain(|taint| taint.key != CORDON_TAINT);
     if node.bit.on {
         // Only a takeover remembers a cordon's time, so it is enough to differ from that one.
-        let ledger = crate::actors::Ledger::of(&node.meta).unwrap_or_default();
+        let ledger = crate::claim::Ledger::of(&node.meta).unwrap_or_default();
         let remembered = ledger.takeover.and_then(|takeover| takeover.set_at);
         let time = remembered.map_or(minutes_ago(60), |time| time + SignedDuration::from_secs(1));
         node.taints.push(Taint { key: CORDON_TAINT.to_owned(), time_added: Some(time), ..Taint::default() });
@@ -185,11 +185,11 @@ impl Cluster {
     }
 
     /// Runs the operation, and notes it as the journal would.
-    pub fn journalled(&mut self, operation: impl Into<Operation>) -> Deed {
+    pub fn journalled(&mut self, operation: impl Into<Operation>) -> JournalEntry {
         let operation = operation.into();
         let (holders, intent) = (operation.next(&self.snapshot, &[]).holders, operation.intent());
         let (user, command, subject) = ("ci".to_owned(), "test".to_owned(), operation.subject().clone());
-        Deed {
+        JournalEntry {
             id: 1,
             time: now(),
             user,

@@ -4,8 +4,8 @@ use super::{NODE, now};
 use crate::rules::maintenance::{self, RECORD, SHARED_PREFIX};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{
-    Condition, Container, DaemonSet, Deployment, DriverPolicy, EvictionSpec, Kind, Lease, Maintenance,
-    MaintenancePhase, Meta, Node, Owner, Pod, PodPhase, Pool, Revision, Selector, Skyhook, UpgradePolicy,
+    Condition, Container, ControllerRevision, DaemonSet, Deployment, DriverPolicy, EvictionSpec, Kind, Lease,
+    Maintenance, MaintenancePhase, Meta, Node, Owner, Pod, PodPhase, Pool, Selector, Skyhook, UpgradePolicy,
 };
 
 pub(crate) const NAMESPACE: &str = "default";
@@ -97,9 +97,11 @@ pub(crate) fn policy(driver: Driver, edit: impl FnOnce(&mut UpgradePolicy)) -> D
     DriverPolicy { meta, upgrade: Some(upgrade), ..DriverPolicy::default() }
 }
 
-pub(crate) fn driver_daemonset(driver: Driver) -> (DaemonSet, Revision) {
-    let revision =
-        Revision { meta: meta(Kind::Revision, &format!("{driver}-driver-{CURRENT}")), revision: 2 };
+pub(crate) fn driver_daemonset(driver: Driver) -> (DaemonSet, ControllerRevision) {
+    let revision = ControllerRevision {
+        meta: meta(Kind::ControllerRevision, &format!("{driver}-driver-{CURRENT}")),
+        revision: 2,
+    };
     (daemonset(&format!("{driver}-driver")), revision)
 }
 

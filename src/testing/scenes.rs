@@ -9,7 +9,7 @@ use super::{Cluster, NODE, minutes_ago, now};
 use crate::rules::upgrade::Driver::{Gpu, Ofed};
 use crate::snapshot::MaintenancePhase::Ready;
 use crate::snapshot::{
-    Container, DaemonSet, Kind, Lease, Maintenance, Medik8sMaintenance, Meta, Object, Pod, Selector, Skyhook,
+    Bare, Container, DaemonSet, Kind, Lease, Maintenance, Medik8sMaintenance, Meta, Pod, Selector, Skyhook,
     UpgradePlan, Writer,
 };
 
@@ -81,7 +81,7 @@ pub(crate) fn kured_lock(minutes: i64) -> DaemonSet {
 pub(crate) fn with_sriov(cluster: Cluster, requested: &str, current: &str) -> Cluster {
     let state =
         annotated(meta(Kind::SriovNodeState, NODE), "sriovnetwork.openshift.io/current-state", current);
-    cluster.annotated(SRIOV_STATE, requested).with(Object::Bare(state))
+    cluster.annotated(SRIOV_STATE, requested).with(Bare { meta: state })
 }
 
 pub(crate) fn with_sriov_operator(cluster: Cluster) -> Cluster {
@@ -162,7 +162,7 @@ pub(crate) static SCENES: &[Scene] = &[
         |c| with_maintenance(c, "configuration.nic.mellanox.com", |_| {})),
     scene("maintenance: pinned", "manager", "orphaned: maintenance/default/m orphaned",
         |c| with_maintenance(c, "ops.example.com", |found| {
-            found.meta.deleted = Some(now());
+            found.meta.deletion_timestamp = Some(now());
             found.additional = vec!["configuration.nic.mellanox.com".to_owned()];
         })),
     scene("nodewright: at work", "manager", "held: skyhook/kernel active",
@@ -218,5 +218,5 @@ pub(crate) static SCENES: &[Scene] = &[
             .labelled("aws-node-termination-handler/action", "UncordonAfterReboot")),
     scene("cluster-api: deleting", "manager", "held: cluster-api active",
         |c| c.annotated("cluster.x-k8s.io/machine", "m")
-            .with(Object::Bare(Meta { deleted: Some(now()), ..meta(Kind::Machine, "m") }))),
+            .with(Bare { meta: Meta { deletion_timestamp: Some(now()), ..meta(Kind::Machine, "m") } })),
 ];

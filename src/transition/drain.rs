@@ -72,7 +72,7 @@ impl Drain {
             agree(gone, "is", "are"),
         ));
         report.blockers = self.evictor.blockers(&left, cx);
-        let budget = left.iter().find_map(|pod| cx.view.aside(|| budget_block(pod, cx.view)));
+        let budget = left.iter().find_map(|pod| cx.view.optional(|| budget_block(pod, cx.view)));
         report.hints.extend(budget.map(|block| Hint::describe(&block.budget.meta.reference())));
         let give_up = self.take.terms.caller.release_hint(name);
         let report = report
@@ -88,7 +88,7 @@ impl Drain {
     /// Names everything that stands in the way at once. Only what the flags forbid is a refusal.
     fn check(&mut self, node: &Node, sorted: &Sorted, cx: &mut Context) -> Flow<()> {
         let view = cx.view;
-        let by_budget = |pod: &&Pod| Some(Blocker::new(pod, view.aside(|| budget_block(pod, view))?.text));
+        let by_budget = |pod: &&Pod| Some(Blocker::new(pod, view.optional(|| budget_block(pod, view))?.text));
         let candidates = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
         let budgets: Vec<_> =
             candidates.filter(|_| !self.removal.disable_eviction).filter_map(by_budget).collect();

@@ -15,7 +15,7 @@ const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(5);
 
 /// A pod's removal that the server refused.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Setback {
+pub(crate) struct RefusedEviction {
     pub uid: String,
     pub message: String,
     /// Asking again will not help.
@@ -35,7 +35,7 @@ pub(crate) struct Removal {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Evictor {
     asked: BTreeMap<String, Timestamp>,
-    setbacks: BTreeMap<String, Setback>,
+    refused_evictions: BTreeMap<String, RefusedEviction>,
 }
 
 /// A dump may leave UIDs out.
@@ -45,7 +45,8 @@ pub(super) fn identity(pod: &Pod) -> String {
 
 impl Evictor {
     pub fn absorb(&mut self, cx: &Context) {
-        self.setbacks.extend(cx.setbacks.iter().map(|setback| (setback.uid.clone(), setback.clone())));
+        self.refused_evictions
+            .extend(cx.refused_evictions.iter().map(|refused| (refused.uid.clone(), refused.clone())));
     }
 
     pub fn started(&self) -> bool {
@@ -53,10 +54,10 @@ impl Evictor {
     }
 
     pub fn failure(&self, pod: &Pod) -> Option<&str> {
-        self.setbacks
+        self.refused_evictions
             .get(&pod.meta.uid)
-            .filter(|setback| setback.lasting)
-            .map(|setback| setback.message.as_str())
+            .filter(|refused| refused.lasting)
+            .map(|refused| refused.message.as_str())
     }
 
     /// Asks for the pods that are due. Passes through when there is only waiting left to do.
@@ -65,7 +66,7 @@ impl Evictor {
         let is_due = |pod: &&&Pod| match self.asked.get(&identity(pod)) {
             None => true,
             Some(asked) => {
-                pod.meta.deleted.is_none()
+                pod.meta.deletion_timestamp.is_none()
                     && self.failure(pod).is_none()
                     && now.duration_since(*asked) >= RETRY_AFTER
             }
@@ -92,15 +93,15 @@ impl Evictor {
     /// Why each of these pods is still there.
     pub fn blockers(&self, pods: &[&Pod], cx: &Context) -> Vec<Blocker> {
         let why = |pod: &Pod| match (
-            self.setbacks.get(&pod.meta.uid),
-            cx.view.aside(|| budget_block(pod, cx.view)),
+            self.refused_evictions.get(&pod.meta.uid),
+            cx.view.optional(|| budget_block(pod, cx.view)),
         ) {
-            _ if pod.meta.deleted.is_some() && pod.meta.has_finalizers => {
+            _ if pod.meta.deletion_timestamp.is_some() && pod.meta.has_finalizers => {
                 "it is terminating, and has finalizers".to_owned()
             }
-            _ if pod.meta.deleted.is_some() => "it is terminating".to_owned(),
+            _ if pod.meta.deletion_timestamp.is_some() => "it is terminating".to_owned(),
             (_, Some(block)) => block.text,
-            (Some(setback), None) => setback.message.clone(),
+            (Some(refused), None) => refused.message.clone(),
             (None, None) => "its eviction is under way".to_owned(),
         };
         pods.iter().map(|pod| Blocker::new(pod, why(pod))).collect()

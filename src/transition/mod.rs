@@ -3,14 +3,14 @@
 //! An operation looks at a snapshot and names its next move. It plans one guarded write at a time
 //! and then looks again, so stopping after any write is safe and a rerun finishes the job.
 
-mod deed;
 mod drain;
-mod errand;
+mod entry;
 mod evict;
 mod holds;
 mod report;
 mod requestors;
 mod reset;
+mod run;
 mod select;
 mod survey;
 #[cfg(test)]
@@ -22,14 +22,14 @@ mod wait;
 
 use std::collections::BTreeSet;
 
-pub(crate) use deed::{Deed, Intent};
 pub(crate) use drain::Drain;
-pub(crate) use errand::Errand;
-pub(crate) use evict::{Removal, Setback};
-pub(crate) use holds::{Caller, Guard, Holder, Reason, Release, Take, Terms};
+pub(crate) use entry::{Intent, JournalEntry};
+pub(crate) use evict::{RefusedEviction, Removal};
+pub(crate) use holds::{Caller, Holder, KeepHold, Reason, Release, Take, Terms};
 pub(crate) use report::{Blocker, Ending, Report};
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
+pub(crate) use run::RunSteps;
 pub(crate) use select::{Targets, find};
 pub(crate) use survey::survey;
 pub(crate) use turn::Stop;
@@ -90,14 +90,14 @@ macro_rules! operations {
     };
 }
 
-operations!(Reset, Take, Guard, Release, Drain, Join, Leave, Step, Retry, Skip, Label, Wait, Undo);
+operations!(Reset, Take, KeepHold, Release, Drain, Join, Leave, Step, Retry, Skip, Label, Wait, Undo);
 
 impl Operation {
-    /// `setbacks` are the evictions of the last plan that the server refused.
-    pub fn next(&self, snapshot: &Snapshot, setbacks: &[Setback]) -> Turn {
+    /// `refused_evictions` are the evictions of the last plan that the server refused.
+    pub fn next(&self, snapshot: &Snapshot, refused_evictions: &[RefusedEviction]) -> Turn {
         let mut then = self.clone();
         let decided = snapshot.decide(|view| {
-            let mut cx = Context::new(view, setbacks);
+            let mut cx = Context::new(view, refused_evictions);
             let next = match then.decide(&mut cx) {
                 Ok(report) => Next::End(Ending::Done, report),
                 Err(stop) => stop.into(),
@@ -121,14 +121,14 @@ impl Operation {
         match self {
             Operation::Reset(_) => Intent::Reset,
             Operation::Take(take) => Intent::Hold { holder: take.holder() },
-            Operation::Guard(guard) => Intent::Hold { holder: guard.0.holder() },
+            Operation::KeepHold(guard) => Intent::Hold { holder: guard.0.holder() },
             Operation::Drain(drain) => Intent::Hold { holder: drain.take.holder() },
             Operation::Release(_) => Intent::Release,
             Operation::Join(join) => Intent::Join { requestor: join.requestor.to_string() },
             Operation::Leave(leave) => Intent::Leave { requestor: leave.requestor.to_string() },
             Operation::Step(_) | Operation::Retry(_) => Intent::Step,
             Operation::Skip(_) | Operation::Label(_) | Operation::Wait(_) => Intent::Label,
-            Operation::Undo(undo) => Intent::Undo { of: undo.deed.id },
+            Operation::Undo(undo) => Intent::Undo { of: undo.entry.id },
         }
     }
 }

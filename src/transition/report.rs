@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::actors::Claim;
+use crate::claim::Claim;
 use crate::plan::Hint;
 use crate::snapshot::{Gap, ObjectRef, Pod};
 

@@ -7,11 +7,11 @@ use jiff::SignedDuration;
 use super::holds::{put_back, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow, apply};
 use super::{Caller, Reason, Report, Stop, Take, Targets, Terms};
-use crate::actors::writer::WriterKind;
-use crate::actors::{Account, Claim, ClaimId};
+use crate::claim::manager::WriterKind;
+use crate::claim::{Claim, ClaimId, SetTheCordon};
 use crate::diagnose::{Assessment, Author, Verdict, cautions};
 use crate::plan::{Draft, Hint};
-use crate::rules::controller::{Controller, Pulse};
+use crate::rules::controller::{Controller, Liveness};
 use crate::snapshot::{Gap, Kind, ObjectRef, View};
 use crate::words::{age, join, span};
 
@@ -82,15 +82,17 @@ fn protect_the_bit<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View
     // The node's version does not guard another object's record, so only our own cleanup is guarded against.
     let is_orphan =
         |id: &ClaimId| assessment.orphans().any(|claim| claim.id == *id && !claim.cleanup.is_empty());
-    let orphans =
-        assessment.parties(view).into_iter().filter(|party| is_orphan(&party.id) && party.threatens);
-    let keep: Draft = orphans.filter_map(|party| party.keep).collect();
+    let orphans = assessment
+        .uncordoners(view)
+        .into_iter()
+        .filter(|uncordoner| is_orphan(&uncordoner.id) && uncordoner.will_uncordon);
+    let keep: Draft = orphans.filter_map(|uncordoner| uncordoner.keep).collect();
     let loses_its_witness = assessment.author == Author::Actor
         && matches!(
             WriterKind::of(assessment.subject.bit().manager()),
             WriterKind::Shared | WriterKind::Nodemaint
         )
-        && assessment.orphans().any(|claim| claim.account == Account::Yes)
+        && assessment.orphans().any(|claim| claim.account == SetTheCordon::Yes)
         && !assessment.holders().any(|claim| claim.accounts());
     let mark =
         if loses_its_witness { released_mark(assessment, &why, caller, view) } else { Draft::default() };
@@ -184,7 +186,7 @@ impl Reset {
             }
         }
         if assessment.orphans().any(|claim| claim.lifts_after_cleanup)
-            && matches!(Controller::MaintenanceOperator.pulse(cx.view), Pulse::Down(_))
+            && matches!(Controller::MaintenanceOperator.liveness(cx.view), Liveness::Down(_))
         {
             cx.warn("the maintenance operator is not running, and only it ends a NodeMaintenance");
         }

@@ -1,7 +1,7 @@
 //! Finds the nodes and pools that a command names.
 
 use super::{Report, Stop};
-use crate::actors::Subject;
+use crate::claim::Subject;
 use crate::plan::Hint;
 use crate::rules::pool::topology;
 use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, ObjectRef, Query, Selector, View};
@@ -81,7 +81,7 @@ fn not_found(object: &ObjectRef, view: &View) -> Report {
         _ if ["node", "nodes", "mcp"].contains(&object.name.as_str()) => {
             Report::new(format!("{report}; the kind goes with the name, as in {}/NAME", object.name))
         }
-        _ if view.aside(|| view.get::<Meta>(&pool)).found().is_some() => {
+        _ if view.optional(|| view.get::<Meta>(&pool)).found().is_some() => {
             Report::new(format!("{report}; did you mean {pool}?"))
         }
         [] => Report::new(report).hint(listing.to(format!("to see every {noun}"))),

@@ -3,8 +3,8 @@
 //! An operation reads as straight-line code that is run from the top on every turn: each `?` hands
 //! control to the engine for a write, a wait or a refusal, and steps that are done pass through.
 
-use super::{Ending, Next, Report, Setback, find};
-use crate::actors::Subject;
+use super::{Ending, Next, RefusedEviction, Report, find};
+use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Plan};
 use crate::snapshot::{Gap, Node, ObjectRef, View};
@@ -78,7 +78,7 @@ pub(super) fn apply(draft: Draft) -> Flow<()> {
 
 pub(super) struct Context<'a, 'v> {
     pub view: &'v View<'a>,
-    pub setbacks: &'v [Setback],
+    pub refused_evictions: &'v [RefusedEviction],
     pub warnings: Vec<String>,
     /// What the user should read before confirming, beside the plan.
     pub notes: Vec<String>,
@@ -86,8 +86,8 @@ pub(super) struct Context<'a, 'v> {
 }
 
 impl<'a, 'v> Context<'a, 'v> {
-    pub fn new(view: &'v View<'a>, setbacks: &'v [Setback]) -> Self {
-        Context { view, setbacks, warnings: Vec::new(), notes: Vec::new(), holders: None }
+    pub fn new(view: &'v View<'a>, refused_evictions: &'v [RefusedEviction]) -> Self {
+        Context { view, refused_evictions, warnings: Vec::new(), notes: Vec::new(), holders: None }
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {

@@ -3,11 +3,11 @@
 use super::holds::require_readable;
 use super::turn::{Context, Flow, apply};
 use super::{
-    Caller, Deed, Holder, Intent, Join, Leave, NewMaintenance, Operation, Reason, Release, Report,
+    Caller, Holder, Intent, Join, JournalEntry, Leave, NewMaintenance, Operation, Reason, Release, Report,
     RequestorId, Stop, Take, Terms,
 };
-use crate::actors::hold::ANNOTATION;
-use crate::actors::{Hold, Ledger};
+use crate::claim::hold::ANNOTATION;
+use crate::claim::{Hold, Ledger};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Edit, Hint, Write};
 use crate::rules::maintenance::POOL_MARKER;
@@ -16,7 +16,7 @@ use crate::words::join;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Undo {
-    pub(super) deed: Deed,
+    pub(super) entry: JournalEntry,
     user: String,
     /// An earlier undo got at least part of the way.
     was_undone: bool,
@@ -30,19 +30,19 @@ fn is_holds(edit: &Edit) -> bool {
 }
 
 impl Undo {
-    pub fn new(deed: Deed, user: String) -> Self {
-        Undo { deed, user, was_undone: false, way_back: None, results: Vec::new() }
+    pub fn new(entry: JournalEntry, user: String) -> Self {
+        Undo { entry, user, was_undone: false, way_back: None, results: Vec::new() }
     }
 
     /// The undos of entry `id`, one for each node or pool. Without an id it is the last entry that is
     /// no undo, even if that is undone already: running twice must not reach further back.
-    pub fn select(deeds: &[Deed], id: Option<u64>, user: &str) -> Result<Vec<Undo>, Stop> {
-        let wanted = id.or_else(|| deeds.iter().rfind(|deed| !deed.is_an_undo()).map(|deed| deed.id));
-        let undo = |deed: &Deed| Undo {
-            was_undone: deeds.iter().any(|later| later.undoes(deed)),
-            ..Undo::new(deed.clone(), user.to_owned())
+    pub fn select(entries: &[JournalEntry], id: Option<u64>, user: &str) -> Result<Vec<Undo>, Stop> {
+        let wanted = id.or_else(|| entries.iter().rfind(|entry| !entry.is_an_undo()).map(|entry| entry.id));
+        let undo = |entry: &JournalEntry| Undo {
+            was_undone: entries.iter().any(|later| later.undoes(entry)),
+            ..Undo::new(entry.clone(), user.to_owned())
         };
-        let undos: Vec<_> = deeds.iter().filter(|deed| Some(deed.id) == wanted).map(undo).collect();
+        let undos: Vec<_> = entries.iter().filter(|entry| Some(entry.id) == wanted).map(undo).collect();
         match id {
             Some(id) if undos.is_empty() => {
                 let report = Report::new(format!("this cluster's journal has no entry {id}"));
@@ -53,11 +53,11 @@ impl Undo {
     }
 
     pub fn subject(&self) -> &ObjectRef {
-        &self.deed.subject
+        &self.entry.subject
     }
 
     pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
-        let assessment = cx.assess(&self.deed.subject)?;
+        let assessment = cx.assess(&self.entry.subject)?;
         let way_back = match self.way_back.take() {
             Some(way_back) => way_back,
             None => {
@@ -65,7 +65,7 @@ impl Undo {
                 // An undo that was cut short is finished. One that has been overtaken since is not repeated.
                 let lifted_again = self.lifted() && !assessment.subject.bit().on;
                 if self.was_undone && (checked.is_err() || lifted_again) {
-                    return Ok(Report::new(format!("had {} undone already", self.deed.id)));
+                    return Ok(Report::new(format!("had {} undone already", self.entry.id)));
                 }
                 checked?;
                 self.plan(&assessment)
@@ -83,32 +83,32 @@ impl Undo {
                 // The markers show which controllers the hold has yet to tell.
                 self.way_back = Some(self.plan(&assessment));
             }
-            apply(draft.because(format!("it undoes {}", self.deed.id)))?;
+            apply(draft.because(format!("it undoes {}", self.entry.id)))?;
         }
         Ok(Report::new(self.results.first().map_or("has nothing left to undo", String::as_str)))
     }
 
     fn restores_fields(&self) -> bool {
-        matches!(self.deed.intent, Intent::Reset | Intent::Label)
+        matches!(self.entry.intent, Intent::Reset | Intent::Label)
     }
 
     fn refuse(&self, why: &str) -> Stop {
         let report = Report::new(format!(
             "{} cannot be undone on {}: {why}",
-            self.deed.id,
-            self.deed.subject.argument()
+            self.entry.id,
+            self.entry.subject.argument()
         ));
-        Stop::refused(report.hint(Hint::why(&self.deed.subject)))
+        Stop::refused(report.hint(Hint::why(&self.entry.subject)))
     }
 
     fn on_subject(&self) -> impl Iterator<Item = &Write> {
-        self.deed.writes.iter().filter(|write| write.object == self.deed.subject)
+        self.entry.writes.iter().filter(|write| write.object == self.entry.subject)
     }
 
     /// The holds on `object` before the deed's first change of them, and after its last.
     fn ledgers(&self, object: &ObjectRef) -> (Ledger, Ledger) {
         let changes =
-            self.deed.writes.iter().filter(|write| write.object == *object).flat_map(Write::changes);
+            self.entry.writes.iter().filter(|write| write.object == *object).flat_map(Write::changes);
         let texts: Vec<_> = changes
             .filter_map(|change| match &change.edit {
                 Edit::Annotation { key, from, to } if key == ANNOTATION => Some((from, to)),
@@ -127,14 +127,14 @@ impl Undo {
 
     fn check(&self, assessment: &Assessment, cx: &Context) -> Flow<()> {
         require_readable(assessment)?;
-        if let Some(why) = self.deed.finality() {
+        if let Some(why) = self.entry.finality() {
             return Err(self.refuse(&why));
         }
         if self.on_subject().any(|write| write.uid != assessment.subject.meta().uid) {
             return Err(self.refuse("it has been deleted and created anew since"));
         }
-        if matches!(self.deed.intent, Intent::Reset | Intent::Hold { .. } | Intent::Release) {
-            let (before, after) = self.ledgers(&self.deed.subject);
+        if matches!(self.entry.intent, Intent::Reset | Intent::Hold { .. } | Intent::Release) {
+            let (before, after) = self.ledgers(&self.entry.subject);
             let ours = before
                 .holds
                 .iter()
@@ -143,7 +143,7 @@ impl Undo {
                 .chain([format!("hold/{}", self.user)]);
             // A claim that the deed went past and that is back is a new one.
             let earlier = self
-                .deed
+                .entry
                 .holders
                 .iter()
                 .filter(|id| !self.lifted() || (*id != "manual" && !id.starts_with("program/")));
@@ -171,12 +171,12 @@ impl Undo {
     /// Puts back the markers. The bit and the holds go back through operations of their own.
     fn reversal(&self, cx: &Context) -> Flow<Draft> {
         let mut draft = Draft::default();
-        for write in self.deed.writes.iter().rev() {
+        for write in self.entry.writes.iter().rev() {
             let Some(object) = cx.view.get::<Object>(&write.object).known()? else {
                 return Err(self.refuse(&format!("{} is gone", write.object)));
             };
             let is_field = |edit: &&Edit| !matches!(edit, Edit::Bit { .. }) && !is_holds(edit);
-            let is_a_holds = |edit: &&Edit| self.deed.intent == Intent::Reset && self.is_told(edit);
+            let is_a_holds = |edit: &&Edit| self.entry.intent == Intent::Reset && self.is_told(edit);
             for change in
                 write.changes().iter().filter(|change| is_field(&&change.edit) && !is_a_holds(&&change.edit))
             {
@@ -196,7 +196,7 @@ impl Undo {
 
     /// Whether the hold that stands after the undo needs this edit, and sees to it on its release.
     fn is_told(&self, edit: &Edit) -> bool {
-        let ledger = self.ledgers(&self.deed.subject).1;
+        let ledger = self.ledgers(&self.entry.subject).1;
         match edit {
             Edit::Label { key, .. } => ledger.labels.contains(key),
             Edit::Annotation { key, .. } => key == POOL_MARKER && (self.lifted() || ledger.is_held()),
@@ -216,20 +216,20 @@ impl Undo {
             ..Terms::new(self.caller(&hold.holder), Reason(hold.reason.clone()))
         };
         let held_pool = self
-            .deed
+            .entry
             .writes
             .iter()
-            .any(|write| write.object.kind == Kind::Pool && write.object != self.deed.subject);
-        Take::new(self.deed.subject.clone(), terms)
-            .pausing_pool(held_pool && self.deed.intent == Intent::Release)
+            .any(|write| write.object.kind == Kind::Pool && write.object != self.entry.subject);
+        Take::new(self.entry.subject.clone(), terms)
+            .pausing_pool(held_pool && self.entry.intent == Intent::Release)
             .into()
     }
 
     fn plan(&self, assessment: &Assessment) -> Vec<Operation> {
-        let subject = self.deed.subject.clone();
+        let subject = self.entry.subject.clone();
         let caller = Caller { user: self.user.clone(), holder: None };
         let (before, after) = self.ledgers(&subject);
-        match &self.deed.intent {
+        match &self.entry.intent {
             Intent::Join { requestor } => {
                 vec![Leave::new(subject, RequestorId::listed(requestor), caller, Vec::new()).into()]
             }
@@ -240,7 +240,7 @@ impl Undo {
                 Some(earlier) if assessment.ledger.held_by(holder).is_some() => vec![self.retake(earlier)],
                 None if after.held_by(holder).is_some() => {
                     let found_it_orphaned =
-                        self.deed.holders.is_empty() && self.on_subject().all(|write| write.bit().is_none());
+                        self.entry.holders.is_empty() && self.on_subject().all(|write| write.bit().is_none());
                     let release = Release::new(subject, self.caller(holder), Vec::new());
                     vec![release.keeping_the_bit(found_it_orphaned).into()]
                 }
@@ -254,7 +254,7 @@ impl Undo {
                     .map(|hold| self.retake(hold))
                     .collect();
                 if way_back.is_empty() && self.lifted() {
-                    let reason = Reason(format!("undo of {} ({})", self.deed.id, self.deed.command));
+                    let reason = Reason(format!("undo of {} ({})", self.entry.id, self.entry.command));
                     way_back.push(Take::new(subject, Terms::new(caller, reason)).into());
                 }
                 way_back

@@ -9,11 +9,13 @@
 mod decode;
 #[path = "../../src/dump/mod.rs"]
 mod dump;
+#[path = "../../src/fields/mod.rs"]
+mod fields;
 #[path = "../../src/snapshot/mod.rs"]
 mod snapshot;
 
 /// Keeps everything, which exercises the most code.
-mod actors {
+mod programs {
     pub fn reads_annotation(_key: &str, _value: &str) -> bool {
         true
     }

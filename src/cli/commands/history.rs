@@ -8,7 +8,7 @@ use crate::cli::session::Session;
 use crate::engine::Journal;
 use crate::report::{Document, HistoryItem, NoExtra};
 use crate::snapshot::ObjectRef;
-use crate::transition::Deed;
+use crate::transition::JournalEntry;
 use crate::words::{age, count, join, some_of};
 
 pub(super) const HELP: &str = "\
@@ -24,7 +24,7 @@ Examples:
   kubectl nodemaint history gpu-07";
 
 /// A dump has no journal.
-pub(super) async fn read(session: &Session) -> Result<Vec<Deed>> {
+pub(super) async fn read(session: &Session) -> Result<Vec<JournalEntry>> {
     let Some(cluster) = session.source().await?.cluster() else { return Ok(Vec::new()) };
     let history = Journal::of(cluster.server())?.read()?;
     if history.unreadable > 0 {
@@ -33,7 +33,7 @@ pub(super) async fn read(session: &Session) -> Result<Vec<Deed>> {
             .terminal
             .warn(&format!("skipped {lines} of the journal, cut short or written by a newer nodemaint"));
     }
-    Ok(history.deeds)
+    Ok(history.entries)
 }
 
 #[derive(clap::Args)]
@@ -45,9 +45,9 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut deeds = read(session).await?;
-        deeds.retain(|deed| self.names.is_empty() || self.names.contains(&deed.subject));
-        session.print(&Document::new(HistoryItem::all(&deeds), NoExtra {}, &[]), |items| {
+        let mut entries = read(session).await?;
+        entries.retain(|entry| self.names.is_empty() || self.names.contains(&entry.subject));
+        session.print(&Document::new(HistoryItem::all(&entries), NoExtra {}, &[]), |items| {
             if items.is_empty() {
                 return session.terminal.err().line("No resources found.");
             }

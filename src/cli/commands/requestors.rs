@@ -4,11 +4,11 @@ use anyhow::Result;
 use jiff::SignedDuration;
 
 use super::purpose;
-use crate::actors::requestor::Role;
 use crate::cli::arguments::{Nodes, Overrides, Timeout, WriteFlags, duration};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
+use crate::programs::requestor::Role;
 use crate::report::{Document, NoExtra, RequestorItem};
 use crate::rules::maintenance::SHARED_PREFIX;
 use crate::snapshot::{EvictionSpec, GapCause, JobWait, Maintenance, Selector, View};

@@ -9,7 +9,7 @@ use crate::cli::write::Writer;
 use crate::engine::Runbook;
 use crate::plan::Hint;
 use crate::snapshot::{Selector, View};
-use crate::transition::{Errand, Report, Stop, Targets};
+use crate::transition::{Report, RunSteps, Stop, Targets};
 
 pub(super) const HELP: &str = "\
 Hold each node while a command runs for it, a few nodes at a time
@@ -100,19 +100,19 @@ impl Args {
             .timeout(self.timeout);
         let nodes = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
         let (nodes, caller) = (Targets::Named(nodes), writer.caller.clone());
-        let plan = |view: &View| -> Result<Vec<Option<Errand>>, Stop> {
-            let errand = |node| {
-                Errand::plan(
+        let plan = |view: &View| -> Result<Vec<Option<RunSteps>>, Stop> {
+            let steps = |node| {
+                RunSteps::plan(
                     self.hold.take(node, &caller),
                     self.drains.then(|| self.drain.rules()),
                     self.done_label.as_ref(),
                     view,
                 )
             };
-            Ok(nodes.resolve(view)?.into_iter().map(|node| errand(node.reference())).collect())
+            Ok(nodes.resolve(view)?.into_iter().map(|node| steps(node.reference())).collect())
         };
-        let errands = ask(&mut writer.reader, plan).await?.value;
-        let done = errands.iter().filter(|errand| errand.is_none()).count();
+        let nodes = ask(&mut writer.reader, plan).await?.value;
+        let done = nodes.iter().filter(|steps| steps.is_none()).count();
         if done > 0 {
             session
                 .terminal
@@ -120,7 +120,7 @@ impl Args {
                 .line(&format!("Skipping {} with the done label.", crate::words::count(done, "node")));
         }
         let book = Runbook {
-            errands: errands.into_iter().flatten().collect(),
+            nodes: nodes.into_iter().flatten().collect(),
             program,
             arguments: command.collect(),
             max_parallel: self.max_parallel.get(),

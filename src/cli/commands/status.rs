@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::actors::ClaimState;
+use crate::claim::ClaimState;
 use crate::cli::arguments::Nodes;
 use crate::cli::document::Format;
 use crate::cli::failure::{Exit, Failure};

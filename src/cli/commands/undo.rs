@@ -32,9 +32,9 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let deeds = history::read(session).await?;
+        let entries = history::read(session).await?;
         let writer = Writer::open(session, "undo", self.write, None).await?;
-        let undos = Undo::select(&deeds, self.id, &writer.caller.user).map_err(Failure::from)?;
+        let undos = Undo::select(&entries, self.id, &writer.caller.user).map_err(Failure::from)?;
         writer.apply(undos).await
     }
 }

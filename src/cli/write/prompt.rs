@@ -3,7 +3,7 @@
 use crate::cli::session::Session;
 use crate::cli::table::Table;
 use crate::cli::terminal::escape;
-use crate::engine::{Answer, Outcome, Ui};
+use crate::engine::{Consent, Outcome, Ui};
 use crate::plan::{Action, Write};
 use crate::snapshot::Kind;
 use crate::transition::Ending;
@@ -118,16 +118,16 @@ impl Ui for Prompt<'_> {
         stream.blank();
     }
 
-    fn standing_answer(&self) -> Option<Answer> {
+    fn standing_consent(&self) -> Option<Consent> {
         if self.yes {
-            Some(Answer::Always)
+            Some(Consent::Always)
         } else {
-            (!self.session.terminal.can_ask()).then_some(Answer::CannotAsk)
+            (!self.session.terminal.can_ask()).then_some(Consent::CannotAsk)
         }
     }
 
-    fn confirm(&self, routes: &[&Outcome]) -> Answer {
-        self.standing_answer().unwrap_or_else(|| {
+    fn confirm(&self, routes: &[&Outcome]) -> Consent {
+        self.standing_consent().unwrap_or_else(|| {
             let what = if routes.iter().any(|route| route.report.ahead.is_some()) {
                 "this plan".to_owned()
             } else {
@@ -139,13 +139,13 @@ impl Ui for Prompt<'_> {
                 .default(false)
                 .wait_for_newline(true);
             match prompt.interact_opt() {
-                Ok(Some(true)) => Answer::Yes,
-                Ok(_) => Answer::No,
+                Ok(Some(true)) => Consent::Yes,
+                Ok(_) => Consent::No,
                 Err(_) => {
                     // Ctrl-C leaves the cursor hidden, in the middle of the line.
                     let _ = console::Term::stderr().show_cursor();
                     self.session.terminal.err().blank();
-                    Answer::No
+                    Consent::No
                 }
             }
         })

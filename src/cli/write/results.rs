@@ -7,7 +7,7 @@ use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::table::Table;
 use crate::cli::terminal::sentence;
-use crate::engine::{Answer, DryRun, Fate, Outcome, Summary};
+use crate::engine::{Consent, DryRun, Outcome, Summary, WriteStatus};
 use crate::plan::Hint;
 use crate::report::{ChangeItem, Changes, Document, ResultItem};
 use crate::transition::Ending;
@@ -25,7 +25,7 @@ struct Setting {
 pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: &Session) -> Result<Exit> {
     let terminal = &session.terminal;
     let all = summary.outcomes.iter().flat_map(|outcome| &outcome.writes);
-    let items = all.flat_map(|(write, fate)| ChangeItem::of(write, *fate)).collect();
+    let items = all.flat_map(|(write, status)| ChangeItem::of(write, *status)).collect();
     let document = Document::new(items, Changes::of(summary, dry_run != DryRun::None, &session.shell), &[]);
     let is_table = !session.format.print(&document, terminal.out())?;
     let Changes { results, refusal, .. } = &document.extra;
@@ -33,7 +33,7 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
 
     if let (Some(answer), Some(refusal)) = (summary.declined, refusal) {
         terminal.verdict(Ending::Refused, &format!("{refusal}. Nothing was changed."));
-        if answer == Answer::CannotAsk {
+        if answer == Consent::CannotAsk {
             terminal.err().line("A script confirms with --yes, and previews with --dry-run.");
         }
         return Ok(exit);
@@ -86,8 +86,8 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
 
 /// What was and was not changed, for an operation that did not finish.
 fn account(outcome: &Outcome, is_one_of_many: bool) -> String {
-    let listed = |wanted: Fate| {
-        let writes = outcome.writes.iter().filter(move |(_, fate)| *fate == wanted);
+    let listed = |wanted: WriteStatus| {
+        let writes = outcome.writes.iter().filter(move |(_, status)| *status == wanted);
         some_of(writes.map(|(write, _)| {
             format!(
                 "{}: {}",
@@ -102,11 +102,11 @@ fn account(outcome: &Outcome, is_one_of_many: bool) -> String {
         return format!("Nothing was changed{place}.");
     }
     let headings = [
-        (Fate::Applied, "Changed before that"),
-        (Fate::Unknown, "May or may not have been changed"),
-        (Fate::Planned, "Not changed"),
+        (WriteStatus::Applied, "Changed before that"),
+        (WriteStatus::Unknown, "May or may not have been changed"),
+        (WriteStatus::Planned, "Not changed"),
     ];
-    let lists = headings.into_iter().map(|(fate, heading)| (heading, listed(fate)));
+    let lists = headings.into_iter().map(|(status, heading)| (heading, listed(status)));
     let sentences: Vec<_> = lists
         .filter(|(_, list)| !list.is_empty())
         .map(|(heading, list)| format!("{heading}: {list}."))
@@ -115,7 +115,7 @@ fn account(outcome: &Outcome, is_one_of_many: bool) -> String {
 }
 
 fn is_untouched(outcome: &Outcome) -> bool {
-    outcome.writes.iter().all(|(_, fate)| *fate == Fate::Planned)
+    outcome.writes.iter().all(|(_, status)| *status == WriteStatus::Planned)
 }
 
 fn trouble(outcome: &Outcome, result: &ResultItem, setting: &Setting, session: &Session) {

@@ -1,4 +1,4 @@
-//! Builds from protobuf messages the same views that `builtin` builds from JSON.
+//! Builds from protobuf messages the same views that their kinds build from JSON.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,14 +8,20 @@ use jiff::Timestamp;
 use prost::Message;
 
 use super::{ProtobufError, wire};
-use crate::actors::{reads_annotation, reads_env};
-use crate::decode::{ManagedEntry, writer};
-use crate::snapshot::{Bit, Condition, Container, Kind, Meta, Node, Owner, Pod, PodPhase, Taint};
+use crate::decode::DecodeError;
+use crate::fields::{Malformed, prune};
+use crate::programs::{reads_annotation, reads_env};
+use crate::snapshot::{
+    Bit, Condition, Container, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Taint, Writer,
+};
 
 pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
     let wire::Node { metadata, spec, status } = node;
     let bit = if spec.unschedulable { cordon(&metadata.managed_fields)? } else { Bit::default() };
-    let kept = status.conditions.iter().filter(|listed| Node::CONDITIONS.contains(&&*text(&listed.kind)));
+    let kept = status
+        .conditions
+        .iter()
+        .filter(|listed| Node::CONDITIONS.contains(&&*String::from_utf8_lossy(&listed.kind)));
     Ok(Node {
         meta: meta(Kind::Node, metadata)?,
         bit,
@@ -25,14 +31,22 @@ pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
 }
 
 fn cordon(managed_fields: &[Bytes]) -> Result<Bit, ProtobufError> {
-    let entries = managed_fields.iter().cloned().map(wire::ManagedFieldsEntry::decode);
-    let entries = entries.collect::<Result<Vec<_>, _>>()?;
-    let entries = entries.iter().map(|entry| ManagedEntry {
-        manager: &entry.manager,
-        time: time(&entry.time),
-        fields: &entry.fields.json,
-    });
-    Ok(Bit { on: true, writer: writer(Kind::Node, entries)? })
+    let mut owners = Vec::new();
+    for entry in managed_fields {
+        let wire::ManagedFieldsEntry { manager, time: written, fields } = Message::decode(entry.clone())?;
+        if fields.json.is_empty() {
+            continue;
+        }
+        let mut json = serde_json::Deserializer::from_slice(&fields.json);
+        let fields = prune(OWNED_FIELDS, &mut json).map_err(DecodeError::from)?;
+        let malformed = |Malformed { field, expected }| DecodeError::Field {
+            object: format!("the managedFields entry of {manager}"),
+            field: format!("fieldsV1{}", fields.path_to(field).unwrap_or_default()),
+            expected,
+        };
+        owners.extend(Writer::of(Kind::Node, manager.clone(), time(&written), &fields).map_err(malformed)?);
+    }
+    Ok(Bit::set_by(owners))
 }
 
 fn taint(taint: wire::Taint) -> Taint {
@@ -41,8 +55,8 @@ fn taint(taint: wire::Taint) -> Taint {
 
 fn condition(condition: &wire::Condition) -> Condition {
     Condition {
-        kind: text(&condition.kind).into_owned(),
-        status: text(&condition.status).into_owned(),
+        kind: String::from_utf8_lossy(&condition.kind).into_owned(),
+        status: String::from_utf8_lossy(&condition.status).into_owned(),
         message: String::new(),
         since: time(&condition.since),
     }
@@ -66,7 +80,7 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
         },
         ready_condition: ready.is_some_and(|ready| ready.status == "True"),
         has_empty_dir: spec.volumes.iter().any(|volume| volume.source.empty_dir.is_some()),
-        requests_gpu: resources.any(|resource| Pod::is_gpu_resource(&text(&resource.key))),
+        requests_gpu: resources.any(|resource| Pod::is_gpu_resource(&String::from_utf8_lossy(&resource.key))),
         resource_claims: claims.filter(|name| !name.is_empty()).cloned().collect(),
         containers: status.containers.into_iter().map(container).collect(),
         init_containers: init_containers(&spec.init_containers, status.init_containers),
@@ -118,9 +132,9 @@ fn meta(kind: Kind, metadata: wire::ObjectMeta) -> Result<Meta, ProtobufError> {
         namespace: metadata.namespace,
         name: metadata.name,
         uid: metadata.uid,
-        version: metadata.version,
-        created: time(&metadata.created),
-        deleted: time(&metadata.deleted),
+        resource_version: metadata.version,
+        creation_timestamp: time(&metadata.created),
+        deletion_timestamp: time(&metadata.deleted),
         has_finalizers: !metadata.finalizers.is_empty(),
         labels: metadata.labels.iter().map(pair).collect(),
         annotations: annotations.map(|(key, value)| (key.into_owned(), value.into_owned())).collect(),
@@ -134,12 +148,7 @@ fn owner(reference: wire::OwnerReference) -> Owner {
 }
 
 fn pair(entry: &wire::Entry) -> (Cow<'_, str>, Cow<'_, str>) {
-    (text(&entry.key), text(&entry.value))
-}
-
-/// Invalid UTF-8 is replaced, as the server does for JSON. The strict check is the faster one.
-fn text(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    (String::from_utf8_lossy(&entry.key), String::from_utf8_lossy(&entry.value))
 }
 
 /// Where JSON has `null`, protobuf has an empty message.

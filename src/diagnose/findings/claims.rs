@@ -102,21 +102,24 @@ fn at_risk<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> 
     if !subject.bit().on || assessment.holders().next().is_none() {
         return None;
     }
-    view.aside(|| assessment.parties(view)).into_iter().filter(|party| party.threatens).find_map(|party| {
-        let others = assessment
-            .claims
-            .iter()
-            .filter(|claim| claim.holds_the_bit() && !party.speaks_for.contains(&claim.id));
-        let others = Some(join(others.map(|claim| &claim.id))).filter(|others| !others.is_empty())?;
-        let evidence = format!(
-            "{} will lift the {} when it is done, although {others} needs it",
-            party.id,
-            subject.bit_noun()
-        );
-        let fix = match party.keep {
-            Some(_) => assessment.protection().to("to tell it, with a hold"),
-            None => Hint::nodemaint(["status", "-w"]).to("since it cannot be told, to see when it does"),
-        };
-        Some(Finding::new(Code::CordonAtRisk, subject.reference(), evidence).fix(fix))
-    })
+    view.optional(|| assessment.uncordoners(view))
+        .into_iter()
+        .filter(|uncordoner| uncordoner.will_uncordon)
+        .find_map(|uncordoner| {
+            let others = assessment
+                .claims
+                .iter()
+                .filter(|claim| claim.holds_the_bit() && !uncordoner.speaks_for.contains(&claim.id));
+            let others = Some(join(others.map(|claim| &claim.id))).filter(|others| !others.is_empty())?;
+            let evidence = format!(
+                "{} will lift the {} when it is done, although {others} needs it",
+                uncordoner.id,
+                subject.bit_noun()
+            );
+            let fix = match uncordoner.keep {
+                Some(_) => assessment.protection().to("to tell it, with a hold"),
+                None => Hint::nodemaint(["status", "-w"]).to("since it cannot be told, to see when it does"),
+            };
+            Some(Finding::new(Code::CordonAtRisk, subject.reference(), evidence).fix(fix))
+        })
 }

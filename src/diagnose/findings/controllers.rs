@@ -2,22 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Code, Finding, Patient};
-use crate::actors::{ClaimId, kured};
+use super::{Code, Finding, Scope};
+use crate::claim::ClaimId;
 use crate::plan::Hint;
-use crate::rules::controller::{Controller, Pulse};
+use crate::programs::kured;
+use crate::rules::controller::{Controller, Liveness};
 use crate::rules::pool::{DESIRED_CONFIG, is_mid_update, pool_of};
 use crate::rules::upgrade::{Driver, Guard, Pass};
 use crate::snapshot::{Lookup, Node, ObjectRef, View};
 use crate::words::{age, agree, some_of};
 
 /// The nodes that wait for each controller.
-fn work<'a>(patient: &Patient<'a, '_>) -> BTreeMap<Controller, BTreeSet<&'a str>> {
+fn work<'a>(scope: &Scope<'a, '_>) -> BTreeMap<Controller, BTreeSet<&'a str>> {
     let mut work: BTreeMap<Controller, BTreeSet<&str>> = BTreeMap::new();
     let is_behind = |node: &Node, config| {
-        pool_of(node, patient.view).found().is_some_and(|pool| !pool.bit.on && pool.target_config != config)
+        pool_of(node, scope.view).found().is_some_and(|pool| !pool.bit.on && pool.target_config != config)
     };
-    for (node, assessment) in patient.each_node() {
+    for (node, assessment) in scope.each_node() {
         let upgrading =
             Driver::ALL.into_iter().filter(|driver| !driver.state(node).is_at_rest()).map(Driver::controller);
         let claiming =
@@ -32,7 +33,7 @@ fn work<'a>(patient: &Patient<'a, '_>) -> BTreeMap<Controller, BTreeSet<&'a str>
             work.entry(controller).or_default().insert(node.name());
         }
     }
-    for found in &patient.maintenances {
+    for found in &scope.maintenances {
         work.entry(Controller::MaintenanceOperator).or_default().insert(&found.node);
     }
     work
@@ -47,27 +48,27 @@ fn is_due(driver: Driver, node: &Node, view: &View) -> bool {
 
 /// The object to look at, and what shows that the controller is not running.
 fn outage(controller: Controller, view: &View) -> Option<(ObjectRef, String, Hint)> {
-    let (deployment, pulse) = (view.aside(|| controller.deployment(view)), controller.pulse(view));
-    let silence = match (&pulse, &deployment) {
+    let (deployment, liveness) = (view.optional(|| controller.deployment(view)), controller.liveness(view));
+    let silence = match (&liveness, &deployment) {
         // From v1.6 it takes no Lease, so one that it once had says nothing.
         (_, Lookup::Found(running)) if controller == Controller::Sriov && running.ready_replicas > 0 => {
             return None;
         }
-        (Pulse::Down(lease), _) => lease.renewed.map_or("never renewed its Lease".to_owned(), |time| {
+        (Liveness::Down(lease), _) => lease.renewed.map_or("never renewed its Lease".to_owned(), |time| {
             format!("last renewed its Lease {} ago", age(view.now(), time))
         }),
-        (Pulse::Unknown, Lookup::Found(stopped)) if stopped.ready_replicas == 0 => {
+        (Liveness::Unknown, Lookup::Found(stopped)) if stopped.ready_replicas == 0 => {
             "has no ready replica".to_owned()
         }
         _ => return None,
     };
-    match (deployment, pulse) {
+    match (deployment, liveness) {
         (Lookup::Found(deployment), _) => {
             Some((deployment.meta.reference(), silence, Hint::describe(&deployment.meta.reference())))
         }
         // What an uninstalled driver operator left behind is orphaned, and reported as that.
         (Lookup::Absent, _) if Driver::ALL.iter().any(|driver| driver.controller() == controller) => None,
-        (lookup, Pulse::Down(lease)) => {
+        (lookup, Liveness::Down(lease)) => {
             let absence = if lookup == Lookup::Absent { ", and seems to be uninstalled" } else { "" };
             let fix = Hint::kubectl(["get", "deployments,pods"]).within(&lease.meta.namespace);
             Some((lease.meta.reference(), silence + absence, fix))
@@ -76,12 +77,12 @@ fn outage(controller: Controller, view: &View) -> Option<(ObjectRef, String, Hin
     }
 }
 
-pub(super) fn down(patient: &Patient) -> Vec<Finding> {
-    let (view, mut work) = (patient.view, work(patient));
+pub(super) fn down(scope: &Scope) -> Vec<Finding> {
+    let (view, mut work) = (scope.view, work(scope));
     for driver in Driver::ALL {
-        let is_installed = || view.aside(|| driver.controller().deployment(view)).found().is_some();
+        let is_installed = || view.optional(|| driver.controller().deployment(view)).found().is_some();
         if is_installed() && outage(driver.controller(), view).is_some() {
-            let due = patient.each_node().filter(|(node, _)| view.aside(|| is_due(driver, node, view)));
+            let due = scope.each_node().filter(|(node, _)| view.optional(|| is_due(driver, node, view)));
             for (node, _) in due {
                 work.entry(driver.controller()).or_default().insert(node.name());
             }
@@ -97,8 +98,8 @@ pub(super) fn down(patient: &Patient) -> Vec<Finding> {
 }
 
 /// `manual` is kured's documented way to stop all reboots.
-pub(super) fn abandoned_locks(patient: &Patient) -> Vec<Finding> {
-    let view = patient.view;
+pub(super) fn abandoned_locks(scope: &Scope) -> Vec<Finding> {
+    let view = scope.view;
     let is_abandoned = |entry: &kured::Entry| {
         entry.node != "manual"
             && !entry.is_expired(view.now())
@@ -109,7 +110,7 @@ pub(super) fn abandoned_locks(patient: &Patient) -> Vec<Finding> {
         let change = entry
             .lock_without()
             .map_or_else(|| format!("{}-", entry.key), |rest| format!("{}={rest}", entry.key));
-        let guard = format!("--resource-version={}", set.version);
+        let guard = format!("--resource-version={}", set.resource_version);
         let fix = Hint::kubectl(["annotate", "daemonset", &set.name, "--overwrite", &guard, &change])
             .within(&set.namespace);
         let lasts = if entry.expires.is_some() { "until it expires" } else { "for ever" };

@@ -1,7 +1,7 @@
 //! Evictions that a claim needs, or that its failed upgrade needed, and that something stops.
 
-use super::{Code, Finding, Patient};
-use crate::actors::{Claim, ClaimId, Need};
+use super::{Code, Finding, Scope};
+use crate::claim::{Claim, ClaimId, NeedsCordon};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::drain::{Filters, budget_block};
@@ -16,13 +16,13 @@ struct Needed<'a> {
     forbidden: Vec<(&'a Pod, String)>,
 }
 
-pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
-    let view = patient.view;
+pub(super) fn findings(scope: &Scope) -> Vec<Finding> {
+    let view = scope.view;
     let on_node = |(node, assessment): (_, &Assessment)| {
         let active = assessment.claims.iter().filter(|claim| claim.is_active());
         active.filter_map(|claim| blocked(node, &claim.id, needed(claim, node, view)?, view)).next()
     };
-    patient.each_node().filter_map(on_node).collect()
+    scope.each_node().filter_map(on_node).collect()
 }
 
 fn needed<'a>(claim: &Claim, node: &'a Node, view: &View<'a>) -> Option<Needed<'a>> {
@@ -52,7 +52,7 @@ fn needed<'a>(claim: &Claim, node: &'a Node, view: &View<'a>) -> Option<Needed<'
             Some(needed)
         }
         // Their drain options are out of sight, so only budgets count.
-        id if node.bit.on || claim.need == Need::Never || *id == ClaimId::MachineConfig => {
+        id if node.bit.on || claim.need == NeedsCordon::Never || *id == ClaimId::MachineConfig => {
             let mut pods = by(everything).pods;
             pods.retain(|pod| pod.requests_gpu || *id != ClaimId::DriverManager);
             Some(Needed { pods, forbidden: Vec::new() })

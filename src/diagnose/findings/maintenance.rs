@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Code, Finding, Patient};
-use crate::actors::Subject;
-use crate::actors::requestor::{Role, Standing, Work, standings};
+use super::{Code, Finding, Scope};
+use crate::claim::Subject;
 use crate::plan::Hint;
+use crate::programs::requestor::{RequestorStatus, Role, Work, requestor_statuses};
 use crate::rules::controller::Controller;
 use crate::rules::maintenance::{NEVER_COLLECT, POOL_LABEL, POOL_MARKER, config};
 use crate::rules::pool::pool_of;
@@ -14,15 +14,15 @@ use crate::snapshot::{
 };
 use crate::words::{agree, some_of};
 
-pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
+pub(super) fn findings(scope: &Scope) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for found in &patient.maintenances {
-        if matches!(patient.view.node(&found.node), Lookup::Absent) {
+    for found in &scope.maintenances {
+        if matches!(scope.view.node(&found.node), Lookup::Absent) {
             findings.push(node_missing(&found.meta, &found.node));
             continue;
         }
-        findings.extend(stale_requestors(found, patient.view));
-        findings.extend(behind_a_pause(found, patient));
+        findings.extend(stale_requestors(found, scope.view));
+        findings.extend(behind_a_pause(found, scope));
     }
     findings
 }
@@ -40,10 +40,11 @@ pub(super) fn medik8s_without_a_node(view: &View) -> Vec<Finding> {
 }
 
 fn stale_requestors(found: &Maintenance, view: &View) -> Vec<Finding> {
-    let standings = standings(found, view);
-    let is_orphaned = found.has_begun() && standings.iter().all(Standing::is_over);
-    let listed = standings.into_iter().filter(|one| one.role == Role::Additional || !found.is_terminating());
-    let finding = |one: Standing| {
+    let requestor_statuses = requestor_statuses(found, view);
+    let is_orphaned = found.has_begun() && requestor_statuses.iter().all(RequestorStatus::is_over);
+    let listed =
+        requestor_statuses.into_iter().filter(|one| one.role == Role::Additional || !found.is_terminating());
+    let finding = |one: RequestorStatus| {
         let Work::Over(why) = &one.work else { return None };
         let finding = Finding::new(
             Code::StaleRequestor,
@@ -59,14 +60,13 @@ fn stale_requestors(found: &Maintenance, view: &View) -> Vec<Finding> {
     listed.filter_map(finding).collect()
 }
 
-fn behind_a_pause(found: &Maintenance, patient: &Patient) -> Option<Finding> {
+fn behind_a_pause(found: &Maintenance, scope: &Scope) -> Option<Finding> {
     if found.phase != MaintenancePhase::Scheduled {
         return None;
     }
-    let by_membership =
-        || Some(pool_of(patient.view.node(&found.node).found()?, patient.view).found()?.name());
+    let by_membership = || Some(pool_of(scope.view.node(&found.node).found()?, scope.view).found()?.name());
     let name = found.meta.label(POOL_LABEL).or_else(by_membership)?;
-    let assessment = patient.pools.iter().find(|pool| pool.subject.meta().name == name)?;
+    let assessment = scope.pools.iter().find(|pool| pool.subject.meta().name == name)?;
     let Subject::Pool(pool) = assessment.subject else { return None };
     if !pool.bit.on || pool.meta.annotation(POOL_MARKER) == Some("true") {
         return None;
@@ -95,11 +95,11 @@ fn waits_for_a_finished_pod(found: &Maintenance, view: &View) -> bool {
 }
 
 /// Pending objects for which no maintenance under way will make room by itself.
-pub(super) fn queue(patient: &Patient, stuck: &BTreeSet<String>) -> Option<Finding> {
-    let view = patient.view;
+pub(super) fn queue(scope: &Scope, stuck: &BTreeSet<String>) -> Option<Finding> {
+    let view = scope.view;
     let (pending, under_way): (Vec<&Maintenance>, Vec<&Maintenance>) =
-        patient.maintenances.iter().partition(|found| found.phase <= MaintenancePhase::Pending);
-    let unbegun = || patient.maintenances.iter().filter(|found| !found.has_begun());
+        scope.maintenances.iter().partition(|found| found.phase <= MaintenancePhase::Pending);
+    let unbegun = || scope.maintenances.iter().filter(|found| !found.has_begun());
     let first = unbegun().next()?;
     if Controller::MaintenanceOperator.is_gone(view) == Ok(true) {
         let nodes = unbegun().map(|found| found.node.as_str());
@@ -109,19 +109,19 @@ pub(super) fn queue(patient: &Patient, stuck: &BTreeSet<String>) -> Option<Findi
             Finding::new(Code::MaintenancePending, first.meta.reference(), evidence).blocking(nodes).fix(fix),
         );
     }
-    let (first, total) = (*pending.first()?, patient.nodes.len());
+    let (first, total) = (*pending.first()?, scope.nodes.len());
     let limits = config(view);
     let slots = limits.and_then(|config| config.max_parallel).unwrap_or(Amount::Count(1)).rounded_up(total);
     let busy: BTreeSet<&str> = under_way.iter().map(|found| found.node.as_str()).collect();
     let is_down =
         |node: &&crate::snapshot::Node| node.bit.on || !node.is_ready() || busy.contains(node.name());
     let down: BTreeSet<&str> =
-        patient.each_node().map(|(node, _)| node).filter(is_down).map(|node| node.name()).collect();
+        scope.each_node().map(|(node, _)| node).filter(is_down).map(|node| node.name()).collect();
     let room = limits.and_then(|config| config.max_unavailable).map(|amount| amount.rounded_down(total));
 
     let will_end = |found: &&Maintenance| {
-        let is_pinned =
-            found.is_terminating() && standings(found, view).iter().any(|one| one.work == Work::Presumed);
+        let is_pinned = found.is_terminating()
+            && requestor_statuses(found, view).iter().any(|one| one.work == Work::Presumed);
         let is_kept = found.is_ready_or_failed() && found.meta.annotation(NEVER_COLLECT) == Some("true");
         !stuck.contains(&found.node) && !is_pinned && !is_kept && !waits_for_a_finished_pod(found, view)
     };

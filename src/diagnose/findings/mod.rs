@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) use finding::{Code, Finding, Severity};
 
 use super::Assessment;
-use crate::actors::Subject;
+use crate::claim::Subject;
 use crate::plan::Hint;
 use crate::rules::pool::pool_of;
 use crate::rules::upgrade::{Driver, State};
@@ -24,7 +24,7 @@ use crate::snapshot::{Gap, GapCause, Kind, Maintenance, Node, ObjectRef, Pool, V
 use crate::words::join;
 
 /// What is being examined.
-struct Patient<'a, 'v> {
+struct Scope<'a, 'v> {
     view: &'v View<'a>,
     nodes: Vec<Assessment<'a>>,
     pools: Vec<Assessment<'a>>,
@@ -47,7 +47,7 @@ impl Diagnosis {
         let nodes = view.all::<Node>(Kind::Node).complete()?;
         let (mut findings, gaps) = view.noting_gaps(|| {
             let (pools, maintenances) = (view.all(Kind::Pool).items, view.all(Kind::Maintenance).items);
-            Patient::new(view, nodes, pools, maintenances, true).findings()
+            Scope::new(view, nodes, pools, maintenances, true).findings()
         });
         findings.extend(unreadable(&gaps));
         Ok(Diagnosis::grouping(findings))
@@ -61,10 +61,10 @@ impl Diagnosis {
                 || maintenances.iter().any(|found| !found.has_begun());
             let node = view.node(node.name()).found().filter(|_| !is_queued)?;
             let pools = pool_of(node, view).found().into_iter().collect();
-            Some(Diagnosis::grouping(Patient::new(view, vec![node], pools, maintenances, false).findings()))
+            Some(Diagnosis::grouping(Scope::new(view, vec![node], pools, maintenances, false).findings()))
         };
         let diagnosis =
-            view.aside(|| subject.node().and_then(local).or_else(|| Diagnosis::of_cluster(view).ok()));
+            view.optional(|| subject.node().and_then(local).or_else(|| Diagnosis::of_cluster(view).ok()));
         diagnosis.unwrap_or(Diagnosis { groups: Vec::new() }).touching(&[subject.reference()])
     }
 
@@ -111,7 +111,7 @@ pub(crate) fn victims(group: &Group) -> BTreeSet<&str> {
     group.iter().flat_map(|finding| &finding.victims).map(String::as_str).collect()
 }
 
-impl<'a, 'v> Patient<'a, 'v> {
+impl<'a, 'v> Scope<'a, 'v> {
     fn new(
         view: &'v View<'a>,
         nodes: Vec<&'a Node>,
@@ -121,7 +121,7 @@ impl<'a, 'v> Patient<'a, 'v> {
     ) -> Self {
         let nodes = nodes.into_iter().map(|node| Assessment::of(Subject::Node(node), view)).collect();
         let pools = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
-        Patient { view, nodes, pools, maintenances, is_whole }
+        Scope { view, nodes, pools, maintenances, is_whole }
     }
 
     fn each_node(&self) -> impl Iterator<Item = (&'a Node, &Assessment<'a>)> {

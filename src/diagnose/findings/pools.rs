@@ -3,30 +3,30 @@
 use std::collections::BTreeSet;
 
 use super::finding::{names, references};
-use super::{Code, Finding, Patient};
-use crate::actors::requestor::{Work, standings};
-use crate::actors::{Claim, ClaimId, Subject};
+use super::{Code, Finding, Scope};
+use crate::claim::{Claim, ClaimId, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
+use crate::programs::requestor::{Work, requestor_statuses};
 use crate::rules::maintenance;
 use crate::rules::pool::{Rollout, is_degraded, is_mid_update, is_unsettled};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Node, Pool, View};
 use crate::words::{agree, count, excerpt, some_of};
 
-pub(super) fn findings(patient: &Patient, stuck: &BTreeSet<String>) -> Vec<Finding> {
+pub(super) fn findings(scope: &Scope, stuck: &BTreeSet<String>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for assessment in &patient.pools {
+    for assessment in &scope.pools {
         let Subject::Pool(pool) = assessment.subject else { continue };
         let degraded =
             pool.conditions.iter().any(|condition| condition.kind == "Degraded" && condition.is_true());
         // For one node of a quiet pool, its members are not worth listing.
-        if !patient.is_whole && !degraded && !is_unsettled(pool) {
+        if !scope.is_whole && !degraded && !is_unsettled(pool) {
             continue;
         }
-        let Ok(rollout) = Rollout::of(pool, patient.view) else { continue };
+        let Ok(rollout) = Rollout::of(pool, scope.view) else { continue };
         findings.extend(degraded.then(|| degradation(pool, &rollout)));
-        findings.extend(blocked(pool, assessment, &rollout, stuck, patient.view));
+        findings.extend(blocked(pool, assessment, &rollout, stuck, scope.view));
     }
     findings
 }
@@ -57,7 +57,7 @@ fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
 fn stays_out<'a>(node: &'a Node, view: &View<'a>) -> bool {
     let assessment = Assessment::of(Subject::Node(node), view);
     let has_failed = Driver::ALL.iter().any(|driver| driver.state(node) == State::Failed);
-    let is_a_persons = |found| standings(found, view).iter().any(|one| one.work == Work::Presumed);
+    let is_a_persons = |found| requestor_statuses(found, view).iter().any(|one| one.work == Work::Presumed);
     let is_lasting = |claim: &Claim| match &claim.id {
         ClaimId::Maintenance { .. } => {
             maintenance::on_node(node.name(), view).items.into_iter().any(is_a_persons)

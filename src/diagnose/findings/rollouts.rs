@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{names, references};
-use super::{Code, Finding, Patient};
-use crate::actors::{ClaimId, Subject};
+use super::{Code, Finding, Scope};
+use crate::claim::{ClaimId, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::upgrade::{
@@ -13,35 +13,35 @@ use crate::rules::upgrade::{
 use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod, View};
 use crate::words::{agree, count, some_of};
 
-pub(super) fn findings(patient: &Patient, stuck: &BTreeSet<String>) -> Vec<Finding> {
+pub(super) fn findings(scope: &Scope, stuck: &BTreeSet<String>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for driver in Driver::ALL {
-        let Some(operator) = driver.controller().deployment(patient.view).found() else { continue };
-        let Ok(pods) = all_driver_pods(driver, patient.view) else { continue };
-        let policies = policies(driver, &pods, patient);
+        let Some(operator) = driver.controller().deployment(scope.view).found() else { continue };
+        let Ok(pods) = all_driver_pods(driver, scope.view) else { continue };
+        let policies = policies(driver, &pods, scope);
         if policies.is_empty() {
             continue;
         }
-        let waiting = under_way(driver, patient);
-        let halt = halted(driver, &pods, &waiting, patient)
-            .or_else(|| erring(driver, &pods, &waiting, patient.view));
+        let waiting = under_way(driver, scope);
+        let halt =
+            halted(driver, &pods, &waiting, scope).or_else(|| erring(driver, &pods, &waiting, scope.view));
         findings.extend(halt);
         if Requestor::of(operator).is_none() {
-            findings.extend(policies.values().filter_map(|policy| no_slot(driver, policy, patient, stuck)));
+            findings.extend(policies.values().filter_map(|policy| no_slot(driver, policy, scope, stuck)));
         }
     }
     findings
 }
 
 /// The policies with autoUpgrade on that govern some node.
-fn policies(driver: Driver, pods: &[&Pod], patient: &Patient) -> BTreeMap<ObjectRef, Policy> {
+fn policies(driver: Driver, pods: &[&Pod], scope: &Scope) -> BTreeMap<ObjectRef, Policy> {
     let pod_on: BTreeMap<&str, &Pod> = pods.iter().map(|pod| (pod.node.as_str(), *pod)).collect();
     let governing = |(node, _): (&Node, _)| {
         let pod = pod_on.get(node.name()).copied();
         (pod.is_some() || driver.state(node) != State::Unlabelled)
-            .then(|| Policy::governing(driver, node, pod, patient.view).ok()?)?
+            .then(|| Policy::governing(driver, node, pod, scope.view).ok()?)?
     };
-    patient
+    scope
         .each_node()
         .filter_map(governing)
         .filter(|policy| policy.auto_upgrade)
@@ -49,8 +49,8 @@ fn policies(driver: Driver, pods: &[&Pod], patient: &Patient) -> BTreeMap<Object
         .collect()
 }
 
-fn under_way<'a>(driver: Driver, patient: &Patient<'a, '_>) -> Vec<&'a Node> {
-    let nodes = patient.each_node().map(|(node, _)| node);
+fn under_way<'a>(driver: Driver, scope: &Scope<'a, '_>) -> Vec<&'a Node> {
+    let nodes = scope.each_node().map(|(node, _)| node);
     nodes.filter(|node| !driver.state(node).is_at_rest() && node.is_ready()).collect()
 }
 
@@ -64,7 +64,7 @@ fn erring(driver: Driver, pods: &[&Pod], waiting: &[&Node], view: &View) -> Opti
     let without_revision = |set: &DaemonSet| {
         let mut own = pods.iter().filter(|pod| set.owns(pod) && !pod.node.is_empty()).peekable();
         own.peek()?;
-        if view.aside(|| current_hash(set, view)) == Ok(None) {
+        if view.optional(|| current_hash(set, view)) == Ok(None) {
             return Some((set.meta.reference(), "it has no ControllerRevision".to_owned(), None));
         }
         let pod = own.find(|pod| pod.meta.label(REVISION_LABEL).is_none())?;
@@ -89,10 +89,10 @@ fn erring(driver: Driver, pods: &[&Pod], waiting: &[&Node], view: &View) -> Opti
 }
 
 /// Every pass aborts while a driver DaemonSet has more or fewer pods than it wants, or a pod's node is gone.
-fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], patient: &Patient) -> Option<Finding> {
-    let view = patient.view;
+fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], scope: &Scope) -> Option<Finding> {
+    let view = scope.view;
     let has_pod: BTreeSet<&str> = pods.iter().map(|pod| pod.node.as_str()).collect();
-    let nodes = || patient.each_node().map(|(node, _)| node);
+    let nodes = || scope.each_node().map(|(node, _)| node);
     let finding = |object, cause: String| every_pass_aborts(driver, object, &cause, waiting);
     if let Some(pod) = pods.iter().find(|pod| !pod.node.is_empty() && view.node(&pod.node).found().is_none())
     {
@@ -134,8 +134,8 @@ fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], patient: &Patient) -
     })
 }
 
-fn no_slot(driver: Driver, policy: &Policy, patient: &Patient, stuck: &BTreeSet<String>) -> Option<Finding> {
-    let slots = Slots::of(driver, policy, patient.view).ok().filter(|slots| slots.free == 0)?;
+fn no_slot(driver: Driver, policy: &Policy, scope: &Scope, stuck: &BTreeSet<String>) -> Option<Finding> {
+    let slots = Slots::of(driver, policy, scope.view).ok().filter(|slots| slots.free == 0)?;
     let waiting: Vec<&Node> =
         slots.queued.iter().copied().filter(|node| !node.bit.on && !driver.is_skipped(node)).collect();
     let holders = slots.holders();
@@ -144,7 +144,7 @@ fn no_slot(driver: Driver, policy: &Policy, patient: &Patient, stuck: &BTreeSet<
             // It needs no slot, and lifts the cordon at the end unless that is someone else's.
             State::UpgradeRequired => {
                 !any.is_skipped(node)
-                    && Assessment::of(Subject::Node(node), patient.view)
+                    && Assessment::of(Subject::Node(node), scope.view)
                         .holders()
                         .any(|claim| claim.id == ClaimId::Upgrade(*any))
             }

@@ -4,8 +4,8 @@ use super::Diagnosis;
 use crate::rules::pool::{CURRENT_CONFIG, DESIRED_CONFIG};
 use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{
-    Amount, Budget, DaemonSet, Deployment, EvictionSpec, JobWait, Kind, Lease, Maintenance, MaintenancePhase,
-    Medik8sMaintenance, Pod, PodPhase, Pool, Selector,
+    Amount, DaemonSet, Deployment, EvictionSpec, JobWait, Kind, Lease, Maintenance, MaintenancePhase,
+    Medik8sMaintenance, Pod, PodDisruptionBudget, PodPhase, Pool, Selector,
 };
 use crate::testing::objects::{
     CURRENT, driver_daemonset, driver_pod, maintenance_operator, meta, node, node_maintenance, operator, pod,
@@ -22,8 +22,11 @@ fn codes(cluster: &Cluster) -> Vec<String> {
 fn with_a_guarded_pod(cluster: Cluster) -> Cluster {
     let mut guarded = pod("guarded");
     guarded.ready_condition = true;
-    let mut budget =
-        Budget { meta: meta(Kind::Budget, "all"), selector: Some(Selector::default()), ..Budget::default() };
+    let mut budget = PodDisruptionBudget {
+        meta: meta(Kind::PodDisruptionBudget, "all"),
+        selector: Some(Selector::default()),
+        ..PodDisruptionBudget::default()
+    };
     budget.meta.namespace.clone_from(&guarded.meta.namespace);
     cluster.with(guarded).with(budget)
 }
@@ -114,7 +117,7 @@ fn a_node_between_driver_pods_is_stalled_only_if_no_pod_is_on_its_way() {
     let between = between.cordoned_by("gpu-operator", &[]);
     let unbound = |minutes| {
         let mut pod = driver_pod(Driver::Gpu, "", CURRENT);
-        pod.meta.created = Some(minutes_ago(minutes));
+        pod.meta.creation_timestamp = Some(minutes_ago(minutes));
         between.clone().with(wanting(1)).with(pod)
     };
     assert!(codes(&between.clone().with(wanting(1))).is_empty() && codes(&unbound(0)).is_empty());

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Code, Finding, Patient};
-use crate::actors::{ClaimId, driver_manager};
+use super::{Code, Finding, Scope};
+use crate::claim::ClaimId;
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
+use crate::programs::driver_manager;
 use crate::rules::upgrade::{
     Driver, Guard, Mark, Pass, State, Unfit, a_pod_is_on_its_way, all_driver_pods, auto_upgrade_is_on,
     driver_pod,
@@ -22,21 +23,21 @@ const HOPELESS: [&str; 5] = [
     "CreateContainerConfigError",
 ];
 
-pub(super) fn findings(patient: &Patient) -> Vec<Finding> {
-    let view = patient.view;
-    let gpu_pods: BTreeMap<&str, &Pod> = match patient.is_whole {
+pub(super) fn findings(scope: &Scope) -> Vec<Finding> {
+    let view = scope.view;
+    let gpu_pods: BTreeMap<&str, &Pod> = match scope.is_whole {
         true => all_driver_pods(Driver::Gpu, view)
             .unwrap_or_default()
             .into_iter()
             .map(|pod| (pod.node.as_str(), pod))
             .collect(),
-        false => patient
+        false => scope
             .each_node()
             .filter_map(|(node, _)| Some((node.name(), driver_pod(Driver::Gpu, node.name(), view).ok()??)))
             .collect(),
     };
     let mut findings = Vec::new();
-    for (node, assessment) in patient.each_node() {
+    for (node, assessment) in scope.each_node() {
         let crash = gpu_pods.get(node.name()).and_then(|pod| crash_loop(node, pod));
         for driver in Driver::ALL {
             let is_abandoned = assessment.orphans().any(|claim| claim.id == ClaimId::Upgrade(driver));

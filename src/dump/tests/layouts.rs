@@ -80,7 +80,7 @@ fn must_gather(crds: &[&str]) -> Dump {
         ("image/namespaces/mco/apps/deployments.yaml", typed_list(Kind::Deployment, &[])),
         ("image/namespaces/gpu/pods/driver/driver.yaml", object(Kind::Pod, "gpu/driver").to_string()),
         ("image/namespaces/gpu/coordination.k8s.io/leases/leader.yaml", lease.to_string()),
-        ("image/extras/budgets.json", list(&[object(Kind::Budget, "etcd/guard")])),
+        ("image/extras/budgets.json", list(&[object(Kind::PodDisruptionBudget, "etcd/guard")])),
     ])
     .unwrap()
 }
@@ -93,7 +93,9 @@ fn a_must_gather_covers_the_namespaces_that_it_lists_as_of_its_start() {
     for query in [Query::all(Kind::Node), within(Kind::Pod, "mco"), within(Kind::Deployment, "mco")] {
         assert!(dump.covers(query.clone()), "{query:?}");
     }
-    for query in [within(Kind::Pod, "gpu"), within(Kind::Lease, "gpu"), within(Kind::Budget, "etcd")] {
+    for query in
+        [within(Kind::Pod, "gpu"), within(Kind::Lease, "gpu"), within(Kind::PodDisruptionBudget, "etcd")]
+    {
         assert!(!dump.covers(query.clone()), "{query:?}");
     }
 }

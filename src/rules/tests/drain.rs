@@ -1,11 +1,11 @@
 //! Drain filters and disruption budgets.
 
 use crate::rules::drain::{Filters, MIRROR, Obstacle, budget_block};
-use crate::snapshot::{Budget, Kind, Meta, Pod, PodPhase, Selector};
+use crate::snapshot::{Kind, Meta, Pod, PodDisruptionBudget, PodPhase, Selector};
 use crate::testing::objects::{annotated, controller, daemonset, meta, pod};
 use crate::testing::{Cluster, minutes_ago};
 
-fn fate(cluster: &Cluster, filters: &Filters, pod: &Pod) -> String {
+fn status(cluster: &Cluster, filters: &Filters, pod: &Pod) -> String {
     let sorted = cluster.decide(|view| filters.sort([pod], view));
     match (&sorted.removable[..], &sorted.spared[..], &sorted.blocked[..]) {
         ([_], [], []) => "goes".to_owned(),
@@ -24,7 +24,7 @@ fn of_daemonset(name: &str) -> Pod {
 }
 
 fn terminating(pod: Pod) -> Pod {
-    Pod { meta: Meta { deleted: Some(minutes_ago(2)), ..pod.meta.clone() }, ..pod }
+    Pod { meta: Meta { deletion_timestamp: Some(minutes_ago(2)), ..pod.meta.clone() }, ..pod }
 }
 
 #[test]
@@ -51,13 +51,13 @@ fn each_pod_meets_the_fate_that_kubectl_drain_gives_it() {
         ("terminating", terminating(bare()), ["--force", "stays"]),
     ] {
         assert_eq!(
-            [&Filters::default(), &lenient].map(|filters| fate(&cluster, filters, &pod)),
+            [&Filters::default(), &lenient].map(|filters| status(&cluster, filters, &pod)),
             wanted,
             "{name}"
         );
     }
     let selective = Filters { pod_selector: Selector::exists("app"), ..Filters::default() };
-    assert_eq!(fate(&cluster, &selective, &bare()), "is not selected");
+    assert_eq!(status(&cluster, &selective, &bare()), "is not selected");
 }
 
 #[test]
@@ -70,8 +70,8 @@ fn no_flag_takes_an_unreadable_daemonset_for_a_missing_one() {
 
 #[test]
 fn a_budget_blocks_what_the_server_would_refuse() {
-    let budget = |name, disruptions_allowed, current_healthy| Budget {
-        meta: meta(Kind::Budget, name),
+    let budget = |name, disruptions_allowed, current_healthy| PodDisruptionBudget {
+        meta: meta(Kind::PodDisruptionBudget, name),
         selector: Some(Selector::default()),
         disruptions_allowed,
         current_healthy,
@@ -85,15 +85,15 @@ fn a_budget_blocks_what_the_server_would_refuse() {
         ("room", vec![budget("a", 1, 3)], pod("p"), false),
         ("spent", vec![spent()], pod("p"), true),
         ("two with room", vec![budget("a", 1, 3), budget("b", 1, 3)], pod("p"), true),
-        ("no selector", vec![Budget { selector: None, ..spent() }], pod("p"), false),
-        ("another namespace", vec![Budget { meta: elsewhere, ..spent() }], pod("p"), false),
+        ("no selector", vec![PodDisruptionBudget { selector: None, ..spent() }], pod("p"), false),
+        ("another namespace", vec![PodDisruptionBudget { meta: elsewhere, ..spent() }], pod("p"), false),
         ("pending", vec![spent()], Pod { phase: PodPhase::Pending, ..pod("p") }, false),
         ("terminating", vec![spent()], terminating(pod("p")), false),
         ("unready, healthy budget", vec![spent()], unready(), false),
         ("unready, ailing budget", vec![budget("a", 0, 1)], unready(), true),
         (
             "AlwaysAllow",
-            vec![Budget { always_allows_unhealthy: true, ..budget("a", 0, 1) }],
+            vec![PodDisruptionBudget { always_allows_unhealthy: true, ..budget("a", 0, 1) }],
             unready(),
             false,
         ),

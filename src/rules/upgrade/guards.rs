@@ -97,7 +97,9 @@ impl Pass<'_, '_> {
     fn sync(&self) -> String {
         match self.pod {
             None => "the node has no driver pod".to_owned(),
-            Some(pod) if pod.meta.deleted.is_some() => format!("driver pod {} is terminating", pod.meta.name),
+            Some(pod) if pod.meta.deletion_timestamp.is_some() => {
+                format!("driver pod {} is terminating", pod.meta.name)
+            }
             Some(pod) if self.daemonset.is_none() => {
                 format!("driver pod {} belongs to no DaemonSet", pod.meta.name)
             }

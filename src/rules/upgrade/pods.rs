@@ -1,7 +1,7 @@
 //! Finds a node's driver and validator pods, and tells whether the driver pod is up to date.
 
 use super::Driver;
-use crate::snapshot::{DaemonSet, Gap, Kind, Meta, Pod, Query, Revision, Selector, View};
+use crate::snapshot::{ControllerRevision, DaemonSet, Gap, Kind, Meta, Pod, Query, Selector, View};
 
 pub(crate) const DIGEST: &str = "DRIVER_CONFIG_DIGEST";
 pub(crate) const REVISION_LABEL: &str = "controller-revision-hash";
@@ -38,15 +38,16 @@ pub(crate) fn all_driver_pods<'a>(driver: Driver, view: &View<'a>) -> Result<Vec
 /// Of an old pod that is on its way out and its replacement, the replacement.
 pub(crate) fn driver_pod<'a>(driver: Driver, node: &str, view: &View<'a>) -> Result<Option<&'a Pod>, Gap> {
     let pods = labelled_pods(driver, &Query::all(Kind::Pod).on(node), view)?;
-    Ok(pods.into_iter().min_by_key(|pod| pod.meta.deleted.is_some()))
+    Ok(pods.into_iter().min_by_key(|pod| pod.meta.deletion_timestamp.is_some()))
 }
 
 /// Whether some driver DaemonSet wants a pod that has yet to reach its node. One that the scheduler
 /// has left unbound for minutes is not on its way.
 pub(crate) fn a_pod_is_on_its_way(driver: Driver, view: &View) -> Result<bool, Gap> {
     let (pods, sets) = (all_driver_pods(driver, view), view.all::<DaemonSet>(Kind::DaemonSet).complete());
-    let is_new =
-        |pod: &Pod| pod.meta.created.is_none_or(|time| view.now().duration_since(time).as_mins() < 2);
+    let is_new = |pod: &Pod| {
+        pod.meta.creation_timestamp.is_none_or(|time| view.now().duration_since(time).as_mins() < 2)
+    };
     let mut settled = pods?;
     settled.retain(|pod| !pod.node.is_empty() || !is_new(pod));
     Ok(sets?.into_iter().any(|set| {
@@ -68,11 +69,11 @@ pub(super) fn daemonset_of<'a>(pod: &Pod, view: &View<'a>) -> Result<Option<&'a 
 
 /// The hash that the DaemonSet's up-to-date pods carry.
 pub(crate) fn current_hash<'a>(daemonset: &DaemonSet, view: &View<'a>) -> Result<Option<&'a str>, Gap> {
-    let query = Query::all(Kind::Revision)
+    let query = Query::all(Kind::ControllerRevision)
         .within(&daemonset.meta.namespace)
         .labelled((&daemonset.match_labels).into());
     let prefix = format!("{}-", daemonset.meta.name);
-    let revisions = view.list::<Revision>(query).complete()?;
+    let revisions = view.list::<ControllerRevision>(query).complete()?;
     let hashes = revisions
         .into_iter()
         .filter_map(|found| Some((found.revision, found.meta.name.strip_prefix(&prefix)?)));

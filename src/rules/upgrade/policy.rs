@@ -60,7 +60,7 @@ impl Policy {
         let object = match driver {
             Driver::Gpu => {
                 let cluster_wide = view.all::<DriverPolicy>(Kind::ClusterPolicy).complete()?;
-                let oldest = cluster_wide.into_iter().min_by_key(|policy| policy.meta.created);
+                let oldest = cluster_wide.into_iter().min_by_key(|policy| policy.meta.creation_timestamp);
                 match node
                     .meta
                     .label(GPU_OWNER)

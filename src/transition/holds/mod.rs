@@ -9,7 +9,7 @@ mod terms;
 
 pub(crate) use release::Release;
 pub(super) use settle::{Settlement, keep_for_others, put_back, released_mark, settle, warn_of_reboots};
-pub(crate) use take::{Guard, Take};
+pub(crate) use take::{KeepHold, Take};
 pub(crate) use terms::{Caller, Holder, Reason, Terms};
 
 use super::turn::Flow;

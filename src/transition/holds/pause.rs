@@ -1,7 +1,7 @@
 //! Pauses a pool safely: check that it is idle, pause, check again, and roll back if it no longer is.
 
 use super::{Terms, require_readable, settle, take};
-use crate::actors::{Hold, Subject};
+use crate::claim::{Hold, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint};
 use crate::rules::pool::Rollout;

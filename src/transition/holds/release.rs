@@ -2,7 +2,7 @@
 
 use super::settle::settle_with;
 use super::{Caller, Settlement, put_back, require_readable, warn_of_reboots};
-use crate::actors::{ClaimId, Ledger, Subject};
+use crate::claim::{ClaimId, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::Hint;
 use crate::rules::pool::DESIRED_CONFIG;
@@ -83,13 +83,14 @@ impl Release {
     }
 
     fn leaving(&self, assessment: &Assessment, cx: &Context) -> Vec<ClaimId> {
-        let parties = if self.overrides.is_empty() { Vec::new() } else { assessment.parties(cx.view) };
+        let uncordoners =
+            if self.overrides.is_empty() { Vec::new() } else { assessment.uncordoners(cx.view) };
         let known = assessment
             .claims
             .iter()
             .map(|claim| claim.id.clone())
-            .chain(assessment.concealed().map(|claim| claim.id))
-            .chain(parties.into_iter().map(|party| party.id));
+            .chain(assessment.unknown_earlier_writer().map(|claim| claim.id))
+            .chain(uncordoners.into_iter().map(|uncordoner| uncordoner.id));
         known.filter(|id| self.overrides.contains(&id.to_string())).chain([self.caller.claim()]).collect()
     }
 
@@ -158,11 +159,11 @@ impl Release {
         cx: &mut Context<'a, '_>,
     ) -> Flow<Option<Report>> {
         let (subject, name) = (assessment.subject, self.subject.argument());
-        let concealed = assessment.concealed().filter(|_| leaving.len() > 1);
+        let unknown_earlier_writer = assessment.unknown_earlier_writer().filter(|_| leaving.len() > 1);
         let others: Vec<_> = assessment
             .claims
             .iter()
-            .chain(&concealed)
+            .chain(&unknown_earlier_writer)
             .filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id))
             .collect();
         if self.reset.is_some() || (subject.node().is_none() && assessment.verdict == Verdict::Orphaned) {
@@ -233,7 +234,7 @@ impl Release {
             let mut ledger = Ledger::of(&pool.meta).unwrap_or_default();
             let is_leaving =
                 |id: ClaimId| id == self.caller.claim() || self.overrides.contains(&id.to_string());
-            let for_node = |hold: &&mut crate::actors::Hold| {
+            let for_node = |hold: &&mut crate::claim::Hold| {
                 !hold.released && hold.nodes.contains(node) && is_leaving(hold.id())
             };
             let Some(hold) = ledger.holds.iter_mut().find(for_node) else { continue };

@@ -3,12 +3,12 @@
 //! Releasing a hold, finishing an upgrade and aborting one all end here, so there is one answer.
 
 use super::{Caller, tell};
-use crate::actors::maintenance::{id_of, keep_cordon};
-use crate::actors::skyhook::end_runtime_required;
-use crate::actors::writer::SHARED_MANAGER;
-use crate::actors::{Claim, ClaimId, Hold, Ledger, Party, Stage, Subject};
+use crate::claim::manager::SHARED_MANAGER;
+use crate::claim::{Claim, ClaimId, Hold, Ledger, Stage, Subject, Uncordoner};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::Draft;
+use crate::programs::maintenance::{id_of, keep_cordon};
+use crate::programs::skyhook::end_runtime_required;
 use crate::rules::pool::Rollout;
 use crate::snapshot::{Gap, GapCause, Maintenance, View};
 use crate::transition::turn::Context;
@@ -37,28 +37,36 @@ pub(in crate::transition) struct Settled {
     pub draft: Draft,
 }
 
-fn judge(assessment: &Assessment, ledger: &Ledger, leaving: &[ClaimId], parties: &[Party]) -> Settlement {
+fn judge(
+    assessment: &Assessment,
+    ledger: &Ledger,
+    leaving: &[ClaimId],
+    uncordoners: &[Uncordoner],
+) -> Settlement {
     let staying: Vec<&Claim> = assessment
         .claims
         .iter()
         .filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id))
         .collect();
-    let concealed = assessment.concealed().is_some_and(|claim| !leaving.contains(&claim.id));
-    let at_work: Vec<&Party> = parties.iter().filter(|party| party.stage == Stage::AtWork).collect();
-    let queued = parties.iter().any(|party| party.stage == Stage::Queued);
-    let is_spoken_for = |claim: &&Claim| at_work.iter().any(|party| party.speaks_for.contains(&claim.id));
+    let unknown_earlier_writer =
+        assessment.unknown_earlier_writer().is_some_and(|claim| !leaving.contains(&claim.id));
+    let at_work: Vec<&Uncordoner> =
+        uncordoners.iter().filter(|uncordoner| uncordoner.stage == Stage::AtWork).collect();
+    let queued = uncordoners.iter().any(|uncordoner| uncordoner.stage == Stage::Queued);
+    let is_spoken_for =
+        |claim: &&Claim| at_work.iter().any(|uncordoner| uncordoner.speaks_for.contains(&claim.id));
     if ledger.is_held() {
         return Settlement::StillHeld;
     }
     if !assessment.subject.bit().on {
         return Settlement::AlreadyOff;
     }
-    if concealed || staying.iter().any(|claim| claim.id.is_foreign()) {
+    if unknown_earlier_writer || staying.iter().any(|claim| claim.id.is_foreign()) {
         return Settlement::Foreign;
     }
     match (&at_work[..], &staying[..]) {
         // A program that runs here without a claim does not outweigh an override of the bit's owner.
-        (parties, []) if parties.is_empty() || leaving.iter().any(ClaimId::is_foreign) => {
+        (uncordoners, []) if uncordoners.is_empty() || leaving.iter().any(ClaimId::is_foreign) => {
             assessment.gaps.first().cloned().map_or(Settlement::Lift, Settlement::Unknown)
         }
         ([only], [_, ..])
@@ -70,12 +78,13 @@ fn judge(assessment: &Assessment, ledger: &Ledger, leaving: &[ClaimId], parties:
             Settlement::HandOver(only.id.clone())
         }
         _ => {
-            let claimless = at_work.iter().filter(|party| staying.iter().all(|claim| claim.id != party.id));
+            let claimless =
+                at_work.iter().filter(|uncordoner| staying.iter().all(|claim| claim.id != uncordoner.id));
             Settlement::Keep(
                 staying
                     .iter()
                     .map(|claim| &claim.id)
-                    .chain(claimless.map(|party| &party.id))
+                    .chain(claimless.map(|uncordoner| &uncordoner.id))
                     .cloned()
                     .collect(),
             )
@@ -105,27 +114,27 @@ pub(super) fn settle_with<'a>(
     let mut ledger = assessment.ledger.clone();
     let released: Vec<Hold> = ledger.active().filter(|hold| leaving.contains(&hold.id())).cloned().collect();
     ledger.holds.retain(|hold| !released.contains(hold));
-    let mut parties = assessment.parties(view);
-    parties.retain(|party| {
-        !party.speaks_for.iter().all(|id| leaving.contains(id)) || party.speaks_for.is_empty()
+    let mut uncordoners = assessment.uncordoners(view);
+    uncordoners.retain(|uncordoner| {
+        !uncordoner.speaks_for.iter().all(|id| leaving.contains(id)) || uncordoner.speaks_for.is_empty()
     });
     // A queued upgrade that has a claim set the bit itself, and goes on to lift it.
-    for party in parties.iter_mut().filter(|party| party.stage == Stage::Queued) {
-        if assessment.claims.iter().any(|claim| claim.id == party.id && claim.is_active()) {
-            party.stage = Stage::AtWork;
+    for uncordoner in uncordoners.iter_mut().filter(|uncordoner| uncordoner.stage == Stage::Queued) {
+        if assessment.claims.iter().any(|claim| claim.id == uncordoner.id && claim.is_active()) {
+            uncordoner.stage = Stage::AtWork;
         }
     }
-    let how = match judge(assessment, &ledger, leaving, &parties) {
+    let how = match judge(assessment, &ledger, leaving, &uncordoners) {
         Settlement::Lift | Settlement::Unknown(_) if keeps_the_bit => Settlement::Leave,
         how => how,
     };
 
     let taken_back = tell::take_back(assessment, &mut ledger);
     let hand_over = |stages: &[Stage]| -> Draft {
-        parties
+        uncordoners
             .iter()
-            .filter(|party| stages.contains(&party.stage))
-            .map(|party| party.hand_over.clone())
+            .filter(|uncordoner| stages.contains(&uncordoner.stage))
+            .map(|uncordoner| uncordoner.hand_over.clone())
             .collect()
     };
     let keep_mark = |ledger: &mut Ledger| {
@@ -143,7 +152,7 @@ pub(super) fn settle_with<'a>(
     let (records, reason) = match &how {
         Settlement::StillHeld => {
             let reason = format!("still held by {}", join(ledger.active().map(Hold::id)));
-            (tell::keep_bit(&parties, &mut ledger, noun), reason)
+            (tell::keep_bit(&uncordoners, &mut ledger, noun), reason)
         }
         Settlement::Foreign => {
             ledger = Ledger::default();
@@ -166,11 +175,13 @@ pub(super) fn settle_with<'a>(
             )
         }
         Settlement::HandOver(heir) => {
-            let known = |party: &Party| party.id == *heir && subject.bit().written_by(party.manager);
+            let known = |uncordoner: &Uncordoner| {
+                uncordoner.id == *heir && subject.bit().written_by(uncordoner.manager)
+            };
             // The heir may have read its record already, and leave the bit on. Then only a name of its
             // own, or our mark, shows whose the bit is. Undated, a mark would also cover a later bit.
             let needs_a_mark = subject.bit().written_by(SHARED_MANAGER) && subject.set_at().is_some();
-            if parties.iter().any(known) && !needs_a_mark {
+            if uncordoners.iter().any(known) && !needs_a_mark {
                 ledger = Ledger::default();
             } else {
                 keep_mark(&mut ledger);
@@ -187,7 +198,7 @@ pub(super) fn settle_with<'a>(
         }
         Settlement::Keep(others) => {
             keep_mark(&mut ledger);
-            (tell::keep_bit(&parties, &mut ledger, noun), format!("still needed by {}", join(others)))
+            (tell::keep_bit(&uncordoners, &mut ledger, noun), format!("still needed by {}", join(others)))
         }
     };
     let summary = match (&released[..], ledger.holds.is_empty()) {
@@ -227,10 +238,10 @@ pub(in crate::transition) fn keep_for_others<'a>(
 ) -> Draft {
     let id = id_of(ending);
     let own = assessment
-        .parties(view)
+        .uncordoners(view)
         .into_iter()
-        .find(|party| party.id == id)
-        .map(|party| party.speaks_for)
+        .find(|uncordoner| uncordoner.id == id)
+        .map(|uncordoner| uncordoner.speaks_for)
         .unwrap_or_default();
     let others: Vec<_> =
         assessment.claims.iter().filter(|claim| claim.holds_the_bit() && !own.contains(&claim.id)).collect();
@@ -279,7 +290,7 @@ pub(in crate::transition) fn put_back(
 /// Unpausing starts a pending rollout within seconds.
 pub(in crate::transition) fn warn_of_reboots(subject: Subject, cx: &mut Context) {
     let Subject::Pool(pool) = subject else { return };
-    match cx.view.aside(|| Rollout::of(pool, cx.view)) {
+    match cx.view.optional(|| Rollout::of(pool, cx.view)) {
         Ok(rollout) if rollout.waiting.is_empty() => {}
         Ok(rollout) => cx.warn(format!(
             "unpausing mcp/{} starts the rollout of {}: {} will drain and reboot, {} at a time: {}",

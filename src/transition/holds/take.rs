@@ -2,10 +2,10 @@
 
 use super::pause::Pause;
 use super::{Terms, require_readable, tell};
-use crate::actors::markers::scalers;
-use crate::actors::{ClaimId, Hold, Ledger, Stage, Subject};
+use crate::claim::{ClaimId, Hold, Ledger, Stage, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint};
+use crate::programs::markers::scalers;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool};
 use crate::transition::select::no_pools;
@@ -144,8 +144,8 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
     tell::take_over(assessment, &mut ledger, cx.view);
 
     let view = cx.view;
-    let (parties, gaps) = view.noting_gaps(|| assessment.parties(view));
-    let mut told = tell::keep_bit(&parties, &mut ledger, subject.bit_noun());
+    let (uncordoners, gaps) = view.noting_gaps(|| assessment.uncordoners(view));
+    let mut told = tell::keep_bit(&uncordoners, &mut ledger, subject.bit_noun());
     if let Some(node) = subject.node() {
         told = told.and(tell::skip_upgrades(node, &mut ledger, view));
         if ledger.active().any(|hold| hold.keep_node) {
@@ -153,15 +153,18 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
         }
     }
     let name = subject.reference().argument();
-    for party in parties.iter().filter(|party| party.keep.is_none()) {
-        let what = if party.lifts { "will lift" } else { "may lift" };
+    for uncordoner in uncordoners.iter().filter(|uncordoner| uncordoner.keep.is_none()) {
+        let what = if uncordoner.lifts { "will lift" } else { "may lift" };
         cx.warn(format!(
             "{} cannot be told of a hold: it {what} the {} of {name} when it is done",
-            party.id,
+            uncordoner.id,
             subject.bit_noun()
         ));
     }
-    if parties.iter().any(|party| party.stage == Stage::AtWork && party.id == ClaimId::Kured) {
+    if uncordoners
+        .iter()
+        .any(|uncordoner| uncordoner.stage == Stage::AtWork && uncordoner.id == ClaimId::Kured)
+    {
         cx.warn(format!("kured may still reboot {name}, and uncordons it if its drain fails"));
     }
     if !gaps.is_empty() {
@@ -187,8 +190,8 @@ fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {
             ));
         }
     }
-    let Some(pool) = view.aside(|| pool_of(node, view)).found().filter(|_| !node.bit.on) else { return };
-    let Ok(rollout) = view.aside(|| Rollout::of(pool, view)) else { return };
+    let Some(pool) = view.optional(|| pool_of(node, view)).found().filter(|_| !node.bit.on) else { return };
+    let Ok(rollout) = view.optional(|| Rollout::of(pool, view)) else { return };
     let others: Vec<_> =
         rollout.unavailable().into_iter().map(Node::name).filter(|name| *name != node.name()).collect();
     if others.len() >= rollout.max_unavailable {
@@ -204,9 +207,9 @@ fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {
 
 /// Keeps a hold standing for as long as it runs: puts the cordon back, and tells controllers that come.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Guard(pub Take);
+pub(crate) struct KeepHold(pub Take);
 
-impl Guard {
+impl KeepHold {
     pub fn subject(&self) -> &ObjectRef {
         self.0.subject()
     }

@@ -1,10 +1,10 @@
 //! Tells other controllers of a hold in their own language, and notes each change in the ledger.
 
-use crate::actors::hold::{Takeover, whole_second};
-use crate::actors::markers::scalers;
-use crate::actors::{Account, ClaimId, Ledger, Party, Stage};
+use crate::claim::hold::{Takeover, whole_second};
+use crate::claim::{ClaimId, Ledger, SetTheCordon, Stage, Uncordoner};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::Draft;
+use crate::programs::markers::scalers;
 use crate::rules::upgrade::{Driver, State, driver_pod};
 use crate::snapshot::{Node, View};
 
@@ -17,33 +17,35 @@ pub(super) fn take_over(assessment: &Assessment, ledger: &mut Ledger, view: &Vie
     match assessment.author {
         Author::Holds => {}
         Author::Actor => {
-            let explaining =
-                assessment.claims.iter().filter(|claim| claim.account != Account::No && !claim.id.is_hold());
+            let explaining = assessment
+                .claims
+                .iter()
+                .filter(|claim| claim.account != SetTheCordon::No && !claim.id.is_hold());
             ledger.takeover = Some(Takeover {
                 writer: subject.bit().manager().unwrap_or_default().to_owned(),
                 set_at: subject.set_at(),
                 from: explaining.map(|claim| claim.id.to_string()).collect(),
             });
         }
-        Author::Nobody | Author::Concealed | Author::Foreign => ledger.takeover = None,
+        Author::Nobody | Author::UnknownEarlierWriter | Author::Foreign => ledger.takeover = None,
     }
 }
 
 /// Sets the "was already cordoned" record of every controller that has one.
-pub(super) fn keep_bit(parties: &[Party], ledger: &mut Ledger, noun: &str) -> Draft {
-    let tell = |party: &Party| {
-        let keep = party.keep.clone().filter(|keep| !keep.is_empty())?;
-        if party.stage != Stage::Idle {
-            ledger.told.insert(party.id.to_string());
+pub(super) fn keep_bit(uncordoners: &[Uncordoner], ledger: &mut Ledger, noun: &str) -> Draft {
+    let tell = |uncordoner: &Uncordoner| {
+        let keep = uncordoner.keep.clone().filter(|keep| !keep.is_empty())?;
+        if uncordoner.stage != Stage::Idle {
+            ledger.told.insert(uncordoner.id.to_string());
         }
-        let name = if matches!(party.id, ClaimId::Skyhook(_)) {
+        let name = if matches!(uncordoner.id, ClaimId::Skyhook(_)) {
             "NodeWright".to_owned()
         } else {
-            party.id.to_string()
+            uncordoner.id.to_string()
         };
         Some(keep.because(format!("so that {name} leaves the {noun} on")))
     };
-    parties.iter().filter_map(tell).collect()
+    uncordoners.iter().filter_map(tell).collect()
 }
 
 /// A cordoned node needs no slot, so the hold itself would start a driver upgrade.
@@ -51,7 +53,9 @@ pub(super) fn skip_upgrades(node: &Node, ledger: &mut Ledger, view: &View) -> Dr
     let mut draft = Draft::default();
     for driver in Driver::ALL.into_iter().filter(|driver| !driver.is_skipped(node)) {
         let could_start = match driver.state(node) {
-            State::Unlabelled => matches!(view.aside(|| driver_pod(driver, node.name(), view)), Ok(Some(_))),
+            State::Unlabelled => {
+                matches!(view.optional(|| driver_pod(driver, node.name(), view)), Ok(Some(_)))
+            }
             state => matches!(state, State::Done | State::UpgradeRequired),
         };
         if could_start {
@@ -69,7 +73,7 @@ pub(super) fn keep_node(node: &Node, ledger: &mut Ledger, view: &View) -> Draft 
     let unset = scalers
         .iter()
         .filter(|scaler| (scaler.seen || !any_seen) && node.meta.annotation(scaler.opt_out) != Some("true"));
-    let opt_out = |scaler: &crate::actors::markers::Scaler| {
+    let opt_out = |scaler: &crate::programs::markers::Scaler| {
         ledger.annotations.insert(scaler.opt_out.to_owned());
         let reason = format!("so that {} does not delete the node", scaler.name);
         Draft::default().annotation(&node.meta, scaler.opt_out, Some("true")).because(reason)

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::actors::hold::whole_second;
-use crate::actors::{ClaimId, Hold};
+use crate::claim::hold::whole_second;
+use crate::claim::{ClaimId, Hold};
 use crate::plan::Hint;
 
 /// All of an object's annotations share 256 KiB, and a reason is shown in tables.

@@ -95,7 +95,7 @@ impl Join {
         if let Some(found) = all
             .iter()
             .filter(lasts)
-            .min_by_key(|found| (found.is_terminating(), !found.has_begun(), found.meta.created))
+            .min_by_key(|found| (found.is_terminating(), !found.has_begun(), found.meta.creation_timestamp))
         {
             let additional = found.additional.iter().cloned().chain([id]).collect();
             let reason = format!("{node} has a NodeMaintenance already, owned by {}", found.owner);
@@ -120,7 +120,7 @@ impl Join {
                 Stop::end(Ending::Waiting, report)
             });
         }
-        if matches!(cx.view.aside(|| Controller::MaintenanceOperator.is_gone(cx.view)), Ok(true)) {
+        if matches!(cx.view.optional(|| Controller::MaintenanceOperator.is_gone(cx.view)), Ok(true)) {
             cx.warn("no maintenance operator was found, so nothing may act on the NodeMaintenance");
         }
         let new = Maintenance { drain: self.new.drain.clone(), wait: self.new.wait.clone(), ..new };

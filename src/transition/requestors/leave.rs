@@ -1,9 +1,9 @@
 //! Leaves a node's NodeMaintenance. Its owner deletes it.
 
 use super::{RequestorId, on_node};
-use crate::actors::maintenance::id_of;
-use crate::actors::requestor::{Work, standings};
 use crate::plan::Hint;
+use crate::programs::maintenance::id_of;
+use crate::programs::requestor::{Work, requestor_statuses};
 use crate::rules::controller::Controller;
 use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{Lookup, Maintenance, ObjectRef};
@@ -62,7 +62,7 @@ impl Leave {
         }
         let others: Vec<_> = all
             .iter()
-            .flat_map(|found| standings(found, cx.view))
+            .flat_map(|found| requestor_statuses(found, cx.view))
             .filter(|one| !one.is_over())
             .map(|one| one.id)
             .collect();
@@ -77,7 +77,7 @@ impl Leave {
 
     fn check(&self, found: &Maintenance, cx: &Context) -> Flow<()> {
         let (id, name) = (self.requestor.0.as_str(), found.meta.reference());
-        for standing in standings(found, cx.view).into_iter().filter(|standing| standing.id == id) {
+        for standing in requestor_statuses(found, cx.view).into_iter().filter(|standing| standing.id == id) {
             match standing.work {
                 Work::Ongoing(what) => {
                     let report = Report::new(format!("{id} is still at work on {}: {what}", found.node));

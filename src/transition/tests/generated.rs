@@ -5,8 +5,8 @@ use std::fmt;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
-use crate::actors::Ledger;
-use crate::actors::hold::ANNOTATION;
+use crate::claim::Ledger;
+use crate::claim::hold::ANNOTATION;
 use crate::testing::scenes::{SCENES, Scene};
 use crate::testing::{Cluster, take};
 

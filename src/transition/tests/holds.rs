@@ -3,7 +3,7 @@
 use proptest::strategy::Strategy;
 
 use super::generated::{Case, Holds, cases};
-use crate::actors::{ClaimId, Ledger};
+use crate::claim::{ClaimId, Ledger};
 use crate::diagnose::{Author, Verdict};
 use crate::rules::upgrade::{Driver, Mark};
 use crate::testing::scenes::Scene;
@@ -46,7 +46,7 @@ fn a_hold_never_leaves_a_cordon_looking_like_a_strangers() {
         let before = case.build();
         let after = before.clone().after(take("a")).after(release("a"));
         let (old, new) = (before.assess(&the_node()), after.assess(&the_node()));
-        if old.author == Author::Concealed {
+        if old.author == Author::UnknownEarlierWriter {
             // It is a stranger's already, and only hidden behind the controller that found it.
             return;
         }

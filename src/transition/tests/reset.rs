@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::generated::{Holds, cases};
-use crate::actors::ClaimId;
-use crate::actors::hold::ANNOTATION;
+use crate::claim::ClaimId;
+use crate::claim::hold::ANNOTATION;
 use crate::diagnose::Verdict;
 use crate::snapshot::{Kind, Maintenance, Object};
 use crate::testing::{Cluster, caller, for_all, release, reset, terms, the_node};

@@ -6,10 +6,10 @@ use super::generated::{Holds, cases};
 use crate::diagnose::Verdict;
 use crate::plan::Action;
 use crate::testing::{for_all, release, reset, take};
-use crate::transition::{Deed, Ending, Undo};
+use crate::transition::{Ending, JournalEntry, Undo};
 
-fn undo(deed: &Deed) -> Undo {
-    Undo::new(deed.clone(), "ci".to_owned())
+fn undo(entry: &JournalEntry) -> Undo {
+    Undo::new(entry.clone(), "ci".to_owned())
 }
 
 #[test]
@@ -18,13 +18,13 @@ fn undoing_a_reset_brings_the_cordon_back_unless_something_was_deleted() {
     for_all(600, cases(), |case| {
         let before = case.build();
         let mut cluster = before.clone();
-        let deed = cluster.journalled(reset());
-        if deed.writes.is_empty() || case.holds == Holds::Damaged {
+        let entry = cluster.journalled(reset());
+        if entry.writes.is_empty() || case.holds == Holds::Damaged {
             return;
         }
         let was_lifted = before.is_cordoned() && !cluster.is_cordoned();
-        let run = cluster.run(undo(&deed));
-        if deed.writes.iter().any(|write| matches!(write.action, Action::Delete { .. })) {
+        let run = cluster.run(undo(&entry));
+        if entry.writes.iter().any(|write| matches!(write.action, Action::Delete { .. })) {
             return assert_eq!((run.ending, run.writes.len()), (Ending::Refused, 0));
         }
         assert_eq!(run.ending, Ending::Done, "{}", run.report.message);

@@ -1,9 +1,9 @@
 //! Turns the effects of an edge of the state table into changes.
 
-use crate::actors::requestor::Program;
-use crate::actors::{Account, Claim, ClaimId};
+use crate::claim::{Claim, ClaimId, SetTheCordon};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::{Draft, FIELD_MANAGER};
+use crate::programs::requestor::Program;
 use crate::rules::maintenance::{self, SHARED_PREFIX};
 use crate::rules::upgrade::{Driver, Edge, Effect, Mark, Pass};
 use crate::snapshot::{Maintenance, Node};
@@ -14,7 +14,7 @@ use crate::transition::{Caller, Report, Stop};
 /// Whether the cordon is this upgrade's own, so that no record is needed to protect it.
 fn is_own(assessment: &Assessment, driver: Driver) -> bool {
     let id = ClaimId::Upgrade(driver);
-    let accounts = assessment.claims.iter().any(|claim| claim.id == id && claim.account != Account::No);
+    let accounts = assessment.claims.iter().any(|claim| claim.id == id && claim.account != SetTheCordon::No);
     let is_alone = assessment.holders().all(|claim| claim.id == id)
         && !assessment.claims.iter().any(|claim| claim.accounts());
     let bit = assessment.subject.bit();

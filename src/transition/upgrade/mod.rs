@@ -12,7 +12,7 @@ pub(crate) use step::{Goal, Step};
 use super::turn::{Context, Flow};
 use super::{Ending, Report, Stop};
 use crate::plan::Hint;
-use crate::rules::controller::Pulse;
+use crate::rules::controller::Liveness;
 use crate::rules::upgrade::{Driver, Policy, State, Unfit, driver_pod};
 use crate::snapshot::{Node, View};
 
@@ -68,11 +68,13 @@ fn auto_upgrade_is_off(policy: &Policy, consequence: &str) -> Stop {
 /// A live controller works on the node too, and with autoUpgrade off it strips the state label.
 fn mind_the_controller(driver: Driver, policy: &Policy, cx: &mut Context) -> Flow<()> {
     let name = driver.controller().name();
-    match (driver.controller().pulse(cx.view), policy.auto_upgrade) {
-        (Pulse::Alive, false) => {
+    match (driver.controller().liveness(cx.view), policy.auto_upgrade) {
+        (Liveness::Alive, false) => {
             return Err(auto_upgrade_is_off(policy, &format!("{name} would undo the step at once")));
         }
-        (Pulse::Alive, true) => cx.warn(format!("{name} is running, and may move the node at the same time")),
+        (Liveness::Alive, true) => {
+            cx.warn(format!("{name} is running, and may move the node at the same time"))
+        }
         (_, false) => cx.warn(format!(
             "autoUpgrade is off in {}: once {name} runs, it strips the state and leaves the cordon",
             policy.object

@@ -1,7 +1,7 @@
 //! Queues a failed or finished upgrade again, or gives a failed one up.
 
 use super::{auto_upgrade_is_off, choose_driver, effects, skip, unfit};
-use crate::actors::{ClaimId, Ledger};
+use crate::claim::{ClaimId, Ledger};
 use crate::plan::{Draft, Hint};
 use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfit};
 use crate::snapshot::{Node, ObjectRef};
@@ -162,7 +162,7 @@ impl Retry {
         let (driver, node) = (pass.driver, pass.node);
         if pass.in_sync
             || pass.has(Mark::SafeLoad)
-            || !pass.pod.is_some_and(|pod| pod.is_ready() && pod.meta.deleted.is_none())
+            || !pass.pod.is_some_and(|pod| pod.is_ready() && pod.meta.deletion_timestamp.is_none())
         {
             let report = Report::new(format!(
                 "the old driver no longer runs on {}, so there is nothing to go back to",

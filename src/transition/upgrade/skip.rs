@@ -1,7 +1,7 @@
 //! Sets and removes labels: the upgrade's skip label, and the one with which `run` marks a node as done.
 
 use super::drivers_on;
-use crate::actors::Ledger;
+use crate::claim::Ledger;
 use crate::plan::Draft;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Node, ObjectRef};

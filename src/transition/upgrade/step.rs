@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{choose_driver, effects, mind_the_controller, unfit};
-use crate::actors::ClaimId;
+use crate::claim::ClaimId;
 use crate::diagnose::Verdict;
 use crate::plan::Hint;
 use crate::rules::upgrade::{Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};

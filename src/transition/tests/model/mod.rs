@@ -11,7 +11,7 @@ use programs::Program::{self, Admin, DoomedNodeWright, Maintenance, NodeWright, 
 use stateright::{Checker, Model, Property};
 use world::{Setup, Step, World, Wrong};
 
-use crate::actors::Ledger;
+use crate::claim::Ledger;
 use crate::rules::upgrade::Driver::{Gpu, Ofed};
 
 const NO_LIFT: &str = "nodemaint never lifts a bit that another party holds";

@@ -58,10 +58,9 @@ impl Program {
                 State::CordonRequired => set_the_bit,
                 state => state == State::PodRestart,
             },
-            Program::Maintenance => objects
-                .maintenance
-                .as_ref()
-                .is_some_and(|found| found.phase >= MaintenancePhase::Cordon && found.meta.deleted.is_none()),
+            Program::Maintenance => objects.maintenance.as_ref().is_some_and(|found| {
+                found.phase >= MaintenancePhase::Cordon && found.meta.deletion_timestamp.is_none()
+            }),
             Program::NodeWright | Program::DoomedNodeWright => {
                 objects.has_nodewright && objects.node.meta.annotation(KEY).is_some()
             }
@@ -98,7 +97,7 @@ impl Program {
                     let record = found.meta.annotation(RECORD);
                     let is_its_own = record.map_or(!on, |value| value == "false");
                     match found.phase {
-                        _ if found.meta.deleted.is_some() => {
+                        _ if found.meta.deletion_timestamp.is_some() => {
                             vec![bit(false).filter(|_| record == Some("false")), Some(Patch::Finalize)]
                         }
                         MaintenancePhase::Scheduled => vec![Some(Patch::Phase(MaintenancePhase::Cordon))],

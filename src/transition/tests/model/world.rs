@@ -4,7 +4,7 @@ use super::clients::{Client, Phase, Verb};
 use super::memo::recall;
 use super::objects::{Objects, Shared};
 use super::programs::{Patch, Program};
-use crate::actors::hold::ANNOTATION;
+use crate::claim::hold::ANNOTATION;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::Kind;
 use crate::testing::objects::maintenance_operator;

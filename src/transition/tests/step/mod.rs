@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use cluster::{Case, Other, busy_node, cases, cooperate, in_mode};
 use proptest::prelude::*;
 
-use crate::actors::hold::ANNOTATION;
+use crate::claim::hold::ANNOTATION;
 use crate::diagnose::Verdict;
 use crate::plan::{Edit, Write};
 use crate::rules::upgrade::{Driver, EDGES, Mark, State};

@@ -1,0 +1,219 @@
+//! Holds: named claims of people and runbooks, all kept in one versioned annotation.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::manager::WriterKind;
+use super::{Claim, ClaimId, NeedsCordon, Subject};
+use crate::plan::Draft;
+use crate::snapshot::Meta;
+use crate::words::{age, span};
+
+pub(crate) const ANNOTATION: &str = "kubectl-nodemaint/holds";
+const VERSION: u32 = 1;
+/// How long after our cordon its taint may be dated, clock skew included. A later one is a new cordon.
+const TAINT_DELAY: SignedDuration = SignedDuration::from_mins(1);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Hold {
+    pub holder: String,
+    pub reason: String,
+    /// The API user who took it.
+    pub user: String,
+    pub since: Timestamp,
+    /// Only raises a finding; it never uncordons.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Timestamp>,
+    /// The holder is done, but the bit could not be lifted or handed over yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub released: bool,
+    /// Autoscalers are kept from deleting the node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_node: bool,
+    /// On a pool: the nodes for which `--pause-pool` took it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub nodes: BTreeSet<String>,
+    /// On a pool: it ends with the last of `nodes`, since `pool pause` did not take it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_for_nodes: bool,
+}
+
+/// A bit that a controller had set, and that is the holds' until its writer changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Takeover {
+    /// The field manager; empty if there was none.
+    pub writer: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_at: Option<Timestamp>,
+    /// The claims that explained it.
+    pub from: Vec<String>,
+}
+
+/// The annotation's content.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Ledger {
+    version: u32,
+    pub holds: Vec<Hold>,
+    /// When a hold set the bit. `managedFields` may not show it: the server keeps none for an object
+    /// that has lost them, and folds old entries into one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub takeover: Option<Takeover>,
+    /// The claims whose "was already cordoned" record a hold has set.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub told: BTreeSet<String>,
+    /// Keys of the skip labels that a hold has set.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub labels: BTreeSet<String>,
+    /// Keys of the autoscaler opt-outs that a hold has set.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub annotations: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum LedgerError {
+    #[error("the annotation {ANNOTATION} is of version {0}, which needs a newer nodemaint")]
+    Newer(u64),
+    #[error("the annotation {ANNOTATION} is damaged ({0})")]
+    Damaged(String),
+}
+
+/// As Kubernetes writes times.
+pub(crate) fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+impl Hold {
+    pub fn new(holder: &str, reason: &str, user: &str, since: Timestamp) -> Self {
+        Hold {
+            holder: holder.to_owned(),
+            reason: reason.to_owned(),
+            user: user.to_owned(),
+            since,
+            expires: None,
+            released: false,
+            keep_node: false,
+            nodes: BTreeSet::new(),
+            only_for_nodes: false,
+        }
+    }
+
+    pub fn id(&self) -> ClaimId {
+        ClaimId::Hold(self.holder.clone())
+    }
+
+    pub fn is_expired(&self, now: Timestamp) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+
+    pub fn claim(&self, now: Timestamp) -> Claim {
+        let by = if self.user == self.holder { String::new() } else { format!(" by {}", self.user) };
+        let expiry = match self.expires {
+            Some(expires) if self.is_expired(now) => format!(", expired {} ago", age(now, expires)),
+            Some(expires) => format!(", expires in {}", span(expires.duration_since(now))),
+            None => String::new(),
+        };
+        let evidence = format!("\"{}\", taken {} ago{by}{expiry}", self.reason, age(now, self.since));
+        let claim = Claim::active(self.id(), evidence).needing(NeedsCordon::Always);
+        Claim { since: Some(self.since), ..claim.waiting_for(format!("{} to release it", self.holder)) }
+    }
+}
+
+impl Ledger {
+    pub fn of(meta: &Meta) -> Result<Ledger, LedgerError> {
+        meta.annotation(ANNOTATION).map_or_else(|| Ok(Ledger::default()), Ledger::parse)
+    }
+
+    pub fn parse(text: &str) -> Result<Ledger, LedgerError> {
+        let damaged = |error: serde_json::Error| LedgerError::Damaged(error.to_string());
+        let value: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
+        match value.get("version").and_then(serde_json::Value::as_u64) {
+            Some(1) => serde_json::from_value(value).map_err(damaged),
+            Some(newer @ 2..) => Err(LedgerError::Newer(newer)),
+            _ => Err(LedgerError::Damaged("it has no version".to_owned())),
+        }
+    }
+
+    /// Writes this ledger over the object's, or removes the annotation when no hold is left.
+    pub fn store(&self, meta: &Meta) -> Draft {
+        let current = Ledger { version: VERSION, ..self.clone() };
+        if Ledger::of(meta).is_ok_and(|stored| stored == current) && !self.holds.is_empty() {
+            return Draft::default();
+        }
+        let text = serde_json::to_string(&current).ok().filter(|_| !self.holds.is_empty());
+        Draft::default().annotation(meta, ANNOTATION, text.as_deref())
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Hold> {
+        self.holds.iter().filter(|hold| !hold.released)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.active().next().is_some()
+    }
+
+    pub fn held_by(&self, holder: &str) -> Option<&Hold> {
+        self.active().find(|hold| hold.holder == holder)
+    }
+
+    pub fn has_told(&self, id: &ClaimId) -> bool {
+        !self.told.is_empty() && self.told.contains(&id.to_string())
+    }
+
+    /// Notes that a party has given up the bit that was taken over from it.
+    pub fn forget(&mut self, id: &ClaimId) {
+        if let Some(takeover) = &mut self.takeover {
+            takeover.from.retain(|from| *from != id.to_string());
+        }
+    }
+
+    /// Whether the bit is the holds': we set it, or took it over and nobody has set it anew since.
+    pub fn covers(&self, subject: Subject) -> bool {
+        let bit = subject.bit();
+        let taken = |takeover: &Takeover| {
+            takeover.writer == bit.manager().unwrap_or_default()
+                && takeover.set_at.is_none_or(|then| subject.set_at() == Some(then))
+        };
+        let is_ours = match WriterKind::of(bit.manager()) {
+            WriterKind::Nodemaint => true,
+            WriterKind::Erased => self.set_at.is_some_and(|ours| {
+                subject.set_at().is_none_or(|taint| taint.duration_since(ours) <= TAINT_DELAY)
+            }),
+            _ => false,
+        };
+        bit.on && !self.holds.is_empty() && (is_ours || self.takeover.as_ref().is_some_and(taken))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Clusters keep these annotations across releases, so this text must always open.
+    const VERSION_1: &str = concat!(
+        r#"{"version":1,"holds":[{"holder":"runbook","reason":"firmware","user":"ci","since":"2026-12-01T10:00:00Z","#,
+        r#""expires":"2026-12-02T10:00:00Z","released":true,"keepNode":true,"nodes":["gpu-1"],"onlyForNodes":true}],"#,
+        r#""setAt":"2026-12-01T10:00:00Z","takeover":{"writer":"manager","setAt":"2026-12-01T09:00:00Z","from":["upgrade/ofed"]},"#,
+        r#""told":["upgrade/ofed"],"labels":["nvidia.com/gpu-driver-upgrade.skip"],"#,
+        r#""annotations":["karpenter.sh/do-not-disrupt"]}"#
+    );
+
+    #[test]
+    fn a_version_1_annotation_opens_whole() {
+        assert_eq!(serde_json::to_string(&Ledger::parse(VERSION_1).unwrap()).unwrap(), VERSION_1);
+    }
+
+    #[test]
+    fn a_newer_annotation_is_told_from_a_damaged_one() {
+        assert_eq!(Ledger::parse(r#"{"version":2,"holds":7}"#), Err(LedgerError::Newer(2)));
+        for text in ["", "{", "[]", r#"{"holds":[]}"#, r#"{"version":1}"#, r#"{"version":1,"holds":[{}]}"#] {
+            assert!(matches!(Ledger::parse(text), Err(LedgerError::Damaged(_))), "{text}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A controller that could lift the bit, and how to tell it not to.
+
+use super::{Claim, ClaimId};
+use crate::plan::Draft;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It has no work here, but would not notice a cordon when it gets some.
+    Idle,
+    Queued,
+    AtWork,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Uncordoner {
+    pub id: ClaimId,
+    pub stage: Stage,
+    /// The claims that end when it is done.
+    pub speaks_for: Vec<ClaimId>,
+    /// Its field manager: a bit by that writer is its own without a record of ours.
+    pub manager: &'static str,
+    /// Makes it leave the bit on. Empty if it will already; `None` if it cannot be told.
+    pub keep: Option<Draft>,
+    /// Makes it lift the bit when it is done.
+    pub hand_over: Draft,
+    /// Whether it does lift the bit after `hand_over`.
+    pub lifts: bool,
+    /// As things stand, it lifts whatever bit it finds when it is done.
+    pub will_uncordon: bool,
+}
+
+impl Uncordoner {
+    /// One that has a record, which `keep` sets and `hand_over` resets.
+    pub fn with_record(
+        id: ClaimId,
+        stage: Stage,
+        manager: &'static str,
+        keep: Draft,
+        hand_over: Draft,
+    ) -> Self {
+        let will_uncordon = stage == Stage::AtWork && !keep.is_empty();
+        Uncordoner {
+            keep: Some(keep),
+            hand_over,
+            will_uncordon,
+            ..Uncordoner::cannot_be_told(id, stage, manager)
+        }
+    }
+
+    /// One that lifts the bit when it is done, whoever set it.
+    pub fn cannot_be_told(id: ClaimId, stage: Stage, manager: &'static str) -> Self {
+        let (speaks_for, will_uncordon) = (vec![id.clone()], stage == Stage::AtWork);
+        Uncordoner {
+            id,
+            stage,
+            speaks_for,
+            manager,
+            keep: None,
+            hand_over: Draft::default(),
+            lifts: true,
+            will_uncordon,
+        }
+    }
+
+    /// One that leaves the bit on whatever happens.
+    pub fn never_uncordons(id: ClaimId, manager: &'static str) -> Self {
+        Uncordoner {
+            lifts: false,
+            ..Uncordoner::with_record(id, Stage::AtWork, manager, Draft::default(), Draft::default())
+        }
+    }
+}
+
+/// The claims whose party is at work, or may be.
+pub(crate) fn live(claims: &[Claim]) -> impl Iterator<Item = &Claim> {
+    claims.iter().filter(|claim| !claim.is_orphaned())
+}

@@ -1,0 +1,216 @@
+//! Gathers the objects of all files, keeping the newest of each.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use jiff::Timestamp;
+
+use super::coverage::{self, FileNotes};
+use super::error::{DumpError, Failure, Fault};
+use super::layout::Place;
+use super::limits::{self, Limit};
+use super::{Dump, Skipped};
+use crate::decode::RawObject;
+use crate::fields::REDACTED;
+use crate::snapshot::{GapCause, Kind, Object, ObjectRef, Query, Snapshot};
+
+/// More would bury the answer.
+const MOST_WARNINGS: usize = 20;
+
+#[derive(Default)]
+pub(super) struct Collector {
+    /// Of the file that is being read.
+    pub file: FileNotes,
+    pub copied_by_aliases: usize,
+    objects: BTreeMap<ObjectRef, Kept>,
+    files: Vec<FileNotes>,
+    files_found: usize,
+    objects_found: usize,
+    /// Kinds of which some object could not be read, so that none can be proved absent.
+    damaged: BTreeMap<Kind, String>,
+    skipped: Vec<Skipped>,
+    warnings: Vec<String>,
+    unshown_warnings: usize,
+}
+
+struct Kept {
+    object: Object,
+    newest: Option<Timestamp>,
+    has_managed_fields: bool,
+}
+
+impl Kept {
+    fn is_newer_than(&self, other: &Kept) -> bool {
+        let version = |kept: &Kept| kept.object.meta().resource_version.parse::<u64>().ok();
+        let by_version = version(self).zip(version(other)).map(|(mine, theirs)| mine.cmp(&theirs));
+        let detail = |kept: &Kept| (kept.has_managed_fields, version(kept).is_some());
+        // Only managedFields can make two copies of one version differ in their newest time.
+        let by_age = by_version.unwrap_or_else(|| self.newest.cmp(&other.newest));
+        by_age.then_with(|| detail(self).cmp(&detail(other))).is_gt()
+    }
+}
+
+impl Collector {
+    /// Whether a file that was found in a folder or an archive is worth opening.
+    pub fn admits(&mut self, place: &Place, is_regular: bool) -> Result<bool, DumpError> {
+        self.files_found += 1;
+        if self.files_found > limits::FILES {
+            return place.blame(Err(Fault::Limit(Limit::Files)));
+        }
+        match (is_regular, place.is_log()) {
+            (true, false) => return Ok(true),
+            (true, true) => self.skip(place, "a log"),
+            (false, _) => self.skip(place, "a link or a special file"),
+        }
+        Ok(false)
+    }
+
+    pub fn skip(&mut self, place: &Place, why: impl Into<String>) {
+        self.skipped.push(Skipped { name: place.name.clone(), why: why.into() });
+    }
+
+    pub fn open(&mut self, place: &Place) {
+        self.file = FileNotes { place: place.clone(), ..FileNotes::default() };
+    }
+
+    pub fn close(&mut self, why_if_useless: &str) {
+        let file = std::mem::take(&mut self.file);
+        if file.is_evidence() || file.describes_the_dump() {
+            self.files.push(file);
+        } else {
+            self.skip(&file.place, why_if_useless);
+        }
+    }
+
+    pub fn warn(&mut self, line: usize, text: &str) {
+        if self.warnings.len() < MOST_WARNINGS {
+            self.warnings.push(format!("{}, line {line}: {text}", self.file.place.name));
+        } else {
+            self.unshown_warnings += 1;
+        }
+    }
+
+    /// Adds an object that is in no list.
+    pub fn add(&mut self, raw: RawObject, line: usize) -> Result<(), Failure> {
+        if let Some(ObjectRef { kind, namespace, .. }) = self.add_item(raw, None, line)? {
+            self.file.loose.insert((kind, namespace));
+        }
+        Ok(())
+    }
+
+    /// Adds an object if it is of a kind that is read. `implied` stands in for a missing kind.
+    pub fn add_item(
+        &mut self,
+        raw: RawObject,
+        implied: Option<Kind>,
+        line: usize,
+    ) -> Result<Option<ObjectRef>, Failure> {
+        self.count(&raw, line)?;
+        let kind = match raw.kind_name() {
+            "" if raw.has_node_info() || self.file.place.is_insights_node() => Some(Kind::Node),
+            "" => implied,
+            name if name.eq_ignore_ascii_case("node") && raw.has_node_info() => Some(Kind::Node),
+            name if raw.api_version().is_empty() => {
+                implied.iter().chain(Kind::ALL).copied().find(|kind| kind.resource().kind == name)
+            }
+            _ => raw.kind(),
+        };
+        let Some(kind) = kind else {
+            self.file.note_foreign(&raw);
+            return Ok(None);
+        };
+        let (newest, has_managed_fields) = (raw.newest_time(), raw.has_managed_fields());
+        self.file.newest = self.file.newest.max(newest);
+        self.file.has_read_kinds = true;
+        let mut object = match raw.into_object(kind) {
+            Ok(object) => object,
+            // Every answer starts from the nodes, so there is no partial one without this node.
+            Err(error) if kind == Kind::Node => return Err(Fault::Object(error).at(line)),
+            Err(error) => {
+                self.damage(kind, line, &error.to_string());
+                return Ok(None);
+            }
+        };
+        if object.meta().name.contains(REDACTED) || object.node().contains(REDACTED) {
+            if kind != Kind::Node && !self.damaged.contains_key(&kind) {
+                self.damage(kind, line, &format!("names in {} are redacted", kind.qualified()));
+            }
+            // Objects whose names were all replaced by the same word are still different objects.
+            let meta = object.meta_mut();
+            if meta.name.contains(REDACTED) {
+                meta.name = format!("{}-{}", meta.name, meta.uid);
+            }
+        }
+        let reference = object.meta().reference();
+        self.keep(Kept { object, newest, has_managed_fields });
+        Ok(Some(reference))
+    }
+
+    /// Adds an object of a snapshot file.
+    pub fn restore(&mut self, object: Object) -> Result<(), Failure> {
+        self.check_room(0)?;
+        self.objects_found += 1;
+        self.keep(Kept { object, newest: None, has_managed_fields: true });
+        Ok(())
+    }
+
+    pub fn check_room(&self, waiting: usize) -> Result<(), Fault> {
+        if self.objects_found + waiting < limits::OBJECTS {
+            Ok(())
+        } else {
+            Err(Fault::Limit(Limit::Objects))
+        }
+    }
+
+    fn count(&mut self, raw: &RawObject, line: usize) -> Result<(), Failure> {
+        self.check_room(0)?;
+        if raw.name().is_empty() {
+            self.file.other_documents += 1;
+        } else {
+            self.file.objects += 1;
+            self.objects_found += 1;
+        }
+        if self.file.other_documents > limits::OTHER_DOCUMENTS {
+            return Err(Fault::Limit(Limit::OtherDocuments).at(line));
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, new: Kept) {
+        match self.objects.entry(new.object.meta().reference()) {
+            Entry::Occupied(old) if old.get().is_newer_than(&new) => {}
+            Entry::Occupied(mut old) => drop(old.insert(new)),
+            Entry::Vacant(slot) => drop(slot.insert(new)),
+        }
+    }
+
+    fn damage(&mut self, kind: Kind, line: usize, why: &str) {
+        self.warn(line, why);
+        self.damaged.entry(kind).or_insert_with(|| format!("{}, line {line}: {why}", self.file.place.name));
+    }
+
+    pub fn finish(mut self) -> Result<Dump, DumpError> {
+        if !self.objects.keys().any(|object| object.kind == Kind::Node) {
+            return Err(DumpError::NoNodes { skipped: self.skipped });
+        }
+        let with_bits = || self.objects.values().filter_map(|kept| Some((kept.object.bit()?, kept)));
+        let lacks_managed_fields =
+            with_bits().any(|(bit, _)| bit.on) && !with_bits().any(|(_, kept)| kept.has_managed_fields);
+
+        let mut snapshot = Snapshot::new(coverage::capture_time(&self.files));
+        snapshot.sealed = true;
+        for (query, failure) in coverage::answered(&self.files) {
+            if !self.damaged.contains_key(&query.kind) {
+                snapshot.record(query, failure);
+            }
+        }
+        for (kind, why) in self.damaged {
+            snapshot.record(Query::all(kind), Some(GapCause::Failed(why)));
+        }
+        self.objects.into_values().for_each(|kept| snapshot.add(kept.object));
+        if self.unshown_warnings > 0 {
+            self.warnings.push(format!("and {} more warnings", self.unshown_warnings));
+        }
+        Ok(Dump { snapshot, skipped: self.skipped, lacks_managed_fields, warnings: self.warnings })
+    }
+}

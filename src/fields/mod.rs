@@ -1,0 +1,12 @@
+//! Keeps the wanted fields of a JSON or YAML object, and gives typed access to them.
+//!
+//! It takes two steps, since a dump may name an object's kind last. `prune` keeps the fields of a
+//! `shape`, whatever they hold. A kind then reads the `tree`, and only there is a bad field an error.
+
+mod prune;
+mod shape;
+mod tree;
+
+pub(crate) use prune::prune;
+pub(crate) use shape::{Fields, PRESENCE, SCALARS, Shape, fields, record, records, union};
+pub(crate) use tree::{Malformed, REDACTED, Read, Tree};

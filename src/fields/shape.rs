@@ -1,0 +1,52 @@
+//! Describes the fields to keep. All others are skipped unread.
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shape {
+    Scalar,
+    Record(Fields),
+    List(&'static Shape),
+    /// A map of strings, less the entries whose key fails the test.
+    Strings(fn(&str) -> bool),
+    /// A map whose values do not matter.
+    Keys,
+}
+
+pub(crate) type Fields = &'static [(&'static str, Shape)];
+
+/// Lists fields as `name` for a scalar, or `name: SHAPE`.
+macro_rules! fields {
+    (@shape) => { $crate::fields::Shape::Scalar };
+    (@shape $shape:expr) => { $shape };
+    ($($name:literal $(: $shape:expr)?),* $(,)?) => { &[$(($name, $crate::fields::fields!(@shape $($shape)?))),*] };
+}
+
+macro_rules! record {
+    ($($fields:tt)*) => { $crate::fields::Shape::Record($crate::fields::fields![$($fields)*]) };
+}
+
+macro_rules! records {
+    ($($fields:tt)*) => { $crate::fields::Shape::List(&$crate::fields::record![$($fields)*]) };
+}
+
+pub(crate) use {fields, record, records};
+
+pub(crate) const PRESENCE: Shape = Shape::Record(&[]);
+pub(crate) const SCALARS: Shape = Shape::List(&Shape::Scalar);
+
+/// Every field of `all`, with the shapes of those that share a name joined. Call it once: it leaks.
+pub(crate) fn union(all: impl IntoIterator<Item = Fields>) -> Fields {
+    let mut joined: Vec<(&str, Shape)> = Vec::new();
+    for &(name, shape) in all.into_iter().flatten() {
+        let known = joined.iter().position(|(known, _)| *known == name).map(|at| joined.remove(at).1);
+        joined.push((name, join(known.unwrap_or(shape), shape)));
+    }
+    joined.leak()
+}
+
+fn join(one: Shape, other: Shape) -> Shape {
+    match (one, other) {
+        (Shape::Record(one), Shape::Record(other)) => Shape::Record(union([one, other])),
+        (Shape::List(one), Shape::List(other)) => Shape::List(Box::leak(Box::new(join(*one, *other)))),
+        _ => one,
+    }
+}

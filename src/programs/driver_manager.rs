@@ -1,0 +1,141 @@
+//! k8s-driver-manager: the init container of GPU driver pods, at work only until it completes.
+
+use crate::claim::manager::wrote_with;
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Subject, Uncordoner};
+use crate::plan::Draft;
+use crate::rules::upgrade::{Driver, driver_pod};
+use crate::snapshot::{Container, Gap, Node, Pod, View};
+use crate::words::count;
+
+const MANAGER: &str = "driver-manager";
+const CONTAINER: &str = "k8s-driver-manager";
+/// `true` or `false`: was the node cordoned already.
+const RECORD: &str = "nvidia.com/driver-manager.node-initial-state.unschedulable";
+const CLAIM: &str = "nvidia.com/gpu-driver-manager.node-cordoned";
+/// Where the upgrade controller is on, driver-manager leaves the cordon to it.
+const UPGRADES_ENABLED: &str = "nvidia.com/gpu-driver-upgrade-enabled";
+pub(super) const ANNOTATIONS: &[&str] = &[RECORD, CLAIM, UPGRADES_ENABLED];
+
+pub(super) const EVICTS_GPU_PODS: &str = "ENABLE_GPU_POD_EVICTION";
+pub(super) const DRAINS: &str = "ENABLE_AUTO_DRAIN";
+
+const PAUSED: &str = "paused-for-driver-upgrade";
+
+pub(super) struct DriverManager;
+
+/// The driver pod whose driver-manager has yet to complete.
+pub(crate) fn unfinished<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Option<(&'a Pod, &'a Container)> {
+    pods.into_iter().filter(|pod| !pod.is_finished()).find_map(|pod| {
+        let manager = pod.init_containers.iter().find(|container| container.name == CONTAINER)?;
+        (!manager.completed).then_some((pod, manager))
+    })
+}
+
+/// Otherwise it does not touch the cordon either.
+fn evicts(pod: &Pod) -> bool {
+    let is = |name, value| pod.env.get(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
+    !is(EVICTS_GPU_PODS, "false") || is(DRAINS, "true")
+}
+
+/// Looks at all the node's pods: a driver pod's labels differ between releases.
+pub(crate) fn at_work<'a>(node: &Node, view: &View<'a>) -> Result<Option<(&'a Pod, &'a Container)>, Gap> {
+    let pods = view.pods_on(node.name());
+    match unfinished(pods.items) {
+        None => pods.gap.map_or(Ok(None), Err),
+        found => Ok(found),
+    }
+}
+
+/// The labels that keep operands off the node, each with the value that it had before.
+pub(crate) fn paused_operands(node: &Node) -> impl Iterator<Item = (&str, &str)> {
+    node.meta.labels.iter().filter_map(|(key, value)| match value.strip_suffix(PAUSED)? {
+        "" => Some((key, "true")),
+        before => Some((key, before.strip_suffix('_')?)),
+    })
+}
+
+/// Restores the operands that a driver-manager which is no longer at work left paused.
+pub(crate) fn resume_operands(node: &Node, view: &View) -> Draft {
+    if paused_operands(node).next().is_none() || !matches!(at_work(node, view), Ok(None)) {
+        return Draft::default();
+    }
+    let resume = |(key, before)| Draft::default().label(&node.meta, key, Some(before));
+    paused_operands(node)
+        .map(resume)
+        .collect::<Draft>()
+        .because("driver-manager paused it, and is not running here")
+}
+
+impl Actor<Node> for DriverManager {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        let claimed = node.meta.annotation(CLAIM) == Some("true");
+        // A record that a hold has turned to `true` still stands for its claim.
+        let ledger = cx.ledger;
+        let told = ledger.has_told(&ClaimId::DriverManager)
+            && (ledger.is_held() || ledger.covers(Subject::Node(node)));
+        let recorded = node.meta.annotation(RECORD).is_some_and(|value| value == "false" || told);
+        let wrote = node.bit.written_by(MANAGER);
+        let sign = match () {
+            () if wrote => "it set the cordon",
+            () if claimed => "its claim on the cordon is left",
+            () if recorded => "its \"was schedulable\" record is left",
+            () => return Vec::new(),
+        };
+        let claim = match at_work(node, cx.view) {
+            Ok(Some((pod, container))) => {
+                let sign = if wrote { sign } else { "it marked the node" };
+                let restarts = match container.restarts {
+                    0 => String::new(),
+                    restarts => format!(", after {}", count(restarts as usize, "restart")),
+                };
+                Claim::active(
+                    ClaimId::DriverManager,
+                    format!("{sign}; it is at work in pod {}{restarts}", pod.meta.name),
+                )
+                .draining(evicts(pod))
+            }
+            other => Claim::judged(
+                ClaimId::DriverManager,
+                sign,
+                other.map(|_| Some("it is not running here".to_owned())),
+            ),
+        };
+        let account = match wrote {
+            true if !claimed && !recorded => SetTheCordon::ByName,
+            _ => SetTheCordon::when(wrote || (claimed && wrote_with(&node.bit, CLAIM))),
+        };
+        let cleanup =
+            Draft::default().annotation(&node.meta, CLAIM, None).annotation(&node.meta, RECORD, None);
+        // The record may be written before the cordon; the claim only with it.
+        let claim = claim.accounting(account).needs_the_bit_if(claimed).cleared_by(cleanup);
+        vec![claim.waiting_for("the old driver to be unloaded")]
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
+        let record = node.meta.annotation(RECORD);
+        let is_running = || {
+            let pod = driver_pod(Driver::Gpu, node.name(), cx.view);
+            unfinished(pod.ok().flatten()).is_some_and(|(pod, _)| evicts(pod))
+        };
+        let may_cordon =
+            node.meta.annotation(UPGRADES_ENABLED).is_none() && !Driver::Gpu.state(node).claims_the_node();
+        if crate::claim::uncordoner::live(claims).next().is_none()
+            && !((may_cordon || record.is_some()) && cx.view.optional(is_running))
+        {
+            return Vec::new();
+        }
+        let set = |value| Draft::default().annotation(&node.meta, RECORD, Some(value));
+        vec![if record.is_some() && node.meta.annotation(CLAIM).is_none() {
+            Uncordoner::with_record(ClaimId::DriverManager, Stage::AtWork, MANAGER, set("true"), set("false"))
+        } else {
+            Uncordoner::cannot_be_told(ClaimId::DriverManager, Stage::AtWork, MANAGER)
+        }]
+    }
+
+    fn leftovers(&self, node: &Node, cx: &ActorContext) -> Draft {
+        if node.meta.annotation(RECORD) != Some("true") || !matches!(at_work(node, cx.view), Ok(None)) {
+            return Draft::default();
+        }
+        Draft::default().annotation(&node.meta, RECORD, None).because("driver-manager is not running here")
+    }
+}

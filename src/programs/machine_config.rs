@@ -1,0 +1,59 @@
+//! OpenShift's machine config operator on a node. It keeps no record and has no opt-out.
+
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Uncordoner};
+use crate::rules::pool::{DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
+use crate::snapshot::Node;
+use crate::words::excerpt;
+
+const ID: ClaimId = ClaimId::MachineConfig;
+const CONTROLLER: &str = "machine-config-controller";
+/// Before 4.11 the daemon cordoned by itself.
+const DAEMON: &str = "machine-config-daemon";
+
+pub(super) struct MachineConfigOperator;
+
+impl Actor<Node> for MachineConfigOperator {
+    fn claims(&self, node: &Node, _cx: &ActorContext) -> Vec<Claim> {
+        let wrote = node.bit.written_by(CONTROLLER) || node.bit.written_by(DAEMON);
+        let config = node.meta.annotation(DESIRED_CONFIG).unwrap_or("a new config");
+        let state = node.meta.annotation(STATE).unwrap_or("Done");
+        let (doing, waits_for) = match request(node) {
+            Some(Request::Drain { done: false }) if !node.bit.on => {
+                ("wants to drain the node for", "the drain")
+            }
+            Some(Request::Drain { done: false }) => ("is draining the node for", "the drain to finish"),
+            Some(Request::Drain { done: true }) => ("has drained the node for", "the update and the reboot"),
+            Some(Request::Uncordon { done: false }) if node.bit.on => {
+                ("is about to uncordon after", "its controller to uncordon")
+            }
+            None if state != "Done" && node.bit.on => {
+                ("is updating the node to", "the update and the reboot")
+            }
+            _ if wrote && is_mid_update(node) => ("is updating the node to", "the update and the reboot"),
+            _ if wrote => {
+                let claim = Claim::orphaned(ID, "it set the cordon; its update of this node is over");
+                return vec![claim.accounting(SetTheCordon::ByName)];
+            }
+            _ => return Vec::new(),
+        };
+        let trouble = match node.meta.annotation(REASON) {
+            _ if !is_degraded(node) => String::new(),
+            Some(reason) if !reason.is_empty() => format!("; {state}: {}", excerpt(reason)),
+            _ => format!("; {state}"),
+        };
+        let claim = Claim::active(ID, format!("it {doing} {config}{trouble}")).waiting_for(waits_for);
+        let claim = claim.draining(request(node) == Some(Request::Drain { done: false }));
+        // Until the drain is acknowledged or has failed, the controller has yet to cordon, or cordons again.
+        let needs = matches!(request(node), Some(Request::Drain { done }) if done || is_degraded(node));
+        vec![claim.accounting(SetTheCordon::when(wrote)).needs_the_bit_if(needs)]
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
+        let stage = match claims.iter().any(Claim::is_active) {
+            true => Stage::AtWork,
+            false if is_mid_update(node) => Stage::Queued,
+            false => return Vec::new(),
+        };
+        vec![Uncordoner { will_uncordon: true, ..Uncordoner::cannot_be_told(ID, stage, CONTROLLER) }]
+    }
+}

@@ -1,0 +1,125 @@
+//! NVIDIA's NodeMaintenance on a node. The operator leaves no marker there, only on the object.
+
+use super::requestor::{Program, RequestorStatus, Work, requestor_statuses};
+use crate::claim::manager::SHARED_MANAGER;
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, NeedsCordon, SetTheCordon, Stage, Uncordoner};
+use crate::plan::Draft;
+use crate::rules::controller::Controller;
+use crate::rules::maintenance::{RECORD, on_node};
+use crate::rules::upgrade::{Driver, Mark};
+use crate::snapshot::{Maintenance, MaintenancePhase, Node, View};
+use crate::words::{join, some_of};
+
+pub(super) struct MaintenanceOperator;
+
+pub(crate) fn id_of(maintenance: &Maintenance) -> ClaimId {
+    ClaimId::Maintenance {
+        namespace: maintenance.meta.namespace.clone(),
+        name: maintenance.meta.name.clone(),
+    }
+}
+
+/// Makes the operator leave the cordon on when the object goes.
+pub(crate) fn keep_cordon(maintenance: &Maintenance) -> Draft {
+    if maintenance.cordon { record(maintenance, Some("true")) } else { Draft::default() }
+}
+
+fn record(maintenance: &Maintenance, value: Option<&str>) -> Draft {
+    Draft::default().annotation(&maintenance.meta, RECORD, value)
+}
+
+fn judge(maintenance: &Maintenance, requestor_statuses: &[RequestorStatus]) -> Claim {
+    let (id, phase) = (id_of(maintenance), format!("{:?}", maintenance.phase));
+    let phase = if maintenance.is_terminating() { format!("{phase}, being deleted") } else { phase };
+    let wanting: Vec<_> = requestor_statuses
+        .iter()
+        .filter(|one| matches!(one.work, Work::Ongoing(_) | Work::Presumed))
+        .collect();
+    if !wanting.is_empty() {
+        let names = some_of(wanting.iter().map(|one| one.id));
+        let waits_for = match maintenance.phase {
+            MaintenancePhase::Draining if !maintenance.waits_for_eviction.is_empty() => {
+                format!("the eviction of {}", some_of(&maintenance.waits_for_eviction))
+            }
+            MaintenancePhase::Cordon | MaintenancePhase::Draining => {
+                "the maintenance operator to drain the node".to_owned()
+            }
+            MaintenancePhase::WaitForPodCompletion => "pods to finish".to_owned(),
+            _ => format!("{names} to finish"),
+        };
+        return Claim::active(id, format!("{phase}; requested by {names}")).waiting_for(waits_for);
+    }
+    let reasons = requestor_statuses.iter().map(|one| match &one.work {
+        Work::Unread(gap) => Err(gap.clone()),
+        Work::Over(why) => Ok(format!("{}: {why}", one.id)),
+        _ => Ok(one.id.to_owned()),
+    });
+    let over = reasons
+        .collect::<Result<Vec<_>, _>>()
+        .map(|all| Some(format!("no requestor is at work ({})", join(all))));
+    Claim::judged(id, phase, over)
+}
+
+fn claim(maintenance: &Maintenance, node: &Node, cx: &ActorContext) -> Claim {
+    let claim = judge(maintenance, &requestor_statuses(maintenance, cx.view));
+    let told = cx.ledger.has_told(&claim.id);
+    let recorded_on = maintenance.meta.annotation(RECORD) == Some("true");
+    let need = match maintenance.cordon {
+        true if maintenance.phase > MaintenancePhase::Cordon || recorded_on => NeedsCordon::Always,
+        true => NeedsCordon::WhileOn,
+        false => NeedsCordon::Never,
+    };
+    let operator_is_there = || !matches!(Controller::MaintenanceOperator.is_gone(cx.view), Ok(true));
+    Claim {
+        account: SetTheCordon::when(maintenance.will_uncordon() && node.bit.written_by(SHARED_MANAGER)),
+        drains: maintenance.phase == MaintenancePhase::Draining,
+        found_bit_on: recorded_on && !told,
+        lifts_after_cleanup: claim.is_orphaned()
+            && maintenance.will_uncordon()
+            && maintenance.meta.has_finalizers
+            && operator_is_there(),
+        ..claim.needing(need).cleared_by(maintenance.leave(|_| true))
+    }
+}
+
+/// The claims of programs that hold the node through this object.
+fn spoken_for(maintenance: &Maintenance, node: &Node, view: &View) -> Vec<ClaimId> {
+    let drains =
+        requestor_statuses(maintenance, view).iter().any(|one| one.program == Some(Program::SriovDrain));
+    let upgrade = Driver::Ofed.has(Mark::RequestorMode, node).then_some(ClaimId::Upgrade(Driver::Ofed));
+    [Some(id_of(maintenance)), upgrade, drains.then_some(ClaimId::Sriov)].into_iter().flatten().collect()
+}
+
+impl Actor<Node> for MaintenanceOperator {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        let begun = on_node(node.name(), cx.view).items.into_iter().filter(|found| found.has_begun());
+        begun.map(|maintenance| claim(maintenance, node, cx)).collect()
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
+        let uncordoner = |maintenance: &Maintenance| {
+            let id = id_of(maintenance);
+            let (stage, hand_over) = match claims.iter().find(|claim| claim.id == id) {
+                None => (Stage::Queued, Draft::default()),
+                Some(claim) if claim.is_orphaned() => (Stage::Idle, Draft::default()),
+                Some(_) if maintenance.cordon => (Stage::AtWork, record(maintenance, Some("false"))),
+                Some(_) => (Stage::AtWork, Draft::default()),
+            };
+            Uncordoner {
+                speaks_for: spoken_for(maintenance, node, cx.view),
+                lifts: maintenance.cordon,
+                will_uncordon: maintenance.will_uncordon(),
+                ..Uncordoner::with_record(id, stage, SHARED_MANAGER, keep_cordon(maintenance), hand_over)
+            }
+        };
+        on_node(node.name(), cx.view).items.into_iter().map(uncordoner).collect()
+    }
+
+    fn records(&self, node: &Node, cx: &ActorContext) -> Draft {
+        let queued = on_node(node.name(), cx.view).items.into_iter().filter(|found| !found.has_begun());
+        let clear = queued
+            .filter(|found| found.meta.annotation(RECORD) == Some("true"))
+            .map(|found| record(found, None));
+        clear.collect::<Draft>().because("with it, the maintenance would drain without cordoning")
+    }
+}

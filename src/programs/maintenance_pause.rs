@@ -1,0 +1,64 @@
+//! The maintenance operator on a pool: it pauses the pool for as long as a member is in maintenance.
+
+use crate::claim::manager::{SHARED_MANAGER, wrote_with};
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, NeedsCordon, SetTheCordon, Stage, Uncordoner};
+use crate::plan::Draft;
+use crate::rules::maintenance::{POOL_LABEL, POOL_MARKER};
+use crate::snapshot::{Gap, Kind, Maintenance, Pool, View};
+use crate::words::some_of;
+
+const ID: ClaimId = ClaimId::MaintenanceOperator;
+
+pub(super) struct MaintenancePause;
+
+/// The objects labelled with this pool whose node still exists.
+fn in_pool<'a>(pool: &Pool, view: &View<'a>) -> Result<Vec<&'a Maintenance>, Gap> {
+    let all = view.all::<Maintenance>(Kind::Maintenance).complete()?;
+    let labelled = all.into_iter().filter(|found| found.meta.label(POOL_LABEL) == Some(pool.name()));
+    let nodes: Vec<_> =
+        labelled.map(|found| view.node(&found.node).known().map(|node| node.map(|_| found))).collect();
+    nodes.into_iter().filter_map(Result::transpose).collect()
+}
+
+fn marker(pool: &Pool, value: Option<&str>) -> Draft {
+    Draft::default().annotation(&pool.meta, POOL_MARKER, value)
+}
+
+impl Actor<Pool> for MaintenancePause {
+    fn claims(&self, pool: &Pool, cx: &ActorContext) -> Vec<Claim> {
+        let marked = pool.meta.annotation(POOL_MARKER) == Some("true");
+        // A hold takes the marker off. The maintenances that began under it still need the pause.
+        let counts = marked || cx.ledger.has_told(&ID);
+        let relies = |found: &&Maintenance| found.has_begun() && (pool.bit.on || !found.is_terminating());
+        let claim = match in_pool(pool, cx.view) {
+            Ok(found) if found.iter().any(|maintenance| counts || relies(maintenance)) => {
+                let nodes = some_of(found.iter().map(|maintenance| &maintenance.node));
+                Claim::active(ID, format!("it needs the pause for the maintenance of {nodes}"))
+                    .needing(NeedsCordon::Always)
+                    .waiting_for("the pool's last NodeMaintenance to be deleted")
+            }
+            Ok(_) if marked => {
+                Claim::orphaned(ID, "its marker is left; no NodeMaintenance of this pool names a node")
+            }
+            Err(gap) if counts => Claim::judged(ID, "it paused the pool", Err(gap)),
+            _ => return Vec::new(),
+        };
+        vec![
+            claim
+                .accounting(SetTheCordon::when(wrote_with(&pool.bit, POOL_MARKER)))
+                .cleared_by(marker(pool, None)),
+        ]
+    }
+
+    fn uncordoners(&self, pool: &Pool, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
+        let uncordoner = |claim: &Claim| {
+            let (stage, hand_over) = if claim.is_orphaned() {
+                (Stage::Idle, Draft::default())
+            } else {
+                (Stage::AtWork, marker(pool, Some("true")))
+            };
+            Uncordoner::with_record(ID, stage, SHARED_MANAGER, marker(pool, None), hand_over)
+        };
+        claims.iter().map(uncordoner).collect()
+    }
+}

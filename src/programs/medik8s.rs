@@ -1,0 +1,76 @@
+//! medik8s: its NodeMaintenance, and the taints with which it fences a node.
+
+use crate::claim::manager::{SHARED_MANAGER, wrote_with};
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, NeedsCordon, SetTheCordon, Stage, Uncordoner};
+use crate::plan::Draft;
+use crate::snapshot::{Kind, Lease, Medik8sMaintenance, Node, Query, View, Writer};
+use crate::words::excerpt;
+
+const ID: ClaimId = ClaimId::Medik8s;
+const DRAIN_TAINT: &str = "medik8s.io/drain";
+/// Admins set this too, so alone it is no claim.
+const EXCLUDE_LABEL: &str = "remediation.medik8s.io/exclude-from-remediation";
+const FENCES: [&str; 3] = [
+    "remediation.medik8s.io/self-node-remediation",
+    "remediation.medik8s.io/fence-agents-remediation",
+    OLD_FENCE,
+];
+/// Came with the bit, which it cleared whoever had set it.
+const OLD_FENCE: &str = "medik8s.io/remediation";
+
+pub(super) struct Medik8s;
+
+fn cleanup(node: &Node, view: &View) -> Draft {
+    let query = Query::all(Kind::Lease).within("medik8s-leases").named(&format!("node-{}", node.name()));
+    let lease = view
+        .optional(|| view.first::<Lease>(query))
+        .found()
+        .filter(|lease| lease.holder == "node-maintenance");
+    let draft = lease.map(|lease| Draft::default().delete(&lease.meta)).unwrap_or_default();
+    draft.untaint(node, DRAIN_TAINT).label(&node.meta, EXCLUDE_LABEL, None)
+}
+
+impl Actor<Node> for Medik8s {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        let tainted = node.taint(DRAIN_TAINT).is_some();
+        let marked_with_bit = wrote_with(&node.bit, EXCLUDE_LABEL) || wrote_with(&node.bit, Writer::TAINTS);
+        let account = SetTheCordon::when(tainted && node.bit.written_by(SHARED_MANAGER) && marked_with_bit);
+        let fence = FENCES.into_iter().find_map(|key| node.taint(key));
+        let found =
+            cx.view.on_node::<Medik8sMaintenance>(Kind::Medik8sMaintenance, node.name()).find(|_| true);
+        let claim = match (found.known(), fence) {
+            (Ok(Some(object)), _) => {
+                let (name, phase) = (&object.meta.name, &object.phase);
+                let claim = Claim::active(
+                    ID,
+                    format!("its NodeMaintenance {name} is {phase}: \"{}\"", excerpt(&object.reason)),
+                );
+                // In Failed it has uncordoned already, or never did.
+                let claim = if phase == "Failed" {
+                    claim.needing(NeedsCordon::Never)
+                } else {
+                    claim.needs_the_bit_if(tainted)
+                };
+                let claim = claim.draining(phase == "Running").waiting_for("someone to delete that object");
+                Claim { since: object.meta.creation_timestamp, ..claim }
+            }
+            (_, Some(fence)) => {
+                let claim = Claim::active(ID, format!("the node is fenced by the taint {}", fence.key));
+                let need = if fence.key == OLD_FENCE { NeedsCordon::WhileOn } else { NeedsCordon::Never };
+                Claim { since: fence.time_added, ..claim.needing(need).waiting_for("the remediation to end") }
+            }
+            (other, None) if tainted => {
+                let over = other.map(|_| Some("no NodeMaintenance of its own names the node".to_owned()));
+                Claim::judged(ID, format!("its taint {DRAIN_TAINT} is left"), over)
+                    .cleared_by(cleanup(node, cx.view))
+            }
+            _ => return Vec::new(),
+        };
+        vec![claim.accounting(account)]
+    }
+
+    fn uncordoners(&self, _node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
+        let lifting = claims.iter().filter(|claim| claim.holds_the_bit());
+        lifting.map(|_| Uncordoner::cannot_be_told(ID, Stage::AtWork, SHARED_MANAGER)).collect()
+    }
+}

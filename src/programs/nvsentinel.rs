@@ -1,0 +1,115 @@
+//! NVSentinel: it quarantines nodes with hardware faults. Any uncordon cancels the repair.
+
+use serde_json::Value;
+
+use crate::claim::manager::wrote_with;
+use crate::claim::uncordoner::live;
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, ClaimState, NeedsCordon, SetTheCordon, Stage, Uncordoner,
+};
+use crate::plan::Draft;
+use crate::snapshot::Node;
+use crate::words::some_of;
+
+const ID: ClaimId = ClaimId::NvSentinel;
+const MANAGERS: [&str; 2] = ["fault-quarantine", "fault-quarantine-module"];
+const FAULTS: &str = "quarantineHealthEvent";
+const CORDONED: &str = "quarantineHealthEventIsCordoned";
+const RECORD: &str = "quarantineHealthEventCordonPreExisting";
+const VALIDATION: &str = "nvsentinel.nvidia.com/validation-session";
+pub(super) const ANNOTATIONS: &[&str] = &[FAULTS, CORDONED, RECORD, VALIDATION];
+const STATE_LABEL: &str = "dgxc.nvidia.com/nvsentinel-state";
+
+pub(super) struct NvSentinel;
+
+/// The entries of a JSON list, which older releases wrote as one object. `None` if it is no JSON.
+fn entries(node: &Node, key: &str) -> Option<Vec<Value>> {
+    match node.meta.annotation(key).filter(|text| !text.is_empty()).map(serde_json::from_str) {
+        None | Some(Ok(Value::Null)) => Some(Vec::new()),
+        Some(Ok(Value::Array(entries))) => Some(entries),
+        Some(Ok(entry)) => Some(vec![entry]),
+        Some(Err(_)) => None,
+    }
+}
+
+fn is_true(node: &Node, key: &str) -> bool {
+    node.meta.annotation(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+/// The prefix of its `cordon-` labels is configurable, and other tools write `cordon-by` too.
+fn markers(node: &Node) -> Draft {
+    let prefix = node
+        .meta
+        .labels
+        .iter()
+        .find_map(|(key, value)| (value == "NVSentinel").then(|| key.strip_suffix("cordon-by"))?);
+    let labels = prefix
+        .into_iter()
+        .flat_map(|prefix| ["by", "reason", "timestamp"].map(|name| format!("{prefix}cordon-{name}")));
+    let mut draft: Draft = labels.map(|key| Draft::default().label(&node.meta, &key, None)).collect();
+    for key in [FAULTS, CORDONED, RECORD] {
+        draft = draft.annotation(&node.meta, key, None);
+    }
+    if has_failed(node) { draft } else { draft.label(&node.meta, STATE_LABEL, None) }
+}
+
+fn has_failed(node: &Node) -> bool {
+    node.meta.label(STATE_LABEL).is_some_and(|state| state.ends_with("-failed"))
+}
+
+impl Actor<Node> for NvSentinel {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        let wrote = MANAGERS.into_iter().any(|manager| node.bit.written_by(manager));
+        let state = node.meta.label(STATE_LABEL).map(|state| format!(" ({state})")).unwrap_or_default();
+        let found_bit_on = is_true(node, RECORD) && !cx.ledger.has_told(&ID);
+        let claim = match (entries(node, FAULTS), entries(node, VALIDATION)) {
+            (Some(faults), _) if !faults.is_empty() => {
+                let checks =
+                    some_of(faults.iter().map(|fault| fault["checkName"].as_str().unwrap_or("a fault")));
+                let claim = Claim::active(ID, format!("it quarantined the node for {checks}{state}"));
+                // A rule may only taint. Markers without the bit are a dry run: an uncordon removes them.
+                let need =
+                    if wrote || is_true(node, CORDONED) { NeedsCordon::WhileOn } else { NeedsCordon::Never };
+                let drains = matches!(node.meta.label(STATE_LABEL), Some("draining" | "drain-failed"));
+                claim.needing(need).draining(drains).waiting_for(if has_failed(node) {
+                    "a person"
+                } else {
+                    "the fault to clear"
+                })
+            }
+            (_, Some(tests)) if !tests.is_empty() => {
+                Claim::active(ID, "it is validating the node after a repair").waiting_for("the tests to pass")
+            }
+            (None, _) | (_, None) => {
+                Claim::new(ID, ClaimState::Unverified, "its list of faults or tests is no valid JSON")
+            }
+            _ if wrote && has_failed(node) => {
+                Claim::active(ID, format!("it set the cordon{state}")).waiting_for("a person")
+            }
+            _ if wrote => {
+                let claim = Claim::orphaned(ID, "it set the cordon; it lists no fault");
+                return vec![claim.accounting(SetTheCordon::ByName).cleared_by(markers(node))];
+            }
+            _ => return Vec::new(),
+        };
+        let accounted = wrote || (!found_bit_on && wrote_with(&node.bit, CORDONED));
+        vec![Claim { found_bit_on, ..claim.accounting(SetTheCordon::when(accounted)) }]
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
+        let record = |value| Draft::default().annotation(&node.meta, RECORD, value);
+        let uncordoner = |claim: &Claim| match claim.need {
+            NeedsCordon::Never => Uncordoner::never_uncordons(ID, MANAGERS[0]),
+            _ => Uncordoner::with_record(ID, Stage::AtWork, MANAGERS[0], record(Some("True")), record(None)),
+        };
+        live(claims).map(uncordoner).collect()
+    }
+
+    fn leftovers(&self, node: &Node, cx: &ActorContext) -> Draft {
+        if self.claims(node, cx).is_empty() {
+            markers(node).because("NVSentinel lists no fault")
+        } else {
+            Draft::default()
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The requestors of a NodeMaintenance, and whether each is still at work.
+
+use serde::Serialize;
+
+use super::{sriov, upgrade};
+use crate::rules::controller::Controller;
+use crate::rules::upgrade::{Driver, Requestor};
+use crate::snapshot::{DaemonSet, Gap, Kind, Maintenance, Node, Query, View};
+
+pub(super) const DRAIN_CONTROLLER_ID: &str = "DRAIN_CONTROLLER_REQUESTOR_ID";
+const UPGRADE_IDS: [&str; 3] = [
+    "nvidia.doca-driver-upgrade",
+    "nvidia.network-operator-driver-upgrade-controller",
+    "nvidia.network.operator",
+];
+const SRIOV_ID: &str = "nvidia.network-operator-drain-controller";
+const NIC_CONFIGURATION_ID: &str = "configuration.nic.mellanox.com";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Program {
+    DriverUpgrade,
+    SriovDrain,
+    NicConfiguration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    Owner,
+    Additional,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Work {
+    /// A known program that is at work, and on what.
+    Ongoing(String),
+    /// Nothing can be told about an unknown id, so it counts as a person who still wants the node.
+    Presumed,
+    Over(String),
+    Unread(Gap),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RequestorStatus<'a> {
+    pub id: &'a str,
+    pub role: Role,
+    pub program: Option<Program>,
+    pub work: Work,
+}
+
+impl Program {
+    /// Ids are configurable, so the network operator's own settings count beside the defaults.
+    pub fn of(id: &str, view: &View) -> Option<Program> {
+        let operator = view.optional(|| Controller::NetworkOperator.deployment(view)).found();
+        let configured = |name| operator.and_then(|operator| operator.env.get(name)).map(String::as_str);
+        let without_policy = id.split_once("-nnp-").map_or(id, |(base, _)| base);
+        if configured(Requestor::ID) == Some(without_policy) {
+            Some(Program::DriverUpgrade)
+        } else if configured(DRAIN_CONTROLLER_ID) == Some(id) || id == SRIOV_ID {
+            Some(Program::SriovDrain)
+        } else if UPGRADE_IDS.contains(&without_policy) {
+            Some(Program::DriverUpgrade)
+        } else {
+            (id == NIC_CONFIGURATION_ID).then_some(Program::NicConfiguration)
+        }
+    }
+
+    fn work(self, node: &Node, view: &View) -> Result<Work, Gap> {
+        let over = |why: &str| Ok(Work::Over(why.to_owned()));
+        match self {
+            Program::DriverUpgrade => {
+                match (Driver::Ofed.state(node), upgrade::abandonment(Driver::Ofed, node, view)) {
+                    (_, Ok(Some(why))) => over(&why),
+                    (state, _) if state.is_at_rest() => over("no OFED upgrade is under way"),
+                    (state, other) => other.map(|_| Work::Ongoing(format!("the OFED upgrade is in {state}"))),
+                }
+            }
+            Program::SriovDrain => match sriov::Progress::of(node, view, true)?.busy_in() {
+                Some(state) => Ok(Work::Ongoing(format!("SR-IOV is in {state}"))),
+                None => over("SR-IOV is idle here"),
+            },
+            Program::NicConfiguration => {
+                let daemon = |set: &DaemonSet| set.meta.name == "nic-configuration-daemon";
+                if node.meta.label("network.nvidia.com/operator.nic-configuration.wait") != Some("true") {
+                    over("no NIC configuration is pending")
+                } else if view.search(Query::all(Kind::DaemonSet), daemon).known()?.is_none() {
+                    over("the NIC configuration daemon is uninstalled")
+                } else {
+                    Ok(Work::Ongoing("a NIC configuration is pending".to_owned()))
+                }
+            }
+        }
+    }
+}
+
+/// The owner first, then the others as listed.
+pub(crate) fn requestor_statuses<'a>(maintenance: &'a Maintenance, view: &View) -> Vec<RequestorStatus<'a>> {
+    let additional = maintenance.additional.iter().map(|id| (id, Role::Additional));
+    let standing = |(id, role): (&'a String, Role)| {
+        let program = Program::of(id, view);
+        let work = match (program, view.node(&maintenance.node).known()) {
+            _ if role == Role::Owner && maintenance.is_terminating() => {
+                Work::Over("it has deleted the object".to_owned())
+            }
+            (None, _) => Work::Presumed,
+            (Some(program), Ok(Some(node))) => program.work(node, view).unwrap_or_else(Work::Unread),
+            (Some(_), Ok(None)) => Work::Over("the node is gone".to_owned()),
+            (Some(_), Err(gap)) => Work::Unread(gap),
+        };
+        RequestorStatus { id, role, program, work }
+    };
+    std::iter::once((&maintenance.owner, Role::Owner)).chain(additional).map(standing).collect()
+}
+
+impl RequestorStatus<'_> {
+    pub fn is_over(&self) -> bool {
+        matches!(self.work, Work::Over(_))
+    }
+}

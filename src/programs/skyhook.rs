@@ -1,0 +1,176 @@
+//! Skyhook and its successor NodeWright. Each object claims a node with a key of its own.
+
+use std::collections::BTreeSet;
+
+use crate::claim::manager::{SHARED_MANAGER, wrote_with};
+use crate::claim::uncordoner::live;
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Uncordoner};
+use crate::plan::Draft;
+use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, Query, Skyhook, View};
+
+const OLD: &str = "skyhook.nvidia.com/";
+const NEW: &str = "nodewright.nvidia.com/";
+/// NodeWright uncordons only when no `cordon_` key is left, so a hold adds this one. No object can
+/// have the name, since it has a capital letter.
+const GUARD: &str = "Nodemaint";
+const RUNTIME_REQUIRED: &str = "nodewright.nvidia.com/runtimeRequiredCordon";
+
+pub(super) struct SkyhookOperator;
+
+fn suffix(key: &str) -> Option<&str> {
+    key.strip_prefix(NEW).or_else(|| key.strip_prefix(OLD))
+}
+
+pub(super) fn reads(key: &str) -> bool {
+    let read = |rest: &str| {
+        matches!(rest, "pause" | "disable")
+            || ["cordon_", "status_", "drainStart_", "drainBlocked_"]
+                .iter()
+                .any(|stem| rest.starts_with(stem))
+    };
+    key == RUNTIME_REQUIRED || suffix(key).is_some_and(read)
+}
+
+fn cordon_keys(name: &str) -> [String; 2] {
+    [NEW, OLD].map(|prefix| format!("{prefix}cordon_{name}"))
+}
+
+/// Under both prefixes at once, or the migration copies the old key back.
+fn remove_keys(node: &Node, name: &str) -> Draft {
+    cordon_keys(name).iter().map(|key| Draft::default().annotation(&node.meta, key, None)).collect()
+}
+
+fn names<'a>(node: &'a Node, stem: &'a str) -> impl Iterator<Item = &'a str> {
+    node.meta
+        .annotations
+        .keys()
+        .filter_map(move |key| suffix(key)?.strip_prefix(stem))
+        .filter(|name| *name != GUARD)
+}
+
+fn status<'a>(node: &'a Node, name: &str) -> Option<&'a str> {
+    [NEW, OLD].into_iter().find_map(|prefix| {
+        let key = format!("{prefix}status_{name}");
+        node.meta.annotation(&key).or_else(|| node.meta.label(&key))
+    })
+}
+
+/// A NodeWright outranks a Skyhook of the same name.
+fn object<'a>(name: &str, view: &View<'a>) -> Result<Option<&'a Skyhook>, Gap> {
+    let find = |kind| view.search(Query::all(kind), |found: &Skyhook| found.meta.name == name);
+    match (find(Kind::NodeWright), find(Kind::Skyhook)) {
+        (Lookup::Found(found), _) | (_, Lookup::Found(found)) => Ok(Some(found)),
+        (new, old) => new.known().and(old.known()),
+    }
+}
+
+fn at_work(name: &str, object: &Skyhook, node: &Node) -> Claim {
+    let is_set = |flag: &str| {
+        [NEW, OLD].iter().any(|prefix| object.meta.annotation(&format!("{prefix}{flag}")) == Some("true"))
+    };
+    let status = status(node, name).unwrap_or("unknown");
+    let (stall, waits_for) = match status {
+        _ if object.meta.deletion_timestamp.is_some() => {
+            ("; it is being deleted", "its operator to uninstall its packages")
+        }
+        _ if is_set("pause") => ("; it is paused", "someone to resume it"),
+        _ if is_set("disable") => ("; it is disabled", "someone to enable it"),
+        "erroring" => ("", "someone to fix the failing package"),
+        "complete" => ("", "its operator to drop the key"),
+        _ => ("", "its packages to complete"),
+    };
+    Claim::active(ClaimId::Skyhook(name.to_owned()), format!("its status here is {status}{stall}"))
+        .waiting_for(waits_for)
+        .draining(
+            names(node, "drainStart_").chain(names(node, "drainBlocked_")).any(|draining| draining == name),
+        )
+}
+
+fn keyed(name: &str, node: &Node, view: &View) -> Claim {
+    let left = |over| Claim::judged(ClaimId::Skyhook(name.to_owned()), "its cordon key is on the node", over);
+    let claim = match object(name, view) {
+        Ok(Some(object)) if object.selector.matches(&node.meta.labels) => at_work(name, object, node),
+        // The old object's selector proves nothing while a NodeWright of its name may exist.
+        Ok(Some(object)) if object.meta.kind == Kind::Skyhook => left(
+            view.all::<Skyhook>(Kind::NodeWright)
+                .complete()
+                .map(|_| Some("it no longer selects the node".to_owned())),
+        ),
+        Ok(Some(_)) => left(Ok(Some("it no longer selects the node".to_owned()))),
+        other => left(other.map(|_| Some("no such Skyhook or NodeWright exists".to_owned()))),
+    };
+    let accounted = cordon_keys(name).iter().any(|key| wrote_with(&node.bit, key));
+    claim
+        .accounting(SetTheCordon::when(accounted))
+        .needs_the_bit_if(status(node, name) != Some("complete"))
+        .cleared_by(remove_keys(node, name))
+}
+
+/// From v0.20 an object works under a stranger's cordon without a key.
+fn keyless(name: &str, node: &Node, view: &View) -> Option<Claim> {
+    let claim = match object(name, view) {
+        Ok(found) => at_work(name, found.filter(|object| object.selector.matches(&node.meta.labels))?, node),
+        Err(gap) => {
+            Claim::judged(ClaimId::Skyhook(name.to_owned()), "its status here is in_progress", Err(gap))
+        }
+    };
+    Some(Claim { found_bit_on: true, ..claim })
+}
+
+/// A person ends `runtimeRequiredCordonAfter` by clearing its annotation with the cordon.
+pub(crate) fn end_runtime_required(meta: &Meta) -> Draft {
+    Draft::default().annotation(meta, RUNTIME_REQUIRED, None)
+}
+
+impl Actor<Node> for SkyhookOperator {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        let with_key: BTreeSet<_> = names(node, "cordon_").collect();
+        let working = |name: &&str| {
+            node.bit.on && !with_key.contains(name) && status(node, name) == Some("in_progress")
+        };
+        let without_key: BTreeSet<_> = names(node, "status_").filter(working).collect();
+        let mut claims: Vec<_> = with_key.iter().map(|name| keyed(name, node, cx.view)).collect();
+        claims.extend(without_key.iter().filter_map(|name| keyless(name, node, cx.view)));
+        if node.meta.annotation(RUNTIME_REQUIRED).is_some() {
+            let claim = Claim::active(
+                ClaimId::SkyhookRuntimeRequired,
+                "runtimeRequiredCordonAfter left this cordon on purpose",
+            );
+            let account = SetTheCordon::when(wrote_with(&node.bit, RUNTIME_REQUIRED));
+            claims.push(claim.accounting(account).waiting_for("a person to put the node into service"));
+        }
+        claims
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
+        let working: Vec<_> = live(claims).filter(|claim| matches!(claim.id, ClaimId::Skyhook(_))).collect();
+        let has_key = |name: &str| node.meta.annotation(&cordon_keys(name)[0]).is_some();
+        let nodewright_runs = names(node, "cordon_").any(has_key)
+            || has_key(GUARD)
+            || !cx.view.optional(|| cx.view.all::<Skyhook>(Kind::NodeWright)).items.is_empty();
+        if !nodewright_runs {
+            // Released Skyhook operators uncordon over any other key, their own included.
+            return working
+                .iter()
+                .map(|claim| Uncordoner::cannot_be_told(claim.id.clone(), Stage::AtWork, SHARED_MANAGER))
+                .collect();
+        }
+        let (id, stage) = match working.first() {
+            Some(claim) => (claim.id.clone(), Stage::AtWork),
+            None => (ClaimId::Skyhook("*".to_owned()), Stage::Idle),
+        };
+        let guard = Draft::default().annotation(&node.meta, &cordon_keys(GUARD)[0], Some("true"));
+        // It uncordons with its last key, so an orphaned key stops it, and without a key it never does.
+        let lifts = claims.len() == working.len() && working.iter().all(|claim| !claim.found_bit_on);
+        let uncordoner = Uncordoner::with_record(id, stage, SHARED_MANAGER, guard, remove_keys(node, GUARD));
+        let speaks_for = working.iter().map(|claim| claim.id.clone()).collect();
+        vec![Uncordoner { speaks_for, lifts, will_uncordon: uncordoner.will_uncordon && lifts, ..uncordoner }]
+    }
+
+    fn records(&self, node: &Node, _cx: &ActorContext) -> Draft {
+        if node.meta.annotations.is_empty() {
+            return Draft::default();
+        }
+        remove_keys(node, GUARD).because("this guard of a hold would keep NodeWright from ever uncordoning")
+    }
+}

@@ -1,0 +1,173 @@
+//! The SR-IOV operator, on nodes and on pools. Up to v1.2 its node daemon did all the work.
+
+use super::requestor::Program;
+use crate::claim::uncordoner::live;
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Uncordoner};
+use crate::plan::Draft;
+use crate::rules::controller::Controller;
+use crate::rules::{maintenance, pool};
+use crate::snapshot::{Bit, DaemonSet, Gap, Kind, Meta, Node, Pool, Query, View};
+use crate::words::some_of;
+
+const ID: ClaimId = ClaimId::Sriov;
+const OPERATOR: &str = "sriov-network-operator";
+const DAEMON: &str = "sriov-network-config-daemon";
+/// On a node, the daemon's request or progress; on a pool, `Paused` or `Idle`.
+const STATE: &str = "sriovnetwork.openshift.io/state";
+const CURRENT_STATE: &str = "sriovnetwork.openshift.io/current-state";
+const EXTERNAL_DRAINER: &str = "sriovnetwork.openshift.io/use-external-drainer";
+pub(super) const ANNOTATIONS: &[&str] = &[STATE, CURRENT_STATE, EXTERNAL_DRAINER];
+const IDLE: &str = "Idle";
+const OLD_PAUSED: &str = "Draining_MCP_Paused";
+
+pub(super) struct Sriov;
+
+/// Where a node stands with SR-IOV.
+pub(super) struct Progress<'a> {
+    requested: &'a str,
+    current: &'a str,
+    node_state: Option<&'a Meta>,
+}
+
+fn wrote(bit: &Bit) -> bool {
+    bit.written_by(OPERATOR) || bit.written_by(DAEMON)
+}
+
+impl<'a> Progress<'a> {
+    /// The SriovNetworkNodeState is read only if the node shows signs of SR-IOV, or on `suspicion`.
+    pub fn of(node: &'a Node, view: &View<'a>, suspicion: bool) -> Result<Self, Gap> {
+        let requested = node.meta.annotation(STATE);
+        let by_old_daemon = matches!(requested, Some("Draining" | OLD_PAUSED));
+        let node_state = if !by_old_daemon && (suspicion || requested.is_some()) {
+            view.first::<Meta>(Query::all(Kind::SriovNodeState).named(node.name())).known()?
+        } else {
+            None
+        };
+        let current = node_state.and_then(|meta| meta.annotation(CURRENT_STATE));
+        Ok(Progress { requested: requested.unwrap_or(IDLE), current: current.unwrap_or(IDLE), node_state })
+    }
+
+    pub fn busy_in(&self) -> Option<&'a str> {
+        [self.current, self.requested].into_iter().find(|state| *state != IDLE)
+    }
+
+    /// A request alone is only queued.
+    fn has_its_turn(&self) -> bool {
+        self.current != IDLE || matches!(self.requested, "Draining" | OLD_PAUSED)
+    }
+
+    /// `Draining` may precede the pause and the cordon for long, and the uncordon precedes `Idle`.
+    fn is_out_of_service(&self) -> bool {
+        self.requested == OLD_PAUSED || (self.current == "DrainComplete" && self.requested != IDLE)
+    }
+
+    fn drains_through_another(&self) -> bool {
+        self.node_state.is_some_and(|meta| meta.annotation(EXTERNAL_DRAINER) == Some("true"))
+    }
+}
+
+fn abandonment(view: &View) -> Result<Option<String>, Gap> {
+    let daemon = |set: &DaemonSet| set.meta.name == DAEMON;
+    let gone = Controller::Sriov.is_gone(view)?
+        && view.search(Query::all(Kind::DaemonSet), daemon).known()?.is_none();
+    Ok(gone.then(|| "the SR-IOV operator is uninstalled".to_owned()))
+}
+
+/// Then the network operator drains for it, and the NodeMaintenance speaks for it.
+fn has_asked_for_a_maintenance(node: &Node, view: &View) -> bool {
+    let all = maintenance::on_node(node.name(), view).items;
+    let mut ids = all.into_iter().flat_map(|found| found.additional.iter().chain([&found.owner]));
+    ids.any(|id| Program::of(id, view) == Some(Program::SriovDrain))
+}
+
+fn set_idle(meta: &Meta, key: &str) -> Draft {
+    Draft::default().annotation(meta, key, meta.annotation(key).map(|_| IDLE))
+}
+
+fn uncordoner_if_live(claims: &[Claim]) -> Vec<Uncordoner> {
+    live(claims).map(|_| Uncordoner::cannot_be_told(ID, Stage::AtWork, OPERATOR)).collect()
+}
+
+impl Actor<Node> for Sriov {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        let wrote = wrote(&node.bit);
+        let progress = match Progress::of(node, cx.view, wrote) {
+            Ok(progress) => progress,
+            Err(gap) if wrote || node.meta.annotation(STATE) != Some(IDLE) => {
+                let sign = if wrote { "it set the cordon" } else { "its daemon has asked for a drain" };
+                return vec![Claim::judged(ID, sign, Err(gap)).accounting(SetTheCordon::when(wrote))];
+            }
+            Err(_) => return Vec::new(),
+        };
+        let claim = match progress.busy_in() {
+            Some(state) if wrote || (progress.has_its_turn() && !progress.drains_through_another()) => {
+                let node_state =
+                    progress.node_state.map(|meta| set_idle(meta, CURRENT_STATE)).unwrap_or_default();
+                // A single node is rebooted without a cordon.
+                let needs = progress.is_out_of_service()
+                    && (node.bit.on || pool::topology(cx.view) != Some("SingleReplica"));
+                Claim::judged(ID, format!("its state here is {state}"), abandonment(cx.view))
+                    .accounting(SetTheCordon::when(wrote))
+                    .needs_the_bit_if(needs)
+                    .draining(state.starts_with("Draining"))
+                    .cleared_by(node_state.and(set_idle(&node.meta, STATE)))
+            }
+            None if wrote => Claim::orphaned(ID, "it set the cordon; its state here is Idle")
+                .accounting(SetTheCordon::ByName),
+            _ => return Vec::new(),
+        };
+        vec![claim.waiting_for("its daemon to configure the NICs")]
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
+        let queued = |progress: Progress| progress.busy_in().is_some() && !progress.drains_through_another();
+        if claims.is_empty()
+            && Progress::of(node, cx.view, false).is_ok_and(queued)
+            && !has_asked_for_a_maintenance(node, cx.view)
+        {
+            return vec![Uncordoner {
+                will_uncordon: true,
+                ..Uncordoner::cannot_be_told(ID, Stage::Queued, OPERATOR)
+            }];
+        }
+        uncordoner_if_live(claims)
+    }
+}
+
+impl Actor<Pool> for Sriov {
+    fn claims(&self, pool: &Pool, cx: &ActorContext) -> Vec<Claim> {
+        let (wrote, marked) = (wrote(&pool.bit), pool.meta.annotation(STATE) == Some("Paused"));
+        let view = cx.view;
+        if !pool.bit.on && !marked && matches!(view.optional(|| abandonment(view)), Ok(Some(_))) {
+            return Vec::new();
+        }
+        let busy = pool::members(pool, view).and_then(|mut members| {
+            // The old daemon leaves no marker on the pool, only on the node that it paused it for.
+            members.retain(|node| wrote || marked || node.meta.annotation(STATE) == Some(OLD_PAUSED));
+            let all: Vec<_> =
+                members.into_iter().map(|node| Ok((node, Progress::of(node, view, marked)?))).collect();
+            let all = all.into_iter().collect::<Result<Vec<_>, Gap>>()?;
+            Ok(all.into_iter().filter(|(_, progress)| progress.busy_in().is_some()).collect::<Vec<_>>())
+        });
+        let sign = if wrote { "it paused the pool" } else { "it marked the pool as paused" };
+        let claim = match busy {
+            Ok(busy) if !busy.is_empty() => {
+                let sign =
+                    format!("its state is not Idle on {}", some_of(busy.iter().map(|(node, _)| node.name())));
+                Claim::judged(ID, sign, abandonment(view))
+                    .needs_the_bit_if(busy.iter().any(|(node, progress)| {
+                        progress.is_out_of_service() || (progress.has_its_turn() && node.bit.on)
+                    }))
+                    .waiting_for("every member to be Idle")
+            }
+            _ if !wrote && !marked => return Vec::new(),
+            idle => Claim::judged(ID, sign, idle.map(|_| Some("every member is Idle".to_owned()))),
+        };
+        let account = if wrote && !marked { SetTheCordon::ByName } else { SetTheCordon::when(wrote) };
+        vec![claim.accounting(account).cleared_by(set_idle(&pool.meta, STATE))]
+    }
+
+    fn uncordoners(&self, _pool: &Pool, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
+        uncordoner_if_live(claims)
+    }
+}

@@ -1,0 +1,182 @@
+//! A driver upgrade's claim on a node, in place or in requestor mode.
+
+use crate::claim::manager::{SHARED_MANAGER, wrote_with};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, ClaimState, SetTheCordon, Stage, Subject, Uncordoner,
+};
+use crate::plan::{Draft, FIELD_MANAGER};
+use crate::rules::maintenance;
+use crate::rules::upgrade::{Driver, Mark, Policy, Requestor, State, auto_upgrade_is_on};
+use crate::snapshot::{Gap, Node, View};
+
+pub(super) struct Upgrade(pub Driver);
+
+/// Why the operator will never go on with this node, if that is so.
+pub(super) fn abandonment(driver: Driver, node: &Node, view: &View) -> Result<Option<String>, Gap> {
+    let controller = driver.controller();
+    let (gone, on) = (controller.is_gone(view), auto_upgrade_is_on(driver, node, view));
+    if gone? {
+        return Ok(Some(format!("{} is uninstalled", controller.name())));
+    }
+    let has_none = || view.optional(|| Policy::governing(driver, node, None, view)) == Ok(None);
+    Ok((!on?)
+        .then(|| if has_none() { "no policy turns autoUpgrade on" } else { "autoUpgrade is off" }.to_owned()))
+}
+
+impl Upgrade {
+    fn id(&self) -> ClaimId {
+        ClaimId::Upgrade(self.0)
+    }
+
+    /// The record, unless it is only there because a hold set it, or the upgrade is past reading it.
+    fn found_cordoned(&self, node: &Node, cx: &ActorContext) -> bool {
+        self.0.has(Mark::WasCordoned, node)
+            && self.0.state(node) != State::Uncordon
+            && !cx.ledger.has_told(&self.id())
+    }
+
+    /// It cordons before it moves the label on. Under a shared name that may be so whoever else is here.
+    fn may_have_just_cordoned(&self, node: &Node) -> bool {
+        self.0.state(node) == State::CordonRequired && node.bit.written_by(self.0.manager())
+    }
+
+    fn account(&self, node: &Node, state: State, cx: &ActorContext) -> SetTheCordon {
+        let driver = self.0;
+        if driver == Driver::Gpu && node.bit.written_by(driver.manager()) {
+            return match state {
+                _ if state.is_at_rest() => SetTheCordon::ByName,
+                // Its name stays on the bit after an abort, and only the holds know of that.
+                State::UpgradeRequired if cx.ledger.covers(Subject::Node(node)) => SetTheCordon::IfNobodyElse,
+                _ => SetTheCordon::Yes,
+            };
+        }
+        if self.found_cordoned(node, cx) || driver.has(Mark::RequestorMode, node) {
+            return SetTheCordon::No;
+        }
+        let could_be_its_own = node.bit.written_by(driver.manager()) || node.bit.written_by(FIELD_MANAGER);
+        match state {
+            _ if state.claims_the_node() => {
+                SetTheCordon::when(could_be_its_own && wrote_with(&node.bit, driver.state_label()))
+            }
+            _ if self.may_have_just_cordoned(node) => SetTheCordon::No,
+            _ if state.is_queued() && could_be_its_own => SetTheCordon::IfNobodyElse,
+            _ => SetTheCordon::No,
+        }
+    }
+
+    fn cleanup(&self, node: &Node) -> Draft {
+        let marks = self.0.clear(&Mark::ALL, node);
+        if self.0.state(node) == State::Done {
+            marks
+        } else {
+            marks.and(self.0.move_to(State::Unlabelled, node))
+        }
+    }
+
+    fn is_requestor(&self, node: &Node, view: &View) -> bool {
+        let operator_is = || self.0.controller().deployment(view).found().and_then(Requestor::of).is_some();
+        self.0.has(Mark::RequestorMode, node)
+            || (self.0 == Driver::Ofed && self.0.state(node) == State::UpgradeRequired && operator_is())
+    }
+}
+
+impl Actor<Node> for Upgrade {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        let driver = self.0;
+        let state = driver.state(node);
+        let account = self.account(node, state, cx);
+        if account == SetTheCordon::No && !state.claims_the_node() && !self.may_have_just_cordoned(node) {
+            return Vec::new();
+        }
+        let writer = match node.bit.manager() {
+            _ if account == SetTheCordon::No => String::new(),
+            Some(SHARED_MANAGER) if account == SetTheCordon::IfNobodyElse => {
+                "it seems to have set the cordon; ".to_owned()
+            }
+            Some(SHARED_MANAGER) => "it set the cordon; ".to_owned(),
+            writer => format!("{} set the cordon; ", writer.unwrap_or_default()),
+        };
+        let sign = match node.meta.label(driver.state_label()) {
+            Some(value) if !value.is_empty() => format!("{writer}its state here is {value}"),
+            _ => format!("{writer}the node has no upgrade state"),
+        };
+        let claim = match (state, abandonment(driver, node, cx.view)) {
+            // A request or a safe load that waits for the next pass is not this claim's to clear.
+            (State::Unlabelled | State::Done, Ok(None)) => {
+                Claim::orphaned(self.id(), sign).cleared_by(driver.clear(
+                    &[Mark::WasCordoned, Mark::RequestorMode, Mark::WaitStart, Mark::ValidationStart],
+                    node,
+                ))
+            }
+            (State::Unknown, Ok(None)) => {
+                Claim::new(self.id(), ClaimState::Unverified, format!("{sign}, which no operator writes"))
+            }
+            // That a shared name's cordon is a queued upgrade's is a guess, and no guess is an orphan.
+            (_, Ok(Some(_))) if state.is_queued() && node.bit.written_by(SHARED_MANAGER) => {
+                return Vec::new();
+            }
+            (_, over) => Claim::judged(self.id(), sign, over).cleared_by(self.cleanup(node)),
+        };
+        let claim =
+            claim.accounting(account).needs_the_bit_if(state.claims_the_node() && state != State::Uncordon);
+        vec![Claim { found_bit_on: self.found_cordoned(node, cx), ..claim }]
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
+        let driver = self.0;
+        let state = driver.state(node);
+        let stage = match state {
+            _ if state.claims_the_node() && claims.iter().any(|claim| !claim.is_orphaned()) => Stage::AtWork,
+            _ if state.is_queued() && !matches!(abandonment(driver, node, cx.view), Ok(Some(_))) => {
+                Stage::Queued
+            }
+            _ => return Vec::new(),
+        };
+        if self.is_requestor(node, cx.view) {
+            // Its NodeMaintenance speaks for it. Without one, nobody will uncordon.
+            let alone = maintenance::on_node(node.name(), cx.view).items.is_empty();
+            return alone
+                .then(|| Uncordoner { stage, ..Uncordoner::never_uncordons(self.id(), driver.manager()) })
+                .into_iter()
+                .collect();
+        }
+        let keep = if state == State::Uncordon {
+            // This state reads no record, and all that is left of it is the uncordon.
+            driver.move_to(State::Done, node).and(driver.clear(&[Mark::WasCordoned], node))
+        } else {
+            driver.set(Mark::WasCordoned, node)
+        };
+        let will_uncordon = !keep.is_empty() && (stage == Stage::AtWork || !driver.is_skipped(node));
+        let uncordoner = Uncordoner::with_record(
+            self.id(),
+            stage,
+            driver.manager(),
+            keep,
+            driver.clear(&[Mark::WasCordoned], node),
+        );
+        vec![Uncordoner { will_uncordon, lifts: state != State::PostMaintenance, ..uncordoner }]
+    }
+
+    fn records(&self, node: &Node, _cx: &ActorContext) -> Draft {
+        let state = self.0.state(node);
+        if !state.is_at_rest() && !state.is_queued() {
+            return Draft::default();
+        }
+        let reason = format!("the next {} would leave its own cordon on", self.0.title());
+        self.0.clear(&[Mark::WasCordoned], node).because(reason)
+    }
+
+    fn leftovers(&self, node: &Node, cx: &ActorContext) -> Draft {
+        let driver = self.0;
+        match driver.state(node) {
+            State::Unlabelled | State::Done => driver
+                .clear(&[Mark::RequestorMode, Mark::WaitStart, Mark::ValidationStart], node)
+                .because(format!("no {} is under way", driver.title())),
+            State::NodeMaintenance => match abandonment(driver, node, cx.view) {
+                Ok(Some(why)) => self.cleanup(node).because(why),
+                _ => Draft::default(),
+            },
+            _ => Draft::default(),
+        }
+    }
+}

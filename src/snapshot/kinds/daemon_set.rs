@@ -1,0 +1,44 @@
+//! A DaemonSet.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fields::{Fields, Read, Tree, fields, record};
+use crate::snapshot::kind::KindView;
+use crate::snapshot::read::{SELECTOR, TEMPLATE, env, labels};
+use crate::snapshot::{Labels, Meta, Pod};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct DaemonSet {
+    pub meta: Meta,
+    /// `spec.selector.matchLabels`.
+    pub match_labels: Labels,
+    /// As [`Pod::env`], of the template.
+    pub env: BTreeMap<String, String>,
+    /// `status.desiredNumberScheduled`.
+    pub desired: u32,
+}
+
+impl DaemonSet {
+    pub fn owns(&self, pod: &Pod) -> bool {
+        pod.meta.namespace == self.meta.namespace
+            && pod.meta.owners.first().is_some_and(|owner| owner.name == self.meta.name)
+    }
+}
+
+impl KindView for DaemonSet {
+    const FIELDS: Fields = fields![
+        "spec": record!["selector": SELECTOR, "template": TEMPLATE], "status": record!["desiredNumberScheduled"],
+    ];
+
+    fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        Ok(DaemonSet {
+            meta,
+            match_labels: labels(object.at("spec.selector.matchLabels"))?,
+            env: env(object.at("spec.template.spec"))?,
+            desired: object.at("status.desiredNumberScheduled").count()?,
+        })
+    }
+}

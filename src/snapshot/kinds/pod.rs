@@ -1,0 +1,159 @@
+//! A pod.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records};
+use crate::snapshot::Meta;
+use crate::snapshot::condition::{CONDITIONS, condition, ready_condition};
+use crate::snapshot::kind::KindView;
+use crate::snapshot::read::{CONTAINERS, env, variant};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Pod {
+    pub meta: Meta,
+    /// `spec.nodeName`; empty while unbound.
+    pub node: String,
+    pub phase: PodPhase,
+    /// The `Ready` condition, which is what disruption budgets go by.
+    pub ready_condition: bool,
+    pub has_empty_dir: bool,
+    /// A container (not an init container) has a limit or request that [`Pod::is_gpu_resource`].
+    pub requests_gpu: bool,
+    /// Names of its ResourceClaims: `spec.resourceClaims[].resourceClaimName` and
+    /// `status.resourceClaimStatuses[].resourceClaimName`.
+    pub resource_claims: Vec<String>,
+    /// From `status.containerStatuses`.
+    pub containers: Vec<Container>,
+    /// One for each of `spec.initContainers` or `status.initContainerStatuses`, joined by name.
+    pub init_containers: Vec<Container>,
+    /// The first non-empty value, init containers first, of each variable that some actor reads.
+    pub env: BTreeMap<String, String>,
+}
+
+impl Pod {
+    pub fn is_gpu_resource(name: &str) -> bool {
+        name.starts_with("nvidia.com/gpu") || name.starts_with("nvidia.com/mig-")
+    }
+
+    /// Ready as the upgrade controller means it.
+    pub fn is_ready(&self) -> bool {
+        self.phase == PodPhase::Running
+            && !self.containers.is_empty()
+            && self.containers.iter().all(|container| container.ready)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
+    }
+
+    pub fn is_running_or_pending(&self) -> bool {
+        matches!(self.phase, PodPhase::Running | PodPhase::Pending)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum PodPhase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Container {
+    pub name: String,
+    pub ready: bool,
+    pub restarts: u32,
+    /// `state.terminated` with exit code 0.
+    pub completed: bool,
+    /// `state.running.startedAt`.
+    pub running_since: Option<Timestamp>,
+    /// `state.waiting.reason`.
+    pub waiting: String,
+}
+
+const STATUSES: Shape = records![
+    "name", "ready", "restartCount",
+    "state": record![
+        "running": record!["startedAt"], "waiting": record!["reason"], "terminated": record!["exitCode"],
+    ],
+];
+
+impl KindView for Pod {
+    const FIELDS: Fields = fields![
+        "spec": record![
+            "nodeName", "containers": CONTAINERS, "initContainers": CONTAINERS,
+            "volumes": records!["emptyDir": PRESENCE], "resourceClaims": records!["resourceClaimName"],
+        ],
+        "status": record![
+            "phase", "conditions": CONDITIONS, "containerStatuses": STATUSES, "initContainerStatuses": STATUSES,
+            "resourceClaimStatuses": records!["resourceClaimName"],
+        ],
+    ];
+    const NODE: Option<fn(&Self) -> &str> = Some(|pod| &pod.node);
+    const IS_NUMEROUS: bool = true;
+
+    fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let (spec, status) = (object.at("spec"), object.at("status"));
+        let claim_name = |claim| Tree::at(claim, "resourceClaimName").text();
+        let mut resource_claims = spec.at("resourceClaims").each(claim_name)?;
+        resource_claims.extend(status.at("resourceClaimStatuses").each(claim_name)?);
+        resource_claims.retain(|name| !name.is_empty());
+        Ok(Pod {
+            meta,
+            node: spec.at("nodeName").text()?,
+            phase: variant(status.at("phase"))?,
+            ready_condition: ready_condition(object)?
+                .map(condition)
+                .transpose()?
+                .is_some_and(|ready| ready.is_true()),
+            has_empty_dir: spec
+                .at("volumes")
+                .each(|volume| volume.at("emptyDir").is_present())?
+                .contains(&true),
+            requests_gpu: spec.at("containers").each(requests_gpu)?.contains(&true),
+            resource_claims,
+            containers: status.at("containerStatuses").each(container)?,
+            init_containers: init_containers(object)?,
+            env: env(spec)?,
+        })
+    }
+}
+
+fn requests_gpu(container: &Tree) -> Read<'_, bool> {
+    let resources = container.at("resources");
+    let mut named = resources.at("limits").strings()?.chain(resources.at("requests").strings()?);
+    Ok(named.any(|(name, _)| Pod::is_gpu_resource(name)))
+}
+
+fn container(status: &Tree) -> Read<'_, Container> {
+    Ok(Container {
+        name: status.at("name").text()?,
+        ready: status.at("ready").flag()?,
+        restarts: status.at("restartCount").count()?,
+        completed: status.at("state.terminated").optional(|end| end.at("exitCode").integer())? == Some(0),
+        running_since: status.at("state.running.startedAt").time()?,
+        waiting: status.at("state.waiting.reason").text()?,
+    })
+}
+
+fn init_containers(pod: &Tree) -> Read<'_, Vec<Container>> {
+    let mut reported = pod.at("status.initContainerStatuses").each(container)?;
+    let mut containers = pod.at("spec.initContainers").each(|declared| {
+        let name = declared.at("name").text()?;
+        Ok(match reported.iter().position(|status| status.name == name) {
+            Some(at) => reported.remove(at),
+            None => Container { name, ..Container::default() },
+        })
+    })?;
+    containers.append(&mut reported);
+    Ok(containers)
+}

@@ -1,0 +1,39 @@
+//! A PodDisruptionBudget.
+
+use serde::{Deserialize, Serialize};
+
+use crate::fields::{Fields, Read, Tree, fields, record};
+use crate::snapshot::kind::KindView;
+use crate::snapshot::read::{SELECTOR, selector};
+use crate::snapshot::{Meta, Selector};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PodDisruptionBudget {
+    pub meta: Meta,
+    /// `None` matches nothing, an empty selector the whole namespace.
+    pub selector: Option<Selector>,
+    pub disruptions_allowed: i64,
+    pub current_healthy: i64,
+    pub desired_healthy: i64,
+    /// `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
+    pub always_allows_unhealthy: bool,
+}
+
+impl KindView for PodDisruptionBudget {
+    const FIELDS: Fields = fields![
+        "spec": record!["selector": SELECTOR, "unhealthyPodEvictionPolicy"],
+        "status": record!["disruptionsAllowed", "currentHealthy", "desiredHealthy"],
+    ];
+
+    fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        Ok(PodDisruptionBudget {
+            meta,
+            selector: object.at("spec.selector").optional(selector)?,
+            disruptions_allowed: object.at("status.disruptionsAllowed").integer()?,
+            current_healthy: object.at("status.currentHealthy").integer()?,
+            desired_healthy: object.at("status.desiredHealthy").integer()?,
+            always_allows_unhealthy: object.at("spec.unhealthyPodEvictionPolicy").text()? == "AlwaysAllow",
+        })
+    }
+}

@@ -1,0 +1,35 @@
+//! A Plan of the system-upgrade-controller.
+
+use serde::{Deserialize, Serialize};
+
+use crate::fields::{Fields, Read, SCALARS, Tree, fields, record};
+use crate::snapshot::Meta;
+use crate::snapshot::kind::KindView;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct UpgradePlan {
+    pub meta: Meta,
+    /// `spec.cordon` is true, or `spec.drain` is present.
+    pub cordons: bool,
+    /// `spec.drain` is present, without `disableEviction`.
+    pub evicts: bool,
+    /// `status.applying`.
+    pub applying: Vec<String>,
+}
+
+impl KindView for UpgradePlan {
+    const FIELDS: Fields = fields![
+        "spec": record!["cordon", "drain": record!["disableEviction"]], "status": record!["applying": SCALARS],
+    ];
+
+    fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let drains = object.at("spec.drain").is_present()?;
+        Ok(UpgradePlan {
+            meta,
+            cordons: drains || object.at("spec.cordon").flag()?,
+            evicts: drains && !object.at("spec.drain.disableEviction").flag()?,
+            applying: object.at("status.applying").each(Tree::text)?,
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! What one command did to one node or pool, as the journal keeps it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Action, Write};
+use crate::snapshot::ObjectRef;
+
+/// Stored in the journal, so its serialized form is a format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Intent {
+    Reset,
+    Hold { holder: String },
+    Release,
+    Join { requestor: String },
+    Leave { requestor: String },
+    Step,
+    Label,
+    Run,
+    Undo { of: u64 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct JournalEntry {
+    /// Shared by all that one command did.
+    pub id: u64,
+    pub time: Timestamp,
+    pub user: String,
+    /// The subcommand, without its arguments: those may hold credentials.
+    pub command: String,
+    pub subject: ObjectRef,
+    pub intent: Intent,
+    /// The claims that held the subject before.
+    pub holders: Vec<String>,
+    pub writes: Vec<Write>,
+}
+
+impl JournalEntry {
+    pub fn is_an_undo(&self) -> bool {
+        matches!(self.intent, Intent::Undo { .. })
+    }
+
+    /// Why no undo can take this back, whatever the cluster looks like.
+    pub fn finality(&self) -> Option<String> {
+        let removal = self
+            .writes
+            .iter()
+            .find(|write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. }));
+        match (&self.intent, removal) {
+            (Intent::Step, _) => Some("the upgrade's steps have effects that no label takes back".to_owned()),
+            (Intent::Run, _) => Some("nothing takes back what its command did".to_owned()),
+            (Intent::Undo { .. }, _) => {
+                Some("it is an undo itself; run the original command again".to_owned())
+            }
+            (_, removal) => {
+                removal.map(|write| format!("it removed {}, and nothing brings that back", write.object))
+            }
+        }
+    }
+
+    pub fn undoes(&self, other: &JournalEntry) -> bool {
+        self.intent == Intent::Undo { of: other.id } && self.subject == other.subject
+    }
+}
