@@ -132,10 +132,7 @@ impl<'a> Assessment<'a> {
                 "find out who set the {noun}; once they agree, {command} goes past the claim with --override"
             )));
         } else if hints.is_empty() && self.verdict == Verdict::Held && subject.node().is_some() {
-            hints.push(
-                Hint::nodemaint(["wait", &reference.name, "--for", "free"])
-                    .to("to wait until it is released"),
-            );
+            hints.push(Hint::wait(&reference.name, "free").to("to wait until it is released"));
         }
         hints
     }

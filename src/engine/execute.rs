@@ -221,7 +221,7 @@ fn check_the_clock(job: &mut Job, timeout: Option<Duration>) {
 
 /// A countdown alone is no news.
 fn progress(report: &Report) -> (&str, &[Blocker]) {
-    (report.message.split(" (times out").next().unwrap_or_default(), &report.blockers)
+    (report.without_countdown.as_ref().unwrap_or(&report.message), &report.blockers)
 }
 
 /// Each running job's turn, once the snapshot has all that any of them looks at.

@@ -4,27 +4,50 @@ use crate::snapshot::{Gap, GapCause, ObjectRef};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hint {
+    pub kind: HintKind,
     /// What the command is for, such as "to clear the record". Empty if that is plain.
     pub purpose: String,
     /// The words after `kubectl`. Empty if there is only advice to give.
     pub words: Vec<String>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum HintKind {
+    /// A sentence, with no command.
+    Advice,
+    /// A command that reads or changes the cluster itself, never a dump.
+    OnCluster,
+    /// `why`, which points at another answer.
+    Why,
+    /// `wait`, which is of no use on a dump.
+    Wait,
+    /// Any other command of ours.
+    Nodemaint,
+}
+
 impl Hint {
     pub fn kubectl<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
-        Hint { purpose: String::new(), words: words.into_iter().map(str::to_owned).collect() }
+        Hint {
+            kind: HintKind::OnCluster,
+            purpose: String::new(),
+            words: words.into_iter().map(str::to_owned).collect(),
+        }
     }
 
     pub fn nodemaint<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
-        Hint::kubectl(std::iter::once("nodemaint").chain(words))
+        Hint { kind: HintKind::Nodemaint, ..Hint::kubectl(["nodemaint"]).with(words) }
     }
 
     pub fn advice(text: impl Into<String>) -> Self {
-        Hint { purpose: text.into(), words: Vec::new() }
+        Hint { kind: HintKind::Advice, purpose: text.into(), words: Vec::new() }
     }
 
     pub fn why(subject: &ObjectRef) -> Self {
-        Hint::nodemaint(["why", &subject.argument()])
+        Hint { kind: HintKind::Why, ..Hint::nodemaint(["why", &subject.argument()]) }
+    }
+
+    pub fn wait(node: &str, condition: &str) -> Self {
+        Hint { kind: HintKind::Wait, ..Hint::nodemaint(["wait", node, "--for", condition]) }
     }
 
     pub fn reset(subject: &ObjectRef) -> Self {
@@ -52,7 +75,7 @@ impl Hint {
                 Hint::kubectl(["get", &resource].into_iter().chain(everywhere)).to("to see if it reads now")
             }
             GapCause::NotInDump | GapCause::NotRead => {
-                Hint::nodemaint(["snapshot"]).to("on the cluster, to collect all the evidence")
+                Hint::kubectl(["nodemaint", "snapshot"]).to("on the cluster, to collect all the evidence")
             }
         }
     }

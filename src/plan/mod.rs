@@ -6,7 +6,7 @@ mod simulate;
 mod write;
 
 pub(crate) use draft::Draft;
-pub(crate) use hint::Hint;
+pub(crate) use hint::{Hint, HintKind};
 pub(crate) use write::{Action, Change, Edit, FIELD_MANAGER, Write};
 
 /// What an operation wants written next: one guarded write, or the removal of several pods at once.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
 use crate::claim::{ClaimId, Subject};
 use crate::diagnose::{Assessment, Code, Diagnosis, Moment, timeline};
-use crate::plan::{Hint, Write};
+use crate::plan::{Hint, HintKind, Write};
 use crate::rules::controller::Liveness;
 use crate::rules::upgrade::{Driver, Pass, State, Unfit};
 use crate::snapshot::{Kind, Node, View};
@@ -59,10 +59,11 @@ impl RouteItem {
                 .map(|edge| format!("no controller leaves this state; step --to {} does", edge.to));
             let off =
                 (!pass.policy.auto_upgrade).then(|| format!("autoUpgrade is off in {}", pass.policy.object));
-            let waits_for = pass.choose()?.waits_for.map(|what| match state {
-                State::Failed => format!("{what}, and no controller retries a failed upgrade"),
-                _ => what,
-            });
+            let waits_for =
+                pass.choose()?.waits_for.map(|check| check.with_countdown()).map(|what| match state {
+                    State::Failed => format!("{what}, and no controller retries a failed upgrade"),
+                    _ => what,
+                });
             let controller = driver.controller();
             let absent = || match controller.liveness(view) {
                 _ if controller.is_gone(view) == Ok(true) => {
@@ -144,8 +145,7 @@ impl Explanation {
             .filter(|hint| **hint != itself)
             .collect();
         let own = assessment.next_commands(view);
-        let is_worth_saying =
-            |hint: &&Hint| fixes.is_empty() || hint.words.get(1).is_none_or(|command| command != "wait");
+        let is_worth_saying = |hint: &&Hint| fixes.is_empty() || hint.kind != HintKind::Wait;
         let leftovers = assessment.leftovers(view);
         let routes = |node| {
             view.optional(|| {

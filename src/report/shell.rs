@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::plan::Hint;
+use crate::plan::{Hint, HintKind};
 use crate::words::quote;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -28,19 +28,14 @@ const FREE_TEXT: [&str; 3] = [" --holder", " --reason", " --requestor"];
 
 impl Shell {
     pub fn step(&self, hint: &Hint) -> NextStep {
-        let words: Vec<&str> = hint.words.iter().map(String::as_str).collect();
-        let source = if matches!(words[..], ["nodemaint", command, ..] if command != "snapshot") {
-            &self.source[..]
-        } else {
-            &[]
-        };
+        let source = if hint.kind == HintKind::OnCluster { &[] } else { &self.source[..] };
         let all = hint.words.iter().chain(&self.connection).chain(source);
         let append = |line: String, word: &String| {
             // As a word of its own, such a value would be taken for a flag.
             let is_attached = word.starts_with('-') && FREE_TEXT.iter().any(|flag| line.ends_with(flag));
             format!("{line}{}{}", if is_attached { '=' } else { ' ' }, quote(word))
         };
-        let command = (!words.is_empty()).then(|| all.fold("kubectl".to_owned(), append));
+        let command = (hint.kind != HintKind::Advice).then(|| all.fold("kubectl".to_owned(), append));
         NextStep { purpose: hint.purpose.clone(), command }
     }
 
@@ -48,9 +43,7 @@ impl Shell {
     pub fn steps<'a>(&self, hints: impl IntoIterator<Item = &'a Hint>) -> Vec<NextStep> {
         let mut steps: Vec<NextStep> = Vec::new();
         // Nothing ever changes in a dump.
-        let is_useful = |hint: &&Hint| {
-            self.source.is_empty() || hint.words.get(1).is_none_or(|command| command != "wait")
-        };
+        let is_useful = |hint: &&Hint| self.source.is_empty() || hint.kind != HintKind::Wait;
         for step in hints.into_iter().filter(is_useful).map(|hint| self.step(hint)) {
             if !steps
                 .iter()

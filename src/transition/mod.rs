@@ -26,7 +26,7 @@ pub(crate) use drain::Drain;
 pub(crate) use entry::{Intent, JournalEntry};
 pub(crate) use evict::{RefusedEviction, Removal};
 pub(crate) use holds::{Caller, Holder, KeepHold, Reason, Release, Take, Terms};
-pub(crate) use report::{Blocker, Ending, Report};
+pub(crate) use report::{Blocker, Ending, Left, Report};
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
 pub(crate) use run::RunSteps;

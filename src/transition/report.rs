@@ -21,6 +21,15 @@ pub(crate) enum Ending {
     Usage,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Left {
+    /// The node stays cordoned, or the pool paused.
+    BitOn,
+    /// The same, until an operator has done its part.
+    BitOnForNow,
+    Untouched,
+}
+
 /// A pod that keeps a drain from finishing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Blocker {
@@ -49,7 +58,9 @@ pub(crate) struct Report {
     pub blockers: Vec<Blocker>,
     pub hints: Vec<Hint>,
     /// What is deliberately left as it is, and why: a row of the plan.
-    pub left: Option<(String, String)>,
+    pub left: Option<(Left, String)>,
+    /// `message` without its countdown, if it has one. A wait is news only when this changes.
+    pub without_countdown: Option<String>,
     /// What will be changed after the wait, for the user to confirm beforehand.
     pub ahead: Option<String>,
     /// What a preview takes for granted, and a dry run must therefore say.
@@ -75,8 +86,8 @@ impl Report {
         Report { claims: claims.into_iter().cloned().collect(), ..self }
     }
 
-    pub fn leaving(self, what: impl Into<String>, why: impl Into<String>) -> Self {
-        Report { left: Some((what.into(), why.into())), ..self }
+    pub fn leaving(self, what: Left, why: impl Into<String>) -> Self {
+        Report { left: Some((what, why.into())), ..self }
     }
 
     pub fn then(self, ahead: impl Into<String>) -> Self {

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::holds::{put_back, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow, apply};
-use super::{Caller, Reason, Report, Stop, Take, Targets, Terms};
+use super::{Caller, Left, Reason, Report, Stop, Take, Targets, Terms};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, SetTheCordon};
 use crate::diagnose::{Assessment, Author, Verdict, cautions};
@@ -161,7 +161,7 @@ impl Reset {
             && !draft.is_empty()
             && let Some(why) = self.objection(&assessment, cx)?
         {
-            return Ok(Report::new(format!("left alone: {why}")).leaving("left alone", why));
+            return Ok(Report::new(format!("left alone: {why}")).leaving(Left::Untouched, why));
         }
         self.started |= !draft.is_empty();
         let has_markers = |claim: &&Claim| !claim.cleanup.is_empty() && !claim.id.is_hold();
@@ -249,13 +249,13 @@ impl Reset {
             (true, true) => "cleared leftover markers".to_owned(),
             (true, false) => "has nothing to clear".to_owned(),
         };
-        let stays = format!("stays {}", subject.bit_on());
+
         match assessment.holders().next() {
             Some(holder) if subject.bit().on => {
                 let now = if self.take.is_some() || self.lifted { "now" } else { "still" };
                 let held = if holder.is_active() { "held" } else { "claimed" };
                 Report::new(format!("{done}, {now} {held} by {}", assessment.holder_ids()))
-                    .leaving(stays, holder.sentence())
+                    .leaving(Left::BitOn, holder.sentence())
             }
             Some(_) if assessment.verdict == Verdict::Exposed => Report::new(format!(
                 "{done}; it is exposed: {} needs it {}",
@@ -265,8 +265,8 @@ impl Reset {
             .hint(Hint::why(&self.subject)),
             None if subject.bit().on => {
                 let why = "the maintenance operator uncordons it as it removes the NodeMaintenance";
-                let hint = Hint::nodemaint(["wait", &self.subject.name, "--for", "free"]);
-                Report::new(format!("{done}; {why}")).leaving(format!("{stays} for now"), why).hint(hint)
+                let hint = Hint::wait(&self.subject.name, "free");
+                Report::new(format!("{done}; {why}")).leaving(Left::BitOnForNow, why).hint(hint)
             }
             _ => Report::new(done),
         }

@@ -6,7 +6,7 @@ use crate::cli::terminal::escape;
 use crate::engine::{Consent, Outcome, Ui};
 use crate::plan::{Action, Write};
 use crate::snapshot::Kind;
-use crate::transition::Ending;
+use crate::transition::{Ending, Left};
 use crate::words::{agree, count, join, some_of};
 
 pub(super) struct Prompt<'s> {
@@ -56,7 +56,7 @@ fn gist(routes: &[&Outcome]) -> String {
         left if routes
             .iter()
             .flat_map(|route| &route.report.left)
-            .all(|(what, _)| what.starts_with("stays cordoned")) =>
+            .all(|(what, _)| *what != Left::Untouched) =>
         {
             format!("{gist}; {} {} cordoned", count(left, "node"), agree(left, "stays", "stay"))
         }
@@ -80,7 +80,15 @@ fn table(routes: &[&Outcome]) -> Table {
         }
         let (report, subject) = (&route.report, name(&route.subject));
         match (&report.left, &report.ahead, route.ending) {
-            (Some((what, why)), ..) => table.row([&subject, &format!("none: {what}"), why]),
+            (Some((left, why)), ..) => {
+                let on = if route.subject.kind == Kind::Pool { "paused" } else { "cordoned" };
+                let what = match left {
+                    Left::BitOn => format!("none: stays {on}"),
+                    Left::BitOnForNow => format!("none: stays {on} for now"),
+                    Left::Untouched => "none: left alone".to_owned(),
+                };
+                table.row([&subject, &what, why])
+            }
             (_, Some(ahead), Ending::Waiting) => {
                 table.row([&subject, &format!("wait, then {ahead}"), &report.message])
             }

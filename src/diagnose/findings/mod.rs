@@ -17,7 +17,7 @@ pub(crate) use finding::{Code, Finding, Severity};
 
 use super::Assessment;
 use crate::claim::Subject;
-use crate::plan::Hint;
+use crate::plan::{Hint, HintKind};
 use crate::rules::pool::pool_of;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Gap, GapCause, Kind, Maintenance, Node, ObjectRef, Pool, View};
@@ -100,10 +100,9 @@ impl Diagnosis {
 
 /// The fixes of a cause and of what it explains, but for those that only point back at it.
 pub(crate) fn remedies(group: &Group) -> impl Iterator<Item = &Hint> {
-    let only_points = |hint: &Hint| hint.words.get(1).is_some_and(|command| command == "why");
     let fixes =
         group.iter().enumerate().flat_map(|(at, finding)| finding.fixes.iter().map(move |hint| (at, hint)));
-    fixes.filter(move |(at, hint)| *at == 0 || !only_points(hint)).map(|(_, hint)| hint)
+    fixes.filter(move |(at, hint)| *at == 0 || hint.kind != HintKind::Why).map(|(_, hint)| hint)
 }
 
 /// The nodes that wait behind a cause.

@@ -108,7 +108,7 @@ fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> 
     let retry = Hint::nodemaint(["retry", node.name(), "--driver", driver.flag()]);
     let (what, fix) = match Pass::of(driver, node, view) {
         Ok(pass) if pass.in_sync => {
-            let waits_for = pass.choose().ok().and_then(|choice| choice.waits_for);
+            let waits_for = pass.choose().ok().and_then(|choice| Some(choice.waits_for?.with_countdown()));
             match waits_for {
                 Some(what) => {
                     (what, retry.with(["--restart-pod"]).to("once the driver's own trouble is fixed"))

@@ -16,10 +16,21 @@ pub(crate) struct Check {
     pub met: bool,
     /// The fact behind the answer, as a clause.
     pub seen: String,
+    /// Such as "times out in 4m", for a wait that has begun.
+    pub countdown: Option<String>,
+}
+
+impl Check {
+    pub fn with_countdown(&self) -> String {
+        match &self.countdown {
+            Some(countdown) => format!("{} ({countdown})", self.seen),
+            None => self.seen.clone(),
+        }
+    }
 }
 
 fn check(met: bool, seen: impl Into<String>) -> Result<Check, Gap> {
-    Ok(Check { met, seen: seen.into() })
+    Ok(Check { met, seen: seen.into(), countdown: None })
 }
 
 fn names(pods: &[&Pod]) -> String {
@@ -155,7 +166,8 @@ impl Pass<'_, '_> {
             return check(true, format!("no pod with {selector} is running"));
         }
         let limit = self.time_left(self.started(Mark::WaitStart), self.job_seconds());
-        check(false, format!("pods with {selector} have yet to finish: {} ({limit})", names(&jobs)))
+        let seen = format!("pods with {selector} have yet to finish: {}", names(&jobs));
+        Ok(Check { met: false, seen, countdown: Some(limit) })
     }
 
     fn started(&self, mark: Mark) -> Option<Timestamp> {
@@ -184,11 +196,11 @@ impl Pass<'_, '_> {
             return check(true, format!("no {noun} is left"));
         }
         let seconds = eviction.timeout.map_or(0, |timeout| timeout.as_secs().try_into().unwrap_or(u32::MAX));
-        let limit = self.evicting_since.map(|since| format!(" ({})", self.time_left(Some(since), seconds)));
-        let what = eviction
+        let countdown = self.evicting_since.map(|since| self.time_left(Some(since), seconds));
+        let seen = eviction
             .obstruction(self.view)
             .unwrap_or_else(|| format!("{} must go first", names(&eviction.pods)));
-        check(false, what + &limit.unwrap_or_default())
+        Ok(Check { met: false, seen, countdown })
     }
 
     fn eviction_failed(&self, kind: EvictionKind) -> Result<Check, Gap> {
@@ -219,18 +231,13 @@ impl Pass<'_, '_> {
     fn validation(&self, test: impl Fn(usize, usize) -> bool) -> Result<Check, Gap> {
         let all = validators(self.node.name(), self.view)?;
         let unready: Vec<_> = all.iter().copied().filter(|pod| !pod.is_ready()).collect();
-        let seen = match (&all[..], &unready[..], self.started(Mark::ValidationStart)) {
-            ([], ..) => "the node has no validator pod".to_owned(),
-            (_, [], _) => "the validator is ready".to_owned(),
-            (.., None) => format!("validator {} is not ready", names(&unready)),
-            (.., since) => {
-                format!(
-                    "validator {} is not ready ({})",
-                    names(&unready),
-                    self.time_left(since, VALIDATION_SECONDS)
-                )
-            }
+        let seen = match (&all[..], &unready[..]) {
+            ([], _) => "the node has no validator pod".to_owned(),
+            (_, []) => "the validator is ready".to_owned(),
+            _ => format!("validator {} is not ready", names(&unready)),
         };
-        check(test(all.len(), unready.len()), seen)
+        let since = self.started(Mark::ValidationStart).filter(|_| !unready.is_empty());
+        let countdown = since.map(|since| self.time_left(Some(since), VALIDATION_SECONDS));
+        Ok(Check { met: test(all.len(), unready.len()), seen, countdown })
     }
 }

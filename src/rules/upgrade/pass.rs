@@ -56,7 +56,7 @@ pub(crate) struct Choice {
     /// `None` if the pass does nothing.
     pub edge: Option<&'static Edge>,
     /// Why the node does not move forward, if it does not.
-    pub waits_for: Option<String>,
+    pub waits_for: Option<Check>,
     /// What the guards of the edge saw.
     pub reasons: Vec<String>,
 }
@@ -137,7 +137,7 @@ impl<'a, 'v> Pass<'a, 'v> {
     /// What each failing guard saw.
     pub fn unmet(&self, guards: &[Guard]) -> Result<Vec<String>, Gap> {
         let checks = guards.iter().map(|&guard| self.check(guard)).collect::<Result<Vec<_>, _>>()?;
-        Ok(checks.into_iter().filter(|check| !check.met).map(|check| check.seen).collect())
+        Ok(checks.into_iter().filter(|check| !check.met).map(|check| check.with_countdown()).collect())
     }
 
     /// What the controller would do now.
@@ -146,13 +146,12 @@ impl<'a, 'v> Pass<'a, 'v> {
         'edges: for edge in self.edges(self.state)?.into_iter().filter(|edge| !edge.by_hand) {
             let mut reasons = Vec::new();
             for &guard in edge.guards {
-                match self.check(guard)? {
-                    Check { met: true, seen } => reasons.push(seen),
-                    Check { met: false, seen } => {
-                        waits_for.get_or_insert(seen);
-                        continue 'edges;
-                    }
+                let check = self.check(guard)?;
+                if !check.met {
+                    waits_for.get_or_insert(check);
+                    continue 'edges;
                 }
+                reasons.push(check.with_countdown());
             }
             return Ok(Choice { edge: Some(edge), waits_for: waits_for.filter(|_| edge.stays()), reasons });
         }

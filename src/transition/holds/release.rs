@@ -8,7 +8,7 @@ use crate::plan::Hint;
 use crate::rules::pool::DESIRED_CONFIG;
 use crate::snapshot::{Kind, Lookup, ObjectRef, Pool};
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Report, Reset, ResetOptions, Stop};
+use crate::transition::{Left, Report, Reset, ResetOptions, Stop};
 use crate::words::{join, some_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -177,8 +177,7 @@ impl Release {
                 "only --override, with the claim's id, goes past a holder; ask them first",
             ));
             if subject.node().is_some() {
-                report =
-                    report.hint(Hint::nodemaint(["wait", &name, "--for", "free"]).to("to wait for them"));
+                report = report.hint(Hint::wait(&name, "free").to("to wait for them"));
             }
             return Err(Stop::refused(report));
         }
@@ -213,7 +212,7 @@ impl Release {
                 ),
             };
         let message = if message.contains(&stays) { message } else { format!("{message}; {suffix}") };
-        let report = Report::new(message).leaving(stays, why);
+        let report = Report::new(message).leaving(Left::BitOn, why);
         if assessment.verdict == Verdict::Orphaned { report.hint(Hint::reset(&self.subject)) } else { report }
     }
 

@@ -113,7 +113,7 @@ impl Leave {
                 "{name} is not Ready yet, so deleting it would end it for {} too",
                 join(others)
             ));
-            let wait = Hint::nodemaint(["wait", &found.node, "--for", "maintenance-ready"]);
+            let wait = Hint::wait(&found.node, "maintenance-ready");
             return Err(Stop::refused(report.hint(wait.to("to wait until it outlasts its owner"))));
         }
         Ok(())

@@ -6,12 +6,12 @@ use super::{choose_driver, effects, mind_the_controller, unfit};
 use crate::claim::ClaimId;
 use crate::diagnose::Verdict;
 use crate::plan::Hint;
-use crate::rules::upgrade::{Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};
+use crate::rules::upgrade::{Check, Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
 use crate::transition::holds::put_back;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Caller, Ending, Removal, Report, Stop};
+use crate::transition::{Caller, Ending, Left, Removal, Report, Stop};
 use crate::words::join;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -150,7 +150,7 @@ impl Step {
         )?;
         let report = Report {
             blockers: self.evictor.blockers(&eviction.pods, cx),
-            ..self.waiting(pass, choice.waits_for.as_deref())
+            ..self.waiting(pass, choice.waits_for.as_ref())
         };
         Err(Stop::wait(report))
     }
@@ -191,9 +191,15 @@ impl Step {
         })
     }
 
-    fn waiting(&self, pass: &Pass, waits_for: Option<&str>) -> Report {
-        let why = waits_for.unwrap_or("no controller moves a node out of it");
-        let report = Report::new(format!("{} stays in {}: {why}", pass.node.name(), pass.state));
+    fn waiting(&self, pass: &Pass, waits_for: Option<&Check>) -> Report {
+        let stays = |why: &str| format!("{} stays in {}: {why}", pass.node.name(), pass.state);
+        let report = match waits_for {
+            Some(check) => Report {
+                without_countdown: Some(stays(&check.seen)),
+                ..Report::new(stays(&check.with_countdown()))
+            },
+            None => Report::new(stays("no controller moves a node out of it")),
+        };
         match self.goal {
             Goal::Until(target) => report.then(format!("follow the route to {target}")),
             _ => report,
@@ -205,10 +211,10 @@ impl Step {
         if pass.state == State::Done {
             return Ok(Report::new(format!(
                 "stays in upgrade-done: {}",
-                choice.waits_for.unwrap_or_default()
+                choice.waits_for.map(|check| check.seen).unwrap_or_default()
             )));
         }
-        let mut report = self.waiting(pass, choice.waits_for.as_deref());
+        let mut report = self.waiting(pass, choice.waits_for.as_ref());
         let name = pass.node.name();
         let driver = ["--driver", pass.driver.flag()];
         if let Some(edge) = pass.way_out()? {
@@ -266,7 +272,7 @@ impl Step {
             None => ("as its record asked".to_owned(), "the upgrade had found the node cordoned".to_owned()),
         };
         let report =
-            Report::new(format!("{}; stays cordoned {rest}", report.message)).leaving("stays cordoned", why);
+            Report::new(format!("{}; stays cordoned {rest}", report.message)).leaving(Left::BitOn, why);
         let is_stranded = assessment.verdict == Verdict::Orphaned
             && !assessment.orphans().any(|claim| claim.lifts_after_cleanup);
         Ok(if is_stranded { report.hint(Hint::reset(&self.node)) } else { report })
