@@ -5,14 +5,18 @@ use std::net::{Shutdown, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use http::StatusCode;
+use http::header::DATE;
+use http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use serde_json::json;
+use jiff::SignedDuration;
+use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
+use serde_json::{Value, json};
 
-use super::{Action, Fault, Hook, Request, Shared};
+use super::{Action, Fault, Hook, Request, Shared, Test};
 use crate::support::process::send_signal;
 use crate::support::transport::block_on;
+use crate::support::wait::PATIENCE;
 
 /// Headers that describe one connection, not the message.
 const PER_HOP: [&str; 4] = ["host", "connection", "content-length", "transfer-encoding"];
@@ -58,6 +62,7 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
 
 fn handle(shared: &Shared, mut stream: &TcpStream, request: &Request) -> io::Result<()> {
     let (mut fault, mut before, mut after) = (None, Vec::new(), Vec::new());
+    let (mut answer, mut hidden) = (None, Vec::new());
     let mut state = shared.state();
     state.log.push(request.clone());
     let taken =
@@ -67,10 +72,13 @@ fn handle(shared: &Shared, mut stream: &TcpStream, request: &Request) -> io::Res
             Action::Fault(found) => fault = fault.or(Some(found)),
             Action::Before(hook) => before.push(hook),
             Action::After(hook) => after.push(hook),
+            Action::Answer(body) => answer = answer.or(Some(body)),
+            Action::Hide(test) => hidden.push(test),
         }
     }
     state.fired += usize::from(fault.is_some()) + before.len() + after.len();
-    let (latency, page_size) = (state.latency, state.page_size);
+    state.fired += usize::from(answer.is_some()) + hidden.len();
+    let (latency, page_size, date_shift) = (state.latency, state.page_size, state.date_shift);
     drop(state);
 
     std::thread::sleep(latency);
@@ -80,11 +88,25 @@ fn handle(shared: &Shared, mut stream: &TcpStream, request: &Request) -> io::Res
         Some(Fault::Throttle(seconds)) => return refuse(stream, 429, Some(seconds)),
         Some(Fault::Stall) => return stream.read_to_end(&mut Vec::new()).and_then(|_| cut()),
         Some(Fault::CutBefore) => return cut(),
+        Some(Fault::Delay(time)) => std::thread::sleep(time),
         _ => {}
     }
-    let response = forward(shared, request, page_size)?;
+    if let Some(body) = answer {
+        return send_whole(
+            stream,
+            "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n",
+            body.to_string().as_bytes(),
+        );
+    }
+    let mut forwarded = request.clone();
+    if !hidden.is_empty() {
+        forwarded.headers.retain(|(name, _)| !name.starts_with("accept"));
+    }
+    let mut response = forward(shared, &forwarded, page_size)?;
+    shift_date(response.headers_mut(), date_shift);
     run_hooks(shared, &after, request);
     match fault {
+        Some(Fault::DelayAnswer(time)) => std::thread::sleep(time),
         Some(Fault::CutAfter) => return cut(),
         Some(Fault::SignalAfter(signal)) => {
             let (pid, _) =
@@ -93,7 +115,17 @@ fn handle(shared: &Shared, mut stream: &TcpStream, request: &Request) -> io::Res
         }
         _ => {}
     }
+    if !hidden.is_empty() {
+        return relay_without(stream, response, &hidden);
+    }
     relay(stream, response, fault == Some(Fault::CutInBody))
+}
+
+fn shift_date(headers: &mut HeaderMap, seconds: i64) {
+    let Some(header) = headers.get_mut(DATE) else { return };
+    let date = DateTimeParser::new().parse_timestamp(header.as_bytes()).unwrap();
+    let shifted = date + SignedDuration::from_secs(seconds);
+    *header = DateTimePrinter::new().timestamp_to_rfc9110_string(&shifted).unwrap().parse().unwrap();
 }
 
 fn run_hooks(shared: &Shared, hooks: &[Hook], request: &Request) {
@@ -124,7 +156,7 @@ fn forward(
     shared.api.transport.send(head, request.body.clone()).map_err(io::Error::other)
 }
 
-fn refuse(mut stream: &TcpStream, code: u16, retry_after: Option<u32>) -> io::Result<()> {
+fn refuse(stream: &TcpStream, code: u16, retry_after: Option<u32>) -> io::Result<()> {
     let status = StatusCode::from_u16(code).unwrap();
     let reason = match code {
         410 => "Expired".to_owned(),
@@ -142,17 +174,34 @@ fn refuse(mut stream: &TcpStream, code: u16, retry_after: Option<u32>) -> io::Re
         body["details"] = json!({"retryAfterSeconds": seconds});
         head += &format!("retry-after: {seconds}\r\n");
     }
-    let body = body.to_string();
-    stream.write_all(format!("{head}content-length: {}\r\n\r\n{body}", body.len()).as_bytes())
+    send_whole(stream, &head, body.to_string().as_bytes())
+}
+
+fn send_whole(mut stream: &TcpStream, head: &str, body: &[u8]) -> io::Result<()> {
+    stream.write_all(&[format!("{head}content-length: {}\r\n\r\n", body.len()).as_bytes(), body].concat())
+}
+
+fn head_of(response: &http::Response<Incoming>) -> String {
+    let mut head = format!("HTTP/1.1 {}\r\n", response.status());
+    for (name, value) in response.headers().iter().filter(|(name, _)| !PER_HOP.contains(&name.as_str())) {
+        head += &format!("{name}: {}\r\n", String::from_utf8_lossy(value.as_bytes()));
+    }
+    head
+}
+
+fn relay_without(stream: &TcpStream, response: http::Response<Incoming>, hidden: &[Test]) -> io::Result<()> {
+    let head = head_of(&response);
+    let Some(Ok(body)) = block_on(PATIENCE, response.into_body().collect()) else { return cut() };
+    let body = body.to_bytes();
+    let mut list: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let Some(Value::Array(items)) = list.get_mut("items") else { return send_whole(stream, &head, &body) };
+    items.retain(|item| !hidden.iter().any(|is_hidden| is_hidden(item)));
+    send_whole(stream, &head, list.to_string().as_bytes())
 }
 
 /// Passes each piece of the body on as it comes, which a watch needs.
 fn relay(mut stream: &TcpStream, response: http::Response<Incoming>, break_off: bool) -> io::Result<()> {
-    let mut head = format!("HTTP/1.1 {}\r\ntransfer-encoding: chunked\r\n", response.status());
-    for (name, value) in response.headers().iter().filter(|(name, _)| !PER_HOP.contains(&name.as_str())) {
-        head += &format!("{name}: {}\r\n", String::from_utf8_lossy(value.as_bytes()));
-    }
-    stream.write_all(format!("{head}\r\n").as_bytes())?;
+    stream.write_all(format!("{}transfer-encoding: chunked\r\n\r\n", head_of(&response)).as_bytes())?;
     let mut body = response.into_body();
     loop {
         let data = match block_on(Duration::from_millis(200), body.frame()) {

@@ -7,6 +7,8 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
+use serde_json::Value;
+
 pub use rule::{Fault, Request, When};
 
 use super::Api;
@@ -16,11 +18,15 @@ pub(super) type ClientSlot = Arc<Mutex<Option<(u32, String)>>>;
 
 type Hook = Arc<Mutex<dyn FnMut(&Api, &Request) + Send>>;
 
+type Test = Arc<dyn Fn(&Value) -> bool + Send + Sync>;
+
 #[derive(Clone)]
 enum Action {
     Fault(Fault),
     Before(Hook),
     After(Hook),
+    Answer(Value),
+    Hide(Test),
 }
 
 #[derive(Default)]
@@ -30,6 +36,7 @@ struct State {
     fired: usize,
     latency: Duration,
     page_size: Option<usize>,
+    date_shift: i64,
     connections: Vec<Weak<TcpStream>>,
     closed: bool,
     hook_panicked: bool,
@@ -102,6 +109,27 @@ impl Proxy {
         self.add(when, Action::After(Arc::new(Mutex::new(hook))))
     }
 
+    /// Answers 200 with `body`, for an API that the server lacks.
+    pub fn answer(&self, when: When, body: Value) -> &Self {
+        self.add(when, Action::Answer(body))
+    }
+
+    /// Leaves objects out of lists and still answers 200, as an access proxy does. Such lists come as JSON.
+    pub fn hide(&self, when: When, is_hidden: impl Fn(&Value) -> bool + Send + Sync + 'static) -> &Self {
+        self.add(when.and(Request::is_read), Action::Hide(Arc::new(is_hidden)))
+    }
+
+    /// Serves no SelfSubjectReview, like Kubernetes before 1.28.
+    pub fn hide_self_subject_review(&self) -> &Self {
+        self.on(When::request("POST", "/selfsubjectreviews").always(), Fault::Status(404))
+    }
+
+    /// Moves the `Date` of the server's answers. With -900, the caller's clock seems 15 minutes fast.
+    pub fn shift_date(&self, seconds: i64) -> &Self {
+        self.shared.state().date_shift = seconds;
+        self
+    }
+
     /// Lowers the `limit` of every paged list.
     pub fn page_size(&self, size: usize) -> &Self {
         self.shared.state().page_size = Some(size);
@@ -121,7 +149,7 @@ impl Proxy {
         }
     }
 
-    /// Forgets the rules, the log, the count of rules fired, the latency and the page size.
+    /// Forgets the rules, the log, the count of rules fired, and every setting.
     pub fn reset(&self) {
         let mut state = self.shared.state();
         let connections = std::mem::take(&mut state.connections);

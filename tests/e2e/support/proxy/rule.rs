@@ -1,6 +1,7 @@
 //! Which requests a rule takes, and what it does to them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -145,6 +146,10 @@ pub enum Fault {
     Status(u16),
     /// Answers 429 with this Retry-After in seconds. The server sees nothing.
     Throttle(u32),
+    /// The server sees the request this much later.
+    Delay(Duration),
+    /// The server answers at once, and the caller gets that answer this much later.
+    DelayAnswer(Duration),
     /// Never answers. The server sees nothing.
     Stall,
     /// Closes the connection. The server sees nothing.
