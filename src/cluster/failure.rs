@@ -14,6 +14,8 @@ use super::error::first_line;
 pub(super) enum Failure {
     /// The request certainly had no effect, and any other would fare the same.
     NoAccess(ClusterError),
+    /// The server has stopped accepting a credential that can be renewed.
+    CredentialExpired,
     /// No connection came about in time.
     NoAnswer,
     /// The connection broke after the request may have been sent.
@@ -106,6 +108,7 @@ impl Failure {
         let (server, why) = (server.to_owned(), self.to_string());
         match self {
             Failure::NoAccess(error) => error,
+            Failure::CredentialExpired => ClusterError::Unauthorized { server },
             Failure::NoAnswer | Failure::Cut(_) => ClusterError::Unreachable { server, why },
             Failure::Stalled(after) => ClusterError::Timeout { server, after },
             Failure::Refused(Refusal { code: 429 | 500.., .. }) => ClusterError::Unavailable { server, why },
@@ -141,6 +144,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Failure::NoAccess(error) => error.fmt(f),
+            Failure::CredentialExpired => f.write_str("the credential has expired"),
             Failure::NoAnswer => f.write_str("connecting timed out"),
             Failure::Cut(why) => write!(f, "the connection was cut ({why})"),
             Failure::Stalled(after) => write!(f, "no answer within {after:?}"),

@@ -1,9 +1,11 @@
 //! The only code that talks to the API server.
 
+mod clock;
 mod config;
 mod discovery;
 mod error;
 mod failure;
+mod identity;
 mod pages;
 mod read;
 mod route;
@@ -15,13 +17,14 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use serde_json::{Value, json};
+use jiff::Timestamp;
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 use self::config::{Environment, Target};
 use self::discovery::{Discovery, Served};
 use self::failure::Failure;
-use self::transport::{Call, Transport};
+use self::transport::Transport;
 use crate::snapshot::{Kind, Query};
 
 pub(crate) use config::{ConnectOptions, merged_kubeconfig, without_userinfo};
@@ -52,7 +55,8 @@ struct Shared {
     answered: RefCell<BTreeSet<Query>>,
     context: String,
     configured_user: String,
-    user: OnceCell<String>,
+    reviewed_user: OnceCell<Option<String>>,
+    identity: OnceCell<String>,
 }
 
 impl Cluster {
@@ -66,7 +70,8 @@ impl Cluster {
             discovery: Discovery::default(),
             served: RefCell::default(),
             answered: RefCell::default(),
-            user: OnceCell::new(),
+            reviewed_user: OnceCell::new(),
+            identity: OnceCell::new(),
         })))
     }
 
@@ -84,23 +89,9 @@ impl Cluster {
         self.0.transport.saw_fatal_warning()
     }
 
-    /// Who the server takes us for; the configured name if the server will never say.
-    pub async fn user(&self) -> Result<String, ClusterError> {
-        self.0.user.get_or_try_init(|| self.ask_user()).await.cloned()
-    }
-
-    async fn ask_user(&self) -> Result<String, ClusterError> {
-        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        let call = Call::post("/apis/authentication.k8s.io/v1/selfsubjectreviews".to_owned(), &review);
-        match self.0.transport.fetch_json::<Value>(&call).await {
-            Ok(review) => {
-                let name = review["status"]["userInfo"]["username"].as_str().filter(|name| !name.is_empty());
-                Ok(name.unwrap_or(&self.0.configured_user).to_owned())
-            }
-            Err(failure) if matches!(failure.code(), Some(403..=405)) => Ok(self.0.configured_user.clone()),
-            // The name identifies a hold, so a passing fault must not swap it for another.
-            Err(failure) => Err(self.error(failure)),
-        }
+    /// The server's time, or a little before. The local time until an answer has had a `Date` header.
+    pub fn now(&self) -> Timestamp {
+        self.0.transport.clock.at(Instant::now()).unwrap_or_else(Timestamp::now)
     }
 
     fn error(&self, failure: Failure) -> ClusterError {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
+use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue, Method};
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -15,6 +15,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::clock::Clock;
 use super::config::{Session, Target};
 use super::error::first_line;
 use super::failure::{Failure, Refusal, Retries};
@@ -94,6 +95,7 @@ impl Deadline {
 }
 
 pub(super) struct Transport {
+    pub clock: Clock,
     server: String,
     config: kube::Config,
     session: Mutex<Session>,
@@ -118,6 +120,7 @@ impl Transport {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
         Ok(Transport {
+            clock: Clock::default(),
             session: Mutex::new(Session::open(&config).await?),
             server,
             config,
@@ -167,8 +170,20 @@ impl Transport {
     }
 
     pub async fn send_within(&self, call: &Call, timeout: Duration) -> Result<Response, Failure> {
+        match self.send_once(self.client().await?, call, timeout).await {
+            Err(Failure::CredentialExpired) => self.send_once(self.client().await?, call, timeout).await,
+            outcome => outcome,
+        }
+    }
+
+    pub async fn send_once(
+        &self,
+        client: kube::Client,
+        call: &Call,
+        timeout: Duration,
+    ) -> Result<Response, Failure> {
         let was_accepted = self.accepted.get();
-        let mut outcome = self.exchange(call, timeout).await;
+        let outcome = self.exchange(client, call, timeout).await;
         if was_accepted && outcome.as_ref().is_err_and(|failure| failure.code() == Some(401)) {
             let mut session = self.session.lock().await;
             if session.renewable {
@@ -176,8 +191,7 @@ impl Transport {
                 if self.accepted.replace(false) {
                     session.expire();
                 }
-                drop(session);
-                outcome = self.exchange(call, timeout).await;
+                return Err(Failure::CredentialExpired);
             }
         }
         outcome.map_err(|failure| match failure {
@@ -195,16 +209,21 @@ impl Transport {
         })
     }
 
-    async fn client(&self) -> Result<kube::Client, ClusterError> {
+    /// May run the credential plugin, and so wait for a person.
+    pub async fn client(&self) -> Result<kube::Client, Failure> {
         let mut session = self.session.lock().await;
         if session.is_expired() {
-            *session = Session::open(&self.config).await?;
+            *session = Session::open(&self.config).await.map_err(Failure::NoAccess)?;
         }
         Ok(session.client.clone())
     }
 
-    async fn exchange(&self, call: &Call, timeout: Duration) -> Result<Response, Failure> {
-        let client = self.client().await.map_err(Failure::NoAccess)?;
+    async fn exchange(
+        &self,
+        client: kube::Client,
+        call: &Call,
+        timeout: Duration,
+    ) -> Result<Response, Failure> {
         let request = request(call).map_err(|why| {
             Failure::NoAccess(ClusterError::BadSettings(format!("cannot form a request: {why}")))
         })?;
@@ -221,6 +240,7 @@ impl Transport {
         let (head, body) = sent?.into_parts();
         self.pass_on_warnings(&head.headers);
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        self.clock.note(header(DATE), deadline.start, Instant::now());
         let response = Response { is_protobuf: header(CONTENT_TYPE).contains("protobuf"), body, deadline };
         if head.status.is_success() {
             self.accepted.set(true);

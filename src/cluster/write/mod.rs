@@ -4,9 +4,9 @@ mod request;
 #[cfg(test)]
 mod tests;
 
+use std::convert::Infallible;
+use std::pin::pin;
 use std::time::Duration;
-
-use jiff::Timestamp;
 
 use super::error::first_line;
 use super::failure::{Failure, Refusal, Retries};
@@ -31,31 +31,54 @@ pub(crate) enum Written {
 impl Cluster {
     /// After an error, the write has certainly not been applied.
     pub async fn write(&self, write: &Write, dry_run: bool) -> Result<Written, ClusterError> {
+        let never = std::future::pending::<Infallible>();
+        let Ok(written) = self.write_unless(write, dry_run, never).await?;
+        Ok(written)
+    }
+
+    /// Sends nothing once `stop` has ended, and returns its output: the write was not applied then.
+    /// A request that is on its way is always waited for.
+    pub async fn write_unless<S>(
+        &self,
+        write: &Write,
+        dry_run: bool,
+        stop: impl Future<Output = S>,
+    ) -> Result<Result<Written, S>, ClusterError> {
         let object = &write.object;
         let placed = !object.kind.resource().namespaced || route::is_addressable(&object.namespace);
         if !placed || !route::is_addressable(&object.name) {
             return Err(rejected(write, "that is not a valid name and namespace"));
         }
         let call = request::of_write(write, &self.version_of(object.kind), dry_run);
+        let transport = &self.0.transport;
+        let mut stop = pin!(stop);
         let mut retries = Retries::default();
+        let mut throttled = None;
         loop {
-            let failure = match self.0.transport.send(&call).await {
+            let ready = async {
+                if let Some(refusal) = throttled.take() {
+                    retries.pause(Failure::Refused(refusal)).await?;
+                }
+                transport.client().await
+            };
+            let client = tokio::select! {
+                biased;
+                stopped = &mut stop => return Ok(Err(stopped)),
+                client = ready => client.map_err(|failure| self.error(failure))?,
+            };
+            match transport.send_once(client, &call, transport.timeout()).await {
                 Ok(response) => {
                     // The status says it all; reading on only frees the connection for the next write.
                     drop(response.bytes().await);
-                    return Ok(Written::Applied);
+                    return Ok(Ok(Written::Applied));
                 }
-                Err(failure) => failure,
-            };
-            match failure {
-                Failure::Refused(refusal) => match judge(write, &refusal) {
-                    Some(outcome) => return outcome,
-                    None => {
-                        retries.pause(Failure::Refused(refusal)).await.map_err(|last| self.error(last))?
-                    }
+                Err(Failure::CredentialExpired) => {}
+                Err(Failure::Refused(refusal)) => match judge(write, &refusal) {
+                    Some(outcome) => return outcome.map(Ok),
+                    None => throttled = Some(refusal),
                 },
-                Failure::NoAccess(_) | Failure::NoAnswer => return Err(self.error(failure)),
-                _ => return Ok(Written::Uncertain(failure.to_string())),
+                Err(failure @ (Failure::NoAccess(_) | Failure::NoAnswer)) => return Err(self.error(failure)),
+                Err(failure) => return Ok(Ok(Written::Uncertain(failure.to_string()))),
             }
         }
     }
@@ -68,7 +91,7 @@ impl Cluster {
         reason: &str,
         message: &str,
     ) -> Result<(), ClusterError> {
-        let event = request::Event { object, uid, reason, message, time: Timestamp::now() };
+        let event = request::Event { object, uid, reason, message, time: self.now() };
         let call = event.request(&self.version_of(object.kind));
         let transport = &self.0.transport;
         match transport.send_within(&call, EVENT_TIMEOUT.min(transport.timeout())).await {
