@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::claim::{ClaimState, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::dump;
-use crate::engine::route;
 use crate::snapshot::{Kind, Node, ObjectRef, Query, Snapshot};
-use crate::transition::{Caller, Ending, Reset, ResetOptions, find};
+use crate::transition::{Caller, Ending, Operation, Reset, ResetOptions, find};
 
 /// Why a question about a [`Snapshot`] has no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -110,8 +109,8 @@ impl Snapshot {
     /// [`Error::NotFound`], or [`Error::Refused`] if a kind that the decision needs is not in the snapshot.
     pub fn plan_reset(&self, node: &str) -> Result<Vec<Change>, Error> {
         let options = ResetOptions::new(Caller { user: "you".to_owned(), holder: None });
-        let outcome = route(&Reset::named(ObjectRef::node(node), options).into(), &mut self.clone())
-            .map_err(|_| incomplete())?;
+        let reset = Operation::from(Reset::named(ObjectRef::node(node), options));
+        let outcome = reset.preview(&mut self.clone()).map_err(|_| incomplete())?;
         let changes = outcome.writes.iter().flat_map(|(write, _)| {
             write.lines().into_iter().map(|(change, reason)| Change {
                 object: write.object.path(),

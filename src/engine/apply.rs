@@ -9,15 +9,16 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::job::{Job, UnconfirmedWrite};
-use super::{Engine, Journal, JournalError, Outcome};
+use super::{Engine, Journal, JournalError, Options, Outcome, failure};
 use crate::cluster::{Cluster, ClusterError, Written};
 use crate::plan::{Action, Write};
 use crate::snapshot::Query;
-use crate::transition::{Ending, Intent, JournalEntry, Operation, Report};
+use crate::transition::{Ending, JournalEntry, Report};
 use crate::words::join;
 
 pub(super) const PARALLEL_WRITES: usize = 16;
 
+/// What became of a write, once a missing answer has been checked against the object.
 pub(super) enum WriteResult {
     Applied,
     Conflict,
@@ -79,7 +80,7 @@ impl Engine<'_> {
     fn record(&self, cluster: &Cluster, job: &Job, write: &Write) {
         if matches!(write.action, Action::Evict { .. }) {
             self.ui.progress(&format!("evicting {}", write.object));
-        } else if matches!(&job.operation, Operation::Step(step) if step.is_a_route()) {
+        } else if job.operation.reports_each_write() {
             let what = join(write.lines().into_iter().map(|(summary, _)| summary));
             self.ui.progress(&format!("{}: {what}", write.object));
         }
@@ -89,33 +90,26 @@ impl Engine<'_> {
             user: self.options.user.clone(),
             command: self.options.command.clone(),
             subject: job.outcome.subject.clone(),
-            intent: if self.runs_a_command.get() { Intent::Run } else { job.operation.intent() },
+            intent: job.intent.clone(),
             holders: job.holders.clone(),
             writes: vec![write.clone()],
         };
         if let Err(error) = self.recorder.journal(entry) {
             self.warn_once(&format!("{error}; history and undo will not know of this change"));
         }
-        let changes = write
-            .lines()
-            .into_iter()
-            .map(|(summary, reason)| format!("{summary} ({reason})"))
-            .collect::<Vec<_>>();
-        let message = format!(
-            "{} ran kubectl nodemaint {}: {}",
-            self.options.user,
-            self.options.command,
-            changes.join("; ")
-        );
-        self.recorder.announce(cluster, write, &self.options.command, message);
+        let Options { user, command, .. } = &self.options;
+        let changes: Vec<_> = write.lines().iter().map(|(what, why)| format!("{what} ({why})")).collect();
+        let message = format!("{user} ran kubectl nodemaint {command}: {}", changes.join("; "));
+        self.recorder.announce(cluster, write, command, message);
     }
 }
 
 /// Neither the journal nor an Event may hold up or fail a change.
 pub(super) struct Recorder {
     journal: Option<Result<Journal, JournalError>>,
-    entry: Cell<Option<u64>>,
-    is_final: Cell<bool>,
+    pub entry: Cell<Option<u64>>,
+    /// No undo can take the entry back.
+    pub is_final: Cell<bool>,
     events: RefCell<JoinSet<Result<(), ClusterError>>>,
     room: Rc<Semaphore>,
 }
@@ -130,14 +124,6 @@ impl Recorder {
             events: RefCell::default(),
             room,
         }
-    }
-
-    pub fn entry(&self) -> Option<u64> {
-        self.entry.get()
-    }
-
-    pub fn can_be_undone(&self) -> bool {
-        !self.is_final.get()
     }
 
     fn journal(&self, entry: JournalEntry) -> Result<(), JournalError> {
@@ -171,10 +157,10 @@ impl Recorder {
     }
 }
 
-/// A server dry run: each write goes through authorization, admission and validation, and none is stored.
-pub(super) async fn rehearse(cluster: &Cluster, routes: &mut [Outcome]) {
-    let rehearse_one = async |route: &mut Outcome| {
-        for (write, _) in route.writes.clone() {
+/// Each write goes through authorization, admission and validation, and none is stored.
+pub(super) async fn dry_run_on_server(cluster: &Cluster, previews: &mut [Outcome]) {
+    let send_all = async |preview: &mut Outcome| {
+        for (write, _) in preview.writes.clone() {
             // An object that only the preview created has no version, and the server does not know it.
             if write.version.is_empty() && !matches!(write.action, Action::Create { .. }) {
                 continue;
@@ -191,10 +177,10 @@ pub(super) async fn rehearse(cluster: &Cluster, routes: &mut [Outcome]) {
                 Ok(Written::Uncertain(why)) => {
                     (Ending::Failed, format!("the dry run of {} failed: {why}", write.object))
                 }
-                Err(error) => return route.fail(&error),
+                Err(error) => return preview.end(Ending::Failed, failure(&error)),
             };
-            (route.ending, route.report) = (ending, Report::new(message));
+            preview.end(ending, Report::new(message));
         }
     };
-    stream::iter(routes).for_each_concurrent(PARALLEL_WRITES, rehearse_one).await;
+    stream::iter(previews).for_each_concurrent(PARALLEL_WRITES, send_all).await;
 }

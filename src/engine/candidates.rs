@@ -13,17 +13,12 @@ fn is_one_nodes_pods(query: &Query) -> bool {
     query.kind == Kind::Pod && query.labels.is_empty()
 }
 
-/// A hold, a drain or a NodeMaintenance can be asked of any node.
-fn suits_any_node(operation: &Operation) -> bool {
-    operation.subject().kind == Kind::Node
-        && matches!(operation, Operation::Take(_) | Operation::Drain(_) | Operation::Join(_))
-}
-
 impl Reader {
     /// The subjects of the operations that would write, now or after a wait. One that only a request
     /// for each of many nodes could rule out stays in, as does one that only lacks a flag.
     pub async fn candidates(&mut self, operations: Vec<Operation>) -> Result<Vec<ObjectRef>, ReadError> {
-        let (mut found, mut open): (Vec<_>, Vec<_>) = operations.into_iter().partition(suits_any_node);
+        let (mut found, mut open): (Vec<_>, Vec<_>) =
+            operations.into_iter().partition(Operation::suits_any_node);
         while !open.is_empty() {
             let mut unread = BTreeSet::new();
             for operation in std::mem::take(&mut open) {

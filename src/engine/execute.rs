@@ -9,16 +9,39 @@ use tokio::time::{Instant, sleep};
 use super::apply::{PARALLEL_WRITES, WriteResult};
 use super::flag::Flag;
 use super::job::Job;
-use super::round::{Move, Round};
 use super::{Consent, Engine, Outcome, ReadError, Reader, WriteStatus};
 use crate::cluster::Cluster;
 use crate::plan::{Plan, Write};
+use crate::snapshot::ObjectRef;
 use crate::transition::{Blocker, Ending, Next, Operation, Report, Turn};
 use crate::words::{some_of, span};
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
 const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
+
+/// The plans that are applied side by side, between two reads.
+#[derive(Default)]
+struct Round {
+    moves: Vec<Move>,
+    objects: BTreeSet<ObjectRef>,
+}
+
+struct Move {
+    /// The index of the job.
+    job: usize,
+    plan: Plan,
+    then: Operation,
+}
+
+impl Round {
+    /// Of two writes to one object, only one could land. Two plans could both take the last slot.
+    fn has_room_for(&self, plan: &Plan) -> bool {
+        let shares_an_object = plan.writes.iter().any(|write| self.objects.contains(&write.object));
+        let shares_a_limit = plan.alone && self.moves.iter().any(|other| other.plan.alone);
+        !shares_an_object && !shares_a_limit
+    }
+}
 
 struct Execution<'e> {
     engine: &'e Engine<'e>,
@@ -75,7 +98,7 @@ impl Execution<'_> {
             }
             let mut round = Round::default();
             turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, &mut round));
-            let gaps = reader.untold_gaps(self.jobs.iter().map(|job| &job.outcome));
+            let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
             gaps.iter().for_each(|warning| self.engine.warn_once(warning));
             has_written = !round.moves.is_empty();
             if has_written {
@@ -96,13 +119,8 @@ impl Execution<'_> {
 
     /// Ends the job, lets it wait, or puts its plan into the round.
     fn sort_turn(&mut self, at: usize, turn: Turn, round: &mut Round) {
-        let told = &mut self.jobs[at].outcome.warnings;
-        for warning in turn.warnings {
-            self.engine.warn_once(&warning);
-            if !told.contains(&warning) {
-                told.push(warning);
-            }
-        }
+        turn.warnings.iter().for_each(|warning| self.engine.warn_once(warning));
+        self.jobs[at].outcome.warned_gaps.extend(turn.warned_gaps);
         let plan = match turn.next {
             Next::Apply(plan) => plan,
             Next::Read(_) => return,
@@ -112,10 +130,9 @@ impl Execution<'_> {
         if self.is_called_off(&plan) {
             return self.jobs[at].give_up("interrupted");
         }
-        let evicts = self.jobs[at].evicts(&plan);
         // Nodes are emptied one at a time, as kubectl does.
         let is_another_drain = |(other, job): (usize, &Job)| other != at && job.is_evicting && !job.is_over;
-        if !round.has_room_for(&plan) || (evicts && self.jobs.iter().enumerate().any(is_another_drain)) {
+        if !round.has_room_for(&plan) || (plan.evicts && self.jobs.iter().enumerate().any(is_another_drain)) {
             return;
         }
         if self.is_confirmed(at, &plan) {
@@ -123,8 +140,9 @@ impl Execution<'_> {
             if job.outcome.writes.is_empty() {
                 job.holders = turn.holders;
             }
-            job.is_evicting |= evicts;
-            round.add(Move { job: at, plan, then: turn.then });
+            job.is_evicting |= plan.evicts;
+            round.objects.extend(plan.writes.iter().map(|write| write.object.clone()));
+            round.moves.push(Move { job: at, plan, then: turn.then });
         }
     }
 
@@ -153,16 +171,14 @@ impl Execution<'_> {
             return true;
         }
         let writes = plan.writes.iter().map(|write| (write.clone(), WriteStatus::Planned)).collect();
-        let route = Outcome { writes, ..Outcome::new(&job.outcome.subject) };
-        ui.progress(&format!("{} has changed since the plan was made.", route.subject));
-        ui.show(&[&route], false);
-        if matches!(ui.confirm(&[&route]), Consent::Yes | Consent::Always) {
+        let preview = Outcome { writes, ..Outcome::new(&job.outcome.subject) };
+        ui.progress(&format!("{} has changed since the plan was made.", preview.subject));
+        ui.show(&[&preview], false);
+        if matches!(ui.confirm(&[&preview]), Consent::Yes | Consent::Always) {
             return true;
         }
-        job.end(
-            Ending::Refused,
-            Report::new(format!("the new plan for {} was not confirmed", route.subject)),
-        );
+        let message = format!("the new plan for {} was not confirmed", preview.subject);
+        job.end(Ending::Refused, Report::new(message));
         false
     }
 
@@ -192,7 +208,7 @@ impl Execution<'_> {
         let (mut results, mut backoff) = (results.into_iter(), Duration::ZERO);
         for Move { job, plan, then } in round.moves {
             let own = results.by_ref().take(plan.writes.len()).collect();
-            self.jobs[job].absorb(plan, own, then);
+            self.jobs[job].note_results(plan, own, then);
             backoff = backoff.max(self.jobs[job].backoff());
         }
         sleep(backoff).await;
@@ -209,7 +225,7 @@ impl Execution<'_> {
 }
 
 fn deadline(job: &Job, timeout: Option<Duration>) -> Option<Instant> {
-    job.waiting_since?.checked_add(timeout.filter(|_| !matches!(job.operation, Operation::KeepHold(_)))?)
+    job.waiting_since?.checked_add(timeout.filter(|_| job.operation.can_time_out())?)
 }
 
 fn check_the_clock(job: &mut Job, timeout: Option<Duration>) {

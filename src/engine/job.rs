@@ -1,18 +1,18 @@
 //! One operation under way: what was confirmed for it, and what became of its writes.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::apply::WriteResult;
-use super::{Outcome, WriteStatus};
+use super::{Outcome, WriteStatus, failure};
 use crate::cluster::ClusterError;
-use crate::plan::{Action, Hint, Plan, Write};
+use crate::plan::{ChangeKey, Hint, Plan, Write};
 use crate::snapshot::ObjectRef;
-use crate::transition::{Ending, Operation, RefusedEviction, Report};
+use crate::transition::{Ending, Intent, Operation, RefusedEviction, Report};
 
-/// Every conflict means that another writer got through, so twenty rivals need far fewer.
+/// A conflict means that another writer won. Twenty commands at once on one node all finish within this.
 const MOST_CONFLICTS: u32 = 60;
 /// Plans in a row of which a write was lost.
 const MOST_FAULTS: u32 = 4;
@@ -20,6 +20,7 @@ const MOST_FAULTS: u32 = 4;
 pub(super) struct Job {
     pub operation: Operation,
     pub outcome: Outcome,
+    pub intent: Intent,
     /// The claims on the subject before the first write.
     pub holders: Vec<String>,
     pub refused_evictions: Vec<RefusedEviction>,
@@ -28,8 +29,8 @@ pub(super) struct Job {
     pub is_evicting: bool,
     pub is_over: bool,
     /// The writes that the user was shown.
-    route: Vec<Write>,
-    confirmed: BTreeSet<(ObjectRef, String)>,
+    shown: Vec<Write>,
+    confirmed: HashSet<(ObjectRef, ChangeKey)>,
     conflicts: u32,
     faults: u32,
 }
@@ -41,16 +42,12 @@ pub(super) struct UnconfirmedWrite {
     pub then: Option<Operation>,
 }
 
-fn changes(write: &Write) -> impl Iterator<Item = (ObjectRef, String)> {
-    write.lines().into_iter().map(|(summary, _)| (write.object.clone(), summary))
-}
-
 impl Job {
-    pub fn new(operation: Operation, route: Option<&Outcome>) -> Self {
-        let route: Vec<_> =
-            route.iter().flat_map(|route| &route.writes).map(|(write, _)| write.clone()).collect();
+    pub fn new(operation: Operation, preview: &Outcome) -> Self {
+        let shown: Vec<_> = preview.writes.iter().map(|(write, _)| write.clone()).collect();
         Job {
             outcome: Outcome::new(operation.subject()),
+            intent: operation.intent(),
             operation,
             holders: Vec::new(),
             refused_evictions: Vec::new(),
@@ -58,8 +55,8 @@ impl Job {
             waiting_since: None,
             is_evicting: false,
             is_over: false,
-            confirmed: route.iter().flat_map(changes).collect(),
-            route,
+            confirmed: shown.iter().flat_map(Write::keys).collect(),
+            shown,
             conflicts: 0,
             faults: 0,
         }
@@ -68,16 +65,8 @@ impl Job {
     /// Counts `plan` as confirmed from now on. True if that adds a change.
     pub fn adopt(&mut self, plan: &Plan) -> bool {
         let before = self.confirmed.len();
-        self.confirmed.extend(plan.writes.iter().flat_map(changes));
+        self.confirmed.extend(plan.writes.iter().flat_map(Write::keys));
         self.confirmed.len() > before
-    }
-
-    /// A refused eviction does not stop the others, and the operation decides what follows.
-    pub fn evicts(&self, plan: &Plan) -> bool {
-        let is_drain = matches!(self.operation, Operation::Drain(_));
-        plan.writes
-            .iter()
-            .all(|write| matches!(write.action, Action::Evict { .. }) || (is_drain && write.removes_a_pod()))
     }
 
     pub fn end(&mut self, ending: Ending, report: Report) {
@@ -97,9 +86,8 @@ impl Job {
     }
 
     pub fn fail(&mut self, error: &ClusterError) {
-        self.outcome.fail(error);
-        self.is_over = true;
-        self.list_as_undone(self.route.clone());
+        self.end(Ending::Failed, failure(error));
+        self.list_as_not_applied(self.shown.clone());
     }
 
     fn fail_for_now(&mut self, message: String) {
@@ -107,76 +95,75 @@ impl Job {
         self.end(Ending::Failed, Report::new(message).hint(again));
     }
 
-    fn list_as_undone(&mut self, writes: Vec<Write>) {
+    fn list_as_not_applied(&mut self, writes: Vec<Write>) {
         let listed = &mut self.outcome.writes;
-        let mut known: BTreeSet<_> = listed.iter().flat_map(|(write, _)| changes(write)).collect();
+        let mut known: HashSet<_> = listed.iter().flat_map(|(write, _)| write.keys()).collect();
         for write in writes {
-            if changes(&write).all(|change| !known.contains(&change)) {
-                known.extend(changes(&write));
+            if write.keys().iter().all(|key| !known.contains(key)) {
+                known.extend(write.keys());
                 listed.push((write, WriteStatus::Planned));
             }
         }
     }
 
     /// Takes in what became of the writes of `plan`. If one did not land, the operation plans it again.
-    pub fn absorb(&mut self, plan: Plan, results: Vec<WriteResult>, then: Operation) {
-        let evicts = self.evicts(&plan);
-        let (mut undone, mut lost, mut error) = (Vec::new(), None, None);
+    pub fn note_results(&mut self, plan: Plan, results: Vec<WriteResult>, then: Operation) {
+        let faults_before = std::mem::take(&mut self.faults);
+        let mut not_applied = Vec::new();
         self.refused_evictions.clear();
         for (write, result) in plan.writes.into_iter().zip(results) {
-            let object = write.object.clone();
-            let refused =
-                |message: String, lasting| RefusedEviction { uid: write.uid.clone(), message, lasting };
+            if !matches!(result, WriteResult::Applied | WriteResult::Unknown(_)) {
+                not_applied.push(write.clone());
+            }
             match result {
-                WriteResult::Applied => {
-                    self.note_applied(write);
-                    continue;
-                }
+                WriteResult::Applied => self.note_applied(write),
                 WriteResult::Unknown(why) => {
-                    self.fail_for_now(format!("no answer came for a change to {object}: {why}"));
+                    self.fail_for_now(format!("no answer came for a change to {}: {why}", write.object));
                     self.outcome.writes.push((write, WriteStatus::Unknown));
-                    continue;
                 }
                 WriteResult::Withheld => {}
-                WriteResult::Conflict if evicts => {}
-                WriteResult::Conflict => {
-                    self.conflicts += 1;
-                    if self.conflicts >= MOST_CONFLICTS {
-                        self.fail_for_now(format!("{object} keeps changing under the plan"));
-                    }
-                }
-                WriteResult::Blocked(why) if evicts => self.refused_evictions.push(refused(why, false)),
+                WriteResult::Conflict if plan.evicts => {}
+                WriteResult::Conflict => self.note_conflict(&write),
+                WriteResult::Blocked(why) if plan.evicts => self.note_refused(&write, why, false),
                 WriteResult::Blocked(why) | WriteResult::Lost(why) => {
-                    lost = Some(format!("{object} could not be changed: {why}"));
-                    self.refused_evictions.extend(evicts.then(|| refused(why, false)));
-                    self.unconfirmed_writes.push(UnconfirmedWrite {
-                        write: write.clone(),
-                        then: (!evicts).then(|| then.clone()),
-                    });
+                    self.faults = faults_before + 1;
+                    self.note_lost(write, why, (!plan.evicts).then(|| then.clone()));
                 }
-                WriteResult::Error(error @ ClusterError::Rejected { .. }) if evicts => {
-                    self.refused_evictions.push(refused(error.to_string(), true));
+                WriteResult::Error(error @ ClusterError::Rejected { .. }) if plan.evicts => {
+                    self.note_refused(&write, error.to_string(), true);
                 }
-                WriteResult::Error(other) => error = Some(other),
+                WriteResult::Error(error) => self.end(Ending::Failed, failure(&error)),
             }
-            undone.push(write);
         }
-        self.faults = if lost.is_some() { self.faults + 1 } else { 0 };
-        if let Some(message) = lost.filter(|_| self.faults >= MOST_FAULTS) {
-            self.fail_for_now(message);
-        }
-        if self.is_over || error.is_some() {
-            self.list_as_undone(undone);
-            match error {
-                Some(error) => self.fail(&error),
-                None => self.list_as_undone(self.route.clone()),
-            }
-        } else if evicts || undone.is_empty() {
+        if self.is_over {
+            self.list_as_not_applied([not_applied, self.shown.clone()].concat());
+        } else if plan.evicts || not_applied.is_empty() {
             (self.operation, self.conflicts) = (then, 0);
         }
     }
 
-    /// Its guard has now failed every other write that was planned on the same object.
+    fn note_conflict(&mut self, write: &Write) {
+        self.conflicts += 1;
+        if self.conflicts >= MOST_CONFLICTS {
+            self.fail_for_now(format!("{} keeps changing under the plan", write.object));
+        }
+    }
+
+    fn note_refused(&mut self, eviction: &Write, message: String, lasting: bool) {
+        self.refused_evictions.push(RefusedEviction { uid: eviction.uid.clone(), message, lasting });
+    }
+
+    fn note_lost(&mut self, write: Write, why: String, then: Option<Operation>) {
+        if self.faults >= MOST_FAULTS {
+            self.fail_for_now(format!("{} could not be changed: {why}", write.object));
+        }
+        if then.is_none() {
+            self.note_refused(&write, why, false);
+        }
+        self.unconfirmed_writes.push(UnconfirmedWrite { write, then });
+    }
+
+    /// The object has a new version now, so no unconfirmed write to it can land any more.
     pub fn note_applied(&mut self, write: Write) {
         self.unconfirmed_writes.retain(|unconfirmed| unconfirmed.write.object != write.object);
         self.outcome.writes.push((write, WriteStatus::Applied));

@@ -59,9 +59,8 @@ impl Journal {
         const UNSAFE_IN_A_NAME: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
         let address = server.split_once("://").map_or(server, |(_, address)| address).trim_end_matches('/');
         let name = format!("{}.jsonl", utf8_percent_encode(address, UNSAFE_IN_A_NAME));
-        Ok(Journal {
-            path: state_folder().ok_or(JournalError::NoHome)?.join("kubectl-nodemaint/journal").join(name),
-        })
+        let folder = state_folder().ok_or(JournalError::NoHome)?;
+        Ok(Journal { path: folder.join("kubectl-nodemaint/journal").join(name) })
     }
 
     fn error(&self, verb: &'static str) -> impl Fn(io::Error) -> JournalError {
@@ -118,11 +117,8 @@ impl History {
                 serde_json::from_slice::<Header>(line).is_ok_and(|header| header.version == VERSION);
             match serde_json::from_slice::<Line>(line).ok().filter(|_| is_ours) {
                 Some(Line { entry, .. }) => {
-                    let key = (entry.id, entry.subject.clone());
-                    entries
-                        .entry(key)
-                        .and_modify(|first| first.writes.extend(entry.writes.clone()))
-                        .or_insert(entry);
+                    let first = entries.entry((entry.id, entry.subject.clone()));
+                    first.and_modify(|first| first.writes.extend(entry.writes.clone())).or_insert(entry);
                 }
                 None => unreadable += 1,
             }
@@ -138,7 +134,7 @@ mod tests {
     /// Users keep their journals across releases, so this text must always open.
     const VERSION_1: &str = include_str!("../../tests/fixtures/journal-v1.jsonl");
 
-    fn first_deed() -> JournalEntry {
+    fn first_entry() -> JournalEntry {
         History::parse(VERSION_1.as_bytes()).entries.remove(0)
     }
 
@@ -158,11 +154,11 @@ mod tests {
     fn a_line_cut_at_any_byte_harms_no_other_entry() {
         let folder = tempfile::tempdir().unwrap();
         let journal = Journal { path: folder.path().join("journal") };
-        journal.append(None, first_deed()).unwrap();
+        journal.append(None, first_entry()).unwrap();
         let one = fs::read(&journal.path).unwrap();
         for cut in 1..one.len() - 1 {
             fs::write(&journal.path, [&one[..], &one[..cut]].concat()).unwrap();
-            assert_eq!(journal.append(None, first_deed()).unwrap(), 2);
+            assert_eq!(journal.append(None, first_entry()).unwrap(), 2);
             let history = journal.read().unwrap();
             assert_eq!((history.entries.len(), history.unreadable), (2, 1));
         }
@@ -173,7 +169,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let journal = Journal { path: folder.path().join("journal") };
         fs::write(&journal.path, "{\"version\":2,\"id\":7}\n").unwrap();
-        assert_eq!(journal.append(None, first_deed()).unwrap(), 8);
+        assert_eq!(journal.append(None, first_entry()).unwrap(), 8);
         assert_eq!(journal.read().unwrap().unreadable, 1);
     }
 }

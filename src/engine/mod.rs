@@ -7,25 +7,22 @@ mod execute;
 mod flag;
 mod job;
 mod journal;
-mod preview;
 mod reader;
-mod round;
 mod runbook;
 mod signals;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub(crate) use journal::{Journal, JournalError};
-pub(crate) use preview::route;
 pub(crate) use reader::{ReadError, Reader, Source};
 pub(crate) use runbook::Runbook;
 
 use crate::cluster::{Cluster, ClusterError};
-use crate::plan::{Hint, Write};
-use crate::snapshot::ObjectRef;
+use crate::plan::Hint;
 use crate::transition::{Ending, Operation, Report};
+pub(crate) use crate::transition::{Outcome, WriteStatus};
 use apply::Recorder;
 use job::Job;
 use signals::Signals;
@@ -52,61 +49,18 @@ pub(crate) enum Consent {
 pub(crate) trait Ui {
     fn warn(&self, warning: &str);
     /// Shows the plan. `is_final` if nothing will be applied after it.
-    fn show(&self, routes: &[&Outcome], is_final: bool);
+    fn show(&self, previews: &[&Outcome], is_final: bool);
     /// What [`Ui::confirm`] would answer without asking anyone.
     fn standing_consent(&self) -> Option<Consent>;
-    fn confirm(&self, routes: &[&Outcome]) -> Consent;
+    fn confirm(&self, previews: &[&Outcome]) -> Consent;
     fn progress(&self, text: &str);
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WriteStatus {
-    Planned,
-    Applied,
-    /// It was sent, and neither the answer nor the object could be read.
-    Unknown,
+fn failure(error: &ClusterError) -> Report {
+    Report { hints: error.hint().map(Hint::advice).into_iter().collect(), ..Report::new(error.to_string()) }
 }
 
-/// What an operation did, or would do.
-#[derive(Clone, Debug)]
-pub(crate) struct Outcome {
-    pub subject: ObjectRef,
-    pub ending: Ending,
-    pub report: Report,
-    pub writes: Vec<(Write, WriteStatus)>,
-    pub warnings: Vec<String>,
-    pub notes: Vec<String>,
-}
-
-impl Outcome {
-    fn new(subject: &ObjectRef) -> Self {
-        let (report, ending) = (Report::default(), Ending::Waiting);
-        Outcome {
-            subject: subject.clone(),
-            ending,
-            report,
-            writes: Vec::new(),
-            warnings: Vec::new(),
-            notes: Vec::new(),
-        }
-    }
-
-    pub fn needs_consent(&self) -> bool {
-        !self.writes.is_empty() || self.report.ahead.is_some()
-    }
-
-    fn tells_of(&self, text: &str) -> bool {
-        let evidence = self.report.claims.iter().map(|claim| &claim.evidence);
-        self.warnings.iter().chain(evidence).chain([&self.report.message]).any(|told| told.contains(text))
-    }
-
-    fn fail(&mut self, error: &ClusterError) {
-        self.ending = Ending::Failed;
-        self.report = Report::new(error.to_string());
-        self.report.hints.extend(error.hint().map(Hint::advice));
-    }
-}
-
+#[derive(Default)]
 pub(crate) struct Summary {
     pub outcomes: Vec<Outcome>,
     /// Why the plan was not applied, if that is for want of consent.
@@ -132,74 +86,87 @@ pub(crate) struct Engine<'u> {
     signals: Signals,
     recorder: Recorder,
     warned: RefCell<BTreeSet<String>>,
-    /// The writes are those around `run`'s command.
-    runs_a_command: Cell<bool>,
 }
 
 impl<'u> Engine<'u> {
     /// From here on a signal asks the engine to stop, instead of ending the process in mid-change.
     pub fn new(source: Source, options: Options, ui: &'u dyn Ui) -> Self {
         let recorder = Recorder::new(source.cluster().map(Cluster::server));
-        Engine {
-            source,
-            options,
-            ui,
-            signals: Signals::listen(),
-            recorder,
-            warned: RefCell::default(),
-            runs_a_command: Cell::default(),
-        }
+        Engine { source, options, ui, signals: Signals::listen(), recorder, warned: RefCell::default() }
     }
 
     /// `reader` holds what the choice of `operations` was based on, so that it is not read again.
     pub async fn run(&self, operations: Vec<Operation>, mut reader: Reader) -> Result<Summary, ReadError> {
-        let routes = self.preview(&operations, &mut reader, false).await?;
-        let (cluster, answer, mut routes) = match self.get_consent(routes).await {
+        let mut outcomes = self.preview(&operations, &mut reader, false).await?;
+        let (cluster, answer) = match self.get_consent(&mut outcomes).await {
             Ok(granted) => granted,
-            Err(summary) => return Ok(summary),
+            Err(declined) => return Ok(Summary { outcomes, declined, ..Summary::default() }),
         };
         if answer == Consent::Yes {
             reader.refresh();
         }
-        let pending: Vec<_> = (0..routes.len())
-            .filter(|&at| routes[at].needs_consent() || routes[at].ending == Ending::Waiting)
-            .collect();
-        let jobs = pending.iter().map(|&at| Job::new(operations[at].clone(), Some(&routes[at]))).collect();
-        let outcomes = self.execute(cluster, jobs, reader, answer, &self.signals.interrupted).await;
-        for (at, outcome) in pending.into_iter().zip(outcomes) {
-            routes[at] = outcome;
-        }
-        Ok(self.conclude(routes).await)
+        let is_open = |preview: &Outcome| preview.needs_consent() || preview.ending == Ending::Waiting;
+        let open: Vec<_> = (0..outcomes.len()).filter(|&at| is_open(&outcomes[at])).collect();
+        let jobs = open.iter().map(|&at| Job::new(operations[at].clone(), &outcomes[at])).collect();
+        let results = self.execute(cluster, jobs, reader, answer, &self.signals.interrupted).await;
+        open.into_iter().zip(results).for_each(|(at, outcome)| outcomes[at] = outcome);
+        Ok(self.conclude(outcomes).await)
     }
 
-    /// Shows the routes. The error is the end of a dry run, or of one that was not confirmed.
-    async fn get_consent(
+    /// With `apart`, each operation starts from the cluster as it is, not as the one before left it.
+    async fn preview(
         &self,
-        mut routes: Vec<Outcome>,
-    ) -> Result<(&Cluster, Consent, Vec<Outcome>), Summary> {
+        operations: &[Operation],
+        reader: &mut Reader,
+        apart: bool,
+    ) -> Result<Vec<Outcome>, ReadError> {
+        loop {
+            let (mut previews, mut unread) = (Vec::new(), BTreeSet::new());
+            let mut copy = reader.snapshot().clone();
+            for operation in operations {
+                match operation.preview(&mut copy) {
+                    Ok(preview) => previews.push(preview),
+                    Err(queries) => unread.extend(queries),
+                }
+                if apart {
+                    copy = reader.snapshot().clone();
+                }
+            }
+            if unread.is_empty() {
+                let gaps = reader.untold_gaps(|gap| previews.iter().any(|preview| preview.tells_of(gap)));
+                if let Some(first) = previews.first_mut() {
+                    first.warnings.extend(gaps);
+                }
+                return Ok(previews);
+            }
+            tokio::select! {
+                read = reader.fetch(unread) => read?,
+                () = self.signals.interrupted.raised() => return Err(ReadError::Interrupted),
+            }
+        }
+    }
+
+    /// Shows the previews. The error is the answer that declined them, or `None` after a dry run.
+    async fn get_consent(&self, previews: &mut [Outcome]) -> Result<(&Cluster, Consent), Option<Consent>> {
         let cluster = self.source.cluster().filter(|_| self.options.dry_run != DryRun::Client);
         let is_dry = cluster.is_none() || self.options.dry_run == DryRun::Server;
-        let shown: Vec<_> = routes.iter().collect();
-        let has_plan = routes.iter().any(Outcome::needs_consent);
+        let shown: Vec<_> = previews.iter().collect();
+        let has_plan = previews.iter().any(Outcome::needs_consent);
         if has_plan {
             self.ui.show(&shown, is_dry || self.ui.standing_consent() == Some(Consent::CannotAsk));
         }
-        routes.iter().flat_map(|route| &route.warnings).for_each(|warning| self.warn_once(warning));
-        let Some(cluster) = cluster.filter(|_| !is_dry) else {
-            if let Some(cluster) = cluster {
-                apply::rehearse(cluster, &mut routes).await;
-            }
-            return Err(Summary { outcomes: routes, declined: None, entry: None, can_be_undone: false });
-        };
-        match if has_plan {
-            self.ui.confirm(&shown)
-        } else {
-            self.ui.standing_consent().unwrap_or(Consent::CannotAsk)
-        } {
-            answer @ (Consent::No | Consent::CannotAsk) if has_plan => {
-                Err(Summary { outcomes: routes, declined: Some(answer), entry: None, can_be_undone: false })
-            }
-            answer => Ok((cluster, answer, routes)),
+        previews.iter().flat_map(|preview| &preview.warnings).for_each(|warning| self.warn_once(warning));
+        let cluster = cluster.ok_or(None)?;
+        if is_dry {
+            apply::dry_run_on_server(cluster, previews).await;
+            return Err(None);
+        }
+        if !has_plan {
+            return Ok((cluster, self.ui.standing_consent().unwrap_or(Consent::CannotAsk)));
+        }
+        match self.ui.confirm(&shown) {
+            answer @ (Consent::No | Consent::CannotAsk) => Err(Some(answer)),
+            answer => Ok((cluster, answer)),
         }
     }
 
@@ -207,12 +174,8 @@ impl<'u> Engine<'u> {
         if let Some(error) = self.recorder.finish().await {
             self.warn_once(&format!("no Event tells colleagues of the change: {error}"));
         }
-        Summary {
-            outcomes,
-            declined: None,
-            entry: self.recorder.entry(),
-            can_be_undone: self.recorder.can_be_undone(),
-        }
+        let (entry, can_be_undone) = (self.recorder.entry.get(), !self.recorder.is_final.get());
+        Summary { outcomes, declined: None, entry, can_be_undone }
     }
 
     fn warn_once(&self, warning: &str) {

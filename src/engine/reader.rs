@@ -7,7 +7,6 @@ use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Outcome;
 use super::batch::{PARALLEL_READS, batch};
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
 use crate::snapshot::{Gap, Kind, Object, Query, Snapshot, View};
@@ -15,8 +14,8 @@ use crate::snapshot::{Gap, Kind, Object, Query, Snapshot, View};
 /// Anything beyond this, and every other kind, is noticed by reading again.
 const MOST_WATCHES: usize = 32;
 const WATCHED: [Kind; 4] = [Kind::Node, Kind::Pool, Kind::Maintenance, Kind::Pod];
-/// A server that has just restarted may deny or fail requests for a moment.
-const DOUBTS: u32 = 10;
+/// A server that has just restarted may deny requests for a moment, so a wait tries this often.
+const RETRIES: u32 = 10;
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -37,7 +36,7 @@ impl Source {
 pub(crate) enum ReadError {
     #[error(transparent)]
     Cluster(#[from] ClusterError),
-    /// Only a patient reader says this: try again shortly.
+    /// A failure after waiting has begun, which may pass: try again shortly.
     #[error("{0}")]
     Outage(String),
     #[error("interrupted")]
@@ -54,7 +53,7 @@ pub(crate) struct Reader {
     watches: SelectAll<LocalBoxStream<'static, WatchEvent>>,
     /// Set once waiting has begun: the kinds that were unreadable before.
     accepted_gaps: Option<BTreeSet<Kind>>,
-    doubts: u32,
+    retries: u32,
     /// How long the reads since the last refresh took.
     cost: Duration,
 }
@@ -73,7 +72,7 @@ impl Reader {
             watched: BTreeSet::new(),
             watches: SelectAll::new(),
             accepted_gaps: None,
-            doubts: 0,
+            retries: 0,
             cost: Duration::ZERO,
         }
     }
@@ -82,18 +81,10 @@ impl Reader {
         &self.snapshot
     }
 
-    /// A warning for each kind that the cluster would not give, unless one of `outcomes` tells of it.
-    pub(super) fn untold_gaps<'o>(
-        &self,
-        outcomes: impl Iterator<Item = &'o Outcome> + Clone,
-    ) -> BTreeSet<String> {
-        let gaps = self
-            .snapshot
-            .failures()
-            .into_iter()
-            .filter(|_| self.cluster.is_some())
-            .map(|gap| gap.to_string());
-        let untold = gaps.filter(|gap| !outcomes.clone().any(|outcome| outcome.tells_of(gap)));
+    /// A warning for each kind that the cluster would not give, unless the user `is_told` of it already.
+    pub(super) fn untold_gaps(&self, is_told: impl Fn(&Gap) -> bool) -> BTreeSet<String> {
+        let untold =
+            self.snapshot.failures().into_iter().filter(|gap| self.cluster.is_some() && !is_told(gap));
         untold.map(|gap| format!("{gap}, so something may be overlooked")).collect()
     }
 
@@ -119,14 +110,14 @@ impl Reader {
         while let Some((listing, query)) = answers.next().await {
             let listing = match listing {
                 Ok(listing) => listing,
-                Err(error) if self.accepted_gaps.is_some() && (error.is_transient() || self.doubt()) => {
+                Err(error) if self.accepted_gaps.is_some() && (error.is_transient() || self.may_retry()) => {
                     return Err(ReadError::Outage(error.to_string()));
                 }
                 Err(error) => return Err(error.into()),
             };
             if let Some(cause) = listing.gap.clone()
                 && self.accepted_gaps.as_ref().is_some_and(|accepted| !accepted.contains(&query.kind))
-                && self.doubt()
+                && self.may_retry()
             {
                 return Err(ReadError::Outage(Gap { kind: query.kind, cause }.to_string()));
             }
@@ -145,9 +136,9 @@ impl Reader {
         Ok(())
     }
 
-    fn doubt(&mut self) -> bool {
-        self.doubts += 1;
-        self.doubts <= DOUBTS
+    fn may_retry(&mut self) -> bool {
+        self.retries += 1;
+        self.retries <= RETRIES
     }
 
     /// Forgets everything, so that the next decision reads afresh.
@@ -181,7 +172,7 @@ impl Reader {
     pub(super) async fn changed(&mut self, patience: Duration) -> bool {
         let unreadable = self.snapshot.asked().filter(|(_, gap)| gap.is_some()).map(|(query, _)| query.kind);
         self.accepted_gaps.get_or_insert_default().extend(unreadable);
-        self.doubts = 0;
+        self.retries = 0;
         let is_whole = self.open_watches();
         let started = Instant::now();
         // A slow server is read from for at most a fifth of the time.

@@ -7,10 +7,10 @@ mod write;
 
 pub(crate) use draft::Draft;
 pub(crate) use hint::{Hint, HintKind};
-pub(crate) use write::{Action, Change, Edit, FIELD_MANAGER, Write};
+pub(crate) use write::{Action, Change, ChangeKey, Edit, FIELD_MANAGER, Write};
 
 /// What an operation wants written next: one guarded write, or the removal of several pods at once.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Plan {
     pub writes: Vec<Write>,
     /// It repairs what our own write left unsafe, so it needs no prompt and outlasts a Ctrl-C.
@@ -19,10 +19,12 @@ pub(crate) struct Plan {
     pub on_route: bool,
     /// It uses up something that other operations count too, such as an upgrade slot.
     pub alone: bool,
+    /// It asks pods to go. One that is refused does not stop the others, and the operation is told of it.
+    pub evicts: bool,
 }
 
 impl Plan {
     pub fn of(writes: Vec<Write>) -> Self {
-        Plan { writes, implied: false, on_route: false, alone: false }
+        Plan { writes, ..Plan::default() }
     }
 }

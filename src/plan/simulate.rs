@@ -8,7 +8,7 @@ impl Write {
         self.simulate_as(FIELD_MANAGER, snapshot);
     }
 
-    /// Versions are left as they are, so that a server dry run can send each write of a route.
+    /// Versions are left as they are, so that a server dry run can send each write of a preview.
     pub fn simulate_as(&self, manager: &str, snapshot: &mut Snapshot) {
         let current = snapshot.get(&self.object).cloned();
         match (&self.action, current) {

@@ -1,5 +1,7 @@
 //! One request that changes one object, with its precondition.
 
+use std::mem::{Discriminant, discriminant};
+
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{Kind, Maintenance, Meta, ObjectRef, Taint};
@@ -74,6 +76,37 @@ pub(crate) enum Edit {
     },
 }
 
+/// What a user consents to: a change, without what may differ when it is planned again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ChangeKey {
+    Whole(Discriminant<Action>),
+    Edit(Edit),
+}
+
+impl Edit {
+    /// Leaves out the old value, and the entries of others in a list or a JSON record.
+    fn key(&self) -> ChangeKey {
+        let mut edit = self.clone();
+        match &mut edit {
+            Edit::Bit { .. } => {}
+            Edit::Annotation { from, to, .. }
+                if from.iter().chain(&*to).any(|text| text.starts_with('{')) =>
+            {
+                (*from, *to) = (None, None)
+            }
+            Edit::Label { from, .. } | Edit::Annotation { from, .. } => *from = None,
+            Edit::Requestors { from, to } => drop_common(from, to),
+            Edit::Taints { from, to } => drop_common(from, to),
+        }
+        ChangeKey::Edit(edit)
+    }
+}
+
+fn drop_common<T: PartialEq>(from: &mut Vec<T>, to: &mut Vec<T>) {
+    let common: Vec<T> = from.extract_if(.., |item| to.contains(item)).collect();
+    to.retain(|item| !common.contains(item));
+}
+
 impl Write {
     pub fn new(meta: &Meta, action: Action) -> Self {
         Write {
@@ -88,6 +121,13 @@ impl Write {
         match &self.action {
             Action::Patch(changes) => changes,
             _ => &[],
+        }
+    }
+
+    pub fn keys(&self) -> Vec<(ObjectRef, ChangeKey)> {
+        match &self.action {
+            Action::Patch(changes) => changes.iter().map(|c| (self.object.clone(), c.edit.key())).collect(),
+            whole => vec![(self.object.clone(), ChangeKey::Whole(discriminant(whole)))],
         }
     }
 

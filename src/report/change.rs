@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ClaimItem, Item, NextStep, Shell};
-use crate::engine::{Consent, Outcome, Summary, WriteStatus};
+use crate::engine::{Consent, Summary};
 use crate::plan::Write;
-use crate::transition::{Ending, JournalEntry};
+use crate::transition::{Ending, JournalEntry, Outcome, WriteStatus};
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct ChangeItem {
@@ -119,11 +119,10 @@ impl ResultItem {
 impl Changes {
     pub fn of(summary: &Summary, dry_run: bool, shell: &Shell) -> Self {
         let declined = summary.declined.map(|answer| match answer {
-            Consent::CannotAsk => {
-                "the plan needs confirmation, and there is no terminal to ask on".to_owned()
-            }
-            _ => "the plan was not confirmed".to_owned(),
+            Consent::CannotAsk => "the plan needs confirmation, and there is no terminal to ask on",
+            _ => "the plan was not confirmed",
         });
+        let declined = declined.map(str::to_owned);
         let refused = summary.outcomes.iter().find(|outcome| outcome.ending == Ending::Refused);
         let refusal = declined.clone().or_else(|| refused.map(|outcome| outcome.report.message.clone()));
         let result = |outcome: &Outcome| match declined.clone().filter(|_| outcome.needs_consent()) {
@@ -135,12 +134,8 @@ impl Changes {
             },
             None => ResultItem::of(outcome, shell),
         };
-        Changes {
-            results: summary.outcomes.iter().map(result).collect(),
-            refusal,
-            dry_run,
-            entry: summary.entry,
-        }
+        let results = summary.outcomes.iter().map(result).collect();
+        Changes { results, refusal, dry_run, entry: summary.entry }
     }
 }
 

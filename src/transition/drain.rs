@@ -9,7 +9,7 @@ use crate::plan::Hint;
 use crate::rules::drain::{Filters, Sorted, budget_block};
 use crate::rules::placement::is_last_schedulable;
 use crate::snapshot::{Node, ObjectRef, Pod};
-use crate::words::{agree, count, join};
+use crate::words::{agree, count};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Drain {
@@ -92,11 +92,8 @@ impl Drain {
         let candidates = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
         let budgets: Vec<_> =
             candidates.filter(|_| !self.removal.disable_eviction).filter_map(by_budget).collect();
-        let recreated = sorted
-            .removable
-            .iter()
-            .filter(|pod| !pod.is_finished() && pod.meta.controller().is_some())
-            .count();
+        let is_recreated = |pod: &&&Pod| !pod.is_finished() && pod.meta.controller().is_some();
+        let recreated = sorted.removable.iter().filter(is_recreated).count();
         if recreated > 0 && is_last_schedulable(node, view) {
             let pods = count(recreated, "pod");
             cx.warn(format!(
@@ -111,12 +108,7 @@ impl Drain {
                 .for_each(|blocker| cx.warn(format!("{} will block the drain: {}", blocker.pod, blocker.by)));
             return Ok(());
         }
-        let obstacles = || {
-            sorted
-                .blocked
-                .iter()
-                .flat_map(|(pod, obstacles)| obstacles.iter().map(move |obstacle| (pod, obstacle)))
-        };
+        let obstacles = || sorted.blocked.iter().flat_map(|(pod, all)| std::iter::repeat(pod).zip(all));
         let flags: BTreeSet<_> = obstacles().filter_map(|(_, obstacle)| obstacle.flag()).collect();
         let mut report = Report::new(format!(
             "{} on {} may not be removed, so none is. {} keeps it cordoned",
@@ -130,10 +122,9 @@ impl Drain {
         }
         report.blockers.extend(budgets);
         if !flags.is_empty() {
-            report = report.hint(Hint::advice(format!(
-                "if that is acceptable, run the same drain with {}",
-                join(flags).replace(',', "")
-            )));
+            let flags = Vec::from_iter(flags).join(" ");
+            report =
+                report.hint(Hint::advice(format!("if that is acceptable, run the same drain with {flags}")));
         }
         let give_up = self.take.terms.caller.release_hint(node.name());
         Err(Stop::refused(report.hint(give_up.to("to give up"))))

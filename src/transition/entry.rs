@@ -43,11 +43,8 @@ impl JournalEntry {
 
     /// Why no undo can take this back, whatever the cluster looks like.
     pub fn finality(&self) -> Option<String> {
-        let removal = self
-            .writes
-            .iter()
-            .find(|write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. }));
-        match (&self.intent, removal) {
+        let removes = |write: &&Write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. });
+        match (&self.intent, self.writes.iter().find(removes)) {
             (Intent::Step, _) => Some("the upgrade's steps have effects that no label takes back".to_owned()),
             (Intent::Run, _) => Some("nothing takes back what its command did".to_owned()),
             (Intent::Undo { .. }, _) => {

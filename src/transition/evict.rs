@@ -76,18 +76,14 @@ impl Evictor {
             return Ok(());
         }
         self.asked.extend(due.iter().map(|pod| (identity(pod), now)));
-        let write = |pod: &Pod| {
-            let (grace, reason) = (how.grace, reason.to_owned());
-            Write::new(
-                &pod.meta,
-                if how.disable_eviction {
-                    Action::Delete { grace, reason }
-                } else {
-                    Action::Evict { grace, reason }
-                },
-            )
+        let (grace, reason) = (how.grace, reason.to_owned());
+        let action = if how.disable_eviction {
+            Action::Delete { grace, reason }
+        } else {
+            Action::Evict { grace, reason }
         };
-        Err(Stop::apply(Plan::of(due.into_iter().map(write).collect())))
+        let writes = due.iter().map(|pod| Write::new(&pod.meta, action.clone())).collect();
+        Err(Stop::apply(Plan { evicts: true, ..Plan::of(writes) }))
     }
 
     /// Why each of these pods is still there.

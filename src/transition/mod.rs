@@ -7,6 +7,7 @@ mod drain;
 mod entry;
 mod evict;
 mod holds;
+mod outcome;
 mod report;
 mod requestors;
 mod reset;
@@ -26,10 +27,11 @@ pub(crate) use drain::Drain;
 pub(crate) use entry::{Intent, JournalEntry};
 pub(crate) use evict::{RefusedEviction, Removal};
 pub(crate) use holds::{Caller, Holder, KeepHold, Reason, Release, Take, Terms};
+pub(crate) use outcome::{Outcome, WriteStatus};
 pub(crate) use report::{Blocker, Ending, Left, Report};
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
-pub(crate) use run::RunSteps;
+pub(crate) use run::{RunSteps, not_begun};
 pub(crate) use select::{Targets, find};
 pub(crate) use survey::survey;
 pub(crate) use turn::Stop;
@@ -39,7 +41,7 @@ pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step};
 pub(crate) use wait::{Condition, Wait};
 
 use crate::plan::Plan;
-use crate::snapshot::{ObjectRef, Query, Snapshot};
+use crate::snapshot::{Gap, Kind, ObjectRef, Query, Snapshot};
 
 /// An operation's next move.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +58,7 @@ pub(crate) struct Turn {
     /// The operation to go on with once `next` has happened. After a conflict, the old one goes on.
     pub then: Operation,
     pub warnings: Vec<String>,
+    pub warned_gaps: Vec<Gap>,
     pub notes: Vec<String>,
     /// The ids of the claims that held the subject when this turn was planned.
     pub holders: Vec<String>,
@@ -95,25 +98,36 @@ operations!(Reset, Take, KeepHold, Release, Drain, Join, Leave, Step, Retry, Ski
 impl Operation {
     /// `refused_evictions` are the evictions of the last plan that the server refused.
     pub fn next(&self, snapshot: &Snapshot, refused_evictions: &[RefusedEviction]) -> Turn {
-        let mut then = self.clone();
         let decided = snapshot.decide(|view| {
+            let mut then = self.clone();
             let mut cx = Context::new(view, refused_evictions);
             let next = match then.decide(&mut cx) {
                 Ok(report) => Next::End(Ending::Done, report),
                 Err(stop) => stop.into(),
             };
-            (next, cx.warnings, cx.notes, cx.holders.unwrap_or_default())
+            let Context { warnings, warned_gaps, notes, holders, .. } = cx;
+            Turn { next, then, warnings, warned_gaps, notes, holders: holders.unwrap_or_default() }
         });
-        match decided {
-            Ok((next, warnings, notes, holders)) => Turn { next, then, warnings, notes, holders },
-            Err(queries) => Turn {
-                next: Next::Read(queries),
-                then: self.clone(),
-                warnings: Vec::new(),
-                notes: Vec::new(),
-                holders: Vec::new(),
-            },
-        }
+        decided.unwrap_or_else(|queries| {
+            let (warnings, warned_gaps, notes, holders) = Default::default();
+            Turn { next: Next::Read(queries), then: self.clone(), warnings, warned_gaps, notes, holders }
+        })
+    }
+
+    /// `KeepHold` lasts as long as `run`'s command, whatever `--timeout` says.
+    pub fn can_time_out(&self) -> bool {
+        !matches!(self, Operation::KeepHold(_))
+    }
+
+    /// It may make many writes over a long time, so each is worth a line of progress.
+    pub fn reports_each_write(&self) -> bool {
+        matches!(self, Operation::Step(step) if step.is_a_route())
+    }
+
+    /// A hold, a drain or a NodeMaintenance can be asked of any node.
+    pub fn suits_any_node(&self) -> bool {
+        self.subject().kind == Kind::Node
+            && matches!(self, Operation::Take(_) | Operation::Drain(_) | Operation::Join(_))
     }
 
     /// What the journal notes, so that `undo` knows the way back.
@@ -121,7 +135,7 @@ impl Operation {
         match self {
             Operation::Reset(_) => Intent::Reset,
             Operation::Take(take) => Intent::Hold { holder: take.holder() },
-            Operation::KeepHold(guard) => Intent::Hold { holder: guard.0.holder() },
+            Operation::KeepHold(keep) => Intent::Hold { holder: keep.0.holder() },
             Operation::Drain(drain) => Intent::Hold { holder: drain.take.holder() },
             Operation::Release(_) => Intent::Release,
             Operation::Join(join) => Intent::Join { requestor: join.requestor.to_string() },

@@ -56,6 +56,8 @@ pub(crate) struct Report {
     /// The claims behind a refusal or a wait.
     pub claims: Vec<Claim>,
     pub blockers: Vec<Blocker>,
+    /// The unread kind that `message` names.
+    pub gap: Option<Gap>,
     pub hints: Vec<Hint>,
     /// What is deliberately left as it is, and why: a row of the plan.
     pub left: Option<(Left, String)>,
@@ -74,7 +76,11 @@ impl Report {
 
     /// A refusal to guess.
     pub fn cannot_tell(question: &str, gap: &Gap) -> Self {
-        Report::new(format!("cannot tell {question}: {gap}")).hint(Hint::close(gap))
+        Report::of_gap(format!("cannot tell {question}: {gap}"), gap)
+    }
+
+    pub fn of_gap(message: String, gap: &Gap) -> Self {
+        Report { gap: Some(gap.clone()), ..Report::new(message) }.hint(Hint::close(gap))
     }
 
     pub fn hint(mut self, hint: Hint) -> Self {

@@ -1,6 +1,10 @@
 //! What `run` does to one node before and after its command.
 
-use super::{Condition, Drain, KeepHold, Label, Operation, Release, Removal, Take, Wait};
+use std::process::ExitStatus;
+
+use super::{
+    Condition, Drain, Ending, KeepHold, Label, Operation, Outcome, Release, Removal, Report, Take, Wait,
+};
 use crate::claim::Ledger;
 use crate::plan::Hint;
 use crate::rules::drain::Filters;
@@ -15,9 +19,9 @@ pub(crate) struct RunSteps {
 
 pub(crate) struct HeldWork {
     pub take: Operation,
-    pub guard: Operation,
+    pub keep: Operation,
     pub ready: Operation,
-    pub release_hint: Hint,
+    release_hint: Hint,
 }
 
 impl RunSteps {
@@ -41,7 +45,7 @@ impl RunSteps {
         }
         let label = done_label.cloned().map(|(key, value)| Label { node: node.clone(), key, value }.into());
         let hold = HeldWork {
-            guard: KeepHold(take.clone()).into(),
+            keep: KeepHold(take.clone()).into(),
             take: match drain {
                 Some((filters, removal)) => Drain::new(take, filters, removal).into(),
                 None => take.into(),
@@ -54,5 +58,56 @@ impl RunSteps {
 
     pub fn first(&self) -> &Operation {
         self.hold.as_ref().map_or(&self.finish[0], |hold| &hold.take)
+    }
+
+    /// Adds the command to the preview of the first step.
+    pub fn foresee(&self, preview: &mut Outcome, command_line: &str) {
+        if self.hold.is_some() && preview.ending <= Ending::Waiting {
+            let ahead = format!("run {command_line}, and release the hold");
+            preview.report = Report::new("would be held for the command").then(ahead);
+        }
+    }
+}
+
+/// The report for a node that is not to be begun, if that is so. A `max_failures` of 0 is no limit.
+pub(crate) fn not_begun(
+    node: &str,
+    interrupted: bool,
+    failures: usize,
+    max_failures: usize,
+) -> Option<Report> {
+    let why = if interrupted { "interrupted" } else { "--max-failures is reached" };
+    let stops = interrupted || (1..=failures).contains(&max_failures);
+    stops.then(|| Report::new(format!("{node} was not begun: {why}")))
+}
+
+impl HeldWork {
+    /// A signal that came while the hold was taken would never reach the command, so that is not run.
+    pub fn not_run(&self, program: &str) -> Report {
+        let node = &self.take.subject().name;
+        let message = format!("interrupted: {program} was not run, and {node} keeps its hold");
+        Report::new(message).hint(self.release_hint.clone())
+    }
+
+    /// The command failed, or the node did not become Ready after it: the hold stays.
+    pub fn stop_short(
+        &self,
+        outcome: &mut Outcome,
+        program: &str,
+        status: std::io::Result<ExitStatus>,
+        interrupted: bool,
+    ) {
+        let node = &outcome.subject.name;
+        let failed = if interrupted { Ending::Waiting } else { Ending::Failed };
+        let (ending, what) = match status {
+            Ok(status) if status.success() => {
+                (outcome.ending, format!("{program} succeeded on {node}, but {}", outcome.report.message))
+            }
+            Ok(status) => (failed, format!("{program} failed on {node} ({status})")),
+            Err(error) => (Ending::Failed, format!("cannot run {program}: {error}")),
+        };
+        let report = Report::new(format!("{what}; {node} keeps its hold"))
+            .hint(Hint::advice("to try again, run the same command"));
+        outcome.end(ending, report.hint(self.release_hint.clone()));
     }
 }

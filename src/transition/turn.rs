@@ -80,6 +80,7 @@ pub(super) struct Context<'a, 'v> {
     pub view: &'v View<'a>,
     pub refused_evictions: &'v [RefusedEviction],
     pub warnings: Vec<String>,
+    pub warned_gaps: Vec<Gap>,
     /// What the user should read before confirming, beside the plan.
     pub notes: Vec<String>,
     pub holders: Option<Vec<String>>,
@@ -87,11 +88,18 @@ pub(super) struct Context<'a, 'v> {
 
 impl<'a, 'v> Context<'a, 'v> {
     pub fn new(view: &'v View<'a>, refused_evictions: &'v [RefusedEviction]) -> Self {
-        Context { view, refused_evictions, warnings: Vec::new(), notes: Vec::new(), holders: None }
+        let (warnings, warned_gaps, notes, holders) = Default::default();
+        Context { view, refused_evictions, warnings, warned_gaps, notes, holders }
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
         self.warnings.push(warning.into());
+    }
+
+    /// A warning that names `gaps`, so that the engine does not name them again.
+    pub fn warn_of(&mut self, gaps: &[Gap], warning: impl Into<String>) {
+        self.warned_gaps.extend_from_slice(gaps);
+        self.warn(warning);
     }
 
     pub fn node(&self, object: &ObjectRef) -> Flow<&'a Node> {

@@ -93,20 +93,14 @@ impl Wait {
             assessment.claims.iter().filter(|claim| Some(&claim.id) != own.as_ref()).collect();
         if others.is_empty() {
             // A script goes on to work on the node, so a kind that could hide a holder is no yes.
-            return match assessment.gaps.first() {
-                Some(gap) => Err(Stop::refused(Report::cannot_tell(
-                    &format!("whether anyone holds {}", self.node.name),
-                    gap,
-                ))),
-                None => Ok(Report::new(if own.is_some() { "is released by all others" } else { "is free" })),
-            };
+            if let Some(gap) = assessment.gaps.first() {
+                let question = format!("whether anyone holds {}", self.node.name);
+                return Err(Stop::refused(Report::cannot_tell(&question, gap)));
+            }
+            return Ok(Report::new(if own.is_some() { "is released by all others" } else { "is free" }));
         }
-        let report = Report::new(format!(
-            "{} is {}: {}",
-            self.node.name,
-            assessment.verdict,
-            join(others.iter().map(|claim| &claim.id))
-        ));
+        let ids = join(others.iter().map(|claim| &claim.id));
+        let report = Report::new(format!("{} is {}: {ids}", self.node.name, assessment.verdict));
         let hint = match assessment.verdict {
             Verdict::Orphaned => Hint::reset(&self.node).to("since nobody is left to release it"),
             _ => Hint::why(&self.node),

@@ -1,0 +1,85 @@
+//! What an operation did, and the preview of what it would do.
+
+use std::collections::BTreeSet;
+
+use super::{Ending, Next, Operation, Report};
+use crate::plan::Write;
+use crate::snapshot::{Gap, ObjectRef, Query, Snapshot};
+
+/// Far more writes than any operation makes.
+const MOST_TURNS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WriteStatus {
+    Planned,
+    Applied,
+    /// It was sent, and neither the answer nor the object could be read.
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Outcome {
+    pub subject: ObjectRef,
+    pub ending: Ending,
+    pub report: Report,
+    pub writes: Vec<(Write, WriteStatus)>,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    /// The unread kinds that `warnings` name.
+    pub warned_gaps: BTreeSet<Gap>,
+}
+
+impl Outcome {
+    pub fn new(subject: &ObjectRef) -> Self {
+        Outcome {
+            subject: subject.clone(),
+            ending: Ending::Waiting,
+            report: Report::default(),
+            writes: Vec::new(),
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            warned_gaps: BTreeSet::new(),
+        }
+    }
+
+    pub fn end(&mut self, ending: Ending, report: Report) {
+        (self.ending, self.report) = (ending, report);
+    }
+
+    pub fn needs_consent(&self) -> bool {
+        !self.writes.is_empty() || self.report.ahead.is_some()
+    }
+
+    pub fn tells_of(&self, gap: &Gap) -> bool {
+        let in_claims = self.report.claims.iter().flat_map(|claim| &claim.unread);
+        self.warned_gaps.iter().chain(&self.report.gap).chain(in_claims).any(|told| told == gap)
+    }
+}
+
+impl Operation {
+    /// Applies the writes to `snapshot` as if each succeeded, up to the end or the first wait.
+    /// The error is what must be read first.
+    pub fn preview(&self, snapshot: &mut Snapshot) -> Result<Outcome, BTreeSet<Query>> {
+        let mut outcome = Outcome::new(self.subject());
+        let mut operation = self.clone();
+        for _ in 0..MOST_TURNS {
+            let turn = operation.next(snapshot, &[]);
+            for (all, new) in [(&mut outcome.warnings, turn.warnings), (&mut outcome.notes, turn.notes)] {
+                all.extend(new.into_iter().filter(|text| !all.contains(text)).collect::<Vec<_>>());
+            }
+            outcome.warned_gaps.extend(turn.warned_gaps);
+            match turn.next {
+                Next::Read(queries) => return Err(queries),
+                Next::Wait(report) => return Ok(Outcome { report, ..outcome }),
+                Next::End(ending, report) => return Ok(Outcome { ending, report, ..outcome }),
+                Next::Apply(plan) => {
+                    plan.writes.iter().for_each(|write| write.simulate(snapshot));
+                    outcome.writes.extend(plan.writes.into_iter().map(|write| (write, WriteStatus::Planned)));
+                }
+            }
+            operation = turn.then;
+        }
+        let message = format!("the plan for {} does not come to an end; please report this", self.subject());
+        Ok(Outcome { ending: Ending::Failed, report: Report::new(message), ..Outcome::new(self.subject()) })
+    }
+}
