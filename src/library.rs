@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::claim::{ClaimState, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::dump;
-use crate::snapshot::{Kind, Node, ObjectRef, Query, Snapshot};
-use crate::transition::{Caller, Ending, Operation, Reset, ResetOptions, find};
+use crate::snapshot::{Gap, Kind, Node, ObjectRef, Query, Snapshot};
+use crate::transition::{Caller, Ending, Operation, Reset, ResetOptions, find, survey};
 
 /// Why a question about a [`Snapshot`] has no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +31,9 @@ pub struct Holding {
     pub verdict: Verdict,
     /// The active ones first, the orphaned ones last.
     pub claims: Vec<Claim>,
+    /// A sentence for each kind that could hide a holder and is missing. If there is one, this answer
+    /// and the node's [`Snapshot::plan_reset`] may be partial.
+    pub unread: Vec<String>,
 }
 
 /// One party's reason for a node to be out of service.
@@ -81,6 +84,12 @@ impl Snapshot {
         nodes.filter_map(<Node as crate::snapshot::Typed>::of).map(Node::name)
     }
 
+    /// A sentence for each kind that some answer needs, and that is missing or damaged here.
+    pub fn unread(&self) -> Vec<String> {
+        let gaps = self.decide(|view| view.noting_gaps(|| survey(view)).1);
+        gaps.unwrap_or_default().iter().map(Gap::to_string).collect()
+    }
+
     /// Who holds `node`, as `kubectl nodemaint why` tells it.
     ///
     /// # Errors
@@ -97,6 +106,7 @@ impl Snapshot {
             };
             Ok(Holding {
                 verdict: assessment.verdict,
+                unread: assessment.gaps.iter().map(Gap::to_string).collect(),
                 claims: assessment.claims.into_iter().map(claim).collect(),
             })
         };
@@ -147,6 +157,15 @@ mod tests {
             Verdict::Orphaned,
             Verdict::Free
         ]));
+    }
+
+    #[test]
+    fn a_dump_of_nodes_alone_is_partial() {
+        assert_eq!(Snapshot::demo().unwrap().unread(), [""; 0]);
+        let node = br#"{"apiVersion":"v1","kind":"Node","metadata":{"name":"a"}}"#;
+        let fleet = dump::parse("node.json", node).unwrap().snapshot;
+        let lack = "the dump lacks daemonsets.apps".to_owned();
+        assert!(fleet.unread().contains(&lack) && fleet.holding("a").unwrap().unread.contains(&lack));
     }
 
     #[test]
