@@ -234,13 +234,8 @@ impl DrainFlags {
             pod_selector: self.pod_selector.clone().unwrap_or_default(),
             skip_wait_for_delete_timeout: self.skip_wait_for_delete_timeout,
         };
-        (
-            filters,
-            Removal {
-                grace: self.grace_period.try_into().ok(),
-                disable_eviction: self.disable_eviction == Some(true),
-            },
-        )
+        let grace = self.grace_period.try_into().ok();
+        (filters, Removal { grace, disable_eviction: self.disable_eviction == Some(true) })
     }
 }
 

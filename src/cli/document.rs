@@ -45,12 +45,8 @@ impl Format {
             Format::Yaml => out.raw(&yaml(document)?),
             Format::Name => {
                 let mut seen = BTreeSet::new();
-                document
-                    .items
-                    .iter()
-                    .filter_map(Item::name)
-                    .filter(|name| seen.insert(name.clone()))
-                    .for_each(|name| out.line(&name));
+                let names = document.items.iter().filter_map(Item::name);
+                names.filter(|name| seen.insert(name.clone())).for_each(|name| out.line(&name));
             }
             Format::Table | Format::Wide | Format::Mermaid => return Ok(false),
         }

@@ -30,25 +30,33 @@ impl From<Ending> for Exit {
     }
 }
 
-/// An end with a next step to offer.
+/// Why a command cannot go on, with the next steps to offer.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", .1.message)]
-pub(super) struct Failure(pub Ending, pub Box<Report>);
+#[error("{message}")]
+pub(super) struct Failure {
+    ending: Ending,
+    message: String,
+    hints: Vec<Hint>,
+}
 
 impl Failure {
+    pub fn new(ending: Ending, message: impl Into<String>) -> Self {
+        Failure { ending, message: message.into(), hints: Vec::new() }
+    }
+
     pub fn usage(message: impl Into<String>) -> Self {
-        Failure(Ending::Usage, Box::new(Report::new(message)))
+        Failure::new(Ending::Usage, message)
     }
 
     pub fn error(report: Report) -> Self {
-        Failure(Ending::Failed, Box::new(report))
+        Failure { ending: Ending::Failed, message: report.message, hints: report.hints }
     }
 }
 
 impl From<Stop> for Failure {
     fn from(stop: Stop) -> Self {
         let (ending, report) = stop.into_ending();
-        Failure(ending, Box::new(report))
+        Failure { ending, ..Failure::error(report) }
     }
 }
 
@@ -66,7 +74,7 @@ pub(super) fn explain(error: &anyhow::Error, session: &Session) -> Exit {
     };
     let advice = cluster.and_then(ClusterError::hint).or_else(|| error.downcast_ref::<DumpError>()?.hint());
     let (ending, hints) = match (error.downcast_ref::<Failure>(), read) {
-        (Some(Failure(ending, report)), _) => (*ending, report.hints.clone()),
+        (Some(failure), _) => (failure.ending, failure.hints.clone()),
         (_, Some(ReadError::Interrupted)) => (Ending::Waiting, Vec::new()),
         _ => (Ending::Failed, advice.map(Hint::advice).into_iter().collect()),
     };

@@ -1,11 +1,13 @@
 //! Arguments, prompts and tables. Nothing here decides anything about a node.
 
 mod arguments;
+mod cells;
 mod commands;
 mod complete;
 mod complete_names;
 mod connection;
 mod document;
+mod dump_warnings;
 mod failure;
 mod kubectl_flags;
 #[cfg(test)]
@@ -111,6 +113,7 @@ fn with_help_layout(command: clap::Command) -> clap::Command {
         _ => arg,
     };
     command
+        .about(prose.lines().next().unwrap_or_default().to_owned())
         .before_help(paragraphs.join("\n\n"))
         .help_template(template)
         .mut_args(group)

@@ -10,17 +10,17 @@ use tokio::sync::OnceCell;
 use super::GlobalFlags;
 use super::connection::ConnectionFlags;
 use super::document::Format;
+use super::dump_warnings;
 use super::failure::{Exit, Failure};
-use super::table::Table;
+use super::table::{Column, Table};
 use super::terminal::Terminal;
 use crate::cluster::{Cluster, Notice};
-use crate::dump::{self, Dump};
+use crate::dump;
 use crate::engine::{Reader, Source};
-use crate::plan::Hint;
-use crate::report::{Document, Item, Shell};
-use crate::snapshot::{Gap, GapCause, Kind, View};
+use crate::report::{Document, Item, NoExtra, Shell};
+use crate::snapshot::{Gap, GapCause, View};
 use crate::transition::{Caller, Ending, Holder};
-use crate::words::{count, join, some_of};
+use crate::words::join;
 
 pub(super) struct Session {
     pub terminal: Rc<Terminal>,
@@ -31,8 +31,8 @@ pub(super) struct Session {
     source: OnceCell<Source>,
 }
 
-/// A read command's answer, with what it could not read.
-pub(super) struct Answer<T> {
+/// What a decision made of the cluster, with what could not be read.
+pub(super) struct Reading<T> {
     pub value: T,
     pub gaps: Vec<Gap>,
     pub now: Timestamp,
@@ -64,8 +64,8 @@ impl Session {
         !self.flags.no_headers
     }
 
-    pub fn table(&self, headers: impl IntoIterator<Item = &'static str>) -> Table {
-        Table::new(headers).headers(self.shows_headers())
+    pub fn table(&self, columns: impl Into<Vec<Column>>) -> Table {
+        Table::new(columns).headers(self.shows_headers())
     }
 
     pub async fn source(&self) -> Result<&Source> {
@@ -78,7 +78,7 @@ impl Session {
         }
         if !self.flags.filename.is_empty() {
             let dump = dump::load(&self.flags.filename)?;
-            self.describe(&dump);
+            dump_warnings::on_loading(&dump, self);
             return Ok(Source::Dump(dump.snapshot));
         }
         let terminal = Rc::clone(&self.terminal);
@@ -89,27 +89,6 @@ impl Session {
         Ok(Source::Live(Cluster::connect(&self.connection.options(), Rc::new(log)).await?))
     }
 
-    fn describe(&self, dump: &Dump) {
-        dump.warnings.iter().for_each(|warning| self.terminal.warn(warning));
-        let skipped = dump.skipped.iter().map(|file| format!("{} ({})", file.name, file.why));
-        if self.connection.options().log_requests {
-            skipped.for_each(|file| self.terminal.err().line(&format!("Skipped {file}")));
-        } else if !dump.skipped.is_empty() {
-            let all = if dump.skipped.len() > 5 { "; -v names them all" } else { "" };
-            self.terminal.warn(&format!(
-                "skipped {}: {}{all}",
-                count(dump.skipped.len(), "file"),
-                some_of(skipped)
-            ));
-        }
-        if dump.lacks_managed_fields {
-            let has_pools = dump.snapshot.objects().any(|object| object.meta().kind == Kind::Pool);
-            let pools = has_pools.then_some(Gap { kind: Kind::Pool, cause: GapCause::NotInDump });
-            let command = dump::collect_command(pools.as_slice(), true).join(" ");
-            self.terminal.warn(&format!("the dump has no managedFields, so it does not show who cordoned or paused. Collect them with: {command}"));
-        }
-    }
-
     pub async fn reader(&self) -> Result<Reader> {
         Ok(Reader::new(self.source().await?))
     }
@@ -118,40 +97,35 @@ impl Session {
     pub async fn ask<T, E: Into<Failure>>(
         &self,
         decide: impl Fn(&View) -> Result<T, E>,
-    ) -> Result<Answer<T>> {
+    ) -> Result<Reading<T>> {
         ask(&mut self.reader().await?, decide).await
     }
 
     /// Says what is missing from a partial answer.
     pub fn warn_of(&self, gaps: &[Gap]) {
-        let (missing, others): (Vec<Gap>, Vec<Gap>) =
-            gaps.iter().cloned().partition(|gap| gap.cause == GapCause::NotInDump);
-        let mut verbs: Vec<(&str, Vec<String>)> = Vec::new();
-        for gap in &others {
-            match (
-                &gap.cause,
-                verbs
-                    .iter_mut()
-                    .find(|(verb, _)| matches!(&gap.cause, GapCause::Forbidden { verb: own } if own == verb)),
-            ) {
-                (_, Some((_, resources))) => resources.push(gap.kind.qualified()),
-                (GapCause::Forbidden { verb }, None) => verbs.push((verb, vec![gap.kind.qualified()])),
+        let mut verbs = Vec::new();
+        for gap in gaps {
+            match &gap.cause {
+                GapCause::Forbidden { verb } if !verbs.contains(verb) => verbs.push(verb.clone()),
+                GapCause::Forbidden { .. } | GapCause::NotInDump => {}
                 _ => self.terminal.warn(&format!("the answer may be partial: {gap}")),
             }
         }
-        for (verb, resources) in verbs {
-            self.terminal.warn(&format!("the answer may be partial: you may not {verb} {}", join(resources)));
+        for verb in verbs {
+            let denied = gaps.iter().filter(|gap| gap.cause == GapCause::Forbidden { verb: verb.clone() });
+            let resources = join(denied.map(|gap| gap.kind.qualified()));
+            self.terminal.warn(&format!("the answer may be partial: you may not {verb} {resources}"));
         }
-        if let Some(first) = missing.first() {
-            let command = dump::collect_command(&missing, false).join(" ");
-            let snapshot = self.shell.step(&Hint::close(first)).command.unwrap_or_default();
-            self.terminal.warn(&format!(
-                "the answer may be partial: the dump lacks {} that could hold evidence.",
-                count(missing.len(), "kind")
-            ));
-            self.terminal.err().line(&format!("  To collect everything: {snapshot}"));
-            self.terminal.err().line(&format!("  Or, of these kinds, those that the cluster has: {command}"));
-        }
+        dump_warnings::on_missing_kinds(gaps, self);
+    }
+
+    /// Warns of the gaps, and prints the items as `-o` asks, or else through `show`.
+    pub fn list<T: Item>(&self, items: Vec<T>, gaps: &[Gap], show: impl FnOnce(&[T])) -> Result<Exit> {
+        self.warn_of(gaps);
+        self.print(&Document::new(items, NoExtra {}, gaps), |items| match items {
+            [] => self.terminal.err().line("No resources found."),
+            items => show(items),
+        })
     }
 
     /// Prints the document if `-o` asks for one, and otherwise has `table` print it.
@@ -200,7 +174,7 @@ impl Session {
 pub(super) async fn ask<T, E: Into<Failure>>(
     reader: &mut Reader,
     decide: impl Fn(&View) -> Result<T, E>,
-) -> Result<Answer<T>> {
+) -> Result<Reading<T>> {
     let (value, gaps) = reader.ask(|view| view.noting_gaps(|| decide(view))).await?;
-    Ok(Answer { value: value.map_err(Into::into)?, gaps, now: reader.snapshot().now })
+    Ok(Reading { value: value.map_err(Into::into)?, gaps, now: reader.snapshot().now })
 }

@@ -1,37 +1,50 @@
 //! Tables as kubectl prints them: capital headers, no borders, three spaces between columns.
 
+use std::fmt::Display;
+
 use anstyle::{AnsiColor, Style};
 use comfy_table::{ColumnConstraint, ContentArrangement, Width, presets};
 
 use super::terminal::escape;
 
-pub(super) const NONE: &str = "<none>";
-/// Columns of prose, which wrap so that the table fits the terminal. Names never do.
-const WRAPPING: [&str; 10] = [
-    "EVIDENCE",
-    "BECAUSE",
-    "CHANGE",
-    "CHANGES",
-    "HELD BY",
-    "BLOCKED BY",
-    "WHAT",
-    "WHEN",
-    "GUARDS",
-    "EFFECTS",
-];
-const COLOURED: [&str; 3] = ["VERDICT", "STATE", "SEVERITY"];
+const NONE: &str = "<none>";
 const NARROWEST: u16 = 20;
 const GAP: u16 = 3;
 const INDENT: u16 = 4;
-/// No cell has it, since control characters are escaped.
+/// Marks where a row's notes go, since comfy-table has no cell that spans columns. No other cell has it.
 const END_OF_ROW: &str = "\u{1e}";
 
+#[derive(Clone, Copy)]
+pub(super) enum Column {
+    /// Never wraps, so that a name can be copied.
+    Plain(&'static str),
+    /// Wraps, so that the table fits the terminal.
+    Prose(&'static str),
+    /// A verdict, a claim's state or a severity.
+    Coloured(&'static str),
+    /// Its cells are dropped.
+    Hidden,
+}
+
+impl Column {
+    pub fn when(self, is_shown: bool) -> Self {
+        if is_shown { self } else { Column::Hidden }
+    }
+
+    fn header(self) -> Option<&'static str> {
+        match self {
+            Column::Plain(header) | Column::Prose(header) | Column::Coloured(header) => Some(header),
+            Column::Hidden => None,
+        }
+    }
+}
+
 pub(super) struct Table {
-    headers: Vec<&'static str>,
+    columns: Vec<Column>,
+    /// Of each column's header and all the cells that it has ever had.
+    widths: Vec<u16>,
     rows: Vec<Vec<String>>,
     shows_headers: bool,
-    /// The first row is not printed, and only keeps the columns wide.
-    has_ruler: bool,
 }
 
 fn colour(word: &str) -> Option<AnsiColor> {
@@ -46,69 +59,54 @@ fn colour(word: &str) -> Option<AnsiColor> {
 }
 
 impl Table {
-    pub fn new(headers: impl IntoIterator<Item = &'static str>) -> Self {
-        Table {
-            headers: headers.into_iter().collect(),
-            rows: Vec::new(),
-            shows_headers: true,
-            has_ruler: false,
-        }
+    pub fn new(columns: impl Into<Vec<Column>>) -> Self {
+        let columns = columns.into();
+        let widths = columns.iter().map(|column| column.header().map_or(0, width_of)).collect();
+        Table { columns, widths, rows: Vec::new(), shows_headers: true }
     }
 
     pub fn headers(self, shows_headers: bool) -> Self {
         Table { shows_headers, ..self }
     }
 
-    /// An empty cell reads `<none>`; a single space leaves it blank.
-    pub fn row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = T>) {
-        let cell = |text: T| {
-            if text.as_ref().is_empty() { NONE.to_owned() } else { escape(text.as_ref()).into_owned() }
-        };
-        self.rows.push(cells.into_iter().map(cell).collect());
+    /// A cell for each column, hidden or not. An empty cell reads `<none>`; a single space leaves it blank.
+    pub fn row(&mut self, cells: &[&dyn Display]) {
+        let mut row = Vec::new();
+        for (cell, width) in cells.iter().map(ToString::to_string).zip(&mut self.widths) {
+            let text = if cell.is_empty() { NONE.into() } else { escape(&cell) };
+            *width = width_of(&text).max(*width);
+            row.push(text.into_owned());
+        }
+        self.rows.push(row);
     }
 
     /// For a table that grows: the rows since the last call, at least as wide as those before.
     pub fn flush(&mut self) -> String {
         let text = self.render(None);
-        let text = text
-            .lines()
-            .skip(usize::from(!self.shows_headers && self.has_ruler))
-            .map(|line| format!("{line}\n"))
-            .collect();
-        let widest = |column: usize| {
-            self.rows.iter().filter_map(|row| row.get(column)).max_by_key(|cell| cell.chars().count())
-        };
-        self.rows =
-            vec![(0..self.headers.len()).map(|column| widest(column).cloned().unwrap_or_default()).collect()];
-        (self.shows_headers, self.has_ruler) = (false, true);
+        self.rows.clear();
+        self.shows_headers = false;
         text
     }
 
     /// `width` is the terminal's. Without one, nothing wraps.
     pub fn render(&self, width: Option<u16>) -> String {
-        let below = width.map(|width| self.columns_below(width)).unwrap_or_default();
-        let columns: Vec<usize> = (0..self.headers.len()).filter(|at| !below.contains(at)).collect();
-        let mut table = comfy_table::Table::new();
-        table.load_style(presets::NOTHING).set_header(columns.iter().map(|at| self.headers[*at]));
+        let (columns, below) = self.arrange(width);
+        let mut table = borderless(width);
+        table.set_header(columns.iter().filter_map(|at| self.columns[*at].header()));
         for row in &self.rows {
             table.add_row(columns.iter().filter_map(|at| row.get(*at)));
-            if !below.is_empty() {
-                table.add_row([END_OF_ROW]);
-            }
-        }
-        if let Some(width) = width {
-            table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
+            table.add_row_if(|_, _| !below.is_empty(), [END_OF_ROW]);
         }
         for (column, at) in table.column_iter_mut().zip(&columns) {
             let gap = if Some(at) == columns.last() { 0 } else { GAP };
+            let least = if width.is_some() { self.wrapped_width(*at) } else { Some(self.widths[*at]) };
             let bound = |least: u16| ColumnConstraint::LowerBoundary(Width::Fixed(least.saturating_add(gap)));
-            column.set_padding((0, gap));
-            column.set_constraint(self.least_width(*at).map_or(ColumnConstraint::ContentWidth, bound));
+            column.set_padding((0, gap)).set_constraint(least.map_or(ColumnConstraint::ContentWidth, bound));
         }
         let text = table.trim_fmt();
-        let coloured_at =
-            text.lines().next().and_then(|header| COLOURED.iter().find_map(|name| header.find(name)));
-        let mut notes = self.rows.iter().map(|row| self.notes(row, &below, width.unwrap_or(u16::MAX)));
+        let coloured = self.columns.iter().find(|column| matches!(column, Column::Coloured(_)));
+        let coloured_at = coloured.and_then(|column| text.find(column.header()?));
+        let mut notes = self.rows.iter().map(|row| self.notes(row, &below, width));
         let finish = |line: &str| match line.starts_with(END_OF_ROW) {
             true => notes.next().unwrap_or_default(),
             false => paint(line, coloured_at) + "\n",
@@ -116,57 +114,56 @@ impl Table {
         text.lines().skip(usize::from(!self.shows_headers)).map(finish).collect()
     }
 
-    fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
-        self.rows
-            .iter()
-            .filter_map(move |row| row.get(column))
-            .map(String::as_str)
-            .chain([self.headers[column]])
-    }
-
     /// How narrow a column may get with its words whole. `None` if it does not wrap.
-    fn least_width(&self, column: usize) -> Option<u16> {
-        let wraps = WRAPPING.contains(&self.headers[column]) && widest(self.cells(column)) > NARROWEST;
-        wraps.then(|| widest(self.cells(column).flat_map(|cell| cell.split(' '))).max(NARROWEST))
+    fn wrapped_width(&self, at: usize) -> Option<u16> {
+        let wraps = matches!(self.columns[at], Column::Prose(_)) && self.widths[at] > NARROWEST;
+        let words = self.rows.iter().filter_map(|row| row.get(at)).flat_map(|cell| cell.split(' '));
+        wraps.then(|| words.map(width_of).fold(NARROWEST, u16::max))
     }
 
-    /// The columns of prose that must go on lines of their own for the rest to fit, last ones first.
-    fn columns_below(&self, width: u16) -> Vec<usize> {
-        let room = |at| {
-            usize::from(self.least_width(at).unwrap_or_else(|| widest(self.cells(at)))) + usize::from(GAP)
-        };
-        let mut needed: usize = (0..self.headers.len()).map(room).sum();
+    /// The columns that fit side by side, and the prose that must go below its row to make room for them.
+    /// comfy-table alone would break words to make them fit.
+    fn arrange(&self, width: Option<u16>) -> (Vec<usize>, Vec<usize>) {
+        let mut beside: Vec<_> =
+            (0..self.columns.len()).filter(|at| self.columns[*at].header().is_some()).collect();
         let mut below = Vec::new();
-        for at in (1..self.headers.len()).rev().filter(|at| self.least_width(*at).is_some()) {
-            if needed > usize::from(width) + usize::from(GAP) {
-                needed -= room(at);
-                below.insert(0, at);
-            }
+        let room =
+            |at: &usize| u32::from(self.wrapped_width(*at).unwrap_or(self.widths[*at])) + u32::from(GAP);
+        while width.is_some_and(|width| beside.iter().map(room).sum::<u32>() - u32::from(GAP) > width.into())
+            && let Some(last) = beside.iter().rposition(|at| self.wrapped_width(*at).is_some())
+        {
+            below.insert(0, beside.remove(last));
         }
-        below
+        (beside, below)
     }
 
     /// A row's cells of those columns, each under its header's name.
-    fn notes(&self, row: &[String], columns: &[usize], width: u16) -> String {
+    fn notes(&self, row: &[String], columns: &[usize], width: Option<u16>) -> String {
         let note = |at: &usize| {
             let cell = row.get(*at).filter(|cell| !matches!(cell.trim(), "" | NONE))?;
-            let mut note = comfy_table::Table::new();
-            note.load_style(presets::NOTHING)
-                .set_content_arrangement(ContentArrangement::Dynamic)
-                .set_width(width);
-            note.add_row([format!("{}: {cell}", self.headers[*at].to_lowercase())]);
-            note.column_iter_mut().for_each(|column| _ = column.set_padding((INDENT, 0)));
+            let mut note = borderless(width);
+            note.add_row([format!("{}: {cell}", self.columns[*at].header()?.to_lowercase())]);
+            note.column_mut(0)?.set_padding((INDENT, 0));
             Some(note.trim_fmt() + "\n")
         };
         columns.iter().filter_map(note).collect()
     }
 }
 
-fn widest<'a>(texts: impl Iterator<Item = &'a str>) -> u16 {
-    texts.map(|text| console::measure_text_width(text).try_into().unwrap_or(u16::MAX)).max().unwrap_or(0)
+fn borderless(width: Option<u16>) -> comfy_table::Table {
+    let mut table = comfy_table::Table::new();
+    table.load_style(presets::NOTHING);
+    if let Some(width) = width {
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
+    }
+    table
 }
 
-/// Colours the word that starts at `offset`. This follows the layout, which would count escapes as width.
+fn width_of(text: &str) -> u16 {
+    console::measure_text_width(text).try_into().unwrap_or(u16::MAX)
+}
+
+/// Colours the word that starts at `offset`. comfy-table's own colours would link a second terminal crate.
 fn paint(line: &str, offset: Option<usize>) -> String {
     let painted = || {
         let (before, rest) = line.split_at_checked(offset?)?;
@@ -179,13 +176,14 @@ fn paint(line: &str, offset: Option<usize>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::Column::{Plain, Prose};
     use super::*;
 
     #[test]
     fn a_long_key_stays_whole_while_another_column_can_give() {
         let key = "nvidia.com/gpu-driver-upgrade.node-initial-state.unschedulable=true";
-        let mut table = Table::new(["NODE", "CHANGE", "BECAUSE"]);
-        table.row(["gpu-1", &format!("set {key}"), &"word ".repeat(20)]);
+        let mut table = Table::new([Plain("NODE"), Prose("CHANGE"), Prose("BECAUSE")]);
+        table.row(&[&"gpu-1", &format!("set {key}"), &"word ".repeat(20)]);
         assert!(table.render(Some(100)).contains(key));
         for width in [60, 100] {
             assert!(table.render(Some(width)).lines().all(|line| line.len() <= width.into()));
@@ -194,9 +192,9 @@ mod tests {
 
     #[test]
     fn prose_goes_below_its_row_where_the_names_leave_it_no_room() {
-        let mut table = Table::new(["NAME", "HELD BY", "AGE"]);
-        table.row(["a-node-with-a-long-name", "hold/ops, maintenance/default/nvidia-operator", "5h"]);
-        table.row(["free", "", "1m"]);
+        let mut table = Table::new([Plain("NAME"), Prose("HELD BY"), Plain("AGE")]);
+        table.row(&[&"a-node-with-a-long-name", &"hold/ops, maintenance/default/nvidia-operator", &"5h"]);
+        table.row(&[&"free", &"", &"1m"]);
         let lines = [
             "NAME                      AGE",
             "a-node-with-a-long-name   5h",
@@ -209,8 +207,8 @@ mod tests {
 
     #[test]
     fn prose_wraps_to_fit_the_terminal_and_names_do_not() {
-        let mut table = Table::new(["NAME", "EVIDENCE"]);
-        table.row(["ip-10-0-4-159.us-east-2.compute.internal", &"word ".repeat(30)]);
+        let mut table = Table::new([Plain("NAME"), Prose("EVIDENCE")]);
+        table.row(&[&"ip-10-0-4-159.us-east-2.compute.internal", &"word ".repeat(30)]);
         let text = table.render(Some(80));
         assert!(text.lines().all(|line| line.len() <= 80), "{text}");
         assert!(text.contains("ip-10-0-4-159.us-east-2.compute.internal   word"), "{text}");

@@ -34,10 +34,8 @@ pub(super) fn escape(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_unsafe) {
         return text.into();
     }
-    text.chars()
-        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect::<String>()
-        .into()
+    let shown = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
+    Cow::Owned(text.chars().map(shown).collect())
 }
 
 /// Ends a sentence that does not end itself.
@@ -110,8 +108,17 @@ impl Stream<'_> {
         self.raw(&format!("{}\n", escape(text)));
     }
 
-    pub fn blank(self) {
+    pub fn blank(self) -> Self {
         self.raw("\n");
+        self
+    }
+
+    /// After a blank line, unless there are no lines.
+    pub fn paragraph(self, lines: &[String]) {
+        if !lines.is_empty() {
+            self.blank();
+            lines.iter().for_each(|line| self.line(line));
+        }
     }
 
     fn labelled(self, label: &str, colour: AnsiColor, text: &str) {
@@ -121,9 +128,8 @@ impl Stream<'_> {
 
     pub fn table(self, table: &Table) {
         let terminal = if self.is_stdout { console::Term::stdout() } else { console::Term::stderr() };
-        self.raw(
-            &table.render(terminal.size_checked().filter(|_| terminal.is_term()).map(|(_, columns)| columns)),
-        );
+        let size = terminal.size_checked().filter(|_| terminal.is_term());
+        self.raw(&table.render(size.map(|(_, columns)| columns)));
     }
 
     pub fn steps(self, steps: &[NextStep]) {

@@ -19,7 +19,7 @@ pub(crate) use finding::FindingItem;
 pub(crate) use requestor::RequestorItem;
 pub(crate) use shell::{NextStep, Shell};
 pub(crate) use state::EdgeItem;
-pub(crate) use status::{Fleet, Status};
+pub(crate) use status::{Fleet, News, Status};
 pub(crate) use subject::{ClaimItem, Details, SubjectItem};
 
 use crate::snapshot::Gap;

@@ -65,10 +65,28 @@ impl Status {
 
     pub fn pools(view: &View) -> Vec<SubjectItem> {
         let pools = view.all::<Pool>(Kind::Pool).items;
-        pools
-            .into_iter()
-            .map(|pool| SubjectItem::of(&Assessment::of(Subject::Pool(pool), view), view))
-            .collect()
+        let item = |pool| SubjectItem::of(&Assessment::of(Subject::Pool(pool), view), view);
+        pools.into_iter().map(item).collect()
+    }
+}
+
+/// What a watch has to tell.
+pub(crate) struct News {
+    pub changed: Vec<SubjectItem>,
+    /// The names that are no longer listed.
+    pub missing: Vec<String>,
+}
+
+impl News {
+    /// A free node that is seen for the first time is news only with `lists_free`.
+    pub fn between(before: &[SubjectItem], after: &[SubjectItem], lists_free: bool) -> Self {
+        let mut known: BTreeMap<_, _> = before.iter().map(|item| (&item.name, item)).collect();
+        let is_news = |item: &&SubjectItem| match known.remove(&item.name) {
+            Some(earlier) => earlier.differs_from(item),
+            None => lists_free || item.verdict != Verdict::Free,
+        };
+        let changed = after.iter().filter(is_news).cloned().collect();
+        News { changed, missing: known.into_keys().cloned().collect() }
     }
 }
 

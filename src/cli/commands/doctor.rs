@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::cli::arguments::Nodes;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
+use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
 use crate::diagnose::{Diagnosis, Severity, remedies, victims};
 use crate::report::{Document, FindingItem, NoExtra};
@@ -52,9 +53,9 @@ impl Args {
         let diagnose = |view: &crate::snapshot::View| -> Result<Diagnosis, Failure> {
             let diagnosis = Diagnosis::of_cluster(view)?;
             let Some(targets) = &targets else { return Ok(diagnosis) };
-            Ok(diagnosis.touching(
-                &targets.resolve(view)?.into_iter().map(|subject| subject.reference()).collect::<Vec<_>>(),
-            ))
+            let subjects: Vec<_> =
+                targets.resolve(view)?.into_iter().map(|subject| subject.reference()).collect();
+            Ok(diagnosis.touching(&subjects))
         };
         let answer = session.ask(diagnose).await?;
         if targets.is_some() {
@@ -74,12 +75,8 @@ impl Args {
 }
 
 /// What a cause explains is indented under it.
-pub(super) fn table(
-    items: &[FindingItem],
-    shows_all: bool,
-    new: impl FnOnce([&'static str; 4]) -> Table,
-) -> Table {
-    let mut table = new(["FINDING", "SEVERITY", "OBJECT", "EVIDENCE"]);
+pub(super) fn table(items: &[FindingItem], shows_all: bool) -> Table {
+    let mut table = Table::new([Plain("FINDING"), Coloured("SEVERITY"), Plain("OBJECT"), Prose("EVIDENCE")]);
     let mut seen: BTreeMap<_, usize> = BTreeMap::new();
     for (at, item) in items.iter().enumerate() {
         let stands_alone =
@@ -95,64 +92,41 @@ pub(super) fn table(
             item.namespace.as_ref().map(|namespace| format!(" ({namespace})")).unwrap_or_default();
         let object = item.object.clone().unwrap_or_default() + &namespace;
         let indent = if item.caused_by.is_some() { "  " } else { "" };
-        table.row([&format!("{indent}{}", item.code), &item.severity.to_string(), &object, &item.evidence]);
+        table.row(&[&format!("{indent}{}", item.code), &item.severity, &object, &item.evidence]);
     }
     for ((code, severity), all) in seen.into_iter().filter(|(_, all)| *all > ROWS_OF_A_KIND) {
-        table.row([
-            &code.to_string(),
-            &severity.to_string(),
-            &format!("{} more", all - ROWS_OF_A_KIND),
-            "-o wide lists them all",
-        ]);
+        table.row(&[&code, &severity, &format!("{} more", all - ROWS_OF_A_KIND), &"-o wide lists them all"]);
     }
     table
 }
 
 fn print(diagnosis: &Diagnosis, items: &[FindingItem], session: &Session) {
     let out = session.terminal.out();
-    let table = table(items, session.is_wide() || !session.shows_headers(), |headers| session.table(headers));
     if !session.shows_headers() {
-        return out.table(&table);
+        return out.table(&table(items, true).headers(false));
     }
     let Some((first, cause)) = diagnosis.groups.first().zip(items.first()) else {
         return out.line("No findings.");
     };
-    let on = cause
-        .subjects
-        .first()
-        .or(cause.object.as_ref())
-        .map(|subject| format!(" on {}", subject.trim_start_matches("node/")))
-        .unwrap_or_default();
+    let place = cause.subjects.first().or(cause.object.as_ref());
+    let on = place.map(|place| format!(" on {}", place.trim_start_matches("node/"))).unwrap_or_default();
     let lead = match victims(first).len() {
         0 => String::new(),
         blocked => format!(": {}{on} blocks {}", cause.code, count(blocked, "node")),
     };
-    out.line(&format!(
-        "{}, {}{lead}.",
-        count(diagnosis.groups.len(), "cause"),
-        count(items.len(), "finding")
-    ));
-    out.blank();
-    out.table(&table);
-    let shown = if session.is_wide() { usize::MAX } else { FIXES_SHOWN };
+    let causes = diagnosis.groups.len();
+    out.line(&format!("{}, {}{lead}.", count(causes, "cause"), count(items.len(), "finding")));
+    out.blank().table(&table(items, session.is_wide()));
+    let shown = if session.is_wide() { causes } else { FIXES_SHOWN };
     for group in diagnosis.groups.iter().take(shown) {
         out.blank();
-        if diagnosis.groups.len() > 1 {
-            let object = group.iter().take(1).map(|cause| {
-                cause
-                    .object
-                    .as_ref()
-                    .map_or(cause.code.to_string(), |object| format!("{} on {object}", cause.code))
-            });
-            out.line(&format!("For {}:", crate::words::join(object)));
+        if let Some(cause) = group.first().filter(|_| causes > 1) {
+            let on = cause.object.as_ref().map(|object| format!(" on {object}")).unwrap_or_default();
+            out.line(&format!("For {}{on}:", cause.code));
         }
         out.steps(&session.shell.steps(remedies(group)));
     }
-    if diagnosis.groups.len() > shown {
-        out.blank();
-        out.line(&format!(
-            "-o wide shows the fix for {} too.",
-            count(diagnosis.groups.len() - shown, "more cause")
-        ));
+    if causes > shown {
+        out.blank().line(&format!("-o wide shows the fix for {} too.", count(causes - shown, "more cause")));
     }
 }

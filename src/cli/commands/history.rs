@@ -5,8 +5,9 @@ use anyhow::Result;
 use crate::cli::arguments::subject;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
+use crate::cli::table::Column::{Plain, Prose};
 use crate::engine::Journal;
-use crate::report::{Document, HistoryItem, NoExtra};
+use crate::report::HistoryItem;
 use crate::snapshot::ObjectRef;
 use crate::transition::JournalEntry;
 use crate::words::{age, count, join, some_of};
@@ -47,30 +48,18 @@ impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let mut entries = read(session).await?;
         entries.retain(|entry| self.names.is_empty() || self.names.contains(&entry.subject));
-        session.print(&Document::new(HistoryItem::all(&entries), NoExtra {}, &[]), |items| {
-            if items.is_empty() {
-                return session.terminal.err().line("No resources found.");
-            }
-            let (mut table, now) = (
-                session.table(["ID", "AGE", "USER", "COMMAND", "OBJECT", "CHANGES"]),
-                jiff::Timestamp::now(),
-            );
+        session.list(HistoryItem::all(&entries), &[], |items| {
+            let names = ["ID", "AGE", "USER", "COMMAND", "OBJECT"].map(Plain);
+            let mut table = session.table([&names[..], &[Prose("CHANGES")]].concat());
             for item in items {
-                let on = |object: &String| {
-                    if *object == item.object { String::new() } else { format!(" ({object})") }
-                };
-                let changes =
-                    item.changes.iter().map(|change| format!("{}{}", change.change, on(&change.object)));
+                let changes = item.changes.iter().map(|change| match change.object == item.object {
+                    true => change.change.clone(),
+                    false => format!("{} ({})", change.change, change.object),
+                });
                 let undone = item.undone_by.map(|id| format!("; undone by {id}")).unwrap_or_default();
                 let changes = if session.is_wide() { join(changes) } else { some_of(changes) } + &undone;
-                table.row([
-                    &item.id.to_string(),
-                    &age(now, item.time),
-                    &item.user,
-                    &item.command,
-                    &item.object,
-                    &changes,
-                ]);
+                let age = age(jiff::Timestamp::now(), item.time);
+                table.row(&[&item.id, &age, &item.user, &item.command, &item.object, &changes]);
             }
             session.terminal.out().table(&table);
         })

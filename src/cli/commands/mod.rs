@@ -25,65 +25,56 @@ use anyhow::Result;
 use super::document::Format;
 use super::failure::{Exit, Failure};
 use super::session::Session;
-pub(super) use status::held_by;
-pub(super) use why::claims_table;
-
-/// The first line of a command's help, for the list of commands.
-fn purpose(help: &'static str) -> &'static str {
-    help.lines().next().unwrap_or_default()
-}
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    #[command(about = purpose(status::HELP), long_about = status::HELP)]
+    #[command(long_about = status::HELP)]
     Status(status::Args),
-    #[command(about = purpose(why::HELP), long_about = why::HELP)]
+    #[command(long_about = why::HELP)]
     Why(why::Args),
-    #[command(about = purpose(doctor::HELP), long_about = doctor::HELP)]
+    #[command(long_about = doctor::HELP)]
     Doctor(doctor::Args),
-    #[command(about = purpose(reset::HELP), long_about = reset::HELP)]
+    #[command(long_about = reset::HELP)]
     Reset(reset::Args),
-    #[command(about = purpose(cordon::HELP), long_about = cordon::HELP)]
+    #[command(long_about = cordon::HELP)]
     Cordon(cordon::Args),
-    #[command(about = purpose(drain::HELP), long_about = drain::HELP)]
+    #[command(long_about = drain::HELP)]
     Drain(drain::Args),
-    #[command(about = purpose(uncordon::HELP), long_about = uncordon::HELP)]
+    #[command(long_about = uncordon::HELP)]
     Uncordon(uncordon::Args),
-    #[command(about = purpose(run::HELP), long_about = run::HELP)]
+    #[command(long_about = run::HELP)]
     Run(run::Args),
-    #[command(about = purpose(wait::HELP), long_about = wait::HELP)]
+    #[command(long_about = wait::HELP)]
     Wait(wait::Args),
-    #[command(subcommand, about = purpose(requestors::HELP), long_about = requestors::HELP)]
+    #[command(subcommand, long_about = requestors::HELP)]
     Requestors(requestors::Command),
-    #[command(subcommand, about = purpose(pool::HELP), long_about = pool::HELP)]
+    #[command(subcommand, long_about = pool::HELP)]
     Pool(pool::Command),
-    #[command(about = purpose(step::HELP), long_about = step::HELP)]
+    #[command(long_about = step::HELP)]
     Step(step::Args),
-    #[command(about = purpose(retry::HELP), long_about = retry::HELP)]
+    #[command(long_about = retry::HELP)]
     Retry(retry::Args),
-    #[command(about = purpose(skip::HELP), long_about = skip::HELP)]
+    #[command(long_about = skip::HELP)]
     Skip(skip::Args),
-    #[command(about = purpose(skip::UNSKIP_HELP), long_about = skip::UNSKIP_HELP)]
+    #[command(long_about = skip::UNSKIP_HELP)]
     Unskip(skip::Args),
-    #[command(about = purpose(states::HELP), long_about = states::HELP)]
+    #[command(long_about = states::HELP)]
     States(states::Args),
-    #[command(about = purpose(history::HELP), long_about = history::HELP)]
+    #[command(long_about = history::HELP)]
     History(history::Args),
-    #[command(about = purpose(undo::HELP), long_about = undo::HELP)]
+    #[command(long_about = undo::HELP)]
     Undo(undo::Args),
-    #[command(about = purpose(snapshot::HELP), long_about = snapshot::HELP)]
+    #[command(long_about = snapshot::HELP)]
     Snapshot(snapshot::Args),
-    #[command(about = purpose(completion::HELP), long_about = completion::HELP)]
+    #[command(long_about = completion::HELP)]
     Completion,
 }
 
 impl Command {
     pub async fn run(self, session: &Session) -> Result<Exit> {
         if session.format == Format::Mermaid && !matches!(self, Command::States(_)) {
-            return Err(Failure::usage(
-                "only states takes -o mermaid; the formats here are wide, json, yaml and name",
-            )
-            .into());
+            let message = "only states takes -o mermaid; the formats here are wide, json, yaml and name";
+            return Err(Failure::usage(message).into());
         }
         match self {
             Command::Status(args) => args.run(session).await,

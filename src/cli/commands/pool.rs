@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::purpose;
-use super::status::{age_cell, held_by};
 use crate::cli::arguments::{self, HolderFlag, Overrides, TermsFlags, Timeout, WriteFlags};
+use crate::cli::cells::{age_cell, held_by};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
+use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::write::Writer;
 use crate::report::{Details, Document, NoExtra, Status};
-use crate::snapshot::{Gap, Kind, ObjectRef, Pool, View};
-use crate::transition::{Release, Take};
+use crate::snapshot::{Kind, ObjectRef, Pool, View};
+use crate::transition::{Caller, Release, Take};
 
 pub(super) const HELP: &str = "\
 List, pause and unpause OpenShift's MachineConfigPools
@@ -54,9 +54,9 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Command {
-    #[command(about = purpose(LIST), long_about = LIST)]
+    #[command(long_about = LIST)]
     List,
-    #[command(about = purpose(PAUSE), long_about = PAUSE)]
+    #[command(long_about = PAUSE)]
     Pause {
         #[command(flatten)]
         pools: Pools,
@@ -70,7 +70,7 @@ pub(in crate::cli) enum Command {
         #[command(flatten)]
         write: WriteFlags,
     },
-    #[command(about = purpose(UNPAUSE), long_about = UNPAUSE)]
+    #[command(long_about = UNPAUSE)]
     Unpause {
         #[command(flatten)]
         pools: Pools,
@@ -95,46 +95,43 @@ impl Command {
         match self {
             Command::List => list(session).await,
             Command::Pause { pools, terms, wait, timeout, write } => {
-                let writer = Writer::open(session, "pool pause", write, terms.holder.holder.clone())
-                    .await?
-                    .timeout(timeout);
+                let writer = Writer::open(session, "pool pause", write, terms.holder.holder.clone()).await?;
                 let take = |pool, caller: &_| Take::new(pool, terms.terms(caller)).waiting_for_idle(wait);
-                writer.on_each_pool(&pools.pools, take).await
+                writer.timeout(timeout).on_each_pool(&pools.pools, take).await
             }
             Command::Unpause { pools, holder, overrides, write } => {
                 let writer = Writer::open(session, "pool unpause", write, holder.holder).await?;
-                writer
-                    .on_each_pool(&pools.pools, |pool, caller| {
-                        Release::new(pool, caller.clone(), overrides.claims.clone())
-                    })
-                    .await
+                let release =
+                    |pool, caller: &Caller| Release::new(pool, caller.clone(), overrides.claims.clone());
+                writer.on_each_pool(&pools.pools, release).await
             }
         }
     }
 }
 
 async fn list(session: &Session) -> Result<Exit> {
-    let pools = |view: &View| -> Result<_, Gap> {
-        view.all::<Pool>(Kind::Pool)
-            .find(|_| true)
-            .known()
-            .map(drop)
-            .or_else(|gap| if session.is_offline() { Ok(()) } else { Err(gap) })?;
-        Ok(Status::pools(view))
+    let pools = |view: &View| match view.all::<Pool>(Kind::Pool).find(|_| true).known() {
+        Err(gap) if !session.is_offline() => Err(gap),
+        _ => Ok(Status::pools(view)),
     };
     let answer = session.ask(pools).await?;
     session.warn_of(&answer.gaps);
     session.print(&Document::new(answer.value, NoExtra {}, &answer.gaps), |items| {
         if items.is_empty() {
-            return session
-                .terminal
-                .err()
-                .line("No resources found: there are no MachineConfigPools here; only OpenShift has them.");
+            let text = "No resources found: there are no MachineConfigPools here; only OpenShift has them.";
+            return session.terminal.err().line(text);
         }
-        let wide = ["PAUSED BY", "CONFIG"].into_iter().filter(|_| session.is_wide());
-        let mut table = session.table(
-            ["NAME", "VERDICT", "HELD BY", "PAUSED", "NODES", "ROLLOUT", "AGE"].into_iter().chain(wide),
-        );
+        let mut table = session.table([
+            Plain("NAME"),
+            Coloured("VERDICT"),
+            Prose("HELD BY"),
+            Plain("PAUSED"),
+            Plain("NODES"),
+            Plain("ROLLOUT"),
+            Plain("AGE"),
+            Plain("PAUSED BY").when(session.is_wide()),
+            Plain("CONFIG").when(session.is_wide()),
+        ]);
         for item in items {
             let Details::Pool { paused, config, idle, members, updating, waiting } = &item.details else {
                 continue;
@@ -145,20 +142,20 @@ async fn list(session: &Session) -> Result<Exit> {
                 (_, Some((updating, waiting))) => format!("{updating} updating, {waiting} waiting"),
                 _ => "<unknown>".to_owned(),
             };
-            let members = members.map_or("<unknown>".to_owned(), |members| members.to_string());
-            let cells = [
-                item.name.clone(),
-                item.verdict.to_string(),
-                held_by(item),
-                paused.to_string(),
-                members,
-                rollout,
-                age_cell(item, answer.now),
-            ];
-            let wide = [item.writer.clone().unwrap_or_default(), config.clone()]
-                .into_iter()
-                .filter(|_| session.is_wide());
-            table.row(cells.into_iter().chain(wide));
+            let nodes = members.map_or("<unknown>".to_owned(), |members| members.to_string());
+            let (holders, age) = (held_by(item), age_cell(item, answer.now));
+            let writer = item.writer.as_deref().unwrap_or_default();
+            table.row(&[
+                &item.name,
+                &item.verdict,
+                &holders,
+                paused,
+                &nodes,
+                &rollout,
+                &age,
+                &writer,
+                config,
+            ]);
         }
         session.terminal.out().table(&table);
     })

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use jiff::SignedDuration;
 
-use super::purpose;
 use crate::cli::arguments::{Nodes, Overrides, Timeout, WriteFlags, duration};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
+use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::write::Writer;
 use crate::programs::requestor::Role;
-use crate::report::{Document, NoExtra, RequestorItem};
+use crate::report::RequestorItem;
 use crate::rules::maintenance::SHARED_PREFIX;
 use crate::snapshot::{EvictionSpec, GapCause, JobWait, Maintenance, Selector, View};
 use crate::transition::{Join, Leave, NewMaintenance, RequestorId};
@@ -58,11 +58,11 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Command {
-    #[command(about = purpose(LIST), long_about = LIST)]
+    #[command(long_about = LIST)]
     List(Nodes),
-    #[command(about = purpose(ADD), long_about = ADD)]
+    #[command(long_about = ADD)]
     Add(Box<Add>),
-    #[command(about = purpose(REMOVE), long_about = REMOVE)]
+    #[command(long_about = REMOVE)]
     Remove(Remove),
 }
 
@@ -162,12 +162,10 @@ impl Command {
             Command::List(nodes) => list(&nodes, namespace, session).await,
             Command::Add(add) => {
                 let Add { nodes, requestor, wait, timeout, write, new } = *add;
-                let (writer, new) =
-                    (Writer::open(session, "requestors add", write, None).await?, new.maintenance(namespace));
-                writer
-                    .timeout(timeout)
-                    .on_each(&nodes, |node, _| Join::new(node, requestor.clone(), new.clone(), wait))
-                    .await
+                let writer = Writer::open(session, "requestors add", write, None).await?;
+                let new = new.maintenance(namespace);
+                let join = |node, _: &_| Join::new(node, requestor.clone(), new.clone(), wait);
+                writer.timeout(timeout).on_each(&nodes, join).await
             }
             Command::Remove(Remove { nodes, requestor, overrides, write }) => {
                 let writer = Writer::open(session, "requestors remove", write, None).await?;
@@ -198,30 +196,25 @@ async fn list(nodes: &Nodes, namespace: Option<String>, session: &Session) -> Re
         }
     };
     let answer = session.ask(find).await?;
-    session.warn_of(&answer.gaps);
-    session.print(&Document::new(answer.value, NoExtra {}, &answer.gaps), |items| {
-        if items.is_empty() {
-            return session.terminal.err().line("No resources found.");
-        }
-        let wide = ["NAMESPACE", "NODEMAINTENANCE"].into_iter().filter(|_| session.is_wide());
-        let mut table = session.table(
-            ["NODE", "REQUESTOR", "ROLE", "PHASE", "AGE"]
-                .into_iter()
-                .chain(wide)
-                .chain(["AT WORK", "EVIDENCE"]),
-        );
+    session.list(answer.value, &answer.gaps, |items| {
+        let mut table = session.table([
+            Plain("NODE"),
+            Plain("REQUESTOR"),
+            Plain("ROLE"),
+            Plain("PHASE"),
+            Plain("AGE"),
+            Plain("NAMESPACE").when(session.is_wide()),
+            Plain("NODEMAINTENANCE").when(session.is_wide()),
+            Plain("AT WORK"),
+            Prose("EVIDENCE"),
+        ]);
         for item in items {
+            let RequestorItem { node, requestor, namespace, maintenance, evidence, .. } = item;
             let role = if item.role == Role::Owner { "owner" } else { "additional" };
             let phase = format!("{}{}", item.phase, if item.deleting { ",Terminating" } else { "" });
             let age = item.created.map(|created| age(answer.now, created)).unwrap_or_default();
             let at_work = item.at_work.map_or("unknown", |at_work| if at_work { "yes" } else { "no" });
-            let wide = [item.namespace.as_str(), &item.maintenance].into_iter().filter(|_| session.is_wide());
-            table.row(
-                [item.node.as_str(), &item.requestor, role, &phase, &age]
-                    .into_iter()
-                    .chain(wide)
-                    .chain([at_work, &item.evidence]),
-            );
+            table.row(&[node, requestor, &role, &phase, &age, namespace, maintenance, &at_work, evidence]);
         }
         session.terminal.out().table(&table);
     })

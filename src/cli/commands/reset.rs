@@ -72,6 +72,6 @@ impl Args {
         let targets = if self.all { self.nodes.or_all() } else { writer.targets(&self.nodes, reset).await? };
         let resets =
             ask(&mut writer.reader, |view| Reset::select(&targets, &options, self.max, view)).await?.value;
-        writer.apply(resets).await
+        writer.if_nothing("Nothing to reset.").apply(resets).await
     }
 }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cli::document::Format;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
+use crate::cli::table::Column::{Plain, Prose};
 use crate::report::{Document, EdgeItem, NoExtra};
 use crate::rules::upgrade::Driver;
 use crate::words::join;
@@ -40,13 +41,12 @@ impl Args {
             if session.format == Format::Mermaid {
                 return mermaid(edges).iter().for_each(|line| out.line(line));
             }
-            let mut table = session.table(
-                ["FROM", "TO", "WHEN", "GUARDS"].into_iter().chain(session.is_wide().then_some("EFFECTS")),
-            );
+            let effects = Prose("EFFECTS").when(session.is_wide());
+            let mut table =
+                session.table([Plain("FROM"), Plain("TO"), Prose("WHEN"), Prose("GUARDS"), effects]);
             for edge in edges.iter().filter(|edge| session.is_wide() || edge.from != edge.to) {
                 let to = if edge.from == edge.to { "(stays)" } else { edge.to };
-                let cells = [edge.from.to_owned(), to.to_owned(), join(when(edge)), join(&edge.guards)];
-                table.row(cells.into_iter().chain(session.is_wide().then(|| join(&edge.effects))));
+                table.row(&[&edge.from, &to, &join(when(edge)), &join(&edge.guards), &join(&edge.effects)]);
             }
             out.table(&table);
         })
@@ -55,28 +55,18 @@ impl Args {
 
 /// One arrow for each pair of states, labelled with the conditions of all its edges.
 fn mermaid(edges: &[EdgeItem]) -> Vec<String> {
-    let mut arrows: Vec<(&EdgeItem, Vec<String>)> = Vec::new();
+    let ends = |edge: &EdgeItem| (edge.from, edge.to, edge.by_hand);
+    let label = |edge: &EdgeItem| join(when(edge).chain(edge.guards.iter().copied()));
+    let mut lines = vec!["flowchart TD".to_owned()];
     for edge in edges.iter().filter(|edge| edge.from != edge.to) {
-        let label = join(when(edge).chain(edge.guards.iter().copied()));
-        match arrows
-            .iter_mut()
-            .find(|(known, _)| (known.from, known.to, known.by_hand) == (edge.from, edge.to, edge.by_hand))
-        {
-            Some((_, labels)) => labels.push(label),
-            None => arrows.push((edge, vec![label])),
+        let labels: Vec<_> = edges.iter().filter(|other| ends(other) == ends(edge)).map(label).collect();
+        let text = labels.join("<br>or ");
+        let text = if text.is_empty() { text } else { format!("|\"{text}\"|") };
+        let arrow = if edge.by_hand { "-.->" } else { "-->" };
+        let line = format!("    {} {arrow}{text} {}", edge.from, edge.to);
+        if !lines.contains(&line) {
+            lines.push(line);
         }
     }
-    let arrow = |(edge, labels): (&EdgeItem, Vec<String>)| {
-        let label = Some(labels.join("<br>or "))
-            .filter(|label| !label.is_empty())
-            .map(|label| format!("|\"{label}\"|"));
-        format!(
-            "    {} {}{} {}",
-            edge.from,
-            if edge.by_hand { "-.->" } else { "-->" },
-            label.unwrap_or_default(),
-            edge.to
-        )
-    };
-    std::iter::once("flowchart TD".to_owned()).chain(arrows.into_iter().map(arrow)).collect()
+    lines
 }

@@ -1,25 +1,25 @@
 //! `status`: a row for each node that needs attention, then a summary.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::claim::ClaimState;
 use crate::cli::arguments::Nodes;
+use crate::cli::cells::{age_cell, held_by};
 use crate::cli::document::Format;
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::session::{Answer, Session, ask};
+use crate::cli::session::{Reading, Session, ask};
+use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
 use crate::diagnose::Verdict;
 use crate::engine::ReadError;
 use crate::plan::Hint;
-use crate::report::{Details, Document, Fleet, Status, SubjectItem};
+use crate::report::{Details, Document, Fleet, News, Status, SubjectItem};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::View;
 use crate::transition::Targets;
-use crate::words::{age, agree, count, join};
+use crate::words::{agree, count, join};
 
 pub(super) const HELP: &str = "\
 List the nodes that are cordoned or claimed, and who holds them
@@ -49,84 +49,41 @@ pub(in crate::cli) struct Args {
     watch: bool,
 }
 
-/// The holders, with the orphans only counted where there are others.
-pub(in crate::cli) fn held_by(item: &SubjectItem) -> String {
-    let orphans = item.claims.iter().filter(|claim| claim.state == ClaimState::Orphaned).count();
-    let only_orphans = orphans == item.claims.len();
-    let shown = item.claims.iter().filter(|claim| only_orphans || claim.state != ClaimState::Orphaned);
-    let names = shown.map(|claim| {
-        if claim.state == ClaimState::Active {
-            claim.id.clone()
-        } else {
-            format!("{} ({})", claim.id, claim.state)
-        }
-    });
-    join(names.chain((!only_orphans && orphans > 0).then(|| format!("+{orphans} orphaned"))))
-}
-
-/// `>=` where only the writer's last write is known.
-pub(super) fn age_cell(item: &SubjectItem, now: Timestamp) -> String {
-    match item.since {
-        Some(since) => format!("{}{}", if item.since_exact { "" } else { ">=" }, age(now, since)),
-        None if item.verdict == Verdict::Free => String::new(),
-        None => "<unknown>".to_owned(),
-    }
-}
-
 /// Columns that no node of the fleet has anything for are left out.
-struct Columns {
-    drivers: Vec<Driver>,
-    pool: bool,
-    wide: bool,
+fn table(fleet: &Fleet, session: &Session) -> Table {
+    let wide = session.is_wide();
+    session.table([
+        Plain("NAME"),
+        Coloured("VERDICT"),
+        Prose("HELD BY"),
+        Plain("GPU UPGRADE").when(wide || fleet.upgrades.contains_key(&Driver::Gpu)),
+        Plain("OFED UPGRADE").when(wide || fleet.upgrades.contains_key(&Driver::Ofed)),
+        Plain("POOL").when(wide || fleet.pool_count > 0),
+        Plain("AGE"),
+        Plain("MODE").when(wide),
+        Plain("READY").when(wide),
+        Plain("CORDONED BY").when(wide),
+    ])
 }
 
-impl Columns {
-    fn of(fleet: &Fleet, session: &Session) -> Self {
-        let wide = session.is_wide();
-        let drivers =
-            Driver::ALL.into_iter().filter(|driver| wide || fleet.upgrades.contains_key(driver)).collect();
-        Columns { drivers, pool: wide || fleet.pool_count > 0, wide }
-    }
-
-    fn table(&self, session: &Session) -> Table {
-        let drivers = self
-            .drivers
-            .iter()
-            .map(|driver| if *driver == Driver::Gpu { "GPU UPGRADE" } else { "OFED UPGRADE" });
-        let wide = ["MODE", "READY", "CORDONED BY"].into_iter().filter(|_| self.wide);
-        session.table(
-            ["NAME", "VERDICT", "HELD BY"]
-                .into_iter()
-                .chain(drivers)
-                .chain(self.pool.then_some("POOL"))
-                .chain(["AGE"])
-                .chain(wide),
-        )
-    }
-
-    fn row(&self, item: &SubjectItem, now: Timestamp) -> Vec<String> {
-        let upgrade = |driver: &Driver| {
-            item.upgrade(*driver)
-                .map(|upgrade| format!("{}{}", upgrade.state, if upgrade.skipped { ",skipped" } else { "" }))
-                .unwrap_or_default()
-        };
-        let mut row = vec![item.reference.argument(), item.verdict.to_string(), held_by(item)];
-        row.extend(self.drivers.iter().map(upgrade));
-        row.extend(self.pool.then(|| item.pool.clone().unwrap_or_default()));
-        row.push(age_cell(item, now));
-        if self.wide {
-            let modes = Driver::ALL
-                .into_iter()
-                .filter_map(|driver| Some(format!("{driver}:{}", item.upgrade(driver)?.mode?)));
-            let ready = matches!(item.details, Details::Node { ready: true, .. });
-            row.extend([
-                modes.collect::<Vec<_>>().join(","),
-                ready.to_string(),
-                item.writer.clone().unwrap_or_default(),
-            ]);
-        }
-        row
-    }
+fn add_row(table: &mut Table, item: &SubjectItem, now: Timestamp) {
+    let state = |driver| match item.upgrade(driver) {
+        Some(upgrade) => format!("{}{}", upgrade.state, if upgrade.skipped { ",skipped" } else { "" }),
+        None => String::new(),
+    };
+    let mode = |driver| Some(format!("{driver}:{}", item.upgrade(driver)?.mode?));
+    table.row(&[
+        &item.reference.argument(),
+        &item.verdict,
+        &held_by(item),
+        &state(Driver::Gpu),
+        &state(Driver::Ofed),
+        &item.pool.as_deref().unwrap_or_default(),
+        &age_cell(item, now),
+        &Driver::ALL.into_iter().filter_map(mode).collect::<Vec<_>>().join(","),
+        &matches!(item.details, Details::Node { ready: true, .. }),
+        &item.writer.as_deref().unwrap_or_default(),
+    ]);
 }
 
 impl Args {
@@ -146,17 +103,22 @@ impl Args {
         }
         let mut reader = session.reader().await?;
         let first = ask(&mut reader, |view| Status::of(targets, true, view)).await?;
-        let mut known: BTreeMap<String, SubjectItem> =
-            first.value.items.iter().map(|item| (item.name.clone(), item.clone())).collect();
-        let columns = Columns::of(&first.value.fleet, session);
-        let mut table = columns.table(session);
-        let shows = |item: &SubjectItem| {
-            self.all || item.verdict != Verdict::Free || matches!(targets, Targets::Named(_))
+        let lists_free = self.all || matches!(targets, Targets::Named(_));
+        let mut table = table(&first.value.fleet, session);
+        // Rows under the one header, or a whole document for each change.
+        let mut emit = |document: Document<SubjectItem, Fleet>, now| {
+            if session.format == Format::Yaml {
+                session.terminal.out().line("---");
+            }
+            session.print(&document, |items| {
+                items.iter().for_each(|item| add_row(&mut table, item, now));
+                session.terminal.out().raw(&table.flush());
+            })
         };
-        let listed: Vec<_> = first.value.items.into_iter().filter(shows).collect();
-        session.warn_of(&first.gaps);
-        let mut told = first.gaps;
-        emit(Document::new(listed, first.value.fleet, &told), (&columns, &mut table), first.now, session)?;
+        let (mut known, mut told) = (first.value.items, first.gaps);
+        session.warn_of(&told);
+        let listed = News::between(&[], &known, lists_free).changed;
+        emit(Document::new(listed, first.value.fleet, &told), first.now)?;
 
         let mut is_out = false;
         while !session.terminal.is_closed() {
@@ -182,70 +144,36 @@ impl Args {
                 told = gaps;
             }
             is_out = false;
-            let now: BTreeMap<_, _> =
-                status.items.into_iter().map(|item| (item.name.clone(), item)).collect();
-            let is_news = |item: &&SubjectItem| {
-                known.get(&item.name).map_or(shows(item), |before| before.differs_from(item))
-            };
-            let changed: Vec<_> = now.values().filter(is_news).cloned().collect();
-            known
-                .keys()
-                .filter(|name| !now.contains_key(*name))
-                .for_each(|name| session.terminal.err().line(&format!("node/{name} is gone")));
+            let News { mut changed, missing } = News::between(&known, &status.items, lists_free);
+            missing.iter().for_each(|name| session.terminal.err().line(&format!("node/{name} is gone")));
             if !changed.is_empty() {
-                emit(
-                    Document::new(changed, status.fleet, &told),
-                    (&columns, &mut table),
-                    reader.snapshot().now,
-                    session,
-                )?;
+                changed.sort_by(|one, other| one.name.cmp(&other.name));
+                emit(Document::new(changed, status.fleet, &told), reader.snapshot().now)?;
             }
-            known = now;
+            known = status.items;
         }
         Ok(Exit::Done)
     }
 }
 
-/// Rows under the one header, or a whole document for each change.
-fn emit(
-    document: Document<SubjectItem, Fleet>,
-    (columns, table): (&Columns, &mut Table),
-    now: Timestamp,
-    session: &Session,
-) -> Result<Exit> {
-    if session.format == Format::Yaml {
-        session.terminal.out().line("---");
-    }
-    session.print(&document, |items| {
-        items.iter().for_each(|item| table.row(columns.row(item, now)));
-        session.terminal.out().raw(&table.flush());
-    })
-}
-
-fn print(answer: Answer<Status>, session: &Session) -> Result<Exit> {
-    let Answer { value: Status { items, fleet }, gaps, now } = answer;
+fn print(answer: Reading<Status>, session: &Session) -> Result<Exit> {
+    let Reading { value: Status { items, fleet }, gaps, now } = answer;
     let document = Document::new(items, fleet, &gaps);
     session.print(&document, |items| {
         let (out, fleet) = (session.terminal.out(), &document.extra);
         if fleet.node_count == 0 && items.is_empty() {
             return session.terminal.err().line("No resources found.");
         }
-        let columns = Columns::of(fleet, session);
-        let mut table = columns.table(session);
-        items.iter().for_each(|item| table.row(columns.row(item, now)));
+        let mut table = table(fleet, session);
+        items.iter().for_each(|item| add_row(&mut table, item, now));
         if !session.shows_headers() {
             return out.table(&table);
         }
         out.line(&headline(fleet));
         if !items.is_empty() {
-            out.blank();
-            out.table(&table);
+            out.blank().table(&table);
         }
-        let summary = summary(items, fleet, session);
-        if !summary.is_empty() {
-            out.blank();
-            summary.iter().for_each(|line| out.line(line));
-        }
+        out.paragraph(&summary(items, fleet, session));
     })
 }
 

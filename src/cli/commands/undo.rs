@@ -35,6 +35,6 @@ impl Args {
         let entries = history::read(session).await?;
         let writer = Writer::open(session, "undo", self.write, None).await?;
         let undos = Undo::select(&entries, self.id, &writer.caller.user).map_err(Failure::from)?;
-        writer.apply(undos).await
+        writer.if_nothing("Nothing to undo: the journal has no entry for this cluster.").apply(undos).await
     }
 }

@@ -44,7 +44,7 @@ impl Args {
         let mut writer = Writer::open(session, "wait", WriteFlags::default(), self.holder.holder)
             .await?
             .timeout(self.timeout)
-            .without_picker();
+            .read_only();
         let (condition, driver) = (self.condition, self.driver.driver);
         let wait = |node, caller: &Caller| Wait { node, condition, caller: caller.clone(), driver };
         let nodes = writer.nodes(&self.nodes, wait).await?;

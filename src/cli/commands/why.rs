@@ -5,11 +5,13 @@ use jiff::Timestamp;
 
 use super::doctor;
 use crate::cli::arguments::Nodes;
+use crate::cli::cells::claims_table;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
+use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::Stream;
-use crate::report::{ClaimItem, Document, Explanation, NoExtra};
+use crate::report::Explanation;
 use crate::snapshot::View;
 use crate::transition::Stop;
 use crate::words::{age, join};
@@ -39,81 +41,53 @@ impl Args {
         let targets = self.nodes.given().ok_or_else(|| {
             Failure::usage("why needs a node or mcp/POOL; kubectl nodemaint status lists them")
         })?;
-        let explain = |view: &View| {
-            Ok::<Vec<_>, Stop>(
-                targets
-                    .resolve(view)?
-                    .into_iter()
-                    .map(|subject| Explanation::of(subject, &session.shell, view))
-                    .collect(),
-            )
+        let explain = |view: &View| -> Result<Vec<_>, Stop> {
+            let subjects = targets.resolve(view)?.into_iter();
+            Ok(subjects.map(|subject| Explanation::of(subject, &session.shell, view)).collect())
         };
         let answer = session.ask(explain).await?;
-        session.warn_of(&answer.gaps);
-        session.print(&Document::new(answer.value, NoExtra {}, &answer.gaps), |items| {
-            if items.is_empty() {
-                session.terminal.err().line("No resources found.");
-            }
+        session.list(answer.value, &answer.gaps, |items| {
             for (at, item) in items.iter().enumerate() {
-                if at > 0 {
-                    session.terminal.out().blank();
-                }
-                print(item, answer.now, session.terminal.out());
+                let out = session.terminal.out();
+                print(item, answer.now, if at > 0 { out.blank() } else { out });
             }
         })
     }
 }
 
-pub(in crate::cli) fn claims_table(claims: &[ClaimItem]) -> Table {
-    let mut table = Table::new(["CLAIM", "STATE", "EVIDENCE"]);
-    claims.iter().for_each(|claim| table.row([&claim.id, &claim.state.to_string(), &claim.evidence]));
-    table
-}
-
 fn print(item: &Explanation, now: Timestamp, out: Stream) {
-    let paragraph = |lines: Vec<String>| {
-        if !lines.is_empty() {
-            out.blank();
-            lines.iter().for_each(|line| out.line(line));
-        }
-    };
-    let table = |table: Table, is_wanted: bool| {
-        if is_wanted {
-            out.blank();
-            out.table(&table);
-        }
-    };
     out.line(&item.summary);
     let claims = &item.subject.claims;
-    table(claims_table(claims), !claims.is_empty());
+    if !claims.is_empty() {
+        out.blank().table(&claims_table(claims));
+    }
 
     let mut lines: Vec<String> = claims
         .iter()
         .filter_map(|claim| Some(format!("{} waits for {}.", claim.id, claim.waits_for.as_ref()?)))
         .collect();
     for route in &item.routes {
-        let ahead =
-            if route.ahead.is_empty() { String::new() } else { format!(" -> {}", route.ahead.join(" -> ")) };
+        let ahead: String = route.ahead.iter().map(|state| format!(" -> {state}")).collect();
         lines.push(format!("{}: [{}]{ahead}", route.driver.title(), route.state));
-        lines.push(
-            route.blocked_by.as_ref().map_or("  The guards of its next step are met.".to_owned(), |what| {
-                format!("  It waits because {what}.")
-            }),
-        );
+        lines.push(match &route.blocked_by {
+            Some(what) => format!("  It waits because {what}."),
+            None => "  The guards of its next step are met.".to_owned(),
+        });
     }
     lines.extend(item.leftovers.iter().map(|leftover| format!("Left over, for reset: {leftover}.")));
-    paragraph(lines);
-    table(doctor::table(&item.findings, false, Table::new), !item.findings.is_empty());
-
-    let mut timeline = Table::new(["AGO", "WHAT", "SOURCE"]);
-    for moment in &item.timeline {
-        timeline.row([
-            &format!("{}{}", if moment.exact { "" } else { ">=" }, age(now, moment.time)),
-            &moment.what,
-            &moment.source,
-        ]);
+    out.paragraph(&lines);
+    if !item.findings.is_empty() {
+        out.blank().table(&doctor::table(&item.findings, false));
     }
-    table(timeline, !item.timeline.is_empty());
+
+    let mut timeline = Table::new([Plain("AGO"), Prose("WHAT"), Plain("SOURCE")]);
+    for moment in &item.timeline {
+        let ago = format!("{}{}", if moment.exact { "" } else { ">=" }, age(now, moment.time));
+        timeline.row(&[&ago, &moment.what, &moment.source]);
+    }
+    if !item.timeline.is_empty() {
+        out.blank().table(&timeline);
+    }
     out.blank();
     if !item.checked.is_empty() {
         out.line(&format!("Checked, no claim: {}.", join(&item.checked)));

@@ -14,6 +14,7 @@ use crate::engine::{DryRun, Engine, Options, Reader, Runbook};
 use crate::snapshot::{Kind, ObjectRef};
 use crate::transition::{Caller, Holder, Operation, Targets};
 use prompt::Prompt;
+use results::Wording;
 
 /// One run of a command that writes.
 pub(super) struct Writer<'s> {
@@ -23,6 +24,7 @@ pub(super) struct Writer<'s> {
     timeout: Timeout,
     /// There is a person to choose what the command line leaves out.
     can_pick: bool,
+    wording: Wording,
     exit_on_interrupt: Option<AbortHandle>,
     pub caller: Caller,
     pub reader: Reader,
@@ -48,6 +50,7 @@ impl<'s> Writer<'s> {
             flags,
             timeout: Timeout::default(),
             can_pick,
+            wording: Wording { writes: true, if_nothing: "No resources found." },
             exit_on_interrupt: None,
             caller,
             reader,
@@ -58,9 +61,16 @@ impl<'s> Writer<'s> {
         Writer { timeout, ..self }
     }
 
-    /// For a command that changes nothing.
-    pub fn without_picker(self) -> Self {
-        Writer { can_pick: false, ..self }
+    pub fn read_only(self) -> Self {
+        Writer { can_pick: false, wording: Wording { writes: false, ..self.wording }, ..self }
+    }
+
+    pub fn if_nothing(self, if_nothing: &'static str) -> Self {
+        Writer { wording: Wording { if_nothing, ..self.wording }, ..self }
+    }
+
+    fn misuse(&self, complaint: &str) -> anyhow::Error {
+        Failure::usage(format!("{} {complaint}", self.command)).into()
     }
 
     /// The nodes and pools that the command line gives, or else the nodes picked for `operation`.
@@ -72,11 +82,7 @@ impl<'s> Writer<'s> {
         match nodes.for_writing()? {
             Some(targets) => Ok(targets),
             None if self.can_pick => Ok(Targets::Named(self.pick(Kind::Node, operation).await?)),
-            None => Err(Failure::usage(format!(
-                "{} needs a node: name one, or select some with -l",
-                self.command
-            ))
-            .into()),
+            None => Err(self.misuse("needs a node: name one, or select some with -l")),
         }
     }
 
@@ -87,11 +93,8 @@ impl<'s> Writer<'s> {
         operation: impl Fn(ObjectRef, &Caller) -> O,
     ) -> Result<Vec<ObjectRef>> {
         if let Some(pool) = nodes.names.iter().find(|name| name.kind == Kind::Pool) {
-            return Err(Failure::usage(format!(
-                "{} takes nodes, and {pool} is a pool; see: kubectl nodemaint pool --help",
-                self.command
-            ))
-            .into());
+            let complaint = format!("takes nodes, and {pool} is a pool; see: kubectl nodemaint pool --help");
+            return Err(self.misuse(&complaint));
         }
         let targets = self.targets(nodes, operation).await?;
         Ok(ask(&mut self.reader, |view| targets.references(view)).await?.value)
@@ -116,11 +119,7 @@ impl<'s> Writer<'s> {
     ) -> Result<Exit> {
         let pools = match named {
             [] if self.can_pick => self.pick(Kind::Pool, &operation).await?,
-            [] => {
-                let message =
-                    format!("{} needs a pool; kubectl nodemaint pool list shows them", self.command);
-                return Err(Failure::usage(message).into());
-            }
+            [] => return Err(self.misuse("needs a pool; kubectl nodemaint pool list shows them")),
             named => distinct(named).collect(),
         };
         let operations: Vec<O> = pools.into_iter().map(|pool| operation(pool, &self.caller)).collect();
@@ -132,7 +131,7 @@ impl<'s> Writer<'s> {
     }
 
     pub async fn run_book(self, book: Runbook) -> Result<Exit> {
-        self.run(Work::Runbook(book)).await
+        self.if_nothing("No node is left to run on.").run(Work::Runbook(book)).await
     }
 
     async fn run(self, work: Work) -> Result<Exit> {
@@ -152,6 +151,6 @@ impl<'s> Writer<'s> {
             Work::Operations(operations) => engine.run(operations, self.reader).await?,
             Work::Runbook(book) => engine.run_book(&book, self.reader).await?,
         };
-        results::print(&summary, self.command, dry_run, session)
+        results::print(&summary, self.wording, dry_run, session)
     }
 }

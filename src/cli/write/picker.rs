@@ -1,17 +1,19 @@
 //! Lets a person at a terminal choose the nodes or pools that the command line left out.
 
 use anyhow::Result;
-use console::{Term, measure_text_width, pad_str, truncate_str};
+use console::{Term, measure_text_width, truncate_str};
 use futures::FutureExt;
 
 use super::Writer;
-use crate::cli::commands::held_by;
+use crate::cli::cells::held_by;
 use crate::cli::failure::Failure;
 use crate::cli::session::ask;
-use crate::cli::terminal::escape;
-use crate::report::{Details, Status, SubjectItem};
-use crate::snapshot::{Kind, Meta, ObjectRef, View};
-use crate::transition::{Caller, Ending, Operation, Report, Stop, Targets};
+use crate::cli::table::Column::Plain;
+use crate::cli::table::Table;
+use crate::report::{Status, SubjectItem};
+use crate::rules::upgrade::Driver;
+use crate::snapshot::{Gap, Kind, Meta, ObjectRef, View};
+use crate::transition::{Caller, Ending, Operation, Targets};
 use crate::words::join;
 
 /// dialoguer's `> [x] `, and a column that keeps a full line from wrapping.
@@ -31,30 +33,19 @@ pub(super) fn fits_the_terminal() -> bool {
 
 /// Aligned, and cut to `width`: dialoguer miscounts the lines that wrap when it redraws.
 fn rows(items: &[SubjectItem], width: usize) -> Vec<String> {
-    let cells = |item: &SubjectItem| {
-        let upgrades = match &item.details {
-            Details::Node { upgrades, .. } => {
-                join(upgrades.iter().map(|of| format!("{}: {}", of.driver, of.state)))
-            }
-            Details::Pool { .. } => String::new(),
-        };
-        [item.name.clone(), item.verdict.to_string(), held_by(item), upgrades]
-            .map(|cell| escape(&cell).into_owned())
+    let holders = Plain("").when(items.iter().any(|item| !item.claims.is_empty()));
+    let mut table = Table::new([Plain(""), Plain(""), holders, Plain("")]).headers(false);
+    for item in items {
+        let upgrades = Driver::ALL.into_iter().filter_map(|driver| item.upgrade(driver));
+        let states = join(upgrades.map(|upgrade| format!("{}: {}", upgrade.driver, upgrade.state)));
+        // Padded, so that an empty cell stays blank.
+        table.row(&[&item.name, &item.verdict, &format!("{:1}", held_by(item)), &format!("{states:1}")]);
+    }
+    let cut = |line: &str| match measure_text_width(line) <= width {
+        true => line.to_owned(),
+        false => truncate_str(line, width, "...").into_owned(),
     };
-    let rows: Vec<_> = items.iter().map(cells).collect();
-    let widest =
-        [0, 1, 2, 3].map(|at| rows.iter().map(|row| measure_text_width(&row[at])).max().unwrap_or(0));
-    let line = |row: &[String; 4]| {
-        let filled = row.iter().zip(widest).filter(|(_, widest)| *widest > 0);
-        let padded: Vec<_> =
-            filled.map(|(cell, widest)| pad_str(cell, widest, console::Alignment::Left, None)).collect();
-        let line = padded.join("   ");
-        match line.trim_end() {
-            line if measure_text_width(line) <= width => line.to_owned(),
-            line => truncate_str(line, width, "...").into_owned(),
-        }
-    };
-    rows.iter().map(line).collect()
+    table.render(None).lines().map(cut).collect()
 }
 
 impl Writer<'_> {
@@ -71,7 +62,7 @@ impl Writer<'_> {
             let text =
                 format!("Nothing to pick: {command} would change no {noun} in {place}. Name one to see why.");
             if session.format.is_for_people() {
-                return Err(Failure(Ending::Done, Box::new(Report::new(text))).into());
+                return Err(Failure::new(Ending::Done, text).into());
             }
             session.terminal.err().line(&text);
             return Ok(Vec::new());
@@ -79,8 +70,8 @@ impl Writer<'_> {
 
         session.terminal.err().line(&format!("Pick the {noun}s for {command} in {place}."));
         let Some(picked) = self.choose(&items).filter(|picked| !picked.is_empty()) else {
-            let report = Report::new(format!("no {noun} was picked. Nothing was changed."));
-            return Err(Failure(Ending::Refused, Box::new(report)).into());
+            let text = format!("no {noun} was picked. Nothing was changed.");
+            return Err(Failure::new(Ending::Refused, text).into());
         };
         // Choosing may have taken minutes.
         self.reader.refresh();
@@ -92,17 +83,18 @@ impl Writer<'_> {
         kind: Kind,
         operation: impl Fn(ObjectRef, &Caller) -> O,
     ) -> Result<Vec<SubjectItem>> {
-        let all =
-            ask(&mut self.reader, |view| view.all::<Meta>(kind).complete().map(references)).await?.value;
+        let references = |view: &View| -> Result<Vec<_>, Gap> {
+            Ok(view.all::<Meta>(kind).complete()?.into_iter().map(Meta::reference).collect())
+        };
+        let all = ask(&mut self.reader, references).await?.value;
         let operations = all.iter().map(|subject| operation(subject.clone(), &self.caller).into()).collect();
         let candidates = self.reader.candidates(operations).await?;
         // All are assessed, so that what could not be read is told even if it left nothing to offer.
         let all = Targets::Named(all);
-        let status = |view: &View| Ok::<_, Stop>(Status::of(&all, true, view)?.items);
-        let mut answer = ask(&mut self.reader, status).await?;
+        let mut answer = ask(&mut self.reader, |view| Status::of(&all, true, view)).await?;
         self.session.warn_of(&answer.gaps);
-        answer.value.retain(|item| candidates.binary_search(&item.reference).is_ok());
-        Ok(answer.value)
+        answer.value.items.retain(|item| candidates.binary_search(&item.reference).is_ok());
+        Ok(answer.value.items)
     }
 
     /// `None` after Esc or Ctrl-C.
@@ -126,8 +118,4 @@ impl Writer<'_> {
         });
         Some(picked)
     }
-}
-
-fn references(all: Vec<&Meta>) -> Vec<ObjectRef> {
-    all.into_iter().map(Meta::reference).collect()
 }

@@ -2,27 +2,36 @@
 
 use anyhow::Result;
 
-use crate::cli::commands::claims_table;
+use crate::cli::cells::claims_table;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
+use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::sentence;
 use crate::engine::{Consent, DryRun, Outcome, Summary, WriteStatus};
-use crate::plan::Hint;
+use crate::plan::{Hint, Write};
 use crate::report::{ChangeItem, Changes, Document, ResultItem};
 use crate::transition::Ending;
-use crate::words::some_of;
+use crate::words::{join, some_of};
+
+/// What differs between commands in how their results read.
+#[derive(Clone, Copy)]
+pub(super) struct Wording {
+    /// False for a command that only waits, and so has no changes to account for.
+    pub writes: bool,
+    /// What to say if there is nothing to act on.
+    pub if_nothing: &'static str,
+}
 
 /// What the wording of one result depends on.
 #[derive(Clone, Copy)]
 struct Setting {
-    /// False for `wait`, which has no changes to account for.
     writes: bool,
     is_one_of_many: bool,
     suffix: &'static str,
 }
 
-pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: &Session) -> Result<Exit> {
+pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, session: &Session) -> Result<Exit> {
     let terminal = &session.terminal;
     let all = summary.outcomes.iter().flat_map(|outcome| &outcome.writes);
     let items = all.flat_map(|(write, status)| ChangeItem::of(write, *status)).collect();
@@ -38,42 +47,27 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
         }
         return Ok(exit);
     }
-    let writes = command != "wait";
     let suffix = match dry_run {
-        _ if !writes => "",
-        DryRun::None => "",
-        DryRun::Client => " (dry run)",
-        DryRun::Server => " (server dry run)",
+        DryRun::Client if wording.writes => " (dry run)",
+        DryRun::Server if wording.writes => " (server dry run)",
+        _ => "",
     };
     if results.is_empty() {
-        terminal.err().line(match command {
-            "reset" => "Nothing to reset.",
-            "undo" => "Nothing to undo: the journal has no entry for this cluster.",
-            "run" => "No node is left to run on.",
-            _ => "No resources found.",
-        });
+        terminal.err().line(wording.if_nothing);
     }
-    let setting = Setting { writes, is_one_of_many: results.len() > 1, suffix };
+    let setting = Setting { writes: wording.writes, is_one_of_many: results.len() > 1, suffix };
     let mut steps = Vec::new();
     for (outcome, result) in summary.outcomes.iter().zip(results) {
         if outcome.ending != Ending::Done {
             trouble(outcome, result, &setting, session);
         } else if is_table {
-            let proviso = outcome
-                .report
-                .proviso
-                .filter(|_| dry_run != DryRun::None)
-                .map(|proviso| format!(", {proviso}"));
-            terminal.out().line(&format!(
-                "{} {}{}{suffix}",
-                outcome.subject,
-                result.message,
-                proviso.unwrap_or_default()
-            ));
+            let proviso = outcome.report.proviso.filter(|_| dry_run != DryRun::None);
+            let proviso = proviso.map(|proviso| format!(", {proviso}")).unwrap_or_default();
+            terminal.out().line(&format!("{} {}{proviso}{suffix}", outcome.subject, result.message));
         }
-        steps.extend(
-            outcome.report.hints.iter().filter(|_| outcome.ending != Ending::Done || dry_run == DryRun::None),
-        );
+        if outcome.ending != Ending::Done || dry_run == DryRun::None {
+            steps.extend(&outcome.report.hints);
+        }
     }
     let steps = session.shell.steps(steps);
     terminal.err().steps(&steps[..steps.len().min(5)]);
@@ -84,38 +78,24 @@ pub(super) fn print(summary: &Summary, command: &str, dry_run: DryRun, session: 
     Ok(exit)
 }
 
-/// What was and was not changed, for an operation that did not finish.
-fn account(outcome: &Outcome, is_one_of_many: bool) -> String {
-    let listed = |wanted: WriteStatus| {
-        let writes = outcome.writes.iter().filter(move |(_, status)| *status == wanted);
-        some_of(writes.map(|(write, _)| {
-            format!(
-                "{}: {}",
-                write.object,
-                crate::words::join(write.lines().into_iter().map(|(change, _)| change))
-            )
-        }))
+/// What was and was not changed, for an operation that stopped half way.
+fn account(outcome: &Outcome) -> String {
+    let describe = |write: &Write| {
+        format!("{}: {}", write.object, join(write.lines().into_iter().map(|(change, _)| change)))
     };
-    if is_untouched(outcome) {
-        let place =
-            if is_one_of_many { format!(" on {}", outcome.subject.argument()) } else { String::new() };
-        return format!("Nothing was changed{place}.");
-    }
-    let headings = [
+    let mut sentences = Vec::new();
+    for (wanted, heading) in [
         (WriteStatus::Applied, "Changed before that"),
         (WriteStatus::Unknown, "May or may not have been changed"),
         (WriteStatus::Planned, "Not changed"),
-    ];
-    let lists = headings.into_iter().map(|(status, heading)| (heading, listed(status)));
-    let sentences: Vec<_> = lists
-        .filter(|(_, list)| !list.is_empty())
-        .map(|(heading, list)| format!("{heading}: {list}."))
-        .collect();
+    ] {
+        let writes = outcome.writes.iter().filter(|(_, status)| *status == wanted);
+        let list = some_of(writes.map(|(write, _)| describe(write)));
+        if !list.is_empty() {
+            sentences.push(format!("{heading}: {list}."));
+        }
+    }
     sentences.join(" ")
-}
-
-fn is_untouched(outcome: &Outcome) -> bool {
-    outcome.writes.iter().all(|(_, status)| *status == WriteStatus::Planned)
 }
 
 fn trouble(outcome: &Outcome, result: &ResultItem, setting: &Setting, session: &Session) {
@@ -126,22 +106,22 @@ fn trouble(outcome: &Outcome, result: &ResultItem, setting: &Setting, session: &
     let message = sentence(&format!("{}{shown_suffix}", result.message));
     // Its subject may not even exist.
     let failed_unplanned = is_one_of_many && outcome.ending == Ending::Failed && outcome.writes.is_empty();
-    let is_untouched = is_untouched(outcome);
+    let is_untouched = outcome.writes.iter().all(|(_, status)| *status == WriteStatus::Planned);
     if !writes || failed_unplanned || !suffix.is_empty() || !result.blockers.is_empty() && !is_untouched {
         terminal.verdict(outcome.ending, &message);
     } else if is_untouched {
-        terminal.verdict(outcome.ending, &format!("{message} {}", account(outcome, is_one_of_many)));
+        let on = if is_one_of_many { format!(" on {}", outcome.subject.argument()) } else { String::new() };
+        terminal.verdict(outcome.ending, &format!("{message} Nothing was changed{on}."));
     } else {
         terminal.verdict(outcome.ending, &message);
-        terminal.err().line(&account(outcome, is_one_of_many));
+        terminal.err().line(&account(outcome));
     }
-    let mut blockers = Table::new(["NAMESPACE", "POD", "BLOCKED BY"]);
-    result.blockers.iter().for_each(|blocker| blockers.row([&blocker.namespace, &blocker.pod, &blocker.by]));
+    let mut blockers = Table::new([Plain("NAMESPACE"), Plain("POD"), Prose("BLOCKED BY")]);
+    result.blockers.iter().for_each(|row| blockers.row(&[&row.namespace, &row.pod, &row.by]));
     // Across many nodes the sentences say enough.
     let claims = (!result.claims.is_empty() && !is_one_of_many).then(|| claims_table(&result.claims));
     for table in claims.into_iter().chain((!result.blockers.is_empty()).then_some(blockers)) {
-        terminal.err().blank();
-        terminal.err().table(&table);
+        terminal.err().blank().table(&table);
         terminal.err().blank();
     }
 }
