@@ -145,9 +145,8 @@ impl Stream<'_> {
                     [format!("{lead}:"), format!("  {command}")].iter().for_each(|line| self.line(line))
                 }
                 Some(command) => self.line(&format!("{lead}: {command}")),
-                // Advice that ends in a command of its own takes no full stop.
-                None if purpose.contains("kubectl ") => self.line(&capitalized(purpose)),
-                None => self.line(&sentence(&capitalized(purpose))),
+                // No full stop, since advice may end in a command or a flag.
+                None => self.line(&capitalized(purpose)),
             }
         }
     }
