@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_saphyr::DoubleQuoted;
 use serde_yaml::Value;
 
 use super::terminal::{Stream, is_unsafe};
@@ -71,27 +72,28 @@ fn json(document: &impl Serialize) -> serde_json::Result<String> {
     Ok(escape_unsafe(&serde_json::to_string_pretty(document)?) + "\n")
 }
 
-/// The emitter writes `yes`, `off` and the like bare, and kubectl reads those as booleans. It has no
-/// option to quote, so such a string gets a suffix that forces double quotes, and loses it afterwards.
+/// serde-saphyr quotes what YAML 1.1, and so kubectl, would not read as a string.
 fn yaml(document: &impl Serialize) -> anyhow::Result<String> {
-    fn mark(value: &mut Value, suffix: &str) {
-        let is_boolean =
-            |text: &str| ["y", "n", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
-        match value {
-            Value::String(text) if is_boolean(text) || text.contains(is_unsafe) => text.push_str(suffix),
-            Value::Sequence(items) => items.iter_mut().for_each(|item| mark(item, suffix)),
-            Value::Mapping(fields) => fields.values_mut().for_each(|field| mark(field, suffix)),
-            _ => {}
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    let value = serde_yaml::to_value(document)?;
+    Ok(escape_unsafe(&serde_saphyr::to_string_with_options(&QuotingUnsafe(&value), options)?))
+}
+
+/// Puts double quotes around each string that [`escape_unsafe`] will change. The emitter leaves
+/// the characters that reorder a line bare.
+struct QuotingUnsafe<'v>(&'v Value);
+
+impl Serialize for QuotingUnsafe<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::String(text) if text.contains(is_unsafe) => DoubleQuoted(text).serialize(serializer),
+            Value::Sequence(items) => serializer.collect_seq(items.iter().map(Self)),
+            Value::Mapping(fields) => {
+                serializer.collect_map(fields.iter().map(|(key, field)| (key, Self(field))))
+            }
+            other => other.serialize(serializer),
         }
     }
-    let plain = serde_yaml::to_string(document)?;
-    let mut unique = "#".to_owned();
-    while plain.contains(&unique) {
-        unique.push('#');
-    }
-    let mut value = serde_yaml::to_value(document)?;
-    mark(&mut value, &format!("\u{1}{unique}"));
-    Ok(escape_unsafe(&serde_yaml::to_string(&value)?.replace(&format!("\\x01{unique}"), "")))
 }
 
 #[cfg(test)]
@@ -99,8 +101,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn yaml_quotes_what_kubectl_would_read_as_a_boolean() {
-        assert_eq!(yaml(&["no", "On", "node", "a #b"]).unwrap(), "- \"no\"\n- \"On\"\n- node\n- 'a #b'\n");
+    fn yaml_quotes_what_kubectl_would_not_read_as_a_string() {
+        for text in "no On y ~ null 12:30 1:02:03.5 1_000 0b11 017 0x1F 1e3 .inf 2026-12-01 = <<".split(' ') {
+            assert_eq!(yaml(&[text]).unwrap(), format!("- \"{text}\"\n"));
+        }
+        assert_eq!(yaml(&["node", "gpu-07"]).unwrap(), "- node\n- gpu-07\n");
     }
 
     #[test]
