@@ -87,6 +87,17 @@ struct GlobalFlags {
     recursive: bool,
 }
 
+impl GlobalFlags {
+    /// `-f a,b` is two paths, as for kubectl, unless a file has that very name.
+    fn paths(&self) -> Vec<PathBuf> {
+        let split = |path: &PathBuf| match path.to_str() {
+            Some(list) if !path.exists() => list.split(',').map(PathBuf::from).collect(),
+            _ => vec![path.clone()],
+        };
+        self.filename.iter().flat_map(split).collect()
+    }
+}
+
 fn command() -> clap::Command {
     with_help_layout(Cli::command())
 }

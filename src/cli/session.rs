@@ -77,7 +77,7 @@ impl Session {
             return Ok(Source::Dump(dump::demo()?));
         }
         if !self.flags.filename.is_empty() {
-            let dump = dump::load(&self.flags.filename)?;
+            let dump = dump::load(&self.flags.paths())?;
             dump_warnings::on_loading(&dump, self);
             return Ok(Source::Dump(dump.snapshot));
         }

@@ -111,3 +111,18 @@ fn a_damaged_or_newer_holds_annotation_is_an_unverified_claim_that_nothing_touch
         });
     }
 }
+
+#[test]
+fn every_path_given_with_f_is_read() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b", "c,d"] {
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name.replace(',', "")}});
+        sandbox.shell(&format!("echo '{node}' > {name}")).run().success();
+    }
+    for line in ["-f a status -f b -f c,d", "-f a,b status -f c,d"] {
+        assert_eq!(
+            sandbox.run(&format!("{line} --all -o name")).success().stdout,
+            "node/a\nnode/b\nnode/cd\n"
+        );
+    }
+}
