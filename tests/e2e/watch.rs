@@ -90,6 +90,17 @@ fn status_w_prints_a_row_for_each_change_and_none_for_noise() {
 }
 
 #[test]
+fn status_w_does_not_call_a_node_gone_that_left_the_selection() {
+    let cluster = Cluster::new();
+    cluster.hand_cordoned_node("n1");
+    cluster.label(Kind::Node, "n1", "rack", "a");
+    let mut status = cluster.nodemaint("status -w -l rack=a").spawn();
+    status.wait_for("manual");
+    cluster.label(Kind::Node, "n1", "rack", "b");
+    status.wait_for("node/n1 left the selection");
+}
+
+#[test]
 fn wait_ends_when_its_condition_holds_and_not_before() {
     let cluster = Cluster::new();
     let gpu = cluster.upgrading_node("upgrading");

@@ -120,6 +120,13 @@ impl Args {
         let listed = News::between(&[], &known, lists_free).changed;
         emit(Document::new(listed, first.value.fleet, &told), first.now)?;
 
+        // A watch with a selector gets the same event for both.
+        let fate = match targets {
+            Targets::Matching(selector) if !selector.is_empty() => {
+                "left the selection: its labels changed, or it was deleted"
+            }
+            _ => "is gone",
+        };
         let mut is_out = false;
         while !session.terminal.is_closed() {
             if is_out {
@@ -145,7 +152,7 @@ impl Args {
             }
             is_out = false;
             let News { mut changed, missing } = News::between(&known, &status.items, lists_free);
-            missing.iter().for_each(|name| session.terminal.err().line(&format!("node/{name} is gone")));
+            missing.iter().for_each(|name| session.terminal.err().line(&format!("node/{name} {fate}")));
             if !changed.is_empty() {
                 changed.sort_by(|one, other| one.name.cmp(&other.name));
                 emit(Document::new(changed, status.fleet, &told), reader.snapshot().now)?;
