@@ -3,16 +3,16 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::failure::{Failure, Refusal, Retries};
-use super::transport::{Call, JSON, Transport};
+use super::request_error::{Refusal, RequestError};
+use super::requests::{self, JSON};
+use super::retries::with_retries;
+use super::transport::Transport;
 use crate::snapshot::Kind;
-
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 /// How long an answer is reused while nothing contradicts it.
 pub(super) const LIFETIME: Duration = Duration::from_secs(30);
@@ -30,12 +30,12 @@ pub(super) fn is_optional(kind: Kind) -> bool {
 
 #[derive(Default)]
 pub(super) struct Discovery {
-    last: Mutex<Option<Answer>>,
+    last: Mutex<Option<Fetched>>,
 }
 
-struct Answer {
+struct Fetched {
     received: Instant,
-    catalog: Result<Rc<Catalog>, Failure>,
+    catalog: Result<Rc<Catalog>, RequestError>,
 }
 
 impl Discovery {
@@ -46,48 +46,44 @@ impl Discovery {
         kind: Kind,
         asked: Instant,
         max_age: Duration,
-    ) -> Result<Served, Failure> {
-        let catalog = {
-            // Reads that fail together wait here, and share one answer.
-            let mut last = self.last.lock().await;
-            let fresh = last.take().filter(|answer| {
-                let max_age = if answer.catalog.is_ok() { max_age } else { Duration::ZERO };
-                asked.saturating_duration_since(answer.received) <= max_age
-            });
-            let answer = match fresh {
-                Some(answer) => answer,
-                None => Answer { catalog: fetch(transport).await.map(Rc::new), received: Instant::now() },
-            };
-            last.insert(answer).catalog.clone()?
+    ) -> Result<Served, RequestError> {
+        // Reads that fail together wait here, and share one answer.
+        let mut last = self.last.lock().await;
+        let fresh = last.take().filter(|fetched| {
+            let max_age = if fetched.catalog.is_ok() { max_age } else { Duration::ZERO };
+            asked.saturating_duration_since(fetched.received) <= max_age
+        });
+        let fetched = match fresh {
+            Some(fetched) => fetched,
+            None => Fetched { catalog: fetch(transport).await.map(Rc::new), received: Instant::now() },
         };
-        match &*catalog {
-            Catalog::Aggregated { items } => find_aggregated(items, kind),
-            Catalog::Groups { groups } => find_by_asking(transport, groups, kind).await,
-        }
+        let catalog = last.insert(fetched).catalog.clone()?;
+        drop(last);
+        let fetch_version = async |path: String| transport.fetch_json(&requests::path(&path, JSON)?).await;
+        catalog.find(kind, fetch_version).await
     }
 }
 
+/// Both forms of discovery. kube's types refuse the whole answer if any resource has `verbs: null`.
 #[derive(Deserialize)]
-#[serde(tag = "kind")]
-enum Catalog {
-    #[serde(rename = "APIGroupDiscoveryList")]
-    Aggregated { items: Vec<AggregatedGroup> },
-    /// What servers before 1.27 send: no resources.
-    #[serde(rename = "APIGroupList")]
-    Groups { groups: Vec<Group> },
+struct Catalog {
+    kind: Form,
+    #[serde(alias = "items")]
+    groups: Vec<Group>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct AggregatedGroup {
-    metadata: Named,
-    versions: Vec<Version>,
+#[derive(Deserialize)]
+enum Form {
+    APIGroupDiscoveryList,
+    /// What servers before 1.27 send. The resources of each version take another request.
+    APIGroupList,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Group {
     name: String,
+    metadata: Named,
     versions: Vec<Version>,
 }
 
@@ -106,87 +102,76 @@ struct Named {
     name: String,
 }
 
-impl Version {
-    fn serves(&self, kind: Kind) -> bool {
-        self.resources.iter().any(|resource| resource.name == kind.resource().plural)
-    }
-}
-
-async fn fetch(transport: &Transport) -> Result<Catalog, Failure> {
-    let call = Call::get("/apis".to_owned(), AGGREGATED);
-    let mut retries = Retries::default();
-    loop {
-        match futures::join!(is_starting(transport), transport.fetch_json(&call)) {
-            (false, catalog) => return catalog,
-            (true, _) => retries.pause(starting()).await?,
+impl Catalog {
+    async fn find(
+        &self,
+        kind: Kind,
+        fetch_version: impl AsyncFn(String) -> Result<Version, RequestError>,
+    ) -> Result<Served, RequestError> {
+        let wanted = kind.resource();
+        let serves =
+            |version: &Version| version.resources.iter().any(|resource| resource.name == wanted.plural);
+        let groups = self
+            .groups
+            .iter()
+            .filter(|group| group.name == wanted.group || group.metadata.name == wanted.group);
+        let mut versions: Vec<_> = groups.flat_map(|group| &group.versions).collect();
+        // Ours first, and then the server's order of preference.
+        versions.sort_by_key(|listed| listed.version != wanted.version);
+        for listed in &versions {
+            let found = match self.kind {
+                Form::APIGroupDiscoveryList => serves(listed),
+                Form::APIGroupList => {
+                    serves(&fetch_version(format!("/apis/{}/{}", wanted.group, listed.version)).await?)
+                }
+            };
+            if found {
+                return Ok(Served::At(listed.version.clone()));
+            }
         }
+        if versions.iter().any(|listed| listed.freshness == "Stale") {
+            return Err(unavailable("its API group is registered but does not answer"));
+        }
+        Ok(Served::Absent)
     }
 }
 
-/// A server that has just started lists only some of its groups.
-async fn is_starting(transport: &Transport) -> bool {
-    match readiness(transport).await {
-        Err(Failure::Refused(refusal)) => refusal.message.contains("[-]poststarthook/"),
-        _ => false,
-    }
+async fn fetch(transport: &Transport) -> Result<Catalog, RequestError> {
+    let request = requests::path("/apis", ACCEPT_AGGREGATED_DISCOVERY_V2)?;
+    let attempt = async || match futures::join!(readiness(transport), transport.fetch_json(&request)) {
+        // A server that has just started lists only some of its groups.
+        (Err(RequestError::Refused(refusal)), _) if refusal.message.contains("[-]poststarthook/") => {
+            Err(starting())
+        }
+        (_, catalog) => Ok(catalog),
+    };
+    with_retries(attempt).await?
 }
 
-pub(super) async fn is_ready(transport: &Transport) -> bool {
-    readiness(transport).await.is_ok()
+pub(super) async fn readiness(transport: &Transport) -> Result<(), RequestError> {
+    transport.send(&requests::path("/readyz", "*/*")?, transport.timeout).await?.bytes().await.map(drop)
 }
 
-async fn readiness(transport: &Transport) -> Result<Vec<u8>, Failure> {
-    transport.send(&Call::get("/readyz".to_owned(), "*/*")).await?.bytes().await
-}
-
-pub(super) fn starting() -> Failure {
+pub(super) fn starting() -> RequestError {
     unavailable("the server is still starting")
 }
 
-fn unavailable(message: &str) -> Failure {
-    Failure::Refused(Refusal { code: 503, message: message.to_owned(), ..Refusal::default() })
-}
-
-/// The versions in the server's order of preference, but with ours first.
-fn ours_first<'a>(versions: impl Iterator<Item = &'a Version>, kind: Kind) -> Vec<&'a Version> {
-    let mut versions: Vec<_> = versions.collect();
-    versions.sort_by_key(|version| version.version != kind.resource().version);
-    versions
-}
-
-fn find_aggregated(groups: &[AggregatedGroup], kind: Kind) -> Result<Served, Failure> {
-    let group = groups.iter().filter(|group| group.metadata.name == kind.resource().group);
-    let versions = ours_first(group.flat_map(|group| &group.versions), kind);
-    match versions.iter().find(|version| version.serves(kind)) {
-        Some(version) => Ok(Served::At(version.version.clone())),
-        None if versions.iter().any(|version| version.freshness == "Stale") => {
-            Err(unavailable("its API group is registered but does not answer"))
-        }
-        None => Ok(Served::Absent),
-    }
-}
-
-async fn find_by_asking(transport: &Transport, groups: &[Group], kind: Kind) -> Result<Served, Failure> {
-    let name = kind.resource().group;
-    let group = groups.iter().filter(|group| group.name == name);
-    for Version { version, .. } in ours_first(group.flat_map(|group| &group.versions), kind) {
-        let call = Call::get(format!("/apis/{name}/{version}"), JSON);
-        if transport.fetch_json::<Version>(&call).await?.serves(kind) {
-            return Ok(Served::At(version.clone()));
-        }
-    }
-    Ok(Served::Absent)
+fn unavailable(message: &str) -> RequestError {
+    RequestError::Refused(Refusal { code: 503, message: message.to_owned(), ..Refusal::default() })
 }
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
     use serde_json::{Value, json};
 
     use super::*;
 
     fn machines(versions: Value) -> Option<Served> {
         let groups = json!([{"metadata": {"name": "cluster.x-k8s.io"}, "versions": versions}]);
-        find_aggregated(&serde_json::from_value::<Vec<_>>(groups).unwrap(), Kind::Machine).ok()
+        let catalog =
+            Catalog::deserialize(json!({"kind": "APIGroupDiscoveryList", "items": groups})).unwrap();
+        catalog.find(Kind::Machine, async |_| unreachable!()).now_or_never().unwrap().ok()
     }
 
     fn version(name: &str, resource: &str) -> Value {

@@ -1,15 +1,16 @@
 //! Who is calling.
 
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::api::PostParams;
 use serde_json::{Value, json};
 
-use super::transport::{Call, JSON};
+use super::requests::{self, JSON};
 use super::{Cluster, ClusterError};
 
 impl Cluster {
     /// Who the server takes us for; the configured name if the server will never say.
     pub async fn user(&self) -> Result<String, ClusterError> {
-        Ok(self.reviewed_user().await?.unwrap_or(&self.0.configured_user).clone())
+        Ok(self.reviewed_user().await?.unwrap_or(&self.0.transport.target.user).clone())
     }
 
     /// Who is behind a [`user`](Self::user) that is only the configured name, which people may share.
@@ -27,23 +28,24 @@ impl Cluster {
 
     /// Kubernetes serves this from 1.28 on.
     async fn review(&self) -> Result<Option<String>, ClusterError> {
-        let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
-        let call = Call::post(path.to_owned(), &json!(SelfSubjectReview::default()));
-        match self.0.transport.fetch_json::<SelfSubjectReview>(&call).await {
+        let reviews = kube::core::Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews");
+        let body = json!(SelfSubjectReview::default()).to_string();
+        let request = requests::accepting(JSON, reviews.create(&PostParams::default(), body.into()))?;
+        match self.0.transport.fetch_json::<SelfSubjectReview>(&request).await {
             Ok(review) => {
                 let name = review.status.and_then(|status| status.user_info?.username);
                 Ok(name.filter(|name| !name.is_empty()))
             }
-            Err(failure) if matches!(failure.code(), Some(403..=405)) => Ok(None),
+            Err(error) if matches!(error.code(), Some(403..=405)) => Ok(None),
             // The name identifies a hold, so a passing fault must not swap it for another.
-            Err(failure) => Err(self.error(failure)),
+            Err(error) => Err(self.error(error)),
         }
     }
 
     /// OpenShift's own API servers may be down during maintenance, and that must not stop a command.
     async fn openshift_user(&self) -> Option<String> {
-        let call = Call::get("/apis/user.openshift.io/v1/users/~".to_owned(), JSON);
-        let user: Value = self.0.transport.fetch_json(&call).await.ok()?;
+        let request = requests::path("/apis/user.openshift.io/v1/users/~", JSON).ok()?;
+        let user: Value = self.0.transport.fetch_json(&request).await.ok()?;
         user["metadata"]["name"].as_str().map(str::to_owned)
     }
 }

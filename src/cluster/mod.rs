@@ -4,11 +4,12 @@ mod clock;
 mod config;
 mod discovery;
 mod error;
-mod failure;
 mod identity;
 mod pages;
 mod read;
-mod route;
+mod request_error;
+mod requests;
+mod retries;
 mod transport;
 mod watch;
 mod write;
@@ -23,7 +24,7 @@ use tokio::time::Instant;
 
 use self::config::{Environment, Target};
 use self::discovery::{Discovery, Served};
-use self::failure::Failure;
+use self::request_error::RequestError;
 use self::transport::Transport;
 use crate::snapshot::{Kind, Query};
 
@@ -53,8 +54,7 @@ struct Shared {
     served: RefCell<BTreeMap<Kind, Served>>,
     /// The queries that the server has answered at least once.
     answered: RefCell<BTreeSet<Query>>,
-    context: String,
-    configured_user: String,
+    warnings_as_errors: bool,
     reviewed_user: OnceCell<Option<String>>,
     identity: OnceCell<String>,
 }
@@ -64,8 +64,7 @@ impl Cluster {
     pub async fn connect(options: &ConnectOptions, log: Rc<dyn Fn(Notice)>) -> Result<Cluster, ClusterError> {
         let target = Target::resolve(options, &Environment::of_process())?;
         Ok(Cluster(Rc::new(Shared {
-            context: target.context.clone(),
-            configured_user: target.user.clone(),
+            warnings_as_errors: options.warnings_as_errors,
             transport: Transport::new(target, options, log).await?,
             discovery: Discovery::default(),
             served: RefCell::default(),
@@ -77,16 +76,16 @@ impl Cluster {
 
     /// The name to show in prompts: the context's, or else the server's URL.
     pub fn context(&self) -> &str {
-        &self.0.context
+        &self.0.transport.target.context
     }
 
     pub fn server(&self) -> &str {
-        self.0.transport.server()
+        &self.0.transport.target.server
     }
 
     /// Whether the server sent a warning under `--warnings-as-errors`.
     pub fn saw_fatal_warning(&self) -> bool {
-        self.0.transport.saw_fatal_warning()
+        self.0.warnings_as_errors && !self.0.transport.warnings.borrow().is_empty()
     }
 
     /// The server's time, or a little before. The local time until an answer has had a `Date` header.
@@ -94,8 +93,8 @@ impl Cluster {
         self.0.transport.clock.at(Instant::now()).unwrap_or_else(Timestamp::now)
     }
 
-    fn error(&self, failure: Failure) -> ClusterError {
-        failure.into_error(self.server())
+    fn error(&self, error: RequestError) -> ClusterError {
+        error.into_error(self.server())
     }
 
     /// The API version to name in a kind's paths.

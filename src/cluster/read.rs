@@ -1,13 +1,12 @@
-//! Answers a query, and decides what a failure to do so means.
+//! Answers a query, and decides what a error to do so means.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::discovery::{self, Served};
-use super::failure::{Failure, Refusal};
-use super::transport::Call;
-use super::{Cluster, ClusterError, pages, route};
+use super::request_error::{Refusal, RequestError};
+use super::{Cluster, ClusterError, pages, requests};
 use crate::decode;
 use crate::snapshot::{GapCause, Kind, Object, Query};
 
@@ -23,7 +22,7 @@ pub(crate) struct Listing {
 impl Cluster {
     /// A consistent answer. A kind that is not installed has no objects; one that cannot be read has a gap.
     pub async fn read(&self, query: &Query) -> Result<Listing, ClusterError> {
-        if !query.name.iter().chain(&query.namespace).all(|name| route::is_addressable(name)) {
+        if !query.name.iter().chain(&query.namespace).all(|name| requests::is_addressable(name)) {
             return Ok(Listing::default());
         }
         let gap = match self.read_where_served(query).await {
@@ -31,31 +30,29 @@ impl Cluster {
                 self.0.answered.borrow_mut().insert(query.clone());
                 return Ok(listing);
             }
-            Err(failure @ (Failure::NoAccess(_) | Failure::NoAnswer)) => return Err(self.error(failure)),
+            Err(error) if error.is_general() => return Err(self.error(error)),
             // Without nodes there is no partial answer to give.
-            Err(failure @ (Failure::Cut(_) | Failure::Stalled(_))) if query.kind == Kind::Node => {
-                return Err(self.error(failure));
+            Err(error @ (RequestError::Cut(_) | RequestError::Stalled(_))) if query.kind == Kind::Node => {
+                return Err(self.error(error));
             }
-            Err(Failure::Refused(Refusal { code: 403, .. })) => {
+            Err(RequestError::Refused(Refusal { code: 403, .. })) => {
                 // A server that has just restarted denies everything until it has loaded its roles.
                 let was_allowed = self.0.answered.borrow().contains(query);
-                if was_allowed && !discovery::is_ready(&self.0.transport).await {
+                if was_allowed && discovery::readiness(&self.0.transport).await.is_err() {
                     return Err(self.error(discovery::starting()));
                 }
-                GapCause::Forbidden { verb: route::single(query).map_or("list", |_| "get").to_owned() }
+                GapCause::Forbidden { verb: requests::single(query).map_or("list", |_| "get").to_owned() }
             }
-            Err(failure) => GapCause::Failed(failure.to_string()),
+            Err(error) => GapCause::Failed(error.to_string()),
         };
         Ok(Listing { gap: Some(gap), ..Listing::default() })
     }
 
-    async fn read_where_served(&self, query: &Query) -> Result<Listing, Failure> {
+    async fn read_where_served(&self, query: &Query) -> Result<Listing, RequestError> {
         let (kind, asked) = (query.kind, Instant::now());
         let tried = self.version_of(kind);
         let refused = match self.read_at(query, &tried).await {
-            Err(failure) if matches!(failure.code(), Some(403 | 404)) && discovery::is_optional(kind) => {
-                failure
-            }
+            Err(error) if matches!(error.code(), Some(403 | 404)) && discovery::is_optional(kind) => error,
             outcome => {
                 self.0.served.borrow_mut().insert(kind, Served::At(tried));
                 return outcome;
@@ -68,10 +65,10 @@ impl Cluster {
         if refused.code() == Some(404) && matches!(&served, Ok(Served::At(version)) if *version == tried) {
             served = find(Duration::ZERO).await;
         }
-        let served = served.map_err(|failure| match failure {
-            Failure::NoAccess(_) | Failure::NoAnswer => failure,
-            _ if refused.code() == Some(403) || failure.code() == Some(403) => refused.clone(),
-            _ => failure,
+        let served = served.map_err(|error| match error {
+            _ if error.is_general() => error,
+            _ if refused.code() == Some(403) || error.code() == Some(403) => refused.clone(),
+            _ => error,
         })?;
         self.0.served.borrow_mut().insert(kind, served.clone());
         match served {
@@ -82,23 +79,24 @@ impl Cluster {
         }
     }
 
-    async fn read_at(&self, query: &Query, version: &str) -> Result<Listing, Failure> {
-        let Some(object) = route::single(query) else {
+    async fn read_at(&self, query: &Query, version: &str) -> Result<Listing, RequestError> {
+        let Some(object) = requests::single(query) else {
             return pages::list(&self.0.transport, query, version).await;
         };
-        let call = Call::get(route::object(&object, version), route::accept_object(query.kind));
-        match self.0.transport.fetch(&call).await {
+        match self.0.transport.fetch(&requests::get(&object, version)?).await {
             Ok(bytes) => {
-                let object = decode::object(query.kind, &bytes).map_err(pages::undecodable)?;
+                let object = decode::object(query.kind, &bytes).map_err(RequestError::undecodable)?;
                 let version = object.meta().resource_version.clone();
                 let objects = if query.matches(&object) { vec![object] } else { Vec::new() };
                 Ok(Listing { objects, version, gap: None })
             }
             // A 404 that names no object comes from a path that nothing serves, or from a proxy.
-            Err(Failure::Refused(Refusal { code: 404, details, .. })) if !details.name.is_empty() => {
+            Err(RequestError::Refused(Refusal { code: 404, details: Some(details), .. }))
+                if !details.name.is_empty() =>
+            {
                 Ok(Listing::default())
             }
-            Err(failure) => Err(failure),
+            Err(error) => Err(error),
         }
     }
 }

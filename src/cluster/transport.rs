@@ -6,44 +6,26 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER, USER_AGENT, WARNING};
-use http::{HeaderMap, HeaderValue, Method};
+use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER, USER_AGENT, WARNING};
+use http::{HeaderMap, HeaderValue};
 use http_body_util::BodyExt;
-use kube::client::Body;
+use jiff::Timestamp;
+use kube::client::{Body, Client};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::clock::Clock;
 use super::config::{Session, Target};
 use super::error::first_line;
-use super::failure::{Failure, Refusal, Retries};
+use super::request_error::{Refusal, RequestError};
+use super::requests::Request;
+use super::retries::with_retries;
 use super::{ClusterError, ConnectOptions, Notice};
 
-pub(super) const JSON: &str = "application/json";
 const AGENT: &str = concat!("kubectl-nodemaint/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Debug)]
-pub(super) struct Call {
-    pub method: Method,
-    /// With the query string.
-    pub path: String,
-    pub accept: &'static str,
-    pub body: Option<Value>,
-}
-
-impl Call {
-    pub fn get(path: String, accept: &'static str) -> Self {
-        Call { method: Method::GET, path, accept, body: None }
-    }
-
-    pub fn post(path: String, body: &Value) -> Self {
-        Call { method: Method::POST, path, accept: JSON, body: Some(body.clone()) }
-    }
-}
 
 /// A 2xx answer whose body is still arriving.
 pub(super) struct Response {
@@ -54,21 +36,18 @@ pub(super) struct Response {
 
 impl Response {
     /// The next piece of the body, or `None` at its end.
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, RequestError> {
         while let Some(frame) = self.deadline.limit(self.body.frame()).await? {
-            if let Ok(data) = frame.map_err(|error| Failure::of_client(&error, ""))?.into_data() {
+            if let Ok(data) = frame.map_err(|error| RequestError::of_client(&error, ""))?.into_data() {
                 return Ok(Some(data));
             }
         }
         Ok(None)
     }
 
-    pub async fn bytes(mut self) -> Result<Vec<u8>, Failure> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(bytes)
+    pub async fn bytes(self) -> Result<Bytes, RequestError> {
+        let body = self.deadline.limit(self.body.collect()).await?;
+        Ok(body.map_err(|error| RequestError::of_client(&error, ""))?.to_bytes())
     }
 
     /// Replaces the request's time limit by one that starts now.
@@ -88,42 +67,39 @@ impl Deadline {
         Deadline { start: Instant::now(), time }
     }
 
-    async fn limit<T>(self, work: impl Future<Output = T>) -> Result<T, Failure> {
+    async fn limit<T>(self, work: impl Future<Output = T>) -> Result<T, RequestError> {
         let left = self.time.saturating_sub(self.start.elapsed());
-        tokio::time::timeout(left, work).await.map_err(|_| Failure::Stalled(self.time))
+        tokio::time::timeout(left, work).await.map_err(|_| RequestError::Stalled(self.time))
     }
 }
 
+/// kube's `Api` cannot serve here: it hides the headers, and decodes whole answers and only JSON.
 pub(super) struct Transport {
+    pub target: Target,
     pub clock: Clock,
-    server: String,
-    config: kube::Config,
+    pub timeout: Duration,
     session: Mutex<Session>,
     /// The server has accepted the session's credential, so a 401 means that it ran out early.
     accepted: Cell<bool>,
-    timeout: Duration,
     log: Rc<dyn Fn(Notice)>,
     log_requests: bool,
-    warnings: RefCell<HashSet<String>>,
-    warnings_as_errors: bool,
+    pub warnings: RefCell<HashSet<String>>,
 }
 
 impl Transport {
     pub async fn new(
-        target: Target,
+        mut target: Target,
         options: &ConnectOptions,
         log: Rc<dyn Fn(Notice)>,
     ) -> Result<Self, ClusterError> {
-        let Target { server, mut config, .. } = target;
         // kube's own retries would resend writes.
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
+        target.config.default_retry = false;
+        target.config.connect_timeout = Some(CONNECT_TIMEOUT);
+        target.config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
         Ok(Transport {
+            session: Mutex::new(Session::open(&target.config).await?),
+            target,
             clock: Clock::default(),
-            session: Mutex::new(Session::open(&config).await?),
-            server,
-            config,
             accepted: Cell::new(false),
             timeout: match options.request_timeout {
                 None => REQUEST_TIMEOUT,
@@ -133,108 +109,91 @@ impl Transport {
             log,
             log_requests: options.log_requests,
             warnings: RefCell::default(),
-            warnings_as_errors: options.warnings_as_errors,
         })
     }
 
-    pub fn server(&self) -> &str {
-        &self.server
-    }
-
-    pub fn timeout(&self) -> Duration {
-        self.timeout
-    }
-
-    pub fn saw_fatal_warning(&self) -> bool {
-        self.warnings_as_errors && !self.warnings.borrow().is_empty()
-    }
-
     /// The whole answer to a request that changes nothing, with retries.
-    pub async fn fetch(&self, call: &Call) -> Result<Vec<u8>, Failure> {
-        let mut retries = Retries::default();
-        loop {
-            match async { self.send(call).await?.bytes().await }.await {
-                Ok(bytes) => return Ok(bytes),
-                Err(failure) => retries.pause(failure).await?,
-            }
-        }
+    pub async fn fetch(&self, request: &Request) -> Result<Bytes, RequestError> {
+        with_retries(async || self.send(request, self.timeout).await?.bytes().await).await
     }
 
-    pub async fn fetch_json<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Failure> {
-        serde_json::from_slice(&self.fetch(call).await?).map_err(|why| Failure::Undecodable(why.to_string()))
+    pub async fn fetch_json<T: DeserializeOwned>(&self, request: &Request) -> Result<T, RequestError> {
+        serde_json::from_slice(&self.fetch(request).await?).map_err(RequestError::undecodable)
     }
 
     /// Has the server run the request at most once.
-    pub async fn send(&self, call: &Call) -> Result<Response, Failure> {
-        self.send_within(call, self.timeout).await
-    }
-
-    pub async fn send_within(&self, call: &Call, timeout: Duration) -> Result<Response, Failure> {
-        match self.send_once(self.client().await?, call, timeout).await {
-            Err(Failure::CredentialExpired) => self.send_once(self.client().await?, call, timeout).await,
+    pub async fn send(&self, request: &Request, timeout: Duration) -> Result<Response, RequestError> {
+        match self.send_once(self.client().await?, request, timeout).await {
+            Err(RequestError::CredentialExpired) => {
+                self.send_once(self.client().await?, request, timeout).await
+            }
             outcome => outcome,
         }
     }
 
     pub async fn send_once(
         &self,
-        client: kube::Client,
-        call: &Call,
+        client: Client,
+        request: &Request,
         timeout: Duration,
-    ) -> Result<Response, Failure> {
+    ) -> Result<Response, RequestError> {
         let was_accepted = self.accepted.get();
-        let outcome = self.exchange(client, call, timeout).await;
-        if was_accepted && outcome.as_ref().is_err_and(|failure| failure.code() == Some(401)) {
-            let mut session = self.session.lock().await;
-            if session.renewable {
+        let error = match self.exchange(client, request, timeout).await {
+            Ok(response) => return Ok(response),
+            Err(error) => error,
+        };
+        Err(match &error {
+            RequestError::Refused(Refusal { code: 401, .. }) => {
+                let mut session = self.session.lock().await;
+                if !was_accepted || !session.renewable {
+                    return Err(ClusterError::Unauthorized { server: self.target.server.clone() }.into());
+                }
                 // Of several requests that fail together, only the first renews.
                 if self.accepted.replace(false) {
-                    session.expire();
+                    session.expires = Some(Timestamp::MIN);
                 }
-                return Err(Failure::CredentialExpired);
+                RequestError::CredentialExpired
             }
-        }
-        outcome.map_err(|failure| match failure {
-            Failure::Refused(Refusal { code: 401, .. }) => {
-                Failure::NoAccess(ClusterError::Unauthorized { server: self.server.clone() })
-            }
-            Failure::Refused(Refusal { code: 403, message, .. })
+            RequestError::Refused(Refusal { code: 403, message, .. })
                 if message.contains("cannot impersonate") =>
             {
-                Failure::NoAccess(ClusterError::Impersonation(first_line(&message)))
+                ClusterError::Impersonation(first_line(message)).into()
             }
             // A server that has answered before is more likely busy than gone, so reads try again.
-            Failure::NoAnswer if self.accepted.get() => Failure::NoAccess(failure.into_error(&self.server)),
-            other => other,
+            RequestError::ConnectTimeout if self.accepted.get() => {
+                error.into_error(&self.target.server).into()
+            }
+            _ => error,
         })
     }
 
     /// May run the credential plugin, and so wait for a person.
-    pub async fn client(&self) -> Result<kube::Client, Failure> {
+    pub async fn client(&self) -> Result<Client, ClusterError> {
         let mut session = self.session.lock().await;
-        if session.is_expired() {
-            *session = Session::open(&self.config).await.map_err(Failure::NoAccess)?;
+        if session.expires.is_some_and(|expires| expires <= Timestamp::now()) {
+            *session = Session::open(&self.target.config).await?;
         }
         Ok(session.client.clone())
     }
 
     async fn exchange(
         &self,
-        client: kube::Client,
-        call: &Call,
+        client: Client,
+        request: &Request,
         timeout: Duration,
-    ) -> Result<Response, Failure> {
-        let request = request(call).map_err(|why| {
-            Failure::NoAccess(ClusterError::BadSettings(format!("cannot form a request: {why}")))
-        })?;
+    ) -> Result<Response, RequestError> {
+        let server = &self.target.server;
         let deadline = Deadline::after(timeout);
-        let sent = deadline.limit(client.send(request)).await;
-        let sent = sent.and_then(|sent| sent.map_err(|error| Failure::of_client(&error, &self.server)));
+        let sent = deadline.limit(client.send(request.clone().map(Body::from))).await;
+        let sent = sent.and_then(|sent| sent.map_err(|error| RequestError::of_client(&error, server)));
         if self.log_requests {
             let outcome =
                 sent.as_ref().map_or_else(ToString::to_string, |answer| answer.status().to_string());
-            let (method, path, millis) = (&call.method, &call.path, deadline.start.elapsed().as_millis());
-            (self.log)(Notice::Request(format!("{method} {}{path}: {outcome} in {millis} ms", self.server)));
+            // kube begins every query with "?&".
+            let path = request.uri().to_string().replace("?&", "?");
+            let (method, path, millis) =
+                (request.method(), path.trim_end_matches('?'), deadline.start.elapsed().as_millis());
+            (self.log)(Notice::Request(format!("{method} {server}{path}: {outcome} in {millis} ms")));
         }
 
         let (head, body) = sent?.into_parts();
@@ -248,7 +207,7 @@ impl Transport {
         }
         let retry_after = header(RETRY_AFTER).trim().parse().ok().map(Duration::from_secs);
         let body = response.bytes().await.unwrap_or_default();
-        Err(Failure::Refused(Refusal::new(head.status.as_u16(), retry_after, &body)))
+        Err(RequestError::Refused(Refusal::new(head.status.as_u16(), retry_after, &body)))
     }
 
     fn pass_on_warnings(&self, headers: &HeaderMap) {
@@ -259,15 +218,6 @@ impl Transport {
                 }
             }
         }
-    }
-}
-
-fn request(call: &Call) -> Result<http::Request<Body>, http::Error> {
-    let request = http::Request::builder().method(&call.method).uri(&call.path).header(ACCEPT, call.accept);
-    let content_type = if call.method == Method::PATCH { "application/merge-patch+json" } else { JSON };
-    match &call.body {
-        Some(body) => request.header(CONTENT_TYPE, content_type).body(body.to_string().into_bytes().into()),
-        None => request.body(Body::empty()),
     }
 }
 

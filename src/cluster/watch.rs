@@ -1,20 +1,21 @@
 //! Follows the changes to a query's answer, across dropped connections.
+//!
+//! kube-runtime's watcher would bypass our credential renewal, time limits and log, and would list again
+//! by itself, as JSON.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::stream::LocalBoxStream;
-use serde::Deserialize;
-use serde_json::Value;
+use bytes::BytesMut;
+use futures::channel::mpsc;
+use futures::stream::{self, LocalBoxStream, PollNext};
+use futures::{SinkExt, StreamExt};
+use kube::core::WatchEvent as Line;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 
 use super::discovery::Served;
-use super::failure::{Failure, Refusal};
-use super::pages::{self, undecodable};
-use super::transport::{Call, Response};
-use super::{Cluster, route};
+use super::request_error::{Refusal, RequestError};
+use super::{Cluster, pages, requests};
 use crate::decode;
 use crate::snapshot::{Object, ObjectRef, Query};
 
@@ -42,24 +43,12 @@ pub(crate) enum WatchEvent {
 impl Cluster {
     /// `version` is that of the query's last [`Listing`](super::Listing).
     pub fn watch(&self, query: Query, version: String) -> LocalBoxStream<'static, WatchEvent> {
-        let watch = Watch {
-            cluster: self.clone(),
-            query,
-            version,
-            started: false,
-            connection: None,
-            partial_line: Vec::new(),
-            events: VecDeque::new(),
-            refused_evictions: 0,
-        };
-        futures::stream::unfold(Some(watch), |watch| async {
-            let mut watch = watch?;
-            Some(match watch.next().await {
-                Some(event) => (event, Some(watch)),
-                None => (WatchEvent::Lost, None),
-            })
-        })
-        .boxed_local()
+        let (sender, events) = mpsc::channel(0);
+        let watch = Watch { cluster: self.clone(), query, version, sender, failed_connections: 0 };
+        // The watch yields nothing itself, and runs only while the caller waits for an event.
+        let running = stream::once(watch.run()).filter_map(async |()| None);
+        let events = stream::select_with_strategy(running, events, |(): &mut ()| PollNext::Left);
+        events.chain(stream::iter([WatchEvent::Lost])).boxed_local()
     }
 }
 
@@ -67,53 +56,39 @@ struct Watch {
     cluster: Cluster,
     query: Query,
     version: String,
-    started: bool,
-    /// With the time when it was opened.
-    connection: Option<(Response, Instant)>,
-    partial_line: Vec<u8>,
-    events: VecDeque<WatchEvent>,
-    refused_evictions: u32,
-}
-
-#[derive(Deserialize)]
-struct Line<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    sender: mpsc::Sender<WatchEvent>,
+    failed_connections: u32,
 }
 
 impl Watch {
-    /// `None` when the watch is lost.
-    async fn next(&mut self) -> Option<WatchEvent> {
-        if !std::mem::replace(&mut self.started, true) {
-            self.start().await?;
-        }
-        while self.events.is_empty() {
-            if let Err(failure) = self.receive().await {
-                self.recover(failure).await?;
-            }
-        }
-        self.events.pop_front()
-    }
-
-    /// Finds the version to watch from.
-    async fn start(&mut self) -> Option<()> {
+    /// Ends when the watch is lost, and only after a pause, so that the caller cannot spin.
+    async fn run(mut self) {
         if self.is_not_installed() {
-            while self.is_not_installed() {
-                sleep(INSTALL_POLL).await;
-                self.cluster.read(&self.query).await.ok().filter(|listing| listing.gap.is_none())?;
-            }
-            return None;
+            return self.await_installation().await;
         }
-        let anchored = match route::single(&self.query) {
-            Some(object) => self.anchor(object).await.is_ok(),
+        let has_a_start = match requests::single(&self.query) {
+            Some(object) => self.start_from_a_list(object).await.is_ok(),
             None => !self.version.is_empty(),
         };
-        if !anchored {
-            sleep(POLL).await;
+        if !has_a_start {
+            return sleep(POLL).await;
         }
-        anchored.then_some(())
+        while self.failed_connections < ATTEMPTS {
+            let Err(error) = self.follow_one_connection().await else { continue };
+            self.failed_connections += 1;
+            let backoff = Duration::from_millis(50 << self.failed_connections);
+            match error {
+                RequestError::Refused(Refusal { code: 410, .. }) => return sleep(backoff).await,
+                RequestError::Refused(Refusal { code: 429, retry_after, .. }) => {
+                    sleep(retry_after.unwrap_or(backoff).min(LONGEST_WINDOW)).await;
+                }
+                RequestError::Refused(Refusal { code: ..500, .. }) | RequestError::Undecodable(_) => {
+                    return sleep(POLL).await;
+                }
+                RequestError::NoAccess(error) if !error.is_transient() => return sleep(POLL).await,
+                _ => sleep(backoff).await,
+            }
+        }
     }
 
     fn is_not_installed(&self) -> bool {
@@ -121,110 +96,76 @@ impl Watch {
             && self.cluster.0.served.borrow().get(&self.query.kind) == Some(&Served::Absent)
     }
 
+    async fn await_installation(&self) {
+        while self.is_not_installed() {
+            sleep(INSTALL_POLL).await;
+            if !self.cluster.read(&self.query).await.is_ok_and(|listing| listing.gap.is_none()) {
+                return;
+            }
+        }
+    }
+
     /// One object's own version may be too old to watch from, so take a list's, and report what it shows.
-    async fn anchor(&mut self, object: ObjectRef) -> Result<(), Failure> {
+    async fn start_from_a_list(&mut self, object: ObjectRef) -> Result<(), RequestError> {
         let api_version = self.cluster.version_of(object.kind);
         let mut listing = pages::list(&self.cluster.0.transport, &self.query, &api_version).await?;
-        self.events.extend(match listing.objects.pop() {
-            Some(now) => (now.meta().resource_version != self.version).then_some(WatchEvent::Changed(now)),
-            None => (!self.version.is_empty()).then_some(WatchEvent::Deleted(object)),
-        });
-        self.version = listing.version;
+        let known = std::mem::replace(&mut self.version, listing.version);
+        match listing.objects.pop() {
+            Some(now) if now.meta().resource_version != known => self.report(WatchEvent::Changed(now)).await,
+            None if !known.is_empty() => self.report(WatchEvent::Deleted(object)).await,
+            _ => {}
+        }
         Ok(())
     }
 
-    fn window(&self) -> Duration {
-        self.cluster.0.transport.timeout().clamp(SHORTEST_WINDOW, LONGEST_WINDOW)
+    async fn report(&mut self, event: WatchEvent) {
+        // The receiver is dropped only together with this watch.
+        let _ = self.sender.send(event).await;
     }
 
-    async fn connect(&self) -> Result<Response, Failure> {
-        let seconds = self.window().as_secs().to_string();
-        let parameters = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("resourceVersion", &self.version),
-            ("timeoutSeconds", &seconds),
-        ];
-        let kind = self.query.kind;
-        let path = route::list(&self.query, &self.cluster.version_of(kind), &parameters);
-        self.cluster
-            .0
-            .transport
-            .send_within(&Call::get(path, route::accept_object(kind)), self.window())
-            .await
-    }
-
-    /// Takes in one piece of the stream. The connection is kept only if all goes well.
-    async fn receive(&mut self) -> Result<(), Failure> {
-        let (mut response, opened) = match self.connection.take() {
-            Some(connection) => connection,
-            None => {
-                self.partial_line.clear();
-                (self.connect().await?, Instant::now())
+    async fn follow_one_connection(&mut self) -> Result<(), RequestError> {
+        let cluster = self.cluster.clone();
+        let window = cluster.0.transport.timeout.clamp(SHORTEST_WINDOW, LONGEST_WINDOW);
+        let api_version = cluster.version_of(self.query.kind);
+        let request = requests::watch(&self.query, &api_version, &self.version, window.as_secs() as u32)?;
+        let mut response = cluster.0.transport.send(&request, window).await?;
+        let opened = Instant::now();
+        let mut received = BytesMut::new();
+        loop {
+            response.allow(window + GRACE);
+            let chunk = response.chunk().await;
+            let lasted = opened.elapsed() >= POLL;
+            if lasted {
+                self.failed_connections = 0;
             }
-        };
-        response.allow(self.window() + GRACE);
-        let chunk = response.chunk().await;
-        let lasted = opened.elapsed() >= POLL;
-        if lasted {
-            self.refused_evictions = 0;
-        }
-        let Some(chunk) = chunk? else {
-            return if lasted { Ok(()) } else { Err(Failure::Cut("the watch ended at once".to_owned())) };
-        };
-        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
-            self.partial_line.extend_from_slice(piece);
-            if piece.ends_with(b"\n") {
-                let line = std::mem::take(&mut self.partial_line);
-                self.take_in(&line)?;
+            match chunk? {
+                Some(chunk) => received.extend_from_slice(&chunk),
+                None if lasted => return Ok(()),
+                None => return Err(RequestError::Cut("the watch ended at once".to_owned())),
+            }
+            while let Some(end) = memchr::memchr(b'\n', &received) {
+                self.take_in(&received.split_to(end + 1)).await?;
+                self.failed_connections = 0;
             }
         }
-        self.connection = Some((response, opened));
-        Ok(())
     }
 
-    fn take_in(&mut self, line: &[u8]) -> Result<(), Failure> {
-        let line: Line = serde_json::from_slice(line).map_err(undecodable)?;
-        let body = line.object.get().as_bytes();
-        let fields = || serde_json::from_slice::<Value>(body).map_err(undecodable);
-        match line.kind {
-            "ERROR" => {
-                let code = fields()?["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
-                return Err(Failure::Refused(Refusal::new(code, None, body)));
-            }
-            "BOOKMARK" => {
-                if let Some(version) = fields()?["metadata"]["resourceVersion"].as_str() {
-                    version.clone_into(&mut self.version);
+    async fn take_in(&mut self, line: &[u8]) -> Result<(), RequestError> {
+        let line: Line<&RawValue> = serde_json::from_slice(line).map_err(RequestError::undecodable)?;
+        match line {
+            Line::Error(status) => return Err(RequestError::Refused(Refusal::new(status.code, None, b""))),
+            Line::Bookmark(bookmark) => self.version = bookmark.metadata.resource_version,
+            Line::Added(json) | Line::Modified(json) | Line::Deleted(json) => {
+                let object = decode::object(self.query.kind, json.get().as_bytes())
+                    .map_err(RequestError::undecodable)?;
+                self.version.clone_from(&object.meta().resource_version);
+                if matches!(line, Line::Deleted(_)) || !self.query.matches(&object) {
+                    self.report(WatchEvent::Deleted(object.meta().reference())).await;
+                } else {
+                    self.report(WatchEvent::Changed(object)).await;
                 }
             }
-            change => {
-                let object = decode::object(self.query.kind, body).map_err(undecodable)?;
-                self.version.clone_from(&object.meta().resource_version);
-                self.events.push_back(if change != "DELETED" && self.query.matches(&object) {
-                    WatchEvent::Changed(object)
-                } else {
-                    WatchEvent::Deleted(object.meta().reference())
-                });
-            }
         }
-        self.refused_evictions = 0;
         Ok(())
-    }
-
-    /// Pauses before the next connection, or before the caller lists again, so that neither can spin.
-    async fn recover(&mut self, failure: Failure) -> Option<()> {
-        self.refused_evictions += 1;
-        let backoff = Duration::from_millis(50 << self.refused_evictions);
-        let (pause, goes_on) = match failure {
-            Failure::Refused(Refusal { code: 410, .. }) => (backoff, false),
-            Failure::Refused(Refusal { code: 429, retry_after, .. }) => {
-                (retry_after.unwrap_or(backoff).min(LONGEST_WINDOW), true)
-            }
-            Failure::Refused(Refusal { code: ..500, .. }) | Failure::Undecodable(_) => (POLL, false),
-            Failure::NoAccess(error) if !error.is_transient() => (POLL, false),
-            _ => (backoff, true),
-        };
-        sleep(pause).await;
-        (goes_on && self.refused_evictions < ATTEMPTS).then_some(())
     }
 }

@@ -16,12 +16,11 @@ use crate::cluster::error::first_line;
 const TOKEN_FILE_LIFETIME: SignedDuration = SignedDuration::from_mins(1);
 
 /// A client, and how long its credential lasts.
-#[derive(Clone)]
 pub(in crate::cluster) struct Session {
     pub client: Client,
     /// Whether opening another session can yield another credential.
     pub renewable: bool,
-    expires: Option<Timestamp>,
+    pub expires: Option<Timestamp>,
 }
 
 impl Session {
@@ -70,14 +69,6 @@ impl Session {
         }
         let client = Client::try_from(config).map_err(|error| ClusterError::BadSettings(describe(&error)))?;
         Ok(Session { client, renewable, expires })
-    }
-
-    pub fn is_expired(&self) -> bool {
-        self.expires.is_some_and(|expires| expires <= Timestamp::now())
-    }
-
-    pub fn expire(&mut self) {
-        self.expires = Some(Timestamp::MIN);
     }
 }
 

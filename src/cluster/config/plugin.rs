@@ -83,7 +83,8 @@ pub(super) async fn run(exec: &ExecConfig) -> Result<Issued, ClusterError> {
         return Err(failed(&output.status.to_string()));
     }
 
-    let parsed = serde_json::from_slice(&output.stdout).or_else(|_| serde_yaml::from_slice(&output.stdout));
+    // kubectl takes YAML as well as JSON.
+    let parsed = serde_yaml::from_slice(&output.stdout);
     let Output { status: issued } = parsed.map_err(|_| failed("its output is not an ExecCredential"))?;
     if issued.token.is_empty() && issued.client_certificate_data.is_empty() {
         return Err(failed("it returned neither a token nor a certificate"));

@@ -8,10 +8,15 @@ use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
+use kube::api::PostParams;
+use serde_json::json;
+
 use super::error::first_line;
-use super::failure::{Failure, Refusal, Retries};
-use super::{Cluster, ClusterError, route};
-use crate::plan::{Action, Write};
+use super::request_error::{Refusal, RequestError};
+use super::requests::JSON;
+use super::retries::Retries;
+use super::{Cluster, ClusterError, requests};
+use crate::plan::{Action, FIELD_MANAGER, Write};
 use crate::snapshot::{Kind, ObjectRef};
 
 /// An Event is a courtesy, and must not hold up the command.
@@ -45,11 +50,11 @@ impl Cluster {
         stop: impl Future<Output = S>,
     ) -> Result<Result<Written, S>, ClusterError> {
         let object = &write.object;
-        let placed = !object.kind.resource().namespaced || route::is_addressable(&object.namespace);
-        if !placed || !route::is_addressable(&object.name) {
+        let placed = !object.kind.resource().namespaced || requests::is_addressable(&object.namespace);
+        if !placed || !requests::is_addressable(&object.name) {
             return Err(rejected(write, "that is not a valid name and namespace"));
         }
-        let call = request::of_write(write, &self.version_of(object.kind), dry_run);
+        let request = request::of_write(write, &self.version_of(object.kind), dry_run)?;
         let transport = &self.0.transport;
         let mut stop = pin!(stop);
         let mut retries = Retries::default();
@@ -57,28 +62,28 @@ impl Cluster {
         loop {
             let ready = async {
                 if let Some(refusal) = throttled.take() {
-                    retries.pause(Failure::Refused(refusal)).await?;
+                    retries.pause(RequestError::Refused(refusal)).await?;
                 }
-                transport.client().await
+                Ok(transport.client().await?)
             };
             let client = tokio::select! {
                 biased;
                 stopped = &mut stop => return Ok(Err(stopped)),
-                client = ready => client.map_err(|failure| self.error(failure))?,
+                client = ready => client.map_err(|error| self.error(error))?,
             };
-            match transport.send_once(client, &call, transport.timeout()).await {
+            match transport.send_once(client, &request, transport.timeout).await {
                 Ok(response) => {
                     // The status says it all; reading on only frees the connection for the next write.
                     drop(response.bytes().await);
                     return Ok(Ok(Written::Applied));
                 }
-                Err(Failure::CredentialExpired) => {}
-                Err(Failure::Refused(refusal)) => match judge(write, &refusal) {
+                Err(RequestError::CredentialExpired) => {}
+                Err(RequestError::Refused(refusal)) => match judge(write, &refusal) {
                     Some(outcome) => return outcome.map(Ok),
                     None => throttled = Some(refusal),
                 },
-                Err(failure @ (Failure::NoAccess(_) | Failure::NoAnswer)) => return Err(self.error(failure)),
-                Err(failure) => return Ok(Ok(Written::Uncertain(failure.to_string()))),
+                Err(error) if error.is_general() => return Err(self.error(error)),
+                Err(error) => return Ok(Ok(Written::Uncertain(error.to_string()))),
             }
         }
     }
@@ -91,20 +96,25 @@ impl Cluster {
         reason: &str,
         message: &str,
     ) -> Result<(), ClusterError> {
-        let event = request::Event { object, uid, reason, message, time: self.now() };
-        let call = event.request(&self.version_of(object.kind));
+        let mut event = request::event(object, &self.version_of(object.kind), uid, self.now());
+        (event.reason, event.message) = (Some(reason.into()), Some(message.into()));
+        // Events about cluster-scoped objects live in `default`.
+        let namespace = if object.namespace.is_empty() { "default" } else { &object.namespace };
+        let options = PostParams { dry_run: false, field_manager: Some(FIELD_MANAGER.into()) };
+        let built = requests::collection(Kind::Event, "v1", namespace)
+            .create(&options, json!(event).to_string().into());
         let transport = &self.0.transport;
-        match transport.send_within(&call, EVENT_TIMEOUT.min(transport.timeout())).await {
+        match transport.send(&requests::accepting(JSON, built)?, EVENT_TIMEOUT.min(transport.timeout)).await {
             Ok(response) => {
                 drop(response.bytes().await);
                 Ok(())
             }
-            Err(Failure::Refused(refusal)) if lacks_rights(&refusal) => Err(ClusterError::Forbidden {
+            Err(RequestError::Refused(refusal)) if lacks_rights(&refusal) => Err(ClusterError::Forbidden {
                 verb: "create",
                 resource: Kind::Event.qualified(),
-                namespace: event.namespace().to_owned(),
+                namespace: namespace.to_owned(),
             }),
-            Err(failure) => Err(self.error(failure)),
+            Err(error) => Err(self.error(error)),
         }
     }
 }
@@ -130,7 +140,7 @@ fn judge(write: &Write, refusal: &Refusal) -> Option<Result<Written, ClusterErro
         403 if evicts && refusal.cause("NamespaceTerminating").is_some() => Written::Blocked(message),
         403 if lacks_rights(refusal) => return Some(Err(forbidden(write))),
         500.. if !decided.iter().any(|phrase| message.contains(phrase)) => {
-            Written::Uncertain(Failure::Refused(refusal.clone()).to_string())
+            Written::Uncertain(refusal.describe())
         }
         _ => return Some(Err(rejected(write, &message))),
     }))

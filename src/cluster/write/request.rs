@@ -1,40 +1,42 @@
 //! The request that carries out a write.
 
-use http::Method;
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{DeleteParams, EvictParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Value, json};
 
-use crate::cluster::route;
-use crate::cluster::transport::{Call, JSON};
+use crate::cluster::ClusterError;
+use crate::cluster::requests::{self, JSON, Request};
 use crate::plan::{Action, Change, Edit, FIELD_MANAGER, Write};
 use crate::snapshot::{Kind, Maintenance, ObjectRef};
 
-pub(super) fn of_write(write: &Write, version: &str, dry_run: bool) -> Call {
-    let object = &write.object;
-    let path = route::object(object, version);
-    let (method, path, body) = match &write.action {
-        Action::Patch(changes) => (Method::PATCH, path, merge_patch(write, changes)),
-        Action::Create { maintenance, .. } => (
-            Method::POST,
-            route::collection(object.kind, version, &object.namespace),
-            manifest(object, maintenance, version),
-        ),
-        Action::Delete { grace, .. } => (Method::DELETE, path, delete_options(write, *grace, dry_run)),
+pub(super) fn of_write(write: &Write, version: &str, dry_run: bool) -> Result<Request, ClusterError> {
+    let ObjectRef { kind, namespace, name } = &write.object;
+    let collection = requests::collection(*kind, version, namespace);
+    let field_manager = Some(FIELD_MANAGER.to_owned());
+    let built = match &write.action {
+        Action::Patch(changes) => {
+            let options = PatchParams { dry_run, field_manager, ..PatchParams::default() };
+            collection.patch(name, &options, &Patch::Merge(merge_patch(write, changes)))
+        }
+        Action::Create { maintenance, .. } => {
+            let manifest = manifest(&write.object, maintenance, version).to_string();
+            collection.create(&PostParams { dry_run, field_manager }, manifest.into())
+        }
+        Action::Delete { grace, .. } => collection.delete(name, &delete_options(write, *grace, dry_run)),
         Action::Evict { grace, .. } => {
-            let eviction = json!({
-                "apiVersion": "policy/v1",
-                "kind": "Eviction",
-                "metadata": {"name": object.name, "namespace": object.namespace},
-                "deleteOptions": delete_options(write, *grace, dry_run),
-            });
-            (Method::POST, format!("{path}/eviction"), eviction)
+            let delete_options = Some(delete_options(write, *grace, dry_run));
+            collection.evict(
+                name,
+                &EvictParams { delete_options, post_options: PostParams { dry_run, field_manager } },
+            )
         }
     };
-    let manager = if method == Method::DELETE { "" } else { FIELD_MANAGER };
-    let parameters = [("fieldManager", manager), ("dryRun", if dry_run { "All" } else { "" })];
-    Call { method, path: route::with_parameters(path, &parameters), accept: JSON, body: Some(body) }
+    requests::accepting(JSON, built)
 }
 
+/// Not a typed object, which could not say `null` to remove a field.
 fn merge_patch(write: &Write, changes: &[Change]) -> Value {
     let mut patch = json!({"metadata": {"resourceVersion": write.version}});
     for change in changes {
@@ -56,7 +58,7 @@ fn list_or_null(list: Value) -> Value {
 
 fn manifest(object: &ObjectRef, maintenance: &Maintenance, version: &str) -> Value {
     let mut manifest = json!({
-        "apiVersion": route::api_version(object.kind, version),
+        "apiVersion": requests::resource(object.kind, version).api_version,
         "kind": object.kind.resource().kind,
         "metadata": {
             "name": object.name,
@@ -87,64 +89,33 @@ fn manifest(object: &ObjectRef, maintenance: &Maintenance, version: &str) -> Val
     manifest
 }
 
-fn delete_options(write: &Write, grace: Option<u32>, dry_run: bool) -> Value {
-    let mut options =
-        json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": write.uid}});
+fn delete_options(write: &Write, grace_period_seconds: Option<u32>, dry_run: bool) -> DeleteParams {
     // A pod's status changes all the time, and no plan depends on that.
-    if !write.removes_a_pod() {
-        options["preconditions"]["resourceVersion"] = json!(write.version);
-    }
-    if let Some(seconds) = grace {
-        options["gracePeriodSeconds"] = json!(seconds);
-    }
-    // The server ignores `?dryRun` on a DELETE that has a body.
-    if dry_run {
-        options["dryRun"] = json!(["All"]);
-    }
-    options
+    let resource_version = (!write.removes_a_pod()).then(|| write.version.clone());
+    let preconditions = Some(Preconditions { uid: Some(write.uid.clone()), resource_version });
+    DeleteParams { dry_run, grace_period_seconds, preconditions, propagation_policy: None }
 }
 
-pub(super) struct Event<'a> {
-    pub object: &'a ObjectRef,
-    pub uid: &'a str,
-    pub reason: &'a str,
-    pub message: &'a str,
-    pub time: Timestamp,
-}
-
-impl Event<'_> {
-    /// Events about cluster-scoped objects live in `default`.
-    pub fn namespace(&self) -> &str {
-        if self.object.namespace.is_empty() { "default" } else { &self.object.namespace }
-    }
-
-    pub fn request(&self, version: &str) -> Call {
-        let Event { object, uid, reason, message, time } = self;
-        // The suffix must fit into a name's 253 characters.
-        let stem: String = object.name.chars().take(230).collect();
-        let name = format!("{}.{:x}", stem.trim_end_matches(['-', '.']), time.as_nanosecond());
-        let time = format!("{time:.0}");
-        let event = json!({
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"name": name},
-            "involvedObject": {
-                "apiVersion": route::api_version(object.kind, version),
-                "kind": object.kind.resource().kind,
-                "namespace": object.namespace,
-                "name": object.name,
-                "uid": uid,
-            },
-            "type": "Normal",
-            "reason": reason,
-            "message": message,
-            "source": {"component": FIELD_MANAGER},
-            "reportingComponent": FIELD_MANAGER,
-            "firstTimestamp": time,
-            "lastTimestamp": time,
-            "count": 1,
-        });
-        let path = route::collection(Kind::Event, "v1", self.namespace());
-        Call::post(route::with_parameters(path, &[("fieldManager", FIELD_MANAGER)]), &event)
+pub(super) fn event(object: &ObjectRef, version: &str, uid: &str, time: Timestamp) -> Event {
+    // The suffix must fit into a name's 253 characters.
+    let stem: String = object.name.chars().take(230).collect();
+    let name = format!("{}.{:x}", stem.trim_end_matches(['-', '.']), time.as_nanosecond());
+    Event {
+        metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
+        involved_object: ObjectReference {
+            api_version: Some(requests::resource(object.kind, version).api_version),
+            kind: Some(object.kind.resource().kind.into()),
+            namespace: Some(object.namespace.clone()),
+            name: Some(object.name.clone()),
+            uid: Some(uid.into()),
+            ..ObjectReference::default()
+        },
+        type_: Some("Normal".into()),
+        source: Some(EventSource { component: Some(FIELD_MANAGER.into()), host: None }),
+        reporting_component: Some(FIELD_MANAGER.into()),
+        first_timestamp: Some(Time(time)),
+        last_timestamp: Some(Time(time)),
+        count: Some(1),
+        ..Event::default()
     }
 }

@@ -27,7 +27,7 @@ fn deletion(kind: Kind) -> Write {
 }
 
 fn body(write: &Write, dry_run: bool) -> Value {
-    request::of_write(write, "v1", dry_run).body.unwrap()
+    serde_json::from_slice(request::of_write(write, "v1", dry_run).unwrap().body()).unwrap()
 }
 
 fn answer(write: &Write, code: u16, status: Value) -> Option<Result<Written, String>> {
@@ -60,7 +60,7 @@ fn a_pool_is_unpaused_with_false() {
 fn a_dry_run_of_a_removal_says_so_in_the_body() {
     assert_eq!(body(&deletion(Kind::Maintenance), true)["dryRun"], json!(["All"]));
     assert_eq!(body(&eviction(), true)["deleteOptions"]["dryRun"], json!(["All"]));
-    assert!(request::of_write(&eviction(), "v1", true).path.ends_with("dryRun=All"));
+    assert!(request::of_write(&eviction(), "v1", true).unwrap().uri().to_string().contains("dryRun=All"));
     assert_eq!(body(&eviction(), false)["deleteOptions"].get("dryRun"), None);
 }
 

@@ -1,40 +1,53 @@
-//! Where the API serves an object or a query, and in which encoding to ask for it.
+//! The requests that read an object or a query, and the encoding that each asks for.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::error::Error;
 
-use super::transport::JSON;
+use http::HeaderValue;
+use http::header::ACCEPT;
+use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, ListParams, Resource, WatchParams};
+
+use super::ClusterError;
 use crate::decode::protobuf;
 use crate::snapshot::{Kind, ObjectRef, Query};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(super) type Request = http::Request<Vec<u8>>;
+
+pub(super) const JSON: &str = "application/json";
+const PAGE_SIZE: u32 = 500;
 
 /// Whether an object can have this name. Others would address another path, however they are encoded.
 pub(super) fn is_addressable(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && !name.contains(['/', '%'])
 }
 
-pub(super) fn api_version(kind: Kind, version: &str) -> String {
-    match kind.resource().group {
-        "" => version.to_owned(),
-        group => format!("{group}/{version}"),
-    }
+pub(super) fn resource(kind: Kind, version: &str) -> ApiResource {
+    let known = kind.resource();
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(known.group, version, known.kind), known.plural)
 }
 
 /// An empty namespace stands for all of them.
-pub(super) fn collection(kind: Kind, version: &str, namespace: &str) -> String {
-    let resource = kind.resource();
-    let root = if resource.group.is_empty() { "api" } else { "apis" };
-    let scope = if resource.namespaced && !namespace.is_empty() {
-        format!("namespaces/{}/", utf8_percent_encode(namespace, RESERVED))
-    } else {
-        String::new()
-    };
-    format!("/{root}/{}/{scope}{}", api_version(kind, version), resource.plural)
+pub(super) fn collection(kind: Kind, version: &str, namespace: &str) -> kube::core::Request {
+    let namespace = (kind.resource().namespaced && !namespace.is_empty()).then_some(namespace);
+    kube::core::Request::new(DynamicObject::url_path(&resource(kind, version), namespace))
 }
 
-pub(super) fn object(object: &ObjectRef, version: &str) -> String {
+pub(super) fn accepting(
+    accept: &'static str,
+    built: Result<Request, impl Error>,
+) -> Result<Request, ClusterError> {
+    let mut request =
+        built.map_err(|why| ClusterError::BadSettings(format!("cannot form a request: {why}")))?;
+    request.headers_mut().insert(ACCEPT, HeaderValue::from_static(accept));
+    Ok(request)
+}
+
+pub(super) fn path(path: &str, accept: &'static str) -> Result<Request, ClusterError> {
+    accepting(accept, http::Request::get(path).body(Vec::new()))
+}
+
+pub(super) fn get(object: &ObjectRef, version: &str) -> Result<Request, ClusterError> {
     let collection = collection(object.kind, version, &object.namespace);
-    format!("{collection}/{}", utf8_percent_encode(&object.name, RESERVED))
+    accepting(accept_object(object.kind), collection.get(&object.name, &GetParams::default()))
 }
 
 /// The one object that a query can match, if it names one in full.
@@ -43,20 +56,23 @@ pub(super) fn single(query: &Query) -> Option<ObjectRef> {
     Some(ObjectRef { kind: query.kind, namespace, name: query.name.clone()? })
 }
 
-/// The path that lists or watches a query, with further parameters.
-pub(super) fn list(query: &Query, version: &str, parameters: &[(&str, &str)]) -> String {
-    let path = collection(query.kind, version, query.namespace.as_deref().unwrap_or_default());
-    let (fields, labels) = (field_selector(query), query.labels.to_string());
-    with_parameters(path, &[&[("fieldSelector", &*fields), ("labelSelector", &*labels)], parameters].concat())
+pub(super) fn list(query: &Query, version: &str, token: &str) -> Result<Request, ClusterError> {
+    let (collection, selectors) = selection(query, version);
+    accepting(accept_list(query.kind), collection.list(&selectors.limit(PAGE_SIZE).continue_token(token)))
 }
 
-/// Parameters with an empty value are left out.
-pub(super) fn with_parameters(mut path: String, parameters: &[(&str, &str)]) -> String {
-    for (index, (name, value)) in parameters.iter().filter(|(_, value)| !value.is_empty()).enumerate() {
-        path.push(if index == 0 { '?' } else { '&' });
-        path.push_str(&format!("{name}={}", utf8_percent_encode(value, RESERVED)));
-    }
-    path
+/// `from` is a resource version.
+pub(super) fn watch(query: &Query, version: &str, from: &str, seconds: u32) -> Result<Request, ClusterError> {
+    let (collection, ListParams { field_selector, label_selector, .. }) = selection(query, version);
+    let parameters = WatchParams { field_selector, label_selector, ..WatchParams::default() };
+    accepting(accept_object(query.kind), collection.watch(&parameters.timeout(seconds), from))
+}
+
+fn selection(query: &Query, version: &str) -> (kube::core::Request, ListParams) {
+    let field_selector = Some(field_selector(query)).filter(|fields| !fields.is_empty());
+    let label_selector = Some(query.labels.to_string()).filter(|labels| !labels.is_empty());
+    let collection = collection(query.kind, version, query.namespace.as_deref().unwrap_or_default());
+    (collection, ListParams { field_selector, label_selector, ..ListParams::default() })
 }
 
 fn field_selector(query: &Query) -> String {
@@ -81,7 +97,7 @@ fn field_selector(query: &Query) -> String {
     terms.join(",")
 }
 
-pub(super) fn accept_list(kind: Kind) -> &'static str {
+fn accept_list(kind: Kind) -> &'static str {
     if protobuf::reads(kind) {
         "application/vnd.kubernetes.protobuf,application/json"
     } else if kind.needs_only_metadata() {
@@ -92,7 +108,7 @@ pub(super) fn accept_list(kind: Kind) -> &'static str {
 }
 
 /// For a GET of one object, and for a watch.
-pub(super) fn accept_object(kind: Kind) -> &'static str {
+fn accept_object(kind: Kind) -> &'static str {
     if kind.needs_only_metadata() {
         "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
     } else {
@@ -107,7 +123,8 @@ mod tests {
 
     #[test]
     fn a_name_cannot_add_to_the_path_or_the_query() {
-        assert_eq!(object(&ObjectRef::node("a b?watch=1#"), "v1"), "/api/v1/nodes/a%20b%3Fwatch%3D1%23");
+        let request = get(&ObjectRef::node("a b?watch=1#"), "v1").unwrap();
+        assert_eq!(request.uri(), "/api/v1/nodes/a%20b%3Fwatch=1%23");
         assert!(!["", ".", "..", "a/status", "a%2Fb"].into_iter().any(is_addressable));
     }
 
@@ -132,8 +149,8 @@ mod tests {
         let query = Query::all(Kind::Lease).named("lock").labelled(Selector::equals("a", "b"));
         assert_eq!(single(&query), None);
         assert_eq!(
-            list(&query, "v1", &[("limit", "5"), ("continue", "")]),
-            "/apis/coordination.k8s.io/v1/leases?fieldSelector=metadata.name%3Dlock&labelSelector=a%3Db&limit=5"
+            list(&query, "v1", "").unwrap().uri(),
+            "/apis/coordination.k8s.io/v1/leases?&fieldSelector=metadata.name%3Dlock&labelSelector=a%3Db&limit=500"
         );
     }
 }
