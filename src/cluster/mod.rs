@@ -64,7 +64,7 @@ impl Cluster {
     pub async fn connect(options: &ConnectOptions, log: Rc<dyn Fn(Notice)>) -> Result<Cluster, ClusterError> {
         let target = Target::resolve(options, &Environment::of_process())?;
         Ok(Cluster(Rc::new(Shared {
-            warnings_as_errors: options.warnings_as_errors,
+            warnings_as_errors: options.warnings_as_errors == Some(true),
             transport: Transport::new(target, options, log).await?,
             discovery: Discovery::default(),
             served: RefCell::default(),

@@ -22,9 +22,9 @@ pub(crate) fn merged_kubeconfig(options: &ConnectOptions) -> Result<Kubeconfig, 
 
 /// The first file to define a name, or the current context, wins.
 pub(super) fn load(options: &ConnectOptions, environment: &Environment) -> Result<Merged, ClusterError> {
-    let explicit = options.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty());
-    let searched: Vec<PathBuf> = match (explicit, environment.raw("KUBECONFIG")) {
-        (Some(path), _) => vec![path.clone()],
+    let explicit = given(&options.kubeconfig);
+    let searched: Vec<PathBuf> = match (&explicit, environment.raw("KUBECONFIG")) {
+        (Some(path), _) => vec![path.into()],
         (None, Some(list)) => {
             std::env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect()
         }

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod files;
+mod flags;
 mod plugin;
 mod proxy;
 mod target;
@@ -11,42 +12,12 @@ mod tests;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
-
-use secrecy::SecretString;
 
 pub(super) use credentials::Session;
 pub(crate) use files::merged_kubeconfig;
+pub(crate) use flags::ConnectOptions;
 pub(super) use target::Target;
 pub(crate) use target::without_userinfo;
-
-/// kubectl's connection flags. As there, an empty text counts as not given.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ConnectOptions {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-    pub cluster: Option<String>,
-    pub user: Option<String>,
-    pub namespace: Option<String>,
-    pub server: Option<String>,
-    pub tls_server_name: Option<String>,
-    pub insecure_skip_tls_verify: bool,
-    pub certificate_authority: Option<String>,
-    pub client_certificate: Option<String>,
-    pub client_key: Option<String>,
-    pub token: Option<SecretString>,
-    pub username: Option<String>,
-    pub password: Option<SecretString>,
-    pub as_user: Option<String>,
-    pub as_uid: Option<String>,
-    pub as_groups: Vec<String>,
-    pub as_user_extra: Vec<(String, String)>,
-    /// `None` is the default limit, and zero is no limit.
-    pub request_timeout: Option<Duration>,
-    pub disable_compression: bool,
-    pub log_requests: bool,
-    pub warnings_as_errors: bool,
-}
 
 /// What the rules read from the process, so that tests can supply their own.
 #[derive(Debug, Default)]

@@ -121,8 +121,8 @@ fn in_cluster(environment: &Environment) -> Option<(Cluster, AuthInfo)> {
 
 fn override_cluster(cluster: &mut Cluster, options: &ConnectOptions) {
     let authority = given(&options.certificate_authority);
-    if options.insecure_skip_tls_verify || authority.is_some() {
-        cluster.insecure_skip_tls_verify = Some(options.insecure_skip_tls_verify);
+    if options.insecure_skip_tls_verify == Some(true) || authority.is_some() {
+        cluster.insecure_skip_tls_verify = options.insecure_skip_tls_verify;
         cluster.certificate_authority = authority;
         cluster.certificate_authority_data = None;
     }
@@ -131,7 +131,7 @@ fn override_cluster(cluster: &mut Cluster, options: &ConnectOptions) {
         cluster.tls_server_name = None;
     }
     cluster.tls_server_name = given(&options.tls_server_name).or(cluster.tls_server_name.take());
-    if options.disable_compression {
+    if options.disable_compression == Some(true) {
         cluster.disable_compression = Some(true);
     }
 }
@@ -154,8 +154,8 @@ fn override_user(user: &mut AuthInfo, options: &ConnectOptions) -> Result<(), Cl
         .or_else(|| user.username.as_ref().map(|_| "".into()));
     user.impersonate = given(&options.as_user).or(user.impersonate.take());
     user.impersonate_uid = given(&options.as_uid).or(user.impersonate_uid.take());
-    if !options.as_groups.is_empty() {
-        user.impersonate_groups = Some(options.as_groups.clone());
+    if !options.as_group.is_empty() {
+        user.impersonate_groups = Some(options.as_group.clone());
     }
     let mut extra = HashMap::<String, Vec<String>>::new();
     for (key, value) in &options.as_user_extra {
