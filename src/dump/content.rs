@@ -3,7 +3,6 @@
 use std::io::Read;
 
 use jiff::Timestamp;
-use memchr::memmem;
 
 use super::collector::Collector;
 use super::error::{Failure, Fault};
@@ -23,11 +22,9 @@ pub(super) fn read(
     collector: &mut Collector,
 ) -> Result<(), Failure> {
     let mut window = Window::new(head, stream);
-    let start = window.fill(GLANCE)?;
-    let start = &start[..start.len().min(GLANCE)];
-    let mentions = |word: &str| memmem::find(start, word.as_bytes()).is_some();
-    let looks_like_kubernetes = mentions("apiVersion") || mentions("metadata");
-    if mentions("\0") && !looks_like_kubernetes {
+    let start = window.peek(GLANCE)?;
+    let looks_like_kubernetes = start.contains("apiVersion") || start.contains("metadata");
+    if start.contains('\0') && !looks_like_kubernetes {
         collector.skip(place, "not text");
         return Ok(());
     }
@@ -44,8 +41,8 @@ pub(super) fn read(
         collector.warn(1, "the GPU operator's must-gather describes only the nodes that have a GPU");
     }
     if place.troubleshoot_root().is_some() && place.file_name().ends_with("-errors.json") {
-        let report = String::from_utf8_lossy(window.fill(super::limits::OBJECT_BYTES)?);
-        collector.file.failed_reads = report.contains('"').then(|| report.into_owned());
+        let report = window.peek(super::limits::OBJECT_BYTES)?;
+        collector.file.failed_reads = report.contains('"').then(|| report.to_owned());
         collector.close("reports no error");
         return Ok(());
     }
@@ -69,9 +66,9 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
     let mut fragment = None;
     while let Some((_, indent)) = window.skip_space()? {
         let number = window.line_number();
-        let text = window.fill(GLANCE)?;
-        let text = &text[..text.len().min(GLANCE)];
-        let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        let ahead = window.peek(GLANCE)?;
+        let first_line = ahead.split('\n').next().unwrap_or_default();
+        let (text, line) = (ahead.as_bytes(), first_line.as_bytes());
         let starts_yaml = lines::starts_flow_yaml(text)
             || (lines::starts_object(line) && (indent == 0 || fragment.is_none()))
             || (lines::first_field(line).is_some()
@@ -98,7 +95,7 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
             describe::read(window, indent, collector)?;
         } else {
             if lines::is_error(line) && collector.file.place.is_named {
-                let error = String::from_utf8_lossy(line.trim_ascii_end()).replace(char::is_control, "?");
+                let error = first_line.trim_ascii_end().replace(char::is_control, "?");
                 collector.warn(number, &format!("the dump was made with an error: {error}"));
             }
             fragment = fragment.or(lines::is_fragment(line, indent).then_some(number));
@@ -118,7 +115,7 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
 
 /// When a must-gather began, from Go's `2006-01-02 15:04:05.999 -0700 MST`. Its end would make
 /// every Lease that was collected early look expired.
-fn capture_time(text: &[u8]) -> Option<Timestamp> {
-    let mut words = str::from_utf8(text).ok()?.split_whitespace();
+fn capture_time(text: &str) -> Option<Timestamp> {
+    let mut words = text.split_whitespace();
     format!("{}T{}{}", words.next()?, words.next()?, words.next()?).parse().ok()
 }

@@ -51,15 +51,15 @@ impl Description {
         let (mut size, mut is_node) = (0, false);
         loop {
             let number = window.line_number();
-            let bytes = window.peek_line(limits::OBJECT_BYTES)?;
-            let length = bytes.len();
+            let whole = window.peek_line(limits::OBJECT_BYTES)?;
+            let length = whole.len();
             // Each line also costs the memory of a String.
             size += length + 32;
             if size > limits::OBJECT_BYTES {
                 return Err(Fault::Limit(Limit::ObjectSize).at(number));
             }
-            let margin = bytes.iter().take(indent).take_while(|byte| **byte == b' ').count();
-            let line = String::from_utf8_lossy(bytes[margin..].trim_ascii_end());
+            let margin = whole.bytes().take(indent).take_while(|byte| *byte == b' ').count();
+            let line = whole[margin..].trim_ascii_end();
             // A message of several lines goes on at the margin, where it can look like anything.
             let is_message = is_node
                 && sections.last().is_some_and(|(heading, _)| match heading.as_str() {
@@ -70,7 +70,7 @@ impl Description {
             let is_inner = is_message || line.is_empty() || line.starts_with([' ', '\t']);
             match (line.split_once(':'), sections.last_mut()) {
                 _ if length == 0 => break,
-                (_, Some((_, lines))) if is_inner => lines.push(line.into_owned()),
+                (_, Some((_, lines))) if is_inner => lines.push(line.to_owned()),
                 (Some(("Name", _)), Some(_)) => break,
                 (Some((heading, rest)), _) if is_heading(heading) => {
                     is_node |= heading == "Unschedulable";

@@ -2,14 +2,15 @@
 
 use std::io::{self, Read};
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{Decoder, UTF_8, UTF_16BE, UTF_16LE};
 
-const READ_AHEAD: usize = 1 << 20;
+const READ_AHEAD: u64 = 1 << 20;
 
 pub(super) struct Window<'a> {
-    source: Box<dyn Read + 'a>,
-    buffer: Vec<u8>,
+    source: &'a mut dyn Read,
+    decoder: Decoder,
+    buffer: String,
+    /// May fall inside a character, since the readers count bytes.
     start: usize,
     line: usize,
     is_complete: bool,
@@ -24,9 +25,8 @@ impl<'a> Window<'a> {
             [0, 1..=0x7f, 0, 1..=0x7f, ..] => UTF_16BE,
             _ => UTF_8,
         };
-        let source =
-            DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).build(source);
-        Window { source: Box::new(source), buffer: Vec::new(), start: 0, line: 1, is_complete: false }
+        let decoder = encoding.new_decoder();
+        Window { source, decoder, buffer: String::new(), start: 0, line: 1, is_complete: false }
     }
 
     pub fn line_number(&self) -> usize {
@@ -35,7 +35,7 @@ impl<'a> Window<'a> {
 
     /// What has been read and not consumed.
     pub fn rest(&self) -> &[u8] {
-        &self.buffer[self.start..]
+        &self.buffer.as_bytes()[self.start..]
     }
 
     /// Whether [`Window::rest`] reaches the end of the file.
@@ -45,14 +45,21 @@ impl<'a> Window<'a> {
 
     /// The next bytes: at least `wanted`, unless the file ends first.
     pub fn fill(&mut self, wanted: usize) -> io::Result<&[u8]> {
-        if self.rest().len() < wanted && !self.is_complete {
-            self.buffer.drain(..self.start);
-            self.start = 0;
-            let missing = (wanted - self.buffer.len()).max(READ_AHEAD);
-            self.is_complete =
-                self.source.by_ref().take(missing as u64).read_to_end(&mut self.buffer)? < missing;
+        while self.rest().len() < wanted && !self.is_complete {
+            self.start -= self.buffer.drain(..self.buffer.floor_char_boundary(self.start)).as_str().len();
+            let mut bytes = Vec::new();
+            self.is_complete = self.source.take(READ_AHEAD).read_to_end(&mut bytes)? < READ_AHEAD as usize;
+            self.buffer.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+            let _ = self.decoder.decode_to_string(&bytes, &mut self.buffer, self.is_complete);
         }
         Ok(self.rest())
+    }
+
+    /// The next `length` bytes as text, or as many as the file has.
+    pub fn peek(&mut self, length: usize) -> io::Result<&str> {
+        self.fill(length)?;
+        let [start, end] = [self.start, self.start + length].map(|at| self.buffer.ceil_char_boundary(at));
+        Ok(&self.buffer[start..end])
     }
 
     pub fn consume(&mut self, length: usize) {
@@ -61,7 +68,7 @@ impl<'a> Window<'a> {
     }
 
     /// The next line with its line break, or its first `longest` bytes. Empty at the end of the file.
-    pub fn peek_line(&mut self, longest: usize) -> io::Result<&[u8]> {
+    pub fn peek_line(&mut self, longest: usize) -> io::Result<&str> {
         let mut searched = 0;
         loop {
             let rest = self.fill(searched + 1)?;
@@ -74,7 +81,7 @@ impl<'a> Window<'a> {
                     continue;
                 }
             };
-            return Ok(&self.rest()[..length]);
+            return self.peek(length);
         }
     }
 

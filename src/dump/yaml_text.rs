@@ -49,30 +49,24 @@ impl<'a, 'w> Text<'a, 'w> {
         let number = self.window.line_number();
         let whole = self.window.peek_line(limits::OBJECT_BYTES)?;
         let length = whole.len();
-        let margin = whole.iter().take(self.indent).take_while(|byte| byte.is_ascii_whitespace()).count();
+        let margin = whole.bytes().take(self.indent).take_while(u8::is_ascii_whitespace).count();
+        let is_aligned = margin == self.indent || whole.trim_ascii().is_empty();
         let line = match &whole[margin..] {
             _ if whole.is_empty() => return Ok(false),
             _ if self.is_at_start => whole,
-            [] => b"\n",
-            _ if lines::is_diagnostic(whole) => b"\n",
-            line if (margin == self.indent || line.trim_ascii().is_empty()) && continues_document(line) => {
-                line
-            }
+            line if line.is_empty() || lines::is_diagnostic(whole.as_bytes()) => "\n",
+            line if is_aligned && continues_document(line.as_bytes()) => line,
             _ => return Ok(false),
         };
         self.progress.object_bytes.set(self.progress.object_bytes.get() + length);
         if self.progress.object_bytes.get() >= limits::OBJECT_BYTES {
             return Err(Fault::Limit(Limit::ObjectSize).at(number));
         }
-        self.line.clear();
-        self.line.push_str(&String::from_utf8_lossy(line));
-        if line.contains(&0) {
+        if line.contains('\0') {
             // The parser would take it for the end of the input.
             return Err(Fault::Syntax { format: "YAML", message: "a NUL byte".to_owned() }.at(number));
         }
-        if line.contains(&b'*') {
-            self.line = self.line.replace(REDACTED, REDACTED_STAND_IN);
-        }
+        self.line = line.replace(REDACTED, REDACTED_STAND_IN);
         (self.position, self.is_at_start) = (0, false);
         self.window.consume(length);
         Ok(true)
