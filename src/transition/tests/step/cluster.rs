@@ -12,7 +12,7 @@ use crate::testing::objects::{
 use crate::testing::{Cluster, NODE, now, take, the_node};
 use crate::transition::Skip;
 
-const REQUESTOR: &str = "nvidia.doca-driver-upgrade";
+pub(super) const REQUESTOR: &str = "nvidia.doca-driver-upgrade";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Other {

@@ -1,6 +1,7 @@
 //! `step` on generated upgrades.
 
 mod cluster;
+mod recorded;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
