@@ -17,9 +17,21 @@ fn pages() -> Vec<PathBuf> {
         .collect()
 }
 
+/// What follows a command that did not exit with 0.
+const ASK_FOR_THE_CODE: &str = "echo $?";
+
 /// Both streams, in the order in which a terminal shows them.
+fn run(command: &str) -> Output {
+    Sandbox::new().shell(&format!("{command} 2>&1")).run()
+}
+
+/// The command with its output, and its exit code unless that is 0.
 fn screen(command: &str) -> String {
-    Sandbox::new().shell(&format!("{command} 2>&1; true")).run().success().stdout
+    let output = run(command);
+    match output.exit.unwrap() {
+        0 => format!("$ {command}\n{}", output.stdout),
+        code => format!("$ {command}\n{}$ {ASK_FOR_THE_CODE}\n{code}\n", output.stdout),
+    }
 }
 
 /// The page with the true output in each `console` block, and in each block under a comment that
@@ -33,8 +45,8 @@ fn with_true_output(page: &str) -> String {
             let block: Vec<_> = lines.by_ref().take_while(|line| *line != "```").collect();
             let examples = block.iter().filter_map(|line| line.strip_prefix("$ "));
             let examples: Vec<_> =
-                examples.map(|command| format!("$ {command}\n{}", screen(command))).collect();
-            result += &source.map_or(examples.join("\n"), screen);
+                examples.filter(|command| *command != ASK_FOR_THE_CODE).map(screen).collect();
+            result += &source.map_or(examples.join("\n"), |command| run(command).success().stdout);
             result += "```\n";
         }
         source = line
@@ -171,11 +183,8 @@ fn screens_that_the_manual_does_not_show() {
         "states --driver gpu",
     ];
     let example = |arguments: &str| {
-        let command = format!(
-            "kubectl nodemaint {arguments}{}",
-            if arguments.contains("--demo") { "" } else { " --demo" }
-        );
-        format!("$ {command}\n{}", screen(&command))
+        let demo = if arguments.contains("--demo") { "" } else { " --demo" };
+        screen(&format!("kubectl nodemaint {arguments}{demo}"))
     };
     insta::assert_snapshot!(commands.map(example).join("\n"));
 }
