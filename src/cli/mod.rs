@@ -10,6 +10,7 @@ mod document;
 mod dump_warnings;
 mod failure;
 mod kubectl_flags;
+mod recheck;
 #[cfg(test)]
 mod reference;
 mod session;

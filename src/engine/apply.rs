@@ -1,15 +1,10 @@
 //! Sends one write, finds out what became of it, and records it in the journal and as an Event.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
-
 use futures::stream::{self, StreamExt};
-use jiff::Timestamp;
-use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
 
+use super::flag::Flag;
 use super::job::{Job, UnconfirmedWrite};
-use super::{Engine, Journal, JournalError, Options, Outcome, failure};
+use super::{Deadline, Engine, Options, Outcome, TimedOut, failure, within};
 use crate::cluster::{Cluster, ClusterError, Written};
 use crate::plan::{Action, Write};
 use crate::snapshot::Query;
@@ -28,7 +23,9 @@ pub(super) enum WriteResult {
     /// The answer never came, and the object cannot be read.
     Unknown(String),
     Error(ClusterError),
-    /// It was not sent, since the user has asked to stop.
+    /// The answer did not come within `--timeout`.
+    TimedOut(TimedOut),
+    /// It was not sent, or not sent again, since the command is to stop.
     Withheld,
 }
 
@@ -38,19 +35,33 @@ async fn has_landed(cluster: &Cluster, write: &Write) -> Option<bool> {
     listing.gap.is_none().then(|| write.shows_in(listing.objects.first()))
 }
 
+async fn write_and_check(cluster: &Cluster, write: &Write, stop: &Flag) -> WriteResult {
+    match cluster.write_unless(write, false, stop.raised()).await {
+        Ok(Ok(Written::Applied)) => WriteResult::Applied,
+        Ok(Ok(Written::Conflict)) => WriteResult::Conflict,
+        Ok(Ok(Written::Blocked(why))) => WriteResult::Blocked(why),
+        Ok(Ok(Written::Uncertain(why))) => match has_landed(cluster, write).await {
+            Some(true) => WriteResult::Applied,
+            Some(false) => WriteResult::Lost(why),
+            None => WriteResult::Unknown(why),
+        },
+        Ok(Err(())) => WriteResult::Withheld,
+        Err(error) => WriteResult::Error(error),
+    }
+}
+
 impl Engine<'_> {
-    pub(super) async fn send(&self, cluster: &Cluster, job: &Job, write: &Write) -> WriteResult {
-        let result = match cluster.write(write, false).await {
-            Ok(Written::Applied) => WriteResult::Applied,
-            Ok(Written::Conflict) => WriteResult::Conflict,
-            Ok(Written::Blocked(why)) => WriteResult::Blocked(why),
-            Ok(Written::Uncertain(why)) => match has_landed(cluster, write).await {
-                Some(true) => WriteResult::Applied,
-                Some(false) => WriteResult::Lost(why),
-                None => WriteResult::Unknown(why),
-            },
-            Err(error) => WriteResult::Error(error),
-        };
+    pub(super) async fn send(
+        &self,
+        cluster: &Cluster,
+        job: &Job,
+        write: &Write,
+        stop: &Flag,
+        deadline: Option<Deadline>,
+    ) -> WriteResult {
+        let result = within(deadline, write_and_check(cluster, write, stop))
+            .await
+            .unwrap_or_else(WriteResult::TimedOut);
         if matches!(result, WriteResult::Applied) {
             self.record(cluster, job, write);
         }
@@ -62,7 +73,11 @@ impl Engine<'_> {
         let before = job.outcome.writes.len();
         let mut at = 0;
         while let Some(unconfirmed) = job.unconfirmed_writes.get(at) {
-            match has_landed(cluster, &unconfirmed.write).await {
+            match within(job.deadline(self.options.timeout), has_landed(cluster, &unconfirmed.write))
+                .await
+                .ok()
+                .flatten()
+            {
                 Some(true) => {
                     let UnconfirmedWrite { write, then } = job.unconfirmed_writes.remove(at);
                     self.record(cluster, job, &write);
@@ -86,7 +101,7 @@ impl Engine<'_> {
         }
         let entry = JournalEntry {
             id: 0,
-            time: Timestamp::now(),
+            time: cluster.now(),
             user: self.options.user.clone(),
             command: self.options.command.clone(),
             subject: job.outcome.subject.clone(),
@@ -95,65 +110,12 @@ impl Engine<'_> {
             writes: vec![write.clone()],
         };
         if let Err(error) = self.recorder.journal(entry) {
-            self.warn_once(&format!("{error}; history and undo will not know of this change"));
+            self.warn_of_the_journal(&error);
         }
         let Options { user, command, .. } = &self.options;
         let changes: Vec<_> = write.lines().iter().map(|(what, why)| format!("{what} ({why})")).collect();
         let message = format!("{user} ran kubectl nodemaint {command}: {}", changes.join("; "));
         self.recorder.announce(cluster, write, command, message);
-    }
-}
-
-/// Neither the journal nor an Event may hold up or fail a change.
-pub(super) struct Recorder {
-    journal: Option<Result<Journal, JournalError>>,
-    pub entry: Cell<Option<u64>>,
-    /// No undo can take the entry back.
-    pub is_final: Cell<bool>,
-    events: RefCell<JoinSet<Result<(), ClusterError>>>,
-    room: Rc<Semaphore>,
-}
-
-impl Recorder {
-    pub fn new(server: Option<&str>) -> Self {
-        let room = Rc::new(Semaphore::new(PARALLEL_WRITES));
-        Recorder {
-            journal: server.map(Journal::of),
-            entry: Cell::default(),
-            is_final: Cell::default(),
-            events: RefCell::default(),
-            room,
-        }
-    }
-
-    fn journal(&self, entry: JournalEntry) -> Result<(), JournalError> {
-        self.is_final.set(self.is_final.get() || entry.finality().is_some());
-        let Some(journal) = &self.journal else { return Ok(()) };
-        self.entry.set(Some(journal.as_ref().map_err(Clone::clone)?.append(self.entry.get(), entry)?));
-        Ok(())
-    }
-
-    fn announce(&self, cluster: &Cluster, write: &Write, command: &str, message: String) {
-        let capitalized =
-            |word: &str| word.get(..1).unwrap_or_default().to_uppercase() + word.get(1..).unwrap_or_default();
-        let reason: String =
-            std::iter::once("nodemaint").chain(command.split(' ')).map(capitalized).collect();
-        let (cluster, write, room) = (cluster.clone(), write.clone(), Rc::clone(&self.room));
-        self.events.borrow_mut().spawn_local(async move {
-            let _permit = room.acquire().await;
-            cluster.post_event(&write.object, &write.uid, &reason, &message).await
-        });
-    }
-
-    /// Waits for the Events. After one that failed, the rest are not waited for.
-    pub async fn finish(&self) -> Option<ClusterError> {
-        let mut events = self.events.take();
-        while let Some(posted) = events.join_next().await {
-            if let Ok(Err(error)) = posted {
-                return Some(error);
-            }
-        }
-        None
     }
 }
 

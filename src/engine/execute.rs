@@ -1,5 +1,6 @@
 //! Runs confirmed operations side by side: read, let each plan, apply, and read back.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -14,17 +15,23 @@ use crate::cluster::Cluster;
 use crate::plan::{Plan, Write};
 use crate::snapshot::ObjectRef;
 use crate::transition::{Blocker, Ending, Next, Operation, Report, Turn};
-use crate::words::{some_of, span};
+use crate::words::some_of;
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
-const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
+const QUICK_POLL: Duration = Duration::from_secs(1);
+/// How long a [`Report::watch`] lasts. A controller finishes the pass that it has begun within a second or two.
+const WATCH: Duration = Duration::from_secs(5);
 
 /// The plans that are applied side by side, between two reads.
 #[derive(Default)]
 struct Round {
     moves: Vec<Move>,
     objects: BTreeSet<ObjectRef>,
+    /// Objects of one kind that are to be changed, but that were not read before their evidence.
+    read_too_late: BTreeSet<ObjectRef>,
+    /// The first plan that goes beyond what was confirmed, with the index of its job.
+    unconfirmed: Option<(usize, Plan)>,
 }
 
 struct Move {
@@ -40,6 +47,15 @@ impl Round {
         let shares_an_object = plan.writes.iter().any(|write| self.objects.contains(&write.object));
         let shares_a_limit = plan.alone && self.moves.iter().any(|other| other.plan.alone);
         !shares_an_object && !shares_a_limit
+    }
+
+    /// Objects of two kinds may each be evidence for the other, so the second kind gets a later round.
+    fn put_off(&mut self, plan: &Plan) {
+        for Write { object, .. } in &plan.writes {
+            if self.read_too_late.first().is_none_or(|first| first.kind == object.kind) {
+                self.read_too_late.insert(object.clone());
+            }
+        }
     }
 }
 
@@ -70,6 +86,8 @@ impl Execution<'_> {
     async fn run(&mut self, mut reader: Reader) {
         let mut has_written = false;
         while self.running().next().is_some() {
+            let (started, timeout) = (Instant::now(), self.engine.options.timeout);
+            reader.deadline = self.running().filter_map(|job| job.deadline(timeout)).min();
             // What was just written is always read back, so that a repair is not cut off.
             let turns = tokio::select! {
                 biased;
@@ -82,9 +100,13 @@ impl Execution<'_> {
                     return self.running().for_each(|job| job.give_up("interrupted"));
                 }
                 Err(ReadError::Cluster(error)) => return self.running().for_each(|job| job.fail(&error)),
+                Err(ReadError::TimedOut(_)) => {
+                    self.wait_for_the_server("the API server does not answer", started);
+                    reader.refresh();
+                    continue;
+                }
                 Err(ReadError::Outage(why)) => {
-                    self.engine.warn_once(&format!("{why}; trying again"));
-                    self.check_the_clocks();
+                    self.wait_for_the_server(&format!("{why}; trying again"), started);
                     has_written = false;
                     reader.recover().await;
                     continue;
@@ -97,13 +119,22 @@ impl Execution<'_> {
                 continue;
             }
             let mut round = Round::default();
-            turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, &mut round));
+            turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, &reader, &mut round));
             let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
             gaps.iter().for_each(|warning| self.engine.warn_once(warning));
-            has_written = !round.moves.is_empty();
-            if has_written {
-                self.apply(round).await;
+
+            let has_a_repair = round.moves.iter().any(|next| next.plan.implied);
+            if let Some((at, plan)) = round.unconfirmed.filter(|_| !has_a_repair) {
+                // The answer may take minutes, so every plan of this round is made again.
+                self.ask_again(at, &plan);
+            } else if !round.moves.is_empty() {
+                self.apply(round.moves).await;
+                has_written = true;
+            } else if !round.read_too_late.is_empty() {
+                reader.keep_only(&round.read_too_late);
+                continue;
             } else if let Some(patience) = self.patience() {
+                has_written = false;
                 tokio::select! {
                     _ = reader.changed(patience) => {}
                     () = self.stop.raised() => {}
@@ -118,37 +149,51 @@ impl Execution<'_> {
     }
 
     /// Ends the job, lets it wait, or puts its plan into the round.
-    fn sort_turn(&mut self, at: usize, turn: Turn, round: &mut Round) {
+    fn sort_turn(&mut self, at: usize, turn: Turn, reader: &Reader, round: &mut Round) {
         turn.warnings.iter().for_each(|warning| self.engine.warn_once(warning));
         self.jobs[at].outcome.warned_gaps.extend(turn.warned_gaps);
         let plan = match turn.next {
             Next::Apply(plan) => plan,
             Next::Read(_) => return,
-            Next::End(ending, report) => return self.jobs[at].end(ending, report),
+            Next::End(ending, report) => return self.end_or_watch(at, ending, report, turn.then),
             Next::Wait(report) => return self.wait(at, report, turn.then),
         };
-        if self.is_called_off(&plan) {
+        if self.stop.is_raised() && !plan.implied {
             return self.jobs[at].give_up("interrupted");
         }
-        // Nodes are emptied one at a time, as kubectl does.
-        let is_another_drain = |(other, job): (usize, &Job)| other != at && job.is_evicting && !job.is_over;
-        if !round.has_room_for(&plan) || (plan.evicts && self.jobs.iter().enumerate().any(is_another_drain)) {
+        if !round.has_room_for(&plan) || (plan.evicts && self.waits_for_another_drain(at)) {
             return;
         }
-        if self.is_confirmed(at, &plan) {
-            let job = &mut self.jobs[at];
-            if job.outcome.writes.is_empty() {
-                job.holders = turn.holders;
-            }
-            job.is_evicting |= plan.evicts;
-            round.objects.extend(plan.writes.iter().map(|write| write.object.clone()));
-            round.moves.push(Move { job: at, plan, then: turn.then });
+        if !plan.writes.iter().all(|write| reader.was_read_first(&write.object)) {
+            return round.put_off(&plan);
         }
+        let job = &mut self.jobs[at];
+        if !(plan.implied || plan.on_route || self.answer == Consent::Always || job.is_confirmed(&plan)) {
+            round.unconfirmed.get_or_insert((at, plan));
+            return;
+        }
+        if job.outcome.writes.is_empty() {
+            job.holders = turn.holders;
+        }
+        job.is_evicting |= plan.evicts;
+        round.objects.extend(plan.writes.iter().map(|write| write.object.clone()));
+        round.moves.push(Move { job: at, plan, then: turn.then });
     }
 
-    /// A repair of what was just written goes ahead even then.
-    fn is_called_off(&self, plan: &Plan) -> bool {
-        self.stop.is_raised() && !plan.implied
+    fn waits_for_another_drain(&self, at: usize) -> bool {
+        let is_another_drain = |(other, job): (usize, &Job)| other != at && job.is_evicting && !job.is_over;
+        self.jobs[at].operation.empties_one_node_at_a_time()
+            && self.jobs.iter().enumerate().any(is_another_drain)
+    }
+
+    fn end_or_watch(&mut self, at: usize, ending: Ending, report: Report, then: Operation) {
+        let job = &mut self.jobs[at];
+        match report.watch {
+            Some(why) if job.watching_since.get_or_insert_with(Instant::now).elapsed() < WATCH => {
+                self.wait(at, Report::new(why), then);
+            }
+            _ => job.end(ending, report),
+        }
     }
 
     fn wait(&mut self, at: usize, report: Report, then: Operation) {
@@ -161,52 +206,62 @@ impl Execution<'_> {
         (job.operation, job.outcome.report) = (then, report);
         job.refused_evictions.clear();
         job.waiting_since.get_or_insert_with(Instant::now);
-        check_the_clock(job, self.engine.options.timeout);
+        job.check_the_clock(self.engine.options.timeout);
+    }
+
+    /// A read that began at `since` has failed. That time counts as waiting, for every job.
+    fn wait_for_the_server(&mut self, warning: &str, since: Instant) {
+        self.engine.warn_once(warning);
+        let timeout = self.engine.options.timeout;
+        for job in self.running() {
+            job.waiting_since.get_or_insert(since);
+            job.check_the_clock(timeout);
+        }
     }
 
     /// Never applies more than was confirmed: a plan that has grown is shown, and asked about again.
-    fn is_confirmed(&mut self, at: usize, plan: &Plan) -> bool {
+    fn ask_again(&mut self, at: usize, plan: &Plan) {
         let (job, ui) = (&mut self.jobs[at], self.engine.ui);
-        if plan.implied || !job.adopt(plan) || plan.on_route || self.answer == Consent::Always {
-            return true;
-        }
         let writes = plan.writes.iter().map(|write| (write.clone(), WriteStatus::Planned)).collect();
         let preview = Outcome { writes, ..Outcome::new(&job.outcome.subject) };
         ui.progress(&format!("{} has changed since the plan was made.", preview.subject));
         ui.show(&[&preview], false);
         if matches!(ui.confirm(&[&preview]), Consent::Yes | Consent::Always) {
-            return true;
+            return job.confirm(plan);
         }
         let message = format!("the new plan for {} was not confirmed", preview.subject);
         job.end(Ending::Refused, Report::new(message));
-        false
-    }
-
-    fn check_the_clocks(&mut self) {
-        let timeout = self.engine.options.timeout;
-        self.running().for_each(|job| check_the_clock(job, timeout));
     }
 
     /// How long to sleep at most. `None` if no job waits.
     fn patience(&self) -> Option<Duration> {
         let patience = |job: &Job| {
-            let poll = if job.is_evicting { POLL_WHILE_EVICTING } else { POLL };
-            deadline(job, self.engine.options.timeout)
-                .map_or(poll, |deadline| poll.min(deadline.saturating_duration_since(Instant::now())))
+            let poll = if job.is_evicting || job.watching_since.is_some() { QUICK_POLL } else { POLL };
+            job.deadline(self.engine.options.timeout).map_or(poll, |deadline| poll.min(deadline.left()))
         };
         self.jobs.iter().filter(|job| !job.is_over && job.waiting_since.is_some()).map(patience).min()
     }
 
-    async fn apply(&mut self, round: Round) {
-        let send = async |(next, write): (&Move, &Write)| match self.is_called_off(&next.plan) {
-            true => WriteResult::Withheld,
-            false => self.engine.send(self.cluster, &self.jobs[next.job], write).await,
+    async fn apply(&mut self, moves: Vec<Move>) {
+        let has_timed_out = Cell::new(false);
+        let send = async |(next, write): (&Move, &Write)| {
+            let job = &self.jobs[next.job];
+            // Neither Ctrl-C nor the clock stops a repair of what we have written.
+            if next.plan.implied {
+                return self.engine.send(self.cluster, job, write, &Flag::default(), None).await;
+            }
+            if has_timed_out.get() {
+                return WriteResult::Withheld;
+            }
+            let deadline = job.deadline(self.engine.options.timeout);
+            let result = self.engine.send(self.cluster, job, write, self.stop, deadline).await;
+            has_timed_out.set(has_timed_out.get() || matches!(result, WriteResult::TimedOut(_)));
+            result
         };
-        let writes =
-            round.moves.iter().flat_map(|next| next.plan.writes.iter().map(move |write| (next, write)));
+        let writes = moves.iter().flat_map(|next| next.plan.writes.iter().map(move |write| (next, write)));
         let results: Vec<_> = stream::iter(writes).map(send).buffered(PARALLEL_WRITES).collect().await;
         let (mut results, mut backoff) = (results.into_iter(), Duration::ZERO);
-        for Move { job, plan, then } in round.moves {
+        for Move { job, plan, then } in moves {
             let own = results.by_ref().take(plan.writes.len()).collect();
             self.jobs[job].note_results(plan, own, then);
             backoff = backoff.max(self.jobs[job].backoff());
@@ -221,17 +276,6 @@ impl Execution<'_> {
         let collected: Vec<bool> =
             stream::iter(collections).buffer_unordered(PARALLEL_WRITES).collect().await;
         collected.contains(&true)
-    }
-}
-
-fn deadline(job: &Job, timeout: Option<Duration>) -> Option<Instant> {
-    job.waiting_since?.checked_add(timeout.filter(|_| job.operation.can_time_out())?)
-}
-
-fn check_the_clock(job: &mut Job, timeout: Option<Duration>) {
-    if deadline(job, timeout).is_some_and(|deadline| Instant::now() >= deadline) {
-        let timeout = timeout.and_then(|timeout| timeout.try_into().ok()).unwrap_or_default();
-        job.give_up(&format!("timed out after {}", span(timeout)));
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::apply::WriteResult;
-use super::{Outcome, WriteStatus, failure};
+use super::{Deadline, Outcome, WriteStatus, failure};
 use crate::cluster::ClusterError;
 use crate::plan::{ChangeKey, Hint, Plan, Write};
 use crate::snapshot::ObjectRef;
@@ -16,6 +16,7 @@ use crate::transition::{Ending, Intent, Operation, RefusedEviction, Report};
 const MOST_CONFLICTS: u32 = 60;
 /// Plans in a row of which a write was lost.
 const MOST_FAULTS: u32 = 4;
+const RUN_AGAIN: &str = "run the same command again; it goes on from what is there";
 
 pub(super) struct Job {
     pub operation: Operation,
@@ -26,6 +27,8 @@ pub(super) struct Job {
     pub refused_evictions: Vec<RefusedEviction>,
     pub unconfirmed_writes: Vec<UnconfirmedWrite>,
     pub waiting_since: Option<Instant>,
+    /// When the operation first ended with a [`Report::watch`].
+    pub watching_since: Option<Instant>,
     pub is_evicting: bool,
     pub is_over: bool,
     /// The writes that the user was shown.
@@ -53,6 +56,7 @@ impl Job {
             refused_evictions: Vec::new(),
             unconfirmed_writes: Vec::new(),
             waiting_since: None,
+            watching_since: None,
             is_evicting: false,
             is_over: false,
             confirmed: shown.iter().flat_map(Write::keys).collect(),
@@ -62,11 +66,24 @@ impl Job {
         }
     }
 
-    /// Counts `plan` as confirmed from now on. True if that adds a change.
-    pub fn adopt(&mut self, plan: &Plan) -> bool {
-        let before = self.confirmed.len();
+    pub fn is_confirmed(&self, plan: &Plan) -> bool {
+        plan.writes.iter().flat_map(Write::keys).all(|key| self.confirmed.contains(&key))
+    }
+
+    pub fn confirm(&mut self, plan: &Plan) {
         self.confirmed.extend(plan.writes.iter().flat_map(Write::keys));
-        self.confirmed.len() > before
+    }
+
+    /// A job that has not waited yet has all of `timeout` left.
+    pub fn deadline(&self, timeout: Option<Duration>) -> Option<Deadline> {
+        let since = self.waiting_since.unwrap_or_else(Instant::now);
+        Deadline::after(since, timeout.filter(|_| self.operation.can_time_out()))
+    }
+
+    pub fn check_the_clock(&mut self, timeout: Option<Duration>) {
+        if let Some(Err(timed_out)) = self.deadline(timeout).map(Deadline::check) {
+            self.give_up(&timed_out.to_string());
+        }
     }
 
     pub fn end(&mut self, ending: Ending, report: Report) {
@@ -91,8 +108,7 @@ impl Job {
     }
 
     fn fail_for_now(&mut self, message: String) {
-        let again = Hint::advice("run the same command again; it goes on from what is there");
-        self.end(Ending::Failed, Report::new(message).hint(again));
+        self.end(Ending::Failed, Report::new(message).hint(Hint::advice(RUN_AGAIN)));
     }
 
     fn list_as_not_applied(&mut self, writes: Vec<Write>) {
@@ -112,13 +128,18 @@ impl Job {
         let mut not_applied = Vec::new();
         self.refused_evictions.clear();
         for (write, result) in plan.writes.into_iter().zip(results) {
-            if !matches!(result, WriteResult::Applied | WriteResult::Unknown(_)) {
+            if !matches!(result, WriteResult::Applied | WriteResult::Unknown(_) | WriteResult::TimedOut(_)) {
                 not_applied.push(write.clone());
             }
             match result {
                 WriteResult::Applied => self.note_applied(write),
                 WriteResult::Unknown(why) => {
                     self.fail_for_now(format!("no answer came for a change to {}: {why}", write.object));
+                    self.outcome.writes.push((write, WriteStatus::Unknown));
+                }
+                WriteResult::TimedOut(timed_out) => {
+                    let message = format!("{timed_out}: no answer came for a change to {}", write.object);
+                    self.end(Ending::Waiting, Report::new(message).hint(Hint::advice(RUN_AGAIN)));
                     self.outcome.writes.push((write, WriteStatus::Unknown));
                 }
                 WriteResult::Withheld => {}

@@ -18,6 +18,8 @@ const VERSION: u32 = 1;
 pub(crate) enum JournalError {
     #[error("there is no place for the journal: set XDG_STATE_HOME or HOME")]
     NoHome,
+    #[error("another process keeps the journal {} locked", .0.display())]
+    Locked(PathBuf),
     #[error("cannot {verb} the journal {}: {why}", .path.display())]
     Io { verb: &'static str, path: PathBuf, why: String },
 }
@@ -64,10 +66,13 @@ impl Journal {
     }
 
     fn error(&self, verb: &'static str) -> impl Fn(io::Error) -> JournalError {
-        move |error| JournalError::Io { verb, path: self.path.clone(), why: error.to_string() }
+        move |error| match error.kind() {
+            io::ErrorKind::WouldBlock => JournalError::Locked(self.path.clone()),
+            _ => JournalError::Io { verb, path: self.path.clone(), why: error.to_string() },
+        }
     }
 
-    /// Adds to entry `id`, or starts a new one. Returns the entry's id.
+    /// Adds to entry `id`, or starts a new one. Returns the entry's id. It does not wait for the lock.
     pub fn append(&self, id: Option<u64>, entry: JournalEntry) -> Result<u64, JournalError> {
         self.try_append(id, entry).map_err(self.error("write"))
     }
@@ -77,7 +82,7 @@ impl Journal {
             fs::create_dir_all(folder)?;
         }
         let mut file = File::options().read(true).append(true).create(true).open(&self.path)?;
-        file.lock()?;
+        file.try_lock()?;
         if id.is_some() && file.metadata()?.len() > 0 {
             file.seek(SeekFrom::End(-1))?;
         }

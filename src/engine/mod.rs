@@ -8,8 +8,11 @@ mod flag;
 mod job;
 mod journal;
 mod reader;
+mod recheck;
+mod recorder;
 mod runbook;
 mod signals;
+mod timeout;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -18,13 +21,13 @@ use std::time::Duration;
 pub(crate) use journal::{Journal, JournalError};
 pub(crate) use reader::{ReadError, Reader, Source};
 pub(crate) use runbook::Runbook;
+pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError};
 use crate::plan::Hint;
-use crate::transition::{Ending, Operation, Report};
-pub(crate) use crate::transition::{Outcome, WriteStatus};
-use apply::Recorder;
+use crate::transition::{Ending, Operation, Outcome, Report, WriteStatus};
 use job::Job;
+use recorder::Recorder;
 use signals::Signals;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -120,6 +123,7 @@ impl<'u> Engine<'u> {
         reader: &mut Reader,
         apart: bool,
     ) -> Result<Vec<Outcome>, ReadError> {
+        reader.deadline = Deadline::from_now(self.options.timeout);
         loop {
             let (mut previews, mut unread) = (Vec::new(), BTreeSet::new());
             let mut copy = reader.snapshot().clone();
@@ -171,11 +175,18 @@ impl<'u> Engine<'u> {
     }
 
     async fn conclude(&self, outcomes: Vec<Outcome>) -> Summary {
-        if let Some(error) = self.recorder.finish().await {
+        if let Err(error) = self.recorder.finish_journal().await {
+            self.warn_of_the_journal(&error);
+        }
+        if let Err(error) = self.recorder.finish_events().await {
             self.warn_once(&format!("no Event tells colleagues of the change: {error}"));
         }
         let (entry, can_be_undone) = (self.recorder.entry.get(), !self.recorder.is_final.get());
         Summary { outcomes, declined: None, entry, can_be_undone }
+    }
+
+    fn warn_of_the_journal(&self, error: &JournalError) {
+        self.warn_once(&format!("{error}; history and undo will not know of this change"));
     }
 
     fn warn_once(&self, warning: &str) {

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
-use jiff::Timestamp;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::batch::{PARALLEL_READS, batch};
+use super::{Deadline, TimedOut, within};
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
-use crate::snapshot::{Gap, Kind, Object, Query, Snapshot, View};
+use crate::snapshot::{Gap, Kind, Object, ObjectRef, Query, Snapshot, View};
 
 /// Anything beyond this, and every other kind, is noticed by reading again.
 const MOST_WATCHES: usize = 32;
@@ -39,6 +39,8 @@ pub(crate) enum ReadError {
     /// A failure after waiting has begun, which may pass: try again shortly.
     #[error("{0}")]
     Outage(String),
+    #[error("{0}: the API server does not answer")]
+    TimedOut(#[from] TimedOut),
     #[error("interrupted")]
     Interrupted,
 }
@@ -48,6 +50,9 @@ pub(crate) struct Reader {
     snapshot: Snapshot,
     /// `now` is set by the first read, so that a Lease is not judged long after it was seen.
     is_dated: bool,
+    /// What was read before all else since the last refresh. Empty if that was of several kinds.
+    read_first: Option<BTreeSet<Query>>,
+    pub deadline: Option<Deadline>,
     versions: BTreeMap<Query, String>,
     watched: BTreeSet<Query>,
     watches: SelectAll<LocalBoxStream<'static, WatchEvent>>,
@@ -61,13 +66,15 @@ pub(crate) struct Reader {
 impl Reader {
     pub fn new(source: &Source) -> Self {
         let snapshot = match source {
-            Source::Live(_) => Snapshot::new(Timestamp::now()),
+            Source::Live(cluster) => Snapshot::new(cluster.now()),
             Source::Dump(snapshot) => snapshot.clone(),
         };
         Reader {
             cluster: source.cluster().cloned(),
             snapshot,
             is_dated: false,
+            read_first: None,
+            deadline: None,
             versions: BTreeMap::new(),
             watched: BTreeSet::new(),
             watches: SelectAll::new(),
@@ -105,9 +112,15 @@ impl Reader {
         };
         let (cluster, started) = (&cluster, Instant::now());
         let read = |query: Query| async move { (cluster.read(&query).await, query) };
-        let mut answers = stream::iter(batch(queries)).map(read).buffer_unordered(PARALLEL_READS);
+        let queries = batch(queries);
+        if self.read_first.is_none() {
+            let is_one_kind =
+                queries.first().map(|query| query.kind) == queries.last().map(|query| query.kind);
+            self.read_first = Some(if is_one_kind { queries.clone() } else { BTreeSet::new() });
+        }
+        let mut answers = stream::iter(queries).map(read).buffer_unordered(PARALLEL_READS);
         let mut answered = BTreeMap::new();
-        while let Some((listing, query)) = answers.next().await {
+        while let Some((listing, query)) = within(self.deadline, answers.next()).await? {
             let listing = match listing {
                 Ok(listing) => listing,
                 Err(error) if self.accepted_gaps.is_some() && (error.is_transient() || self.may_retry()) => {
@@ -130,10 +143,45 @@ impl Reader {
         // In an order of their own, so that a saved snapshot does not depend on which answer came first.
         answered.into_iter().for_each(|(query, gap)| self.snapshot.record(query, gap));
         if !std::mem::replace(&mut self.is_dated, true) {
-            self.snapshot.now = Timestamp::now();
+            self.snapshot.now = cluster.now();
         }
         self.cost += started.elapsed();
         Ok(())
+    }
+
+    /// Replaces what is known of `queries`. Where a read fails, the earlier answer stays.
+    pub(super) async fn fetch_again(&mut self, queries: BTreeSet<Query>) {
+        let Some(cluster) = &self.cluster else { return };
+        let started = Instant::now();
+        let read = |query: Query| async move { (cluster.read(&query).await, query) };
+        let mut answers = stream::iter(batch(queries)).map(read).buffer_unordered(PARALLEL_READS);
+        while let Some((listing, query)) = answers.next().await {
+            let Some(listing) = listing.ok().filter(|listing| listing.gap.is_none()) else { continue };
+            let mut gone: BTreeSet<_> =
+                self.snapshot.matching(&query).iter().map(|known| known.meta().reference()).collect();
+            for object in listing.objects {
+                gone.remove(&object.meta().reference());
+                self.snapshot.put(object);
+            }
+            gone.iter().for_each(|object| self.snapshot.remove(object));
+        }
+        self.cost += started.elapsed();
+    }
+
+    /// Whether every other kind was read after `object`. Only then does its version guard the evidence.
+    pub(super) fn was_read_first(&self, object: &ObjectRef) -> bool {
+        let Some(first) = &self.read_first else { return false };
+        let is_listed = |object| first.iter().any(|query| query.matches(object));
+        first.contains(&Query::object(object)) || self.snapshot.get(object).is_none_or(is_listed)
+    }
+
+    /// Forgets all but `objects`, so that the next decision reads its evidence after them.
+    pub(super) fn keep_only(&mut self, objects: &BTreeSet<ObjectRef>) {
+        let kept: Vec<Object> =
+            objects.iter().filter_map(|object| self.snapshot.get(object)).cloned().collect();
+        self.refresh();
+        kept.into_iter().for_each(|object| self.snapshot.add(object));
+        self.read_first = Some(objects.iter().map(Query::object).collect());
     }
 
     fn may_retry(&mut self) -> bool {
@@ -144,13 +192,14 @@ impl Reader {
     /// Forgets everything, so that the next decision reads afresh.
     pub fn refresh(&mut self) {
         self.forget(|_| true);
+        self.read_first = None;
     }
 
     fn forget(&mut self, stale: impl Fn(Kind) -> bool) {
-        if self.cluster.is_some() {
+        if let Some(cluster) = &self.cluster {
             Kind::ALL.iter().filter(|kind| stale(**kind)).for_each(|kind| self.snapshot.forget(*kind));
             self.versions.retain(|query, _| !stale(query.kind));
-            (self.snapshot.now, self.is_dated, self.cost) = (Timestamp::now(), false, Duration::ZERO);
+            (self.snapshot.now, self.is_dated, self.cost) = (cluster.now(), false, Duration::ZERO);
         }
     }
 
@@ -176,7 +225,8 @@ impl Reader {
         let is_whole = self.open_watches();
         let started = Instant::now();
         // A slow server is read from for at most a fifth of the time.
-        let earliest = started + (self.cost * 4).min(Duration::from_secs(30));
+        let longest_rest = self.deadline.map_or(Duration::MAX, Deadline::left).min(Duration::from_secs(30));
+        let earliest = started + (self.cost * 4).min(longest_rest);
         let mut deadline = (started + patience).max(earliest);
         loop {
             let event = if self.watches.is_empty() {

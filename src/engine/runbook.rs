@@ -9,9 +9,9 @@ use futures::stream::{self, StreamExt};
 
 use super::flag::Flag;
 use super::job::Job;
-use super::{Consent, Engine, Outcome, ReadError, Reader, Summary};
+use super::{Consent, Deadline, Engine, Outcome, ReadError, Reader, Summary, failure};
 use crate::cluster::Cluster;
-use crate::transition::{Ending, Intent, Operation, RunSteps, not_begun};
+use crate::transition::{Ending, Intent, Operation, Report, RunSteps, not_begun};
 use crate::words::quote;
 
 pub(crate) struct Runbook {
@@ -52,7 +52,14 @@ impl Engine<'_> {
             {
                 return outcome.end(Ending::Waiting, report);
             }
-            self.run_node(outcome, cluster, steps, book).await;
+            let mut reader = Reader::new(&self.source);
+            reader.deadline = Deadline::from_now(self.options.timeout);
+            match reader.ask(|view| steps.remaining(view)).await {
+                Ok(Some(steps)) => self.run_node(outcome, cluster, &steps, book).await,
+                Ok(None) => outcome.end(Ending::Done, Report::new("has the done label already")),
+                Err(ReadError::Cluster(error)) => outcome.end(Ending::Failed, failure(&error)),
+                Err(error) => outcome.end(Ending::Waiting, Report::new(error.to_string())),
+            }
             failures.set(failures.get() + usize::from(outcome.ending != Ending::Done));
         };
         let nodes = stream::iter(book.nodes.iter().zip(&mut outcomes));

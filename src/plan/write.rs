@@ -154,3 +154,30 @@ impl Write {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn annotation(from: Option<&str>, to: Option<&str>) -> ChangeKey {
+        Edit::Annotation { key: "k".to_owned(), from: from.map(Into::into), to: to.map(Into::into) }.key()
+    }
+
+    fn requestors(from: &[&str], to: &[&str]) -> ChangeKey {
+        let owned = |ids: &[&str]| ids.iter().map(ToString::to_string).collect();
+        Edit::Requestors { from: owned(from), to: owned(to) }.key()
+    }
+
+    #[test]
+    fn consent_outlasts_the_changes_of_others_and_covers_no_other_value() {
+        assert_eq!(annotation(None, Some("true")), annotation(Some("false"), Some("true")));
+        assert_ne!(annotation(None, Some("true")), annotation(None, Some("false")));
+        assert_ne!(annotation(Some("x"), Some("true")), annotation(Some("x"), None));
+        assert_eq!(
+            annotation(Some(r#"{"a":1}"#), None),
+            annotation(Some(r#"{"a":1,"b":1}"#), Some(r#"{"b":1}"#))
+        );
+        assert_eq!(requestors(&["us"], &[]), requestors(&["them", "us"], &["them"]));
+        assert_ne!(requestors(&["us"], &[]), requestors(&["them", "us"], &[]));
+    }
+}

@@ -2,6 +2,7 @@
 //! field names are the interface for scripts.
 
 mod change;
+mod doubt;
 mod explanation;
 mod finding;
 mod requestor;

@@ -9,22 +9,27 @@ use crate::plan::Hint;
 use crate::rules::drain::{Filters, Sorted, budget_block};
 use crate::rules::placement::is_last_schedulable;
 use crate::snapshot::{Node, ObjectRef, Pod};
-use crate::words::{agree, count};
+use crate::words::{agree, count, some_of};
+
+/// A pod that tolerates the cordon may come back for ever, so new pods are removed only this often.
+const MOST_LISTS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Drain {
     pub(super) take: Take,
     filters: Filters,
     removal: Removal,
-    /// Listed once under the cordon, as kubectl does: a pod that tolerates it may come back for ever.
-    pods: Option<BTreeSet<String>>,
+    /// The pods to remove. They are listed under the cordon, and again whenever all of them are gone.
+    listed: BTreeSet<String>,
+    lists: u32,
     evictor: Evictor,
     meets_a_budget: bool,
 }
 
 impl Drain {
     pub fn new(take: Take, filters: Filters, removal: Removal) -> Self {
-        Drain { take, filters, removal, pods: None, evictor: Evictor::default(), meets_a_budget: false }
+        let (listed, evictor) = Default::default();
+        Drain { take, filters, removal, listed, lists: 0, evictor, meets_a_budget: false }
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -37,31 +42,34 @@ impl Drain {
         let pods = cx.view.pods_on(name).complete();
         let pods = pods
             .map_err(|gap| Stop::refused(Report::cannot_tell(&format!("which pods run on {name}"), &gap)))?;
-        let listed = match self.pods.clone() {
-            Some(listed) => {
-                self.take.decide(cx).map_err(Stop::implied)?;
-                listed
+        let held = if self.lists == 0 {
+            let sorted = self.filters.sort(pods.iter().copied(), cx.view);
+            let checked = self.check(node, &sorted, cx);
+            let held = self.take.decide(cx)?;
+            checked?;
+            self.list(&sorted);
+            held
+        } else {
+            if !node.bit.on {
+                cx.warn(format!("someone lifted the cordon of {name}; putting it back"));
             }
-            None => {
-                let sorted = self.filters.sort(pods.iter().copied(), cx.view);
-                let checked = self.check(node, &sorted, cx);
-                self.take.decide(cx)?;
-                checked?;
-                self.pods.insert(sorted.removable.into_iter().map(identity).collect()).clone()
+            let held = self.take.decide(cx).map_err(Stop::implied)?;
+            if self.left(&pods, cx).is_empty() {
+                self.list_newcomers(node, &pods, cx)?;
             }
+            held
         };
-        let is_left =
-            |pod: &&Pod| listed.contains(&identity(pod)) && !self.filters.has_given_up_on(pod, cx.view);
-        let left: Vec<&Pod> = pods.into_iter().filter(is_left).collect();
+        let left = self.left(&pods, cx);
         self.evictor.absorb(cx);
         self.evictor.evict(&left, self.removal, &format!("{name} is being drained"), cx)?;
 
-        let (gone, claim) = (listed.len() - left.len(), self.take.terms.caller.claim());
+        let (gone, claim) = (self.listed.len() - left.len(), self.take.terms.caller.claim());
         let verb = if self.removal.disable_eviction { "deleted" } else { "evicted" };
         if left.is_empty() {
             let report = Report::new(format!("drained ({} {verb}), held by {claim}", count(gone, "pod")));
             return Ok(Report {
                 proviso: self.meets_a_budget.then_some("only once the budgets allow it"),
+                watch: held.watch,
                 ..report
             });
         }
@@ -83,6 +91,42 @@ impl Drain {
         } else {
             Stop::wait(report)
         })
+    }
+
+    fn list(&mut self, sorted: &Sorted) {
+        self.listed.extend(sorted.removable.iter().copied().map(identity));
+        self.lists += 1;
+    }
+
+    fn left<'a>(&self, pods: &[&'a Pod], cx: &Context) -> Vec<&'a Pod> {
+        let is_left =
+            |pod: &&Pod| self.listed.contains(&identity(pod)) && !self.filters.has_given_up_on(pod, cx.view);
+        pods.iter().copied().filter(is_left).collect()
+    }
+
+    /// A pod may have landed while someone had lifted the cordon, or it tolerates the cordon.
+    fn list_newcomers(&mut self, node: &Node, pods: &[&Pod], cx: &mut Context) -> Flow<()> {
+        let name = node.name();
+        let sorted = self.filters.sort(pods.iter().copied().filter(|pod| !pod.is_finished()), cx.view);
+        let newcomers = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
+        let newcomers: Vec<_> = newcomers.map(|pod| Blocker::new(pod, "it came during the drain")).collect();
+        if newcomers.is_empty() {
+            return Ok(());
+        }
+        if self.lists >= MOST_LISTS {
+            let caller = &self.take.terms.caller;
+            let message = format!(
+                "{name} is not drained: new pods keep coming, so they may tolerate the cordon. {} keeps it cordoned",
+                caller.claim()
+            );
+            let advice = "stop the workload that makes them, or leave them out with --pod-selector, and run the drain again";
+            let report = Report { blockers: newcomers, ..Report::new(message) }.hint(Hint::advice(advice));
+            return Err(Stop::failed(report.hint(caller.release_hint(name).to("to give up"))));
+        }
+        cx.warn(format!("{} came to {name} during the drain", some_of(newcomers.iter().map(|new| &new.pod))));
+        self.check(node, &sorted, cx)?;
+        self.list(&sorted);
+        Ok(())
     }
 
     /// Names everything that stands in the way at once. Only what the flags forbid is a refusal.
@@ -111,9 +155,10 @@ impl Drain {
         let obstacles = || sorted.blocked.iter().flat_map(|(pod, all)| std::iter::repeat(pod).zip(all));
         let flags: BTreeSet<_> = obstacles().filter_map(|(_, obstacle)| obstacle.flag()).collect();
         let mut report = Report::new(format!(
-            "{} on {} may not be removed, so none is. {} keeps it cordoned",
+            "{} on {} may not be removed, so {} is. {} keeps it cordoned",
             count(sorted.blocked.len(), "pod"),
             node.name(),
+            if self.lists == 0 { "none" } else { "no further pod" },
             self.take.terms.caller.claim()
         ));
         for (pod, obstacle) in obstacles() {

@@ -119,6 +119,11 @@ impl Operation {
         !matches!(self, Operation::KeepHold(_))
     }
 
+    /// As kubectl drain does. An upgrade has its slots instead.
+    pub fn empties_one_node_at_a_time(&self) -> bool {
+        matches!(self, Operation::Drain(_))
+    }
+
     /// It may make many writes over a long time, so each is worth a line of progress.
     pub fn reports_each_write(&self) -> bool {
         matches!(self, Operation::Step(step) if step.is_a_route())

@@ -67,6 +67,8 @@ pub(crate) struct Report {
     pub ahead: Option<String>,
     /// What a preview takes for granted, and a dry run must therefore say.
     pub proviso: Option<&'static str>,
+    /// Why the result may not last. The engine then runs the operation on for some seconds.
+    pub watch: Option<String>,
 }
 
 impl Report {

@@ -10,13 +10,17 @@ use crate::plan::Hint;
 use crate::rules::drain::Filters;
 use crate::snapshot::View;
 
+#[derive(Clone)]
 pub(crate) struct RunSteps {
     /// `None` if the command has succeeded before, and only the release is left.
     pub hold: Option<HeldWork>,
     /// The done label goes first, so that a rerun after a crash does not repeat the command.
     pub finish: Vec<Operation>,
+    take: Take,
+    done_label: Option<(String, String)>,
 }
 
+#[derive(Clone)]
 pub(crate) struct HeldWork {
     pub take: Operation,
     pub keep: Operation,
@@ -35,25 +39,31 @@ impl RunSteps {
         let take = take.for_a_job();
         let (node, caller) = (take.subject().clone(), take.terms.caller.clone());
         let release = Release::new(node.clone(), caller.clone(), Vec::new()).into();
-        if let Some((found, (key, value))) = view.node(&node.name).found().zip(done_label)
-            && found.meta.label(key) == Some(value)
-        {
-            let is_held = Ledger::of(&found.meta).is_ok_and(|ledger| {
-                ledger.held_by(caller.holder()).is_some_and(|hold| hold.reason == take.terms.reason.0)
-            });
-            return is_held.then(|| RunSteps { hold: None, finish: vec![release] });
-        }
         let label = done_label.cloned().map(|(key, value)| Label { node: node.clone(), key, value }.into());
+        let finish = label.into_iter().chain([release]).collect();
         let hold = HeldWork {
             keep: KeepHold(take.clone()).into(),
             take: match drain {
-                Some((filters, removal)) => Drain::new(take, filters, removal).into(),
-                None => take.into(),
+                Some((filters, removal)) => Drain::new(take.clone(), filters, removal).into(),
+                None => take.clone().into(),
             },
             release_hint: caller.release_hint(&node.name).to("to give the node back as it is"),
             ready: Wait { node, condition: Condition::Ready, caller, driver: None }.into(),
         };
-        Some(RunSteps { hold: Some(hold), finish: label.into_iter().chain([release]).collect() })
+        RunSteps { hold: Some(hold), finish, take, done_label: done_label.cloned() }.remaining(view)
+    }
+
+    /// What the done label leaves to do. Another run may have set it since the plan was shown.
+    pub fn remaining(&self, view: &View) -> Option<RunSteps> {
+        let has_the_label = |(key, value): &(String, String)| {
+            view.node(&self.take.subject().name).found().filter(|node| node.meta.label(key) == Some(value))
+        };
+        let Some(node) = self.done_label.as_ref().and_then(has_the_label) else { return Some(self.clone()) };
+        let terms = &self.take.terms;
+        let ledger = Ledger::of(&node.meta).ok()?;
+        ledger.held_by(terms.caller.holder()).filter(|hold| hold.reason == terms.reason.0)?;
+        let release = self.finish.last().into_iter().cloned().collect();
+        Some(RunSteps { hold: None, finish: release, ..self.clone() })
     }
 
     pub fn first(&self) -> &Operation {

@@ -159,7 +159,7 @@ fn it_waits_for_a_budget_and_for_pods_to_end_and_spares_a_namesake() {
     let mut running = cluster.nodemaint("drain n1 --reason fan --grace-period 300 --yes").spawn();
     running.wait_for("Waiting");
     assert_eq!(cluster.get(Kind::Pod, "slow")["metadata"]["deletionGracePeriodSeconds"], 300);
-    cluster.replace(pod("web", "n1"));
+    cluster.replace(pod("web", "n2"));
 
     cluster.allow_disruptions("quorum", 1);
     eventually("db is evicted", || cluster.get(Kind::Pod, "db").is_terminating());
@@ -200,4 +200,39 @@ fn a_node_that_may_not_be_drained_does_not_stop_the_others() {
         .says("on-b")
         .says("node/c drained");
     assert_eq!(cluster.ids(Kind::Pod), ["default/on-b"]);
+}
+
+#[test]
+fn a_pod_that_lands_while_the_cordon_is_lifted_is_evicted_too() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1", "n2"]);
+    cluster.add(pod("web", "n1"));
+    let proxy = cluster.proxy();
+    proxy.after(When::write_of(Kind::Pod), |api, _| {
+        api.uncordon_as("kubectl", "n1");
+        api.add(pod("late", "n1"));
+    });
+    let output = cluster.nodemaint("drain n1 --reason fan --yes").via(&proxy).run().success();
+    output.stdout_has("2 pods evicted").stderr_has("late (default) came to n1").stderr_has("putting it back");
+    assert_eq!(cluster.pods_on("n1"), [""; 0]);
+    assert_eq!(standing(&cluster, "n1"), "held: hold/operator active");
+}
+
+#[test]
+fn it_never_says_drained_while_a_new_pod_runs() {
+    for (is_bare, code, why) in [(false, 1, "new pods keep coming"), (true, 3, "--force")] {
+        let cluster = Cluster::new();
+        cluster.free_nodes(&["n1", "n2"]);
+        cluster.add(pod("web", "n1"));
+        let (proxy, mut made) = (cluster.proxy(), 0);
+        proxy.after(When::write_of(Kind::Pod).always(), move |api, _| {
+            made += 1;
+            let next = pod(&format!("web-{made}"), "n1");
+            api.add(if is_bare { next.bare() } else { next });
+        });
+        let output = cluster.nodemaint("drain n1 --reason fan --yes").via(&proxy).run();
+        let left = cluster.list(Kind::Pod);
+        output.code(code).says(why).says(left[0].name()).never_says("n1 drained");
+        assert_eq!(standing(&cluster, "n1"), "held: hold/operator active");
+    }
 }

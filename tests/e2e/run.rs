@@ -162,3 +162,15 @@ fn no_command_starts_after_a_signal() {
     run(&cluster, "n1", r#"echo "$NODE" >> ran"#).via(&proxy).run().code(4).says("interrupted");
     assert_eq!((ran(&cluster).len(), cordoned(&cluster).len()), (0, 1));
 }
+
+#[test]
+fn a_node_that_gets_the_done_label_while_the_prompt_waits_is_not_run_on() {
+    let cluster = fleet(&["n1", "n2"]);
+    let command = "run n1 n2 --reason firmware --done-label bmc=2 -- sh -c 'echo $NODE >> ran'";
+    let mut terminal = cluster.nodemaint(command).terminal();
+    terminal.expect("[y/N]");
+    cluster.label(Kind::Node, "n1", "bmc", "2");
+    terminal.send_line("y");
+    terminal.wait().success().says("n1 has the done label already");
+    assert_eq!(ran(&cluster), ["n2"]);
+}

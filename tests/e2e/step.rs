@@ -272,6 +272,20 @@ fn queued_nodes_of_one_command_do_not_take_one_slot_twice() {
 }
 
 #[test]
+fn with_two_slots_two_nodes_are_stepped_side_by_side() {
+    let cluster = Cluster::new();
+    let policy = json!({"maxParallelUpgrades": 2, "maxUnavailable": "100%"});
+    let gpu = cluster.install(DriverOperator::gpu().dead().policy(policy));
+    let names = ["n1", "n2"];
+    names.iter().for_each(|name| outdated_node(&cluster, &gpu, name));
+    // No new driver pod comes, so neither upgrade can end.
+    let _running = cluster.nodemaint(&format!("step n1 n2 --until {DONE} --yes")).spawn();
+    eventually("both wait for a new driver", || {
+        names.iter().all(|name| gpu.state(name) == "pod-restart-required")
+    });
+}
+
+#[test]
 fn a_node_between_two_driver_pods_keeps_its_slot() {
     let cluster = Cluster::new();
     let gpu = cluster.install(DriverOperator::gpu().dead());

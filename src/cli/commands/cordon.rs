@@ -37,8 +37,14 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer =
-            Writer::open(session, "cordon", self.write, self.hold.terms.holder.holder.clone()).await?;
-        writer.timeout(self.timeout).on_each(&self.nodes, |node, caller| self.hold.take(node, caller)).await
+        let writer = Writer::open_timed(
+            session,
+            "cordon",
+            self.write,
+            self.hold.terms.holder.holder.clone(),
+            self.timeout,
+        )
+        .await?;
+        writer.on_each(&self.nodes, |node, caller| self.hold.take(node, caller)).await
     }
 }

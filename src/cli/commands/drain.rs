@@ -38,10 +38,16 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer =
-            Writer::open(session, "drain", self.write, self.hold.terms.holder.holder.clone()).await?;
+        let writer = Writer::open_timed(
+            session,
+            "drain",
+            self.write,
+            self.hold.terms.holder.holder.clone(),
+            self.timeout,
+        )
+        .await?;
         let (filters, removal) = self.drain.rules();
         let drain = |node, caller: &_| Drain::new(self.hold.take(node, caller), filters.clone(), removal);
-        writer.timeout(self.timeout).on_each(&self.nodes, drain).await
+        writer.on_each(&self.nodes, drain).await
     }
 }

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 
 use crate::cli::arguments::{HolderFlag, Nodes, WriteFlags, duration};
 use crate::cli::failure::Exit;
-use crate::cli::session::{Session, ask};
+use crate::cli::session::Session;
 use crate::cli::write::Writer;
 use crate::transition::{Reason, Reset, ResetOptions};
 
@@ -70,8 +70,7 @@ impl Args {
         };
         let reset = |node, _: &_| Reset::named(node, options.clone());
         let targets = if self.all { self.nodes.or_all() } else { writer.targets(&self.nodes, reset).await? };
-        let resets =
-            ask(&mut writer.reader, |view| Reset::select(&targets, &options, self.max, view)).await?.value;
+        let resets = writer.ask(|view| Reset::select(&targets, &options, self.max, view)).await?;
         writer.if_nothing("Nothing to reset.").apply(resets).await
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::cli::arguments::{DrainFlags, HoldFlags, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::session::{Session, ask};
+use crate::cli::session::Session;
 use crate::cli::write::Writer;
 use crate::engine::Runbook;
 use crate::plan::Hint;
@@ -95,9 +95,14 @@ impl Args {
             });
             return Err(Failure::error(Report::new(message).hint(hint)).into());
         }
-        let mut writer = Writer::open(session, "run", self.write, self.hold.terms.holder.holder.clone())
-            .await?
-            .timeout(self.timeout);
+        let mut writer = Writer::open_timed(
+            session,
+            "run",
+            self.write,
+            self.hold.terms.holder.holder.clone(),
+            self.timeout,
+        )
+        .await?;
         let nodes = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
         let (nodes, caller) = (Targets::Named(nodes), writer.caller.clone());
         let plan = |view: &View| -> Result<Vec<Option<RunSteps>>, Stop> {
@@ -111,7 +116,7 @@ impl Args {
             };
             Ok(nodes.resolve(view)?.into_iter().map(|node| steps(node.reference())).collect())
         };
-        let nodes = ask(&mut writer.reader, plan).await?.value;
+        let nodes = writer.ask(plan).await?;
         let done = nodes.iter().filter(|steps| steps.is_none()).count();
         if done > 0 {
             session

@@ -9,7 +9,8 @@ use crate::cli::arguments::Nodes;
 use crate::cli::cells::{age_cell, held_by};
 use crate::cli::document::Format;
 use crate::cli::failure::{Exit, Failure};
-use crate::cli::session::{Reading, Session, ask};
+use crate::cli::recheck::ask_and_recheck;
+use crate::cli::session::{Reading, Session};
 use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
 use crate::diagnose::Verdict;
@@ -92,7 +93,8 @@ impl Args {
         if self.watch {
             return self.follow(&targets, session).await;
         }
-        let answer = session.ask(|view| Status::of(&targets, self.all, view)).await?;
+        let status = |view: &View| Status::of(&targets, self.all, view);
+        let answer = ask_and_recheck(&mut session.reader().await?, status, Status::doubtful).await?;
         session.warn_of(&answer.gaps);
         print(answer, session)
     }
@@ -102,7 +104,8 @@ impl Args {
             return Err(Failure::usage("-w needs a cluster: a dump never changes").into());
         }
         let mut reader = session.reader().await?;
-        let first = ask(&mut reader, |view| Status::of(targets, true, view)).await?;
+        let first =
+            ask_and_recheck(&mut reader, |view| Status::of(targets, true, view), Status::doubtful).await?;
         let lists_free = self.all || matches!(targets, Targets::Named(_));
         let mut table = table(&first.value.fleet, session);
         // Rows under the one header, or a whole document for each change.
@@ -136,7 +139,9 @@ impl Args {
             }
             // A named node that is deleted is news, not an error.
             let look = |view: &View| view.noting_gaps(|| Status::of(&targets.surviving(view), true, view));
-            let (status, gaps) = match reader.ask(look).await {
+            let answer = reader
+                .ask_and_recheck(look, |(status, _)| status.iter().flat_map(Status::doubtful).collect());
+            let (status, gaps) = match answer.await {
                 Err(ReadError::Outage(why)) => {
                     if !std::mem::replace(&mut is_out, true) {
                         session.terminal.warn(&format!("{why}; trying again"));

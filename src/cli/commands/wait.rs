@@ -41,10 +41,10 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut writer = Writer::open(session, "wait", WriteFlags::default(), self.holder.holder)
-            .await?
-            .timeout(self.timeout)
-            .read_only();
+        let mut writer =
+            Writer::open_timed(session, "wait", WriteFlags::default(), self.holder.holder, self.timeout)
+                .await?
+                .read_only();
         let (condition, driver) = (self.condition, self.driver.driver);
         let wait = |node, caller: &Caller| Wait { node, condition, caller: caller.clone(), driver };
         let nodes = writer.nodes(&self.nodes, wait).await?;

@@ -9,10 +9,10 @@ use tokio::task::AbortHandle;
 
 use super::arguments::{Nodes, Timeout, WriteFlags, distinct};
 use super::failure::{Exit, Failure};
-use super::session::{Session, ask};
-use crate::engine::{DryRun, Engine, Options, Reader, Runbook};
-use crate::snapshot::{Kind, ObjectRef};
-use crate::transition::{Caller, Holder, Operation, Targets};
+use super::session::Session;
+use crate::engine::{Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, within};
+use crate::snapshot::{Kind, ObjectRef, View};
+use crate::transition::{Caller, Ending, Holder, Operation, Targets};
 use prompt::Prompt;
 use results::Wording;
 
@@ -42,13 +42,26 @@ impl<'s> Writer<'s> {
         flags: WriteFlags,
         holder: Option<Holder>,
     ) -> Result<Self> {
-        let (caller, reader) = (session.caller(holder).await?, session.reader().await?);
+        Writer::open_timed(session, command, flags, holder, Timeout::default()).await
+    }
+
+    /// For a command with `--timeout`, which counts from the first request.
+    pub async fn open_timed(
+        session: &'s Session,
+        command: &'static str,
+        flags: WriteFlags,
+        holder: Option<Holder>,
+        timeout: Timeout,
+    ) -> Result<Self> {
+        let reader = session.reader().await?;
+        let caller = within(Deadline::from_now(timeout.limit()), session.caller(holder)).await;
+        let caller = caller.map_err(|timed_out| with_exit_code(ReadError::from(timed_out)))??;
         let can_pick = session.terminal.can_ask() && picker::fits_the_terminal();
         Ok(Writer {
             session,
             command,
             flags,
-            timeout: Timeout::default(),
+            timeout,
             can_pick,
             wording: Wording { writes: true, if_nothing: "No resources found." },
             exit_on_interrupt: None,
@@ -97,7 +110,13 @@ impl<'s> Writer<'s> {
             return Err(self.misuse(&complaint));
         }
         let targets = self.targets(nodes, operation).await?;
-        Ok(ask(&mut self.reader, |view| targets.references(view)).await?.value)
+        self.ask(|view| targets.references(view)).await
+    }
+
+    /// Reads what `decide` looks at, within `--timeout`.
+    pub async fn ask<T, E: Into<Failure>>(&mut self, decide: impl Fn(&View) -> Result<T, E>) -> Result<T> {
+        self.reader.deadline = Deadline::from_now(self.timeout.limit());
+        Ok(self.reader.ask(decide).await.map_err(with_exit_code)?.map_err(Into::into)?)
     }
 
     /// Runs one operation for each of the nodes.
@@ -148,9 +167,17 @@ impl<'s> Writer<'s> {
         self.exit_on_interrupt.inspect(AbortHandle::abort);
         let engine = Engine::new(session.source().await?.clone(), options, &prompt);
         let summary = match work {
-            Work::Operations(operations) => engine.run(operations, self.reader).await?,
-            Work::Runbook(book) => engine.run_book(&book, self.reader).await?,
+            Work::Operations(operations) => engine.run(operations, self.reader).await,
+            Work::Runbook(book) => engine.run_book(&book, self.reader).await,
         };
-        results::print(&summary, self.wording, dry_run, session)
+        results::print(&summary.map_err(with_exit_code)?, self.wording, dry_run, session)
+    }
+}
+
+/// A timeout is exit 4, wherever it strikes.
+fn with_exit_code(error: ReadError) -> anyhow::Error {
+    match error {
+        ReadError::TimedOut(_) => Failure::new(Ending::Waiting, error.to_string()).into(),
+        error => error.into(),
     }
 }

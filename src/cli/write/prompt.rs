@@ -4,10 +4,10 @@ use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::escape;
-use crate::engine::{Consent, Outcome, Ui};
+use crate::engine::{Consent, Ui};
 use crate::plan::{Action, Write};
 use crate::snapshot::{Kind, ObjectRef};
-use crate::transition::{Ending, Left};
+use crate::transition::{Ending, Left, Outcome};
 use crate::words::{agree, count, join, some_of};
 
 pub(super) struct Prompt<'s> {

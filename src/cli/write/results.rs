@@ -8,10 +8,10 @@ use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::sentence;
-use crate::engine::{Consent, DryRun, Outcome, Summary, WriteStatus};
+use crate::engine::{Consent, DryRun, Summary};
 use crate::plan::{Hint, Write};
 use crate::report::{ChangeItem, Changes, Document, ResultItem};
-use crate::transition::Ending;
+use crate::transition::{Ending, Outcome, WriteStatus};
 use crate::words::{join, some_of};
 
 /// What differs between commands in how their results read.

@@ -1,0 +1,98 @@
+//! Records each write in the journal and as an Event. Neither may hold up or fail a change.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::apply::PARALLEL_WRITES;
+use super::{Journal, JournalError};
+use crate::cluster::{Cluster, ClusterError};
+use crate::plan::Write;
+use crate::transition::JournalEntry;
+
+/// Another nodemaint locks the journal for one line only.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_POLL: Duration = Duration::from_millis(10);
+
+pub(super) struct Recorder {
+    journal: Option<Result<Journal, JournalError>>,
+    /// Lines that wait for another process to unlock the journal.
+    unwritten: RefCell<VecDeque<JournalEntry>>,
+    pub entry: Cell<Option<u64>>,
+    /// No undo can take the entry back.
+    pub is_final: Cell<bool>,
+    events: RefCell<JoinSet<Result<(), ClusterError>>>,
+    room: Rc<Semaphore>,
+}
+
+impl Recorder {
+    pub fn new(server: Option<&str>) -> Self {
+        Recorder {
+            journal: server.map(Journal::of),
+            unwritten: RefCell::default(),
+            entry: Cell::default(),
+            is_final: Cell::default(),
+            events: RefCell::default(),
+            room: Rc::new(Semaphore::new(PARALLEL_WRITES)),
+        }
+    }
+
+    /// If the journal is locked, the line is kept for a later try.
+    pub fn journal(&self, entry: JournalEntry) -> Result<(), JournalError> {
+        self.is_final.set(self.is_final.get() || entry.finality().is_some());
+        self.unwritten.borrow_mut().push_back(entry);
+        match self.write_lines() {
+            Err(JournalError::Locked(_)) => Ok(()),
+            written => written,
+        }
+    }
+
+    fn write_lines(&self) -> Result<(), JournalError> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        let journal = journal.as_ref().map_err(Clone::clone)?;
+        let mut unwritten = self.unwritten.borrow_mut();
+        while let Some(entry) = unwritten.front() {
+            self.entry.set(Some(journal.append(self.entry.get(), entry.clone())?));
+            unwritten.pop_front();
+        }
+        Ok(())
+    }
+
+    /// The last try for the lines that found the journal locked.
+    pub async fn finish_journal(&self) -> Result<(), JournalError> {
+        let started = Instant::now();
+        while !self.unwritten.borrow().is_empty() {
+            match self.write_lines() {
+                Err(JournalError::Locked(_)) if started.elapsed() < LOCK_PATIENCE => sleep(LOCK_POLL).await,
+                written => return written,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn announce(&self, cluster: &Cluster, write: &Write, command: &str, message: String) {
+        let capitalized =
+            |word: &str| word.get(..1).unwrap_or_default().to_uppercase() + word.get(1..).unwrap_or_default();
+        let reason: String =
+            std::iter::once("nodemaint").chain(command.split(' ')).map(capitalized).collect();
+        let (cluster, write, room) = (cluster.clone(), write.clone(), Rc::clone(&self.room));
+        self.events.borrow_mut().spawn_local(async move {
+            let _permit = room.acquire().await;
+            cluster.post_event(&write.object, &write.uid, &reason, &message).await
+        });
+    }
+
+    /// Waits for the Events. After one that failed, the rest are not waited for.
+    pub async fn finish_events(&self) -> Result<(), ClusterError> {
+        let mut events = self.events.take();
+        while let Some(posted) = events.join_next().await {
+            posted.unwrap_or(Ok(()))?;
+        }
+        Ok(())
+    }
+}
