@@ -64,6 +64,7 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
     let mut stray_lines = 0;
     let mut follows_stray_line = false;
     let mut fragment = None;
+    let mut events = describe::UndatedEvents::default();
     while let Some((_, indent)) = window.skip_space()? {
         let number = window.line_number();
         let ahead = window.peek(GLANCE)?;
@@ -92,7 +93,7 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
             let blame_fragment = |failure| fragment.map_or(failure, |line| Fault::Fragment.at(line));
             yaml::read(window, indent, collector).map_err(blame_fragment)?;
         } else if line.starts_with(b"Name:") {
-            describe::read(window, indent, collector)?;
+            describe::read(window, indent, &mut events, collector)?;
         } else {
             if lines::is_error(line) && collector.file.place.is_named {
                 let error = first_line.trim_ascii_end().replace(char::is_control, "?");
@@ -107,6 +108,7 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
             window.skip_line()?;
         }
     }
+    events.add_to(collector)?;
     match fragment {
         Some(line) if collector.file.is_evidence() => Err(Fault::Fragment.at(line)),
         _ => Ok(()),

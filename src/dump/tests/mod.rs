@@ -5,6 +5,7 @@ mod errors;
 mod forms;
 mod layouts;
 mod mutation;
+mod pastes;
 mod saved;
 
 use std::io::{Cursor, Write};

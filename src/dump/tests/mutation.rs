@@ -15,7 +15,10 @@ const TOKENS: &[&str] = &[
 fn damaged_input_gives_an_error_or_a_snapshot_that_can_be_saved() {
     let names = ["nodes.json", "nodes.yaml", "nodes.kyaml", "describe.txt", "cluster-info-yaml.txt"];
     let mut samples = names.map(|name| fixture(&format!("kubectl/{name}")).into_bytes()).to_vec();
-    samples.extend(["every-kind.yaml", "snapshot-v1.json"].map(|name| fixture(name).into_bytes()));
+    samples.extend(
+        ["every-kind.yaml", "snapshot-v1.json", "pasted/described.txt"]
+            .map(|name| fixture(name).into_bytes()),
+    );
     samples.extend([tar(&[("nodes", one_node())]), zip(&[("nodes", one_node())])]);
 
     let edits = prop::collection::vec((any::<Index>(), 0..40usize, select(TOKENS)), 1..4);

@@ -1,0 +1,64 @@
+//! Reads a node and its Events from the text of `kubectl describe nodes`, as far as the text goes.
+
+mod events;
+mod node;
+mod sections;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(super) use events::UndatedEvents;
+
+use super::collector::Collector;
+use super::error::{Failure, Fault};
+use super::window::Window;
+use crate::decode::RawObject;
+use crate::programs::reads_annotation;
+use crate::words::join;
+use node::NodePart;
+use sections::Description;
+
+/// kubectl cuts each line of an annotation's value after this many bytes, and adds `...`.
+const LONGEST_VALUE: usize = 138;
+
+/// Reads one description. That of another kind is passed over.
+pub(super) fn read(
+    window: &mut Window<'_>,
+    indent: usize,
+    events: &mut UndatedEvents,
+    collector: &mut Collector,
+) -> Result<(), Failure> {
+    let line = window.line_number();
+    let description = Description::read(window, indent)?;
+    if !description.is_of_a_node(collector.file.place.is_named) {
+        return Ok(());
+    }
+    let name = description.value("Name");
+    let (node, unread) = node::read(&description);
+    if unread.iter().any(|part| part.decides_the_verdict()) {
+        return Err(Fault::Truncated(
+            "this node's description lacks its labels, annotations, taints or cordon",
+        )
+        .at(line));
+    }
+    let mut missing: Vec<_> = unread.iter().map(NodePart::to_string).collect();
+    missing.extend((!description.has_an_end()).then(|| "Events".to_owned()));
+    if !missing.is_empty() {
+        collector
+            .warn(line, &format!("the description of {name} is cut; not shown in full: {}", join(missing)));
+    }
+    for (key, value) in node["metadata"]["annotations"].as_object().into_iter().flatten() {
+        let value = value.as_str().unwrap_or_default();
+        let is_cut = value.lines().any(|line| line.len() > LONGEST_VALUE && line.ends_with("..."));
+        if is_cut && reads_annotation(key, value) {
+            collector.warn(line, &format!("kubectl describe cut the annotation {key} of node {name} short"));
+        }
+    }
+    events.note(&description, line);
+    collector.add(raw(node, line)?, line)
+}
+
+fn raw(object: Value, line: usize) -> Result<RawObject, Failure> {
+    let invalid = |error| Fault::Syntax { format: "`kubectl describe` text", message: format!("{error}") };
+    RawObject::deserialize(object).map_err(|error| invalid(error).at(line))
+}
