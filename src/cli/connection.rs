@@ -18,8 +18,6 @@ pub(crate) struct ConnectionFlags {
     #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true)]
     match_server_version: Option<Option<String>>,
     #[arg(long, global = true, hide = true)]
-    kuberc: Option<String>,
-    #[arg(long, global = true, hide = true)]
     profile: Option<String>,
     #[arg(long, global = true, hide = true)]
     profile_output: Option<String>,

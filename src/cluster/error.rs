@@ -20,6 +20,10 @@ pub(crate) enum ClusterError {
     BadSettings(String),
     #[error("the credential plugin {command} failed: {why}")]
     Plugin { command: String, why: String, install_hint: Option<String> },
+    #[error("cannot read the kuberc {}: {why}", .path.display())]
+    BadKuberc { path: PathBuf, why: String },
+    #[error("the credentialPluginPolicy in {} does not allow the credential plugin {command:?}", .kuberc.display())]
+    PluginDenied { command: String, kuberc: PathBuf },
     #[error("cannot reach the API server at {server}: {why}")]
     Unreachable { server: String, why: String },
     #[error("no secure connection to the API server at {server}: {why}")]
@@ -55,6 +59,10 @@ impl ClusterError {
             }
             Self::UnknownName { what, known, .. } => return Some(choose(what, known)),
             Self::BadKubeconfig { .. } => "correct the file, or choose another with --kubeconfig",
+            Self::BadKuberc { .. } => "correct the file, or choose another with --kuberc",
+            Self::PluginDenied { .. } => {
+                "if you trust that program, allow it in that file; or choose another user with --user"
+            }
             Self::BadSettings(_) => "check your flags, and the output of: kubectl config view --minify",
             Self::Plugin { install_hint: Some(hint), .. } => hint.trim(),
             Self::Plugin { .. } | Self::Unauthorized { .. } => {

@@ -126,7 +126,11 @@ fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'st
 }
 
 fn describe_tls(error: &rustls::Error) -> String {
-    use rustls::CertificateError::{BadSignature, UnknownIssuer};
+    use rustls::AlertDescription::HandshakeFailure;
+    use rustls::CertificateError::{
+        BadSignature, UnknownIssuer, UnsupportedSignatureAlgorithmContext,
+        UnsupportedSignatureAlgorithmForPublicKeyContext,
+    };
     match error {
         rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
             "its certificate is signed by an unknown authority".to_owned()
@@ -134,6 +138,12 @@ fn describe_tls(error: &rustls::Error) -> String {
         other if other.to_string().contains("CaUsedAsEndEntity") => {
             "its certificate is that of an authority (CA:TRUE), which nodemaint does not accept of a server"
                 .to_owned()
+        }
+        rustls::Error::AlertReceived(HandshakeFailure) => {
+            "it refused the handshake; it may want a client certificate, or have a P-521 key, which nodemaint does not support".to_owned()
+        }
+        rustls::Error::InvalidCertificate(UnsupportedSignatureAlgorithmContext { .. } | UnsupportedSignatureAlgorithmForPublicKeyContext { .. }) => {
+            "its certificate is signed with an algorithm that nodemaint does not support, such as P-521".to_owned()
         }
         rustls::Error::InvalidMessage(_) => "it does not speak TLS".to_owned(),
         other => other.to_string(),

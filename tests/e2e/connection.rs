@@ -2,7 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::Path;
 use std::sync::mpsc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::support::*;
 
@@ -316,4 +319,138 @@ fn a_failing_credential_plugin_is_named_and_its_output_is_not_repeated() {
     }
     let missing = json!({"exec": {"command": "./no-such-login", "installHint": "Ask your admin"}});
     fails_with(cluster.nodemaint("status").kubeconfig(with_user(&cluster, missing)), "Ask your admin");
+}
+
+#[test]
+fn nulls_and_empty_values_count_as_missing() {
+    let cluster = cluster();
+    let script = format!(
+        "[ \"${{SETTING-unset}}$1\" = '' ] || exit 1\n{}",
+        issue(json!({"token": User::reader().token}))
+    );
+    let mut user = plugin_user(&cluster, &script.replace("k8s.io/v1", "k8s.io/v1beta1"));
+    user["exec"] = json!({
+        "apiVersion": "client.authentication.k8s.io/v1beta1", "command": "login", "interactiveMode": "",
+        "args": [null], "env": [{"name": "SETTING", "value": null}], "provideClusterInfo": null,
+    });
+    let config = json!({
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {}}, {"name": "b", "context": null}],
+        "clusters": [{"name": "", "cluster": {"server": cluster.url(), "certificate-authority": cluster.ca_file()}}],
+        "users": [
+            {"name": null, "user": user},
+            {"name": "b", "user": {"auth-provider": {"name": "oidc", "config": null}}},
+            {"name": "c", "user": {"auth-provider": {"config": null}, "exec": {"interactiveMode": "sometimes"}}},
+        ],
+        "extensions": [{"name": "a"}],
+    });
+    assert_eq!(side_by_side(&cluster, "", |run| run.kubeconfig(config.clone())).user, "reader");
+}
+
+#[test]
+fn the_last_of_two_equal_keys_wins() {
+    let cluster = cluster();
+    let config = with_user(&cluster, json!({"token": "first"})).to_string();
+    let second = format!(r#""first", "token": "{}""#, User::reader().token);
+    cluster.sandbox().write("twice", config.replace(r#""first""#, &second));
+    assert_eq!(side_by_side(&cluster, "--kubeconfig twice", |run| run).user, "reader");
+}
+
+/// What `base64 FILE` prints.
+fn wrapped(text: &str) -> String {
+    text.as_bytes().chunks(57).map(|line| BASE64_STANDARD.encode(line) + "\n").collect()
+}
+
+#[test]
+fn data_may_be_wrapped_and_hold_blocks_of_no_use() {
+    let cluster = cluster();
+    let files = cluster.client_certificate("carol", OPERATORS);
+    let block = |label: &str, body: &str| format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n");
+    let read = |file: &Path| std::fs::read_to_string(file).unwrap();
+    let both =
+        wrapped(&(block("CERTIFICATE REQUEST", "QUJD") + &read(&files.key) + &read(&files.certificate)));
+    let bundle =
+        wrapped(&(block("CERTIFICATE", "QUJD") + &block("CERTIFICATE", "Q!") + &read(&cluster.ca_file())));
+    let mut config = with_user(&cluster, json!({"client-certificate-data": both, "client-key-data": both}));
+    config["clusters"][0]["cluster"] = json!({"server": cluster.url(), "certificate-authority-data": bundle});
+    assert_eq!(side_by_side(&cluster, "", |run| run.kubeconfig(config.clone())).user, "carol");
+}
+
+#[test]
+fn a_client_certificate_may_be_x509_version_1() {
+    let cluster = cluster();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let mut der = rcgen::CertificateParams::default().self_signed(&key).unwrap().der().to_vec();
+    let version_3 = [0xa0, 3, 2, 1, 2];
+    let at = memchr::memmem::find(&der, &version_3).unwrap();
+    der[at + 4] = 0;
+    cluster.sandbox().write("v1.crt", pem::encode(&pem::Pem::new("CERTIFICATE", der)));
+    cluster.sandbox().write("v1.key", key.serialize_pem());
+    // The handshake uses the certificate. The cluster's authority has not signed it, so the token logs in.
+    let flags = "--client-certificate v1.crt --client-key v1.key";
+    assert_eq!(side_by_side(&cluster, flags, |run| run).user, "operator");
+    assert_eq!(side_by_side(&cluster, "--client-key v1.key", |run| run).user, "operator");
+}
+
+#[test]
+fn a_client_key_that_cannot_work_is_one_clear_message() {
+    let cluster = cluster();
+    let carol = cluster.client_certificate("carol", OPERATORS).certificate;
+    // SEC 1: version 1, a secret of 66 bytes, and the curve's OID.
+    let p521 =
+        [&[0x30, 0x50, 2, 1, 1, 4, 66][..], &[1; 66], &[0xa0, 7, 6, 5, 0x2b, 0x81, 4, 0, 0x23]].concat();
+    for (key, message) in [
+        (pem::encode(&pem::Pem::new("EC PRIVATE KEY", p521)), "P-256, P-384 or Ed25519"),
+        (rcgen::KeyPair::generate().unwrap().serialize_pem(), "does not belong to the client certificate"),
+        ("hunter2".to_owned(), "holds no PEM private key"),
+    ] {
+        cluster.sandbox().write("key", key);
+        let run =
+            cluster.nodemaint(&format!("status --client-certificate {} --client-key key", carol.display()));
+        fails_with(run, message).never_says("hunter2");
+    }
+}
+
+#[test]
+fn a_name_to_impersonate_need_not_be_ascii() {
+    let request =
+        side_by_side(&cluster(), "--user admin --as zoë --as-group readers --as-group équipe", |run| run);
+    assert_eq!((&*request.as_user, &*request.as_groups[1]), ("zoë", "équipe"));
+}
+
+#[test]
+fn a_credential_that_never_expires_is_asked_for_once() {
+    let cluster = cluster();
+    for never in ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"] {
+        cluster.sandbox().write("runs", "");
+        let credential = issue(json!({"token": User::reader().token, "expirationTimestamp": never}));
+        let config = with_user(&cluster, plugin_user(&cluster, &format!("echo run >> runs\n{credential}")));
+        side_by_side(&cluster, "", |run| run.kubeconfig(config.clone()));
+        assert_eq!(cluster.sandbox().read("runs"), "run\nrun\n", "one run for each tool");
+    }
+}
+
+#[test]
+fn kuberc_says_which_credential_plugins_may_run() {
+    let cluster = cluster();
+    let script = format!("echo \"$0\" > ran\n{}", issue(json!({"token": User::reader().token})));
+    let config = with_user(&cluster, plugin_user(&cluster, &script));
+    let status = |flags: &str| cluster.nodemaint(&format!("status {flags}")).kubeconfig(config.clone());
+    let allow = |entry: Value| {
+        let kuberc = json!({"credentialPluginPolicy": "Allowlist", "credentialPluginAllowlist": [entry]});
+        cluster.sandbox().write("list", kuberc.to_string());
+    };
+    let denied = r#"does not allow the credential plugin "login""#;
+    cluster.sandbox().write("ran", "");
+    cluster.sandbox().write(".kube/kuberc", "credentialPluginPolicy: DenyAll");
+    fails_with(status(""), denied);
+    allow(json!({"command": "/elsewhere/login"}));
+    fails_with(status("--kuberc list"), denied);
+    assert_eq!(cluster.sandbox().read("ran"), "");
+
+    status("").env("KUBERC", "off").run().success();
+    allow(json!({"command": cluster.sandbox().read("ran").trim()}));
+    status("--kuberc list").run().success();
+    allow(json!({"name": "login"}));
+    status("").env("KUBERC", "list").run().success();
 }

@@ -1,14 +1,14 @@
 //! Picks the one credential that kubectl would send, and builds a client with it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::HeaderValue;
+use http::{HeaderName, HeaderValue};
 use jiff::{SignedDuration, Timestamp};
 use kube::client::AuthError;
 use kube::config::AuthInfo;
 use kube::{Client, Config};
 use secrecy::ExposeSecret;
 
-use super::plugin;
+use super::{plugin, tls};
 use crate::cluster::ClusterError;
 use crate::cluster::error::first_line;
 
@@ -42,6 +42,7 @@ impl Session {
         }
         if let Some(exec) = user.exec.take().filter(|_| !has_own_credential(user)) {
             let issued = plugin::run(&exec).await?;
+            (renewable, expires) = (true, issued.expiry());
             if !issued.token.is_empty() {
                 user.token = Some(issued.token.into());
             }
@@ -49,7 +50,6 @@ impl Session {
                 user.client_certificate_data = Some(BASE64_STANDARD.encode(issued.client_certificate_data));
                 user.client_key_data = Some(BASE64_STANDARD.encode(issued.client_key_data).into());
             }
-            (renewable, expires) = (true, issued.expiration_timestamp);
         }
         // A renewal can spend the refresh token, and only kubectl writes the new one back.
         if let Some(oidc) = user.auth_provider.take_if(|provider| provider.name == "oidc") {
@@ -67,13 +67,40 @@ impl Session {
                 return Err(ClusterError::BadSettings("the token contains a control character".to_owned()));
             }
         }
+        tls::prepare_client_certificate(user).map_err(ClusterError::BadSettings)?;
+        config.headers.extend(impersonation_headers(user)?);
         let client = Client::try_from(config).map_err(|error| ClusterError::BadSettings(describe(&error)))?;
         Ok(Session { client, renewable, expires })
     }
 }
 
+/// The programs that would run to log the user in. kube runs that of the old `gcp` provider.
+pub(super) fn plugins_of(user: &AuthInfo) -> impl Iterator<Item = &String> {
+    let exec =
+        user.exec.iter().filter(|_| !has_own_credential(user)).filter_map(|exec| exec.command.as_ref());
+    exec.chain(user.auth_provider.iter().filter_map(|provider| provider.config.get("cmd-path")))
+}
+
+/// kube would refuse names that are not ASCII.
+fn impersonation_headers(user: &mut AuthInfo) -> Result<Vec<(HeaderName, HeaderValue)>, ClusterError> {
+    let name = user.impersonate.take().map(|name| ("impersonate-user", name));
+    let groups =
+        user.impersonate_groups.take().into_iter().flatten().map(|group| ("impersonate-group", group));
+    let mut headers = Vec::new();
+    for (header, text) in name.into_iter().chain(groups) {
+        let invalid =
+            |_| ClusterError::BadSettings(format!("the name {text:?} contains a control character"));
+        headers.push((
+            HeaderName::from_static(header),
+            HeaderValue::from_bytes(text.as_bytes()).map_err(invalid)?,
+        ));
+    }
+    Ok(headers)
+}
+
 fn has_own_credential(user: &AuthInfo) -> bool {
     user.token.is_some()
+        || user.token_file.is_some()
         || user.username.is_some()
         || user.client_certificate.is_some()
         || user.client_certificate_data.is_some()
@@ -83,9 +110,12 @@ fn describe(error: &kube::Error) -> String {
     match error {
         // Its own message quotes the command's output.
         kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => format!("{cmd} failed: {}", out.status),
+        kube::Error::Auth(AuthError::AuthExec(_)) => {
+            "the user's auth-provider gives no token; replace it with a credential plugin (exec)".to_owned()
+        }
         kube::Error::InferKubeconfig(error) => first_line(&error.to_string()),
         kube::Error::RustlsTls(error) => first_line(&error.to_string()),
-        kube::Error::HttpError(_) => "a name to impersonate is not printable ASCII".to_owned(),
+        kube::Error::HttpError(_) => "a UID or an extra to impersonate is not printable ASCII".to_owned(),
         other => first_line(&other.to_string()),
     }
 }

@@ -3,12 +3,10 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf, is_separator};
 
-use kube::config::{Kubeconfig, KubeconfigError};
-use secrecy::ExposeSecret;
+use kube::config::Kubeconfig;
 
-use super::{ConnectOptions, Environment, given};
+use super::{ConnectOptions, Environment, given, yaml};
 use crate::cluster::ClusterError;
-use crate::cluster::error::first_line;
 
 pub(super) struct Merged {
     pub config: Kubeconfig,
@@ -38,46 +36,25 @@ pub(super) fn load(options: &ConnectOptions, environment: &Environment) -> Resul
             Err(error) if error.kind() == ErrorKind::NotFound && explicit.is_none() => continue,
             Err(error) => return Err(bad(error.to_string())),
         };
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let mut next = Kubeconfig::from_yaml(&text).map_err(|error| bad(describe(&error)))?;
-        normalize(&mut next, path.parent().unwrap_or(Path::new("")));
-        config = config.merge(next).map_err(|error| bad(describe(&error)))?;
+        for mut next in yaml::documents(&bytes).map_err(bad)? {
+            locate_files(&mut next, path.parent().unwrap_or(Path::new("")));
+            // kube would refuse to merge files that differ in these.
+            (next.kind, next.api_version) = (None, None);
+            config = config.merge(next).map_err(|error| bad(error.to_string()))?;
+        }
     }
     Ok(Merged { config, searched })
 }
 
-fn describe(error: &KubeconfigError) -> String {
-    match error {
-        // The further lines quote the file, credentials included.
-        KubeconfigError::Parse(error) => first_line(error.to_string().trim_start_matches("error: ")),
-        other => first_line(&other.to_string()),
-    }
-}
-
-/// Makes empty values absent, and paths relative to the file that names them.
-fn normalize(config: &mut Kubeconfig, folder: &Path) {
-    let prune = |text: &mut Option<String>| *text = given(text);
+/// Makes paths relative to the file that names them.
+fn locate_files(config: &mut Kubeconfig, folder: &Path) {
     let locate = |path: &mut Option<String>| {
-        *path = given(path).map(|path| folder.join(path).to_string_lossy().into_owned());
+        *path = path.take().map(|path| folder.join(path).to_string_lossy().into_owned());
     };
-    config.kind = None;
-    config.api_version = None;
-    prune(&mut config.current_context);
     for cluster in config.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
-        prune(&mut cluster.server);
-        prune(&mut cluster.proxy_url);
-        prune(&mut cluster.tls_server_name);
-        prune(&mut cluster.certificate_authority_data);
         locate(&mut cluster.certificate_authority);
     }
     for user in config.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
-        for secret in [&mut user.token, &mut user.password, &mut user.client_key_data] {
-            secret.take_if(|secret| secret.expose_secret().is_empty());
-        }
-        prune(&mut user.username);
-        prune(&mut user.impersonate);
-        prune(&mut user.impersonate_uid);
-        prune(&mut user.client_certificate_data);
         locate(&mut user.client_certificate);
         locate(&mut user.client_key);
         locate(&mut user.token_file);

@@ -72,6 +72,9 @@ pub(crate) struct ConnectOptions {
     /// Fail at the end if the server sent a warning
     #[arg(long, switch = (), common = false)]
     pub warnings_as_errors: Option<bool>,
+    /// kubectl's preferences file, for its credentialPluginPolicy
+    #[arg(long, value_name = "FILE", common = false)]
+    pub kuberc: Option<String>,
     #[arg(skip)]
     pub log_requests: bool,
 }

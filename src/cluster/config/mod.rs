@@ -3,11 +3,14 @@
 mod credentials;
 mod files;
 mod flags;
+mod kuberc;
 mod plugin;
 mod proxy;
 mod target;
 #[cfg(test)]
 mod tests;
+mod tls;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -33,7 +33,16 @@ pub(super) struct Issued {
     pub client_certificate_data: String,
     #[serde(deserialize_with = "empty_if_null")]
     pub client_key_data: String,
-    pub expiration_timestamp: Option<Timestamp>,
+    #[serde(deserialize_with = "empty_if_null")]
+    expiration_timestamp: String,
+}
+
+impl Issued {
+    /// Plugins say "never" with Go's zero time, the year 1, or with a time too late for a `Timestamp`.
+    pub fn expiry(&self) -> Option<Timestamp> {
+        const ZERO_TIME: i64 = -62_135_596_800;
+        self.expiration_timestamp.parse().ok().filter(|time: &Timestamp| time.as_second() != ZERO_TIME)
+    }
 }
 
 fn empty_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
@@ -60,9 +69,11 @@ pub(super) async fn run(exec: &ExecConfig) -> Result<Issued, ClusterError> {
     if let Some(cluster) = &exec.cluster {
         request["spec"]["cluster"] = json!(cluster);
     }
+    let variables = (exec.env.iter().flatten())
+        .filter_map(|entry| Some((entry.get("name")?, entry.get("value").map_or("", String::as_str))));
     let child = Command::new(program)
         .args(exec.args.iter().flatten())
-        .envs(exec.env.iter().flatten().filter_map(|entry| entry.get("name").zip(entry.get("value"))))
+        .envs(variables)
         .env("KUBERNETES_EXEC_INFO", request.to_string())
         .stdin(if interactive { Stdio::inherit() } else { Stdio::null() })
         .stdout(Stdio::piped())

@@ -8,8 +8,9 @@ use kube::Config;
 use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig};
 use secrecy::ExposeSecret;
 
+use super::credentials::plugins_of;
 use super::files::{self, Merged};
-use super::{ConnectOptions, Environment, given, proxy};
+use super::{ConnectOptions, Environment, given, kuberc, proxy, tls};
 use crate::cluster::ClusterError;
 
 /// One server and one identity.
@@ -49,12 +50,16 @@ impl Target {
 
         let (server, url) = server_url(cluster.server.as_deref().unwrap_or_default())?;
         let redirected = given(&options.server).is_some() || given(&options.cluster).is_some();
-        Ok(Target {
+        let target = Target {
             context: context_name.filter(|_| !redirected).unwrap_or_else(|| server.clone()),
             user: user.impersonate.clone().or(user_name).unwrap_or_else(|| "unknown".to_owned()),
             config: client_config(url, &cluster, user, environment)?,
             server,
-        })
+        };
+        for program in plugins_of(&target.config.auth_info) {
+            kuberc::permit(program, options, environment)?;
+        }
+        Ok(target)
     }
 }
 
@@ -81,8 +86,9 @@ fn chosen_cluster(
     let named = |name: &str| find("cluster", name, file.clusters.iter().map(|c| (&c.name, &c.cluster)));
     match given(&options.cluster) {
         Some(name) => named(&name),
-        None if context.cluster.is_empty() => Ok(Cluster::default()),
-        None if given(&options.server).is_some() => Ok(named(&context.cluster).unwrap_or_default()),
+        None if context.cluster.is_empty() || given(&options.server).is_some() => {
+            Ok(named(&context.cluster).unwrap_or_default())
+        }
         None => named(&context.cluster),
     }
 }
@@ -96,8 +102,7 @@ fn chosen_user(
     match (given(&options.user), given(&context.user)) {
         (Some(name), _) => Ok((Some(name.clone()), named(&name)?)),
         // Flags may still supply the credentials, and a local proxy needs none.
-        (None, Some(name)) => Ok((Some(name.clone()), named(&name).unwrap_or_default())),
-        (None, None) => Ok((None, AuthInfo::default())),
+        (None, name) => Ok((name.clone(), named(&name.unwrap_or_default()).unwrap_or_default())),
     }
 }
 
@@ -217,7 +222,8 @@ fn client_config(
     }
 
     let loaded = ExecAuthCluster::try_from(cluster).map_err(|error| invalid(error.to_string()))?;
-    config.root_cert = loaded.certificate_authority_data.as_deref().map(certificates).transpose()?;
+    config.root_cert =
+        loaded.certificate_authority_data.as_deref().map(tls::authorities).transpose().map_err(invalid)?;
     config.tls_server_name.clone_from(&cluster.tls_server_name);
     if cluster.insecure_skip_tls_verify == Some(true) {
         if config.root_cert.is_some() {
@@ -230,16 +236,6 @@ fn client_config(
     }
     config.auth_info = user;
     Ok(config)
-}
-
-fn certificates(bundle: &[u8]) -> Result<Vec<Vec<u8>>, ClusterError> {
-    let blocks = pem::parse_many(bundle).unwrap_or_default().into_iter();
-    let found: Vec<_> = blocks.filter(|b| b.tag() == "CERTIFICATE").map(pem::Pem::into_contents).collect();
-    if found.is_empty() {
-        Err(invalid("the certificate authority holds no PEM certificate"))
-    } else {
-        Ok(found)
-    }
 }
 
 fn invalid(why: impl Into<String>) -> ClusterError {

@@ -175,3 +175,43 @@ fn a_username_alone_has_an_empty_password() {
         Home::new().resolve(|o| (o.server, o.username) = (Some("https://a.test".into()), Some("u".into())));
     assert!(target.unwrap().config.auth_info.password.is_some());
 }
+
+#[test]
+fn a_value_of_the_wrong_type_is_located_and_not_quoted() {
+    let error = Home::new().file(".kube/config", "users: [{name: a, user: hunter2}]").error(|_| ());
+    assert!(error.ends_with("config: the value of users[0].user is not valid"), "{error}");
+}
+
+fn with_plugin(kuberc: &str) -> Home {
+    let config = FILE.replace("{tokenFile: token}", "{exec: {command: login}}");
+    Home::new().file(".kube/config", config).file(".kube/kuberc", kuberc)
+}
+
+#[test]
+fn a_kuberc_that_is_unclear_allows_no_plugin() {
+    for unclear in [
+        "credentialPluginPolicy: [",
+        "credentialPluginPolicy: denyall",
+        "credentialPluginPolicy: Allowlist",
+        "credentialPluginAllowlist: [{name: login}]",
+    ] {
+        assert!(
+            matches!(with_plugin(unclear).resolve(|_| ()), Err(ClusterError::BadKuberc { .. })),
+            "{unclear}"
+        );
+    }
+    assert!(matches!(
+        with_plugin("").set("KUBERC", "gone").resolve(|_| ()),
+        Err(ClusterError::BadKuberc { .. })
+    ));
+    assert!(with_plugin("aliases: []").resolve(|_| ()).is_ok());
+}
+
+#[test]
+fn the_plugin_policy_concerns_every_program_that_would_run_and_nothing_else() {
+    let denying = || with_plugin("credentialPluginPolicy: DenyAll");
+    assert!(denying().resolve(|o| o.token = Some("t".into())).is_ok());
+    assert!(denying().set("KUBECTL_KUBERC", "false").resolve(|_| ()).is_ok());
+    let gcp = FILE.replace("{tokenFile: token}", "{auth-provider: {name: gcp, config: {cmd-path: gcloud}}}");
+    assert!(denying().file(".kube/config", gcp).error(|_| ()).ends_with(r#"plugin "gcloud""#));
+}

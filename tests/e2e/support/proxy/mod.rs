@@ -2,6 +2,7 @@
 
 mod connection;
 mod rule;
+mod tests;
 
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
