@@ -80,6 +80,16 @@ pub(crate) fn quote(word: &str) -> String {
     shlex::try_quote(&word).map(|quoted| quoted.into_owned()).unwrap_or_default()
 }
 
+/// Whether `text` is `pattern`, where a `*` at either end of the pattern stands for anything.
+pub(crate) fn fits(pattern: &str, text: &str) -> bool {
+    match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
+        (Some(rest), Some(_)) => text.contains(rest.trim_end_matches('*')),
+        (Some(end), None) => text.ends_with(end),
+        (None, Some(start)) => text.starts_with(start),
+        (None, None) => text == pattern,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

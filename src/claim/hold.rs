@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::manager::WriterKind;
-use super::{Claim, ClaimId, NeedsCordon, Subject};
+use super::{Claim, ClaimId, Claimant, Ends, NeedsCordon, Subject};
 use crate::plan::Draft;
 use crate::snapshot::Meta;
 use crate::words::{age, span};
@@ -108,6 +108,10 @@ impl Hold {
         ClaimId::Hold(self.holder.clone())
     }
 
+    pub fn claimant(holder: &str) -> Claimant {
+        Claimant::new(ClaimId::Hold(holder.to_owned()), NeedsCordon::Always, Ends::ByAPerson)
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
     }
@@ -120,7 +124,7 @@ impl Hold {
             None => String::new(),
         };
         let evidence = format!("\"{}\", taken {} ago{by}{expiry}", self.reason, age(now, self.since));
-        let claim = Claim::active(self.id(), evidence).needing(NeedsCordon::Always);
+        let claim = Hold::claimant(&self.holder).active(evidence);
         Claim { since: Some(self.since), ..claim.waiting_for(format!("{} to release it", self.holder)) }
     }
 }

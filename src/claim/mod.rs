@@ -2,14 +2,18 @@
 
 mod actor;
 pub(crate) mod hold;
+mod id;
 pub(crate) mod manager;
 mod model;
+mod moment;
 mod subject;
 pub(crate) mod uncordoner;
 
-pub(crate) use actor::{Actor, ActorContext};
+pub(crate) use actor::{Actor, ActorContext, Footprint, Program};
 pub(crate) use hold::{Hold, Ledger};
+pub(crate) use id::ClaimId;
 pub use model::ClaimState;
-pub(crate) use model::{Claim, ClaimId, NeedsCordon, SetTheCordon};
+pub(crate) use model::{Claim, Claimant, Drains, Ends, NeedsCordon, SetTheCordon};
+pub(crate) use moment::Moment;
 pub(crate) use subject::Subject;
 pub(crate) use uncordoner::{Stage, Uncordoner};

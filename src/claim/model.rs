@@ -5,75 +5,10 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::ClaimId;
 use crate::plan::Draft;
-use crate::rules::upgrade::Driver;
+use crate::rules::controller::Controller;
 use crate::snapshot::Gap;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum ClaimId {
-    Hold(String),
-    Manual,
-    Upgrade(Driver),
-    DriverManager,
-    Maintenance {
-        namespace: String,
-        name: String,
-    },
-    Skyhook(String),
-    SkyhookRuntimeRequired,
-    MachineConfig,
-    Sriov,
-    MaintenanceOperator,
-    Kured,
-    Medik8s,
-    NvSentinel,
-    Autoscaler,
-    Karpenter,
-    AwsTermination,
-    SystemUpgrade,
-    Flatcar,
-    ClusterApi,
-    /// By its field manager, or `unknown`.
-    Program(String),
-}
-
-impl fmt::Display for ClaimId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            ClaimId::Hold(holder) => return write!(f, "hold/{holder}"),
-            ClaimId::Upgrade(driver) => return write!(f, "upgrade/{driver}"),
-            ClaimId::Maintenance { namespace, name } => return write!(f, "maintenance/{namespace}/{name}"),
-            ClaimId::Skyhook(name) => return write!(f, "skyhook/{name}"),
-            ClaimId::Program(manager) => return write!(f, "program/{manager}"),
-            ClaimId::Manual => "manual",
-            ClaimId::DriverManager => "driver-manager",
-            ClaimId::SkyhookRuntimeRequired => "skyhook-runtime-required",
-            ClaimId::MachineConfig => "mco",
-            ClaimId::Sriov => "sriov",
-            ClaimId::MaintenanceOperator => "maintenance-operator",
-            ClaimId::Kured => "kured",
-            ClaimId::Medik8s => "medik8s",
-            ClaimId::NvSentinel => "nvsentinel",
-            ClaimId::Autoscaler => "autoscaler",
-            ClaimId::Karpenter => "karpenter",
-            ClaimId::AwsTermination => "aws-termination",
-            ClaimId::SystemUpgrade => "system-upgrade",
-            ClaimId::Flatcar => "flatcar",
-            ClaimId::ClusterApi => "cluster-api",
-        })
-    }
-}
-
-impl ClaimId {
-    /// A person or a program that nodemaint knows nothing about.
-    pub fn is_foreign(&self) -> bool {
-        matches!(self, ClaimId::Manual | ClaimId::Program(_))
-    }
-
-    pub fn is_hold(&self) -> bool {
-        matches!(self, ClaimId::Hold(_))
-    }
-}
 
 /// Whether a party still wants what it claimed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
@@ -116,14 +51,46 @@ pub(crate) enum SetTheCordon {
     ByName,
     /// A marker or a record shows it, with the writer.
     Yes,
-    /// The writer has a name that many share. The claim stands only if nobody else explains the bit.
-    IfNobodyElse,
+    /// The writer's name is shared, and its program's state fits. It yields to any better explanation.
+    Probably,
+    /// The writer's name is shared, and nothing rules its program out. It yields to `Probably` too.
+    Possibly,
 }
 
 impl SetTheCordon {
-    pub fn when(accounted: bool) -> Self {
-        if accounted { SetTheCordon::Yes } else { SetTheCordon::No }
+    pub fn when(shown: bool) -> Self {
+        if shown { SetTheCordon::Yes } else { SetTheCordon::No }
     }
+
+    pub fn is_a_guess(self) -> bool {
+        matches!(self, SetTheCordon::Probably | SetTheCordon::Possibly)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ends {
+    /// Its program finishes the work and gives the node back.
+    ByItself,
+    /// It lasts until somebody acts, and that may be forgotten.
+    ByAPerson,
+}
+
+/// Which pods its program is evicting now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Drains {
+    No,
+    /// With options that cannot be seen.
+    AllPods,
+    /// [`Actor::evictions`](super::Actor::evictions) tells.
+    ByItsOwnRules,
+}
+
+/// Who makes a claim, with what the core must know of them. None of it has a default.
+#[derive(Clone, Debug)]
+pub(crate) struct Claimant {
+    pub id: ClaimId,
+    pub needs_cordon: NeedsCordon,
+    pub ends: Ends,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -131,77 +98,99 @@ pub(crate) struct Claim {
     pub id: ClaimId,
     pub state: ClaimState,
     pub evidence: String,
-    pub need: NeedsCordon,
-    pub account: SetTheCordon,
+    pub needs_cordon: NeedsCordon,
+    pub ends: Ends,
+    pub set_the_cordon: SetTheCordon,
     /// Its own record says that someone else had set the bit before it came.
     pub found_bit_on: bool,
-    /// Its program is evicting the node's pods, or may be.
-    pub drains: bool,
+    pub drains: Drains,
     /// When it began, where a marker tells.
     pub since: Option<Timestamp>,
     /// What ends it.
     pub waits_for: Option<String>,
+    /// What must run for it to go on.
+    pub controller: Option<&'static Controller>,
     /// Clears its markers once it is orphaned.
     pub cleanup: Draft,
-    /// After the cleanup its operator lifts the bit, and tidies up the rest.
+    /// After the cleanup its controller lifts the bit, and tidies up the rest.
     pub lifts_after_cleanup: bool,
+    /// What goes with the bit when a person overrides the claim.
+    pub on_override: Draft,
     /// The unread kind that keeps it unverified.
     pub unread: Option<Gap>,
 }
 
-impl Claim {
-    pub fn new(id: ClaimId, state: ClaimState, evidence: impl Into<String>) -> Self {
+impl Claimant {
+    pub const fn new(id: ClaimId, needs_cordon: NeedsCordon, ends: Ends) -> Self {
+        Claimant { id, needs_cordon, ends }
+    }
+
+    fn claim(self, state: ClaimState, evidence: String) -> Claim {
         Claim {
-            id,
+            id: self.id,
             state,
-            evidence: evidence.into(),
-            need: NeedsCordon::WhileOn,
-            account: SetTheCordon::No,
+            evidence,
+            needs_cordon: self.needs_cordon,
+            ends: self.ends,
+            set_the_cordon: SetTheCordon::No,
             found_bit_on: false,
-            drains: false,
+            drains: Drains::No,
             since: None,
             waits_for: None,
+            controller: None,
             cleanup: Draft::default(),
             lifts_after_cleanup: false,
+            on_override: Draft::default(),
             unread: None,
         }
     }
 
-    pub fn active(id: ClaimId, evidence: impl Into<String>) -> Self {
-        Claim::new(id, ClaimState::Active, evidence)
+    pub fn active(self, evidence: impl Into<String>) -> Claim {
+        self.claim(ClaimState::Active, evidence.into())
     }
 
-    pub fn orphaned(id: ClaimId, evidence: impl Into<String>) -> Self {
-        Claim::new(id, ClaimState::Orphaned, evidence)
+    pub fn unverified(self, evidence: impl Into<String>) -> Claim {
+        self.claim(ClaimState::Unverified, evidence.into())
+    }
+
+    pub fn orphaned(self, evidence: impl Into<String>) -> Claim {
+        self.claim(ClaimState::Orphaned, evidence.into())
     }
 
     /// A claim that `sign` suggests. `over` says why its party is done, if it is.
-    pub fn judged(id: ClaimId, sign: impl Into<String>, over: Result<Option<String>, Gap>) -> Self {
+    pub fn judged(self, sign: impl Into<String>, over: Result<Option<String>, Gap>) -> Claim {
         let sign = sign.into();
         match over {
-            Ok(None) => Claim::active(id, sign),
-            Ok(Some(why)) => Claim::orphaned(id, format!("{sign}; {why}")),
-            Err(gap) => {
-                let claim = Claim::new(id, ClaimState::Unverified, format!("{sign}; {gap}"));
-                Claim { unread: Some(gap), ..claim }
-            }
+            Ok(None) => self.active(sign),
+            Ok(Some(why)) => self.orphaned(format!("{sign}; {why}")),
+            Err(gap) => Claim { unread: Some(gap.clone()), ..self.unverified(format!("{sign}; {gap}")) },
         }
     }
+}
 
-    pub fn needing(self, need: NeedsCordon) -> Self {
-        Claim { need, ..self }
+impl Claim {
+    pub fn needing(self, needs_cordon: NeedsCordon) -> Self {
+        Claim { needs_cordon, ..self }
     }
 
     pub fn needs_the_bit_if(self, always: bool) -> Self {
         self.needing(if always { NeedsCordon::Always } else { NeedsCordon::WhileOn })
     }
 
-    pub fn accounting(self, account: SetTheCordon) -> Self {
-        Claim { account, ..self }
+    pub fn set_it(self, set_the_cordon: SetTheCordon) -> Self {
+        Claim { set_the_cordon, ..self }
+    }
+
+    pub fn set_it_if(self, shown: bool) -> Self {
+        self.set_it(SetTheCordon::when(shown))
     }
 
     pub fn draining(self, drains: bool) -> Self {
-        Claim { drains, ..self }
+        Claim { drains: if drains { Drains::AllPods } else { Drains::No }, ..self }
+    }
+
+    pub fn draining_by_its_own_rules(self) -> Self {
+        Claim { drains: Drains::ByItsOwnRules, ..self }
     }
 
     pub fn waiting_for(self, what: impl Into<String>) -> Self {
@@ -220,13 +209,13 @@ impl Claim {
         self.state == ClaimState::Orphaned
     }
 
-    pub fn accounts(&self) -> bool {
-        matches!(self.account, SetTheCordon::Yes | SetTheCordon::ByName)
+    pub fn explains_the_bit(&self) -> bool {
+        matches!(self.set_the_cordon, SetTheCordon::Yes | SetTheCordon::ByName)
     }
 
     /// Lifting the bit would take something from its party, or might.
     pub fn holds_the_bit(&self) -> bool {
-        !self.is_orphaned() && self.need != NeedsCordon::Never
+        !self.is_orphaned() && self.needs_cordon != NeedsCordon::Never
     }
 
     /// "skyhook/fast is orphaned: ...".

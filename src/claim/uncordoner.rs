@@ -14,6 +14,8 @@ pub(crate) enum Stage {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Uncordoner {
     pub id: ClaimId,
+    /// What a plan calls it, if not by its id.
+    pub name: Option<&'static str>,
     pub stage: Stage,
     /// The claims that end when it is done.
     pub speaks_for: Vec<ClaimId>,
@@ -27,6 +29,10 @@ pub(crate) struct Uncordoner {
     pub lifts: bool,
     /// As things stand, it lifts whatever bit it finds when it is done.
     pub will_uncordon: bool,
+    /// It may have decided to lift the bit already, so `keep` can come too late.
+    pub may_be_about_to: bool,
+    /// What a holder must know even if it can be told.
+    pub warning: Option<String>,
 }
 
 impl Uncordoner {
@@ -59,6 +65,9 @@ impl Uncordoner {
             hand_over: Draft::default(),
             lifts: true,
             will_uncordon,
+            may_be_about_to: false,
+            warning: None,
+            name: None,
         }
     }
 

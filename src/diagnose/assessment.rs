@@ -9,10 +9,11 @@ use super::attribution::{Author, attribute_cordon, unknown_writer_claim};
 use crate::claim::hold::LedgerError;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    ActorContext, Claim, ClaimId, ClaimState, Ledger, NeedsCordon, SetTheCordon, Subject, Uncordoner,
+    ActorContext, Claim, ClaimId, ClaimState, Drains, Hold, Ledger, NeedsCordon, SetTheCordon, Subject,
+    Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
-use crate::programs::driver_manager;
+use crate::rules::drain::Evictions;
 use crate::snapshot::{Gap, GapCause, View};
 use crate::words::join;
 
@@ -71,12 +72,8 @@ impl<'a> Assessment<'a> {
         let (damage, ledger) = (stored.as_ref().err().cloned(), stored.unwrap_or_default());
         let (mut claims, gaps) = view.noting_gaps(|| subject.claims(&ActorContext { view, ledger: &ledger }));
         if let Some(damage) = &damage {
-            let claim = Claim::new(
-                ClaimId::Hold("unreadable".to_owned()),
-                ClaimState::Unverified,
-                damage.to_string(),
-            );
-            claims.push(claim.accounting(SetTheCordon::when(subject.bit().written_by(FIELD_MANAGER))));
+            let claim = Hold::claimant("unreadable").unverified(damage.to_string());
+            claims.push(claim.set_it_if(subject.bit().written_by(FIELD_MANAGER)));
         }
         let author = attribute_cordon(subject, &ledger, &mut claims);
         claims.extend(ledger.active().map(|hold| hold.claim(view.now())));
@@ -85,8 +82,9 @@ impl<'a> Assessment<'a> {
                 format!("released while controllers still needed the {}; they are done", subject.bit_noun());
             let cleanup = Ledger::default().store(subject.meta()).worded("remove the released hold");
             claims.extend(ledger.holds.iter().map(|hold| {
-                Claim::orphaned(hold.id(), &evidence)
-                    .accounting(SetTheCordon::Yes)
+                Hold::claimant(&hold.holder)
+                    .orphaned(&evidence)
+                    .set_it(SetTheCordon::Yes)
                     .cleared_by(cleanup.clone())
             }));
         }
@@ -96,9 +94,9 @@ impl<'a> Assessment<'a> {
         if !hiding.is_empty() && claims.iter().all(Claim::is_orphaned) {
             claims.iter_mut().for_each(|claim| doubt(claim, &hiding));
         }
-        claims.sort_by(|a, b| (a.state, &a.id).cmp(&(b.state, &b.id)));
+        claims.sort_by_cached_key(place_in_the_list);
         let exposed = !subject.bit().on
-            && claims.iter().any(|claim| claim.is_active() && claim.need == NeedsCordon::Always);
+            && claims.iter().any(|claim| claim.is_active() && claim.needs_cordon == NeedsCordon::Always);
         let verdict = match claims.first().map(|claim| claim.state) {
             _ if exposed => Verdict::Exposed,
             Some(ClaimState::Active) => Verdict::Held,
@@ -109,22 +107,22 @@ impl<'a> Assessment<'a> {
         Assessment { subject, claims, verdict, author, ledger, damage, gaps }
     }
 
-    fn cx<'v>(&'v self, view: &'v View<'a>) -> ActorContext<'a, 'v> {
+    fn context<'v>(&'v self, view: &'v View<'a>) -> ActorContext<'a, 'v> {
         ActorContext { view, ledger: &self.ledger }
     }
 
     pub fn uncordoners(&self, view: &View<'a>) -> Vec<Uncordoner> {
-        self.subject.uncordoners(&self.cx(view))
+        self.subject.uncordoners(&self.context(view))
     }
 
     /// Clears the records that would strand the subject once its bit is off.
     pub fn records(&self, view: &View<'a>) -> Draft {
-        view.optional(|| self.subject.records(&self.cx(view)))
+        view.optional(|| self.subject.records(&self.context(view)))
     }
 
     /// Clears other programs' markers that belong to no claim, and would mislead a controller.
     pub fn stale_markers(&self, view: &View<'a>) -> Draft {
-        let draft = self.subject.leftovers(&self.cx(view));
+        let draft = self.subject.leftovers(&self.context(view));
         let is_unguarded = self.author == Author::Nobody && self.damage.is_none() && !self.ledger.is_held();
         if is_unguarded { draft.and(self.records(view)) } else { draft }
     }
@@ -139,9 +137,22 @@ impl<'a> Assessment<'a> {
         self.stale_markers(view).and(spent.because(reason))
     }
 
-    /// Restores the operands that a dead driver-manager left paused.
-    pub fn operands(&self, view: &View<'a>) -> Draft {
-        self.subject.node().map(|node| driver_manager::resume_operands(node, view)).unwrap_or_default()
+    /// The pods that `claim` needs gone, if its program is draining the node.
+    pub fn evictions(&self, claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
+        let node = self.subject.node()?;
+        let is_out_of_service = node.bit.on || claim.needs_cordon == NeedsCordon::Never;
+        match claim.drains {
+            Drains::ByItsOwnRules => self.subject.evictions(claim, &self.context(view)),
+            Drains::AllPods if is_out_of_service => Some(Evictions::of_all(node.name(), view)),
+            _ => None,
+        }
+    }
+
+    /// What was looked at and has no claim.
+    pub fn checked(&self, view: &View<'a>) -> Vec<String> {
+        let mut checked = self.subject.checked(&self.claims, &self.context(view));
+        checked.extend(self.claims.iter().all(|claim| !claim.id.is_hold()).then(|| "holds".to_owned()));
+        checked
     }
 
     pub fn orphans(&self) -> impl Iterator<Item = &Claim> {
@@ -155,7 +166,7 @@ impl<'a> Assessment<'a> {
 
     /// An unread kind that keeps some claim unverified.
     pub fn unread(&self) -> Option<&Gap> {
-        let nameless = ClaimId::Program(SHARED_MANAGER.to_owned());
+        let nameless = ClaimId::UnknownWriter(SHARED_MANAGER.to_owned());
         let behind_nameless =
             self.gaps.first().filter(|_| self.claims.iter().any(|claim| claim.id == nameless));
         self.claims.iter().find_map(|claim| claim.unread.as_ref()).or(behind_nameless)
@@ -195,4 +206,10 @@ fn doubt(claim: &mut Claim, gaps: &[Gap]) {
     claim.cleanup = Draft::default();
     claim.lifts_after_cleanup = false;
     claim.unread = gaps.first().cloned();
+}
+
+/// Programs keep the order of their list.
+fn place_in_the_list(claim: &Claim) -> (ClaimState, ClaimId) {
+    let is_a_programs = matches!(claim.id, ClaimId::Program(_));
+    (claim.state, if is_a_programs { ClaimId::program("") } else { claim.id.clone() })
 }

@@ -1,10 +1,10 @@
 //! Who set the bit.
 //!
-//! A marker shows that a program was here, not that it cordoned. The `managedFields` entry that
-//! owns the bit is the witness, and a bit that no claim accounts for is a claim of its own.
+//! A marker shows that a program was here, not that it cordoned. The `managedFields` entry that owns
+//! the bit names the writer, and a writer that no claim accounts for gets a claim of its own.
 
 use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, ClaimId, ClaimState, Ledger, NeedsCordon, SetTheCordon, Subject};
+use crate::claim::{Claim, ClaimId, Claimant, Ends, Ledger, NeedsCordon, SetTheCordon, Subject};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Author {
@@ -12,7 +12,7 @@ pub(crate) enum Author {
     Nobody,
     /// We set it for a hold, or a hold took it over.
     Holds,
-    /// A known program's claim accounts for it, or is the only explanation of a nameless writer.
+    /// A known program's claim explains_the_bit for it, or is the only explanation of a nameless writer.
     Actor,
     /// A nameless writer, where the programs at work say that they found the bit on.
     UnknownEarlierWriter,
@@ -20,79 +20,89 @@ pub(crate) enum Author {
     Foreign,
 }
 
-/// Settles who set the bit, and adds to or takes from the actors' `claims` accordingly.
+/// Decides who set the bit. Drops the `claims` that were wrong guesses, and adds unknown writers.
 pub(super) fn attribute_cordon(subject: Subject, ledger: &Ledger, claims: &mut Vec<Claim>) -> Author {
     let bit = subject.bit();
-    let is_guess = |claim: &Claim| claim.account == SetTheCordon::IfNobodyElse;
-    if !bit.on {
-        claims.retain(|claim| !is_guess(claim));
-        return Author::Nobody;
-    }
-    let co_owners = bit.writer.iter().flat_map(|writer| &writer.co_owners);
-    let mut strangers: Vec<_> =
-        co_owners.map(|manager| unknown_writer_claim(subject, Some(manager))).collect();
-
-    let kind = WriterKind::of(bit.manager());
-    let nameless = matches!(kind, WriterKind::Shared | WriterKind::Nodemaint | WriterKind::Erased);
-    let explains =
-        |claim: &Claim| nameless && claim.is_active() && claim.need != NeedsCordon::Never && !is_guess(claim);
-    let author = if ledger.covers(subject) {
-        let taken_from = |claim: &Claim| {
-            ledger.takeover.as_ref().is_some_and(|over| over.from.contains(&claim.id.to_string()))
-        };
-        claims.retain(|claim| match claim.account {
-            SetTheCordon::ByName => !claim.is_orphaned(),
-            SetTheCordon::IfNobodyElse => taken_from(claim),
-            _ => true,
-        });
-        Author::Holds
-    } else if claims.iter().any(|claim| {
-        claim.accounts() || (explains(claim) && (!claim.found_bit_on || kind == WriterKind::Nodemaint))
-    }) {
-        claims.retain(|claim| !is_guess(claim));
-        Author::Actor
-    } else if claims.iter().any(|claim| is_guess(claim) && claim.id != ClaimId::ClusterApi) {
-        claims.retain(|claim| claim.id != ClaimId::ClusterApi || !is_guess(claim));
-        Author::Actor
-    } else if claims.iter().any(explains) {
-        claims.retain(|claim| !is_guess(claim));
-        Author::UnknownEarlierWriter
-    } else {
-        if !claims.iter().any(is_guess) {
-            strangers.push(unknown_writer_claim(subject, bit.manager()));
+    let mut author = author(subject, ledger, claims);
+    match author {
+        Author::Holds => claims.retain(|claim| stands_beside_the_holds(claim, ledger)),
+        Author::Actor if !is_explained(subject, claims) => {
+            claims.retain(|claim| claim.set_the_cordon != SetTheCordon::Possibly);
         }
-        Author::Foreign
-    };
-    let foreign = !strangers.is_empty();
-    for claim in strangers {
+        Author::Foreign if claims.iter().any(|claim| claim.set_the_cordon.is_a_guess()) => {}
+        Author::Foreign => claims.push(unknown_writer_claim(subject, bit.manager())),
+        _ => claims.retain(|claim| !claim.set_the_cordon.is_a_guess()),
+    }
+    for manager in bit.writer.iter().flat_map(|writer| &writer.co_owners) {
+        let claim = unknown_writer_claim(subject, Some(manager));
         if claims.iter().all(|known| known.id != claim.id) {
             claims.push(claim);
         }
+        author = Author::Foreign;
     }
-    if foreign { Author::Foreign } else { author }
+    author
+}
+
+fn author(subject: Subject, ledger: &Ledger, claims: &[Claim]) -> Author {
+    let is_probable = |claim: &Claim| claim.set_the_cordon == SetTheCordon::Probably;
+    if !subject.bit().on {
+        Author::Nobody
+    } else if ledger.covers(subject) {
+        Author::Holds
+    } else if is_explained(subject, claims) || claims.iter().any(is_probable) {
+        Author::Actor
+    } else if claims.iter().any(|claim| could_be_the_nameless_writer(subject, claim)) {
+        Author::UnknownEarlierWriter
+    } else {
+        Author::Foreign
+    }
+}
+
+/// Some claim shows that it set the bit, or is at work under a nameless bit that it did not find on.
+fn is_explained(subject: Subject, claims: &[Claim]) -> bool {
+    // `step` cordons for a program under our name, whatever that program's older record says.
+    let is_ours = WriterKind::of(subject.bit().manager()) == WriterKind::Nodemaint;
+    claims.iter().any(|claim| {
+        claim.explains_the_bit()
+            || (could_be_the_nameless_writer(subject, claim) && (!claim.found_bit_on || is_ours))
+    })
+}
+
+fn could_be_the_nameless_writer(subject: Subject, claim: &Claim) -> bool {
+    let writer = WriterKind::of(subject.bit().manager());
+    let is_nameless = matches!(writer, WriterKind::Shared | WriterKind::Nodemaint | WriterKind::Erased);
+    is_nameless && claim.is_active() && claim.holds_the_bit() && !claim.set_the_cordon.is_a_guess()
+}
+
+/// Once the holds have taken a bit over, its writer's name alone is no longer a claim.
+fn stands_beside_the_holds(claim: &Claim, ledger: &Ledger) -> bool {
+    match claim.set_the_cordon {
+        SetTheCordon::ByName => !claim.is_orphaned(),
+        SetTheCordon::Probably | SetTheCordon::Possibly => {
+            ledger.takeover.as_ref().is_some_and(|takeover| takeover.from.contains(&claim.id.to_string()))
+        }
+        SetTheCordon::No | SetTheCordon::Yes => true,
+    }
 }
 
 pub(super) fn unknown_writer_claim(subject: Subject, manager: Option<&str>) -> Claim {
     let (noun, name) = (subject.bit_noun(), manager.unwrap_or_default());
-    let unverified =
-        |id: &str, evidence| Claim::new(ClaimId::Program(id.to_owned()), ClaimState::Unverified, evidence);
-    let claim = match WriterKind::of(manager) {
-        WriterKind::Person => Claim::active(ClaimId::Manual, format!("{name} set the {noun}")),
-        WriterKind::Erased if name.is_empty() => {
-            unverified("unknown", format!("no managedFields entry shows who set the {noun}"))
-        }
-        WriterKind::Erased => {
-            unverified("unknown", format!("the {noun}'s managedFields entry is {name}, which names nobody"))
-        }
-        WriterKind::Shared => {
-            unverified(name, format!("\"{name}\" set the {noun}; many operators write under that name"))
-        }
-        WriterKind::Nodemaint => {
-            unverified(name, format!("nodemaint set the {noun}, but no hold or upgrade explains it"))
-        }
-        WriterKind::Program => {
-            unverified(name, format!("{name} set the {noun}; nodemaint does not know that program"))
-        }
-    };
-    claim.accounting(SetTheCordon::Yes)
+    let claimant = |id| Claimant::new(id, NeedsCordon::WhileOn, Ends::ByAPerson);
+    let writer = |name: &str| claimant(ClaimId::UnknownWriter(name.to_owned()));
+    let claim =
+        match WriterKind::of(manager) {
+            WriterKind::Person => claimant(ClaimId::Manual).active(format!("{name} set the {noun}")),
+            WriterKind::Erased if name.is_empty() => {
+                writer("unknown").unverified(format!("no managedFields entry shows who set the {noun}"))
+            }
+            WriterKind::Erased => writer("unknown")
+                .unverified(format!("the {noun}'s managedFields entry is {name}, which names nobody")),
+            WriterKind::Shared => writer(name)
+                .unverified(format!("\"{name}\" set the {noun}; many operators write under that name")),
+            WriterKind::Nodemaint => writer(name)
+                .unverified(format!("nodemaint set the {noun}, but no hold or upgrade explains it")),
+            WriterKind::Program => writer(name)
+                .unverified(format!("{name} set the {noun}; nodemaint does not know that program")),
+        };
+    claim.set_it(SetTheCordon::Yes)
 }

@@ -1,8 +1,8 @@
 //! An assessment in one sentence, and the command that follows from it.
 
-use super::{Assessment, Author, Verdict};
+use super::{Assessment, Author, Diagnosis, Verdict, remedies};
 use crate::claim::{Claim, ClaimId, Subject};
-use crate::plan::Hint;
+use crate::plan::{Hint, HintKind};
 use crate::snapshot::View;
 use crate::words::{age, agree, join};
 
@@ -45,7 +45,7 @@ impl<'a> Assessment<'a> {
                 self.holder_ids()
             ),
             (Verdict::Orphaned, _) => {
-                match self.claims.iter().find(|claim| claim.accounts() && !claim.id.is_hold()) {
+                match self.claims.iter().find(|claim| claim.explains_the_bit() && !claim.id.is_hold()) {
                     Some(claim) => format!(
                         "{name} is orphaned: {} {on} it{when}, and nobody is left to lift the {noun}.",
                         claim.id
@@ -71,21 +71,13 @@ impl<'a> Assessment<'a> {
             caveats.extend(
                 (!cautions.is_empty()).then(|| format!("It may not be fit for work: {}.", join(cautions))),
             );
-        } else {
-            caveats.extend(crate::programs::markers::platform_mark(node).map(|mark| format!("{mark}.")));
         }
         if self.author == Author::UnknownEarlierWriter {
             caveats.push(
                 "Its holders found it cordoned, so whoever set the cordon may still want it.".to_owned(),
             );
         }
-        let runs_here =
-            || matches!(view.optional(|| crate::programs::driver_manager::at_work(node, view)), Ok(Some(_)));
-        if node.bit.written_by("kubectl") && runs_here() {
-            caveats.push(
-                "driver-manager is at work here, and up to v0.8.1 it cordons by running kubectl.".to_owned(),
-            );
-        }
+        caveats.extend(self.subject.caveats(view));
         caveats
     }
 
@@ -101,11 +93,28 @@ impl<'a> Assessment<'a> {
         }
     }
 
-    pub fn next_commands(&self, view: &View<'a>) -> Vec<Hint> {
+    /// The command that releases a hold, or goes past a claim.
+    pub fn release(&self) -> Hint {
+        let name = &self.subject.meta().name;
+        self.subject.pick(Hint::nodemaint(["uncordon", name]), Hint::nodemaint(["pool", "unpause", name]))
+    }
+
+    /// What its own claims call for, then the fixes of the findings around it.
+    pub fn next_steps(&self, diagnosis: &Diagnosis, view: &View<'a>) -> Vec<Hint> {
+        let itself = Hint::why(&self.subject.reference());
+        let fixes: Vec<_> =
+            diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).collect();
+        let mut hints = self.next_commands(view);
+        hints.retain(|hint| fixes.is_empty() || hint.kind != HintKind::Wait);
+        hints.extend(fixes.into_iter().cloned());
+        hints
+    }
+
+    fn next_commands(&self, view: &View<'a>) -> Vec<Hint> {
         let (subject, reference) = (self.subject, self.subject.reference());
         let noun = subject.bit_noun();
         let can_clear = self.orphans().any(|claim| !claim.cleanup.is_empty())
-            || !self.leftovers(view).and(self.operands(view)).is_empty();
+            || !self.leftovers(view).and(self.subject.repairs(view)).is_empty();
         let mut hints = Vec::new();
         match self.verdict {
             Verdict::Exposed => hints.push(self.protection().to(format!("to put the {noun} back"))),
@@ -118,12 +127,8 @@ impl<'a> Assessment<'a> {
         }
         hints.extend(self.unread().map(Hint::close));
         if self.verdict == Verdict::Held {
-            let release = subject.pick(
-                Hint::nodemaint(["uncordon", &reference.name]),
-                Hint::nodemaint(["pool", "unpause", &reference.name]),
-            );
             hints.extend(self.ledger.active().map(|hold| {
-                release.clone().with(["--holder", &hold.holder]).to(format!("when {} is done", hold.holder))
+                self.release().with(["--holder", &hold.holder]).to(format!("when {} is done", hold.holder))
             }));
         }
         if self.holders().any(|claim| claim.id.is_foreign()) {

@@ -11,5 +11,5 @@ pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
 pub(crate) use attribution::Author;
 pub(crate) use cautions::cautions;
-pub(crate) use findings::{Code, Diagnosis, Finding, Severity, remedies, victims};
-pub(crate) use timeline::{Moment, timeline};
+pub(crate) use findings::{CHECKS, Diagnosis, Finding, Severity, remedies, victims};
+pub(crate) use timeline::timeline;

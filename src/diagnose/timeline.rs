@@ -1,39 +1,20 @@
 //! What happened to a node or a pool, and when. Each time is one that something recorded.
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::Assessment;
-use crate::claim::Subject;
-use crate::rules::controller::unix_time;
-use crate::rules::maintenance;
-use crate::rules::upgrade::{Driver, Mark};
+use crate::claim::{Moment, Subject};
 use crate::snapshot::{Condition, Event, Kind, Node, Query, View};
 use crate::words::excerpt;
 
 const NEWEST_EVENTS: usize = 10;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
-pub(crate) struct Moment {
-    pub time: Timestamp,
-    /// False if it is only known to have happened no later than `time`.
-    pub exact: bool,
-    pub what: String,
-    /// Where the time was read.
-    pub source: String,
-}
 
 #[derive(Default)]
 struct Moments(Vec<Moment>);
 
 impl Moments {
     fn add(&mut self, time: Option<Timestamp>, source: &str, what: impl Into<String>) {
-        self.0.extend(time.map(|time| Moment {
-            time,
-            exact: true,
-            what: what.into(),
-            source: source.to_owned(),
-        }));
+        self.0.extend(Moment::at(time, source, what));
     }
 
     fn conditions<'a>(&mut self, conditions: impl Iterator<Item = &'a Condition>) {
@@ -74,38 +55,23 @@ pub(crate) fn timeline(assessment: &Assessment, view: &View) -> Vec<Moment> {
         moments.add(claim.since, "marker", format!("{} claimed it", claim.id));
     }
     match subject {
-        Subject::Node(node) => view.optional(|| of_node(node, &mut moments, view)),
+        Subject::Node(node) => of_node(node, &mut moments),
         Subject::Pool(pool) => {
             moments.conditions(pool.conditions.iter().filter(|condition| condition.is_true()))
         }
     }
+    moments.0.extend(subject.moments(view));
     view.optional(|| of_events(subject, &mut moments, view));
     moments.0.sort_by_key(|moment| moment.time);
     moments.0
 }
 
-fn of_node(node: &Node, moments: &mut Moments, view: &View) {
+fn of_node(node: &Node, moments: &mut Moments) {
     moments.conditions(
         node.conditions.iter().filter(|condition| condition.kind == "Ready" || condition.is_true()),
     );
     for taint in node.taints.iter().filter(|taint| taint.key != "node.kubernetes.io/unschedulable") {
         moments.add(taint.time_added, "taint", format!("tainted with {}:{}", taint.key, taint.effect));
-    }
-    for driver in Driver::ALL {
-        for (mark, what) in [(Mark::WaitStart, "jobs"), (Mark::ValidationStart, "validation")] {
-            let time = node.meta.annotation(driver.key(mark)).and_then(unix_time);
-            moments.add(time, "marker", format!("the {} began to wait for {what}", driver.title()));
-        }
-    }
-    for found in maintenance::on_node(node.name(), view).items {
-        let name = found.meta.reference();
-        moments.add(
-            found.meta.creation_timestamp,
-            "object",
-            format!("{name} was created for {}", found.owner),
-        );
-        moments.add(found.ready_time(), "marker", format!("{name} became Ready"));
-        moments.add(found.meta.deletion_timestamp, "object", format!("{name} was deleted"));
     }
 }
 

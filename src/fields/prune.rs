@@ -132,7 +132,7 @@ fn strings<'de, A: MapAccess<'de>>(
     mut map: A,
 ) -> Result<Tree, A::Error> {
     let mut pairs = Vec::new();
-    let mut sound = true;
+    let mut bad = Vec::new();
     while let Some(key) = map.next_key::<String>()? {
         if !keep(&key) {
             map.next_value::<IgnoredAny>()?;
@@ -142,11 +142,11 @@ fn strings<'de, A: MapAccess<'de>>(
             Tree::Text(text) => pairs.push((key, text)),
             other => match other.text() {
                 Ok(text) => pairs.push((key, text)),
-                Err(_) => sound = false,
+                Err(_) => bad.push(key),
             },
         }
     }
-    Ok(if sound { Tree::Strings(pairs) } else { pruner.mismatch() })
+    Ok(Tree::Strings(pairs, bad))
 }
 
 fn keys<'de, A: MapAccess<'de>>(pruner: Pruner<'_>, mut map: A) -> Result<Tree, A::Error> {
@@ -155,7 +155,7 @@ fn keys<'de, A: MapAccess<'de>>(pruner: Pruner<'_>, mut map: A) -> Result<Tree, 
         pruner.count()?;
         pairs.push((key, String::new()));
     }
-    Ok(Tree::Strings(pairs))
+    Ok(Tree::Strings(pairs, Vec::new()))
 }
 
 /// Looks a key up without copying it.

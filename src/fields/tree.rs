@@ -17,7 +17,8 @@ pub(crate) enum Tree {
     Text(String),
     List(Vec<Tree>),
     Record(Fields, Vec<(&'static str, Tree)>),
-    Strings(Vec<(String, String)>),
+    /// The pairs, and the keys whose value is no string.
+    Strings(Vec<(String, String)>, Vec<String>),
     /// Not what its shape describes.
     Misshapen(&'static str),
 }
@@ -118,12 +119,23 @@ impl Tree {
     }
 
     pub fn strings(&self) -> Read<'_, impl Iterator<Item = (&str, &str)>> {
+        self.strings_where(|_, _| true)
+    }
+
+    /// A pair that is not `wanted` may hold anything.
+    pub fn strings_where(
+        &self,
+        wanted: impl Fn(&str, &str) -> bool,
+    ) -> Read<'_, impl Iterator<Item = (&str, &str)>> {
         let pairs = match self {
             Tree::Null => &[][..],
-            Tree::Strings(pairs) => pairs,
+            Tree::Strings(pairs, bad) if !bad.iter().any(|key| wanted(key, "")) => pairs,
             _ => return self.is_not("a map of strings"),
         };
-        Ok(pairs.iter().map(|(key, value)| (key.as_str(), value.as_str())))
+        Ok(pairs
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
+            .filter(move |(key, value)| wanted(key, value)))
     }
 
     /// The path to `field`, such as `.spec.taints[1].key`. Searching for it only after an error

@@ -10,6 +10,18 @@ pub(crate) struct Draft {
 }
 
 impl Edit {
+    /// The field, as a message names it.
+    pub fn field(&self) -> String {
+        match self {
+            Edit::Label { key, .. } => format!("label {key}"),
+            Edit::Annotation { key, .. } => key.clone(),
+            Edit::Taints { from, to } => crate::words::join(
+                from.iter().filter(|taint| !to.contains(taint)).map(|taint| format!("taint {}", taint.key)),
+            ),
+            Edit::Bit { .. } | Edit::Requestors { .. } => "spec".to_owned(),
+        }
+    }
+
     /// Whether both edits are to the same field.
     pub fn overlaps(&self, other: &Edit) -> bool {
         match (self, other) {

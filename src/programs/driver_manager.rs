@@ -1,12 +1,18 @@
 //! k8s-driver-manager: the init container of GPU driver pods, at work only until it completes.
 
 use crate::claim::manager::wrote_with;
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Subject, Uncordoner};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Subject, Uncordoner,
+};
 use crate::plan::Draft;
+use crate::rules::drain::Evictions;
 use crate::rules::upgrade::{Driver, driver_pod};
 use crate::snapshot::{Container, Gap, Node, Pod, View};
 use crate::words::count;
 
+const ID: ClaimId = ClaimId::program("driver-manager");
+const DRIVER_MANAGER: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 const MANAGER: &str = "driver-manager";
 const CONTAINER: &str = "k8s-driver-manager";
 /// `true` or `false`: was the node cordoned already.
@@ -14,10 +20,9 @@ const RECORD: &str = "nvidia.com/driver-manager.node-initial-state.unschedulable
 const CLAIM: &str = "nvidia.com/gpu-driver-manager.node-cordoned";
 /// Where the upgrade controller is on, driver-manager leaves the cordon to it.
 const UPGRADES_ENABLED: &str = "nvidia.com/gpu-driver-upgrade-enabled";
-pub(super) const ANNOTATIONS: &[&str] = &[RECORD, CLAIM, UPGRADES_ENABLED];
 
-pub(super) const EVICTS_GPU_PODS: &str = "ENABLE_GPU_POD_EVICTION";
-pub(super) const DRAINS: &str = "ENABLE_AUTO_DRAIN";
+const EVICTS_GPU_PODS: &str = "ENABLE_GPU_POD_EVICTION";
+const DRAINS: &str = "ENABLE_AUTO_DRAIN";
 
 const PAUSED: &str = "paused-for-driver-upgrade";
 
@@ -38,7 +43,7 @@ fn evicts(pod: &Pod) -> bool {
 }
 
 /// Looks at all the node's pods: a driver pod's labels differ between releases.
-pub(crate) fn at_work<'a>(node: &Node, view: &View<'a>) -> Result<Option<(&'a Pod, &'a Container)>, Gap> {
+fn at_work<'a>(node: &Node, view: &View<'a>) -> Result<Option<(&'a Pod, &'a Container)>, Gap> {
     let pods = view.pods_on(node.name());
     match unfinished(pods.items) {
         None => pods.gap.map_or(Ok(None), Err),
@@ -47,23 +52,21 @@ pub(crate) fn at_work<'a>(node: &Node, view: &View<'a>) -> Result<Option<(&'a Po
 }
 
 /// The labels that keep operands off the node, each with the value that it had before.
-pub(crate) fn paused_operands(node: &Node) -> impl Iterator<Item = (&str, &str)> {
+fn paused_operands(node: &Node) -> impl Iterator<Item = (&str, &str)> {
     node.meta.labels.iter().filter_map(|(key, value)| match value.strip_suffix(PAUSED)? {
         "" => Some((key, "true")),
         before => Some((key, before.strip_suffix('_')?)),
     })
 }
 
-/// Restores the operands that a driver-manager which is no longer at work left paused.
-pub(crate) fn resume_operands(node: &Node, view: &View) -> Draft {
-    if paused_operands(node).next().is_none() || !matches!(at_work(node, view), Ok(None)) {
-        return Draft::default();
+impl Program for DriverManager {
+    fn footprint(&self) -> Footprint {
+        Footprint {
+            keys: &[RECORD, CLAIM, UPGRADES_ENABLED],
+            env: &[EVICTS_GPU_PODS, DRAINS],
+            controller: None,
+        }
     }
-    let resume = |(key, before)| Draft::default().label(&node.meta, key, Some(before));
-    paused_operands(node)
-        .map(resume)
-        .collect::<Draft>()
-        .because("driver-manager paused it, and is not running here")
 }
 
 impl Actor<Node> for DriverManager {
@@ -71,8 +74,7 @@ impl Actor<Node> for DriverManager {
         let claimed = node.meta.annotation(CLAIM) == Some("true");
         // A record that a hold has turned to `true` still stands for its claim.
         let ledger = cx.ledger;
-        let told = ledger.has_told(&ClaimId::DriverManager)
-            && (ledger.is_held() || ledger.covers(Subject::Node(node)));
+        let told = ledger.has_told(&ID) && (ledger.is_held() || ledger.covers(Subject::Node(node)));
         let recorded = node.meta.annotation(RECORD).is_some_and(|value| value == "false" || told);
         let wrote = node.bit.written_by(MANAGER);
         let sign = match () {
@@ -88,26 +90,20 @@ impl Actor<Node> for DriverManager {
                     0 => String::new(),
                     restarts => format!(", after {}", count(restarts as usize, "restart")),
                 };
-                Claim::active(
-                    ClaimId::DriverManager,
-                    format!("{sign}; it is at work in pod {}{restarts}", pod.meta.name),
-                )
-                .draining(evicts(pod))
+                DRIVER_MANAGER
+                    .active(format!("{sign}; it is at work in pod {}{restarts}", pod.meta.name))
+                    .draining_by_its_own_rules()
             }
-            other => Claim::judged(
-                ClaimId::DriverManager,
-                sign,
-                other.map(|_| Some("it is not running here".to_owned())),
-            ),
+            other => DRIVER_MANAGER.judged(sign, other.map(|_| Some("it is not running here".to_owned()))),
         };
-        let account = match wrote {
+        let set_the_cordon = match wrote {
             true if !claimed && !recorded => SetTheCordon::ByName,
             _ => SetTheCordon::when(wrote || (claimed && wrote_with(&node.bit, CLAIM))),
         };
         let cleanup =
             Draft::default().annotation(&node.meta, CLAIM, None).annotation(&node.meta, RECORD, None);
         // The record may be written before the cordon; the claim only with it.
-        let claim = claim.accounting(account).needs_the_bit_if(claimed).cleared_by(cleanup);
+        let claim = claim.set_it(set_the_cordon).needs_the_bit_if(claimed).cleared_by(cleanup);
         vec![claim.waiting_for("the old driver to be unloaded")]
     }
 
@@ -126,9 +122,9 @@ impl Actor<Node> for DriverManager {
         }
         let set = |value| Draft::default().annotation(&node.meta, RECORD, Some(value));
         vec![if record.is_some() && node.meta.annotation(CLAIM).is_none() {
-            Uncordoner::with_record(ClaimId::DriverManager, Stage::AtWork, MANAGER, set("true"), set("false"))
+            Uncordoner::with_record(ID, Stage::AtWork, MANAGER, set("true"), set("false"))
         } else {
-            Uncordoner::cannot_be_told(ClaimId::DriverManager, Stage::AtWork, MANAGER)
+            Uncordoner::cannot_be_told(ID, Stage::AtWork, MANAGER)
         }]
     }
 
@@ -137,5 +133,34 @@ impl Actor<Node> for DriverManager {
             return Draft::default();
         }
         Draft::default().annotation(&node.meta, RECORD, None).because("driver-manager is not running here")
+    }
+
+    fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
+        at_work(node, view).ok()?.filter(|(pod, _)| node.bit.on && evicts(pod))?;
+        let mut evictions = Evictions::of_all(node.name(), view);
+        evictions.pods.retain(|pod| pod.requests_gpu);
+        Some(evictions)
+    }
+
+    fn repairs(&self, node: &Node, view: &View) -> Draft {
+        if paused_operands(node).next().is_none() || !matches!(at_work(node, view), Ok(None)) {
+            return Draft::default();
+        }
+        let resume = |(key, before)| Draft::default().label(&node.meta, key, Some(before));
+        paused_operands(node)
+            .map(resume)
+            .collect::<Draft>()
+            .because("driver-manager paused it, and is not running here")
+    }
+
+    fn cautions(&self, node: &Node, _view: &View) -> Result<Vec<String>, Gap> {
+        let is_paused = node.bit.on && paused_operands(node).next().is_some();
+        Ok(is_paused.then(|| "its GPU operands are paused".to_owned()).into_iter().collect())
+    }
+
+    fn caveat(&self, node: &Node, view: &View) -> Option<String> {
+        (node.bit.written_by("kubectl") && matches!(at_work(node, view), Ok(Some(_)))).then(|| {
+            "driver-manager is at work here, and up to v0.8.1 it cordons by running kubectl.".to_owned()
+        })
     }
 }

@@ -2,16 +2,19 @@
 
 use crate::claim::manager::wrote_with;
 use crate::claim::uncordoner::live;
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
+};
 use crate::plan::Draft;
 use crate::snapshot::{DaemonSet, Kind, Node, Query};
 
-const ID: ClaimId = ClaimId::Flatcar;
+const ID: ClaimId = ClaimId::program("flatcar");
+const FLATCAR: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 const MANAGER: &str = "update-agent";
 const IN_PROGRESS: &str = "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress";
 /// Set only if it found the node schedulable. It uncordons only then.
 const CORDONED: &str = "flatcar-linux-update.v1.flatcar-linux.net/agent-made-unschedulable";
-pub(super) const ANNOTATIONS: &[&str] = &[IN_PROGRESS, CORDONED];
 
 pub(super) struct Flatcar;
 
@@ -26,21 +29,29 @@ fn set(node: &Node, key: &str, value: bool) -> Draft {
     Draft::default().annotation(&node.meta, key, Some(&value.to_string()))
 }
 
+impl Program for Flatcar {
+    fn footprint(&self) -> Footprint {
+        Footprint { keys: &["flatcar-linux-update.v1.flatcar-linux.net/*"], env: &[], controller: None }
+    }
+}
+
 impl Actor<Node> for Flatcar {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let (wrote, cordoned) = (node.bit.written_by(MANAGER), is_true(node, CORDONED));
         if !cordoned && !is_true(node, IN_PROGRESS) {
             let over = || {
-                Claim::orphaned(ID, "its agent set the cordon; no reboot is in progress")
-                    .accounting(SetTheCordon::ByName)
+                FLATCAR
+                    .orphaned("its agent set the cordon; no reboot is in progress")
+                    .set_it(SetTheCordon::ByName)
             };
             return wrote.then(over).into_iter().collect();
         }
         let is_agent = |set: &DaemonSet| set.meta.name.contains(MANAGER) || set.meta.name.contains("flatcar");
         let agent = cx.view.search(Query::all(Kind::DaemonSet), is_agent).known();
         let over = agent.map(|agent| agent.is_none().then(|| "the agent is uninstalled".to_owned()));
-        let claim = Claim::judged(ID, "its agent marked the node for a reboot", over)
-            .accounting(SetTheCordon::when(wrote || (cordoned && wrote_with(&node.bit, CORDONED))))
+        let claim = FLATCAR
+            .judged("its agent marked the node for a reboot", over)
+            .set_it_if(wrote || (cordoned && wrote_with(&node.bit, CORDONED)))
             .needs_the_bit_if(cordoned && is_true(node, IN_PROGRESS))
             .waiting_for("the reboot, and then its operator")
             .cleared_by(set(node, IN_PROGRESS, false).and(set(node, CORDONED, false)));

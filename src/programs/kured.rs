@@ -4,21 +4,24 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::claim::uncordoner::live;
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, ClaimState, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
+};
 use crate::plan::Draft;
 use crate::snapshot::{DaemonSet, Gap, Kind, Node, View};
 use crate::words::age;
 
-const ID: ClaimId = ClaimId::Kured;
+const ID: ClaimId = ClaimId::program("kured");
+const KURED: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 const MANAGER: &str = "kured";
 const LOCK: &str = "weave.works/kured-node-lock";
 const IN_PROGRESS: &str = "weave.works/kured-reboot-in-progress";
-pub(super) const ANNOTATIONS: &[&str] = &[LOCK, IN_PROGRESS];
 
 pub(super) struct Kured;
 
 /// A flag can move the lock to any key, so it is known by its shape too. Our edits reorder its fields.
-pub(super) fn is_lock(value: &str) -> bool {
+fn is_lock(value: &str) -> bool {
     let fields =
         ["nodeID\"", "maxOwners\"", "locks\"", "TTL\"", "created\"", "metadata\":{\"unschedulable\""];
     value.strip_prefix("{\"").is_some_and(|rest| fields.iter().any(|field| rest.starts_with(field)))
@@ -129,21 +132,29 @@ fn may_still_reboot(node: &Node, view: &View) -> Result<bool, Gap> {
     Ok(starts.any(|started| cordoned_by.is_none_or(|cordoned| started <= cordoned)))
 }
 
+impl Program for Kured {
+    fn footprint(&self) -> Footprint {
+        Footprint { keys: &["weave.works/kured-*"], env: &[], controller: None }
+    }
+
+    fn reads_annotation(&self, key: &str, value: &str) -> bool {
+        key == LOCK || key == IN_PROGRESS || is_lock(value)
+    }
+}
+
 impl Actor<Node> for Kured {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let (locks, now) = (locks(cx.view), cx.view.now());
         let wrote = node.bit.written_by(MANAGER);
         let entry = locks.entries.iter().find(|entry| entry.node == node.name());
         if let Some(entry) = entry.filter(|entry| !entry.is_expired(now)) {
-            let claim = Claim::active(
-                ID,
-                format!("the lock on {} names this node", entry.daemonset.meta.reference()),
-            );
+            let claim =
+                KURED.active(format!("the lock on {} names this node", entry.daemonset.meta.reference()));
             let found_bit_on = entry.found_cordoned && !cx.ledger.has_told(&ID);
             return vec![Claim {
                 since: entry.created,
                 found_bit_on,
-                ..claim.accounting(SetTheCordon::when(wrote)).draining(true).waiting_for("the reboot")
+                ..claim.set_it_if(wrote).draining(true).waiting_for("the reboot")
             }];
         }
         if !wrote {
@@ -155,31 +166,31 @@ impl Actor<Node> for Kured {
         };
         let sign = "kured set the cordon";
         let claim = match locks.gap.map_or_else(|| may_still_reboot(node, cx.view), Err) {
-            _ if locks.damaged => {
-                Claim::new(ID, ClaimState::Unverified, format!("{sign}; its lock is no valid JSON"))
-            }
-            Ok(true) => Claim::active(
-                ID,
-                format!("{sign}; {lapse}, but it has not restarted and may still reboot the node"),
-            ),
-            other => Claim::judged(ID, sign, other.map(|_| Some(lapse))),
+            _ if locks.damaged => KURED.unverified(format!("{sign}; its lock is no valid JSON")),
+            Ok(true) => KURED
+                .active(format!("{sign}; {lapse}, but it has not restarted and may still reboot the node")),
+            other => KURED.judged(sign, other.map(|_| Some(lapse))),
         };
         let cleanup = entry.map(Entry::removal).unwrap_or_default().annotation(&node.meta, IN_PROGRESS, None);
         vec![
             claim
-                .accounting(if cleanup.is_empty() { SetTheCordon::ByName } else { SetTheCordon::Yes })
+                .set_it(if cleanup.is_empty() { SetTheCordon::ByName } else { SetTheCordon::Yes })
                 .cleared_by(cleanup),
         ]
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
         let locked = |entry: &Entry| entry.node == node.name() && !entry.is_expired(cx.view.now());
-        let uncordoner = |_| match locks(cx.view).entries.into_iter().find(locked) {
+        if live(claims).next().is_none() {
+            return Vec::new();
+        }
+        let uncordoner = match locks(cx.view).entries.into_iter().find(locked) {
             Some(entry) => {
                 Uncordoner::with_record(ID, Stage::AtWork, MANAGER, entry.record(true), entry.record(false))
             }
             None => Uncordoner::never_uncordons(ID, MANAGER),
         };
-        live(claims).map(uncordoner).collect()
+        let warning = format!("kured may still reboot {}, and uncordons it if its drain fails", node.name());
+        vec![Uncordoner { warning: Some(warning), ..uncordoner }]
     }
 }

@@ -1,16 +1,31 @@
 //! OpenShift's machine config operator on a node. It keeps no record and has no opt-out.
 
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Uncordoner};
-use crate::rules::pool::{DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
-use crate::snapshot::Node;
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
+};
+use crate::rules::drain::Evictions;
+use crate::rules::pool::{self, DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
+use crate::snapshot::{Node, View};
 use crate::words::excerpt;
 
-const ID: ClaimId = ClaimId::MachineConfig;
+const ID: ClaimId = ClaimId::program("mco");
+const MCO: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 const CONTROLLER: &str = "machine-config-controller";
 /// Before 4.11 the daemon cordoned by itself.
 const DAEMON: &str = "machine-config-daemon";
 
 pub(super) struct MachineConfigOperator;
+
+impl Program for MachineConfigOperator {
+    fn footprint(&self) -> Footprint {
+        Footprint {
+            keys: &["machineconfiguration.openshift.io/*"],
+            env: &[],
+            controller: Some(&pool::CONTROLLER),
+        }
+    }
+}
 
 impl Actor<Node> for MachineConfigOperator {
     fn claims(&self, node: &Node, _cx: &ActorContext) -> Vec<Claim> {
@@ -31,8 +46,8 @@ impl Actor<Node> for MachineConfigOperator {
             }
             _ if wrote && is_mid_update(node) => ("is updating the node to", "the update and the reboot"),
             _ if wrote => {
-                let claim = Claim::orphaned(ID, "it set the cordon; its update of this node is over");
-                return vec![claim.accounting(SetTheCordon::ByName)];
+                let claim = MCO.orphaned("it set the cordon; its update of this node is over");
+                return vec![claim.set_it(SetTheCordon::ByName)];
             }
             _ => return Vec::new(),
         };
@@ -41,11 +56,11 @@ impl Actor<Node> for MachineConfigOperator {
             Some(reason) if !reason.is_empty() => format!("; {state}: {}", excerpt(reason)),
             _ => format!("; {state}"),
         };
-        let claim = Claim::active(ID, format!("it {doing} {config}{trouble}")).waiting_for(waits_for);
-        let claim = claim.draining(request(node) == Some(Request::Drain { done: false }));
+        let claim = MCO.active(format!("it {doing} {config}{trouble}")).waiting_for(waits_for);
+        let claim = claim.draining_by_its_own_rules();
         // Until the drain is acknowledged or has failed, the controller has yet to cordon, or cordons again.
         let needs = matches!(request(node), Some(Request::Drain { done }) if done || is_degraded(node));
-        vec![claim.accounting(SetTheCordon::when(wrote)).needs_the_bit_if(needs)]
+        vec![claim.set_it_if(wrote).needs_the_bit_if(needs)]
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
@@ -55,5 +70,9 @@ impl Actor<Node> for MachineConfigOperator {
             false => return Vec::new(),
         };
         vec![Uncordoner { will_uncordon: true, ..Uncordoner::cannot_be_told(ID, stage, CONTROLLER) }]
+    }
+
+    fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
+        (request(node) == Some(Request::Drain { done: false })).then(|| Evictions::of_all(node.name(), view))
     }
 }

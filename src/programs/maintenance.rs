@@ -1,22 +1,24 @@
 //! NVIDIA's NodeMaintenance on a node. The operator leaves no marker there, only on the object.
 
-use super::requestor::{Program, RequestorStatus, Work, requestor_statuses};
+use super::requestor::{DRAIN_CONTROLLER_ID, KnownRequestor, RequestorStatus, Work, requestor_statuses};
+use super::sriov;
 use crate::claim::manager::SHARED_MANAGER;
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, NeedsCordon, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, Moment, NeedsCordon, Program,
+    SetTheCordon, Stage, Uncordoner,
+};
 use crate::plan::Draft;
-use crate::rules::controller::Controller;
-use crate::rules::maintenance::{RECORD, on_node};
-use crate::rules::upgrade::{Driver, Mark};
+use crate::rules::drain::{Evictions, Filters};
+
+use crate::rules::maintenance::{OPERATOR, RECORD, on_node};
+use crate::rules::upgrade::{Driver, Mark, Requestor};
 use crate::snapshot::{Maintenance, MaintenancePhase, Node, View};
 use crate::words::{join, some_of};
 
 pub(super) struct MaintenanceOperator;
 
 pub(crate) fn id_of(maintenance: &Maintenance) -> ClaimId {
-    ClaimId::Maintenance {
-        namespace: maintenance.meta.namespace.clone(),
-        name: maintenance.meta.name.clone(),
-    }
+    ClaimId::Program(format!("maintenance/{}/{}", maintenance.meta.namespace, maintenance.meta.name).into())
 }
 
 /// Makes the operator leave the cordon on when the object goes.
@@ -28,13 +30,14 @@ fn record(maintenance: &Maintenance, value: Option<&str>) -> Draft {
     Draft::default().annotation(&maintenance.meta, RECORD, value)
 }
 
-fn judge(maintenance: &Maintenance, requestor_statuses: &[RequestorStatus]) -> Claim {
-    let (id, phase) = (id_of(maintenance), format!("{:?}", maintenance.phase));
+fn judge(maintenance: &Maintenance, requestors: &[RequestorStatus]) -> Claim {
+    let is_a_persons = requestors.iter().any(|one| one.work == Work::Presumed);
+    let ends = if is_a_persons { Ends::ByAPerson } else { Ends::ByItself };
+    let claimant = Claimant::new(id_of(maintenance), NeedsCordon::WhileOn, ends);
+    let phase = format!("{:?}", maintenance.phase);
     let phase = if maintenance.is_terminating() { format!("{phase}, being deleted") } else { phase };
-    let wanting: Vec<_> = requestor_statuses
-        .iter()
-        .filter(|one| matches!(one.work, Work::Ongoing(_) | Work::Presumed))
-        .collect();
+    let wanting: Vec<_> =
+        requestors.iter().filter(|one| matches!(one.work, Work::Ongoing(_) | Work::Presumed)).collect();
     if !wanting.is_empty() {
         let names = some_of(wanting.iter().map(|one| one.id));
         let waits_for = match maintenance.phase {
@@ -47,9 +50,9 @@ fn judge(maintenance: &Maintenance, requestor_statuses: &[RequestorStatus]) -> C
             MaintenancePhase::WaitForPodCompletion => "pods to finish".to_owned(),
             _ => format!("{names} to finish"),
         };
-        return Claim::active(id, format!("{phase}; requested by {names}")).waiting_for(waits_for);
+        return claimant.active(format!("{phase}; requested by {names}")).waiting_for(waits_for);
     }
-    let reasons = requestor_statuses.iter().map(|one| match &one.work {
+    let reasons = requestors.iter().map(|one| match &one.work {
         Work::Unread(gap) => Err(gap.clone()),
         Work::Over(why) => Ok(format!("{}: {why}", one.id)),
         _ => Ok(one.id.to_owned()),
@@ -57,7 +60,7 @@ fn judge(maintenance: &Maintenance, requestor_statuses: &[RequestorStatus]) -> C
     let over = reasons
         .collect::<Result<Vec<_>, _>>()
         .map(|all| Some(format!("no requestor is at work ({})", join(all))));
-    Claim::judged(id, phase, over)
+    claimant.judged(phase, over)
 }
 
 fn claim(maintenance: &Maintenance, node: &Node, cx: &ActorContext) -> Claim {
@@ -69,10 +72,12 @@ fn claim(maintenance: &Maintenance, node: &Node, cx: &ActorContext) -> Claim {
         true => NeedsCordon::WhileOn,
         false => NeedsCordon::Never,
     };
-    let operator_is_there = || !matches!(Controller::MaintenanceOperator.is_gone(cx.view), Ok(true));
+    let operator_is_there = || !matches!(OPERATOR.is_gone(cx.view), Ok(true));
     Claim {
-        account: SetTheCordon::when(maintenance.will_uncordon() && node.bit.written_by(SHARED_MANAGER)),
-        drains: maintenance.phase == MaintenancePhase::Draining,
+        set_the_cordon: SetTheCordon::when(
+            maintenance.will_uncordon() && node.bit.written_by(SHARED_MANAGER),
+        ),
+        drains: Drains::ByItsOwnRules,
         found_bit_on: recorded_on && !told,
         lifts_after_cleanup: claim.is_orphaned()
             && maintenance.will_uncordon()
@@ -84,10 +89,21 @@ fn claim(maintenance: &Maintenance, node: &Node, cx: &ActorContext) -> Claim {
 
 /// The claims of programs that hold the node through this object.
 fn spoken_for(maintenance: &Maintenance, node: &Node, view: &View) -> Vec<ClaimId> {
-    let drains =
-        requestor_statuses(maintenance, view).iter().any(|one| one.program == Some(Program::SriovDrain));
-    let upgrade = Driver::Ofed.has(Mark::RequestorMode, node).then_some(ClaimId::Upgrade(Driver::Ofed));
-    [Some(id_of(maintenance)), upgrade, drains.then_some(ClaimId::Sriov)].into_iter().flatten().collect()
+    let drains = requestor_statuses(maintenance, view)
+        .iter()
+        .any(|one| one.program == Some(KnownRequestor::SriovDrain));
+    let upgrade = Driver::Ofed.has(Mark::RequestorMode, node).then_some(Driver::Ofed.claim_id());
+    [Some(id_of(maintenance)), upgrade, drains.then_some(sriov::ID)].into_iter().flatten().collect()
+}
+
+impl Program for MaintenanceOperator {
+    fn footprint(&self) -> Footprint {
+        Footprint {
+            keys: &["maintenance.nvidia.com/*"],
+            env: &[Requestor::ID, DRAIN_CONTROLLER_ID],
+            controller: Some(&OPERATOR),
+        }
+    }
 }
 
 impl Actor<Node> for MaintenanceOperator {
@@ -121,5 +137,40 @@ impl Actor<Node> for MaintenanceOperator {
             .filter(|found| found.meta.annotation(RECORD) == Some("true"))
             .map(|found| record(found, None));
         clear.collect::<Draft>().because("with it, the maintenance would drain without cordoning")
+    }
+
+    fn evictions<'a>(&self, node: &'a Node, claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
+        let is_draining =
+            |found: &Maintenance| found.phase == MaintenancePhase::Draining && id_of(found) == claim.id;
+        let draining = on_node(node.name(), view).find(is_draining).found()?;
+        let mut evictions = Evictions::by(&Filters::of(draining.drain.as_ref()?).ok()?, node.name(), view);
+        // Its filters come after kubectl's rules, so they spare a pod from a budget but not from those.
+        if draining.filters_evictions {
+            let listed = &draining.waits_for_eviction;
+            evictions
+                .pods
+                .retain(|pod| listed.contains(&format!("{}/{}", pod.meta.namespace, pod.meta.name)));
+        }
+        Some(evictions)
+    }
+
+    fn checked_as(&self, _node: &Node) -> Option<String> {
+        Some("NodeMaintenance".to_owned())
+    }
+
+    fn moments(&self, node: &Node, view: &View) -> Vec<Moment> {
+        let of_one = |found: &Maintenance| {
+            let (meta, name) = (&found.meta, found.meta.reference());
+            [
+                Moment::at(
+                    meta.creation_timestamp,
+                    "object",
+                    format!("{name} was created for {}", found.owner),
+                ),
+                Moment::at(found.ready_time(), "marker", format!("{name} became Ready")),
+                Moment::at(meta.deletion_timestamp, "object", format!("{name} was deleted")),
+            ]
+        };
+        on_node(node.name(), view).items.into_iter().flat_map(of_one).flatten().collect()
     }
 }

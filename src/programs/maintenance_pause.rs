@@ -1,15 +1,15 @@
 //! The maintenance operator on a pool: it pauses the pool for as long as a member is in maintenance.
 
+use super::maintenance::MaintenanceOperator;
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, NeedsCordon, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{Actor, ActorContext, Claim, ClaimId, Claimant, Ends, NeedsCordon, Stage, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::maintenance::{POOL_LABEL, POOL_MARKER};
 use crate::snapshot::{Gap, Kind, Maintenance, Pool, View};
 use crate::words::some_of;
 
-const ID: ClaimId = ClaimId::MaintenanceOperator;
-
-pub(super) struct MaintenancePause;
+const ID: ClaimId = ClaimId::program("maintenance-operator");
+const PAUSE: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 
 /// The objects labelled with this pool whose node still exists.
 fn in_pool<'a>(pool: &Pool, view: &View<'a>) -> Result<Vec<&'a Maintenance>, Gap> {
@@ -24,7 +24,7 @@ fn marker(pool: &Pool, value: Option<&str>) -> Draft {
     Draft::default().annotation(&pool.meta, POOL_MARKER, value)
 }
 
-impl Actor<Pool> for MaintenancePause {
+impl Actor<Pool> for MaintenanceOperator {
     fn claims(&self, pool: &Pool, cx: &ActorContext) -> Vec<Claim> {
         let marked = pool.meta.annotation(POOL_MARKER) == Some("true");
         // A hold takes the marker off. The maintenances that began under it still need the pause.
@@ -33,21 +33,18 @@ impl Actor<Pool> for MaintenancePause {
         let claim = match in_pool(pool, cx.view) {
             Ok(found) if found.iter().any(|maintenance| counts || relies(maintenance)) => {
                 let nodes = some_of(found.iter().map(|maintenance| &maintenance.node));
-                Claim::active(ID, format!("it needs the pause for the maintenance of {nodes}"))
+                PAUSE
+                    .active(format!("it needs the pause for the maintenance of {nodes}"))
                     .needing(NeedsCordon::Always)
                     .waiting_for("the pool's last NodeMaintenance to be deleted")
             }
             Ok(_) if marked => {
-                Claim::orphaned(ID, "its marker is left; no NodeMaintenance of this pool names a node")
+                PAUSE.orphaned("its marker is left; no NodeMaintenance of this pool names a node")
             }
-            Err(gap) if counts => Claim::judged(ID, "it paused the pool", Err(gap)),
+            Err(gap) if counts => PAUSE.judged("it paused the pool", Err(gap)),
             _ => return Vec::new(),
         };
-        vec![
-            claim
-                .accounting(SetTheCordon::when(wrote_with(&pool.bit, POOL_MARKER)))
-                .cleared_by(marker(pool, None)),
-        ]
+        vec![claim.set_it_if(wrote_with(&pool.bit, POOL_MARKER)).cleared_by(marker(pool, None))]
     }
 
     fn uncordoners(&self, pool: &Pool, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
@@ -60,5 +57,13 @@ impl Actor<Pool> for MaintenancePause {
             Uncordoner::with_record(ID, stage, SHARED_MANAGER, marker(pool, None), hand_over)
         };
         claims.iter().map(uncordoner).collect()
+    }
+
+    fn removed_by_holds(&self) -> Option<&'static str> {
+        Some(POOL_MARKER)
+    }
+
+    fn checked_as(&self, _pool: &Pool) -> Option<String> {
+        Some("the maintenance operator".to_owned())
     }
 }

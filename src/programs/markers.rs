@@ -1,20 +1,16 @@
 //! Programs that only leave markers. Nothing in the cluster proves them gone, so they are never reset.
 
-use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, ClaimState, NeedsCordon, SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Stage, Uncordoner,
 };
 use crate::plan::Draft;
 use crate::rules::controller::unix_time;
-use crate::snapshot::{Deployment, Kind, Lookup, Meta, Node, Query, View};
+use crate::snapshot::{Deployment, Gap, Kind, Node, Query, View};
 
 const AUTOSCALER_OPT_OUT: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 const KARPENTER_OPT_OUT: &str = "karpenter.sh/do-not-disrupt";
-const MACHINE: &str = "cluster.x-k8s.io/machine";
-const MACHINE_NAMESPACE: &str = "cluster.x-k8s.io/cluster-namespace";
 const TALOS: &str = "talos.dev/cordoned";
-pub(super) const ANNOTATIONS: &[&str] =
-    &[AUTOSCALER_OPT_OUT, KARPENTER_OPT_OUT, MACHINE, MACHINE_NAMESPACE, TALOS];
+const AWS: ClaimId = ClaimId::program("aws-termination");
 const AWS_ACTION: &str = "aws-node-termination-handler/action";
 
 pub(super) struct Markers;
@@ -29,23 +25,23 @@ struct Remover {
     may_uncordon: bool,
 }
 
-const REMOVERS: [Remover; 3] = [
+static REMOVERS: [Remover; 3] = [
     Remover {
-        id: ClaimId::Autoscaler,
+        id: ClaimId::program("autoscaler"),
         manager: "cluster-autoscaler",
         taints: &["ToBeDeletedByClusterAutoscaler"],
         doing: "it is removing the node",
         may_uncordon: true,
     },
     Remover {
-        id: ClaimId::Karpenter,
+        id: ClaimId::program("karpenter"),
         manager: "karpenter",
         taints: &["karpenter.sh/disrupted", "karpenter.sh/disruption"],
         doing: "it is disrupting the node",
         may_uncordon: false,
     },
     Remover {
-        id: ClaimId::AwsTermination,
+        id: AWS,
         manager: "node-termination-handler",
         taints: &["aws-node-termination-handler/"],
         doing: "AWS has given notice for the instance",
@@ -70,52 +66,37 @@ impl Remover {
             }
             None => return None,
         };
-        let claim = Claim::active(self.id.clone(), evidence)
-            .accounting(SetTheCordon::when(wrote))
-            .draining(taint.is_some() && self.id != ClaimId::AwsTermination);
+        let ends = if self.id == AWS { Ends::ByAPerson } else { Ends::ByItself };
+        let claim = Claimant::new(self.id.clone(), NeedsCordon::WhileOn, ends)
+            .active(evidence)
+            .set_it_if(wrote)
+            .draining(taint.is_some() && self.id != AWS);
         Some(Claim { since, ..claim.needing(if wrote { NeedsCordon::WhileOn } else { NeedsCordon::Never }) })
     }
 }
 
-/// Cluster API cordons only to delete a Machine, which usually lives in another cluster.
-fn cluster_api(node: &Node, view: &View) -> Option<Claim> {
-    let name = node.meta.annotation(MACHINE).filter(|_| node.bit.on)?;
-    let namespace = node.meta.annotation(MACHINE_NAMESPACE).unwrap_or("default");
-    let shared = node.bit.written_by(SHARED_MANAGER);
-    match view.first::<Meta>(Query::all(Kind::Machine).within(namespace).named(name)) {
-        Lookup::Found(machine) => machine.deletion_timestamp.map(|since| {
-            let claim = Claim::active(
-                ClaimId::ClusterApi,
-                format!("its Machine {namespace}/{name} is being deleted"),
-            );
-            Claim { since: Some(since), ..claim.accounting(SetTheCordon::when(shared)) }
-        }),
-        _ => shared.then(|| {
-            let evidence = format!(
-                "it may have set the cordon; its Machine {namespace}/{name} cannot be seen from here"
-            );
-            Claim::new(ClaimId::ClusterApi, ClaimState::Unverified, evidence)
-                .accounting(SetTheCordon::IfNobodyElse)
-        }),
+impl Program for Markers {
+    fn footprint(&self) -> Footprint {
+        Footprint { keys: &[AUTOSCALER_OPT_OUT, KARPENTER_OPT_OUT, TALOS], env: &[], controller: None }
     }
 }
 
 impl Actor<Node> for Markers {
-    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
-        REMOVERS.iter().filter_map(|remover| remover.claim(node)).chain(cluster_api(node, cx.view)).collect()
+    fn claims(&self, node: &Node, _cx: &ActorContext) -> Vec<Claim> {
+        REMOVERS.iter().filter_map(|remover| remover.claim(node)).collect()
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
         let lifting = REMOVERS.iter().filter(|remover| remover.may_uncordon);
         let uncordoner = |remover: &Remover| {
             let claim = claims.iter().find(|claim| claim.id == remover.id)?;
-            let stage = if claim.need == NeedsCordon::Never { Stage::Idle } else { Stage::AtWork };
+            let stage = if claim.needs_cordon == NeedsCordon::Never { Stage::Idle } else { Stage::AtWork };
             let uncordoner = Uncordoner {
                 lifts: false,
                 will_uncordon: false,
                 ..Uncordoner::cannot_be_told(claim.id.clone(), stage, remover.manager)
             };
-            if remover.id != ClaimId::AwsTermination {
+            if remover.id != AWS {
                 return Some(uncordoner);
             }
             if node.meta.label(AWS_ACTION).is_none() {
@@ -133,10 +114,18 @@ impl Actor<Node> for Markers {
         };
         lifting.filter_map(uncordoner).collect()
     }
+
+    fn cautions(&self, node: &Node, _view: &View) -> Result<Vec<String>, Gap> {
+        Ok(platform_mark(node).map(str::to_owned).into_iter().collect())
+    }
+
+    fn caveat(&self, node: &Node, _view: &View) -> Option<String> {
+        platform_mark(node).map(|mark| format!("{mark}."))
+    }
 }
 
 /// A managed platform's marker. Its field manager is unconfirmed, so the marker is only reported.
-pub(crate) fn platform_mark(node: &Node) -> Option<&'static str> {
+fn platform_mark(node: &Node) -> Option<&'static str> {
     if node.taint("eks.amazonaws.com/nodegroup").is_some() {
         Some("EKS has tainted it for a node group update")
     } else if node.meta.label("kubernetes.azure.com/upgrade-status") == Some("Quarantined") {

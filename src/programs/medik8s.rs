@@ -1,12 +1,16 @@
 //! medik8s: its NodeMaintenance, and the taints with which it fences a node.
 
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, NeedsCordon, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
+};
 use crate::plan::Draft;
 use crate::snapshot::{Kind, Lease, Medik8sMaintenance, Node, Query, View, Writer};
 use crate::words::excerpt;
 
-const ID: ClaimId = ClaimId::Medik8s;
+const ID: ClaimId = ClaimId::program("medik8s");
+const MEDIK8S: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByAPerson);
 const DRAIN_TAINT: &str = "medik8s.io/drain";
 /// Admins set this too, so alone it is no claim.
 const EXCLUDE_LABEL: &str = "remediation.medik8s.io/exclude-from-remediation";
@@ -30,21 +34,28 @@ fn cleanup(node: &Node, view: &View) -> Draft {
     draft.untaint(node, DRAIN_TAINT).label(&node.meta, EXCLUDE_LABEL, None)
 }
 
+impl Program for Medik8s {
+    fn footprint(&self) -> Footprint {
+        Footprint { keys: &[EXCLUDE_LABEL], env: &[], controller: None }
+    }
+}
+
 impl Actor<Node> for Medik8s {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let tainted = node.taint(DRAIN_TAINT).is_some();
         let marked_with_bit = wrote_with(&node.bit, EXCLUDE_LABEL) || wrote_with(&node.bit, Writer::TAINTS);
-        let account = SetTheCordon::when(tainted && node.bit.written_by(SHARED_MANAGER) && marked_with_bit);
+        let set_the_cordon =
+            SetTheCordon::when(tainted && node.bit.written_by(SHARED_MANAGER) && marked_with_bit);
         let fence = FENCES.into_iter().find_map(|key| node.taint(key));
         let found =
             cx.view.on_node::<Medik8sMaintenance>(Kind::Medik8sMaintenance, node.name()).find(|_| true);
         let claim = match (found.known(), fence) {
             (Ok(Some(object)), _) => {
                 let (name, phase) = (&object.meta.name, &object.phase);
-                let claim = Claim::active(
-                    ID,
-                    format!("its NodeMaintenance {name} is {phase}: \"{}\"", excerpt(&object.reason)),
-                );
+                let claim = MEDIK8S.active(format!(
+                    "its NodeMaintenance {name} is {phase}: \"{}\"",
+                    excerpt(&object.reason)
+                ));
                 // In Failed it has uncordoned already, or never did.
                 let claim = if phase == "Failed" {
                     claim.needing(NeedsCordon::Never)
@@ -55,18 +66,19 @@ impl Actor<Node> for Medik8s {
                 Claim { since: object.meta.creation_timestamp, ..claim }
             }
             (_, Some(fence)) => {
-                let claim = Claim::active(ID, format!("the node is fenced by the taint {}", fence.key));
+                let claim = MEDIK8S.active(format!("the node is fenced by the taint {}", fence.key));
                 let need = if fence.key == OLD_FENCE { NeedsCordon::WhileOn } else { NeedsCordon::Never };
                 Claim { since: fence.time_added, ..claim.needing(need).waiting_for("the remediation to end") }
             }
             (other, None) if tainted => {
                 let over = other.map(|_| Some("no NodeMaintenance of its own names the node".to_owned()));
-                Claim::judged(ID, format!("its taint {DRAIN_TAINT} is left"), over)
+                MEDIK8S
+                    .judged(format!("its taint {DRAIN_TAINT} is left"), over)
                     .cleared_by(cleanup(node, cx.view))
             }
             _ => return Vec::new(),
         };
-        vec![claim.accounting(account)]
+        vec![claim.set_it(set_the_cordon)]
     }
 
     fn uncordoners(&self, _node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {

@@ -5,19 +5,20 @@ use serde_json::Value;
 use crate::claim::manager::wrote_with;
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, ClaimState, NeedsCordon, SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
 };
 use crate::plan::Draft;
 use crate::snapshot::Node;
 use crate::words::some_of;
 
-const ID: ClaimId = ClaimId::NvSentinel;
+const ID: ClaimId = ClaimId::program("nvsentinel");
+const NVSENTINEL: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByAPerson);
 const MANAGERS: [&str; 2] = ["fault-quarantine", "fault-quarantine-module"];
 const FAULTS: &str = "quarantineHealthEvent";
 const CORDONED: &str = "quarantineHealthEventIsCordoned";
 const RECORD: &str = "quarantineHealthEventCordonPreExisting";
 const VALIDATION: &str = "nvsentinel.nvidia.com/validation-session";
-pub(super) const ANNOTATIONS: &[&str] = &[FAULTS, CORDONED, RECORD, VALIDATION];
 const STATE_LABEL: &str = "dgxc.nvidia.com/nvsentinel-state";
 
 pub(super) struct NvSentinel;
@@ -57,6 +58,16 @@ fn has_failed(node: &Node) -> bool {
     node.meta.label(STATE_LABEL).is_some_and(|state| state.ends_with("-failed"))
 }
 
+impl Program for NvSentinel {
+    fn footprint(&self) -> Footprint {
+        Footprint {
+            keys: &["quarantineHealthEvent*", "quarantinedNode*", VALIDATION, STATE_LABEL],
+            env: &[],
+            controller: None,
+        }
+    }
+}
+
 impl Actor<Node> for NvSentinel {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let wrote = MANAGERS.into_iter().any(|manager| node.bit.written_by(manager));
@@ -66,7 +77,7 @@ impl Actor<Node> for NvSentinel {
             (Some(faults), _) if !faults.is_empty() => {
                 let checks =
                     some_of(faults.iter().map(|fault| fault["checkName"].as_str().unwrap_or("a fault")));
-                let claim = Claim::active(ID, format!("it quarantined the node for {checks}{state}"));
+                let claim = NVSENTINEL.active(format!("it quarantined the node for {checks}{state}"));
                 // A rule may only taint. Markers without the bit are a dry run: an uncordon removes them.
                 let need =
                     if wrote || is_true(node, CORDONED) { NeedsCordon::WhileOn } else { NeedsCordon::Never };
@@ -78,27 +89,25 @@ impl Actor<Node> for NvSentinel {
                 })
             }
             (_, Some(tests)) if !tests.is_empty() => {
-                Claim::active(ID, "it is validating the node after a repair").waiting_for("the tests to pass")
+                NVSENTINEL.active("it is validating the node after a repair").waiting_for("the tests to pass")
             }
-            (None, _) | (_, None) => {
-                Claim::new(ID, ClaimState::Unverified, "its list of faults or tests is no valid JSON")
-            }
+            (None, _) | (_, None) => NVSENTINEL.unverified("its list of faults or tests is no valid JSON"),
             _ if wrote && has_failed(node) => {
-                Claim::active(ID, format!("it set the cordon{state}")).waiting_for("a person")
+                NVSENTINEL.active(format!("it set the cordon{state}")).waiting_for("a person")
             }
             _ if wrote => {
-                let claim = Claim::orphaned(ID, "it set the cordon; it lists no fault");
-                return vec![claim.accounting(SetTheCordon::ByName).cleared_by(markers(node))];
+                let claim = NVSENTINEL.orphaned("it set the cordon; it lists no fault");
+                return vec![claim.set_it(SetTheCordon::ByName).cleared_by(markers(node))];
             }
             _ => return Vec::new(),
         };
         let accounted = wrote || (!found_bit_on && wrote_with(&node.bit, CORDONED));
-        vec![Claim { found_bit_on, ..claim.accounting(SetTheCordon::when(accounted)) }]
+        vec![Claim { found_bit_on, ..claim.set_it_if(accounted) }]
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
         let record = |value| Draft::default().annotation(&node.meta, RECORD, value);
-        let uncordoner = |claim: &Claim| match claim.need {
+        let uncordoner = |claim: &Claim| match claim.needs_cordon {
             NeedsCordon::Never => Uncordoner::never_uncordons(ID, MANAGERS[0]),
             _ => Uncordoner::with_record(ID, Stage::AtWork, MANAGERS[0], record(Some("True")), record(None)),
         };

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{sriov, upgrade};
-use crate::rules::controller::Controller;
+
 use crate::rules::upgrade::{Driver, Requestor};
 use crate::snapshot::{DaemonSet, Gap, Kind, Maintenance, Node, Query, View};
 
@@ -17,7 +17,7 @@ const SRIOV_ID: &str = "nvidia.network-operator-drain-controller";
 const NIC_CONFIGURATION_ID: &str = "configuration.nic.mellanox.com";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Program {
+pub(crate) enum KnownRequestor {
     DriverUpgrade,
     SriovDrain,
     NicConfiguration,
@@ -44,42 +44,42 @@ pub(crate) enum Work {
 pub(crate) struct RequestorStatus<'a> {
     pub id: &'a str,
     pub role: Role,
-    pub program: Option<Program>,
+    pub program: Option<KnownRequestor>,
     pub work: Work,
 }
 
-impl Program {
+impl KnownRequestor {
     /// Ids are configurable, so the network operator's own settings count beside the defaults.
-    pub fn of(id: &str, view: &View) -> Option<Program> {
-        let operator = view.optional(|| Controller::NetworkOperator.deployment(view)).found();
+    pub fn of(id: &str, view: &View) -> Option<KnownRequestor> {
+        let operator = view.optional(|| Driver::Ofed.controller().deployment(view)).found();
         let configured = |name| operator.and_then(|operator| operator.env.get(name)).map(String::as_str);
         let without_policy = id.split_once("-nnp-").map_or(id, |(base, _)| base);
         if configured(Requestor::ID) == Some(without_policy) {
-            Some(Program::DriverUpgrade)
+            Some(KnownRequestor::DriverUpgrade)
         } else if configured(DRAIN_CONTROLLER_ID) == Some(id) || id == SRIOV_ID {
-            Some(Program::SriovDrain)
+            Some(KnownRequestor::SriovDrain)
         } else if UPGRADE_IDS.contains(&without_policy) {
-            Some(Program::DriverUpgrade)
+            Some(KnownRequestor::DriverUpgrade)
         } else {
-            (id == NIC_CONFIGURATION_ID).then_some(Program::NicConfiguration)
+            (id == NIC_CONFIGURATION_ID).then_some(KnownRequestor::NicConfiguration)
         }
     }
 
     fn work(self, node: &Node, view: &View) -> Result<Work, Gap> {
         let over = |why: &str| Ok(Work::Over(why.to_owned()));
         match self {
-            Program::DriverUpgrade => {
+            KnownRequestor::DriverUpgrade => {
                 match (Driver::Ofed.state(node), upgrade::abandonment(Driver::Ofed, node, view)) {
                     (_, Ok(Some(why))) => over(&why),
                     (state, _) if state.is_at_rest() => over("no OFED upgrade is under way"),
                     (state, other) => other.map(|_| Work::Ongoing(format!("the OFED upgrade is in {state}"))),
                 }
             }
-            Program::SriovDrain => match sriov::Progress::of(node, view, true)?.busy_in() {
+            KnownRequestor::SriovDrain => match sriov::Progress::of(node, view, true)?.busy_in() {
                 Some(state) => Ok(Work::Ongoing(format!("SR-IOV is in {state}"))),
                 None => over("SR-IOV is idle here"),
             },
-            Program::NicConfiguration => {
+            KnownRequestor::NicConfiguration => {
                 let daemon = |set: &DaemonSet| set.meta.name == "nic-configuration-daemon";
                 if node.meta.label("network.nvidia.com/operator.nic-configuration.wait") != Some("true") {
                     over("no NIC configuration is pending")
@@ -97,7 +97,7 @@ impl Program {
 pub(crate) fn requestor_statuses<'a>(maintenance: &'a Maintenance, view: &View) -> Vec<RequestorStatus<'a>> {
     let additional = maintenance.additional.iter().map(|id| (id, Role::Additional));
     let standing = |(id, role): (&'a String, Role)| {
-        let program = Program::of(id, view);
+        let program = KnownRequestor::of(id, view);
         let work = match (program, view.node(&maintenance.node).known()) {
             _ if role == Role::Owner && maintenance.is_terminating() => {
                 Work::Over("it has deleted the object".to_owned())

@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::uncordoner::live;
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Stage, Uncordoner,
+};
 use crate::plan::Draft;
-use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, Query, Skyhook, View};
+use crate::rules::controller::{Controller, Fingerprint};
+use crate::snapshot::{Gap, Kind, Lookup, Node, Query, Skyhook, View};
 
 const OLD: &str = "skyhook.nvidia.com/";
 const NEW: &str = "nodewright.nvidia.com/";
@@ -15,20 +18,23 @@ const NEW: &str = "nodewright.nvidia.com/";
 const GUARD: &str = "Nodemaint";
 const RUNTIME_REQUIRED: &str = "nodewright.nvidia.com/runtimeRequiredCordon";
 
+const RUNTIME_REQUIRED_ID: ClaimId = ClaimId::program("skyhook-runtime-required");
+
+static CONTROLLER: Controller = Controller {
+    name: "the Skyhook operator",
+    fingerprints: &[Fingerprint::Name("*skyhook*"), Fingerprint::Name("*nodewright*")],
+    lease: "3c22c1ae.nvidia.com",
+    always_takes_its_lease: true,
+};
+
 pub(super) struct SkyhookOperator;
+
+fn claimant(name: &str) -> Claimant {
+    Claimant::new(ClaimId::Program(format!("skyhook/{name}").into()), NeedsCordon::WhileOn, Ends::ByItself)
+}
 
 fn suffix(key: &str) -> Option<&str> {
     key.strip_prefix(NEW).or_else(|| key.strip_prefix(OLD))
-}
-
-pub(super) fn reads(key: &str) -> bool {
-    let read = |rest: &str| {
-        matches!(rest, "pause" | "disable")
-            || ["cordon_", "status_", "drainStart_", "drainBlocked_"]
-                .iter()
-                .any(|stem| rest.starts_with(stem))
-    };
-    key == RUNTIME_REQUIRED || suffix(key).is_some_and(read)
 }
 
 fn cordon_keys(name: &str) -> [String; 2] {
@@ -79,15 +85,13 @@ fn at_work(name: &str, object: &Skyhook, node: &Node) -> Claim {
         "complete" => ("", "its operator to drop the key"),
         _ => ("", "its packages to complete"),
     };
-    Claim::active(ClaimId::Skyhook(name.to_owned()), format!("its status here is {status}{stall}"))
-        .waiting_for(waits_for)
-        .draining(
-            names(node, "drainStart_").chain(names(node, "drainBlocked_")).any(|draining| draining == name),
-        )
+    claimant(name).active(format!("its status here is {status}{stall}")).waiting_for(waits_for).draining(
+        names(node, "drainStart_").chain(names(node, "drainBlocked_")).any(|draining| draining == name),
+    )
 }
 
 fn keyed(name: &str, node: &Node, view: &View) -> Claim {
-    let left = |over| Claim::judged(ClaimId::Skyhook(name.to_owned()), "its cordon key is on the node", over);
+    let left = |over| claimant(name).judged("its cordon key is on the node", over);
     let claim = match object(name, view) {
         Ok(Some(object)) if object.selector.matches(&node.meta.labels) => at_work(name, object, node),
         // The old object's selector proves nothing while a NodeWright of its name may exist.
@@ -101,7 +105,7 @@ fn keyed(name: &str, node: &Node, view: &View) -> Claim {
     };
     let accounted = cordon_keys(name).iter().any(|key| wrote_with(&node.bit, key));
     claim
-        .accounting(SetTheCordon::when(accounted))
+        .set_it_if(accounted)
         .needs_the_bit_if(status(node, name) != Some("complete"))
         .cleared_by(remove_keys(node, name))
 }
@@ -110,16 +114,28 @@ fn keyed(name: &str, node: &Node, view: &View) -> Claim {
 fn keyless(name: &str, node: &Node, view: &View) -> Option<Claim> {
     let claim = match object(name, view) {
         Ok(found) => at_work(name, found.filter(|object| object.selector.matches(&node.meta.labels))?, node),
-        Err(gap) => {
-            Claim::judged(ClaimId::Skyhook(name.to_owned()), "its status here is in_progress", Err(gap))
-        }
+        Err(gap) => claimant(name).judged("its status here is in_progress", Err(gap)),
     };
     Some(Claim { found_bit_on: true, ..claim })
 }
 
-/// A person ends `runtimeRequiredCordonAfter` by clearing its annotation with the cordon.
-pub(crate) fn end_runtime_required(meta: &Meta) -> Draft {
-    Draft::default().annotation(meta, RUNTIME_REQUIRED, None)
+fn runtime_required(node: &Node) -> Option<Claim> {
+    node.meta.annotation(RUNTIME_REQUIRED)?;
+    let claim = Claimant::new(RUNTIME_REQUIRED_ID, NeedsCordon::WhileOn, Ends::ByAPerson)
+        .active("runtimeRequiredCordonAfter left this cordon on purpose")
+        .set_it_if(wrote_with(&node.bit, RUNTIME_REQUIRED))
+        .waiting_for("a person to put the node into service");
+    Some(Claim { on_override: Draft::default().annotation(&node.meta, RUNTIME_REQUIRED, None), ..claim })
+}
+
+impl Program for SkyhookOperator {
+    fn footprint(&self) -> Footprint {
+        Footprint {
+            keys: &["skyhook.nvidia.com/*", "nodewright.nvidia.com/*"],
+            env: &[],
+            controller: Some(&CONTROLLER),
+        }
+    }
 }
 
 impl Actor<Node> for SkyhookOperator {
@@ -131,19 +147,17 @@ impl Actor<Node> for SkyhookOperator {
         let without_key: BTreeSet<_> = names(node, "status_").filter(working).collect();
         let mut claims: Vec<_> = with_key.iter().map(|name| keyed(name, node, cx.view)).collect();
         claims.extend(without_key.iter().filter_map(|name| keyless(name, node, cx.view)));
-        if node.meta.annotation(RUNTIME_REQUIRED).is_some() {
-            let claim = Claim::active(
-                ClaimId::SkyhookRuntimeRequired,
-                "runtimeRequiredCordonAfter left this cordon on purpose",
-            );
-            let account = SetTheCordon::when(wrote_with(&node.bit, RUNTIME_REQUIRED));
-            claims.push(claim.accounting(account).waiting_for("a person to put the node into service"));
-        }
+        claims.sort_by(|one, other| one.id.cmp(&other.id));
+        claims.extend(runtime_required(node));
         claims
     }
 
+    fn checked_as(&self, _node: &Node) -> Option<String> {
+        Some("Skyhook".to_owned())
+    }
+
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
-        let working: Vec<_> = live(claims).filter(|claim| matches!(claim.id, ClaimId::Skyhook(_))).collect();
+        let working: Vec<_> = live(claims).filter(|claim| claim.id != RUNTIME_REQUIRED_ID).collect();
         let has_key = |name: &str| node.meta.annotation(&cordon_keys(name)[0]).is_some();
         let nodewright_runs = names(node, "cordon_").any(has_key)
             || has_key(GUARD)
@@ -157,14 +171,20 @@ impl Actor<Node> for SkyhookOperator {
         }
         let (id, stage) = match working.first() {
             Some(claim) => (claim.id.clone(), Stage::AtWork),
-            None => (ClaimId::Skyhook("*".to_owned()), Stage::Idle),
+            None => (claimant("*").id, Stage::Idle),
         };
         let guard = Draft::default().annotation(&node.meta, &cordon_keys(GUARD)[0], Some("true"));
         // It uncordons with its last key, so an orphaned key stops it, and without a key it never does.
         let lifts = claims.len() == working.len() && working.iter().all(|claim| !claim.found_bit_on);
         let uncordoner = Uncordoner::with_record(id, stage, SHARED_MANAGER, guard, remove_keys(node, GUARD));
         let speaks_for = working.iter().map(|claim| claim.id.clone()).collect();
-        vec![Uncordoner { speaks_for, lifts, will_uncordon: uncordoner.will_uncordon && lifts, ..uncordoner }]
+        vec![Uncordoner {
+            name: Some("NodeWright"),
+            speaks_for,
+            lifts,
+            will_uncordon: uncordoner.will_uncordon && lifts,
+            ..uncordoner
+        }]
     }
 
     fn records(&self, node: &Node, _cx: &ActorContext) -> Draft {

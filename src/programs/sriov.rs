@@ -1,24 +1,34 @@
 //! The SR-IOV operator, on nodes and on pools. Up to v1.2 its node daemon did all the work.
 
-use super::requestor::Program;
+use super::requestor::KnownRequestor;
 use crate::claim::uncordoner::live;
-use crate::claim::{Actor, ActorContext, Claim, ClaimId, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
+};
 use crate::plan::Draft;
-use crate::rules::controller::Controller;
+use crate::rules::controller::{Controller, Fingerprint};
 use crate::rules::{maintenance, pool};
 use crate::snapshot::{Bit, DaemonSet, Gap, Kind, Meta, Node, Pool, Query, View};
 use crate::words::some_of;
 
-const ID: ClaimId = ClaimId::Sriov;
+pub(super) const ID: ClaimId = ClaimId::program("sriov");
+const SRIOV: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 const OPERATOR: &str = "sriov-network-operator";
 const DAEMON: &str = "sriov-network-config-daemon";
 /// On a node, the daemon's request or progress; on a pool, `Paused` or `Idle`.
 const STATE: &str = "sriovnetwork.openshift.io/state";
 const CURRENT_STATE: &str = "sriovnetwork.openshift.io/current-state";
 const EXTERNAL_DRAINER: &str = "sriovnetwork.openshift.io/use-external-drainer";
-pub(super) const ANNOTATIONS: &[&str] = &[STATE, CURRENT_STATE, EXTERNAL_DRAINER];
 const IDLE: &str = "Idle";
 const OLD_PAUSED: &str = "Draining_MCP_Paused";
+
+static CONTROLLER: Controller = Controller {
+    name: "the SR-IOV operator",
+    fingerprints: &[Fingerprint::Name("*sriov-network-operator"), Fingerprint::Label("name", OPERATOR)],
+    lease: "a56def2a.openshift.io",
+    always_takes_its_lease: false,
+};
 
 pub(super) struct Sriov;
 
@@ -68,8 +78,8 @@ impl<'a> Progress<'a> {
 
 fn abandonment(view: &View) -> Result<Option<String>, Gap> {
     let daemon = |set: &DaemonSet| set.meta.name == DAEMON;
-    let gone = Controller::Sriov.is_gone(view)?
-        && view.search(Query::all(Kind::DaemonSet), daemon).known()?.is_none();
+    let gone =
+        CONTROLLER.is_gone(view)? && view.search(Query::all(Kind::DaemonSet), daemon).known()?.is_none();
     Ok(gone.then(|| "the SR-IOV operator is uninstalled".to_owned()))
 }
 
@@ -77,7 +87,7 @@ fn abandonment(view: &View) -> Result<Option<String>, Gap> {
 fn has_asked_for_a_maintenance(node: &Node, view: &View) -> bool {
     let all = maintenance::on_node(node.name(), view).items;
     let mut ids = all.into_iter().flat_map(|found| found.additional.iter().chain([&found.owner]));
-    ids.any(|id| Program::of(id, view) == Some(Program::SriovDrain))
+    ids.any(|id| KnownRequestor::of(id, view) == Some(KnownRequestor::SriovDrain))
 }
 
 fn set_idle(meta: &Meta, key: &str) -> Draft {
@@ -88,6 +98,12 @@ fn uncordoner_if_live(claims: &[Claim]) -> Vec<Uncordoner> {
     live(claims).map(|_| Uncordoner::cannot_be_told(ID, Stage::AtWork, OPERATOR)).collect()
 }
 
+impl Program for Sriov {
+    fn footprint(&self) -> Footprint {
+        Footprint { keys: &["sriovnetwork.openshift.io/*"], env: &[], controller: Some(&CONTROLLER) }
+    }
+}
+
 impl Actor<Node> for Sriov {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let wrote = wrote(&node.bit);
@@ -95,7 +111,7 @@ impl Actor<Node> for Sriov {
             Ok(progress) => progress,
             Err(gap) if wrote || node.meta.annotation(STATE) != Some(IDLE) => {
                 let sign = if wrote { "it set the cordon" } else { "its daemon has asked for a drain" };
-                return vec![Claim::judged(ID, sign, Err(gap)).accounting(SetTheCordon::when(wrote))];
+                return vec![SRIOV.judged(sign, Err(gap)).set_it_if(wrote)];
             }
             Err(_) => return Vec::new(),
         };
@@ -106,14 +122,16 @@ impl Actor<Node> for Sriov {
                 // A single node is rebooted without a cordon.
                 let needs = progress.is_out_of_service()
                     && (node.bit.on || pool::topology(cx.view) != Some("SingleReplica"));
-                Claim::judged(ID, format!("its state here is {state}"), abandonment(cx.view))
-                    .accounting(SetTheCordon::when(wrote))
+                SRIOV
+                    .judged(format!("its state here is {state}"), abandonment(cx.view))
+                    .set_it_if(wrote)
                     .needs_the_bit_if(needs)
                     .draining(state.starts_with("Draining"))
                     .cleared_by(node_state.and(set_idle(&node.meta, STATE)))
             }
-            None if wrote => Claim::orphaned(ID, "it set the cordon; its state here is Idle")
-                .accounting(SetTheCordon::ByName),
+            None if wrote => {
+                SRIOV.orphaned("it set the cordon; its state here is Idle").set_it(SetTheCordon::ByName)
+            }
             _ => return Vec::new(),
         };
         vec![claim.waiting_for("its daemon to configure the NICs")]
@@ -154,20 +172,25 @@ impl Actor<Pool> for Sriov {
             Ok(busy) if !busy.is_empty() => {
                 let sign =
                     format!("its state is not Idle on {}", some_of(busy.iter().map(|(node, _)| node.name())));
-                Claim::judged(ID, sign, abandonment(view))
+                SRIOV
+                    .judged(sign, abandonment(view))
                     .needs_the_bit_if(busy.iter().any(|(node, progress)| {
                         progress.is_out_of_service() || (progress.has_its_turn() && node.bit.on)
                     }))
                     .waiting_for("every member to be Idle")
             }
             _ if !wrote && !marked => return Vec::new(),
-            idle => Claim::judged(ID, sign, idle.map(|_| Some("every member is Idle".to_owned()))),
+            idle => SRIOV.judged(sign, idle.map(|_| Some("every member is Idle".to_owned()))),
         };
-        let account = if wrote && !marked { SetTheCordon::ByName } else { SetTheCordon::when(wrote) };
-        vec![claim.accounting(account).cleared_by(set_idle(&pool.meta, STATE))]
+        let set_the_cordon = if wrote && !marked { SetTheCordon::ByName } else { SetTheCordon::when(wrote) };
+        vec![claim.set_it(set_the_cordon).cleared_by(set_idle(&pool.meta, STATE))]
     }
 
     fn uncordoners(&self, _pool: &Pool, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
         uncordoner_if_live(claims)
+    }
+
+    fn checked_as(&self, _pool: &Pool) -> Option<String> {
+        Some("SR-IOV".to_owned())
     }
 }

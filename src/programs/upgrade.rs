@@ -2,11 +2,17 @@
 
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, ClaimState, SetTheCordon, Stage, Subject, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Moment, NeedsCordon, Program,
+    SetTheCordon, Stage, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
+use crate::rules::controller::{Liveness, unix_time};
+use crate::rules::drain::Evictions;
 use crate::rules::maintenance;
-use crate::rules::upgrade::{Driver, Mark, Policy, Requestor, State, auto_upgrade_is_on};
+use crate::rules::upgrade::{
+    DIGEST, Driver, EvictionKind, Mark, Pass, Policy, Requestor, State, auto_upgrade_is_on, driver_pod,
+    validators,
+};
 use crate::snapshot::{Gap, Node, View};
 
 pub(super) struct Upgrade(pub Driver);
@@ -16,16 +22,27 @@ pub(super) fn abandonment(driver: Driver, node: &Node, view: &View) -> Result<Op
     let controller = driver.controller();
     let (gone, on) = (controller.is_gone(view), auto_upgrade_is_on(driver, node, view));
     if gone? {
-        return Ok(Some(format!("{} is uninstalled", controller.name())));
+        return Ok(Some(format!("{} is uninstalled", controller.name)));
     }
     let has_none = || view.optional(|| Policy::governing(driver, node, None, view)) == Ok(None);
     Ok((!on?)
         .then(|| if has_none() { "no policy turns autoUpgrade on" } else { "autoUpgrade is off" }.to_owned()))
 }
 
+impl Driver {
+    pub fn claim_id(self) -> ClaimId {
+        ClaimId::program(if self == Driver::Gpu { "upgrade/gpu" } else { "upgrade/ofed" })
+    }
+}
+
 impl Upgrade {
     fn id(&self) -> ClaimId {
-        ClaimId::Upgrade(self.0)
+        self.0.claim_id()
+    }
+
+    fn claimant(&self, state: State) -> Claimant {
+        let ends = if state == State::Failed { Ends::ByAPerson } else { Ends::ByItself };
+        Claimant::new(self.id(), NeedsCordon::WhileOn, ends)
     }
 
     /// The record, unless it is only there because a hold set it, or the upgrade is past reading it.
@@ -35,18 +52,19 @@ impl Upgrade {
             && !cx.ledger.has_told(&self.id())
     }
 
-    /// It cordons before it moves the label on. Under a shared name that may be so whoever else is here.
+    /// The operator cordons before it moves its label. OFED writes as `manager`, so a cordon by that
+    /// name may be its own, whoever else claims the node.
     fn may_have_just_cordoned(&self, node: &Node) -> bool {
         self.0.state(node) == State::CordonRequired && node.bit.written_by(self.0.manager())
     }
 
-    fn account(&self, node: &Node, state: State, cx: &ActorContext) -> SetTheCordon {
+    fn set_the_cordon(&self, node: &Node, state: State, cx: &ActorContext) -> SetTheCordon {
         let driver = self.0;
         if driver == Driver::Gpu && node.bit.written_by(driver.manager()) {
             return match state {
                 _ if state.is_at_rest() => SetTheCordon::ByName,
-                // Its name stays on the bit after an abort, and only the holds know of that.
-                State::UpgradeRequired if cx.ledger.covers(Subject::Node(node)) => SetTheCordon::IfNobodyElse,
+                // `retry --abort` gave the operator's cordon to the holds, and left its name on it.
+                State::UpgradeRequired if cx.ledger.covers(Subject::Node(node)) => SetTheCordon::Probably,
                 _ => SetTheCordon::Yes,
             };
         }
@@ -59,7 +77,7 @@ impl Upgrade {
                 SetTheCordon::when(could_be_its_own && wrote_with(&node.bit, driver.state_label()))
             }
             _ if self.may_have_just_cordoned(node) => SetTheCordon::No,
-            _ if state.is_queued() && could_be_its_own => SetTheCordon::IfNobodyElse,
+            _ if state.is_queued() && could_be_its_own => SetTheCordon::Probably,
             _ => SetTheCordon::No,
         }
     }
@@ -80,17 +98,30 @@ impl Upgrade {
     }
 }
 
+impl Program for Upgrade {
+    fn footprint(&self) -> Footprint {
+        Footprint {
+            keys: &["nvidia.com/gpu-driver-upgrade*", "nvidia.com/ofed-driver-upgrade*"],
+            env: &[DIGEST, Requestor::ENABLED, Requestor::NAMESPACE, Requestor::PREFIX],
+            controller: Some(self.0.controller()),
+        }
+    }
+}
+
 impl Actor<Node> for Upgrade {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let driver = self.0;
         let state = driver.state(node);
-        let account = self.account(node, state, cx);
-        if account == SetTheCordon::No && !state.claims_the_node() && !self.may_have_just_cordoned(node) {
+        let set_the_cordon = self.set_the_cordon(node, state, cx);
+        if set_the_cordon == SetTheCordon::No
+            && !state.claims_the_node()
+            && !self.may_have_just_cordoned(node)
+        {
             return Vec::new();
         }
         let writer = match node.bit.manager() {
-            _ if account == SetTheCordon::No => String::new(),
-            Some(SHARED_MANAGER) if account == SetTheCordon::IfNobodyElse => {
+            _ if set_the_cordon == SetTheCordon::No => String::new(),
+            Some(SHARED_MANAGER) if set_the_cordon == SetTheCordon::Probably => {
                 "it seems to have set the cordon; ".to_owned()
             }
             Some(SHARED_MANAGER) => "it set the cordon; ".to_owned(),
@@ -103,22 +134,25 @@ impl Actor<Node> for Upgrade {
         let claim = match (state, abandonment(driver, node, cx.view)) {
             // A request or a safe load that waits for the next pass is not this claim's to clear.
             (State::Unlabelled | State::Done, Ok(None)) => {
-                Claim::orphaned(self.id(), sign).cleared_by(driver.clear(
+                self.claimant(state).orphaned(sign).cleared_by(driver.clear(
                     &[Mark::WasCordoned, Mark::RequestorMode, Mark::WaitStart, Mark::ValidationStart],
                     node,
                 ))
             }
             (State::Unknown, Ok(None)) => {
-                Claim::new(self.id(), ClaimState::Unverified, format!("{sign}, which no operator writes"))
+                self.claimant(state).unverified(format!("{sign}, which no operator writes"))
             }
-            // That a shared name's cordon is a queued upgrade's is a guess, and no guess is an orphan.
+            // Any operator may have cordoned as `manager`. We only guess that it was this queued upgrade,
+            // so reset must not lift it.
             (_, Ok(Some(_))) if state.is_queued() && node.bit.written_by(SHARED_MANAGER) => {
                 return Vec::new();
             }
-            (_, over) => Claim::judged(self.id(), sign, over).cleared_by(self.cleanup(node)),
+            (_, over) => self.claimant(state).judged(sign, over).cleared_by(self.cleanup(node)),
         };
-        let claim =
-            claim.accounting(account).needs_the_bit_if(state.claims_the_node() && state != State::Uncordon);
+        let claim = claim
+            .draining_by_its_own_rules()
+            .set_it(set_the_cordon)
+            .needs_the_bit_if(state.claims_the_node() && state != State::Uncordon);
         vec![Claim { found_bit_on: self.found_cordoned(node, cx), ..claim }]
     }
 
@@ -154,7 +188,15 @@ impl Actor<Node> for Upgrade {
             keep,
             driver.clear(&[Mark::WasCordoned], node),
         );
-        vec![Uncordoner { will_uncordon, lifts: state != State::PostMaintenance, ..uncordoner }]
+        // A running operator starts a pass as soon as the label says uncordon-required.
+        let may_be_about_to =
+            state == State::Uncordon && matches!(driver.controller().liveness(cx.view), Liveness::Alive);
+        vec![Uncordoner {
+            will_uncordon,
+            may_be_about_to,
+            lifts: state != State::PostMaintenance,
+            ..uncordoner
+        }]
     }
 
     fn records(&self, node: &Node, _cx: &ActorContext) -> Draft {
@@ -178,5 +220,65 @@ impl Actor<Node> for Upgrade {
             },
             _ => Draft::default(),
         }
+    }
+
+    fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
+        let driver = self.0;
+        let state = driver.state(node);
+        if !matches!(state, State::PodDeletion | State::Drain | State::Failed) {
+            return None;
+        }
+        // With an up-to-date pod, the upgrade failed after its evictions.
+        let pass =
+            Pass::of(driver, node, view).ok().filter(|pass| state != State::Failed || !pass.in_sync)?;
+        let kind = match state {
+            State::PodDeletion if driver == Driver::Gpu => EvictionKind::GpuPods,
+            _ if pass.policy.drain_enabled => EvictionKind::Drain,
+            State::Failed if driver == Driver::Gpu => EvictionKind::GpuPods,
+            _ => return None,
+        };
+        let eviction = pass.eviction(kind).ok()?;
+        Some(Evictions { pods: eviction.pods, forbidden: eviction.blocked })
+    }
+
+    fn skip_label(&self, node: &Node, view: &View) -> Option<(&'static str, &'static str)> {
+        let driver = self.0;
+        let could_start = match driver.state(node) {
+            _ if driver.is_skipped(node) => false,
+            State::Unlabelled => matches!(driver_pod(driver, node.name(), view), Ok(Some(_))),
+            state => matches!(state, State::Done | State::UpgradeRequired),
+        };
+        could_start.then_some((
+            driver.skip_label(),
+            "a cordoned node needs no slot, so its upgrade would start at once",
+        ))
+    }
+
+    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
+        let driver = self.0;
+        let pod = driver_pod(driver, node.name(), view);
+        let validators = if driver == Driver::Gpu { validators(node.name(), view)? } else { Vec::new() };
+        let unready = pod?.into_iter().chain(validators).filter(|pod| !pod.is_ready());
+        let mut cautions: Vec<_> = unready.map(|pod| format!("pod {} is not ready", pod.meta.name)).collect();
+        if driver.state(node) == State::CordonRequired {
+            cautions.push(format!("its {} is in cordon-required", driver.title()));
+        }
+        Ok(cautions)
+    }
+
+    fn checked_as(&self, node: &Node) -> Option<String> {
+        let state = self.0.state(node);
+        (state != State::Unlabelled).then(|| format!("{} ({state})", self.0.title()))
+    }
+
+    fn moments(&self, node: &Node, _view: &View) -> Vec<Moment> {
+        let began = |(mark, what)| {
+            let time = node.meta.annotation(self.0.key(mark)).and_then(unix_time);
+            Moment::at(time, "marker", format!("the {} began to wait for {what}", self.0.title()))
+        };
+        [(Mark::WaitStart, "jobs"), (Mark::ValidationStart, "validation")]
+            .into_iter()
+            .filter_map(began)
+            .collect()
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Item, NextStep, Shell};
-use crate::diagnose::{Code, Diagnosis, Finding, Severity};
+use crate::diagnose::{CHECKS, Diagnosis, Finding, Severity};
 use crate::snapshot::ObjectRef;
 
 #[derive(Serialize, JsonSchema)]
@@ -23,6 +23,16 @@ pub(crate) struct FindingItem {
     /// The nodes that wait behind it.
     pub blocks: Vec<String>,
     pub next: Vec<NextStep>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[schemars(extend("enum" = CHECKS.iter().map(|check| check.code).collect::<Vec<_>>()))]
+pub(crate) struct Code(&'static str);
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
 }
 
 impl Item for FindingItem {
@@ -52,8 +62,8 @@ impl FindingItem {
     fn of(finding: &Finding, caused_by: Option<usize>, shell: &Shell) -> Self {
         let object = finding.object.as_ref();
         FindingItem {
-            code: finding.code,
-            severity: finding.severity,
+            code: Code(finding.check.code),
+            severity: finding.check.severity,
             object: object.map(ObjectRef::path),
             namespace: object.and_then(ObjectRef::namespace),
             subjects: finding.about.iter().map(ObjectRef::to_string).collect(),

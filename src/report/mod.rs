@@ -10,6 +10,7 @@ mod shell;
 mod state;
 mod status;
 mod subject;
+mod upgrade;
 
 use schemars::JsonSchema;
 use serde::Serialize;

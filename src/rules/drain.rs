@@ -159,3 +159,29 @@ pub(crate) fn budget_block<'a>(pod: &Pod, view: &View<'a>) -> Option<BudgetBlock
         format!("pdb/{} allows 0 disruptions ({healthy} healthy, {required} required)", budget.meta.name);
     (budget.disruptions_allowed <= 0 && !goes_free).then_some(BudgetBlock { budget, text })
 }
+
+/// The pods that a program needs gone, and those of them that its own drain options forbid.
+#[derive(Default)]
+pub(crate) struct Evictions<'a> {
+    pub pods: Vec<&'a Pod>,
+    pub forbidden: Vec<(&'a Pod, String)>,
+}
+
+impl<'a> Evictions<'a> {
+    pub fn by(filters: &Filters, node: &str, view: &View<'a>) -> Self {
+        let Sorted { removable, blocked, .. } = filters.sort(view.pods_on(node).items, view);
+        let forbidden = blocked.into_iter().filter_map(|(pod, why)| Some((pod, why.first()?.describe())));
+        Evictions { pods: removable, forbidden: forbidden.collect() }
+    }
+
+    /// For a drain whose options cannot be seen, so that no pod is known to be forbidden.
+    pub fn of_all(node: &str, view: &View<'a>) -> Self {
+        let filters = Filters {
+            force: true,
+            ignore_daemonsets: true,
+            delete_emptydir_data: true,
+            ..Filters::default()
+        };
+        Evictions { forbidden: Vec::new(), ..Evictions::by(&filters, node, view) }
+    }
+}

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::controller::{Controller, Fingerprint};
 use crate::plan::Draft;
 use crate::snapshot::{Kind, Maintenance, MaintenanceConfig, MaintenancePhase, Meta, Query, Seen, View};
 
@@ -13,6 +14,16 @@ pub(crate) const POOL_LABEL: &str = "maintenance.nvidia.com/paused-mcp-name";
 pub(crate) const POOL_MARKER: &str = "maintenance.nvidia.com/mcp-paused";
 /// Requestors meet at `<prefix>-<node>`, and upstream's join only under this prefix.
 pub(crate) const SHARED_PREFIX: &str = "nvidia-operator";
+
+pub(crate) static OPERATOR: Controller = Controller {
+    name: "the maintenance operator",
+    fingerprints: &[Fingerprint::Label(
+        "app.kubernetes.io/component",
+        "maintenance-operator-controller-manager",
+    )],
+    lease: "a9620a8f.nvidia.com",
+    always_takes_its_lease: true,
+};
 
 /// The server cannot filter them by node, so all are read once.
 pub(crate) fn on_node<'a>(node: &str, view: &View<'a>) -> Seen<'a, Maintenance> {

@@ -1,5 +1,6 @@
 //! Which MachineConfigPool a node belongs to, and whether a pool is idle.
 
+use super::controller::{Controller, Fingerprint};
 use crate::snapshot::{Amount, Gap, Infrastructure, Kind, Lookup, Node, Pool, Query, View};
 
 pub(crate) const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
@@ -10,6 +11,13 @@ pub(crate) const STATE: &str = "machineconfiguration.openshift.io/state";
 pub(crate) const REASON: &str = "machineconfiguration.openshift.io/reason";
 pub(crate) const DESIRED_DRAIN: &str = "machineconfiguration.openshift.io/desiredDrain";
 pub(crate) const APPLIED_DRAIN: &str = "machineconfiguration.openshift.io/lastAppliedDrain";
+
+pub(crate) static CONTROLLER: Controller = Controller {
+    name: "the machine config controller",
+    fingerprints: &[Fingerprint::Name("machine-config-controller")],
+    lease: "machine-config-controller",
+    always_takes_its_lease: true,
+};
 
 /// The pool that the machine config operator counts this node in.
 pub(crate) fn pool_of<'a>(node: &Node, view: &View<'a>) -> Lookup<&'a Pool> {

@@ -34,7 +34,7 @@ pub(crate) fn meta(kind: Kind, metadata: &Tree, keeps: impl Fn(&str, &str) -> bo
     if name.is_empty() {
         return metadata.at("name").is_not("set");
     }
-    let annotations = metadata.at("annotations").strings()?.filter(|(key, value)| keeps(key, value));
+    let annotations = metadata.at("annotations").strings_where(keeps)?;
     Ok(Meta {
         kind,
         namespace: if kind.resource().namespaced { metadata.at("namespace").text()? } else { String::new() },

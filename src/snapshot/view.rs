@@ -3,6 +3,9 @@
 //! A decision simply looks up what it needs. The view notes each lookup that was never asked of
 //! the cluster; the engine reads those and decides again. So there is no second list of what to
 //! fetch that could drift from the rules, and reading can depend on what was found.
+//!
+//! Lookups that are made before the first `?` are read in one round trip, so code often looks twice and
+//! only then checks either answer.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -116,6 +119,11 @@ impl<'a> View<'a> {
 
     pub fn pods_on(&self, node: &str) -> Seen<'a, Pod> {
         self.list(Query::all(Kind::Pod).on(node))
+    }
+
+    /// The gaps that the current [`View::noting_gaps`] has run into so far.
+    pub fn gaps(&self) -> Vec<Gap> {
+        self.gaps.borrow().iter().cloned().collect()
     }
 
     /// Runs `look`, and returns with its result the gaps that it ran into.

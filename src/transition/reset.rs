@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use super::holds::{put_back, released_mark, warn_of_reboots};
-use super::turn::{Context, Flow, apply};
+use super::holds::{Lift, released_mark, warn_of_reboots};
+use super::turn::{Context, Flow};
 use super::{Caller, Left, Reason, Report, Stop, Take, Targets, Terms};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, SetTheCordon};
@@ -39,8 +39,13 @@ pub(crate) struct Reset {
     over_the_limit: bool,
     cleared: BTreeSet<String>,
     started: bool,
-    lifted: bool,
+    lift: Lift,
     take: Option<Box<Take>>,
+}
+
+/// The controller that lifts the bit itself once its orphaned claim is cleared.
+fn lifter(assessment: &Assessment) -> Option<&'static Controller> {
+    assessment.orphans().find(|claim| claim.lifts_after_cleanup)?.controller
 }
 
 /// What there is to clear, and the kind whose loss keeps more from being cleared.
@@ -51,10 +56,11 @@ fn plan<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View<'a>) -> (D
         return (Draft::default(), assessment.unread().cloned());
     }
     let is_orphaned = assessment.verdict == Verdict::Orphaned;
-    let lifts = is_orphaned && !assessment.orphans().any(|claim| claim.lifts_after_cleanup);
+    let lifts = is_orphaned && lifter(assessment).is_none();
     let mut draft = Draft::default();
     if is_orphaned && subject.bit().on {
-        let cause = assessment.orphans().find(|claim| claim.accounts()).or(assessment.orphans().next());
+        let cause =
+            assessment.orphans().find(|claim| claim.explains_the_bit()).or(assessment.orphans().next());
         if lifts {
             draft = draft
                 .bit(subject.meta(), subject.bit(), false)
@@ -64,7 +70,8 @@ fn plan<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View<'a>) -> (D
     } else if subject.bit().on {
         draft = draft.and(protect_the_bit(assessment, caller, view));
     }
-    let (leftovers, gaps) = view.noting_gaps(|| assessment.leftovers(view).and(assessment.operands(view)));
+    let (leftovers, gaps) =
+        view.noting_gaps(|| assessment.leftovers(view).and(assessment.subject.repairs(view)));
     // A released hold is all that shows whose the bit is, so it goes only with the bit.
     let clearable = assessment.orphans().filter(|claim| lifts || !claim.id.is_hold());
     let cleanup: Draft = clearable.map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
@@ -79,7 +86,8 @@ fn protect_the_bit<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View
         return Draft::default();
     }
     let why = format!("the {} is still needed by {}", assessment.subject.bit_noun(), assessment.holder_ids());
-    // The node's version does not guard another object's record, so only our own cleanup is guarded against.
+    // Our cleanup makes an orphan's operator finish and uncordon, so it is first told to leave the bit on.
+    // One with no cleanup is left alone: the holder may leave meanwhile, and the record would strand the node.
     let is_orphan =
         |id: &ClaimId| assessment.orphans().any(|claim| claim.id == *id && !claim.cleanup.is_empty());
     let orphans = assessment
@@ -87,15 +95,15 @@ fn protect_the_bit<'a>(assessment: &Assessment<'a>, caller: &Caller, view: &View
         .into_iter()
         .filter(|uncordoner| is_orphan(&uncordoner.id) && uncordoner.will_uncordon);
     let keep: Draft = orphans.filter_map(|uncordoner| uncordoner.keep).collect();
-    let loses_its_witness = assessment.author == Author::Actor
+    let loses_its_explanation = assessment.author == Author::Actor
         && matches!(
             WriterKind::of(assessment.subject.bit().manager()),
             WriterKind::Shared | WriterKind::Nodemaint
         )
-        && assessment.orphans().any(|claim| claim.account == SetTheCordon::Yes)
-        && !assessment.holders().any(|claim| claim.accounts());
+        && assessment.orphans().any(|claim| claim.set_the_cordon == SetTheCordon::Yes)
+        && !assessment.holders().any(|claim| claim.explains_the_bit());
     let mark =
-        if loses_its_witness { released_mark(assessment, &why, caller, view) } else { Draft::default() };
+        if loses_its_explanation { released_mark(assessment, &why, caller, view) } else { Draft::default() };
     mark.and(keep.because(why))
 }
 
@@ -109,7 +117,7 @@ impl Reset {
             over_the_limit: false,
             cleared,
             started: false,
-            lifted: false,
+            lift: Lift::default(),
             take: None,
         }
     }
@@ -153,9 +161,7 @@ impl Reset {
     pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
         let assessment = cx.assess(&self.subject)?;
         let (subject, caller) = (assessment.subject, self.options.caller.clone());
-        if self.lifted {
-            apply(put_back(&assessment, &[], &caller, cx)).map_err(Stop::implied)?;
-        }
+        self.lift.look_again(&self.subject, &caller, cx)?;
         let (draft, unread) = plan(&assessment, &caller, cx.view);
         if !self.started
             && !draft.is_empty()
@@ -179,20 +185,19 @@ impl Reset {
             take.decide(cx)?;
         }
         if draft.writes().first().is_some_and(|write| write.bit() == Some(false)) {
-            self.lifted = true;
             warn_of_reboots(subject, cx);
             if !assessment.gaps.is_empty() {
                 cx.warn("a holder that leaves no marker could be among the kinds that the dump lacks");
             }
         }
-        if assessment.orphans().any(|claim| claim.lifts_after_cleanup)
-            && matches!(Controller::MaintenanceOperator.liveness(cx.view), Liveness::Down(_))
+        if let Some(controller) = lifter(&assessment)
+            && matches!(controller.liveness(cx.view), Liveness::Down(_))
         {
-            cx.warn("the maintenance operator is not running, and only it ends a NodeMaintenance");
+            cx.warn(format!("{} is not running, and only it ends a NodeMaintenance", controller.name));
         }
-        apply(draft)?;
+        self.lift.apply(draft, &[])?;
         match unread {
-            Some(gap) if !self.lifted => {
+            Some(gap) if !self.lift.has_happened() => {
                 let report = Report::cannot_tell(
                     &format!("whether anyone still holds {}", self.subject.argument()),
                     &gap,
@@ -232,18 +237,21 @@ impl Reset {
             Err(gap) if self.in_bulk => {
                 return Err(Stop::refused(Report::cannot_tell(&format!("whether {name} is healthy"), &gap)));
             }
-            Err(gap) => cx.warn(format!("cannot tell whether the driver on {name} is healthy: {gap}")),
+            Err(gap) => cx.warn_of(
+                std::slice::from_ref(&gap),
+                format!("cannot tell whether the driver on {name} is healthy: {gap}"),
+            ),
         }
         Ok(None)
     }
 
     fn report(&self, assessment: &Assessment) -> Report {
         let subject = assessment.subject;
-        if self.lifted && !subject.bit().on {
+        if self.lift.has_happened() && !subject.bit().on {
             return Report::new(subject.bit_off());
         }
         let done = match (self.cleared.is_empty(), self.started) {
-            _ if self.lifted => format!("{} again", subject.bit_on()),
+            _ if self.lift.has_happened() => format!("{} again", subject.bit_on()),
             _ if self.take.is_some() => format!("kept {}", subject.bit_on()),
             (false, _) => format!("cleared {}", join(&self.cleared)),
             (true, true) => "cleared leftover markers".to_owned(),
@@ -252,7 +260,7 @@ impl Reset {
 
         match assessment.holders().next() {
             Some(holder) if subject.bit().on => {
-                let now = if self.take.is_some() || self.lifted { "now" } else { "still" };
+                let now = if self.take.is_some() || self.lift.has_happened() { "now" } else { "still" };
                 let held = if holder.is_active() { "held" } else { "claimed" };
                 Report::new(format!("{done}, {now} {held} by {}", assessment.holder_ids()))
                     .leaving(Left::BitOn, holder.sentence())
@@ -263,8 +271,8 @@ impl Reset {
                 subject.bit_on()
             ))
             .hint(Hint::why(&self.subject)),
-            None if subject.bit().on => {
-                let why = "the maintenance operator uncordons it as it removes the NodeMaintenance";
+            None if let Some(controller) = lifter(assessment).filter(|_| subject.bit().on) => {
+                let why = format!("{} uncordons it as it removes the NodeMaintenance", controller.name);
                 let hint = Hint::wait(&self.subject.name, "free");
                 Report::new(format!("{done}; {why}")).leaving(Left::BitOnForNow, why).hint(hint)
             }

@@ -48,7 +48,7 @@ impl Targets {
 }
 
 fn unreadable(gap: Gap) -> Stop {
-    Stop::failed(Report::new(gap.to_string()).hint(Hint::close(&gap)))
+    Stop::failed(Report::of_gap(gap.to_string(), &gap))
 }
 
 pub(crate) fn find<'a>(object: &ObjectRef, view: &View<'a>) -> Result<Subject<'a>, Stop> {

@@ -12,7 +12,7 @@ pub(crate) fn survey(view: &View) -> Result<(), Gap> {
         view.all::<Object>(*kind);
     }
     Diagnosis::of_cluster(view)?;
-    for controller in crate::rules::controller::Controller::ALL {
+    for controller in crate::programs::controllers() {
         controller.liveness(view);
     }
     for node in nodes {

@@ -7,10 +7,10 @@ use super::{
     RequestorId, Stop, Take, Terms,
 };
 use crate::claim::hold::ANNOTATION;
-use crate::claim::{Hold, Ledger};
+use crate::claim::{ClaimId, Hold, Ledger};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Edit, Hint, Write};
-use crate::rules::maintenance::POOL_MARKER;
+use crate::programs::is_removed_by_holds;
 use crate::snapshot::{Kind, Object, ObjectRef};
 use crate::words::join;
 
@@ -142,11 +142,8 @@ impl Undo {
                 .map(|hold| hold.id().to_string())
                 .chain([format!("hold/{}", self.user)]);
             // A claim that the deed went past and that is back is a new one.
-            let earlier = self
-                .entry
-                .holders
-                .iter()
-                .filter(|id| !self.lifted() || (*id != "manual" && !id.starts_with("program/")));
+            let earlier =
+                self.entry.holders.iter().filter(|id| !self.lifted() || !ClaimId::parse(id).is_foreign());
             let known: Vec<String> = ours.chain(earlier.cloned()).collect();
             let newcomers: Vec<_> =
                 assessment.holders().filter(|claim| !known.contains(&claim.id.to_string())).collect();
@@ -199,7 +196,7 @@ impl Undo {
         let ledger = self.ledgers(&self.entry.subject).1;
         match edit {
             Edit::Label { key, .. } => ledger.labels.contains(key),
-            Edit::Annotation { key, .. } => key == POOL_MARKER && (self.lifted() || ledger.is_held()),
+            Edit::Annotation { key, .. } => is_removed_by_holds(key) && (self.lifted() || ledger.is_held()),
             _ => false,
         }
     }

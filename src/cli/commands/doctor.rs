@@ -122,7 +122,7 @@ fn print(diagnosis: &Diagnosis, items: &[FindingItem], session: &Session) {
         out.blank();
         if let Some(cause) = group.first().filter(|_| causes > 1) {
             let on = cause.object.as_ref().map(|object| format!(" on {object}")).unwrap_or_default();
-            out.line(&format!("For {}{on}:", cause.code));
+            out.line(&format!("For {}{on}:", cause.check.code));
         }
         out.steps(&session.shell.steps(remedies(group)));
     }

@@ -1,40 +1,48 @@
-//! Controllers that have work and are not running, and locks that nobody will release.
+//! Controllers that have work and are not running.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Code, Finding, Scope};
-use crate::claim::ClaimId;
+use super::{Check, Finding, Scope, Severity};
+use crate::claim::Ends;
 use crate::plan::Hint;
-use crate::programs::kured;
+use crate::rules::maintenance;
+
 use crate::rules::controller::{Controller, Liveness};
-use crate::rules::pool::{DESIRED_CONFIG, is_mid_update, pool_of};
+use crate::rules::pool::{self, DESIRED_CONFIG, is_mid_update, pool_of};
 use crate::rules::upgrade::{Driver, Guard, Pass};
 use crate::snapshot::{Lookup, Node, ObjectRef, View};
 use crate::words::{age, agree, some_of};
 
-/// The nodes that wait for each controller.
-fn work<'a>(scope: &Scope<'a, '_>) -> BTreeMap<Controller, BTreeSet<&'a str>> {
-    let mut work: BTreeMap<Controller, BTreeSet<&str>> = BTreeMap::new();
+pub(super) static CONTROLLER_DOWN: Check = Check {
+    code: "controller-down",
+    severity: Severity::Critical,
+    stops_work: false,
+    when: "A controller has work to do and is not running: its Lease has expired or, if it has no Lease, no replica is ready",
+    find: down,
+};
+
+/// The nodes that wait for each controller: those that it claims, and those in its queue.
+fn work<'a>(scope: &Scope<'a, '_>) -> BTreeMap<&'static Controller, BTreeSet<&'a str>> {
+    let mut work: BTreeMap<&Controller, BTreeSet<&str>> = BTreeMap::new();
     let is_behind = |node: &Node, config| {
         pool_of(node, scope.view).found().is_some_and(|pool| !pool.bit.on && pool.target_config != config)
     };
     for (node, assessment) in scope.each_node() {
-        let upgrading =
-            Driver::ALL.into_iter().filter(|driver| !driver.state(node).is_at_rest()).map(Driver::controller);
         let claiming =
-            assessment.claims.iter().filter(|claim| claim.is_active()).filter_map(|claim| match claim.id {
-                ClaimId::Skyhook(_) => Some(Controller::Skyhook),
-                ClaimId::Sriov => Some(Controller::Sriov),
-                _ => None,
-            });
+            assessment.claims.iter().filter(|claim| claim.is_active() && claim.ends == Ends::ByItself);
+        let upgrading = Driver::ALL.into_iter().filter(|driver| !driver.state(node).is_at_rest());
         let updating = is_mid_update(node)
             || node.meta.annotation(DESIRED_CONFIG).is_some_and(|config| is_behind(node, config));
-        for controller in upgrading.chain(claiming).chain(updating.then_some(Controller::MachineConfig)) {
+        let controllers = claiming
+            .filter_map(|claim| claim.controller)
+            .chain(upgrading.map(Driver::controller))
+            .chain(updating.then_some(&pool::CONTROLLER));
+        for controller in controllers {
             work.entry(controller).or_default().insert(node.name());
         }
     }
     for found in &scope.maintenances {
-        work.entry(Controller::MaintenanceOperator).or_default().insert(&found.node);
+        work.entry(&maintenance::OPERATOR).or_default().insert(&found.node);
     }
     work
 }
@@ -47,11 +55,10 @@ fn is_due(driver: Driver, node: &Node, view: &View) -> bool {
 }
 
 /// The object to look at, and what shows that the controller is not running.
-fn outage(controller: Controller, view: &View) -> Option<(ObjectRef, String, Hint)> {
+fn outage(controller: &Controller, view: &View) -> Option<(ObjectRef, String, Hint)> {
     let (deployment, liveness) = (view.optional(|| controller.deployment(view)), controller.liveness(view));
     let silence = match (&liveness, &deployment) {
-        // From v1.6 it takes no Lease, so one that it once had says nothing.
-        (_, Lookup::Found(running)) if controller == Controller::Sriov && running.ready_replicas > 0 => {
+        (_, Lookup::Found(running)) if !controller.always_takes_its_lease && running.ready_replicas > 0 => {
             return None;
         }
         (Liveness::Down(lease), _) => lease.renewed.map_or("never renewed its Lease".to_owned(), |time| {
@@ -77,7 +84,7 @@ fn outage(controller: Controller, view: &View) -> Option<(ObjectRef, String, Hin
     }
 }
 
-pub(super) fn down(scope: &Scope) -> Vec<Finding> {
+fn down(scope: &Scope) -> Vec<Finding> {
     let (view, mut work) = (scope.view, work(scope));
     for driver in Driver::ALL {
         let is_installed = || view.optional(|| driver.controller().deployment(view)).found().is_some();
@@ -88,35 +95,11 @@ pub(super) fn down(scope: &Scope) -> Vec<Finding> {
             }
         }
     }
-    let finding = |(controller, nodes): (Controller, BTreeSet<&str>)| {
+    let finding = |(controller, nodes): (&Controller, BTreeSet<&str>)| {
         let (object, silence, fix) = outage(controller, view)?;
         let wait = agree(nodes.len(), "waits", "wait");
-        let evidence = format!("{} {silence}; {} {wait} for it", controller.name(), some_of(&nodes));
-        Some(Finding::new(Code::ControllerDown, object, evidence).blocking(nodes).fix(fix))
+        let evidence = format!("{} {silence}; {} {wait} for it", controller.name, some_of(&nodes));
+        Some(Finding::new(&CONTROLLER_DOWN, object, evidence).blocking(nodes).fix(fix))
     };
     work.into_iter().filter_map(finding).collect()
-}
-
-/// `manual` is kured's documented way to stop all reboots.
-pub(super) fn abandoned_locks(scope: &Scope) -> Vec<Finding> {
-    let view = scope.view;
-    let is_abandoned = |entry: &kured::Entry| {
-        entry.node != "manual"
-            && !entry.is_expired(view.now())
-            && matches!(view.node(&entry.node), Lookup::Absent)
-    };
-    let finding = |entry: kured::Entry| {
-        let set = &entry.daemonset.meta;
-        let change = entry
-            .lock_without()
-            .map_or_else(|| format!("{}-", entry.key), |rest| format!("{}={rest}", entry.key));
-        let guard = format!("--resource-version={}", set.resource_version);
-        let fix = Hint::kubectl(["annotate", "daemonset", &set.name, "--overwrite", &guard, &change])
-            .within(&set.namespace);
-        let lasts = if entry.expires.is_some() { "until it expires" } else { "for ever" };
-        let evidence =
-            format!("kured's lock names {}, which is gone; that blocks a reboot slot {lasts}", entry.node);
-        Finding::new(Code::LockAbandoned, set.reference(), evidence).fix(fix)
-    };
-    kured::locks(view).entries.into_iter().filter(is_abandoned).map(finding).collect()
 }

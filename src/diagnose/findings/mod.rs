@@ -1,37 +1,56 @@
 //! What is wrong with a cluster, causes first. A file for each system makes its findings.
 
+mod check;
 mod claims;
 mod controllers;
 mod drains;
 mod finding;
+mod kured;
 mod maintenance;
+mod maintenance_queue;
 mod pools;
 mod rollouts;
+mod scope;
 #[cfg(test)]
 mod tests;
+mod unreadable;
 mod upgrades;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use finding::{Code, Finding, Severity};
+pub(crate) use check::{Check, Severity};
+pub(crate) use finding::Finding;
+use scope::Scope;
 
-use super::Assessment;
 use crate::claim::Subject;
 use crate::plan::{Hint, HintKind};
-use crate::rules::pool::pool_of;
-use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::{Gap, GapCause, Kind, Maintenance, Node, ObjectRef, Pool, View};
-use crate::words::join;
+use crate::snapshot::{Gap, Kind, Node, ObjectRef, View};
 
-/// What is being examined.
-struct Scope<'a, 'v> {
-    view: &'v View<'a>,
-    nodes: Vec<Assessment<'a>>,
-    pools: Vec<Assessment<'a>>,
-    maintenances: Vec<&'a Maintenance>,
-    /// `nodes` are all there are, so queues and limits can be judged.
-    is_whole: bool,
-}
+/// A cause comes before anything that it can explain.
+pub(crate) static CHECKS: &[&Check] = &[
+    &controllers::CONTROLLER_DOWN,
+    &rollouts::UPGRADES_HALTED,
+    &claims::CORDON_LOST,
+    &claims::PAUSE_LOST,
+    &drains::DRAIN_BLOCKED,
+    &upgrades::OPERANDS_PAUSED,
+    &upgrades::UPGRADE_FAILED,
+    &upgrades::UPGRADE_STALLED,
+    &maintenance::NODE_MISSING,
+    &claims::ORPHANED_CLAIM,
+    &maintenance::STALE_REQUESTOR,
+    &claims::HOLD_EXPIRED,
+    &claims::LONG_CORDON,
+    &claims::CORDON_AT_RISK,
+    &maintenance::PAUSE_BLOCKS_MAINTENANCE,
+    &pools::POOL_DEGRADED,
+    &pools::ROLLOUT_BLOCKED,
+    &rollouts::NO_UPGRADE_SLOT,
+    &maintenance_queue::MAINTENANCE_PENDING,
+    &kured::LOCK_ABANDONED,
+    &claims::STALE_MARKER,
+    &unreadable::UNREADABLE,
+];
 
 /// A cause, followed by the findings that it explains.
 pub(crate) type Group = Vec<Finding>;
@@ -45,27 +64,26 @@ impl Diagnosis {
     /// The error is that the nodes themselves cannot be read.
     pub fn of_cluster(view: &View) -> Result<Self, Gap> {
         let nodes = view.all::<Node>(Kind::Node).complete()?;
-        let (mut findings, gaps) = view.noting_gaps(|| {
-            let (pools, maintenances) = (view.all(Kind::Pool).items, view.all(Kind::Maintenance).items);
-            Scope::new(view, nodes, pools, maintenances, true).findings()
-        });
-        findings.extend(unreadable(&gaps));
+        let (findings, _) = view.noting_gaps(|| Scope::whole(nodes, view).findings());
         Ok(Diagnosis::grouping(findings))
     }
 
-    /// The findings that touch one node or pool. The fleet is read only if the subject waits on it.
-    pub fn around(subject: Subject, view: &View) -> Self {
-        let local = |node: &Node| {
-            let maintenances = crate::rules::maintenance::on_node(node.name(), view).items;
-            let is_queued = Driver::ALL.iter().any(|driver| driver.state(node) == State::UpgradeRequired)
-                || maintenances.iter().any(|found| !found.has_begun());
-            let node = view.node(node.name()).found().filter(|_| !is_queued)?;
-            let pools = pool_of(node, view).found().into_iter().collect();
-            Some(Diagnosis::grouping(Scope::new(view, vec![node], pools, maintenances, false).findings()))
+    /// The findings that touch one node or pool, but for those that only repeat its claims and markers.
+    /// The fleet is read only if the subject waits on it.
+    pub fn around<'a>(subject: Subject<'a>, view: &View<'a>) -> Self {
+        let diagnosis = view.optional(|| match subject.node().and_then(|node| Scope::around(node, view)) {
+            Some(scope) => Diagnosis::grouping(scope.findings()),
+            None => Diagnosis::of_cluster(view).unwrap_or(Diagnosis { groups: Vec::new() }),
+        });
+        let mut diagnosis = diagnosis.touching(&[subject.reference()]);
+        let repeats =
+            [&claims::ORPHANED_CLAIM, &claims::STALE_MARKER, &claims::CORDON_LOST, &claims::PAUSE_LOST];
+        let is_news = |finding: &Finding| {
+            finding.object != Some(subject.reference())
+                || repeats.iter().all(|check| check.code != finding.check.code)
         };
-        let diagnosis =
-            view.optional(|| subject.node().and_then(local).or_else(|| Diagnosis::of_cluster(view).ok()));
-        diagnosis.unwrap_or(Diagnosis { groups: Vec::new() }).touching(&[subject.reference()])
+        diagnosis.groups.iter_mut().for_each(|group| group.retain(is_news));
+        diagnosis
     }
 
     pub fn touching(mut self, subjects: &[ObjectRef]) -> Self {
@@ -76,8 +94,7 @@ impl Diagnosis {
     }
 
     /// A finding joins the group of the first one that is about something it is due to.
-    fn grouping(mut findings: Vec<Finding>) -> Self {
-        findings.sort_by_key(|finding| finding.code);
+    fn grouping(findings: Vec<Finding>) -> Self {
         let mut groups: Vec<Group> = Vec::new();
         let mut group_of: BTreeMap<ObjectRef, usize> = BTreeMap::new();
         for finding in findings {
@@ -92,7 +109,10 @@ impl Diagnosis {
             groups[at].push(finding);
         }
         groups.sort_by_cached_key(|group| {
-            std::cmp::Reverse((group.iter().map(|finding| finding.severity).max(), victims(group).len()))
+            std::cmp::Reverse((
+                group.iter().map(|finding| finding.check.severity).max(),
+                victims(group).len(),
+            ))
         });
         Diagnosis { groups }
     }
@@ -108,59 +128,4 @@ pub(crate) fn remedies(group: &Group) -> impl Iterator<Item = &Hint> {
 /// The nodes that wait behind a cause.
 pub(crate) fn victims(group: &Group) -> BTreeSet<&str> {
     group.iter().flat_map(|finding| &finding.victims).map(String::as_str).collect()
-}
-
-impl<'a, 'v> Scope<'a, 'v> {
-    fn new(
-        view: &'v View<'a>,
-        nodes: Vec<&'a Node>,
-        pools: Vec<&'a Pool>,
-        maintenances: Vec<&'a Maintenance>,
-        is_whole: bool,
-    ) -> Self {
-        let nodes = nodes.into_iter().map(|node| Assessment::of(Subject::Node(node), view)).collect();
-        let pools = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
-        Scope { view, nodes, pools, maintenances, is_whole }
-    }
-
-    fn each_node(&self) -> impl Iterator<Item = (&'a Node, &Assessment<'a>)> {
-        self.nodes.iter().filter_map(|assessment| Some((assessment.subject.node()?, assessment)))
-    }
-
-    /// Later checks ask which nodes the earlier ones found stuck.
-    fn findings(&self) -> Vec<Finding> {
-        let mut findings: Vec<_> =
-            self.nodes.iter().chain(&self.pools).flat_map(|one| claims::findings(one, self.view)).collect();
-        findings.extend(drains::findings(self));
-        findings.extend(upgrades::findings(self));
-        findings.extend(maintenance::findings(self));
-        let stuck: BTreeSet<String> = findings
-            .iter()
-            .filter(|finding| finding.code.stops_work())
-            .flat_map(|finding| &finding.about)
-            .filter(|subject| subject.kind == Kind::Node)
-            .map(|node| node.name.clone())
-            .collect();
-        findings.extend(pools::findings(self, &stuck));
-        if self.is_whole {
-            findings.extend(rollouts::findings(self, &stuck));
-            findings.extend(maintenance::queue(self, &stuck));
-            findings.extend(maintenance::medik8s_without_a_node(self.view));
-            findings.extend(controllers::abandoned_locks(self));
-        }
-        findings.extend(controllers::down(self));
-        findings
-    }
-}
-
-/// What a dump lacks is one finding; each denied or failed read is one of its own.
-fn unreadable(gaps: &[Gap]) -> Vec<Finding> {
-    let (missing, denied): (Vec<&Gap>, Vec<&Gap>) =
-        gaps.iter().partition(|gap| gap.cause == GapCause::NotInDump);
-    let finding =
-        |gap: &Gap, evidence: String| Finding::new(Code::Unreadable, None, evidence).fix(Hint::close(gap));
-    let lacks = missing.first().map(|gap| {
-        finding(gap, format!("the dump lacks {}", join(missing.iter().map(|gap| gap.kind.qualified()))))
-    });
-    denied.into_iter().map(|gap| finding(gap, gap.to_string())).chain(lacks).collect()
 }

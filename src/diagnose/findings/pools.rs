@@ -1,34 +1,29 @@
 //! Pools that are degraded, or whose rollout something holds back.
 
-use std::collections::BTreeSet;
-
 use super::finding::{names, references};
-use super::{Code, Finding, Scope};
-use crate::claim::{Claim, ClaimId, Subject};
+use super::{Check, Finding, Scope, Severity};
+use crate::claim::{Ends, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
-use crate::programs::requestor::{Work, requestor_statuses};
-use crate::rules::maintenance;
 use crate::rules::pool::{Rollout, is_degraded, is_mid_update, is_unsettled};
-use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Node, Pool, View};
 use crate::words::{agree, count, excerpt, some_of};
 
-pub(super) fn findings(scope: &Scope, stuck: &BTreeSet<String>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for assessment in &scope.pools {
-        let Subject::Pool(pool) = assessment.subject else { continue };
-        let degraded =
-            pool.conditions.iter().any(|condition| condition.kind == "Degraded" && condition.is_true());
-        // For one node of a quiet pool, its members are not worth listing.
-        if !scope.is_whole && !degraded && !is_unsettled(pool) {
-            continue;
-        }
-        let Ok(rollout) = Rollout::of(pool, scope.view) else { continue };
-        findings.extend(degraded.then(|| degradation(pool, &rollout)));
-        findings.extend(blocked(pool, assessment, &rollout, stuck, scope.view));
-    }
-    findings
+pub(super) static POOL_DEGRADED: Check = Check {
+    code: "pool-degraded",
+    severity: Severity::Critical,
+    stops_work: false,
+    when: "The pool's `Degraded` condition is true",
+    find: |scope| scope.each(degraded),
+};
+
+fn reports_degraded(pool: &Pool) -> bool {
+    pool.conditions.iter().any(|condition| condition.kind == "Degraded" && condition.is_true())
+}
+
+fn degraded<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
+    let Subject::Pool(pool) = assessment.subject else { return None };
+    reports_degraded(pool).then(|| Some(degradation(pool, &Rollout::of(pool, view).ok()?)))?
 }
 
 fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
@@ -47,37 +42,33 @@ fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
     let fix = nodes
         .first()
         .map_or_else(|| Hint::describe(&pool.meta.reference()), |node| Hint::why(&node.meta.reference()));
-    Finding::new(Code::PoolDegraded, pool.meta.reference(), evidence)
+    Finding::new(&POOL_DEGRADED, pool.meta.reference(), evidence)
         .due_to(references(&nodes))
         .blocking(names(&rollout.waiting))
         .fix(fix)
 }
 
+pub(super) static ROLLOUT_BLOCKED: Check = Check {
+    code: "rollout-blocked",
+    severity: Severity::Warning,
+    stops_work: false,
+    when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back",
+    find: |scope| scope.pools.iter().filter_map(|pool| blocked(pool, scope)).collect(),
+};
+
 /// A controller that is at work will give its node back. Anyone else may have forgotten it.
 fn stays_out<'a>(node: &'a Node, view: &View<'a>) -> bool {
     let assessment = Assessment::of(Subject::Node(node), view);
-    let has_failed = Driver::ALL.iter().any(|driver| driver.state(node) == State::Failed);
-    let is_a_persons = |found| requestor_statuses(found, view).iter().any(|one| one.work == Work::Presumed);
-    let is_lasting = |claim: &Claim| match &claim.id {
-        ClaimId::Maintenance { .. } => {
-            maintenance::on_node(node.name(), view).items.into_iter().any(is_a_persons)
-        }
-        ClaimId::SkyhookRuntimeRequired
-        | ClaimId::Medik8s
-        | ClaimId::NvSentinel
-        | ClaimId::AwsTermination => true,
-        id => id.is_foreign() || id.is_hold(),
-    };
-    has_failed || assessment.holders().next().is_none() || assessment.holders().any(is_lasting)
+    assessment.holders().next().is_none() || assessment.holders().any(|claim| claim.ends == Ends::ByAPerson)
 }
 
-fn blocked<'a>(
-    pool: &Pool,
-    assessment: &Assessment,
-    rollout: &Rollout<'a>,
-    stuck: &BTreeSet<String>,
-    view: &View<'a>,
-) -> Option<Finding> {
+fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
+    let Subject::Pool(pool) = assessment.subject else { return None };
+    // For one node of a quiet pool, its members are not worth listing.
+    if !scope.is_whole && !reports_degraded(pool) && !is_unsettled(pool) {
+        return None;
+    }
+    let rollout = Rollout::of(pool, scope.view).ok()?;
     let reference = pool.meta.reference();
     if pool.bit.on {
         let is_forgotten =
@@ -87,14 +78,14 @@ fn blocked<'a>(
             pool.target_config,
             count(rollout.waiting.len(), "node")
         );
-        let finding = Finding::new(Code::RolloutBlocked, reference.clone(), evidence).following();
+        let finding = Finding::new(&ROLLOUT_BLOCKED, reference.clone(), evidence).following();
         return is_forgotten.then(|| finding.blocking(names(&rollout.waiting)).fix(Hint::why(&reference)));
     }
     let out: Vec<&Node> = rollout
         .unavailable()
         .into_iter()
         .filter(|node| !rollout.is_idle() && !is_mid_update(node))
-        .filter(|node| stuck.contains(node.name()) || stays_out(node, view))
+        .filter(|node| scope.is_stuck(node.name()) || stays_out(node, scope.view))
         .collect();
     let first = out.first()?;
     let state = match () {
@@ -117,7 +108,7 @@ fn blocked<'a>(
     let victims =
         names(&rollout.waiting).filter(|name| is_halted && out.iter().all(|node| node.name() != *name));
     Some(
-        Finding::new(Code::RolloutBlocked, reference, evidence)
+        Finding::new(&ROLLOUT_BLOCKED, reference, evidence)
             .due_to(references(&out))
             .blocking(victims)
             .fix(Hint::why(&first.meta.reference())),

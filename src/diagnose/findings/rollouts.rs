@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{names, references};
-use super::{Code, Finding, Scope};
-use crate::claim::{ClaimId, Subject};
+use super::{Check, Finding, Scope, Severity};
+use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::upgrade::{
@@ -13,24 +13,45 @@ use crate::rules::upgrade::{
 use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod, View};
 use crate::words::{agree, count, some_of};
 
-pub(super) fn findings(scope: &Scope, stuck: &BTreeSet<String>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for driver in Driver::ALL {
-        let Some(operator) = driver.controller().deployment(scope.view).found() else { continue };
-        let Ok(pods) = all_driver_pods(driver, scope.view) else { continue };
-        let policies = policies(driver, &pods, scope);
-        if policies.is_empty() {
-            continue;
-        }
-        let waiting = under_way(driver, scope);
-        let halt =
-            halted(driver, &pods, &waiting, scope).or_else(|| erring(driver, &pods, &waiting, scope.view));
-        findings.extend(halt);
-        if Requestor::of(operator).is_none() {
-            findings.extend(policies.values().filter_map(|policy| no_slot(driver, policy, scope, stuck)));
-        }
-    }
-    findings
+pub(super) static UPGRADES_HALTED: Check = Check {
+    code: "upgrades-halted",
+    severity: Severity::Critical,
+    stops_work: false,
+    when: "Every pass of an upgrade aborts: a driver DaemonSet has more or fewer pods than it wants, or no revision; a pod's node is gone; the policy lacks `podDeletion`",
+    find: |scope| {
+        each_driver(scope, |driver, pods| {
+            let waiting = under_way(driver, scope);
+            halted(driver, pods, &waiting, scope).or_else(|| erring(driver, pods, &waiting, scope.view))
+        })
+    },
+};
+
+pub(super) static NO_UPGRADE_SLOT: Check = Check {
+    code: "no-upgrade-slot",
+    severity: Severity::Critical,
+    stops_work: false,
+    when: "Nodes are queued, and no upgrade under way will free a slot",
+    find: |scope| {
+        each_driver(scope, |driver, pods| {
+            let in_place =
+                driver.controller().deployment(scope.view).found().and_then(Requestor::of).is_none();
+            let policies = policies(driver, pods, scope).into_values().filter(|_| in_place);
+            policies.filter_map(|policy| no_slot(driver, &policy, scope)).collect::<Vec<_>>()
+        })
+    },
+};
+
+/// Calls `find` with the pods of each driver whose operator upgrades nodes.
+fn each_driver<F: IntoIterator<Item = Finding>>(
+    scope: &Scope,
+    find: impl Fn(Driver, &[&Pod]) -> F,
+) -> Vec<Finding> {
+    let of_one = |driver: Driver| {
+        driver.controller().deployment(scope.view).found()?;
+        let pods = all_driver_pods(driver, scope.view).ok()?;
+        (!policies(driver, &pods, scope).is_empty()).then(|| find(driver, &pods))
+    };
+    scope.if_whole(|_| Driver::ALL.into_iter().filter_map(of_one).flatten())
 }
 
 /// The policies with autoUpgrade on that govern some node.
@@ -56,7 +77,7 @@ fn under_way<'a>(driver: Driver, scope: &Scope<'a, '_>) -> Vec<&'a Node> {
 
 fn every_pass_aborts(driver: Driver, object: ObjectRef, cause: &str, waiting: &[&Node]) -> Finding {
     let evidence = format!("every pass of the {} aborts: {cause}", driver.title());
-    Finding::new(Code::UpgradesHalted, object, evidence).blocking(names(waiting))
+    Finding::new(&UPGRADES_HALTED, object, evidence).blocking(names(waiting))
 }
 
 /// An error at one node ends the pass for all.
@@ -134,7 +155,7 @@ fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], scope: &Scope) -> Op
     })
 }
 
-fn no_slot(driver: Driver, policy: &Policy, scope: &Scope, stuck: &BTreeSet<String>) -> Option<Finding> {
+fn no_slot(driver: Driver, policy: &Policy, scope: &Scope) -> Option<Finding> {
     let slots = Slots::of(driver, policy, scope.view).ok().filter(|slots| slots.free == 0)?;
     let waiting: Vec<&Node> =
         slots.queued.iter().copied().filter(|node| !node.bit.on && !driver.is_skipped(node)).collect();
@@ -146,12 +167,12 @@ fn no_slot(driver: Driver, policy: &Policy, scope: &Scope, stuck: &BTreeSet<Stri
                 !any.is_skipped(node)
                     && Assessment::of(Subject::Node(node), scope.view)
                         .holders()
-                        .any(|claim| claim.id == ClaimId::Upgrade(*any))
+                        .any(|claim| claim.id == any.claim_id())
             }
             state => !state.is_at_rest() && state != State::Unknown,
         })
     };
-    if waiting.is_empty() || holders.iter().any(|node| is_upgrading(node) && !stuck.contains(node.name())) {
+    if waiting.is_empty() || holders.iter().any(|node| is_upgrading(node) && !scope.is_stuck(node.name())) {
         return None;
     }
     let evidence = format!(
@@ -164,7 +185,7 @@ fn no_slot(driver: Driver, policy: &Policy, scope: &Scope, stuck: &BTreeSet<Stri
         .first()
         .map_or_else(|| Hint::describe(&policy.object), |node| Hint::why(&node.meta.reference()));
     Some(
-        Finding::new(Code::NoUpgradeSlot, policy.object.clone(), evidence)
+        Finding::new(&NO_UPGRADE_SLOT, policy.object.clone(), evidence)
             .due_to(references(&holders))
             .blocking(names(&waiting))
             .fix(fix),

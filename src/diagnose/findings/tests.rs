@@ -16,7 +16,7 @@ use crate::testing::{Cluster, NODE, minutes_ago};
 
 fn codes(cluster: &Cluster) -> Vec<String> {
     let groups = cluster.decide(|view| Diagnosis::of_cluster(view).unwrap().groups);
-    groups.iter().flatten().map(|finding| finding.code.to_string()).collect()
+    groups.iter().flatten().map(|finding| finding.check.code.to_string()).collect()
 }
 
 fn with_a_guarded_pod(cluster: Cluster) -> Cluster {
@@ -212,4 +212,23 @@ fn a_medik8s_maintenance_of_no_node_is_reported() {
         codes(&Cluster::new().with(Medik8sMaintenance { meta, node, ..Default::default() })),
         ["node-missing"]
     );
+}
+
+#[test]
+fn the_manuals_table_is_made_from_the_checks() {
+    const HEADER: &str = "| Code | Severity | When |\n|---|---|---|\n";
+    let mut checks = super::CHECKS.to_vec();
+    checks.sort_by_key(|check| std::cmp::Reverse(check.severity));
+    let row = |check: &super::Check| format!("| `{}` | {} | {} |\n", check.code, check.severity, check.when);
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/findings.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let wanted = format!(
+        "{}{HEADER}{}",
+        page.split_once(HEADER).unwrap().0,
+        String::from_iter(checks.into_iter().map(row))
+    );
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &wanted).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == wanted, "run: UPDATE_DOCS=1 cargo test");
 }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Code, Finding, Scope};
-use crate::claim::ClaimId;
+use super::{Check, Finding, Scope, Severity};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::programs::driver_manager;
@@ -23,26 +22,66 @@ const HOPELESS: [&str; 5] = [
     "CreateContainerConfigError",
 ];
 
-pub(super) fn findings(scope: &Scope) -> Vec<Finding> {
+pub(super) static OPERANDS_PAUSED: Check = Check {
+    code: "operands-paused",
+    severity: Severity::Warning,
+    stops_work: false,
+    when: "driver-manager left GPU operands paused, so the node offers no GPUs",
+    find: |scope| scope.each(paused_operands),
+};
+
+fn paused_operands(assessment: &Assessment, view: &View) -> Option<Finding> {
+    let (node, repairs) = (assessment.subject.reference(), assessment.subject.repairs(view));
+    let operands = count(repairs.writes().first()?.changes().len(), "GPU operand");
+    let evidence = format!("driver-manager left {operands} paused, and is not running here");
+    Some(Finding::new(&OPERANDS_PAUSED, node.clone(), evidence).fix(Hint::reset(&node)))
+}
+
+fn is_abandoned(driver: Driver, assessment: &Assessment) -> bool {
+    assessment.orphans().any(|claim| claim.id == driver.claim_id())
+}
+
+pub(super) static UPGRADE_FAILED: Check = Check {
+    code: "upgrade-failed",
+    severity: Severity::Critical,
+    stops_work: true,
+    when: "A node is in `upgrade-failed`, where it keeps its slot",
+    find: all_failed,
+};
+
+fn all_failed(scope: &Scope) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (node, assessment) in scope.each_node() {
+        let has_failed =
+            |driver: &Driver| driver.state(node) == State::Failed && !is_abandoned(*driver, assessment);
+        findings.extend(
+            Driver::ALL
+                .into_iter()
+                .filter(has_failed)
+                .map(|driver| failed(driver, node, assessment, scope.view)),
+        );
+    }
+    findings
+}
+
+pub(super) static UPGRADE_STALLED: Check = Check {
+    code: "upgrade-stalled",
+    severity: Severity::Critical,
+    stops_work: true,
+    when: "A node cannot move on by itself: a dead end, a missing driver or validator pod, a crash loop, a safe load that nothing grants",
+    find: all_stalled,
+};
+
+fn all_stalled(scope: &Scope) -> Vec<Finding> {
     let view = scope.view;
-    let gpu_pods: BTreeMap<&str, &Pod> = match scope.is_whole {
-        true => all_driver_pods(Driver::Gpu, view)
-            .unwrap_or_default()
-            .into_iter()
-            .map(|pod| (pod.node.as_str(), pod))
-            .collect(),
-        false => scope
-            .each_node()
-            .filter_map(|(node, _)| Some((node.name(), driver_pod(Driver::Gpu, node.name(), view).ok()??)))
-            .collect(),
-    };
+    let gpu_pods = driver_pods(Driver::Gpu, scope);
     let mut findings = Vec::new();
     for (node, assessment) in scope.each_node() {
         let crash = gpu_pods.get(node.name()).and_then(|pod| crash_loop(node, pod));
         for driver in Driver::ALL {
-            let is_abandoned = assessment.orphans().any(|claim| claim.id == ClaimId::Upgrade(driver));
+            let is_abandoned = is_abandoned(driver, assessment);
             match driver.state(node) {
-                State::Failed if !is_abandoned => findings.push(failed(driver, node, assessment, view)),
+                State::Failed if !is_abandoned => {}
                 _ if let Some(finding) = never_loads(driver, node, view) => findings.push(finding),
                 State::Unlabelled | State::Done => {}
                 State::UpgradeRequired if driver.is_skipped(node) || !is_unseen(driver, node, view) => {}
@@ -53,6 +92,18 @@ pub(super) fn findings(scope: &Scope) -> Vec<Finding> {
         findings.extend(crash);
     }
     findings
+}
+
+/// By node. For the whole fleet they are read with one list.
+fn driver_pods<'a>(driver: Driver, scope: &Scope<'a, '_>) -> BTreeMap<&'a str, &'a Pod> {
+    let pods = match scope.is_whole {
+        true => all_driver_pods(driver, scope.view).unwrap_or_default(),
+        false => scope
+            .each_node()
+            .filter_map(|(node, _)| driver_pod(driver, node.name(), scope.view).ok()?)
+            .collect(),
+    };
+    pods.into_iter().map(|pod| (pod.node.as_str(), pod)).collect()
 }
 
 /// A running upgrade does not see a node without a driver pod.
@@ -75,7 +126,7 @@ fn never_loads(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
     };
     let evidence =
         format!("the driver waits for a safe load, which only the {} grants, and {why}", driver.title());
-    Some(Finding::new(Code::UpgradeStalled, node.meta.reference(), evidence).following().fix(fix))
+    Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following().fix(fix))
 }
 
 fn logs(pod: &Pod, container: &Container) -> Hint {
@@ -92,7 +143,7 @@ fn crash_loop(node: &Node, pod: &Pod) -> Option<Finding> {
     );
     let fix =
         logs(pod, manager).to("to see why; often a pod that requests no GPU keeps the old driver loaded");
-    Some(Finding::new(Code::UpgradeStalled, node.meta.reference(), evidence).following().fix(fix))
+    Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following().fix(fix))
 }
 
 fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> Finding {
@@ -125,7 +176,7 @@ fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> 
         ),
         Err(why) => (why.to_string(), Hint::why(&node.meta.reference())),
     };
-    Finding::new(Code::UpgradeFailed, node.meta.reference(), format!("{}: {cordon}{what}", driver.title()))
+    Finding::new(&UPGRADE_FAILED, node.meta.reference(), format!("{}: {cordon}{what}", driver.title()))
         .following()
         .fix(fix)
 }
@@ -141,7 +192,7 @@ fn stalled(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
         Err(why) => (why.to_string(), Hint::describe(&node.meta.reference())),
     };
     let evidence = format!("the {} stays in {state}: {why}", driver.title());
-    Some(Finding::new(Code::UpgradeStalled, node.meta.reference(), evidence).following().fix(fix))
+    Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following().fix(fix))
 }
 
 fn obstacle(pass: &Pass) -> Option<(String, Hint)> {

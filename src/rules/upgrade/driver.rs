@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::State;
 use crate::plan::Draft;
-use crate::rules::controller::Controller;
+use crate::rules::controller::{Controller, Fingerprint};
 use crate::rules::maintenance::SHARED_PREFIX;
 use crate::snapshot::{Deployment, Node};
 
@@ -16,6 +16,26 @@ pub(crate) enum Driver {
     Gpu,
     Ofed,
 }
+
+static GPU_OPERATOR: Controller = Controller {
+    name: "the GPU operator",
+    fingerprints: &[
+        Fingerprint::Label("app.kubernetes.io/component", "gpu-operator"),
+        Fingerprint::Name("gpu-operator"),
+    ],
+    lease: "53822513.nvidia.com",
+    always_takes_its_lease: true,
+};
+
+static NETWORK_OPERATOR: Controller = Controller {
+    name: "the network operator",
+    fingerprints: &[
+        Fingerprint::Label("app.kubernetes.io/name", "network-operator"),
+        Fingerprint::Label("control-plane", "nvidia-network-operator-controller"),
+    ],
+    lease: "12620820.mellanox.com",
+    always_takes_its_lease: true,
+};
 
 /// A node annotation of the upgrade.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,10 +86,10 @@ impl Driver {
         }
     }
 
-    pub fn controller(self) -> Controller {
+    pub fn controller(self) -> &'static Controller {
         match self {
-            Driver::Gpu => Controller::GpuOperator,
-            Driver::Ofed => Controller::NetworkOperator,
+            Driver::Gpu => &GPU_OPERATOR,
+            Driver::Ofed => &NETWORK_OPERATOR,
         }
     }
 

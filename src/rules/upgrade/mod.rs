@@ -3,6 +3,7 @@
 mod driver;
 mod eviction;
 mod guards;
+mod outlook;
 mod pass;
 mod pods;
 mod policy;
@@ -13,6 +14,7 @@ mod table;
 pub(crate) use driver::{Driver, Mark, Requestor};
 pub(crate) use eviction::{Eviction, EvictionKind};
 pub(crate) use guards::Check;
+pub(crate) use outlook::Outlook;
 pub(crate) use pass::{Choice, Pass, Unfit};
 pub(crate) use pods::{
     DIGEST, REVISION_LABEL, a_pod_is_on_its_way, all_driver_pods, current_hash, driver_pod, validators,

@@ -1,5 +1,6 @@
 //! Taking and releasing holds, on nodes and on pools.
 
+mod lift;
 mod pause;
 mod release;
 mod settle;
@@ -7,8 +8,9 @@ mod take;
 mod tell;
 mod terms;
 
+pub(super) use lift::{Lift, warn_of_reboots};
 pub(crate) use release::Release;
-pub(super) use settle::{Settlement, keep_for_others, put_back, released_mark, settle, warn_of_reboots};
+pub(super) use settle::{Settlement, released_mark, settle};
 pub(crate) use take::{KeepHold, Take};
 pub(crate) use terms::{Caller, Holder, Reason, Terms};
 

@@ -1,8 +1,8 @@
 //! Releases a hold on a node or a pool, and then the pool that was paused for the node.
 
 use super::settle::settle_with;
-use super::{Caller, Settlement, put_back, require_readable, warn_of_reboots};
-use crate::claim::{ClaimId, Ledger, Subject};
+use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
+use crate::claim::{Claim, ClaimId, Hold, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::Hint;
 use crate::rules::pool::DESIRED_CONFIG;
@@ -18,9 +18,9 @@ pub(crate) struct Release {
     /// Ids of the claims to go past.
     overrides: Vec<String>,
     keeps_the_bit: bool,
-    progress: Progress,
-    /// What became of the subject, once that is settled and only its pools are left.
-    outcome: Option<String>,
+    lift: Lift,
+    /// Set once the subject is settled, and only its pools are left.
+    outcome: Option<Outcome>,
     /// The release of a pool that was held only for this node, or the reset of an orphaned pause.
     pool: Option<Box<Release>>,
     reset: Option<Box<Reset>>,
@@ -28,10 +28,10 @@ pub(crate) struct Release {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Progress {
-    Untouched,
+enum Outcome {
     Released,
-    Lifted,
+    AlreadyReleased,
+    HadNoHold,
 }
 
 impl Release {
@@ -41,7 +41,7 @@ impl Release {
             caller,
             overrides,
             keeps_the_bit: false,
-            progress: Progress::Untouched,
+            lift: Lift::default(),
             outcome: None,
             pool: None,
             reset: None,
@@ -67,21 +67,36 @@ impl Release {
         }
         let assessment = cx.assess(&self.subject)?;
         require_readable(&assessment)?;
-        let mut report = match &self.outcome {
-            Some(outcome) => Report::new(outcome),
+        self.lift.look_again(&self.subject, &self.caller, cx)?;
+        if self.reset.is_some() || self.finds_an_orphaned_pause(&assessment) {
+            let reset = Reset::named(self.subject.clone(), ResetOptions::new(self.caller.clone()));
+            return self.reset.get_or_insert(Box::new(reset)).decide(cx);
+        }
+        let outcome = match self.outcome {
+            Some(outcome) => outcome,
             None => self.release(&assessment, cx)?,
         };
+        self.outcome = Some(outcome);
+        let mut report = self.report(&assessment, outcome);
         if let Some(node) = assessment.subject.node() {
-            let unsettled = self.outcome.replace(report.message.clone()).is_none();
-            let pools = self.release_pools(node.meta.annotation(DESIRED_CONFIG).is_some(), cx)?;
-            if !unsettled {
-                report = self.conclude(&assessment, report.message);
-            }
-            report.message.extend(pools);
+            report.message.extend(self.release_pools(node.meta.annotation(DESIRED_CONFIG).is_some(), cx)?);
         }
         Ok(report)
     }
 
+    /// A released one counts too.
+    fn has_a_hold(&self, assessment: &Assessment) -> bool {
+        assessment.ledger.holds.iter().any(|hold| hold.holder == self.caller.holder())
+    }
+
+    fn finds_an_orphaned_pause(&self, assessment: &Assessment) -> bool {
+        self.subject.kind == Kind::Pool
+            && self.outcome.is_none()
+            && assessment.verdict == Verdict::Orphaned
+            && !self.has_a_hold(assessment)
+    }
+
+    /// The claims that `--override` names, and last the caller's own.
     fn leaving(&self, assessment: &Assessment, cx: &Context) -> Vec<ClaimId> {
         let uncordoners =
             if self.overrides.is_empty() { Vec::new() } else { assessment.uncordoners(cx.view) };
@@ -94,126 +109,89 @@ impl Release {
         known.filter(|id| self.overrides.contains(&id.to_string())).chain([self.caller.claim()]).collect()
     }
 
-    fn release<'a>(&mut self, assessment: &Assessment<'a>, cx: &mut Context<'a, '_>) -> Flow {
-        let subject = assessment.subject;
+    fn release<'a>(&mut self, assessment: &Assessment<'a>, cx: &mut Context<'a, '_>) -> Flow<Outcome> {
+        let name = self.subject.argument();
         let leaving = self.leaving(assessment, cx);
-        let has_hold = assessment.ledger.holds.iter().any(|hold| hold.holder == self.caller.holder());
-        if self.progress == Progress::Untouched {
-            for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id))
-            {
-                cx.warn(format!("{} has no claim {id} to override", self.subject.argument()));
-            }
+        let overrides_nothing = leaving.len() == 1;
+        for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id)) {
+            cx.warn(format!("{name} has no claim {id} to override"));
         }
-        match self.progress {
-            Progress::Lifted => {
-                apply(put_back(assessment, &leaving, &self.caller, cx)).map_err(Stop::implied)?;
-                return Ok(self.done(assessment));
-            }
-            Progress::Released => return Ok(self.done(assessment)),
-            Progress::Untouched if has_hold => {}
-            Progress::Untouched => {
-                if let Some(report) = self.without_a_hold(assessment, &leaving, cx)? {
-                    return Ok(report);
-                }
-            }
+        if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving)? {
+            return Ok(Outcome::HadNoHold);
         }
         let settled = settle_with(assessment, &leaving, self.keeps_the_bit, &self.caller, cx.view);
-        if let Settlement::Unknown(gap) = &settled.how
-            && leaving.len() == 1
-        {
-            let report =
-                Report::cannot_tell(&format!("whether anyone else holds {}", self.subject.argument()), gap);
-            return Err(Stop::refused(report.hint(Hint::advice(
-                "if you know that nobody does, --override with your hold's id goes past this",
-            ))));
-        }
-        let lifts = matches!(settled.how, Settlement::Lift | Settlement::Unknown(_));
-        if !lifts && leaving.len() == 1 && assessment.ledger.held_by(self.caller.holder()).is_none() {
-            // Only a standing hold brings us back to a record that we reset just as another hold came.
-            return Ok(self.conclude(assessment, "already released".to_owned()));
-        }
-        if lifts {
-            warn_of_reboots(subject, cx);
-            if subject.node().is_some_and(|node| !node.is_ready()) {
-                cx.warn(format!("{} is not Ready", self.subject.name));
+        match &settled.how {
+            Settlement::Unknown(gap) if overrides_nothing => {
+                let report = Report::cannot_tell(&format!("whether anyone else holds {name}"), gap);
+                let advice = "if you know that nobody does, --override with your hold's id goes past this";
+                return Err(Stop::refused(report.hint(Hint::advice(advice))));
             }
+            Settlement::Lift | Settlement::Unknown(_) => {
+                warn_of_reboots(assessment.subject, cx);
+                if assessment.subject.node().is_some_and(|node| !node.is_ready()) {
+                    cx.warn(format!("{name} is not Ready"));
+                }
+            }
+            // Another holder may arrive while we reset a record on another object. If our hold is
+            // released already, no later turn of ours would notice that and set the record again.
+            _ if overrides_nothing && assessment.ledger.held_by(self.caller.holder()).is_none() => {
+                return Ok(Outcome::AlreadyReleased);
+            }
+            _ => {}
         }
-        for claim in assessment
-            .holders()
-            .filter(|claim| claim.id != self.caller.claim() && leaving.contains(&claim.id))
-        {
-            cx.warn(format!("overriding {} on {}: {}", claim.id, self.subject.argument(), claim.evidence));
+        let is_overridden = |claim: &&Claim| claim.id != self.caller.claim() && leaving.contains(&claim.id);
+        for claim in assessment.holders().filter(is_overridden) {
+            cx.warn(format!("overriding {} on {name}: {}", claim.id, claim.evidence));
         }
+        // The subject's own write comes last.
         if settled.draft.writes().first().is_some_and(|write| write.object == self.subject) {
-            self.progress = if lifts { Progress::Lifted } else { Progress::Released };
+            self.outcome = Some(Outcome::Released);
         }
-        apply(settled.draft)?;
-        Ok(self.conclude(assessment, "already released".to_owned()))
+        self.lift.apply(settled.draft, &leaving)?;
+        Ok(Outcome::AlreadyReleased)
     }
 
-    /// `None` if the overrides clear the way.
-    fn without_a_hold<'a>(
-        &mut self,
-        assessment: &Assessment<'a>,
-        leaving: &[ClaimId],
-        cx: &mut Context<'a, '_>,
-    ) -> Flow<Option<Report>> {
+    /// For a caller with no hold. Without `--holder`, a claim that is not overridden is a refusal.
+    fn overrides_clear_the_way(&self, assessment: &Assessment, leaving: &[ClaimId]) -> Flow<bool> {
         let (subject, name) = (assessment.subject, self.subject.argument());
-        let unknown_earlier_writer = assessment.unknown_earlier_writer().filter(|_| leaving.len() > 1);
-        let others: Vec<_> = assessment
-            .claims
-            .iter()
-            .chain(&unknown_earlier_writer)
-            .filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id))
-            .collect();
-        if self.reset.is_some() || (subject.node().is_none() && assessment.verdict == Verdict::Orphaned) {
-            let reset = Reset::named(self.subject.clone(), ResetOptions::new(self.caller.clone()));
-            return self.reset.get_or_insert(Box::new(reset)).decide(cx).map(Some);
-        }
+        let overrides_some = leaving.len() > 1;
+        let earlier_writer = assessment.unknown_earlier_writer().filter(|_| overrides_some);
+        let claims = assessment.claims.iter().chain(&earlier_writer);
+        let others: Vec<_> =
+            claims.filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id)).collect();
         if !others.is_empty() && self.caller.holder.is_none() {
-            let report = Report::new(format!("others hold {name}, and you have no hold on it"))
-                .citing(others.iter().copied());
-            let mut report = report.hint(Hint::advice(
-                "only --override, with the claim's id, goes past a holder; ask them first",
-            ));
-            if subject.node().is_some() {
-                report = report.hint(Hint::wait(&name, "free").to("to wait for them"));
-            }
+            let mut report =
+                Report::new(format!("others hold {name}, and you have no hold on it")).citing(others).hint(
+                    Hint::advice("only --override, with the claim's id, goes past a holder; ask them first"),
+                );
+            report.hints.extend(subject.node().map(|_| Hint::wait(&name, "free").to("to wait for them")));
             return Err(Stop::refused(report));
         }
-        if others.is_empty()
-            && leaving.len() > 1
-            && (subject.bit().on || leaving.iter().filter(|id| id.is_hold()).count() > 1)
-        {
-            return Ok(None);
-        }
-        Ok(Some(self.conclude(assessment, format!("has no {}", self.caller.claim()))))
+        let overrides_a_hold = leaving.iter().filter(|id| id.is_hold()).count() > 1;
+        Ok(others.is_empty() && overrides_some && (subject.bit().on || overrides_a_hold))
     }
 
-    fn done(&self, assessment: &Assessment) -> Report {
+    fn report(&self, assessment: &Assessment, outcome: Outcome) -> Report {
         let subject = assessment.subject;
-        let lifted = self.progress == Progress::Lifted && !subject.bit().on;
-        self.conclude(assessment, if lifted { subject.bit_off() } else { "released" }.to_owned())
-    }
-
-    /// Adds who keeps the bit on now, unless `message` says so already.
-    fn conclude(&self, assessment: &Assessment, message: String) -> Report {
-        let subject = assessment.subject;
+        let message = match outcome {
+            Outcome::Released if self.lift.has_happened() && !subject.bit().on => {
+                subject.bit_off().to_owned()
+            }
+            Outcome::Released => "released".to_owned(),
+            Outcome::AlreadyReleased => "already released".to_owned(),
+            Outcome::HadNoHold => format!("has no {}", self.caller.claim()),
+        };
         if !subject.bit().on {
             return Report::new(message);
         }
-        let stays = format!("stays {}", subject.bit_on());
-        let (suffix, why) =
-            match assessment.holders().min_by_key(|claim| self.overrides.contains(&claim.id.to_string())) {
-                Some(holder) => (format!("{stays} for {}", assessment.holder_ids()), holder.sentence()),
-                None => (
-                    format!("{stays}, and nobody holds it"),
-                    format!("only reset lifts an orphaned {}", subject.bit_noun()),
-                ),
-            };
-        let message = if message.contains(&stays) { message } else { format!("{message}; {suffix}") };
-        let report = Report::new(message).leaving(Left::BitOn, why);
-        if assessment.verdict == Verdict::Orphaned { report.hint(Hint::reset(&self.subject)) } else { report }
+        let stays = format!("{message}; stays {}", subject.bit_on());
+        match assessment.holders().min_by_key(|claim| self.overrides.contains(&claim.id.to_string())) {
+            Some(holder) => Report::new(format!("{stays} for {}", assessment.holder_ids()))
+                .leaving(Left::BitOn, holder.sentence()),
+            None => Report::new(format!("{stays}, and nobody holds it"))
+                .leaving(Left::BitOn, format!("only reset lifts an orphaned {}", subject.bit_noun()))
+                .hint(Hint::reset(&self.subject)),
+        }
     }
 
     /// Takes the node off each pool hold that was taken for it. The last node ends that hold.
@@ -233,9 +211,8 @@ impl Release {
             let mut ledger = Ledger::of(&pool.meta).unwrap_or_default();
             let is_leaving =
                 |id: ClaimId| id == self.caller.claim() || self.overrides.contains(&id.to_string());
-            let for_node = |hold: &&mut crate::claim::Hold| {
-                !hold.released && hold.nodes.contains(node) && is_leaving(hold.id())
-            };
+            let for_node =
+                |hold: &&mut Hold| !hold.released && hold.nodes.contains(node) && is_leaving(hold.id());
             let Some(hold) = ledger.holds.iter_mut().find(for_node) else { continue };
             hold.nodes.remove(node);
             self.has_left_a_pool = true;

@@ -4,15 +4,11 @@
 
 use super::{Caller, tell};
 use crate::claim::manager::SHARED_MANAGER;
-use crate::claim::{Claim, ClaimId, Hold, Ledger, Stage, Subject, Uncordoner};
+use crate::claim::{Claim, ClaimId, Hold, Ledger, Stage, Uncordoner};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::Draft;
-use crate::programs::maintenance::{id_of, keep_cordon};
-use crate::programs::skyhook::end_runtime_required;
-use crate::rules::pool::Rollout;
-use crate::snapshot::{Gap, GapCause, Maintenance, View};
-use crate::transition::turn::Context;
-use crate::words::{count, join, some_of};
+use crate::snapshot::{Gap, View};
+use crate::words::join;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(in crate::transition) enum Settlement {
@@ -110,106 +106,142 @@ pub(super) fn settle_with<'a>(
     caller: &Caller,
     view: &View<'a>,
 ) -> Settled {
-    let (subject, noun) = (assessment.subject, assessment.subject.bit_noun());
     let mut ledger = assessment.ledger.clone();
     let released: Vec<Hold> = ledger.active().filter(|hold| leaving.contains(&hold.id())).cloned().collect();
     ledger.holds.retain(|hold| !released.contains(hold));
-    let mut uncordoners = assessment.uncordoners(view);
-    uncordoners.retain(|uncordoner| {
-        !uncordoner.speaks_for.iter().all(|id| leaving.contains(id)) || uncordoner.speaks_for.is_empty()
-    });
-    // A queued upgrade that has a claim set the bit itself, and goes on to lift it.
-    for uncordoner in uncordoners.iter_mut().filter(|uncordoner| uncordoner.stage == Stage::Queued) {
-        if assessment.claims.iter().any(|claim| claim.id == uncordoner.id && claim.is_active()) {
-            uncordoner.stage = Stage::AtWork;
-        }
-    }
+    let uncordoners = staying_uncordoners(assessment, leaving, view);
     let how = match judge(assessment, &ledger, leaving, &uncordoners) {
         Settlement::Lift | Settlement::Unknown(_) if keeps_the_bit => Settlement::Leave,
         how => how,
     };
-
     let taken_back = tell::take_back(assessment, &mut ledger);
-    let hand_over = |stages: &[Stage]| -> Draft {
-        uncordoners
-            .iter()
-            .filter(|uncordoner| stages.contains(&uncordoner.stage))
-            .map(|uncordoner| uncordoner.hand_over.clone())
-            .collect()
-    };
-    let keep_mark = |ledger: &mut Ledger| {
-        tell::take_over(assessment, ledger, view);
-        leaving.iter().for_each(|id| ledger.forget(id));
-        if ledger.holds.is_empty() {
-            let hold = released
-                .first()
-                .cloned()
-                .unwrap_or_else(|| caller.hold(&format!("{} left", join(leaving)), view.now()));
-            ledger.holds.push(Hold { released: true, ..hold });
-        }
-    };
-    let mut bit = Draft::default();
-    let (records, reason) = match &how {
-        Settlement::StillHeld => {
-            let reason = format!("still held by {}", join(ledger.active().map(Hold::id)));
-            (tell::keep_bit(&uncordoners, &mut ledger, noun), reason)
-        }
-        Settlement::Foreign => {
-            ledger = Ledger::default();
-            (hand_over(&[Stage::Idle]), format!("the {noun} is someone else's"))
-        }
-        Settlement::AlreadyOff | Settlement::Lift | Settlement::Unknown(_) => {
-            ledger = Ledger::default();
-            bit = bit.bit(subject.meta(), subject.bit(), false);
-            let orphans =
-                assessment.orphans().filter(|claim| !claim.id.is_hold() && !leaving.contains(&claim.id));
-            let cleanup: Draft =
-                orphans.map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
-            let records = assessment.records(view).and(hand_over(&[Stage::AtWork]));
-            let ended = leaving
-                .contains(&ClaimId::SkyhookRuntimeRequired)
-                .then(|| end_runtime_required(subject.meta()));
-            (
-                records.and(ended.unwrap_or_default()).and(cleanup.only(&subject.reference())),
-                "nobody else holds it".to_owned(),
-            )
-        }
-        Settlement::HandOver(heir) => {
-            let known = |uncordoner: &Uncordoner| {
-                uncordoner.id == *heir && subject.bit().written_by(uncordoner.manager)
-            };
-            // The heir may have read its record already, and leave the bit on. Then only a name of its
-            // own, or our mark, shows whose the bit is. Undated, a mark would also cover a later bit.
-            let needs_a_mark = subject.bit().written_by(SHARED_MANAGER) && subject.set_at().is_some();
-            if uncordoners.iter().any(known) && !needs_a_mark {
-                ledger = Ledger::default();
-            } else {
-                keep_mark(&mut ledger);
-                ledger.told.clear();
-            }
-            (
-                hand_over(&[Stage::Idle, Stage::AtWork]),
-                format!("{heir} takes the {noun} over, and lifts it when it is done"),
-            )
-        }
-        Settlement::Leave => {
-            keep_mark(&mut ledger);
-            (Draft::default(), format!("the {noun} was on before the hold, and stays"))
-        }
-        Settlement::Keep(others) => {
-            keep_mark(&mut ledger);
-            (tell::keep_bit(&uncordoners, &mut ledger, noun), format!("still needed by {}", join(others)))
-        }
-    };
+    let mark = released
+        .first()
+        .cloned()
+        .unwrap_or_else(|| caller.hold(&format!("{} left", join(leaving)), view.now()));
+    let mut settling = Settling { assessment, view, leaving, uncordoners, ledger, mark };
+    let (records, reason) = settling.carry_out(&how);
+
+    let (subject, ledger) = (assessment.subject, settling.ledger);
     let summary = match (&released[..], ledger.holds.is_empty()) {
         ([], true) => "remove the released hold".to_owned(),
         ([], false) if ledger.is_held() => "update the holds".to_owned(),
-        ([], false) => format!("note the {noun} for a later reset"),
+        ([], false) => format!("note the {} for a later reset", subject.bit_noun()),
         _ => format!("release {}", join(released.iter().map(Hold::id))),
     };
+    let stays_on = subject.bit().on && !matches!(how, Settlement::Lift | Settlement::Unknown(_));
+    let bit = Draft::default().bit(subject.meta(), subject.bit(), stays_on);
     let draft =
         bit.and(ledger.store(subject.meta()).worded(&summary)).and(taken_back).and(records).because(reason);
     Settled { how, draft: draft.ending_with(&subject.reference()) }
+}
+
+fn staying_uncordoners<'a>(
+    assessment: &Assessment<'a>,
+    leaving: &[ClaimId],
+    view: &View<'a>,
+) -> Vec<Uncordoner> {
+    let mut uncordoners = assessment.uncordoners(view);
+    uncordoners
+        .retain(|one| one.speaks_for.is_empty() || one.speaks_for.iter().any(|id| !leaving.contains(id)));
+    // A queued program that has a claim set the bit itself, and goes on to lift it.
+    for queued in uncordoners.iter_mut().filter(|one| one.stage == Stage::Queued) {
+        if assessment.claims.iter().any(|claim| claim.id == queued.id && claim.is_active()) {
+            queued.stage = Stage::AtWork;
+        }
+    }
+    uncordoners
+}
+
+/// Turns a [`Settlement`] into changes to the ledger and to the programs' records.
+struct Settling<'a, 's> {
+    assessment: &'s Assessment<'a>,
+    view: &'s View<'a>,
+    leaving: &'s [ClaimId],
+    uncordoners: Vec<Uncordoner>,
+    ledger: Ledger,
+    /// The hold that stays as a released one, if no other is left to show whose the bit is.
+    mark: Hold,
+}
+
+impl Settling<'_, '_> {
+    /// The changes to the programs' records, and the reason for all of it.
+    fn carry_out(&mut self, how: &Settlement) -> (Draft, String) {
+        let noun = self.assessment.subject.bit_noun();
+        match how {
+            Settlement::StillHeld => {
+                let reason = format!("still held by {}", join(self.ledger.active().map(Hold::id)));
+                (tell::keep_bit(&self.uncordoners, &mut self.ledger, noun), reason)
+            }
+            Settlement::Foreign => {
+                self.ledger = Ledger::default();
+                (self.hand_over(&[Stage::Idle]), format!("the {noun} is someone else's"))
+            }
+            Settlement::AlreadyOff | Settlement::Lift | Settlement::Unknown(_) => {
+                self.ledger = Ledger::default();
+                (self.clear_all(), "nobody else holds it".to_owned())
+            }
+            Settlement::HandOver(heir) => {
+                if self.shows_without_a_mark(heir) {
+                    self.ledger = Ledger::default();
+                } else {
+                    self.leave_a_mark();
+                    self.ledger.told.clear();
+                }
+                let reason = format!("{heir} takes the {noun} over, and lifts it when it is done");
+                (self.hand_over(&[Stage::Idle, Stage::AtWork]), reason)
+            }
+            Settlement::Leave => {
+                self.leave_a_mark();
+                (Draft::default(), format!("the {noun} was on before the hold, and stays"))
+            }
+            Settlement::Keep(others) => {
+                self.leave_a_mark();
+                (
+                    tell::keep_bit(&self.uncordoners, &mut self.ledger, noun),
+                    format!("still needed by {}", join(others)),
+                )
+            }
+        }
+    }
+
+    fn hand_over(&self, stages: &[Stage]) -> Draft {
+        self.uncordoners
+            .iter()
+            .filter(|one| stages.contains(&one.stage))
+            .map(|one| one.hand_over.clone())
+            .collect()
+    }
+
+    /// Records, orphans' markers and overridden claims' markers all go with the bit.
+    fn clear_all(&self) -> Draft {
+        let assessment = self.assessment;
+        let is_leaving = |claim: &&Claim| self.leaving.contains(&claim.id);
+        let overridden: Draft =
+            assessment.claims.iter().filter(is_leaving).map(|claim| claim.on_override.clone()).collect();
+        let orphans = assessment.orphans().filter(|claim| !claim.id.is_hold() && !is_leaving(claim));
+        let cleanup: Draft = orphans.map(|claim| claim.cleanup.clone().because(claim.sentence())).collect();
+        let records = assessment.records(self.view).and(self.hand_over(&[Stage::AtWork]));
+        records.and(overridden).and(cleanup.only(&assessment.subject.reference()))
+    }
+
+    /// The heir may have read "was already cordoned" before we reset it, and then leaves the bit on.
+    /// `reset` can free that bit later only if the heir's own name or our mark shows whose it is.
+    fn shows_without_a_mark(&self, heir: &ClaimId) -> bool {
+        let subject = self.assessment.subject;
+        let is_its_own =
+            self.uncordoners.iter().any(|one| one.id == *heir && subject.bit().written_by(one.manager));
+        // `manager` names nobody. But on an undated bit, a mark would also cover a stranger's later one.
+        is_its_own && !(subject.bit().written_by(SHARED_MANAGER) && subject.set_at().is_some())
+    }
+
+    fn leave_a_mark(&mut self) {
+        tell::take_over(self.assessment, &mut self.ledger, self.view);
+        self.leaving.iter().for_each(|id| self.ledger.forget(id));
+        if self.ledger.holds.is_empty() {
+            self.ledger.holds.push(Hold { released: true, ..self.mark.clone() });
+        }
+    }
 }
 
 /// Notes that a bit which stays on is no stranger's, before the marker that shows so is removed.
@@ -227,81 +259,4 @@ pub(in crate::transition) fn released_mark(
     ledger.holds.push(Hold { released: true, ..caller.hold(why, view.now()) });
     let summary = format!("note the {} for a later reset", assessment.subject.bit_noun());
     ledger.store(assessment.subject.meta()).worded(&summary).because(why)
-}
-
-/// Before a NodeMaintenance ends: keeps its operator from uncordoning under the node's other holders.
-pub(in crate::transition) fn keep_for_others<'a>(
-    assessment: &Assessment<'a>,
-    ending: &Maintenance,
-    caller: &Caller,
-    view: &View<'a>,
-) -> Draft {
-    let id = id_of(ending);
-    let own = assessment
-        .uncordoners(view)
-        .into_iter()
-        .find(|uncordoner| uncordoner.id == id)
-        .map(|uncordoner| uncordoner.speaks_for)
-        .unwrap_or_default();
-    let others: Vec<_> =
-        assessment.claims.iter().filter(|claim| claim.holds_the_bit() && !own.contains(&claim.id)).collect();
-    if others.is_empty() || !ending.will_uncordon() || !assessment.subject.bit().on {
-        return Draft::default();
-    }
-    let why = format!("the cordon is still needed by {}", join(others.iter().map(|claim| &claim.id)));
-    let mark = if assessment.author == Author::Actor {
-        released_mark(assessment, &why, caller, view)
-    } else {
-        Draft::default()
-    };
-    mark.and(keep_cordon(ending).because(why))
-}
-
-/// After a lift: sets the bit again if a party joined between our read and our write.
-pub(in crate::transition) fn put_back(
-    assessment: &Assessment,
-    ignoring: &[ClaimId],
-    caller: &Caller,
-    cx: &mut Context,
-) -> Draft {
-    let subject = assessment.subject;
-    let name = subject.reference().argument();
-    let joined =
-        |claim: &&Claim| claim.holds_the_bit() && !claim.id.is_hold() && !ignoring.contains(&claim.id);
-    let joined = join(assessment.claims.iter().filter(joined).map(|claim| &claim.id));
-    if let Some(gap) = assessment.gaps.iter().find(|gap| gap.cause != GapCause::NotInDump) {
-        cx.warn(format!("could not check that nobody took {name} meanwhile: {gap}"));
-    }
-    if subject.bit().on || joined.is_empty() {
-        return Draft::default();
-    }
-    cx.warn(format!(
-        "{joined} took {name} while it was being {}; putting the {} back",
-        subject.bit_off(),
-        subject.bit_noun()
-    ));
-    let why = format!("{joined} joined unseen");
-    Draft::default()
-        .bit(subject.meta(), subject.bit(), true)
-        .because(&why)
-        .and(released_mark(assessment, &why, caller, cx.view))
-}
-
-/// Unpausing starts a pending rollout within seconds.
-pub(in crate::transition) fn warn_of_reboots(subject: Subject, cx: &mut Context) {
-    let Subject::Pool(pool) = subject else { return };
-    match cx.view.optional(|| Rollout::of(pool, cx.view)) {
-        Ok(rollout) if rollout.waiting.is_empty() => {}
-        Ok(rollout) => cx.warn(format!(
-            "unpausing mcp/{} starts the rollout of {}: {} will drain and reboot, {} at a time: {}",
-            pool.name(),
-            pool.target_config,
-            count(rollout.waiting.len(), "node"),
-            rollout.max_unavailable,
-            some_of(rollout.waiting.iter().map(|node| node.name())),
-        )),
-        Err(gap) => {
-            cx.warn(format!("unpausing mcp/{} may reboot nodes; cannot tell which: {gap}", pool.name()))
-        }
-    }
 }

@@ -2,10 +2,10 @@
 
 use super::pause::Pause;
 use super::{Terms, require_readable, tell};
-use crate::claim::{ClaimId, Hold, Ledger, Stage, Subject};
+use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint};
-use crate::programs::markers::scalers;
+use crate::programs::scalers;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool};
 use crate::transition::select::no_pools;
@@ -147,7 +147,7 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
     let (uncordoners, gaps) = view.noting_gaps(|| assessment.uncordoners(view));
     let mut told = tell::keep_bit(&uncordoners, &mut ledger, subject.bit_noun());
     if let Some(node) = subject.node() {
-        told = told.and(tell::skip_upgrades(node, &mut ledger, view));
+        told = told.and(tell::skip(subject, &mut ledger, view));
         if ledger.active().any(|hold| hold.keep_node) {
             told = told.and(tell::keep_node(node, &mut ledger, view));
         }
@@ -161,17 +161,12 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
             subject.bit_noun()
         ));
     }
-    if uncordoners
-        .iter()
-        .any(|uncordoner| uncordoner.stage == Stage::AtWork && uncordoner.id == ClaimId::Kured)
-    {
-        cx.warn(format!("kured may still reboot {name}, and uncordons it if its drain fails"));
-    }
+    uncordoners.iter().flat_map(|uncordoner| &uncordoner.warning).for_each(|warning| cx.warn(warning));
     if !gaps.is_empty() {
-        cx.warn(format!(
-            "a controller that is at work unseen cannot be told of the hold: {}",
-            some_of(&gaps)
-        ));
+        cx.warn_of(
+            &gaps,
+            format!("a controller that is at work unseen cannot be told of the hold: {}", some_of(&gaps)),
+        );
     }
     let bit = Draft::default().bit(subject.meta(), subject.bit(), true).because(format!("{id} needs it"));
     bit.and(ledger.store(subject.meta()).worded(&format!("{verb} {id}")).because(reason))

@@ -1,11 +1,11 @@
 //! Tells other controllers of a hold in their own language, and notes each change in the ledger.
 
 use crate::claim::hold::{Takeover, whole_second};
-use crate::claim::{ClaimId, Ledger, SetTheCordon, Stage, Uncordoner};
+use crate::claim::{Ledger, SetTheCordon, Stage, Subject, Uncordoner};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::Draft;
-use crate::programs::markers::scalers;
-use crate::rules::upgrade::{Driver, State, driver_pod};
+use crate::programs::{Scaler, scalers};
+
 use crate::snapshot::{Node, View};
 
 /// Makes the bit the holds' own, if we are about to set it or a controller's claim explains it.
@@ -20,7 +20,7 @@ pub(super) fn take_over(assessment: &Assessment, ledger: &mut Ledger, view: &Vie
             let explaining = assessment
                 .claims
                 .iter()
-                .filter(|claim| claim.account != SetTheCordon::No && !claim.id.is_hold());
+                .filter(|claim| claim.set_the_cordon != SetTheCordon::No && !claim.id.is_hold());
             ledger.takeover = Some(Takeover {
                 writer: subject.bit().manager().unwrap_or_default().to_owned(),
                 set_at: subject.set_at(),
@@ -38,32 +38,19 @@ pub(super) fn keep_bit(uncordoners: &[Uncordoner], ledger: &mut Ledger, noun: &s
         if uncordoner.stage != Stage::Idle {
             ledger.told.insert(uncordoner.id.to_string());
         }
-        let name = if matches!(uncordoner.id, ClaimId::Skyhook(_)) {
-            "NodeWright".to_owned()
-        } else {
-            uncordoner.id.to_string()
-        };
+        let name = uncordoner.name.map_or(uncordoner.id.to_string(), str::to_owned);
         Some(keep.because(format!("so that {name} leaves the {noun} on")))
     };
     uncordoners.iter().filter_map(tell).collect()
 }
 
-/// A cordoned node needs no slot, so the hold itself would start a driver upgrade.
-pub(super) fn skip_upgrades(node: &Node, ledger: &mut Ledger, view: &View) -> Draft {
-    let mut draft = Draft::default();
-    for driver in Driver::ALL.into_iter().filter(|driver| !driver.is_skipped(node)) {
-        let could_start = match driver.state(node) {
-            State::Unlabelled => {
-                matches!(view.optional(|| driver_pod(driver, node.name(), view)), Ok(Some(_)))
-            }
-            state => matches!(state, State::Done | State::UpgradeRequired),
-        };
-        if could_start {
-            ledger.labels.insert(driver.skip_label().to_owned());
-            draft = draft.label(&node.meta, driver.skip_label(), Some("true"));
-        }
-    }
-    draft.because("a cordoned node needs no slot, so its upgrade would start at once")
+/// Keeps programs from beginning on a node that is held.
+pub(super) fn skip(subject: Subject, ledger: &mut Ledger, view: &View) -> Draft {
+    let set = |(key, reason): (&str, &str)| {
+        ledger.labels.insert(key.to_owned());
+        Draft::default().label(subject.meta(), key, Some("true")).because(reason)
+    };
+    subject.skip_labels(view).into_iter().map(set).collect()
 }
 
 /// Sets the opt-out of each autoscaler that is in sight, or of all if none is.
@@ -73,7 +60,7 @@ pub(super) fn keep_node(node: &Node, ledger: &mut Ledger, view: &View) -> Draft 
     let unset = scalers
         .iter()
         .filter(|scaler| (scaler.seen || !any_seen) && node.meta.annotation(scaler.opt_out) != Some("true"));
-    let opt_out = |scaler: &crate::programs::markers::Scaler| {
+    let opt_out = |scaler: &Scaler| {
         ledger.annotations.insert(scaler.opt_out.to_owned());
         let reason = format!("so that {} does not delete the node", scaler.name);
         Draft::default().annotation(&node.meta, scaler.opt_out, Some("true")).because(reason)

@@ -2,7 +2,7 @@
 
 use super::{RequestorId, on_node};
 use crate::plan::{Draft, Hint};
-use crate::rules::controller::Controller;
+
 use crate::rules::maintenance::{self, NEVER_COLLECT, SHARED_PREFIX};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{EvictionSpec, JobWait, Kind, Maintenance, MaintenancePhase, ObjectRef};
@@ -120,7 +120,7 @@ impl Join {
                 Stop::end(Ending::Waiting, report)
             });
         }
-        if matches!(cx.view.optional(|| Controller::MaintenanceOperator.is_gone(cx.view)), Ok(true)) {
+        if matches!(cx.view.optional(|| maintenance::OPERATOR.is_gone(cx.view)), Ok(true)) {
             cx.warn("no maintenance operator was found, so nothing may act on the NodeMaintenance");
         }
         let new = Maintenance { drain: self.new.drain.clone(), wait: self.new.wait.clone(), ..new };

@@ -1,13 +1,13 @@
 //! Leaves a node's NodeMaintenance. Its owner deletes it.
 
-use super::{RequestorId, on_node};
+use super::{RequestorId, keep_for_others, on_node};
 use crate::plan::Hint;
 use crate::programs::maintenance::id_of;
 use crate::programs::requestor::{Work, requestor_statuses};
-use crate::rules::controller::Controller;
+
 use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{Lookup, Maintenance, ObjectRef};
-use crate::transition::holds::keep_for_others;
+
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Caller, Ending, Report, Stop};
 use crate::words::join;
@@ -97,7 +97,7 @@ impl Leave {
                         .found()
                         .is_some_and(|node| Driver::Ofed.has(Mark::RequestorMode, node)) =>
                 {
-                    if let Lookup::Unknown(gap) = Controller::NetworkOperator.deployment(cx.view) {
+                    if let Lookup::Unknown(gap) = Driver::Ofed.controller().deployment(cx.view) {
                         return Err(Stop::refused(Report::cannot_tell(
                             &format!("whether {id} is the OFED upgrade"),
                             &gap,

@@ -119,6 +119,24 @@ impl Case {
         }
     }
 
+    /// By what the case was built from, and no verdict. `None` where that does not settle it.
+    pub fn should_stay_cordoned_after_a_hold(&self) -> Option<bool> {
+        // These work by a taint, or lose their claim to the hold.
+        let may_not_need_it = |scene: &Scene| {
+            ["autoscaler", "karpenter", "aws"].contains(&scene.program())
+                || ["gpu: about to uncordon", "driver-manager: at work"].contains(&scene.name)
+        };
+        let wanting = || self.scenes.iter().filter(|scene| scene.is_wanted());
+        if self.holds == Holds::Active
+            || matches!(self.cordon, Cordon::By("kubectl" | "k9s" | "acme-agent"))
+            || wanting().any(|scene| !may_not_need_it(scene))
+        {
+            return Some(true);
+        }
+        let is_a_programs = self.cordon == Cordon::Own && self.holds != Holds::Outdated;
+        (wanting().next().is_none() && (self.cordon == Cordon::Off || is_a_programs)).then_some(false)
+    }
+
     /// What the case was built from, and no verdict, says that somebody wants the node.
     pub fn is_wanted(&self) -> bool {
         let lasts = |scene: &Scene| match scene.name {

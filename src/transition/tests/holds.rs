@@ -32,11 +32,10 @@ fn taking_or_releasing_a_hold_twice_equals_once() {
 #[test]
 fn a_release_lifts_the_cordon_only_if_nobody_else_needs_it() {
     for_all(CASES, readable(), |case| {
-        let held = case.build().after(take("a"));
-        let claims = held.assess(&the_node()).claims;
-        let is_needed = claims.iter().any(|claim| claim.holds_the_bit() && claim.id.to_string() != "hold/a");
-        let released = held.after(release("a"));
-        assert_eq!(released.is_cordoned(), is_needed, "{}", released.summary());
+        let released = case.build().after(take("a")).after(release("a"));
+        if let Some(wanted) = case.should_stay_cordoned_after_a_hold() {
+            assert_eq!(released.is_cordoned(), wanted, "{}", released.summary());
+        }
     });
 }
 

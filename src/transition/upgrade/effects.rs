@@ -1,22 +1,24 @@
 //! Turns the effects of an edge of the state table into changes.
 
-use crate::claim::{Claim, ClaimId, SetTheCordon};
+use crate::claim::{Claim, SetTheCordon};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::{Draft, FIELD_MANAGER};
-use crate::programs::requestor::Program;
+use crate::programs::requestor::KnownRequestor;
 use crate::rules::maintenance::{self, SHARED_PREFIX};
 use crate::rules::upgrade::{Driver, Edge, Effect, Mark, Pass};
 use crate::snapshot::{Maintenance, Node};
-use crate::transition::holds::{Settlement, keep_for_others, require_readable, settle};
+use crate::transition::holds::{Settlement, require_readable, settle};
+use crate::transition::requestors::keep_for_others;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Caller, Report, Stop};
 
 /// Whether the cordon is this upgrade's own, so that no record is needed to protect it.
 fn is_own(assessment: &Assessment, driver: Driver) -> bool {
-    let id = ClaimId::Upgrade(driver);
-    let accounts = assessment.claims.iter().any(|claim| claim.id == id && claim.account != SetTheCordon::No);
+    let id = driver.claim_id();
+    let accounts =
+        assessment.claims.iter().any(|claim| claim.id == id && claim.set_the_cordon != SetTheCordon::No);
     let is_alone = assessment.holders().all(|claim| claim.id == id)
-        && !assessment.claims.iter().any(|claim| claim.accounts());
+        && !assessment.claims.iter().any(|claim| claim.explains_the_bit());
     let bit = assessment.subject.bit();
     let could_be = bit.written_by(driver.manager()) || bit.written_by(FIELD_MANAGER);
     assessment.author == Author::Actor && !assessment.ledger.is_held() && (accounts || (is_alone && could_be))
@@ -39,18 +41,19 @@ pub(super) fn leave_the_node(driver: Driver, node: &Node, caller: &Caller, cx: &
     let assessment = cx.assess(&node.meta.reference())?;
     require_readable(&assessment)?;
     // Another program's cordon is for that program to lift, or for reset.
-    let is_an_upgrades =
-        |claim: &Claim| matches!(claim.id, ClaimId::Upgrade(_) | ClaimId::Maintenance { .. });
-    let witnessed = assessment.claims.iter().any(|claim| claim.accounts() && is_an_upgrades(claim))
-        || node.bit.written_by(driver.manager())
-        || node.bit.written_by(FIELD_MANAGER);
+    let controllers = [Driver::Gpu.controller(), Driver::Ofed.controller(), &maintenance::OPERATOR];
+    let is_an_upgrades = |claim: &Claim| claim.controller.is_some_and(|own| controllers.contains(&own));
+    let set_by_an_upgrade =
+        assessment.claims.iter().any(|claim| claim.explains_the_bit() && is_an_upgrades(claim))
+            || node.bit.written_by(driver.manager())
+            || node.bit.written_by(FIELD_MANAGER);
     let is_a_programs =
-        assessment.author == Author::Holds || (assessment.author == Author::Actor && witnessed);
+        assessment.author == Author::Holds || (assessment.author == Author::Actor && set_by_an_upgrade);
     // Under a hold, settling sets again any record that we reset just as the hold came.
     if !assessment.ledger.is_held() && !is_a_programs {
         return Ok(Draft::default());
     }
-    let settled = settle(&assessment, &[ClaimId::Upgrade(driver)], caller, cx.view);
+    let settled = settle(&assessment, &[driver.claim_id()], caller, cx.view);
     match settled.how {
         Settlement::Unknown(gap) => Err(Stop::refused(Report::cannot_tell(
             &format!("whether anyone else holds {}", node.name()),
@@ -91,7 +94,7 @@ fn request_maintenance(pass: &Pass, cx: &mut Context) -> Flow<Draft> {
 /// Unlike upstream, this comes before the state label moves, so a release that fails is tried again.
 pub(super) fn release_maintenance(node: &Node, caller: &Caller, cx: &mut Context) -> Flow<()> {
     let view = cx.view;
-    let is_ours = |id: &str| Program::of(id, view) == Some(Program::DriverUpgrade);
+    let is_ours = |id: &str| KnownRequestor::of(id, view) == Some(KnownRequestor::DriverUpgrade);
     for found in maintenance::on_node(node.name(), view).complete()? {
         let release = found.leave(is_ours).because("the upgrade no longer needs the maintenance");
         if !release.is_empty() && found.ends_without(is_ours) {

@@ -67,7 +67,7 @@ fn auto_upgrade_is_off(policy: &Policy, consequence: &str) -> Stop {
 
 /// A live controller works on the node too, and with autoUpgrade off it strips the state label.
 fn mind_the_controller(driver: Driver, policy: &Policy, cx: &mut Context) -> Flow<()> {
-    let name = driver.controller().name();
+    let name = driver.controller().name;
     match (driver.controller().liveness(cx.view), policy.auto_upgrade) {
         (Liveness::Alive, false) => {
             return Err(auto_upgrade_is_off(policy, &format!("{name} would undo the step at once")));

@@ -1,11 +1,11 @@
 //! Queues a failed or finished upgrade again, or gives a failed one up.
 
 use super::{auto_upgrade_is_off, choose_driver, effects, skip, unfit};
-use crate::claim::{ClaimId, Ledger};
+use crate::claim::Ledger;
 use crate::plan::{Draft, Hint};
 use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfit};
 use crate::snapshot::{Node, ObjectRef};
-use crate::transition::holds::put_back;
+use crate::transition::holds::Lift;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Caller, Report, Stop};
 
@@ -26,12 +26,12 @@ pub(crate) struct Retry {
     caller: Caller,
     restarted: bool,
     queued: bool,
-    lifted: bool,
+    lift: Lift,
 }
 
 impl Retry {
     pub fn new(node: ObjectRef, driver: Option<Driver>, remedy: Remedy, caller: Caller) -> Self {
-        Retry { node, driver, remedy, caller, restarted: false, queued: false, lifted: false }
+        Retry { node, driver, remedy, caller, restarted: false, queued: false, lift: Lift::default() }
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -42,11 +42,7 @@ impl Retry {
         let node = cx.node(&self.node)?;
         let driver = *self.driver.insert(choose_driver(self.driver, node, cx.view)?);
         let (state, name) = (driver.state(node), node.name());
-        if self.lifted {
-            let assessment = cx.assess(&self.node)?;
-            apply(put_back(&assessment, &[ClaimId::Upgrade(driver)], &self.caller, cx))
-                .map_err(Stop::implied)?;
-        }
+        self.lift.look_again(&self.node, &self.caller, cx)?;
         if self.queued {
             return Ok(self.report(driver, node));
         }
@@ -102,8 +98,7 @@ impl Retry {
         };
         let draft = draft.ending_with(&self.node);
         self.queued = draft.writes().len() == 1;
-        self.lifted = self.queued && draft.writes().iter().any(|write| write.bit() == Some(false));
-        apply(draft)?;
+        self.lift.apply(draft, &[driver.claim_id()])?;
         Ok(self.report(driver, node))
     }
 
@@ -174,7 +169,7 @@ impl Retry {
         let mut ledger = Ledger::of(&node.meta).unwrap_or_default();
         let cordon = if ledger.is_held() {
             ledger.labels.remove(driver.skip_label());
-            ledger.forget(&ClaimId::Upgrade(driver));
+            ledger.forget(&driver.claim_id());
             ledger.store(&node.meta).worded("leave the cordon to the holds")
         } else if pass.has(Mark::RequestorMode) {
             Draft::default()

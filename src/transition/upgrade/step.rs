@@ -3,14 +3,13 @@
 use jiff::Timestamp;
 
 use super::{choose_driver, effects, mind_the_controller, unfit};
-use crate::claim::ClaimId;
 use crate::diagnose::Verdict;
 use crate::plan::Hint;
 use crate::rules::upgrade::{Check, Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
-use crate::transition::holds::put_back;
-use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::holds::Lift;
+use crate::transition::turn::{Context, Flow};
 use crate::transition::{Caller, Ending, Left, Removal, Report, Stop};
 use crate::words::join;
 
@@ -35,7 +34,7 @@ pub(crate) struct Step {
     evicting_since: Option<Timestamp>,
     /// What the last edge that we took did, and why.
     taken: Option<(State, String)>,
-    lifted: bool,
+    lift: Lift,
 }
 
 impl Step {
@@ -51,7 +50,7 @@ impl Step {
             evictor,
             evicting_since: None,
             taken: None,
-            lifted: false,
+            lift: Lift::default(),
         }
     }
 
@@ -69,12 +68,7 @@ impl Step {
         let driver = *self.driver.insert(choose_driver(self.driver, node, cx.view)?);
         let state = driver.state(node);
         let first = *self.first.get_or_insert(state);
-        if self.lifted {
-            let assessment = cx.assess(&self.node)?;
-            apply(put_back(&assessment, &[ClaimId::Upgrade(driver)], &self.caller, cx))
-                .map_err(Stop::implied)?;
-            self.lifted = false;
-        }
+        self.lift.look_again(&self.node, &self.caller, cx)?;
         let has_moved = state != first || self.taken.is_some();
         let is_over = match self.goal {
             Goal::OnePass => has_moved,
@@ -123,9 +117,8 @@ impl Step {
         let is_last = draft.writes().len() == 1;
         if is_last && (!edge.stays() || edge.effects.contains(&Effect::DeleteDriverPod)) {
             self.taken = Some((edge.to, reason));
-            self.lifted = draft.writes().iter().any(|write| write.bit() == Some(false));
         }
-        apply(draft)?;
+        self.lift.apply(draft, &[pass.driver.claim_id()])?;
 
         let kind = match edge.effects.last() {
             Some(Effect::EvictGpuPods) => EvictionKind::GpuPods,

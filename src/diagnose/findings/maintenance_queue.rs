@@ -1,0 +1,112 @@
+//! Pending NodeMaintenances for which no maintenance under way will make room by itself.
+
+use std::collections::BTreeSet;
+
+use super::{Check, Finding, Scope, Severity};
+use crate::plan::Hint;
+use crate::programs::requestor::{Work, requestor_statuses};
+use crate::rules::maintenance::{NEVER_COLLECT, OPERATOR, config};
+use crate::snapshot::{Amount, Maintenance, MaintenancePhase, ObjectRef, Selector, View};
+use crate::words::{agree, some_of};
+
+pub(super) static MAINTENANCE_PENDING: Check = Check {
+    code: "maintenance-pending",
+    severity: Severity::Warning,
+    stops_work: false,
+    when: "A NodeMaintenance is Pending, and none under way will make room",
+    find: |scope| scope.if_whole(|scope| without_an_operator(scope).or_else(|| without_room(scope))),
+};
+
+fn without_an_operator(scope: &Scope) -> Option<Finding> {
+    let unbegun = scope.maintenances.iter().filter(|found| !found.has_begun());
+    let first = unbegun.clone().next().filter(|_| OPERATOR.is_gone(scope.view) == Ok(true))?;
+    let nodes = unbegun.map(|found| found.node.as_str());
+    let evidence = format!("no maintenance operator is installed to take up {}", some_of(nodes.clone()));
+    let fix = Hint::nodemaint(["requestors", "list"]).to("install it, or ask the requestors to withdraw");
+    Some(Finding::new(&MAINTENANCE_PENDING, first.meta.reference(), evidence).blocking(nodes).fix(fix))
+}
+
+fn without_room(scope: &Scope) -> Option<Finding> {
+    let (pending, under_way): (Vec<&Maintenance>, _) =
+        scope.maintenances.iter().partition(|found| found.phase <= MaintenancePhase::Pending);
+    let first = pending.first()?;
+    let limits = Limits::of(scope, &under_way);
+    let one_will_end = under_way.iter().any(|found| will_end(found, scope));
+    let waits = |node: &&str| match under_way.iter().find(|other| other.node == *node) {
+        Some(ahead) => !will_end(ahead, scope),
+        None => !one_will_end && limits.keep_out(node),
+    };
+    let waiting: Vec<&str> = pending.iter().map(|found| found.node.as_str()).filter(waits).collect();
+    waiting.first()?;
+    let (holders, cause) = limits.cause();
+    let fix = match holders.first() {
+        Some(node) => Hint::why(&ObjectRef::node(node)),
+        None => Hint::describe(&config(scope.view).map_or(&first.meta, |config| &config.meta).reference()),
+    };
+    let evidence = format!("{cause}; {} {}", some_of(&waiting), agree(waiting.len(), "waits", "wait"));
+    let finding = Finding::new(&MAINTENANCE_PENDING, first.meta.reference(), evidence);
+    Some(finding.due_to(holders.into_iter().map(ObjectRef::node)).blocking(waiting).fix(fix))
+}
+
+/// The operator's two limits, and the nodes that count against each.
+struct Limits<'a> {
+    max_parallel: usize,
+    busy: BTreeSet<&'a str>,
+    max_unavailable: usize,
+    down: BTreeSet<&'a str>,
+}
+
+impl<'a> Limits<'a> {
+    fn of(scope: &Scope<'a, '_>, under_way: &[&'a Maintenance]) -> Self {
+        let (config, total) = (config(scope.view), scope.nodes.len());
+        let max_parallel = config.and_then(|config| config.max_parallel).unwrap_or(Amount::Count(1));
+        let max_unavailable = config.and_then(|config| config.max_unavailable);
+        let busy: BTreeSet<&str> = under_way.iter().map(|found| found.node.as_str()).collect();
+        let down = scope
+            .each_node()
+            .filter(|(node, _)| node.bit.on || !node.is_ready() || busy.contains(node.name()));
+        Limits {
+            max_parallel: max_parallel.rounded_up(total),
+            max_unavailable: max_unavailable.map_or(usize::MAX, |amount| amount.rounded_down(total)),
+            down: down.map(|(node, _)| node.name()).collect(),
+            busy,
+        }
+    }
+
+    fn keep_out(&self, node: &str) -> bool {
+        self.busy.len() >= self.max_parallel
+            || (self.down.len() >= self.max_unavailable && !self.down.contains(node))
+    }
+
+    /// The nodes that use up the limit that is reached, and a sentence about it.
+    fn cause(self) -> (BTreeSet<&'a str>, String) {
+        if self.max_parallel == 0 {
+            (BTreeSet::new(), "maxParallelOperations is 0, which schedules nothing".to_owned())
+        } else if self.busy.len() < self.max_parallel && self.down.len() >= self.max_unavailable {
+            let by = if self.down.is_empty() { "rounding down".to_owned() } else { some_of(&self.down) };
+            (self.down, format!("maxUnavailable ({}) is used up by {by}", self.max_unavailable))
+        } else {
+            let cause = format!("the maintenance of {} will not end by itself", some_of(&self.busy));
+            (self.busy, cause)
+        }
+    }
+}
+
+fn will_end(found: &Maintenance, scope: &Scope) -> bool {
+    let is_pinned = found.is_terminating()
+        && requestor_statuses(found, scope.view).iter().any(|one| one.work == Work::Presumed);
+    let is_kept = found.is_ready_or_failed() && found.meta.annotation(NEVER_COLLECT) == Some("true");
+    !scope.is_stuck(&found.node) && !is_pinned && !is_kept && !waits_for_a_finished_pod(found, scope.view)
+}
+
+/// The operator waits for matching pods to be gone, and one that has finished stays.
+fn waits_for_a_finished_pod(found: &Maintenance, view: &View) -> bool {
+    let endless = found.wait.as_ref().filter(|wait| wait.timeout_seconds == 0);
+    let selector = endless.and_then(|wait| wait.pod_selector.parse::<Selector>().ok());
+    selector.filter(|_| found.phase == MaintenancePhase::WaitForPodCompletion).is_some_and(|selector| {
+        view.pods_on(&found.node)
+            .items
+            .iter()
+            .any(|pod| pod.is_finished() && selector.matches(&pod.meta.labels))
+    })
+}

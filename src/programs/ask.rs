@@ -1,0 +1,94 @@
+//! Puts one question to every program, and collects the answers.
+
+use super::{NODE_ACTORS, POOL_ACTORS};
+use crate::claim::{ActorContext, Claim, Moment, Subject, Uncordoner};
+use crate::plan::Draft;
+use crate::rules::controller::Controller;
+use crate::rules::drain::Evictions;
+use crate::snapshot::{Gap, View};
+
+macro_rules! ask_all {
+    ($subject:expr, |$actor:ident, $target:ident| $answer:expr) => {
+        match $subject {
+            Subject::Node($target) => NODE_ACTORS.iter().flat_map(|$actor| $answer).collect(),
+            Subject::Pool($target) => POOL_ACTORS.iter().flat_map(|$actor| $answer).collect(),
+        }
+    };
+}
+
+/// See [`Actor`](crate::claim::Actor) for what each question means.
+impl<'a> Subject<'a> {
+    pub fn claims(self, cx: &ActorContext) -> Vec<Claim> {
+        ask_all!(self, |actor, target| {
+            let with_controller = |claim| Claim { controller: actor.footprint().controller, ..claim };
+            actor.claims(target, cx).into_iter().map(with_controller)
+        })
+    }
+
+    pub fn uncordoners(self, cx: &ActorContext) -> Vec<Uncordoner> {
+        ask_all!(self, |actor, target| actor.uncordoners(target, &actor.claims(target, cx), cx))
+    }
+
+    pub fn evictions(self, claim: &Claim, cx: &ActorContext<'a, '_>) -> Option<Evictions<'a>> {
+        let node = self.node()?;
+        let actor =
+            NODE_ACTORS.iter().find(|actor| actor.claims(node, cx).iter().any(|own| own.id == claim.id))?;
+        actor.evictions(node, claim, cx.view)
+    }
+
+    pub fn records(self, cx: &ActorContext) -> Draft {
+        ask_all!(self, |actor, target| [actor.records(target, cx)])
+    }
+
+    pub fn leftovers(self, cx: &ActorContext) -> Draft {
+        ask_all!(self, |actor, target| [actor.leftovers(target, cx)])
+    }
+
+    pub fn repairs(self, view: &View) -> Draft {
+        ask_all!(self, |actor, target| [actor.repairs(target, view)])
+    }
+
+    pub fn skip_labels(self, view: &View) -> Vec<(&'static str, &'static str)> {
+        view.optional(|| ask_all!(self, |actor, target| actor.skip_label(target, view)))
+    }
+
+    /// Each program's own answer, so that one unread kind hides no other's.
+    pub fn cautions(self, view: &View) -> Vec<Result<Vec<String>, Gap>> {
+        ask_all!(self, |actor, target| [actor.cautions(target, view)])
+    }
+
+    pub fn caveats(self, view: &View) -> Vec<String> {
+        view.optional(|| ask_all!(self, |actor, target| actor.caveat(target, view)))
+    }
+
+    /// The programs whose evidence was read in full, and that have none of these `claims`.
+    pub fn checked(self, claims: &[Claim], cx: &ActorContext) -> Vec<String> {
+        ask_all!(self, |actor, target| actor.checked_as(target).filter(|_| {
+            let (own, gaps) = cx.view.noting_gaps(|| actor.claims(target, cx));
+            gaps.is_empty() && own.iter().all(|own| claims.iter().all(|claim| claim.id != own.id))
+        }))
+    }
+
+    pub fn moments(self, view: &View) -> Vec<Moment> {
+        view.optional(|| ask_all!(self, |actor, target| actor.moments(target, view)))
+    }
+}
+
+pub(crate) fn reads_annotation(key: &str, value: &str) -> bool {
+    key == crate::claim::hold::ANNOTATION
+        || key == crate::rules::drain::MIRROR
+        || NODE_ACTORS.iter().any(|actor| actor.reads_annotation(key, value))
+}
+
+pub(crate) fn reads_env(name: &str) -> bool {
+    NODE_ACTORS.iter().any(|actor| actor.footprint().env.contains(&name))
+}
+
+pub(crate) fn controllers() -> impl Iterator<Item = &'static Controller> {
+    NODE_ACTORS.iter().filter_map(|actor| actor.footprint().controller)
+}
+
+pub(crate) fn is_removed_by_holds(key: &str) -> bool {
+    let on_nodes = NODE_ACTORS.iter().map(|actor| actor.removed_by_holds());
+    on_nodes.chain(POOL_ACTORS.iter().map(|actor| actor.removed_by_holds())).any(|own| own == Some(key))
+}
