@@ -29,6 +29,8 @@ pub(crate) struct Uncordoner {
     pub lifts: bool,
     /// As things stand, it lifts whatever bit it finds when it is done.
     pub will_uncordon: bool,
+    /// When it does so, as a clause.
+    pub when: &'static str,
     /// It may have decided to lift the bit already, so `keep` can come too late.
     pub may_be_about_to: bool,
     /// What a holder must know even if it can be told.
@@ -65,10 +67,15 @@ impl Uncordoner {
             hand_over: Draft::default(),
             lifts: true,
             will_uncordon,
+            when: "when it is done",
             may_be_about_to: false,
             warning: None,
             name: None,
         }
+    }
+
+    pub fn name(&self) -> String {
+        self.name.map_or(self.id.to_string(), str::to_owned)
     }
 
     /// One that leaves the bit on whatever happens.

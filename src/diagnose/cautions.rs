@@ -11,3 +11,9 @@ pub(crate) fn cautions(node: &Node, view: &View) -> Result<Vec<String>, Gap> {
     }
     Ok(cautions)
 }
+
+/// As [`cautions`], as far as they can be read.
+pub(crate) fn visible_cautions(node: &Node, view: &View) -> Vec<String> {
+    let of_programs = view.optional(|| Subject::Node(node).cautions(view)).into_iter().flatten().flatten();
+    (!node.is_ready()).then(|| "it is not Ready".to_owned()).into_iter().chain(of_programs).collect()
+}

@@ -99,6 +99,13 @@ impl<'a> Assessment<'a> {
         self.subject.pick(Hint::nodemaint(["uncordon", name]), Hint::nodemaint(["pool", "unpause", name]))
     }
 
+    /// For someone who asked to lift the bit, and was refused.
+    pub fn ways_past_the_holders(&self, _view: &View<'a>) -> Vec<Hint> {
+        let ask = Hint::advice("only --override, with the claim's id, goes past a holder; ask them first");
+        let wait = self.subject.node().map(|node| Hint::wait(node.name(), "free").to("to wait for them"));
+        [ask].into_iter().chain(wait).collect()
+    }
+
     /// What its own claims call for, then the fixes of the findings around it.
     pub fn next_steps(&self, diagnosis: &Diagnosis, view: &View<'a>) -> Vec<Hint> {
         let itself = Hint::why(&self.subject.reference());

@@ -3,10 +3,10 @@
 use super::settle::settle_with;
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
 use crate::claim::{Claim, ClaimId, Hold, Ledger, Subject};
-use crate::diagnose::{Assessment, Verdict};
+use crate::diagnose::{Assessment, Verdict, visible_cautions};
 use crate::plan::Hint;
 use crate::rules::pool::DESIRED_CONFIG;
-use crate::snapshot::{Kind, Lookup, ObjectRef, Pool};
+use crate::snapshot::{Kind, Lookup, ObjectRef, Pool, View};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Left, Report, Reset, ResetOptions, Stop};
 use crate::words::{join, some_of};
@@ -116,7 +116,7 @@ impl Release {
         for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id)) {
             cx.warn(format!("{name} has no claim {id} to override"));
         }
-        if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving)? {
+        if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving, cx.view)? {
             return Ok(Outcome::HadNoHold);
         }
         let settled = settle_with(assessment, &leaving, self.keeps_the_bit, &self.caller, cx.view);
@@ -128,8 +128,9 @@ impl Release {
             }
             Settlement::Lift | Settlement::Unknown(_) => {
                 warn_of_reboots(assessment.subject, cx);
-                if assessment.subject.node().is_some_and(|node| !node.is_ready()) {
-                    cx.warn(format!("{name} is not Ready"));
+                let cautions = assessment.subject.node().map(|node| visible_cautions(node, cx.view));
+                for caution in cautions.into_iter().flatten() {
+                    cx.warn(format!("{name} may not be fit for work: {caution}"));
                 }
             }
             // Another holder may arrive while we reset a record on another object. If our hold is
@@ -152,7 +153,12 @@ impl Release {
     }
 
     /// For a caller with no hold. Without `--holder`, a claim that is not overridden is a refusal.
-    fn overrides_clear_the_way(&self, assessment: &Assessment, leaving: &[ClaimId]) -> Flow<bool> {
+    fn overrides_clear_the_way<'a>(
+        &self,
+        assessment: &Assessment<'a>,
+        leaving: &[ClaimId],
+        view: &View<'a>,
+    ) -> Flow<bool> {
         let (subject, name) = (assessment.subject, self.subject.argument());
         let overrides_some = leaving.len() > 1;
         let earlier_writer = assessment.unknown_earlier_writer().filter(|_| overrides_some);
@@ -160,11 +166,9 @@ impl Release {
         let others: Vec<_> =
             claims.filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id)).collect();
         if !others.is_empty() && self.caller.holder.is_none() {
-            let mut report =
-                Report::new(format!("others hold {name}, and you have no hold on it")).citing(others).hint(
-                    Hint::advice("only --override, with the claim's id, goes past a holder; ask them first"),
-                );
-            report.hints.extend(subject.node().map(|_| Hint::wait(&name, "free").to("to wait for them")));
+            let report =
+                Report::new(format!("others hold {name}, and you have no hold on it")).citing(others);
+            let report = Report { hints: assessment.ways_past_the_holders(view), ..report };
             return Err(Stop::refused(report));
         }
         let overrides_a_hold = leaving.iter().filter(|id| id.is_hold()).count() > 1;

@@ -156,9 +156,10 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
     for uncordoner in uncordoners.iter().filter(|uncordoner| uncordoner.keep.is_none()) {
         let what = if uncordoner.lifts { "will lift" } else { "may lift" };
         cx.warn(format!(
-            "{} cannot be told of a hold: it {what} the {} of {name} when it is done",
-            uncordoner.id,
-            subject.bit_noun()
+            "{} cannot be told of a hold: it {what} the {} of {name} {}",
+            uncordoner.name(),
+            subject.bit_noun(),
+            uncordoner.when
         ));
     }
     uncordoners.iter().flat_map(|uncordoner| &uncordoner.warning).for_each(|warning| cx.warn(warning));

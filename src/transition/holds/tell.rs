@@ -38,8 +38,8 @@ pub(super) fn keep_bit(uncordoners: &[Uncordoner], ledger: &mut Ledger, noun: &s
         if uncordoner.stage != Stage::Idle {
             ledger.told.insert(uncordoner.id.to_string());
         }
-        let name = uncordoner.name.map_or(uncordoner.id.to_string(), str::to_owned);
-        Some(keep.because(format!("so that {name} leaves the {noun} on")))
+
+        Some(keep.because(format!("so that {} leaves the {noun} on", uncordoner.name())))
     };
     uncordoners.iter().filter_map(tell).collect()
 }
