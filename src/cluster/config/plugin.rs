@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::config::{ExecConfig, ExecInteractiveMode};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::json;
 use tokio::process::Command;
 
+use super::yaml;
 use crate::cluster::ClusterError;
 
 /// Long enough for a login in a browser.
@@ -26,14 +27,10 @@ struct Output {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Issued {
-    #[serde(deserialize_with = "empty_if_null")]
     pub token: String,
     /// PEM, as is the key.
-    #[serde(deserialize_with = "empty_if_null")]
     pub client_certificate_data: String,
-    #[serde(deserialize_with = "empty_if_null")]
     pub client_key_data: String,
-    #[serde(deserialize_with = "empty_if_null")]
     expiration_timestamp: String,
 }
 
@@ -43,10 +40,6 @@ impl Issued {
         const ZERO_TIME: i64 = -62_135_596_800;
         self.expiration_timestamp.parse().ok().filter(|time: &Timestamp| time.as_second() != ZERO_TIME)
     }
-}
-
-fn empty_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
-    Option::deserialize(field).map(Option::unwrap_or_default)
 }
 
 pub(super) async fn run(exec: &ExecConfig) -> Result<Issued, ClusterError> {
@@ -94,9 +87,8 @@ pub(super) async fn run(exec: &ExecConfig) -> Result<Issued, ClusterError> {
         return Err(failed(&output.status.to_string()));
     }
 
-    // kubectl takes YAML as well as JSON.
-    let parsed = serde_yaml::from_slice(&output.stdout);
-    let Output { status: issued } = parsed.map_err(|_| failed("its output is not an ExecCredential"))?;
+    let parsed = yaml::documents(&output.stdout).unwrap_or_default().into_iter().next();
+    let Output { status: issued } = parsed.ok_or_else(|| failed("its output is not an ExecCredential"))?;
     if issued.token.is_empty() && issued.client_certificate_data.is_empty() {
         return Err(failed("it returned neither a token nor a certificate"));
     }

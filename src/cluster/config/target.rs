@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 
 use http::Uri;
 use kube::Config;
-use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig};
+use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster};
 use secrecy::ExposeSecret;
 
 use super::credentials::plugins_of;
@@ -29,12 +29,24 @@ impl Target {
     pub fn resolve(options: &ConnectOptions, environment: &Environment) -> Result<Target, ClusterError> {
         let Merged { config: file, searched } = files::load(options, environment)?;
         let context_name = given(&options.context).or_else(|| file.current_context.clone());
+        let contexts = file.contexts.iter().map(|c| (c.name.clone(), c.context.clone())).collect();
         let context = match &context_name {
-            Some(name) => find("context", name, file.contexts.iter().map(|c| (&c.name, &c.context)))?,
+            Some(name) => find("context", name, contexts)?,
             None => Context::default(),
         };
-        let mut cluster = chosen_cluster(&file, &context, options)?;
-        let (mut user_name, mut user) = chosen_user(&file, &context, options)?;
+        let clusters = file.clusters.into_iter().map(|c| (c.name, c.cluster)).collect();
+        let mut cluster = match given(&options.cluster) {
+            Some(name) => find("cluster", &name, clusters)?,
+            None if context.cluster.is_empty() || given(&options.server).is_some() => {
+                find("cluster", &context.cluster, clusters).unwrap_or_default()
+            }
+            None => find("cluster", &context.cluster, clusters)?,
+        };
+        let users = file.auth_infos.into_iter().map(|u| (u.name, u.auth_info)).collect();
+        let mut user_name = given(&options.user).or(context.user);
+        let user = find("user", user_name.as_deref().unwrap_or_default(), users);
+        // The context's user may be missing: flags may supply the credentials, and a local proxy needs none.
+        let mut user = if given(&options.user).is_some() { user? } else { user.unwrap_or_default() };
         if cluster.server.is_none() && given(&options.server).is_none() {
             if let Some(name) = given(&options.cluster).or_else(|| given(&Some(context.cluster))) {
                 return Err(ClusterError::BadSettings(format!("the cluster {name:?} has no server")));
@@ -63,46 +75,18 @@ impl Target {
     }
 }
 
-fn find<'a, T: Clone + Default + 'a>(
+/// `what` is "context", "cluster" or "user".
+fn find<T: Default>(
     what: &'static str,
     name: &str,
-    entries: impl Iterator<Item = (&'a String, &'a Option<T>)> + Clone,
+    mut entries: Vec<(String, Option<T>)>,
 ) -> Result<T, ClusterError> {
-    match entries.clone().find(|(candidate, _)| *candidate == name) {
-        Some((_, entry)) => Ok(entry.clone().unwrap_or_default()),
-        None => Err(ClusterError::UnknownName {
-            what,
-            name: name.to_owned(),
-            known: entries.map(|(name, _)| name.clone()).collect(),
-        }),
-    }
-}
-
-fn chosen_cluster(
-    file: &Kubeconfig,
-    context: &Context,
-    options: &ConnectOptions,
-) -> Result<Cluster, ClusterError> {
-    let named = |name: &str| find("cluster", name, file.clusters.iter().map(|c| (&c.name, &c.cluster)));
-    match given(&options.cluster) {
-        Some(name) => named(&name),
-        None if context.cluster.is_empty() || given(&options.server).is_some() => {
-            Ok(named(&context.cluster).unwrap_or_default())
+    match entries.iter_mut().find(|(candidate, _)| candidate == name) {
+        Some((_, entry)) => Ok(entry.take().unwrap_or_default()),
+        None => {
+            let known = entries.into_iter().map(|(name, _)| name).collect();
+            Err(ClusterError::UnknownName { what, name: name.to_owned(), known })
         }
-        None => named(&context.cluster),
-    }
-}
-
-fn chosen_user(
-    file: &Kubeconfig,
-    context: &Context,
-    options: &ConnectOptions,
-) -> Result<(Option<String>, AuthInfo), ClusterError> {
-    let named = |name: &str| find("user", name, file.auth_infos.iter().map(|u| (&u.name, &u.auth_info)));
-    match (given(&options.user), given(&context.user)) {
-        (Some(name), _) => Ok((Some(name.clone()), named(&name)?)),
-        // Flags may still supply the credentials, and a local proxy needs none.
-        (None, name) => Ok((name.clone(), named(&name.unwrap_or_default()).unwrap_or_default())),
     }
 }
 
