@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 /// "1 node", "2 nodes".
 pub(crate) fn count(number: usize, noun: &str) -> String {
@@ -88,6 +88,14 @@ pub(crate) fn fits(pattern: &str, text: &str) -> bool {
         (None, Some(start)) => text.starts_with(start),
         (None, None) => text == pattern,
     }
+}
+
+pub(crate) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let with_units = || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { with_units() };
+    parsed
+        .filter(|duration| !duration.is_negative())
+        .ok_or("expected a duration with its unit, such as 90s, 15m, 2h or 3d")
 }
 
 #[cfg(test)]

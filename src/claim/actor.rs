@@ -4,7 +4,7 @@ use super::{Claim, Ledger, Moment, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::Evictions;
-use crate::snapshot::{Gap, View};
+use crate::snapshot::{Gap, Node, View};
 use crate::words::fits;
 
 /// What an actor sees besides its node or pool.
@@ -15,18 +15,29 @@ pub(crate) struct ActorContext<'a, 'v> {
 
 /// What a program leaves in a cluster.
 pub(crate) struct Footprint {
-    /// The keys of its labels and annotations. A `*` at the end stands for any rest.
+    /// The keys of its labels and annotations, and the types of its conditions. A `*` at the end stands for any rest.
     pub keys: &'static [&'static str],
     /// The environment variables of its pods that the actor reads.
     pub env: &'static [&'static str],
     pub controller: Option<&'static Controller>,
 }
 
+impl Footprint {
+    pub fn has(&self, key: &str) -> bool {
+        self.keys.iter().any(|pattern| fits(pattern, key))
+    }
+}
+
 pub(crate) trait Program: Sync {
     fn footprint(&self) -> Footprint;
 
     fn reads_annotation(&self, key: &str, _value: &str) -> bool {
-        self.footprint().keys.iter().any(|pattern| fits(pattern, key))
+        self.footprint().has(key)
+    }
+
+    /// Whether the node's label, annotation or condition of this name is its own.
+    fn explains(&self, name: &str, _node: &Node) -> bool {
+        self.footprint().has(name)
     }
 }
 

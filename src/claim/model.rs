@@ -73,12 +73,16 @@ pub(crate) enum Ends {
     ByItself,
     /// It lasts until somebody acts, and that may be forgotten.
     ByAPerson,
+    /// The work is over, and its program is giving the node back.
+    Now,
 }
 
 /// Which pods its program is evicting now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Drains {
     No,
+    /// Whoever cordoned may be draining: a person, a command that one ran, or an unknown program.
+    Perhaps,
     /// With options that cannot be seen.
     AllPods,
     /// [`Actor::evictions`](super::Actor::evictions) tells.
@@ -106,6 +110,8 @@ pub(crate) struct Claim {
     pub drains: Drains,
     /// When it began, where a marker tells.
     pub since: Option<Timestamp>,
+    /// Why, in its party's own words.
+    pub reason: Option<String>,
     /// What ends it.
     pub waits_for: Option<String>,
     /// What must run for it to go on.
@@ -136,6 +142,7 @@ impl Claimant {
             found_bit_on: false,
             drains: Drains::No,
             since: None,
+            reason: None,
             waits_for: None,
             controller: None,
             cleanup: Draft::default(),

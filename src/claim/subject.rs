@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::snapshot::{Bit, Kind, Lookup, Meta, Node, Object, ObjectRef, Pool, Query, View};
+use crate::snapshot::{Bit, Kind, Lookup, Meta, Node, NodePart, Object, ObjectRef, Pool, Query, View};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Subject<'a> {
@@ -34,6 +34,11 @@ impl<'a> Subject<'a> {
             Subject::Node(node) => &node.bit,
             Subject::Pool(pool) => &pool.bit,
         }
+    }
+
+    /// False too for a pasted description that does not show the cordon.
+    pub fn is_known_to_be_off(self) -> bool {
+        !self.bit().on && self.node().is_none_or(|node| !node.unread.contains(&NodePart::Cordon))
     }
 
     pub fn node(self) -> Option<&'a Node> {

@@ -15,12 +15,12 @@ pub(crate) enum Stage {
 pub(crate) struct Uncordoner {
     pub id: ClaimId,
     /// What a plan calls it, if not by its id.
-    pub name: Option<&'static str>,
+    pub name: Option<String>,
     pub stage: Stage,
     /// The claims that end when it is done.
     pub speaks_for: Vec<ClaimId>,
     /// Its field manager: a bit by that writer is its own without a record of ours.
-    pub manager: &'static str,
+    pub manager: String,
     /// Makes it leave the bit on. Empty if it will already; `None` if it cannot be told.
     pub keep: Option<Draft>,
     /// Makes it lift the bit when it is done.
@@ -39,13 +39,7 @@ pub(crate) struct Uncordoner {
 
 impl Uncordoner {
     /// One that has a record, which `keep` sets and `hand_over` resets.
-    pub fn with_record(
-        id: ClaimId,
-        stage: Stage,
-        manager: &'static str,
-        keep: Draft,
-        hand_over: Draft,
-    ) -> Self {
+    pub fn with_record(id: ClaimId, stage: Stage, manager: &str, keep: Draft, hand_over: Draft) -> Self {
         let will_uncordon = stage == Stage::AtWork && !keep.is_empty();
         Uncordoner {
             keep: Some(keep),
@@ -56,13 +50,13 @@ impl Uncordoner {
     }
 
     /// One that lifts the bit when it is done, whoever set it.
-    pub fn cannot_be_told(id: ClaimId, stage: Stage, manager: &'static str) -> Self {
+    pub fn cannot_be_told(id: ClaimId, stage: Stage, manager: &str) -> Self {
         let (speaks_for, will_uncordon) = (vec![id.clone()], stage == Stage::AtWork);
         Uncordoner {
             id,
             stage,
             speaks_for,
-            manager,
+            manager: manager.to_owned(),
             keep: None,
             hand_over: Draft::default(),
             lifts: true,
@@ -75,11 +69,11 @@ impl Uncordoner {
     }
 
     pub fn name(&self) -> String {
-        self.name.map_or(self.id.to_string(), str::to_owned)
+        self.name.clone().unwrap_or_else(|| self.id.to_string())
     }
 
     /// One that leaves the bit on whatever happens.
-    pub fn never_uncordons(id: ClaimId, manager: &'static str) -> Self {
+    pub fn never_uncordons(id: ClaimId, manager: &str) -> Self {
         Uncordoner {
             lifts: false,
             ..Uncordoner::with_record(id, Stage::AtWork, manager, Draft::default(), Draft::default())

@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer};
 
 use super::DecodeError;
 use crate::fields::{Malformed, Read, Shape, Tree, prune};
-use crate::programs::{reads_annotation, reads_env};
-use crate::snapshot::{ALL_FIELDS, Kind, Object, ObjectRef, read_meta};
+use crate::programs::{keeps_annotation, reads_annotation, reads_env};
+use crate::snapshot::{ALL_FIELDS, ConfigMap, Kind, Object, ObjectRef, read_meta};
 
 /// The fields that any view could need. Every JSON or YAML value deserializes as one.
 #[derive(Debug)]
@@ -34,6 +34,13 @@ impl RawObject {
 
     pub fn name(&self) -> &str {
         self.0.at("metadata.name").peek()
+    }
+
+    /// Of all ConfigMaps, only the configuration is any of our business.
+    pub fn is_wanted_as(&self, kind: Kind) -> bool {
+        kind != Kind::ConfigMap
+            || (self.0.at("metadata.namespace").peek(), self.name())
+                == (ConfigMap::NAMESPACE, ConfigMap::NAME)
     }
 
     /// A list's token for its next page.
@@ -84,7 +91,12 @@ impl RawObject {
 
 /// What no program reads is dropped at once, so it costs no memory and never reaches a snapshot file.
 fn view(kind: Kind, tree: &Tree) -> Read<'_, Object> {
-    let mut object = Object::read(read_meta(kind, tree.at("metadata"), reads_annotation)?, tree)?;
+    let keeps = |key: &str, value: Option<&str>| match value {
+        Some(value) => keeps_annotation(kind, key, value),
+        None => reads_annotation(key, ""),
+    };
+    let meta = read_meta(kind, tree.at("metadata"), keeps)?;
+    let mut object = Object::read(meta, tree)?;
     if let Some(env) = object.env_mut() {
         env.retain(|name, _| reads_env(name));
     }

@@ -9,12 +9,12 @@ use super::attribution::{Author, attribute_cordon, unknown_writer_claim};
 use crate::claim::hold::LedgerError;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    ActorContext, Claim, ClaimId, ClaimState, Drains, Hold, Ledger, NeedsCordon, SetTheCordon, Subject,
-    Uncordoner,
+    ActorContext, Claim, ClaimId, ClaimState, Claimant, Drains, Ends, Hold, Ledger, NeedsCordon,
+    SetTheCordon, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::rules::drain::Evictions;
-use crate::snapshot::{Gap, GapCause, View};
+use crate::snapshot::{Gap, GapCause, Kind, NodePart, View};
 use crate::words::join;
 
 /// What the claims on a node or a pool add up to. The first that fits applies.
@@ -70,12 +70,16 @@ impl<'a> Assessment<'a> {
     pub fn of(subject: Subject<'a>, view: &View<'a>) -> Self {
         let stored = Ledger::of(subject.meta());
         let (damage, ledger) = (stored.as_ref().err().cloned(), stored.unwrap_or_default());
-        let (mut claims, gaps) = view.noting_gaps(|| subject.claims(&ActorContext { view, ledger: &ledger }));
-        if let Some(damage) = &damage {
-            let claim = Hold::claimant("unreadable").unverified(damage.to_string());
-            claims.push(claim.set_it_if(subject.bit().written_by(FIELD_MANAGER)));
-        }
-        let author = attribute_cordon(subject, &ledger, &mut claims);
+        let cx = ActorContext { view, ledger: &ledger };
+        let ((mut claims, author), gaps) = view.noting_gaps(|| {
+            let mut claims = subject.claims(&cx);
+            if let Some(damage) = &damage {
+                let claim = Hold::claimant("unreadable").unverified(damage.to_string());
+                claims.push(claim.set_it_if(subject.bit().written_by(FIELD_MANAGER)));
+            }
+            let author = attribute_cordon(subject, &cx, &mut claims);
+            (claims, author)
+        });
         claims.extend(ledger.active().map(|hold| hold.claim(view.now())));
         if author == Author::Holds && !claims.iter().any(Claim::is_active) {
             let evidence =
@@ -94,8 +98,17 @@ impl<'a> Assessment<'a> {
         if !hiding.is_empty() && claims.iter().all(Claim::is_orphaned) {
             claims.iter_mut().for_each(|claim| doubt(claim, &hiding));
         }
+        if let Some(unshown) = unshown(subject) {
+            let gap = Gap { kind: Kind::Node, cause: GapCause::NotInDump };
+            claims
+                .iter_mut()
+                .filter(|claim| claim.is_orphaned())
+                .for_each(|claim| doubt(claim, std::slice::from_ref(&gap)));
+            claims.retain(|claim| claim.id != unshown.id);
+            claims.push(unshown);
+        }
         claims.sort_by_cached_key(place_in_the_list);
-        let exposed = !subject.bit().on
+        let exposed = subject.is_known_to_be_off()
             && claims.iter().any(|claim| claim.is_active() && claim.needs_cordon == NeedsCordon::Always);
         let verdict = match claims.first().map(|claim| claim.state) {
             _ if exposed => Verdict::Exposed,
@@ -199,10 +212,14 @@ impl<'a> Assessment<'a> {
 }
 
 fn doubt(claim: &mut Claim, gaps: &[Gap]) {
+    let bad_config = gaps.iter().find(|gap| matches!(gap.cause, GapCause::BadConfig(_)));
     let unread = crate::words::some_of(gaps.iter().map(|gap| gap.kind.qualified()));
     claim.state = ClaimState::Unverified;
-    claim.evidence =
-        format!("{}; it looks orphaned, but another holder may be among the unread {unread}", claim.evidence);
+    let but = match bad_config {
+        Some(_) => "a declared program may hold it, and the configuration is not valid".to_owned(),
+        None => format!("another holder may be among the unread {unread}"),
+    };
+    claim.evidence = format!("{}; it looks orphaned, but {but}", claim.evidence);
     claim.cleanup = Draft::default();
     claim.lifts_after_cleanup = false;
     claim.unread = gaps.first().cloned();
@@ -212,4 +229,20 @@ fn doubt(claim: &mut Claim, gaps: &[Gap]) {
 fn place_in_the_list(claim: &Claim) -> (ClaimState, ClaimId) {
     let is_a_programs = matches!(claim.id, ClaimId::Program(_));
     (claim.state, if is_a_programs { ClaimId::program("") } else { claim.id.clone() })
+}
+
+/// Stands for whoever may hold the node in the parts that a pasted description leaves out.
+fn unshown(subject: Subject) -> Option<Claim> {
+    let name = |part: &NodePart| match part {
+        NodePart::Labels => Some("labels"),
+        NodePart::Annotations => Some("annotations"),
+        NodePart::Taints => Some("taints"),
+        NodePart::Cordon => Some("cordon"),
+        NodePart::Conditions | NodePart::Gpus => None,
+    };
+    let parts =
+        Some(join(subject.node()?.unread.iter().filter_map(name))).filter(|parts| !parts.is_empty())?;
+    let claimant =
+        Claimant::new(ClaimId::UnknownWriter("unknown".to_owned()), NeedsCordon::WhileOn, Ends::ByAPerson);
+    Some(claimant.unverified(format!("the description does not show all of the node's {parts}")))
 }

@@ -3,8 +3,11 @@
 //! A marker shows that a program was here, not that it cordoned. The `managedFields` entry that owns
 //! the bit names the writer, and a writer that no claim accounts for gets a claim of its own.
 
-use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, ClaimId, Claimant, Ends, Ledger, NeedsCordon, SetTheCordon, Subject};
+use crate::claim::manager::{SHARED_MANAGER, WriterKind};
+use crate::claim::{
+    ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Ledger, NeedsCordon, SetTheCordon, Subject,
+};
+use crate::snapshot::{Bit, Node, Pool, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Author {
@@ -21,26 +24,41 @@ pub(crate) enum Author {
 }
 
 /// Decides who set the bit. Drops the `claims` that were wrong guesses, and adds unknown writers.
-pub(super) fn attribute_cordon(subject: Subject, ledger: &Ledger, claims: &mut Vec<Claim>) -> Author {
-    let bit = subject.bit();
-    let mut author = author(subject, ledger, claims);
+pub(super) fn attribute_cordon(subject: Subject, cx: &ActorContext, claims: &mut Vec<Claim>) -> Author {
+    let author = author(subject, cx.ledger, claims);
     match author {
-        Author::Holds => claims.retain(|claim| stands_beside_the_holds(claim, ledger)),
+        Author::Holds => claims.retain(|claim| stands_beside_the_holds(claim, cx.ledger)),
         Author::Actor if !is_explained(subject, claims) => {
             claims.retain(|claim| claim.set_the_cordon != SetTheCordon::Possibly);
         }
         Author::Foreign if claims.iter().any(|claim| claim.set_the_cordon.is_a_guess()) => {}
-        Author::Foreign => claims.push(unknown_writer_claim(subject, bit.manager())),
+        Author::Foreign => claims.push(unknown_writer_claim(subject, subject.bit().manager())),
         _ => claims.retain(|claim| !claim.set_the_cordon.is_a_guess()),
     }
-    for manager in bit.writer.iter().flat_map(|writer| &writer.co_owners) {
-        let claim = unknown_writer_claim(subject, Some(manager));
-        if claims.iter().all(|known| known.id != claim.id) {
-            claims.push(claim);
+    let mut has_a_stranger = false;
+    for manager in subject.bit().writer.iter().flat_map(|writer| &writer.co_owners) {
+        for claim in claims_of_a_co_owner(subject, manager, cx) {
+            has_a_stranger |= claim.id.is_foreign();
+            if claims.iter().all(|known| known.id != claim.id) {
+                claims.push(claim);
+            }
         }
-        author = Author::Foreign;
     }
-    author
+    if has_a_stranger { Author::Foreign } else { author }
+}
+
+/// Server-side apply lets several managers own the bit. Each is judged as if it were the only one.
+fn claims_of_a_co_owner(subject: Subject, manager: &str, cx: &ActorContext) -> Vec<Claim> {
+    if WriterKind::of(Some(manager)) == WriterKind::Nodemaint && !cx.ledger.holds.is_empty() {
+        return Vec::new();
+    }
+    let bit = Bit { on: true, writer: Some(Writer { manager: manager.to_owned(), ..Writer::default() }) };
+    let mut claims = match subject {
+        Subject::Node(node) => Subject::Node(&Node { bit, ..node.clone() }).claims(cx),
+        Subject::Pool(pool) => Subject::Pool(&Pool { bit, ..pool.clone() }).claims(cx),
+    };
+    claims.retain(Claim::explains_the_bit);
+    if claims.is_empty() { vec![unknown_writer_claim(subject, Some(manager))] } else { claims }
 }
 
 fn author(subject: Subject, ledger: &Ledger, claims: &[Claim]) -> Author {
@@ -49,6 +67,8 @@ fn author(subject: Subject, ledger: &Ledger, claims: &[Claim]) -> Author {
         Author::Nobody
     } else if ledger.covers(subject) {
         Author::Holds
+    } else if only_orphans_outweigh_a_guess(subject, claims) {
+        Author::Foreign
     } else if is_explained(subject, claims) || claims.iter().any(is_probable) {
         Author::Actor
     } else if claims.iter().any(|claim| could_be_the_nameless_writer(subject, claim)) {
@@ -56,6 +76,15 @@ fn author(subject: Subject, ledger: &Ledger, claims: &[Claim]) -> Author {
     } else {
         Author::Foreign
     }
+}
+
+/// All programs named `manager` share one entry, so an orphan's marker in it may be older than the bit.
+fn only_orphans_outweigh_a_guess(subject: Subject, claims: &[Claim]) -> bool {
+    let (orphans, others): (Vec<Claim>, Vec<Claim>) = claims.iter().cloned().partition(Claim::is_orphaned);
+    subject.bit().written_by(SHARED_MANAGER)
+        && orphans.iter().any(Claim::explains_the_bit)
+        && others.iter().any(|claim| claim.set_the_cordon.is_a_guess())
+        && !is_explained(subject, &others)
 }
 
 /// Some claim shows that it set the bit, or is at work under a nameless bit that it did not find on.
@@ -104,5 +133,5 @@ pub(super) fn unknown_writer_claim(subject: Subject, manager: Option<&str>) -> C
             WriterKind::Program => writer(name)
                 .unverified(format!("{name} set the {noun}; nodemaint does not know that program")),
         };
-    claim.set_it(SetTheCordon::Yes)
+    Claim { drains: Drains::Perhaps, ..claim.set_it(SetTheCordon::Yes) }
 }

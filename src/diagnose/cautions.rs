@@ -1,11 +1,14 @@
-//! Signs that a node is not fit for work, even though nobody holds it.
+//! Signs that a node is not fit for work, whether or not a known program wrote them.
 
 use crate::claim::Subject;
-use crate::snapshot::{Gap, Node, View};
+use crate::claim::manager::SHARED_MANAGER;
+use crate::programs::is_explained;
+use crate::snapshot::{Condition, Gap, Node, NodePart, View, Writer};
+use crate::words::{agree, some_of};
 
 /// Orphaned does not mean healthy, and cordoning a cordoned node leaves no trace.
 pub(crate) fn cautions(node: &Node, view: &View) -> Result<Vec<String>, Gap> {
-    let mut cautions = Vec::from_iter((!node.is_ready()).then(|| "it is not Ready".to_owned()));
+    let mut cautions = own_signs(node, view);
     for of_one_program in Subject::Node(node).cautions(view) {
         cautions.extend(of_one_program?);
     }
@@ -15,5 +18,67 @@ pub(crate) fn cautions(node: &Node, view: &View) -> Result<Vec<String>, Gap> {
 /// As [`cautions`], as far as they can be read.
 pub(crate) fn visible_cautions(node: &Node, view: &View) -> Vec<String> {
     let of_programs = view.optional(|| Subject::Node(node).cautions(view)).into_iter().flatten().flatten();
-    (!node.is_ready()).then(|| "it is not Ready".to_owned()).into_iter().chain(of_programs).collect()
+    own_signs(node, view).into_iter().chain(of_programs).collect()
+}
+
+/// That it is not Ready, and each other condition that reports trouble, with its message.
+pub(super) fn bad_conditions(node: &Node, view: &View) -> Vec<String> {
+    let is_bad = |one: &&Condition| {
+        !one.is_normal() && (one.kind == "Ready" || !is_explained(&one.kind, node, view.config()))
+    };
+    let describe = |one: &Condition| {
+        let state = if one.kind == "Ready" {
+            "it is not Ready".to_owned()
+        } else {
+            format!("{} is {}", one.kind, one.status)
+        };
+        if one.message.is_empty() { state } else { format!("{state} (\"{}\")", one.message.trim()) }
+    };
+    let never_reported = node.condition("Ready").is_none() && !node.unread.contains(&NodePart::Conditions);
+    let silent = never_reported.then(|| "it is not Ready".to_owned());
+    silent.into_iter().chain(node.conditions.iter().filter(is_bad).map(describe)).collect()
+}
+
+pub(crate) fn sounds_like_maintenance(key: &str) -> bool {
+    let key = key.to_lowercase();
+    ["cordon", "drain", "quarantin", "maintenance"].iter().any(|word| key.contains(word))
+}
+
+/// What the node object itself says.
+fn own_signs(node: &Node, view: &View) -> Vec<String> {
+    let is_unknown = |key: &str| !is_explained(key, node, view.config());
+    let mut signs = bad_conditions(node, view);
+    if node.gpus.capacity > 0 && node.gpus.allocatable == 0 && !node.unread.contains(&NodePart::Gpus) {
+        signs.push(format!("none of its {} GPUs is allocatable", node.gpus.capacity));
+    }
+    for (noun, pairs) in [("label", &node.meta.labels), ("annotation", &node.meta.annotations)] {
+        let is_set = |value: &str| !value.is_empty() && !value.eq_ignore_ascii_case("false");
+        let telling = pairs
+            .iter()
+            .filter(|(key, value)| sounds_like_maintenance(key) && is_set(value) && is_unknown(key));
+        signs.extend(telling.map(|(key, value)| format!("it has the {noun} {key}=\"{value}\"")));
+    }
+    // All programs named `manager` share one entry, so the one that wrote this key may have cordoned.
+    let shared_entry = node.bit.writer.iter().filter(|writer| writer.manager == SHARED_MANAGER);
+    let owned = shared_entry.flat_map(|writer| &writer.markers);
+    let keys: Vec<_> = owned.filter(|key| *key != Writer::TAINTS && is_unknown(key)).collect();
+    if !keys.is_empty() {
+        let is = agree(keys.len(), "is", "are");
+        signs.push(format!(
+            "{} {is} from an unknown program that writes as \"manager\" too, and may have set the cordon",
+            some_of(keys)
+        ));
+    }
+    signs
+}
+
+/// The taints that keep pods off, and any that is named after whoever set the cordon.
+pub(crate) fn notable_taints(node: &Node) -> Vec<String> {
+    let is_the_writers = |key: &str| node.bit.manager().is_some_and(|writer| key.starts_with(writer));
+    let is_the_cordon = |key: &str| key == Node::CORDON_TAINT && node.bit.on;
+    let notable = node
+        .taints
+        .iter()
+        .filter(|taint| (taint.keeps_pods_off() || is_the_writers(&taint.key)) && !is_the_cordon(&taint.key));
+    notable.map(ToString::to_string).collect()
 }

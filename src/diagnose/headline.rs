@@ -3,7 +3,7 @@
 use super::{Assessment, Author, Diagnosis, Verdict, remedies};
 use crate::claim::{Claim, ClaimId, Subject};
 use crate::plan::{Hint, HintKind};
-use crate::snapshot::View;
+use crate::snapshot::{Gap, GapCause, View};
 use crate::words::{age, agree, join};
 
 impl<'a> Assessment<'a> {
@@ -20,7 +20,11 @@ impl<'a> Assessment<'a> {
         let (name, on, noun) = (subject.reference().argument(), subject.bit_on(), subject.bit_noun());
         let active: Vec<&Claim> = self.claims.iter().filter(|claim| claim.is_active()).collect();
         let ids = join(active.iter().map(|claim| &claim.id));
-        let state = if subject.bit().on { format!("It was {on}{when}.") } else { format!("It is not {on}.") };
+        let state = match subject.bit().on {
+            true => format!("It was {on}{when}."),
+            false if subject.is_known_to_be_off() => format!("It is not {on}."),
+            false => format!("Whether it is {on} is not shown."),
+        };
         match (self.verdict, &active[..]) {
             (Verdict::Free, _) if self.gaps.is_empty() => {
                 format!("{name} is free: it is not {on}, and nobody claims it.")
@@ -67,10 +71,12 @@ impl<'a> Assessment<'a> {
                     "A holder that leaves no marker could be among the kinds that the dump lacks.".to_owned(),
                 );
             }
-            let cautions = view.optional(|| super::cautions(node, view)).unwrap_or_default();
-            caveats.extend(
-                (!cautions.is_empty()).then(|| format!("It may not be fit for work: {}.", join(cautions))),
-            );
+            if !super::visible_cautions(node, view).is_empty() {
+                caveats.push("It may not be fit for work, so reset --all leaves it alone.".to_owned());
+            }
+        }
+        if let Some(gap @ Gap { cause: GapCause::Forbidden { .. }, .. }) = view.config_gap() {
+            caveats.push(format!("If this cluster declares programs of its own, they were not read: {gap}."));
         }
         if self.author == Author::UnknownEarlierWriter {
             caveats.push(

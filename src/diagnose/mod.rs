@@ -10,6 +10,6 @@ mod timeline;
 pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
 pub(crate) use attribution::Author;
-pub(crate) use cautions::{cautions, visible_cautions};
+pub(crate) use cautions::{cautions, notable_taints, sounds_like_maintenance, visible_cautions};
 pub(crate) use findings::{CHECKS, Diagnosis, Finding, Severity, remedies, victims};
 pub(crate) use timeline::timeline;

@@ -70,7 +70,7 @@ fn of_node(node: &Node, moments: &mut Moments) {
     moments.conditions(
         node.conditions.iter().filter(|condition| condition.kind == "Ready" || condition.is_true()),
     );
-    for taint in node.taints.iter().filter(|taint| taint.key != "node.kubernetes.io/unschedulable") {
+    for taint in node.taints.iter().filter(|taint| taint.key != Node::CORDON_TAINT) {
         moments.add(taint.time_added, "taint", format!("tainted with {}:{}", taint.key, taint.effect));
     }
 }

@@ -115,7 +115,7 @@ impl Collector {
             }
             _ => raw.kind(),
         };
-        let Some(kind) = kind else {
+        let Some(kind) = kind.filter(|kind| raw.is_wanted_as(*kind)) else {
             self.file.note_foreign(&raw);
             return Ok(None);
         };

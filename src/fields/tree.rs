@@ -122,20 +122,20 @@ impl Tree {
         self.strings_where(|_, _| true)
     }
 
-    /// A pair that is not `wanted` may hold anything.
+    /// A value that is no string is `None` to `wanted`, and is an error only if it is wanted.
     pub fn strings_where(
         &self,
-        wanted: impl Fn(&str, &str) -> bool,
+        wanted: impl Fn(&str, Option<&str>) -> bool,
     ) -> Read<'_, impl Iterator<Item = (&str, &str)>> {
         let pairs = match self {
             Tree::Null => &[][..],
-            Tree::Strings(pairs, bad) if !bad.iter().any(|key| wanted(key, "")) => pairs,
+            Tree::Strings(pairs, bad) if !bad.iter().any(|key| wanted(key, None)) => pairs,
             _ => return self.is_not("a map of strings"),
         };
         Ok(pairs
             .iter()
             .map(|(key, value)| (key.as_str(), value.as_str()))
-            .filter(move |(key, value)| wanted(key, value)))
+            .filter(move |(key, value)| wanted(key, Some(value))))
     }
 
     /// The path to `field`, such as `.spec.taints[1].key`. Searching for it only after an error

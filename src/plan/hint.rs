@@ -1,6 +1,6 @@
 //! The next command to run, as words that the terminal layer quotes.
 
-use crate::snapshot::{Gap, GapCause, ObjectRef};
+use crate::snapshot::{ConfigMap, Gap, GapCause, ObjectRef};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hint {
@@ -74,6 +74,11 @@ impl Hint {
             GapCause::Failed(_) => {
                 Hint::kubectl(["get", &resource].into_iter().chain(everywhere)).to("to see if it reads now")
             }
+            GapCause::BadConfig(_) => Hint::kubectl(["edit", "configmap", ConfigMap::NAME])
+                .within(ConfigMap::NAMESPACE)
+                .to("to correct it"),
+            GapCause::Inconclusive(_) => Hint::kubectl(["get", &resource].into_iter().chain(everywhere))
+                .to("as someone who sees every namespace, to look for it"),
             GapCause::NotInDump | GapCause::NotRead => {
                 Hint::kubectl(["nodemaint", "snapshot"]).to("on the cluster, to collect all the evidence")
             }

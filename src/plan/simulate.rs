@@ -85,10 +85,7 @@ fn apply(edit: &Edit, object: &mut Object) {
             }
         }
         (Edit::Label { key, to, .. }, object) => object.meta_mut().labels.set(key, to.as_deref()),
-        (Edit::Annotation { key, to: Some(value), .. }, object) => {
-            object.meta_mut().annotations.insert(key.clone(), value.clone());
-        }
-        (Edit::Annotation { key, to: None, .. }, object) => drop(object.meta_mut().annotations.remove(key)),
+        (Edit::Annotation { key, to, .. }, object) => object.meta_mut().annotations.set(key, to.as_deref()),
         (Edit::Requestors { to, .. }, Object::Maintenance(maintenance)) => {
             maintenance.additional.clone_from(to)
         }

@@ -1,11 +1,14 @@
 //! Puts one question to every program, and collects the answers.
 
-use super::{NODE_ACTORS, POOL_ACTORS};
+use super::{NODE_ACTORS, POOL_ACTORS, declared};
 use crate::claim::{ActorContext, Claim, Moment, Subject, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
-use crate::rules::drain::Evictions;
-use crate::snapshot::{Gap, View};
+use crate::rules::drain::{Evictions, MIRROR};
+use crate::snapshot::{Config, Gap, Kind, Node, View};
+use crate::words::fits;
+
+const OWN_KEYS: &str = "kubectl-nodemaint/*";
 
 macro_rules! ask_all {
     ($subject:expr, |$actor:ident, $target:ident| $answer:expr) => {
@@ -74,10 +77,25 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Whether an annotation is kept when an object is read. The configuration, which may be read later,
+/// can name any of a node's, and any flag of a pod's.
+pub(crate) fn keeps_annotation(kind: Kind, key: &str, value: &str) -> bool {
+    match kind {
+        Kind::Node => key != "kubectl.kubernetes.io/last-applied-configuration",
+        Kind::Pod => key == MIRROR || ["true", "false"].contains(&value),
+        _ => reads_annotation(key, value),
+    }
+}
+
 pub(crate) fn reads_annotation(key: &str, value: &str) -> bool {
-    key == crate::claim::hold::ANNOTATION
-        || key == crate::rules::drain::MIRROR
-        || NODE_ACTORS.iter().any(|actor| actor.reads_annotation(key, value))
+    fits(OWN_KEYS, key) || NODE_ACTORS.iter().any(|actor| actor.reads_annotation(key, value))
+}
+
+/// Whether a known program or the configuration accounts for this label, annotation or condition.
+pub(crate) fn is_explained(name: &str, node: &Node, config: &Config) -> bool {
+    fits(OWN_KEYS, name)
+        || NODE_ACTORS.iter().any(|actor| actor.explains(name, node))
+        || declared::explains(name, config)
 }
 
 pub(crate) fn reads_env(name: &str) -> bool {

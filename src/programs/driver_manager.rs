@@ -7,7 +7,7 @@ use crate::claim::{
 };
 use crate::plan::Draft;
 use crate::rules::drain::Evictions;
-use crate::rules::upgrade::{Driver, driver_pod};
+use crate::rules::upgrade::{Driver, Policy, driver_pod};
 use crate::snapshot::{Container, Gap, Node, Pod, View};
 use crate::words::count;
 
@@ -45,8 +45,17 @@ fn evicts(pod: &Pod) -> bool {
 /// Looks at all the node's pods: a driver pod's labels differ between releases.
 fn at_work<'a>(node: &Node, view: &View<'a>) -> Result<Option<(&'a Pod, &'a Container)>, Gap> {
     let pods = view.pods_on(node.name());
+    let has_driver_pod =
+        pods.items.iter().any(|pod| pod.init_containers.iter().any(|init| init.name == CONTAINER));
     match unfinished(pods.items) {
-        None => pods.gap.map_or(Ok(None), Err),
+        None if let Some(gap) = pods.gap => Err(gap),
+        // Its pod runs in the operator's namespace, so whoever cannot see that cannot see it.
+        None => match view.optional(|| Policy::governing(Driver::Gpu, node, None, view)) {
+            Ok(Some(policy)) if !has_driver_pod => {
+                Driver::Gpu.controller().require_in_sight(&policy.object, view).map(|()| None)
+            }
+            _ => Ok(None),
+        },
         found => Ok(found),
     }
 }

@@ -7,7 +7,8 @@ use crate::claim::{
     Stage, Uncordoner,
 };
 use crate::plan::Draft;
-use crate::snapshot::{DaemonSet, Kind, Node, Query};
+use crate::rules::controller::has_agent;
+use crate::snapshot::Node;
 
 const ID: ClaimId = ClaimId::program("flatcar");
 const FLATCAR: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
@@ -38,17 +39,27 @@ impl Program for Flatcar {
 impl Actor<Node> for Flatcar {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let (wrote, cordoned) = (node.bit.written_by(MANAGER), is_true(node, CORDONED));
-        if !cordoned && !is_true(node, IN_PROGRESS) {
-            let over = || {
-                FLATCAR
-                    .orphaned("its agent set the cordon; no reboot is in progress")
-                    .set_it(SetTheCordon::ByName)
-            };
-            return wrote.then(over).into_iter().collect();
+        let is_marked = cordoned || is_true(node, IN_PROGRESS);
+        if !is_marked && !wrote {
+            return Vec::new();
         }
-        let is_agent = |set: &DaemonSet| set.meta.name.contains(MANAGER) || set.meta.name.contains("flatcar");
-        let agent = cx.view.search(Query::all(Kind::DaemonSet), is_agent).known();
-        let over = agent.map(|agent| agent.is_none().then(|| "the agent is uninstalled".to_owned()));
+        if !is_marked && node.meta.annotation(CORDONED).is_some() {
+            let claim = FLATCAR.orphaned("its agent set the cordon; no reboot is in progress");
+            return vec![claim.set_it(SetTheCordon::ByName)];
+        }
+        let agent = has_agent(&["*update-agent*", "*flatcar*"], node.name(), cx.view);
+        let over = agent.map(|is_there| (!is_there).then(|| "the agent is uninstalled".to_owned()));
+        if !is_marked {
+            // Older agents use other annotations, so that ours are missing proves nothing.
+            let sign = "its agent set the cordon";
+            let claim = match over {
+                Ok(None) => {
+                    FLATCAR.unverified(format!("{sign}; this release of it leaves no marker that is known"))
+                }
+                over => FLATCAR.judged(sign, over),
+            };
+            return vec![claim.set_it(SetTheCordon::ByName)];
+        }
         let claim = FLATCAR
             .judged("its agent marked the node for a reboot", over)
             .set_it_if(wrote || (cordoned && wrote_with(&node.bit, CORDONED)))

@@ -63,7 +63,26 @@ fn judge(maintenance: &Maintenance, requestors: &[RequestorStatus]) -> Claim {
     claimant.judged(phase, over)
 }
 
+/// Everyone has left the object, so its operator is about to give the node back.
+fn is_ending(maintenance: &Maintenance) -> bool {
+    maintenance.is_terminating() && maintenance.additional.is_empty()
+}
+
+fn ending(maintenance: &Maintenance, node: &Node, view: &View) -> Claim {
+    let lifts = maintenance.will_uncordon() && node.bit.on;
+    let needs_cordon = if lifts { NeedsCordon::WhileOn } else { NeedsCordon::Never };
+    let over = OPERATOR.is_gone(view).map(|gone| gone.then(|| format!("{} is uninstalled", OPERATOR.name)));
+    let claim = Claimant::new(id_of(maintenance), needs_cordon, Ends::Now)
+        .judged(format!("{:?}, being deleted", maintenance.phase), over)
+        .set_it_if(lifts && node.bit.written_by(SHARED_MANAGER))
+        .waiting_for(format!("{} to remove it", OPERATOR.name));
+    Claim { lifts_after_cleanup: lifts && claim.is_active(), ..claim }
+}
+
 fn claim(maintenance: &Maintenance, node: &Node, cx: &ActorContext) -> Claim {
+    if is_ending(maintenance) {
+        return ending(maintenance, node, cx.view);
+    }
     let claim = judge(maintenance, &requestor_statuses(maintenance, cx.view));
     let told = cx.ledger.has_told(&claim.id);
     let recorded_on = maintenance.meta.annotation(RECORD) == Some("true");
@@ -117,7 +136,9 @@ impl Actor<Node> for MaintenanceOperator {
             let id = id_of(maintenance);
             let (stage, hand_over) = match claims.iter().find(|claim| claim.id == id) {
                 None => (Stage::Queued, Draft::default()),
-                Some(claim) if claim.is_orphaned() => (Stage::Idle, Draft::default()),
+                Some(claim) if claim.is_orphaned() || is_ending(maintenance) && !claim.holds_the_bit() => {
+                    (Stage::Idle, Draft::default())
+                }
                 Some(_) if maintenance.cordon => (Stage::AtWork, record(maintenance, Some("false"))),
                 Some(_) => (Stage::AtWork, Draft::default()),
             };

@@ -14,9 +14,11 @@ const MEDIK8S: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByAPerso
 const DRAIN_TAINT: &str = "medik8s.io/drain";
 /// Admins set this too, so alone it is no claim.
 const EXCLUDE_LABEL: &str = "remediation.medik8s.io/exclude-from-remediation";
-const FENCES: [&str; 3] = [
+const FENCES: [&str; 4] = [
     "remediation.medik8s.io/self-node-remediation",
     "remediation.medik8s.io/fence-agents-remediation",
+    // Up to v0.6.1.
+    "medik8s.io/fence-agents-remediation",
     OLD_FENCE,
 ];
 /// Came with the bit, which it cleared whoever had set it.
@@ -63,7 +65,11 @@ impl Actor<Node> for Medik8s {
                     claim.needs_the_bit_if(tainted)
                 };
                 let claim = claim.draining(phase == "Running").waiting_for("someone to delete that object");
-                Claim { since: object.meta.creation_timestamp, ..claim }
+                Claim {
+                    reason: Some(object.reason.clone()).filter(|reason| !reason.is_empty()),
+                    since: object.meta.creation_timestamp,
+                    ..claim
+                }
             }
             (_, Some(fence)) => {
                 let claim = MEDIK8S.active(format!("the node is fenced by the taint {}", fence.key));

@@ -1,14 +1,17 @@
 //! A file for each outside program: what it writes, what it claims, and how to tell it of a hold.
 
 mod ask;
+mod autoscalers;
+mod aws_termination;
 mod cluster_api;
+mod declared;
 pub(crate) mod driver_manager;
 mod flatcar;
 pub(crate) mod kured;
 mod machine_config;
 pub(crate) mod maintenance;
 mod maintenance_pause;
-mod markers;
+
 mod medik8s;
 mod nvsentinel;
 pub(crate) mod requestor;
@@ -19,8 +22,10 @@ mod system_upgrade;
 mod tests;
 mod upgrade;
 
-pub(crate) use ask::{controllers, is_removed_by_holds, reads_annotation, reads_env};
-pub(crate) use markers::{Scaler, scalers};
+pub(crate) use ask::{
+    controllers, is_explained, is_removed_by_holds, keeps_annotation, reads_annotation, reads_env,
+};
+pub(crate) use autoscalers::{Scaler, scalers};
 
 use crate::claim::Actor;
 use crate::rules::upgrade::Driver;
@@ -38,7 +43,8 @@ static NODE_ACTORS: &[&dyn Actor<Node>] = &[
     &kured::Kured,
     &medik8s::Medik8s,
     &nvsentinel::NvSentinel,
-    &markers::Markers,
+    &declared::Declared,
+    &aws_termination::AwsTermination,
     &system_upgrade::SystemUpgrade,
     &flatcar::Flatcar,
     &cluster_api::ClusterApi,

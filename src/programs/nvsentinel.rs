@@ -19,6 +19,8 @@ const FAULTS: &str = "quarantineHealthEvent";
 const CORDONED: &str = "quarantineHealthEventIsCordoned";
 const RECORD: &str = "quarantineHealthEventCordonPreExisting";
 const VALIDATION: &str = "nvsentinel.nvidia.com/validation-session";
+/// The cordon is kept for tests that have yet to be registered.
+const AWAITS_VALIDATION: &str = "quarantineValidationHealthEvent";
 const STATE_LABEL: &str = "dgxc.nvidia.com/nvsentinel-state";
 
 pub(super) struct NvSentinel;
@@ -60,11 +62,25 @@ fn has_failed(node: &Node) -> bool {
 
 impl Program for NvSentinel {
     fn footprint(&self) -> Footprint {
-        Footprint {
-            keys: &["quarantineHealthEvent*", "quarantinedNode*", VALIDATION, STATE_LABEL],
-            env: &[],
-            controller: None,
-        }
+        // No wider than this, so that a marker of a later release makes the node unfit.
+        let keys = &[
+            FAULTS,
+            CORDONED,
+            RECORD,
+            VALIDATION,
+            AWAITS_VALIDATION,
+            STATE_LABEL,
+            "quarantineHealthEventAppliedTaints",
+            "quarantinedNodeUn*",
+        ];
+        Footprint { keys, env: &[], controller: None }
+    }
+
+    /// The labels beside `cordon-by` and `uncordon-by`, under whatever prefix, if those name it.
+    fn explains(&self, name: &str, node: &Node) -> bool {
+        let stem = ["-by", "-reason", "-timestamp"].iter().find_map(|end| name.strip_suffix(end));
+        self.footprint().has(name)
+            || stem.is_some_and(|stem| node.meta.label(&format!("{stem}-by")) == Some("NVSentinel"))
     }
 }
 
@@ -91,6 +107,9 @@ impl Actor<Node> for NvSentinel {
             (_, Some(tests)) if !tests.is_empty() => {
                 NVSENTINEL.active("it is validating the node after a repair").waiting_for("the tests to pass")
             }
+            _ if entries(node, AWAITS_VALIDATION).is_none_or(|events| !events.is_empty()) => NVSENTINEL
+                .active("it keeps the node for a validation after a repair")
+                .waiting_for("the tests to begin"),
             (None, _) | (_, None) => NVSENTINEL.unverified("its list of faults or tests is no valid JSON"),
             _ if wrote && has_failed(node) => {
                 NVSENTINEL.active(format!("it set the cordon{state}")).waiting_for("a person")

@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::{sriov, upgrade};
 
+use crate::rules::controller::has_agent;
 use crate::rules::upgrade::{Driver, Requestor};
-use crate::snapshot::{DaemonSet, Gap, Kind, Maintenance, Node, Query, View};
+use crate::snapshot::{Gap, Maintenance, Node, View};
 
 pub(super) const DRAIN_CONTROLLER_ID: &str = "DRAIN_CONTROLLER_REQUESTOR_ID";
 const UPGRADE_IDS: [&str; 3] = [
@@ -79,14 +80,11 @@ impl KnownRequestor {
                 Some(state) => Ok(Work::Ongoing(format!("SR-IOV is in {state}"))),
                 None => over("SR-IOV is idle here"),
             },
+            // It deletes its own object when it is done, and no marker on the node shows its work in every release.
             KnownRequestor::NicConfiguration => {
-                let daemon = |set: &DaemonSet| set.meta.name == "nic-configuration-daemon";
-                if node.meta.label("network.nvidia.com/operator.nic-configuration.wait") != Some("true") {
-                    over("no NIC configuration is pending")
-                } else if view.search(Query::all(Kind::DaemonSet), daemon).known()?.is_none() {
-                    over("the NIC configuration daemon is uninstalled")
-                } else {
-                    Ok(Work::Ongoing("a NIC configuration is pending".to_owned()))
+                match has_agent(&["*nic-configuration-daemon*"], node.name(), view)? {
+                    true => Ok(Work::Ongoing("the NIC configuration daemon has not released it".to_owned())),
+                    false => over("the NIC configuration daemon is uninstalled"),
                 }
             }
         }

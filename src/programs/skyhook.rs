@@ -9,7 +9,7 @@ use crate::claim::{
 };
 use crate::plan::Draft;
 use crate::rules::controller::{Controller, Fingerprint};
-use crate::snapshot::{Gap, Kind, Lookup, Node, Query, Skyhook, View};
+use crate::snapshot::{Gap, Kind, Lookup, Node, Pod, Query, Selector, Skyhook, View};
 
 const OLD: &str = "skyhook.nvidia.com/";
 const NEW: &str = "nodewright.nvidia.com/";
@@ -152,6 +152,19 @@ impl Actor<Node> for SkyhookOperator {
         claims
     }
 
+    /// A package's pod may outlive its object, and goes on changing the host.
+    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
+        if names(node, "cordon_").chain(names(node, "status_")).next().is_none() {
+            return Ok(Vec::new());
+        }
+        let query = |prefix| {
+            Query::all(Kind::Pod).on(node.name()).labelled(Selector::exists(&format!("{prefix}package")))
+        };
+        let [new, old] = [NEW, OLD].map(|prefix| view.list::<Pod>(query(prefix)).complete());
+        let unfinished = new?.into_iter().chain(old?).filter(|pod| !pod.is_finished());
+        Ok(unfinished.map(|pod| format!("package pod {} has not finished", pod.meta.name)).collect())
+    }
+
     fn checked_as(&self, _node: &Node) -> Option<String> {
         Some("Skyhook".to_owned())
     }
@@ -179,7 +192,7 @@ impl Actor<Node> for SkyhookOperator {
         let uncordoner = Uncordoner::with_record(id, stage, SHARED_MANAGER, guard, remove_keys(node, GUARD));
         let speaks_for = working.iter().map(|claim| claim.id.clone()).collect();
         vec![Uncordoner {
-            name: Some("NodeWright"),
+            name: Some("NodeWright".to_owned()),
             speaks_for,
             lifts,
             will_uncordon: uncordoner.will_uncordon && lifts,
@@ -188,9 +201,6 @@ impl Actor<Node> for SkyhookOperator {
     }
 
     fn records(&self, node: &Node, _cx: &ActorContext) -> Draft {
-        if node.meta.annotations.is_empty() {
-            return Draft::default();
-        }
         remove_keys(node, GUARD).because("this guard of a hold would keep NodeWright from ever uncordoning")
     }
 }

@@ -7,9 +7,9 @@ use crate::claim::{
     Stage, Uncordoner,
 };
 use crate::plan::Draft;
-use crate::rules::controller::{Controller, Fingerprint};
+use crate::rules::controller::{Controller, Fingerprint, has_agent};
 use crate::rules::{maintenance, pool};
-use crate::snapshot::{Bit, DaemonSet, Gap, Kind, Meta, Node, Pool, Query, View};
+use crate::snapshot::{Bit, DaemonSet, Gap, Kind, Lookup, Meta, Node, Pool, Query, View};
 use crate::words::some_of;
 
 pub(super) const ID: ClaimId = ClaimId::program("sriov");
@@ -76,10 +76,10 @@ impl<'a> Progress<'a> {
     }
 }
 
-fn abandonment(view: &View) -> Result<Option<String>, Gap> {
-    let daemon = |set: &DaemonSet| set.meta.name == DAEMON;
+/// `node` is one that it has work on.
+fn abandonment(node: &Node, view: &View) -> Result<Option<String>, Gap> {
     let gone =
-        CONTROLLER.is_gone(view)? && view.search(Query::all(Kind::DaemonSet), daemon).known()?.is_none();
+        CONTROLLER.is_gone(view)? && !has_agent(&["*sriov-network-config-daemon*"], node.name(), view)?;
     Ok(gone.then(|| "the SR-IOV operator is uninstalled".to_owned()))
 }
 
@@ -123,7 +123,7 @@ impl Actor<Node> for Sriov {
                 let needs = progress.is_out_of_service()
                     && (node.bit.on || pool::topology(cx.view) != Some("SingleReplica"));
                 SRIOV
-                    .judged(format!("its state here is {state}"), abandonment(cx.view))
+                    .judged(format!("its state here is {state}"), abandonment(node, cx.view))
                     .set_it_if(wrote)
                     .needs_the_bit_if(needs)
                     .draining(state.starts_with("Draining"))
@@ -156,7 +156,14 @@ impl Actor<Pool> for Sriov {
     fn claims(&self, pool: &Pool, cx: &ActorContext) -> Vec<Claim> {
         let (wrote, marked) = (wrote(&pool.bit), pool.meta.annotation(STATE) == Some("Paused"));
         let view = cx.view;
-        if !pool.bit.on && !marked && matches!(view.optional(|| abandonment(view)), Ok(Some(_))) {
+        // Without the operator and its daemon, the members of a quiet pool are not worth listing.
+        let is_daemon =
+            |set: &DaemonSet| set.meta.name == DAEMON || set.containers.iter().any(|name| name == DAEMON);
+        let is_absent = || {
+            CONTROLLER.is_gone(view) == Ok(true)
+                && view.search(Query::all(Kind::DaemonSet), is_daemon) == Lookup::Absent
+        };
+        if !pool.bit.on && !marked && view.optional(is_absent) {
             return Vec::new();
         }
         let busy = pool::members(pool, view).and_then(|mut members| {
@@ -173,7 +180,7 @@ impl Actor<Pool> for Sriov {
                 let sign =
                     format!("its state is not Idle on {}", some_of(busy.iter().map(|(node, _)| node.name())));
                 SRIOV
-                    .judged(sign, abandonment(view))
+                    .judged(sign, abandonment(busy[0].0, view))
                     .needs_the_bit_if(busy.iter().any(|(node, progress)| {
                         progress.is_out_of_service() || (progress.has_its_turn() && node.bit.on)
                     }))

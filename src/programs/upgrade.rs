@@ -13,7 +13,7 @@ use crate::rules::upgrade::{
     DIGEST, Driver, EvictionKind, Mark, Pass, Policy, Requestor, State, auto_upgrade_is_on, driver_pod,
     validators,
 };
-use crate::snapshot::{Gap, Node, View};
+use crate::snapshot::{Gap, GapCause, Node, View};
 
 pub(super) struct Upgrade(pub Driver);
 
@@ -21,12 +21,28 @@ pub(super) struct Upgrade(pub Driver);
 pub(super) fn abandonment(driver: Driver, node: &Node, view: &View) -> Result<Option<String>, Gap> {
     let controller = driver.controller();
     let (gone, on) = (controller.is_gone(view), auto_upgrade_is_on(driver, node, view));
-    if gone? {
-        return Ok(Some(format!("{} is uninstalled", controller.name)));
-    }
-    let has_none = || view.optional(|| Policy::governing(driver, node, None, view)) == Ok(None);
-    Ok((!on?)
-        .then(|| if has_none() { "no policy turns autoUpgrade on" } else { "autoUpgrade is off" }.to_owned()))
+    let policy = || view.optional(|| Policy::governing(driver, node, None, view));
+    let why = match (gone, on) {
+        (Ok(true), Ok(true)) if let Ok(Some(policy)) = policy() => {
+            controller.require_in_sight(&policy.object, view)?;
+            format!("{} is uninstalled", controller.name)
+        }
+        (Ok(true), on) => on.map(|_| format!("{} is uninstalled", controller.name))?,
+        (Err(gap), on) if on != Ok(false) || !matches!(gap.cause, GapCause::Inconclusive(_)) => {
+            return Err(gap);
+        }
+        (_, on) => match (on?, policy()) {
+            (false, Ok(None)) => "no policy turns autoUpgrade on".to_owned(),
+            (false, _) => "autoUpgrade is off".to_owned(),
+            (true, Ok(Some(policy)))
+                if policy.driver_disabled && driver_pod(driver, node.name(), view)?.is_none() =>
+            {
+                format!("driver.enabled is false in {}, so no upgrade sees the node", policy.object)
+            }
+            (true, _) => return Ok(None),
+        },
+    };
+    Ok(Some(why))
 }
 
 impl Driver {
@@ -101,8 +117,12 @@ impl Upgrade {
 impl Program for Upgrade {
     fn footprint(&self) -> Footprint {
         Footprint {
-            keys: &["nvidia.com/gpu-driver-upgrade*", "nvidia.com/ofed-driver-upgrade*"],
-            env: &[DIGEST, Requestor::ENABLED, Requestor::NAMESPACE, Requestor::PREFIX],
+            keys: &[
+                "nvidia.com/gpu-driver-upgrade*",
+                "nvidia.com/ofed-driver-upgrade*",
+                "network.nvidia.com/*",
+            ],
+            env: &[DIGEST, "OPERATOR_NAME", Requestor::ENABLED, Requestor::NAMESPACE, Requestor::PREFIX],
             controller: Some(self.0.controller()),
         }
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
 use crate::claim::{Moment, Subject};
-use crate::diagnose::{Assessment, Diagnosis, timeline};
+use crate::diagnose::{Assessment, Diagnosis, notable_taints, timeline, visible_cautions};
 use crate::plan::Write;
 use crate::snapshot::View;
 
@@ -16,6 +16,10 @@ pub(crate) struct Explanation {
     pub subject: SubjectItem,
     /// The answer in a sentence or two.
     pub summary: String,
+    /// Signs that the node is not fit for work.
+    pub cautions: Vec<String>,
+    /// Those that keep pods off, as KEY=VALUE:EFFECT.
+    pub taints: Vec<String>,
     /// What was looked at and has no claim.
     pub checked: Vec<String>,
     /// What the evidence cannot show.
@@ -44,6 +48,8 @@ impl Explanation {
         Explanation {
             subject: SubjectItem::of(&assessment, view),
             summary: assessment.headline(view),
+            cautions: subject.node().map(|node| visible_cautions(node, view)).unwrap_or_default(),
+            taints: subject.node().map(notable_taints).unwrap_or_default(),
             checked: assessment.checked(view),
             caveats: assessment.caveats(view),
             leftovers: leftovers

@@ -1,9 +1,14 @@
 //! Whether a controller is installed, and whether it is running. One that is down is not gone.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::snapshot::{Deployment, Kind, Lease, Lookup, Query, View};
-use crate::words::fits;
+use crate::snapshot::{
+    DaemonSet, Deployment, Gap, GapCause, Kind, Lease, Lookup, ObjectRef, Pod, Query, View,
+};
+use crate::words::{age, fits};
+
+/// A Lease that ran out more recently than this may be that of a controller which is restarting.
+const LONGEST_RESTART: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Controller {
@@ -20,7 +25,9 @@ pub(crate) struct Controller {
 pub(crate) enum Fingerprint {
     /// A `*` at either end stands for anything.
     Name(&'static str),
+    /// Of the pods, or of the Deployment itself.
     Label(&'static str, &'static str),
+    Env(&'static str, &'static str),
 }
 
 pub(crate) enum Liveness<'a> {
@@ -37,22 +44,64 @@ impl Controller {
             Fingerprint::Label(key, value) => {
                 deployment.pod_labels.get(key).or_else(|| deployment.meta.label(key)) == Some(value)
             }
+            Fingerprint::Env(name, value) => deployment.env.get(name).is_some_and(|set| set == value),
         })
     }
 
-    /// Namespaces vary, and the telling label is on the pod template, so every Deployment is looked at.
+    /// Names and namespaces vary, so every Deployment is looked at. One that has been renamed past
+    /// every fingerprint is found through the holder of the Lease.
     pub fn deployment<'a>(&self, view: &View<'a>) -> Lookup<&'a Deployment> {
-        view.search(Query::all(Kind::Deployment), |deployment| self.runs_as(deployment))
+        match view.search(Query::all(Kind::Deployment), |deployment| self.runs_as(deployment)) {
+            Lookup::Absent => match self.newest_lease(view) {
+                Some(lease) => {
+                    view.search(Query::all(Kind::Deployment), |deployment| holds(deployment, lease))
+                }
+                None => Lookup::Absent,
+            },
+            found => found,
+        }
     }
 
-    /// Provably uninstalled. A Lease that is still being renewed shows an installation of a shape
-    /// that [`Controller::deployment`] does not know.
-    pub fn is_gone(&self, view: &View) -> Result<bool, crate::snapshot::Gap> {
+    /// Provably uninstalled: nothing of it is left that says otherwise.
+    pub fn is_gone(&self, view: &View) -> Result<bool, Gap> {
         if self.deployment(view).known()?.is_some() {
             return Ok(false);
         }
-        let leases = view.list::<Lease>(self.lease_query()).complete()?;
-        Ok(leases.iter().all(|lease| lease.is_expired(view.now())))
+        view.list::<Lease>(self.lease_query()).complete()?;
+        let Some(lease) = self.newest_lease(view) else { return Ok(true) };
+        if !lease.is_expired(view.now()) || holder_exists(lease, view) {
+            return Ok(false);
+        }
+        match lease
+            .renewed
+            .filter(|_| !lease.is_expired(view.now().saturating_sub(LONGEST_RESTART).unwrap_or(view.now())))
+        {
+            Some(renewed) => Err(inconclusive(format!(
+                "{} has no Deployment in sight, but it renewed its Lease only {} ago",
+                self.name,
+                age(view.now(), renewed)
+            ))),
+            None => Ok(true),
+        }
+    }
+
+    /// Fails if `witness` shows that it is installed, yet neither its Deployment nor its Lease can be
+    /// seen. Some access proxies cut a namespace out of every list, and still answer 200.
+    pub fn require_in_sight(&self, witness: &ObjectRef, view: &View) -> Result<(), Gap> {
+        if self.deployment(view).known()?.is_some()
+            || !view.list::<Lease>(self.lease_query()).complete()?.is_empty()
+        {
+            return Ok(());
+        }
+        Err(inconclusive(format!(
+            "{witness} needs {}, whose Deployment and Lease are not in sight; your view may be filtered",
+            self.name
+        )))
+    }
+
+    fn newest_lease<'a>(&self, view: &View<'a>) -> Option<&'a Lease> {
+        let leases = view.optional(|| view.list::<Lease>(self.lease_query())).items;
+        leases.into_iter().max_by_key(|lease| lease.renewed)
     }
 
     fn lease_query(&self) -> Query {
@@ -60,13 +109,46 @@ impl Controller {
     }
 
     pub fn liveness<'a>(&self, view: &View<'a>) -> Liveness<'a> {
-        let leases = view.optional(|| view.list::<Lease>(self.lease_query())).items;
-        match leases.into_iter().max_by_key(|lease| lease.renewed) {
+        match self.newest_lease(view) {
             Some(lease) if lease.is_expired(view.now()) => Liveness::Down(lease),
             Some(_) => Liveness::Alive,
             None => Liveness::Unknown,
         }
     }
+}
+
+fn inconclusive(why: String) -> Gap {
+    Gap { kind: Kind::Deployment, cause: GapCause::Inconclusive(why) }
+}
+
+/// A leader is named `DEPLOYMENT-hash-suffix_id`, after its pod.
+fn holder_pod(lease: &Lease) -> &str {
+    lease.holder.split('_').next().unwrap_or_default()
+}
+
+fn holds(deployment: &Deployment, lease: &Lease) -> bool {
+    let rest = holder_pod(lease).strip_prefix(&deployment.meta.name).and_then(|rest| rest.strip_prefix('-'));
+    // A long pod name is cut, and may lose the dash before its suffix.
+    deployment.meta.namespace == lease.meta.namespace
+        && rest.is_some_and(|rest| rest.matches('-').count() <= 1)
+}
+
+fn holder_exists(lease: &Lease, view: &View) -> bool {
+    let query = Query::all(Kind::Pod).within(&lease.meta.namespace).named(holder_pod(lease));
+    !lease.holder.is_empty() && view.optional(|| view.first::<Pod>(query)).found().is_some()
+}
+
+/// Whether a program that runs on every node is installed, under whatever name. `names` are patterns
+/// for its DaemonSet, its pod or its container.
+pub(crate) fn has_agent(names: &[&str], node: &str, view: &View) -> Result<bool, Gap> {
+    let is_its = |name: &String| names.iter().any(|pattern| fits(pattern, name));
+    let is_its_set = |set: &DaemonSet| is_its(&set.meta.name) || set.containers.iter().any(is_its);
+    if view.search(Query::all(Kind::DaemonSet), is_its_set).known()?.is_some() {
+        return Ok(true);
+    }
+    let is_its_pod =
+        |pod: &Pod| is_its(&pod.meta.name) || pod.containers.iter().any(|container| is_its(&container.name));
+    Ok(view.pods_on(node).find(is_its_pod).known()?.is_some())
 }
 
 /// A time that a controller wrote as Unix seconds.

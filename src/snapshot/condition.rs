@@ -23,6 +23,16 @@ impl Condition {
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }
+
+    /// By Kubernetes' convention, a type that names a good state is `True` and any other is not.
+    pub fn is_normal(&self) -> bool {
+        self.is_true() == ["Ready", "Healthy", "Available"].iter().any(|good| self.kind.ends_with(good))
+    }
+
+    /// Every node has several normal conditions, and nothing shows their messages.
+    pub fn without_a_normal_message(self) -> Self {
+        if self.is_normal() { Condition { message: String::new(), ..self } } else { self }
+    }
 }
 
 pub(super) fn condition(condition: &Tree) -> Read<'_, Condition> {

@@ -1,4 +1,4 @@
-//! Labels, stored so that a fleet of like nodes shares their text.
+//! Labels and annotations, stored so that a fleet of like nodes shares their text.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// An object's labels, sorted by key.
+/// An object's labels or annotations, sorted by key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Labels(Vec<(Arc<str>, Arc<str>)>);
 
@@ -15,7 +15,7 @@ thread_local! {
     static TEXTS: RefCell<HashSet<Arc<str>>> = RefCell::default();
 }
 
-fn shared(text: &str) -> Arc<str> {
+pub(crate) fn shared(text: &str) -> Arc<str> {
     TEXTS.with_borrow_mut(|texts| {
         if let Some(known) = texts.get(text) {
             return Arc::clone(known);
@@ -33,6 +33,10 @@ impl Labels {
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|(key, _)| key)
     }
 
     /// Sets a label, or removes it when `value` is `None`.

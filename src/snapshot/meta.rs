@@ -1,6 +1,5 @@
 //! What every object has.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -25,8 +24,8 @@ pub(crate) struct Meta {
     pub deletion_timestamp: Option<Timestamp>,
     pub has_finalizers: bool,
     pub labels: Labels,
-    /// Only those that some actor reads.
-    pub annotations: BTreeMap<String, String>,
+    /// All of a node's. Of other kinds, only those that some program's file reads.
+    pub annotations: Labels,
     pub owners: Vec<Owner>,
 }
 
@@ -36,7 +35,12 @@ impl Meta {
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(String::as_str)
+        self.annotations.get(key)
+    }
+
+    /// A label's value, or else an annotation's.
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.label(key).or_else(|| self.annotation(key))
     }
 
     pub fn controller(&self) -> Option<&Owner> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Object, ObjectRef, Selector};
+use super::{ConfigMap, Kind, Object, ObjectRef, Selector};
 
 /// The objects of one kind that meet every condition that is set.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -31,6 +31,10 @@ impl Query {
     pub fn object(object: &ObjectRef) -> Self {
         let query = Query::all(object.kind).named(&object.name);
         if object.namespace.is_empty() { query } else { query.within(&object.namespace) }
+    }
+
+    pub fn config() -> Self {
+        Query::all(Kind::ConfigMap).within(ConfigMap::NAMESPACE).named(ConfigMap::NAME)
     }
 
     pub fn within(self, namespace: &str) -> Self {
@@ -71,7 +75,7 @@ impl Query {
     }
 }
 
-/// A kind that could not be read. Unreadable is never absent.
+/// A kind that could not be read, so that nothing shows whether an object of it exists.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Gap {
     pub kind: Kind,
@@ -88,6 +92,10 @@ pub(crate) enum GapCause {
         verb: String,
     },
     Failed(String),
+    /// The configuration was read, and has this mistake.
+    BadConfig(String),
+    /// The objects were read, and for this reason their absence proves nothing.
+    Inconclusive(String),
 }
 
 impl fmt::Display for Gap {
@@ -98,6 +106,10 @@ impl fmt::Display for Gap {
             GapCause::NotInDump => write!(f, "the dump lacks {resource}"),
             GapCause::Forbidden { verb } => write!(f, "you may not {verb} {resource}"),
             GapCause::Failed(why) => write!(f, "reading {resource} failed: {why}"),
+            GapCause::BadConfig(why) => {
+                write!(f, "the ConfigMap {}/{} is not valid: {why}", ConfigMap::NAMESPACE, ConfigMap::NAME)
+            }
+            GapCause::Inconclusive(why) => f.write_str(why),
         }
     }
 }

@@ -12,7 +12,7 @@ pub(super) const METADATA: Shape = record![
     "labels": LABELS,
     "annotations": Shape::Strings(|_| true),
     "ownerReferences": records!["apiVersion", "kind", "name", "uid", "controller"],
-    "managedFields": records!["manager", "time", "fieldsV1": OWNED_FIELDS],
+    "managedFields": records!["manager", "time", "subresource", "fieldsV1": OWNED_FIELDS],
 ];
 
 const LABELS: Shape = Shape::Strings(|_| true);
@@ -29,7 +29,11 @@ pub(super) const TEMPLATE: Shape = record![
 ];
 
 /// `keeps` chooses among the annotations.
-pub(crate) fn meta(kind: Kind, metadata: &Tree, keeps: impl Fn(&str, &str) -> bool) -> Read<'_, Meta> {
+pub(crate) fn meta(
+    kind: Kind,
+    metadata: &Tree,
+    keeps: impl Fn(&str, Option<&str>) -> bool,
+) -> Read<'_, Meta> {
     let name = metadata.at("name").text()?;
     if name.is_empty() {
         return metadata.at("name").is_not("set");
@@ -45,7 +49,7 @@ pub(crate) fn meta(kind: Kind, metadata: &Tree, keeps: impl Fn(&str, &str) -> bo
         deletion_timestamp: metadata.at("deletionTimestamp").time()?,
         has_finalizers: !metadata.at("finalizers").items()?.is_empty(),
         labels: labels(metadata.at("labels"))?,
-        annotations: annotations.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+        annotations: annotations.collect(),
         owners: metadata.at("ownerReferences").each(owner)?,
     })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Gap, GapCause, Kind, Object, ObjectRef, Query};
+use super::{Config, ConfigError, ConfigMap, Gap, GapCause, Kind, Object, ObjectRef, Query, Typed};
 
 /// What is known of a cluster at one time.
 ///
@@ -16,6 +16,8 @@ pub struct Snapshot {
     pub(crate) now: Timestamp,
     /// Nothing more can be read: what was not asked for is not in the dump.
     pub(crate) sealed: bool,
+    /// The configuration is from `--config`, not from the cluster.
+    has_its_own_config: bool,
     kinds: BTreeMap<Kind, KindStore>,
 }
 
@@ -40,7 +42,7 @@ fn identity(object: &Object) -> (&str, &str) {
 
 impl Snapshot {
     pub(crate) fn new(now: Timestamp) -> Self {
-        Snapshot { now, sealed: false, kinds: BTreeMap::new() }
+        Snapshot { now, sealed: false, has_its_own_config: false, kinds: BTreeMap::new() }
     }
 
     /// Adds an object unless it is there already. The first read stands, so that a write's guard
@@ -85,7 +87,21 @@ impl Snapshot {
 
     /// Drops all that is known of a kind, so that it is read again when next needed.
     pub(crate) fn forget(&mut self, kind: Kind) {
-        self.kinds.remove(&kind);
+        if kind != Kind::ConfigMap || !self.has_its_own_config {
+            self.kinds.remove(&kind);
+        }
+    }
+
+    pub(super) fn config(&self) -> Option<&Result<Config, ConfigError>> {
+        let found = self.kinds.get(&Kind::ConfigMap)?.objects.get(ConfigMap::NAME)?.first()?;
+        Some(&ConfigMap::of(found)?.file.parsed)
+    }
+
+    /// Uses this configuration in place of the cluster's.
+    pub(crate) fn use_config(&mut self, config: ConfigMap) {
+        self.kinds.remove(&Kind::ConfigMap);
+        self.put(config.into());
+        self.has_its_own_config = true;
     }
 
     pub(crate) fn get(&self, object: &ObjectRef) -> Option<&Object> {
@@ -128,7 +144,10 @@ impl Snapshot {
     pub(crate) fn failures(&self) -> Vec<Gap> {
         let gaps =
             self.asked().filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }));
-        gaps.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        // See View::config.
+        let counts =
+            |gap: &Gap| gap.kind != Kind::ConfigMap || !matches!(gap.cause, GapCause::Forbidden { .. });
+        gaps.filter(counts).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
     /// Each query that was asked, with the reason if it went unanswered.

@@ -7,18 +7,23 @@
 //! Lookups that are made before the first `?` are read in one round trip, so code often looks twice and
 //! only then checks either answer.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
-use super::{Gap, GapCause, Kind, Node, ObjectRef, Pod, Query, Snapshot, Typed};
+use super::{Config, Gap, GapCause, Kind, Node, ObjectRef, Pod, Query, Snapshot, Typed};
 
 pub(crate) struct View<'a> {
     snapshot: &'a Snapshot,
     unasked: RefCell<BTreeSet<Query>>,
     gaps: RefCell<BTreeSet<Gap>>,
+    /// Every node asks for the configuration, so this is worked out once.
+    config_gap: OnceCell<Option<Gap>>,
 }
+
+static NO_CONFIG: LazyLock<Config> = LazyLock::new(Config::default);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Lookup<T> {
@@ -68,7 +73,12 @@ impl<'a, T> Seen<'a, T> {
 impl Snapshot {
     /// The result of `decide`, or the queries that must be read before it can be trusted.
     pub(crate) fn decide<'a, T>(&'a self, decide: impl FnOnce(&View<'a>) -> T) -> Result<T, BTreeSet<Query>> {
-        let view = View { snapshot: self, unasked: RefCell::default(), gaps: RefCell::default() };
+        let view = View {
+            snapshot: self,
+            unasked: RefCell::default(),
+            gaps: RefCell::default(),
+            config_gap: OnceCell::new(),
+        };
         let decision = decide(&view);
         let unasked = view.unasked.into_inner();
         if unasked.is_empty() { Ok(decision) } else { Err(unasked) }
@@ -115,6 +125,28 @@ impl<'a> View<'a> {
 
     pub fn node(&self, name: &str) -> Lookup<&'a Node> {
         self.first(Query::all(Kind::Node).named(name))
+    }
+
+    /// The cluster's configuration, or none. One that may exist and cannot be used is a gap.
+    pub fn config(&self) -> &'a Config {
+        // Its manifest lets everyone read it, so a denial counts as none. So does a dump without it.
+        let counts = |gap: &&Gap| !matches!(gap.cause, GapCause::Forbidden { .. } | GapCause::NotInDump);
+        if let Some(gap) = self.config_gap().filter(counts) {
+            self.gaps.borrow_mut().insert(gap.clone());
+        }
+        self.snapshot.config().and_then(|parsed| parsed.as_ref().ok()).unwrap_or(&NO_CONFIG)
+    }
+
+    /// Why there may be a configuration that is not in use.
+    pub fn config_gap(&self) -> Option<&Gap> {
+        let find = || match self.snapshot.config() {
+            Some(Err(error)) => {
+                Some(Gap { kind: Kind::ConfigMap, cause: GapCause::BadConfig(error.to_string()) })
+            }
+            Some(Ok(_)) => None,
+            None => self.optional(|| self.note(Query::config())),
+        };
+        self.config_gap.get_or_init(find).as_ref()
     }
 
     pub fn pods_on(&self, node: &str) -> Seen<'a, Pod> {

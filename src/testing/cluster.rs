@@ -8,10 +8,10 @@ use crate::claim::Subject;
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::{Draft, FIELD_MANAGER, Write};
 use crate::rules::upgrade::Driver;
-use crate::snapshot::{GapCause, Kind, Node, Object, ObjectRef, Query, Snapshot, Taint, Typed, View};
+use crate::snapshot::{
+    Condition, ConfigMap, GapCause, Kind, Node, Object, ObjectRef, Query, Snapshot, Taint, Typed, View,
+};
 use crate::transition::{Ending, JournalEntry, Next, Operation, Report};
-
-const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// Every kind counts as read, so what was not added is absent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,13 +32,17 @@ pub(crate) fn write_as(manager: &str, write: &Write, snapshot: &mut Snapshot) {
     let Some(Object::Node(mut node)) = write.bit().and_then(|_| snapshot.get(&write.object).cloned()) else {
         return;
     };
-    node.taints.retain(|taint| taint.key != CORDON_TAINT);
+    node.taints.retain(|taint| taint.key != Node::CORDON_TAINT);
     if node.bit.on {
         // Only a takeover remembers a cordon's time, so it is enough to differ from that one.
         let ledger = crate::claim::Ledger::of(&node.meta).unwrap_or_default();
         let remembered = ledger.takeover.and_then(|takeover| takeover.set_at);
         let time = remembered.map_or(minutes_ago(60), |time| time + SignedDuration::from_secs(1));
-        node.taints.push(Taint { key: CORDON_TAINT.to_owned(), time_added: Some(time), ..Taint::default() });
+        node.taints.push(Taint {
+            key: Node::CORDON_TAINT.to_owned(),
+            time_added: Some(time),
+            ..Taint::default()
+        });
     }
     snapshot.put(node.into());
 }
@@ -62,6 +66,27 @@ impl Cluster {
         self.with(operator(driver)).with(policy(driver, |_| {})).with(daemonset).with(revision)
     }
 
+    /// `rest` follows the configuration's apiVersion and kind.
+    pub fn configured(self, rest: &str) -> Self {
+        self.with(ConfigMap::with_text(&format!("apiVersion: nodemaint/v1\nkind: Config\n{rest}\n")))
+    }
+
+    /// As an access proxy shows it to someone who may not see any namespace.
+    pub fn filtered(mut self) -> Self {
+        let all = self.snapshot.objects().map(|object| object.meta().reference());
+        let hidden: Vec<_> = all.filter(|object| !object.namespace.is_empty()).collect();
+        hidden.iter().for_each(|object| self.snapshot.remove(object));
+        self
+    }
+
+    pub fn with_condition(self, kind: &str, status: &str, minutes: i64) -> Self {
+        let (kind, status, message) = (kind.to_owned(), status.to_owned(), "it says so".to_owned());
+        self.edit_node(|node| {
+            node.conditions.retain(|condition| condition.kind != kind);
+            node.conditions.push(Condition { kind, status, message, since: Some(minutes_ago(minutes)) });
+        })
+    }
+
     pub fn unreadable(mut self, kind: Kind) -> Self {
         self.snapshot.forget(kind);
         self.snapshot.record(Query::all(kind), Some(GapCause::Forbidden { verb: "list".to_owned() }));
@@ -79,7 +104,7 @@ impl Cluster {
     }
 
     pub fn annotated(self, key: &str, value: &str) -> Self {
-        self.edit_node(|node| drop(node.meta.annotations.insert(key.to_owned(), value.to_owned())))
+        self.edit_node(|node| node.meta.annotations.set(key, Some(value)))
     }
 
     pub fn tainted(self, key: &str) -> Self {

@@ -57,3 +57,12 @@ pub(crate) fn for_all<S: Strategy>(cases: u32, values: S, test: impl Fn(S::Value
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }
+
+/// Checks a file that is made from the code, after writing it under `UPDATE_DOCS`.
+pub(crate) fn assert_generated(path: &str, wanted: &str) {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, wanted).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == wanted, "run: UPDATE_DOCS=1 cargo test");
+}

@@ -1,6 +1,6 @@
 //! Objects with just the fields that the rules read.
 
-use super::{NODE, now};
+use super::{NODE, minutes_ago, now};
 use crate::rules::maintenance::{self, RECORD, SHARED_PREFIX};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{
@@ -18,7 +18,7 @@ pub(crate) fn meta(kind: Kind, name: &str) -> Meta {
 }
 
 pub(crate) fn annotated(mut meta: Meta, key: &str, value: &str) -> Meta {
-    meta.annotations.insert(key.to_owned(), value.to_owned());
+    meta.annotations.set(key, Some(value));
     meta
 }
 
@@ -74,6 +74,10 @@ pub(crate) fn renewed_lease(name: &str) -> Lease {
     Lease { meta: meta(Kind::Lease, name), renewed: Some(now()), duration_seconds: 15, ..Lease::default() }
 }
 
+pub(crate) fn old_lease(name: &str, minutes: i64) -> Lease {
+    Lease { renewed: Some(minutes_ago(minutes)), ..renewed_lease(name) }
+}
+
 pub(crate) fn operator(driver: Driver) -> Deployment {
     match driver {
         Driver::Gpu => deployment("gpu", "app.kubernetes.io/component", "gpu-operator"),
@@ -120,7 +124,7 @@ pub(crate) fn driver_pod(driver: Driver, node: &str, revision: &str) -> Pod {
 pub(crate) fn node_maintenance(owner: &str, phase: MaintenancePhase, record: Option<bool>) -> Maintenance {
     let mut new = Maintenance { phase, ..maintenance::new(NAMESPACE, SHARED_PREFIX, NODE, owner) };
     new.meta.has_finalizers = phase >= MaintenancePhase::Scheduled;
-    new.meta.annotations.extend(record.map(|found_on| (RECORD.to_owned(), found_on.to_string())));
+    new.meta.annotations.set(RECORD, record.map(|found_on| if found_on { "true" } else { "false" }));
     new
 }
 

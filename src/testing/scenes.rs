@@ -2,8 +2,8 @@
 //! a slip in an actor's own constants shows.
 
 use super::objects::{
-    annotated, daemonset, deployment, maintenance_operator, meta, node_maintenance, nodewright, operator,
-    pod, policy,
+    annotated, daemonset, deployment, maintenance_operator, meta, node_maintenance, nodewright, old_lease,
+    operator, pod, policy,
 };
 use super::{Cluster, NODE, minutes_ago, now};
 use crate::rules::upgrade::Driver::{Gpu, Ofed};
@@ -20,6 +20,11 @@ pub(crate) const MANAGER_RECORD: &str = "nvidia.com/driver-manager.node-initial-
 const SRIOV_STATE: &str = "sriovnetwork.openshift.io/state";
 const REBOOTING: &str = "flatcar-linux-update.v1.flatcar-linux.net/reboot-in-progress";
 const AGENT_CORDONED: &str = "flatcar-linux-update.v1.flatcar-linux.net/agent-made-unschedulable";
+
+pub(crate) const FLEETD: &str = "programs:
+  - name: fleetd
+    holdsWhile: [label: example.com/state=repair]
+    whenDone: orphaned";
 
 pub(crate) struct Scene {
     /// "program: situation". A node has at most one scene of each program.
@@ -53,7 +58,7 @@ impl Scene {
         let alone = self.alone();
         let node = alone.node();
         let labels = node.meta.labels.iter().map(|(key, _)| key);
-        let mut markers: Vec<_> = labels.chain(node.meta.annotations.keys().map(String::as_str)).collect();
+        let mut markers: Vec<_> = labels.chain(node.meta.annotations.keys()).collect();
         markers.extend(node.taints.first().map(|_| Writer::TAINTS));
         cluster.cordoned_by(self.manager, &markers)
     }
@@ -136,7 +141,7 @@ pub(crate) static SCENES: &[Scene] = &[
     scene("gpu: about to uncordon", "gpu-operator", "held: upgrade/gpu active",
         |c| c.with_operator(Gpu).labelled(GPU_STATE, "uncordon-required")),
     scene("gpu: uninstalled", "gpu-operator", "orphaned: upgrade/gpu orphaned",
-        |c| c.with(policy(Gpu, |_| {})).labelled(GPU_STATE, "upgrade-failed")),
+        |c| c.with(policy(Gpu, |_| {})).with(old_lease("53822513.nvidia.com", 90)).labelled(GPU_STATE, "upgrade-failed")),
     scene("gpu: autoUpgrade off", "gpu-operator", "orphaned: upgrade/gpu orphaned",
         |c| c.with(operator(Gpu)).annotated("nvidia.com/gpu-driver-upgrade-validation-start-time", "1")),
     scene("gpu: done", "gpu-operator", "orphaned: upgrade/gpu orphaned",
@@ -201,10 +206,13 @@ pub(crate) static SCENES: &[Scene] = &[
         |c| with_quarantine(c, r#"[{"checkName":"GpuXidError"}]"#)),
     scene("nvsentinel: validating", "fault-quarantine-module", "held: nvsentinel active",
         |c| c.annotated("nvsentinel.nvidia.com/validation-session", "[{}]")),
+    scene("nvsentinel: awaits validation", "fault-quarantine", "held: nvsentinel active",
+        |c| c.annotated("quarantineValidationHealthEvent", "[{}]")),
     scene("nvsentinel: no fault left", "fault-quarantine", "orphaned: nvsentinel orphaned", |c| with_quarantine(c, "[]")),
     scene("system-upgrade: applying", "kubectl", "held: system-upgrade active",
         |c| c.with(UpgradePlan {
             meta: meta(Kind::UpgradePlan, "k3s"), cordons: true, evicts: true, applying: vec![NODE.to_owned()],
+            ..UpgradePlan::default()
         })),
     scene("flatcar: rebooting", "update-agent", "held: flatcar active",
         |c| c.with(daemonset("update-agent")).annotated(REBOOTING, "true").annotated(AGENT_CORDONED, "true")),
@@ -216,6 +224,12 @@ pub(crate) static SCENES: &[Scene] = &[
     scene("aws: scheduled reboot", "node-termination-handler", "held: aws-termination active",
         |c| c.tainted("aws-node-termination-handler/scheduled-maintenance")
             .labelled("aws-node-termination-handler/action", "UncordonAfterReboot")),
+    scene("draino: fault", "draino", "held: program/draino active", |c| c.annotated("draino.planet.com/conditions", "x")),
+    scene("harvester: asked", "harvester", "held: program/harvester active",
+        |c| c.annotated("harvesterhci.io/drain-requested", "true")),
+    scene("fleetd: repairing", "fleetd", "held: program/fleetd active",
+        |c| c.configured(FLEETD).labelled("example.com/state", "repair")),
+    scene("fleetd: done", "fleetd", "orphaned: program/fleetd orphaned", |c| c.configured(FLEETD)),
     scene("cluster-api: deleting", "manager", "held: cluster-api active",
         |c| c.annotated("cluster.x-k8s.io/machine", "m")
             .with(Bare { meta: Meta { deletion_timestamp: Some(now()), ..meta(Kind::Machine, "m") } })),

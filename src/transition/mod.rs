@@ -33,7 +33,7 @@ pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
 pub(crate) use run::{RunSteps, not_begun};
 pub(crate) use select::{Targets, find};
-pub(crate) use survey::survey;
+pub(crate) use survey::{for_sharing, survey};
 pub(crate) use turn::Stop;
 use turn::{Context, Flow};
 pub(crate) use undo::Undo;

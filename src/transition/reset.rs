@@ -8,11 +8,11 @@ use super::holds::{Lift, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow};
 use super::{Caller, Left, Reason, Report, Stop, Take, Targets, Terms};
 use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, ClaimId, SetTheCordon};
-use crate::diagnose::{Assessment, Author, Verdict, cautions};
+use crate::claim::{Claim, ClaimId, Ends, SetTheCordon};
+use crate::diagnose::{Assessment, Author, Verdict, cautions, visible_cautions};
 use crate::plan::{Draft, Hint};
 use crate::rules::controller::{Controller, Liveness};
-use crate::snapshot::{Gap, Kind, ObjectRef, View};
+use crate::snapshot::{Gap, GapCause, Kind, ObjectRef, View};
 use crate::words::{age, join, span};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,7 +45,7 @@ pub(crate) struct Reset {
 
 /// The controller that lifts the bit itself once its orphaned claim is cleared.
 fn lifter(assessment: &Assessment) -> Option<&'static Controller> {
-    assessment.orphans().find(|claim| claim.lifts_after_cleanup)?.controller
+    assessment.claims.iter().find(|claim| claim.lifts_after_cleanup)?.controller
 }
 
 /// What there is to clear, and the kind whose loss keeps more from being cleared.
@@ -129,6 +129,12 @@ impl Reset {
         max: Option<usize>,
         view: &View,
     ) -> Result<Vec<Reset>, Stop> {
+        if let Some(gap @ Gap { cause: GapCause::BadConfig(_), .. }) = view.config_gap() {
+            return Err(Stop::failed(Report::of_gap(
+                format!("{gap}. Nothing is reset until that is corrected"),
+                gap,
+            )));
+        }
         let in_bulk = matches!(targets, Targets::Matching(_));
         let mut resets = Vec::new();
         let mut changing = Vec::new();
@@ -186,6 +192,9 @@ impl Reset {
         }
         if draft.writes().first().is_some_and(|write| write.bit() == Some(false)) {
             warn_of_reboots(subject, cx);
+            if let Some(gap @ Gap { cause: GapCause::Forbidden { .. }, .. }) = cx.view.config_gap() {
+                cx.warn(format!("if this cluster declares programs of its own, they were not read: {gap}"));
+            }
             if !assessment.gaps.is_empty() {
                 cx.warn("a holder that leaves no marker could be among the kinds that the dump lacks");
             }
@@ -237,10 +246,15 @@ impl Reset {
             Err(gap) if self.in_bulk => {
                 return Err(Stop::refused(Report::cannot_tell(&format!("whether {name} is healthy"), &gap)));
             }
-            Err(gap) => cx.warn_of(
-                std::slice::from_ref(&gap),
-                format!("cannot tell whether the driver on {name} is healthy: {gap}"),
-            ),
+            Err(gap) => {
+                for caution in visible_cautions(node, cx.view) {
+                    cx.warn(format!("{name} may not be fit for work: {caution}"));
+                }
+                cx.warn_of(
+                    std::slice::from_ref(&gap),
+                    format!("cannot tell whether the driver on {name} is healthy: {gap}"),
+                );
+            }
         }
         Ok(None)
     }
@@ -258,7 +272,12 @@ impl Reset {
             (true, false) => "has nothing to clear".to_owned(),
         };
 
-        match assessment.holders().next() {
+        match assessment.holders().find(|claim| claim.ends != Ends::Now) {
+            None if let Some(controller) = lifter(assessment).filter(|_| subject.bit().on) => {
+                let why = format!("{} uncordons it as it removes the NodeMaintenance", controller.name);
+                let hint = Hint::wait(&self.subject.name, "free");
+                Report::new(format!("{done}; {why}")).leaving(Left::BitOnForNow, why).hint(hint)
+            }
             Some(holder) if subject.bit().on => {
                 let now = if self.take.is_some() || self.lift.has_happened() { "now" } else { "still" };
                 let held = if holder.is_active() { "held" } else { "claimed" };
@@ -271,11 +290,6 @@ impl Reset {
                 subject.bit_on()
             ))
             .hint(Hint::why(&self.subject)),
-            None if let Some(controller) = lifter(assessment).filter(|_| subject.bit().on) => {
-                let why = format!("{} uncordons it as it removes the NodeMaintenance", controller.name);
-                let hint = Hint::wait(&self.subject.name, "free");
-                Report::new(format!("{done}; {why}")).leaving(Left::BitOnForNow, why).hint(hint)
-            }
             _ => Report::new(done),
         }
     }

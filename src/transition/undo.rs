@@ -7,7 +7,7 @@ use super::{
     RequestorId, Stop, Take, Terms,
 };
 use crate::claim::hold::ANNOTATION;
-use crate::claim::{ClaimId, Hold, Ledger};
+use crate::claim::{ClaimId, Ends, Hold, Ledger};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Edit, Hint, Write};
 use crate::programs::is_removed_by_holds;
@@ -145,8 +145,10 @@ impl Undo {
             let earlier =
                 self.entry.holders.iter().filter(|id| !self.lifted() || !ClaimId::parse(id).is_foreign());
             let known: Vec<String> = ours.chain(earlier.cloned()).collect();
-            let newcomers: Vec<_> =
-                assessment.holders().filter(|claim| !known.contains(&claim.id.to_string())).collect();
+            let newcomers: Vec<_> = assessment
+                .holders()
+                .filter(|claim| claim.ends != Ends::Now && !known.contains(&claim.id.to_string()))
+                .collect();
             if !newcomers.is_empty() {
                 return Err(
                     self.refuse(&format!("{} came since", join(newcomers.iter().map(|claim| &claim.id))))

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::{Session, ask};
 use crate::dump;
-use crate::transition::{Report, survey};
+use crate::transition::{Report, for_sharing, survey};
 use crate::words::count;
 
 pub(super) const HELP: &str = "\
@@ -28,7 +28,7 @@ Examples:
 
 fn write(snapshot: &crate::Snapshot, to: impl Write) -> io::Result<()> {
     let mut buffered = BufWriter::new(to);
-    dump::save(snapshot, &mut buffered)?;
+    dump::save(&for_sharing(snapshot), &mut buffered)?;
     buffered.flush()
 }
 

@@ -35,7 +35,7 @@ fn the_samples_fill_the_fields_that_are_compared() {
     let Object::Node(node) = &nodes[1] else { panic!("not a node") };
     assert_eq!(node.bit.writer.as_ref().unwrap().co_owners.len(), 1);
     assert!(node.meta.deletion_timestamp.is_some() && node.cordoned_at().is_some() && node.is_ready());
-    assert_eq!(node.meta.annotations.len(), 1);
+    assert!(node.meta.annotations.keys().count() > 1 && !node.last_writes.is_empty());
 
     let pods = read(Kind::Pod, PODS, 100).unwrap().objects;
     let Object::Pod(pod) = &pods[1] else { panic!("not a pod") };

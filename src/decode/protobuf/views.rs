@@ -3,40 +3,48 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use jiff::Timestamp;
 use prost::Message;
 
 use super::{ProtobufError, wire};
 use crate::decode::DecodeError;
 use crate::fields::{Malformed, prune};
-use crate::programs::{reads_annotation, reads_env};
+use crate::programs::{keeps_annotation, reads_env};
 use crate::snapshot::{
-    Bit, Condition, Container, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Taint, Writer,
+    Bit, Condition, Container, Gpus, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Taint, Writer,
+    shared,
 };
 
 pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
     let wire::Node { metadata, spec, status } = node;
     let bit = if spec.unschedulable { cordon(&metadata.managed_fields)? } else { Bit::default() };
-    let kept = status
-        .conditions
-        .iter()
-        .filter(|listed| Node::CONDITIONS.contains(&&*String::from_utf8_lossy(&listed.kind)));
+    let last_write = |entry: &wire::ManagedFieldsEntry| {
+        let written = time(&entry.time).filter(|_| entry.subresource.is_empty())?;
+        Some((shared(&String::from_utf8_lossy(&entry.manager)), written))
+    };
     Ok(Node {
+        last_writes: metadata.managed_fields.iter().filter_map(last_write).collect(),
         meta: meta(Kind::Node, metadata)?,
         bit,
         taints: spec.taints.into_iter().map(taint).collect(),
-        conditions: kept.map(condition).collect(),
+        conditions: status.conditions.iter().map(|one| condition(one).without_a_normal_message()).collect(),
+        gpus: Gpus { capacity: gpus(&status.capacity), allocatable: gpus(&status.allocatable) },
+        unread: Vec::new(),
     })
 }
 
-fn cordon(managed_fields: &[Bytes]) -> Result<Bit, ProtobufError> {
+fn gpus(resources: &[wire::Entry]) -> u32 {
+    let gpus = resources.iter().filter(|entry| Gpus::is_resource(&String::from_utf8_lossy(&entry.key)));
+    Gpus::total(gpus.filter_map(|entry| Some(wire::Quantity::decode(entry.value.clone()).ok()?.text)))
+}
+
+fn cordon(managed_fields: &[wire::ManagedFieldsEntry]) -> Result<Bit, ProtobufError> {
     let mut owners = Vec::new();
-    for entry in managed_fields {
-        let wire::ManagedFieldsEntry { manager, time: written, fields } = Message::decode(entry.clone())?;
+    for wire::ManagedFieldsEntry { manager, time: written, fields, .. } in managed_fields {
         if fields.json.is_empty() {
             continue;
         }
+        let manager = String::from_utf8_lossy(manager).into_owned();
         let mut json = serde_json::Deserializer::from_slice(&fields.json);
         let fields = prune(OWNED_FIELDS, &mut json).map_err(DecodeError::from)?;
         let malformed = |Malformed { field, expected }| DecodeError::Field {
@@ -44,7 +52,7 @@ fn cordon(managed_fields: &[Bytes]) -> Result<Bit, ProtobufError> {
             field: format!("fieldsV1{}", fields.path_to(field).unwrap_or_default()),
             expected,
         };
-        owners.extend(Writer::of(Kind::Node, manager.clone(), time(&written), &fields).map_err(malformed)?);
+        owners.extend(Writer::of(Kind::Node, manager.clone(), time(written), &fields).map_err(malformed)?);
     }
     Ok(Bit::set_by(owners))
 }
@@ -57,7 +65,7 @@ fn condition(condition: &wire::Condition) -> Condition {
     Condition {
         kind: String::from_utf8_lossy(&condition.kind).into_owned(),
         status: String::from_utf8_lossy(&condition.status).into_owned(),
-        message: String::new(),
+        message: String::from_utf8_lossy(&condition.message).into_owned(),
         since: time(&condition.since),
     }
 }
@@ -69,7 +77,22 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
     let declared_claims = spec.resource_claims.iter().map(|claim| &claim.claim_name);
     let claims = declared_claims.chain(status.resource_claims.iter().map(|claim| &claim.claim_name));
     let ready = status.conditions.iter().find(|condition| condition.kind == "Ready");
+    let unscheduled =
+        status.conditions.iter().find(|one| one.kind == "PodScheduled" && one.status == "False");
+    let tolerates = |one: &wire::Toleration| {
+        Pod::toleration_covers_the_cordon(
+            &String::from_utf8_lossy(&one.key),
+            &String::from_utf8_lossy(&one.effect),
+        )
+    };
     Ok(Pod {
+        finalizers: metadata
+            .finalizers
+            .iter()
+            .map(|name| String::from_utf8_lossy(name).into_owned())
+            .collect(),
+        unschedulable: unscheduled.map(|one| condition(one).message).unwrap_or_default(),
+        tolerates_the_cordon: spec.tolerations.iter().any(tolerates),
         meta: meta(Kind::Pod, metadata)?,
         phase: match &status.phase[..] {
             b"Pending" => PodPhase::Pending,
@@ -126,7 +149,7 @@ fn meta(kind: Kind, metadata: wire::ObjectMeta) -> Result<Meta, ProtobufError> {
         return Err(ProtobufError::Framing("an object has no name"));
     }
     let annotations =
-        metadata.annotations.iter().map(pair).filter(|(key, value)| reads_annotation(key, value));
+        metadata.annotations.iter().map(pair).filter(|(key, value)| keeps_annotation(kind, key, value));
     Ok(Meta {
         kind,
         namespace: metadata.namespace,
@@ -137,7 +160,7 @@ fn meta(kind: Kind, metadata: wire::ObjectMeta) -> Result<Meta, ProtobufError> {
         deletion_timestamp: time(&metadata.deleted),
         has_finalizers: !metadata.finalizers.is_empty(),
         labels: metadata.labels.iter().map(pair).collect(),
-        annotations: annotations.map(|(key, value)| (key.into_owned(), value.into_owned())).collect(),
+        annotations: annotations.collect(),
         owners: metadata.owners.into_iter().map(owner).collect(),
     })
 }

@@ -69,9 +69,8 @@ pub(super) struct ObjectMeta {
     pub owners: Vec<OwnerReference>,
     #[prost(bytes = "bytes", repeated, tag = "14")]
     pub finalizers: Vec<Bytes>,
-    /// Each a [`ManagedFieldsEntry`], decoded only for a cordoned node.
-    #[prost(bytes = "bytes", repeated, tag = "17")]
-    pub managed_fields: Vec<Bytes>,
+    #[prost(message, repeated, tag = "17")]
+    pub managed_fields: Vec<ManagedFieldsEntry>,
 }
 
 #[derive(Message)]
@@ -90,12 +89,14 @@ pub(super) struct OwnerReference {
 
 #[derive(Message)]
 pub(super) struct ManagedFieldsEntry {
-    #[prost(string, tag = "1")]
-    pub manager: String,
+    #[prost(bytes = "bytes", tag = "1")]
+    pub manager: Bytes,
     #[prost(message, optional, tag = "4")]
     pub time: Option<Time>,
     #[prost(message, required, tag = "7")]
     pub fields: Fields,
+    #[prost(bytes = "bytes", tag = "8")]
+    pub subresource: Bytes,
 }
 
 #[derive(Message)]
@@ -136,8 +137,18 @@ pub(super) struct Taint {
 
 #[derive(Message)]
 pub(super) struct NodeStatus {
+    #[prost(message, repeated, tag = "1")]
+    pub capacity: Vec<Entry>,
+    #[prost(message, repeated, tag = "2")]
+    pub allocatable: Vec<Entry>,
     #[prost(message, repeated, tag = "4")]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Message)]
+pub(super) struct Quantity {
+    #[prost(string, tag = "1")]
+    pub text: String,
 }
 
 /// Of a node or a pod.
@@ -149,6 +160,8 @@ pub(super) struct Condition {
     pub status: Bytes,
     #[prost(message, optional, tag = "4")]
     pub since: Option<Time>,
+    #[prost(bytes = "bytes", tag = "6")]
+    pub message: Bytes,
 }
 
 #[derive(Message)]
@@ -171,8 +184,18 @@ pub(super) struct PodSpec {
     pub node: String,
     #[prost(message, repeated, tag = "20")]
     pub init_containers: Vec<Container>,
+    #[prost(message, repeated, tag = "22")]
+    pub tolerations: Vec<Toleration>,
     #[prost(message, repeated, tag = "39")]
     pub resource_claims: Vec<PodResourceClaim>,
+}
+
+#[derive(Message)]
+pub(super) struct Toleration {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub key: Bytes,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub effect: Bytes,
 }
 
 #[derive(Message)]

@@ -1,16 +1,11 @@
 //! Findings that follow from the claims and markers on one node or pool.
 
-use jiff::SignedDuration;
-
 use super::{Check, Finding, Severity};
 use crate::claim::Hold;
 use crate::diagnose::{Assessment, Verdict};
 use crate::plan::{Hint, Write};
 use crate::snapshot::View;
 use crate::words::{age, agree, join, some_of};
-
-/// Longer than any orderly upgrade of one node.
-const LONG: SignedDuration = SignedDuration::from_hours(24);
 
 pub(super) static CORDON_LOST: Check = Check {
     code: "cordon-lost",
@@ -45,11 +40,7 @@ pub(super) static ORPHANED_CLAIM: Check = Check {
 };
 
 fn orphans(assessment: &Assessment, _view: &View) -> Option<Finding> {
-    // With nothing left to clear, a claim whose controller is about to lift the bit is ending in order.
-    let orphans: Vec<_> = assessment
-        .orphans()
-        .filter(|claim| !claim.lifts_after_cleanup || !claim.cleanup.is_empty())
-        .collect();
+    let orphans: Vec<_> = assessment.orphans().collect();
     orphans.first()?;
     let subject = assessment.subject.reference();
     let mut fix = Hint::reset(&subject);
@@ -111,9 +102,9 @@ pub(super) static LONG_CORDON: Check = Check {
 /// A hold with an expiry has said how long it takes.
 fn long_cordon(assessment: &Assessment, view: &View) -> Option<Finding> {
     let subject = assessment.subject;
-    let since = assessment
-        .since()
-        .filter(|since| subject.bit().on && view.now().duration_since(since.time) >= LONG)?;
+    let since = assessment.since().filter(|since| {
+        subject.bit().on && view.now().duration_since(since.time) >= view.config().long_cordon()
+    })?;
     if assessment.verdict == Verdict::Orphaned
         || assessment.ledger.active().any(|hold| hold.expires.is_some())
     {

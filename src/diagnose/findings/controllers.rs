@@ -29,7 +29,7 @@ fn work<'a>(scope: &Scope<'a, '_>) -> BTreeMap<&'static Controller, BTreeSet<&'a
     };
     for (node, assessment) in scope.each_node() {
         let claiming =
-            assessment.claims.iter().filter(|claim| claim.is_active() && claim.ends == Ends::ByItself);
+            assessment.claims.iter().filter(|claim| claim.is_active() && claim.ends != Ends::ByAPerson);
         let upgrading = Driver::ALL.into_iter().filter(|driver| !driver.state(node).is_at_rest());
         let updating = is_mid_update(node)
             || node.meta.annotation(DESIRED_CONFIG).is_some_and(|config| is_behind(node, config));

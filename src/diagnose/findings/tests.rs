@@ -227,8 +227,5 @@ fn the_manuals_table_is_made_from_the_checks() {
         page.split_once(HEADER).unwrap().0,
         String::from_iter(checks.into_iter().map(row))
     );
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, &wanted).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == wanted, "run: UPDATE_DOCS=1 cargo test");
+    crate::testing::assert_generated("docs/findings.md", &wanted);
 }

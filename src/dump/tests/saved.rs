@@ -9,11 +9,28 @@ fn saved(snapshot: &Snapshot) -> String {
     String::from_utf8(file).unwrap()
 }
 
+/// Later releases may add fields, and must keep every one that was there.
+fn has_all_of(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| has_all_of(new, old)))
+        }
+        _ => new == old,
+    }
+}
+
 #[test]
-fn the_frozen_snapshot_holds_what_its_objects_decode_to() {
+fn the_frozen_snapshot_opens_whole() {
     let frozen = parse(fixture("snapshot-v1.json")).unwrap();
-    assert_eq!(frozen.snapshot, parse(fixture("every-kind.yaml")).unwrap().snapshot);
-    assert!(Kind::ALL.iter().all(|kind| frozen.names(*kind).len() == 1));
+    let text = fixture("snapshot-v1.json");
+    let [old, new] =
+        [text, saved(&frozen.snapshot)].map(|text| serde_json::from_str::<Value>(&text).unwrap());
+    for old in old["objects"].as_array().unwrap() {
+        assert!(new["objects"].as_array().unwrap().iter().any(|new| has_all_of(new, old)), "{old}");
+    }
+    assert!(
+        old["asked"].as_array().unwrap().iter().all(|asked| new["asked"].as_array().unwrap().contains(asked))
+    );
     // The Lease's renewal, and not the pod's deletion an hour later.
     assert_eq!(frozen.snapshot.now.to_string(), "2026-03-01T12:00:00.25Z");
 }
@@ -38,7 +55,9 @@ fn a_snapshot_reads_back_with_its_gaps() {
 fn a_snapshot_holds_no_annotation_or_variable_that_is_not_read() {
     let source = fixture("every-kind.yaml");
     assert!(
-        source.contains("do-not-keep") && !saved(&parse(&source).unwrap().snapshot).contains("do-not-keep")
+        source.contains("do-not-keep")
+            && !saved(&crate::transition::for_sharing(&parse(&source).unwrap().snapshot))
+                .contains("do-not-keep")
     );
 }
 

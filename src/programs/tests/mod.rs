@@ -1,8 +1,10 @@
 //! Each program's claims, and the witness of who set the bit.
 
 mod attribution;
+mod declared;
 mod nodes;
 mod pools;
+mod proof;
 
 use crate::testing::Cluster;
 

@@ -1,8 +1,9 @@
 //! The claims on a node, program by program.
 
 use super::assert_summaries;
-use crate::programs::reads_annotation;
+use crate::programs::{is_explained, reads_annotation};
 use crate::rules::upgrade::{Driver, State};
+use crate::snapshot::Config;
 use crate::snapshot::MaintenancePhase::{Cordon, Draining, Pending, Ready, Scheduled};
 use crate::snapshot::{Container, DaemonSet, Kind, Pod, Skyhook};
 use crate::testing::objects::{
@@ -32,8 +33,10 @@ fn a_program_that_set_the_cordon_has_the_claim_that_its_evidence_supports() {
 #[test]
 fn every_annotation_that_a_program_writes_is_kept_when_it_is_read() {
     for cluster in SCENES.iter().map(|scene| scene.cordoned().after(take("a"))) {
-        for (key, value) in cluster.snapshot.objects().flat_map(|object| &object.meta().annotations) {
-            assert!(reads_annotation(key, value), "{key}");
+        for (key, value) in cluster.snapshot.objects().flat_map(|object| object.meta().annotations.iter()) {
+            let is_kept =
+                reads_annotation(key, value) || is_explained(key, cluster.node(), &Config::default());
+            assert!(is_kept, "{key}");
         }
     }
 }
@@ -219,7 +222,7 @@ fn programs_without_a_marker_on_the_node_are_judged_by_what_they_are_doing() {
 
 #[test]
 fn a_kured_lock_under_another_key_is_still_found_after_a_hold_has_edited_it() {
-    let lock = kured_lock(0).meta.annotations.into_values().next().unwrap();
+    let lock = kured_lock(0).meta.annotation("weave.works/kured-node-lock").unwrap().to_owned();
     for lock in [lock.clone(), format!(r#"{{"maxOwners":2,"locks":[{lock}]}}"#)] {
         let moved =
             DaemonSet { meta: annotated(meta(Kind::DaemonSet, "kured"), "x", &lock), ..DaemonSet::default() };
@@ -231,12 +234,13 @@ fn a_kured_lock_under_another_key_is_still_found_after_a_hold_has_edited_it() {
 
 #[test]
 fn reset_takes_only_the_dead_entry_from_a_shared_kured_lock() {
-    let (key, dead) = kured_lock(30).meta.annotations.into_iter().next().unwrap();
+    let expired = kured_lock(30);
+    let (key, dead) = expired.meta.annotations.iter().next().unwrap();
     let lock = format!(r#"{{"maxOwners":2,"locks":[{dead},{{"nodeID":"other"}}]}}"#);
     let shared =
-        DaemonSet { meta: annotated(meta(Kind::DaemonSet, "kured"), &key, &lock), ..DaemonSet::default() };
+        DaemonSet { meta: annotated(meta(Kind::DaemonSet, "kured"), key, &lock), ..DaemonSet::default() };
     let after = Cluster::new().with(shared).cordoned_by("kured", &[]).after(reset());
-    let left = after.all::<DaemonSet>(Kind::DaemonSet)[0].meta.annotation(&key).unwrap();
+    let left = after.all::<DaemonSet>(Kind::DaemonSet)[0].meta.annotation(key).unwrap();
     let wanted = serde_json::json!({ "maxOwners": 2, "locks": [{ "nodeID": "other" }] });
     assert_eq!(left.parse::<serde_json::Value>().unwrap(), wanted);
 }

@@ -32,6 +32,9 @@ static NETWORK_OPERATOR: Controller = Controller {
     fingerprints: &[
         Fingerprint::Label("app.kubernetes.io/name", "network-operator"),
         Fingerprint::Label("control-plane", "nvidia-network-operator-controller"),
+        // The chart builds the two above from names that the admin chooses. These stay.
+        Fingerprint::Label("nvidia.com/ofed-driver-upgrade-drain.skip", "true"),
+        Fingerprint::Env("OPERATOR_NAME", "network-operator"),
     ],
     lease: "12620820.mellanox.com",
     always_takes_its_lease: true,

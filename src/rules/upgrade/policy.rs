@@ -11,6 +11,8 @@ const GPU_OWNER: &str = "nvidia.com/gpu-operator.driver.owner";
 pub(crate) struct Policy {
     pub object: ObjectRef,
     pub auto_upgrade: bool,
+    /// There is no driver DaemonSet, so no pass sees any node.
+    pub driver_disabled: bool,
     /// 0 is no limit.
     pub max_parallel: usize,
     /// `None` for the network operator, which has no such limit.
@@ -38,6 +40,7 @@ impl Policy {
         Policy {
             object: object.meta.reference(),
             auto_upgrade: auto_upgrade.unwrap_or(own_crd) && !object.sandbox_workloads,
+            driver_disabled: object.driver_disabled,
             max_parallel: max_parallel_upgrades.unwrap_or(1) as usize,
             max_unavailable: gpu.then(|| max_unavailable.unwrap_or(Amount::Percent(25))),
             jobs: wait_for_completion,

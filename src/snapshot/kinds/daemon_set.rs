@@ -15,6 +15,8 @@ pub(crate) struct DaemonSet {
     pub meta: Meta,
     /// `spec.selector.matchLabels`.
     pub match_labels: Labels,
+    /// The names of the template's containers.
+    pub containers: Vec<String>,
     /// As [`Pod::env`], of the template.
     pub env: BTreeMap<String, String>,
     /// `status.desiredNumberScheduled`.
@@ -37,6 +39,7 @@ impl KindView for DaemonSet {
         Ok(DaemonSet {
             meta,
             match_labels: labels(object.at("spec.selector.matchLabels"))?,
+            containers: object.at("spec.template.spec.containers").each(|one| one.at("name").text())?,
             env: env(object.at("spec.template.spec"))?,
             desired: object.at("status.desiredNumberScheduled").count()?,
         })

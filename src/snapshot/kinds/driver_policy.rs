@@ -15,6 +15,8 @@ pub(crate) struct DriverPolicy {
     pub upgrade: Option<UpgradePolicy>,
     /// `spec.driver.useNvidiaDriverCRD`.
     pub uses_driver_crd: bool,
+    /// `spec.driver.enabled` is false.
+    pub driver_disabled: bool,
     /// `spec.sandboxWorkloads.enabled`.
     pub sandbox_workloads: bool,
 }
@@ -38,7 +40,7 @@ const UPGRADE_POLICY: Shape = record![
 
 impl KindView for DriverPolicy {
     const FIELDS: Fields = fields!["spec": record![
-        "driver": record!["upgradePolicy": UPGRADE_POLICY, "useNvidiaDriverCRD"],
+        "driver": record!["upgradePolicy": UPGRADE_POLICY, "useNvidiaDriverCRD", "enabled"],
         "ofedDriver": record!["upgradePolicy": UPGRADE_POLICY],
         "upgradePolicy": UPGRADE_POLICY, "sandboxWorkloads": record!["enabled"],
     ]];
@@ -53,6 +55,7 @@ impl KindView for DriverPolicy {
             meta,
             upgrade: object.at(policy_path).optional(upgrade_policy)?,
             uses_driver_crd: object.at("spec.driver.useNvidiaDriverCRD").flag()?,
+            driver_disabled: object.at("spec.driver.enabled").optional(Tree::flag)? == Some(false),
             sandbox_workloads: object.at("spec.sandboxWorkloads.enabled").flag()?,
         })
     }

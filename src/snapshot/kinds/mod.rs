@@ -1,6 +1,7 @@
 //! The kinds that nodemaint reads: a file for each view, and the list that ties them to the API.
 
 mod bare;
+mod config_map;
 mod controller_revision;
 mod daemon_set;
 mod deployment;
@@ -21,7 +22,7 @@ mod upgrade_plan;
 
 pub(crate) use driver_policy::UpgradePolicy;
 pub(crate) use maintenance::MaintenancePhase;
-pub(crate) use node::Taint;
+pub(crate) use node::{Gpus, NodePart, Taint};
 pub(crate) use pod::{Container, PodPhase};
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +74,7 @@ kinds! {
         Medik8sMaintenance: "nodemaintenance.medik8s.io", "v1beta1", "NodeMaintenance", "nodemaintenances", false;
     }
     upgrade_plan::UpgradePlan { UpgradePlan: "upgrade.cattle.io", "v1", "Plan", "plans", true; }
+    config_map::ConfigMap { ConfigMap: "", "v1", "ConfigMap", "configmaps", true; }
     bare::Bare {
         SriovNodeState: "sriovnetwork.openshift.io", "v1", "SriovNetworkNodeState", "sriovnetworknodestates", true;
         Machine: "cluster.x-k8s.io", "v1beta1", "Machine", "machines", true;

@@ -1,13 +1,15 @@
 //! A node.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, PRESENCE, Read, Tree, fields, record, records};
+use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records};
 use crate::snapshot::bit::bit;
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
-use crate::snapshot::{Bit, Condition, Kind, Meta};
+use crate::snapshot::{Bit, Condition, Kind, Meta, Pod, shared};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -15,12 +17,46 @@ pub(crate) struct Node {
     pub meta: Meta,
     pub bit: Bit,
     pub taints: Vec<Taint>,
-    /// Only the types in [`Node::CONDITIONS`], without their messages.
     pub conditions: Vec<Condition>,
+    pub gpus: Gpus,
+    /// When each field manager last changed anything but the status.
+    pub last_writes: Vec<(Arc<str>, Timestamp)>,
+    /// What a pasted description leaves out. Empty for any other source.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<NodePart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum NodePart {
+    Labels,
+    Annotations,
+    Taints,
+    Cordon,
+    Conditions,
+    Gpus,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Gpus {
+    pub capacity: u32,
+    pub allocatable: u32,
+}
+
+impl Gpus {
+    pub fn is_resource(name: &str) -> bool {
+        name.ends_with(".com/gpu") || Pod::is_gpu_resource(name)
+    }
+
+    /// Adds up the quantities of GPU resources, which are whole numbers.
+    pub fn total<T: AsRef<str>>(quantities: impl Iterator<Item = T>) -> u32 {
+        quantities.filter_map(|quantity| quantity.as_ref().parse().ok()).fold(0, u32::saturating_add)
+    }
 }
 
 impl Node {
-    pub const CONDITIONS: [&str; 3] = ["Ready", "DiskPressure", "NetworkUnavailable"];
+    /// The node lifecycle controller keeps it in step with the cordon.
+    pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
     pub fn name(&self) -> &str {
         &self.meta.name
@@ -34,13 +70,17 @@ impl Node {
         self.condition("Ready").is_some_and(Condition::is_true)
     }
 
+    pub fn last_write_of(&self, manager: &str) -> Option<Timestamp> {
+        self.last_writes.iter().filter(|(name, _)| **name == *manager).map(|(_, time)| *time).max()
+    }
+
     pub fn taint(&self, key: &str) -> Option<&Taint> {
         self.taints.iter().find(|taint| taint.key == key)
     }
 
     /// When the cordon was placed, as the node lifecycle controller noted it.
     pub fn cordoned_at(&self) -> Option<Timestamp> {
-        self.taint("node.kubernetes.io/unschedulable").filter(|_| self.bit.on)?.time_added
+        self.taint(Node::CORDON_TAINT).filter(|_| self.bit.on)?.time_added
     }
 }
 
@@ -56,24 +96,51 @@ pub(crate) struct Taint {
     pub time_added: Option<Timestamp>,
 }
 
+impl Taint {
+    pub fn keeps_pods_off(&self) -> bool {
+        matches!(self.effect.as_str(), "NoSchedule" | "NoExecute")
+    }
+}
+
+impl std::fmt::Display for Taint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{}{}{}:{}",
+            self.key,
+            if self.value.is_empty() { "" } else { "=" },
+            self.value,
+            self.effect
+        )
+    }
+}
+
+const GPUS: Shape = Shape::Strings(Gpus::is_resource);
+
 impl KindView for Node {
     const FIELDS: Fields = fields![
         "spec": record!["unschedulable", "taints": records!["key", "value", "effect", "timeAdded"]],
-        "status": record!["conditions": CONDITIONS, "nodeInfo": PRESENCE],
+        "status": record!["conditions": CONDITIONS, "nodeInfo": PRESENCE, "capacity": GPUS, "allocatable": GPUS],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
-        let mut conditions = Vec::new();
-        for listed in object.at("status.conditions").items()? {
-            if Node::CONDITIONS.contains(&listed.at("type").text()?.as_str()) {
-                conditions.push(Condition { message: String::new(), ..condition(listed)? });
-            }
+        let gpus = |path| object.at(path).strings().map(|all| Gpus::total(all.map(|(_, quantity)| quantity)));
+        let mut last_writes = Vec::new();
+        for entry in object.at("metadata.managedFields").items()? {
+            let time =
+                entry.at("time").time_if_shown()?.filter(|_| entry.at("subresource").peek().is_empty());
+            last_writes.extend(time.map(|time| (shared(entry.at("manager").peek()), time)));
         }
         Ok(Node {
             meta,
             bit: bit(Kind::Node, object)?,
             taints: object.at("spec.taints").each(taint)?,
-            conditions,
+            conditions: object
+                .at("status.conditions")
+                .each(|one| Ok(condition(one)?.without_a_normal_message()))?,
+            gpus: Gpus { capacity: gpus("status.capacity")?, allocatable: gpus("status.allocatable")? },
+            last_writes,
+            unread: Vec::new(),
         })
     }
 }

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records};
-use crate::snapshot::Meta;
-use crate::snapshot::condition::{CONDITIONS, condition, ready_condition};
+use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{CONTAINERS, env, variant};
+use crate::snapshot::{Meta, Node};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,6 +20,12 @@ pub(crate) struct Pod {
     pub phase: PodPhase,
     /// The `Ready` condition, which is what disruption budgets go by.
     pub ready_condition: bool,
+    /// The scheduler's message, while it finds no node.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub unschedulable: String,
+    pub tolerates_the_cordon: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finalizers: Vec<String>,
     pub has_empty_dir: bool,
     /// A container (not an init container) has a limit or request that [`Pod::is_gpu_resource`].
     pub requests_gpu: bool,
@@ -37,6 +43,26 @@ pub(crate) struct Pod {
 impl Pod {
     pub fn is_gpu_resource(name: &str) -> bool {
         name.starts_with("nvidia.com/gpu") || name.starts_with("nvidia.com/mig-")
+    }
+
+    /// An empty key or effect matches any.
+    pub fn toleration_covers_the_cordon(key: &str, effect: &str) -> bool {
+        matches!(key, "" | Node::CORDON_TAINT) && matches!(effect, "" | "NoSchedule")
+    }
+
+    /// The container that waits for a reason which no amount of waiting ends.
+    pub fn failing_container(&self) -> Option<&Container> {
+        const LASTING: [&str; 5] = [
+            "CrashLoopBackOff",
+            "ImagePullBackOff",
+            "ErrImagePull",
+            "InvalidImageName",
+            "CreateContainerConfigError",
+        ];
+        self.init_containers
+            .iter()
+            .chain(&self.containers)
+            .find(|one| LASTING.contains(&one.waiting.as_str()))
     }
 
     /// Ready as the upgrade controller means it.
@@ -91,6 +117,7 @@ impl KindView for Pod {
     const FIELDS: Fields = fields![
         "spec": record![
             "nodeName", "containers": CONTAINERS, "initContainers": CONTAINERS,
+            "tolerations": records!["key", "effect"],
             "volumes": records!["emptyDir": PRESENCE], "resourceClaims": records!["resourceClaimName"],
         ],
         "status": record![
@@ -107,14 +134,19 @@ impl KindView for Pod {
         let mut resource_claims = spec.at("resourceClaims").each(claim_name)?;
         resource_claims.extend(status.at("resourceClaimStatuses").each(claim_name)?);
         resource_claims.retain(|name| !name.is_empty());
+        let conditions = status.at("conditions").each(condition)?;
+        let is =
+            |kind: &str, status: &str| conditions.iter().find(|one| one.kind == kind && one.status == status);
+        let tolerates =
+            |one: &Tree| Pod::toleration_covers_the_cordon(one.at("key").peek(), one.at("effect").peek());
         Ok(Pod {
             meta,
+            unschedulable: is("PodScheduled", "False").map(|one| one.message.clone()).unwrap_or_default(),
+            tolerates_the_cordon: spec.at("tolerations").items()?.iter().any(tolerates),
+            finalizers: object.at("metadata.finalizers").each(Tree::text)?,
             node: spec.at("nodeName").text()?,
             phase: variant(status.at("phase"))?,
-            ready_condition: ready_condition(object)?
-                .map(condition)
-                .transpose()?
-                .is_some_and(|ready| ready.is_true()),
+            ready_condition: is("Ready", "True").is_some(),
             has_empty_dir: spec
                 .at("volumes")
                 .each(|volume| volume.at("emptyDir").is_present())?

@@ -230,7 +230,7 @@ impl Settling<'_, '_> {
     fn shows_without_a_mark(&self, heir: &ClaimId) -> bool {
         let subject = self.assessment.subject;
         let is_its_own =
-            self.uncordoners.iter().any(|one| one.id == *heir && subject.bit().written_by(one.manager));
+            self.uncordoners.iter().any(|one| one.id == *heir && subject.bit().written_by(&one.manager));
         // `manager` names nobody. But on an undated bit, a mark would also cover a stranger's later one.
         is_its_own && !(subject.bit().written_by(SHARED_MANAGER) && subject.set_at().is_some())
     }

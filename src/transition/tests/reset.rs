@@ -7,14 +7,26 @@ use super::generated::{Holds, cases};
 use crate::claim::ClaimId;
 use crate::claim::hold::ANNOTATION;
 use crate::diagnose::Verdict;
-use crate::snapshot::{Kind, Maintenance, Object};
+use crate::snapshot::{Container, DaemonSet, Kind, Lease, Maintenance, Meta, Object, Pod};
+use crate::testing::objects::{deployment, old_lease, pod};
 use crate::testing::{Cluster, caller, for_all, release, reset, terms, the_node};
 use crate::transition::{Reset, ResetOptions};
 
 const CASES: u32 = 1500;
 
 fn holders(cluster: &Cluster) -> BTreeSet<ClaimId> {
-    cluster.assess(&the_node()).holders().map(|claim| claim.id.clone()).collect()
+    // A NodeMaintenance that reset has ended is active until its operator has removed it.
+    let ending = cluster
+        .all::<Maintenance>(Kind::Maintenance)
+        .into_iter()
+        .filter(|found| found.is_terminating() && found.additional.is_empty());
+    let ending: Vec<_> = ending.map(crate::programs::maintenance::id_of).collect();
+    cluster
+        .assess(&the_node())
+        .holders()
+        .map(|claim| claim.id.clone())
+        .filter(|id| !ending.contains(id))
+        .collect()
 }
 
 /// Whether the bit is off, or the maintenance operator is about to lift it.
@@ -75,7 +87,7 @@ fn an_unreadable_kind_never_makes_an_orphan() {
     for_all(CASES / 5, cases(), |case| {
         let whole = case.build();
         let (verdict, held) = (whole.verdict(), holders(&whole));
-        for &kind in Kind::ALL.iter().filter(|kind| **kind != Kind::Node) {
+        for &kind in Kind::ALL.iter().filter(|kind| ![Kind::Node, Kind::ConfigMap].contains(kind)) {
             let mut partial = whole.clone().unreadable(kind);
             let assessment = partial.assess(&the_node());
             assert!(
@@ -126,5 +138,52 @@ fn keep_cordon_turns_exactly_the_orphaned_cordons_into_holds() {
         assert_eq!(after.summary().contains("hold/a active"), was_orphaned);
         let is_unwanted = was_orphaned && !case.scenes.iter().any(|scene| scene.is_wanted());
         assert!(!is_unwanted || is_let_go(&after.after(release("a"))));
+    });
+}
+
+#[test]
+fn hiding_a_namespace_never_orphans_a_program_that_a_policy_or_its_own_object_vouches_for() {
+    let vouched = ["upgrade/gpu", "upgrade/ofed", "skyhook/kernel", "skyhook/old", "driver-manager"];
+    let seen = RefCell::new(BTreeSet::new());
+    for_all(CASES, cases(), |case| {
+        let whole = case.build();
+        let has_a_policy = !whole.all::<Object>(Kind::ClusterPolicy).is_empty();
+        let filtered = whole.clone().filtered();
+        let orphans: Vec<_> = filtered.assess(&the_node()).orphans().map(|claim| claim.id.clone()).collect();
+        for id in holders(&whole).into_iter().filter(|id| vouched.contains(&id.to_string().as_str())) {
+            if has_a_policy || id.to_string() != "driver-manager" {
+                assert!(!orphans.contains(&id), "{} became {}", whole.summary(), filtered.summary());
+                seen.borrow_mut().insert(id);
+            }
+        }
+    });
+    assert_eq!(seen.borrow().len(), vouched.len(), "{seen:?}");
+}
+
+#[test]
+fn renaming_a_workload_whose_pods_and_lease_remain_orphans_nothing() {
+    for_all(CASES, (cases(), 0..200_i64), |(case, minutes)| {
+        let before = case.build();
+        let mut after = before.clone();
+        for (at, controller) in crate::programs::controllers().enumerate() {
+            let Some(found) = before.decide(|view| controller.deployment(view).found()) else { continue };
+            after.snapshot.remove(&found.meta.reference());
+            let lease =
+                Lease { holder: format!("renamed{at}-5d9f-x2x7q_1"), ..old_lease(controller.lease, minutes) };
+            after = after.with(deployment(&format!("renamed{at}"), "app", "x")).with(lease);
+        }
+        for set in before.all::<DaemonSet>(Kind::DaemonSet) {
+            after.snapshot.remove(&set.meta.reference());
+            let container = Container { name: set.meta.name.clone(), ..Container::default() };
+            let meta = Meta { name: format!("renamed{}", set.meta.name.len()), ..set.meta.clone() };
+            let pod = Pod { containers: vec![container], ..pod(&meta.name) };
+            after = after.with(DaemonSet { meta, ..set.clone() }).with(pod);
+        }
+        assert!(
+            holders(&after).is_superset(&holders(&before)),
+            "{} became {}",
+            before.summary(),
+            after.summary()
+        );
     });
 }

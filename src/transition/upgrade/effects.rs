@@ -79,7 +79,7 @@ fn request_maintenance(pass: &Pass, cx: &mut Context) -> Flow<Draft> {
             let mut new = maintenance::new(&requestor.namespace, &requestor.prefix, node, id);
             // The operator would take the cordon of an attempt in place for an admin's, and leave it on.
             if pass.node.bit.on && is_own(&cx.assess(&pass.node.meta.reference())?, pass.driver) {
-                new.meta.annotations.insert(maintenance::RECORD.to_owned(), "false".to_owned());
+                new.meta.annotations.set(maintenance::RECORD, Some("false"));
             }
             let new = Maintenance {
                 drain: Some(pass.policy.drain_spec(pass.driver)),

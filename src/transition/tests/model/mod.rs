@@ -36,7 +36,7 @@ const RERUN_ENDS_CLEAN: Sight = ("a rerun after a crash leaves nothing", |check,
     check.setup.is_finished(world)
         && world.crashes_left == 0
         && !node.bit.on
-        && node.meta.annotations.is_empty()
+        && node.meta.annotations.iter().next().is_none()
 });
 const ADMIN_KEEPS: Sight = ("an admin's cordon outlasts the holds", |check, world| {
     check.setup.is_finished(world) && world.objects.node.bit.written_by(Admin.manager())

@@ -113,8 +113,7 @@ impl Program {
             Program::NodeWright | Program::DoomedNodeWright if has_job => vec![Some(Patch::AddKey)],
             Program::DoomedNodeWright => vec![objects.has_nodewright.then_some(Patch::Vanish)],
             Program::NodeWright if has_key() => {
-                let is_anothers =
-                    |key: &String| key.starts_with("nodewright.nvidia.com/cordon_") && key != KEY;
+                let is_anothers = |key: &str| key.starts_with("nodewright.nvidia.com/cordon_") && key != KEY;
                 let uncordon = !node.meta.annotations.keys().any(is_anothers);
                 vec![bit(true).or(Some(Patch::DropKey { uncordon }))]
             }

@@ -182,12 +182,13 @@ impl Setup {
         match (before.node.bit.on, world.objects.node.bit.on) {
             (false, true) => world.setter = Some(index),
             (true, false) => {
-                let is_record = |(key, value): (&String, &String)| {
+                let is_record = |(key, value): (&str, &str)| {
                     value == "true" && (key.contains("initial-state") || key.ends_with("_Nodemaint"))
                 };
-                let on_maintenance = before.maintenance.iter().flat_map(|found| &found.meta.annotations);
+                let on_maintenance =
+                    before.maintenance.iter().flat_map(|found| found.meta.annotations.iter());
                 world.unwitnessed |=
-                    has_holds || on_maintenance.chain(&before.node.meta.annotations).any(is_record);
+                    has_holds || on_maintenance.chain(before.node.meta.annotations.iter()).any(is_record);
                 // A bare uncordon beats a hold, and what the controllers find afterwards is not its doing.
                 world.raced |= program == Program::Admin;
                 if !world.raced && world.clients.iter().any(|client| client.holds) {

@@ -162,7 +162,9 @@ pub(super) fn cooperate(cluster: &mut Cluster, drivers: &[Driver]) {
         }
         cluster.snapshot.remove(&found.meta.reference());
     } else if !found.has_begun() {
-        found.meta.annotations.entry(RECORD.to_owned()).or_insert(cluster.is_cordoned().to_string());
+        if found.meta.annotation(RECORD).is_none() {
+            found.meta.annotations.set(RECORD, Some(&cluster.is_cordoned().to_string()));
+        }
         if found.will_uncordon() {
             cluster.set_bit("manager", true);
         }

@@ -118,7 +118,7 @@ fn two_drivers_stepped_in_any_order_leave_the_node_schedulable() {
         assert_eq!(cluster.summary(), "free");
         // The note of a handover outlasts the cordon, if it is the maintenance operator that lifts it.
         assert!(cluster.node().meta.annotations.keys().all(|key| requestor_mode && key == ANNOTATION));
-        assert!(cluster.after(reset()).node().meta.annotations.is_empty());
+        assert!(cluster.after(reset()).node().meta.annotations.iter().next().is_none());
     });
 }
 

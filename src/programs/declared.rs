@@ -1,0 +1,181 @@
+//! The programs that only leave marks: the built-in ones, and those that a cluster declares.
+
+use std::sync::LazyLock;
+
+use super::autoscalers::OPT_OUTS;
+use crate::claim::manager::WriterKind;
+use crate::claim::{
+    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program,
+    SetTheCordon, Stage, Uncordoner,
+};
+use crate::rules::drain::Evictions;
+use crate::snapshot::{Config, Declaration, Gap, Mark, Node, View, WhenDone};
+use crate::words::fits;
+
+/// A test sees to it that the file parses.
+pub(super) static BUILT_IN: LazyLock<Config> =
+    LazyLock::new(|| Config::parse_built_in(include_str!("built_in.yaml")).unwrap_or_default());
+
+pub(super) struct Declared;
+
+/// A cluster's own entry replaces a built-in one with the same claim id.
+fn programs(config: &Config) -> impl Iterator<Item = &Declaration> {
+    let is_replaced = |built_in: &Declaration| {
+        built_in.id.is_none() && config.programs.iter().any(|own| own.name == built_in.name)
+    };
+    BUILT_IN.programs.iter().filter(move |built_in| !is_replaced(built_in)).chain(&config.programs)
+}
+
+/// Whether the configuration accounts for the label, annotation or condition of this name.
+pub(super) fn explains(name: &str, config: &Config) -> bool {
+    let harmless = [&*BUILT_IN, config]
+        .into_iter()
+        .flat_map(|one| one.harmless_keys.iter().chain(&one.harmless_conditions));
+    let is_its_own = |program: &Declaration| {
+        let mut marks = program.holds_while.iter().chain(&program.manages).chain(&program.unfit_while);
+        marks.any(|mark| mark.names(name)) || program.reason_from.as_deref() == Some(name)
+    };
+    harmless.into_iter().any(|pattern| fits(pattern, name)) || programs(config).any(is_its_own)
+}
+
+impl Declaration {
+    fn claim_id(&self) -> ClaimId {
+        ClaimId::Program(self.id.clone().unwrap_or_else(|| format!("program/{}", self.name)).into())
+    }
+
+    /// The node's cordon was written under one of its names.
+    fn wrote(&self, node: &Node) -> bool {
+        node.bit.written_by(&self.name) || self.writers.iter().any(|writer| node.bit.written_by(writer))
+    }
+
+    /// It has marks to show for itself, or says what its bare cordon means.
+    fn makes_claims(&self) -> bool {
+        !self.holds_while.is_empty()
+            || !self.writers.is_empty()
+            || self.when_done != WhenDone::Unverified
+            || self.contact.is_some()
+    }
+
+    fn claim(&self, node: &Node) -> Option<Claim> {
+        let (wrote, mark) = (self.wrote(node), self.holds_while.iter().find_map(|mark| mark.on(node)));
+        // Many write as `kubectl` or `manager`, so without a mark such a name is not this program's.
+        let is_by_name =
+            wrote && WriterKind::of(node.bit.manager()) == WriterKind::Program && self.makes_claims();
+        if mark.is_none() && !is_by_name {
+            return None;
+        }
+        let needs_cordon =
+            if self.works_by_taint && !wrote { NeedsCordon::Never } else { NeedsCordon::WhileOn };
+        let lasts = self.needs_a_person || mark.is_none();
+        let claimant = Claimant::new(
+            self.claim_id(),
+            needs_cordon,
+            if lasts { Ends::ByAPerson } else { Ends::ByItself },
+        );
+        let mut claim = match mark {
+            Some(mark) => {
+                let claim = match &self.description {
+                    Some(doing) => claimant.active(format!("{doing}: {}", mark.what)),
+                    None => claimant.active(format!("the node has its {}", mark.what)),
+                };
+                let drains = if self.drains { Drains::ByItsOwnRules } else { Drains::No };
+                // A writer that is not this program's was there before it, or came later.
+                Claim { since: mark.since, drains, found_bit_on: !wrote, ..claim.set_it_if(wrote) }
+            }
+            None => self.without_a_mark(claimant, node.bit.manager().unwrap_or_default()),
+        };
+        claim.reason = self.reason_from.as_ref().and_then(|key| node.meta.value(key)).map(str::to_owned);
+        claim.evidence.extend(claim.reason.iter().map(|reason| format!("; its reason is \"{reason}\"")));
+        claim.evidence.extend(self.contact.iter().map(|contact| format!("; ask {contact}")));
+        Some(claim)
+    }
+
+    fn without_a_mark(&self, claimant: Claimant, writer: &str) -> Claim {
+        let unknown = format!("{writer} set the cordon; nothing shows whether it still wants it");
+        let claim = match self.when_done {
+            WhenDone::Orphaned => {
+                let evidence = format!(
+                    "{writer} set the cordon; none of its marks is left, which is declared to mean that it is done"
+                );
+                return claimant.orphaned(evidence).set_it(SetTheCordon::ByName);
+            }
+            WhenDone::Active if self.holds_while.is_empty() && self.needs_a_person => {
+                claimant.active(format!("{writer} set the cordon; it does not come back to lift one"))
+            }
+            WhenDone::Active => claimant.active(unknown),
+            WhenDone::Unverified => claimant.unverified(unknown),
+        };
+        Claim { drains: Drains::Perhaps, ..claim.set_it(SetTheCordon::Yes) }
+    }
+
+    fn uncordoner(&self, node: &Node, claims: &[Claim]) -> Option<Uncordoner> {
+        if !self.uncordons && !self.may_uncordon {
+            return None;
+        }
+        let id = self.claim_id();
+        let claim = claims.iter().find(|claim| claim.id == id && !claim.is_orphaned());
+        let stage = if claim.is_some_and(Claim::holds_the_bit) { Stage::AtWork } else { Stage::Idle };
+        // With no mark left it has finished, or has forgotten the node.
+        let is_under_way = self.holds_while.iter().any(|mark| mark.on(node).is_some());
+        let will_uncordon = self.uncordons && is_under_way;
+        let uncordoner = Uncordoner {
+            lifts: will_uncordon,
+            will_uncordon,
+            ..Uncordoner::cannot_be_told(id, stage, &self.name)
+        };
+        match claim {
+            Some(_) => Some(uncordoner),
+            None if self.manages.iter().any(|mark| mark.on(node).is_some()) => Some(Uncordoner {
+                name: Some(self.name.clone()),
+                when: "the next time that it works on the node",
+                ..uncordoner
+            }),
+            None => None,
+        }
+    }
+
+    fn caution(&self, node: &Node) -> Option<String> {
+        let mark = self.unfit_while.iter().find_map(|mark| mark.on(node))?;
+        Some(match &self.description {
+            Some(description) if self.holds_while.is_empty() => description.clone(),
+            _ => format!("it has the {} of {}", mark.what, self.name),
+        })
+    }
+}
+
+impl Program for Declared {
+    fn footprint(&self) -> Footprint {
+        Footprint { keys: &OPT_OUTS, env: &[], controller: None }
+    }
+}
+
+impl Actor<Node> for Declared {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
+        programs(cx.view.config()).filter_map(|program| program.claim(node)).collect()
+    }
+
+    fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
+        programs(cx.view.config()).filter_map(|program| program.uncordoner(node, claims)).collect()
+    }
+
+    fn evictions<'a>(&self, node: &'a Node, claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
+        let program = programs(view.config()).find(|program| program.claim_id() == claim.id)?;
+        if !node.bit.on && !program.works_by_taint {
+            return None;
+        }
+        let mut evictions = Evictions::of_all(node.name(), view);
+        for pod in evictions.pods.clone().into_iter().filter(|pod| !pod.is_finished()) {
+            let mut opt_outs = program.waits_for_pods.iter();
+            let found =
+                opt_outs.find(|wanted| Mark::annotation_among(wanted, &pod.meta.annotations).is_some());
+            evictions
+                .forbidden
+                .extend(found.map(|opt_out| (pod, format!("it has the annotation {opt_out}"))));
+        }
+        Some(evictions)
+    }
+
+    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
+        Ok(programs(view.config()).filter_map(|program| program.caution(node)).collect())
+    }
+}

@@ -1,0 +1,182 @@
+//! The configuration: the programs that only leave marks, and a cluster's own thresholds.
+//!
+//! The doc comments of these types are the text of docs/config.schema.json.
+
+mod mark;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+pub(crate) use mark::Mark;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+use serde_yaml::with::singleton_map_recursive;
+
+use super::ConfigMap;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub(crate) enum ConfigError {
+    #[error("it has no key {}", ConfigMap::KEY)]
+    NoKey,
+    #[error("line {line}: the file goes past the limit of 1 MiB here")]
+    TooLarge { line: usize },
+    #[error("line {line}: {why}")]
+    Invalid { line: usize, why: String },
+}
+
+/// The configuration of kubectl nodemaint.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(
+    deny_unknown_fields,
+    rename_all = "camelCase",
+    expecting = "a configuration that starts with apiVersion: nodemaint/v1"
+)]
+pub(crate) struct Config {
+    api_version: ApiVersion,
+    kind: ConfigKind,
+    #[serde(default)]
+    pub programs: Vec<Declaration>,
+    /// Types of node conditions that never make a node unfit. A * at either end stands for anything.
+    #[serde(default)]
+    pub harmless_conditions: Vec<String>,
+    /// Keys of labels and annotations that never make a node unfit. A * at either end stands for anything.
+    #[serde(default)]
+    pub harmless_keys: Vec<String>,
+    /// When doctor reports a cordon as long, such as 8h. The default is 24h.
+    #[serde(default, deserialize_with = "duration")]
+    #[schemars(with = "Option<String>")]
+    long_cordon: Option<SignedDuration>,
+    /// When doctor reports a program's claim as stalled, such as 4h. The default is 2h.
+    #[serde(default, deserialize_with = "duration")]
+    #[schemars(with = "Option<String>")]
+    stalled_after: Option<SignedDuration>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+enum ApiVersion {
+    #[default]
+    #[serde(rename = "nodemaint/v1")]
+    V1,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+enum ConfigKind {
+    #[default]
+    Config,
+}
+
+/// A program that takes nodes out of service.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a program with a name")]
+pub(crate) struct Declaration {
+    /// Its claim is program/NAME.
+    #[serde(deserialize_with = "name")]
+    pub name: String,
+    /// Only built-in programs have an id of their own.
+    #[schemars(skip)]
+    pub id: Option<String>,
+    /// Its field managers, beside its name.
+    #[serde(default)]
+    pub writers: Vec<String>,
+    /// Any one of these makes its claim active, with or without the cordon.
+    #[serde(default, deserialize_with = "singleton_map_recursive::deserialize")]
+    pub holds_while: Vec<Mark>,
+    /// What it is doing while one of those marks is there, such as "it is repairing the node".
+    pub description: Option<String>,
+    /// The key of an annotation or a label that has its reason.
+    pub reason_from: Option<String>,
+    /// Whom to ask.
+    pub contact: Option<String>,
+    /// Its claim's state when it set the cordon and none of its marks is left.
+    #[serde(default)]
+    pub when_done: WhenDone,
+    /// It evicts the node's pods, so doctor reports what blocks that.
+    #[serde(default)]
+    pub drains: bool,
+    /// Its drain waits for a pod that has one of these annotations, each KEY or KEY=VALUE.
+    #[serde(default)]
+    pub waits_for_pods: Vec<String>,
+    /// It lifts any cordon when it is done, so holds warn of it.
+    #[serde(default)]
+    pub uncordons: bool,
+    /// It lifts any cordon only when it gives up.
+    #[serde(default)]
+    pub may_uncordon: bool,
+    /// The nodes that it may come to later. If it uncordons, holds on these warn of it beforehand.
+    #[serde(default, deserialize_with = "singleton_map_recursive::deserialize")]
+    pub manages: Vec<Mark>,
+    /// Marks that are no claim, but that make the node unfit.
+    #[serde(default, deserialize_with = "singleton_map_recursive::deserialize")]
+    pub unfit_while: Vec<Mark>,
+    /// It works by a taint, so it needs only a cordon that it set itself.
+    #[serde(default)]
+    pub works_by_taint: bool,
+    /// Its claim lasts until somebody acts, so nodemaint never suggests waiting for it.
+    #[serde(default)]
+    pub needs_a_person: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum WhenDone {
+    #[default]
+    Unverified,
+    Orphaned,
+    Active,
+}
+
+fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    mark::parse_text(deserializer, |name| {
+        let is_plain =
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        is_plain.then(|| name.to_owned()).ok_or("a name has letters, digits, dashes, underscores and dots")
+    })
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SignedDuration>, D::Error> {
+    mark::parse_text(deserializer, crate::words::duration).map(Some)
+}
+
+impl Config {
+    pub const MOST_BYTES: usize = 1 << 20;
+
+    /// A cluster's own configuration.
+    pub fn parse(text: &str) -> Result<Config, ConfigError> {
+        if text.len() > Config::MOST_BYTES {
+            let line = text.as_bytes()[..Config::MOST_BYTES].split(|byte| *byte == b'\n').count();
+            return Err(ConfigError::TooLarge { line });
+        }
+        let config = Config::parse_built_in(text)?;
+        let mut names = BTreeSet::new();
+        for program in &config.programs {
+            let why = match &program.id {
+                Some(_) => "only a built-in program has an id; remove that field",
+                None if !names.insert(&program.name) => "two programs have this name",
+                None => continue,
+            };
+            let is_its_name = |line: &str| line.contains("name") && line.contains(&program.name);
+            let line =
+                text.lines().zip(1..).filter(|(line, _)| is_its_name(line)).last().map_or(1, |(_, at)| at);
+            return Err(ConfigError::Invalid { line, why: format!("{}: {why}", program.name) });
+        }
+        Ok(config)
+    }
+
+    pub fn parse_built_in(text: &str) -> Result<Config, ConfigError> {
+        serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+            let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
+            let why = error.to_string().replacen(&format!(" at line {line} column {column}"), "", 1);
+            ConfigError::Invalid { line, why }
+        })
+    }
+
+    pub fn long_cordon(&self) -> SignedDuration {
+        self.long_cordon.unwrap_or(SignedDuration::from_hours(24))
+    }
+
+    pub fn stalled_after(&self) -> SignedDuration {
+        self.stalled_after.unwrap_or(SignedDuration::from_hours(2))
+    }
+}

@@ -1,0 +1,56 @@
+//! The ConfigMap that holds nodemaint's configuration.
+
+use serde::{Deserialize, Serialize};
+
+use crate::fields::{Fields, Read, Shape, Tree, fields};
+use crate::snapshot::kind::KindView;
+use crate::snapshot::{Config, ConfigError, Kind, Meta};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct ConfigMap {
+    pub meta: Meta,
+    pub file: ConfigFile,
+}
+
+/// Parsed once, and stored as its text. `None` if the ConfigMap lacks the key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Option<String>", into = "Option<String>")]
+pub(crate) struct ConfigFile {
+    text: Option<String>,
+    pub parsed: Box<Result<Config, ConfigError>>,
+}
+
+impl From<Option<String>> for ConfigFile {
+    fn from(text: Option<String>) -> Self {
+        let parsed = text.as_deref().map_or(Err(ConfigError::NoKey), Config::parse);
+        ConfigFile { text, parsed: Box::new(parsed) }
+    }
+}
+
+impl From<ConfigFile> for Option<String> {
+    fn from(file: ConfigFile) -> Self {
+        file.text
+    }
+}
+
+impl ConfigMap {
+    pub const NAMESPACE: &str = "kube-system";
+    pub const NAME: &str = "kubectl-nodemaint";
+    pub const KEY: &str = "config.yaml";
+
+    pub fn with_text(text: &str) -> Self {
+        let (namespace, name) = (Self::NAMESPACE.to_owned(), Self::NAME.to_owned());
+        let meta = Meta { kind: Kind::ConfigMap, namespace, name, ..Meta::default() };
+        ConfigMap { meta, file: Some(text.to_owned()).into() }
+    }
+}
+
+impl KindView for ConfigMap {
+    const FIELDS: Fields = fields!["data": Shape::Strings(|key| key == ConfigMap::KEY)];
+    const IS_NUMEROUS: bool = true;
+
+    fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let text = object.at("data").strings()?.next().map(|(_, text)| text.to_owned());
+        Ok(ConfigMap { meta, file: text.into() })
+    }
+}
