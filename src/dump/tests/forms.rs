@@ -115,6 +115,7 @@ fn describe_text_gives_the_node_that_json_gives() {
         for name in ["cpu-1", "gpu-1"] {
             let mut wanted = json.node(name).clone();
             (wanted.meta.uid, wanted.meta.resource_version, wanted.bit.writer) = Default::default();
+            wanted.last_writes.clear();
             wanted.taints.iter_mut().for_each(|taint| taint.time_added = None);
             assert_eq!(dump.node(name), &wanted, "{form}");
         }
