@@ -18,21 +18,19 @@ const AT_ONCE: usize = 16;
 fn survive_every_fault(operator: DriverOperator, scenes: &[Scene]) {
     let stage = Stage::new(operator);
     let clean_runs: Vec<_> = scenes.iter().map(|scene| Case::new(&stage, *scene).run_clean()).collect();
-    let (mut cases, mut rows) = (Vec::new(), String::new());
+    let mut cases = Vec::new();
     for (scene, clean) in scenes.iter().zip(&clean_runs) {
         let troubles = Trouble::all(clean, scene.endures);
-        rows += &format!("| {} | {} | {} |\n", scene.title, clean.writes(), troubles.len());
+        assert_ne!(clean.writes(), 0, "{} should write", scene.title);
         cases.extend(troubles.into_iter().map(|trouble| (scene, trouble, clean)));
     }
     cases.sort_by_key(|(_, trouble, _)| !trouble.is_slow());
-    println!("{rows}");
     for_each_at_once(
         &cases,
         AT_ONCE,
         |(scene, trouble, _)| format!("{}: {trouble:?}", scene.title),
         |(scene, trouble, clean)| trouble.test(&Case::new(&stage, **scene), clean),
     );
-    assert!(MANUAL.contains(&rows), "docs/faults.md should have these rows:\n{rows}");
 }
 
 #[test]
@@ -58,14 +56,6 @@ fn upgrades_in_place_survive_every_fault() {
 #[test]
 fn upgrades_in_requestor_mode_survive_every_fault() {
     survive_every_fault(DriverOperator::ofed().requestor_mode().dead(), scenes::REQUESTED_UPGRADES);
-}
-
-#[test]
-fn the_published_count_is_the_sum_of_the_cases() {
-    let counts =
-        MANUAL.lines().filter_map(|line| line.strip_suffix(" |")?.rsplit_once("| ")?.1.parse::<usize>().ok());
-    let total = format!("**{} cases**", counts.sum::<usize>());
-    assert!(MANUAL.contains(&total), "docs/faults.md should say {total}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! A fault at a read of each kind, one at a time.
 
+use super::AT_ONCE;
 use super::case::for_each_at_once;
 use super::trouble::{IMPATIENT, READ_FAULTS};
-use super::{AT_ONCE, MANUAL};
 use crate::support::*;
 
 /// A cluster in which `snapshot` reads every kind.
@@ -62,7 +62,4 @@ fn a_passing_fault_at_a_read_of_any_kind_leaves_the_answer_as_it_is() {
         }
     };
     for_each_at_once(&cases, AT_ONCE, |case| format!("{case:?}"), test);
-    let row =
-        format!("| `snapshot`, at each of {} kinds in turn | 0 | {} |", Kind::read().count(), cases.len());
-    assert!(MANUAL.contains(&row), "docs/faults.md should have this row:\n{row}");
 }

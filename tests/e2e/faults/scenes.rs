@@ -7,7 +7,6 @@ use crate::support::*;
 /// `NAME` in a command line is the case's node and, where it has one, its pool.
 #[derive(Clone, Copy)]
 pub struct Scene {
-    /// As in the table of docs/faults.md.
     pub title: &'static str,
     set_up: fn(&Stage, &str),
     /// Run first, with no fault.
