@@ -120,7 +120,7 @@ impl Snapshot {
     pub fn plan_reset(&self, node: &str) -> Result<Vec<Change>, Error> {
         let options = ResetOptions::new(Caller { user: "you".to_owned(), holder: None });
         let reset = Operation::from(Reset::named(ObjectRef::node(node), options));
-        let outcome = reset.preview(&mut self.clone()).map_err(|_| incomplete())?;
+        let outcome = reset.preview(None, &mut self.clone()).map_err(|_| incomplete())?;
         let changes = outcome.writes.iter().flat_map(|(write, _)| {
             write.lines().into_iter().map(|(change, reason)| Change {
                 object: write.object.path(),

@@ -1,6 +1,6 @@
 //! Holds: named claims of people and runbooks, all kept in one versioned annotation.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,9 @@ const VERSION: u32 = 1;
 /// How long after our cordon its taint may be dated, clock skew included. A later one is a new cordon.
 const TAINT_DELAY: SignedDuration = SignedDuration::from_mins(1);
 
+/// What a newer nodemaint has added within this version. A rewrite keeps it.
+type UnknownFields = BTreeMap<String, serde_json::Value>;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Hold {
@@ -23,6 +26,9 @@ pub(crate) struct Hold {
     pub reason: String,
     /// The API user who took it.
     pub user: String,
+    /// Who that really was. Before Kubernetes 1.28 `user` is only a name in a kubeconfig, which people share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
     pub since: Timestamp,
     /// Only raises a finding; it never uncordons.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,6 +45,9 @@ pub(crate) struct Hold {
     /// On a pool: it ends with the last of `nodes`, since `pool pause` did not take it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_for_nodes: bool,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: UnknownFields,
 }
 
 /// A bit that a controller had set, and that is the holds' until its writer changes.
@@ -51,6 +60,8 @@ pub(crate) struct Takeover {
     pub set_at: Option<Timestamp>,
     /// The claims that explained it.
     pub from: Vec<String>,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
 }
 
 /// The annotation's content.
@@ -74,6 +85,8 @@ pub(crate) struct Ledger {
     /// Keys of the autoscaler opt-outs that a hold has set.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub annotations: BTreeSet<String>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -95,12 +108,14 @@ impl Hold {
             holder: holder.to_owned(),
             reason: reason.to_owned(),
             user: user.to_owned(),
+            identity: None,
             since,
             expires: None,
             released: false,
             keep_node: false,
             nodes: BTreeSet::new(),
             only_for_nodes: false,
+            unknown: UnknownFields::new(),
         }
     }
 
@@ -117,7 +132,8 @@ impl Hold {
     }
 
     pub fn claim(&self, now: Timestamp) -> Claim {
-        let by = if self.user == self.holder { String::new() } else { format!(" by {}", self.user) };
+        let taker = self.identity.as_ref().unwrap_or(&self.user);
+        let by = if *taker == self.holder { String::new() } else { format!(" by {taker}") };
         let expiry = match self.expires {
             Some(expires) if self.is_expired(now) => format!(", expired {} ago", age(now, expires)),
             Some(expires) => format!(", expires in {}", span(expires.duration_since(now))),
@@ -146,8 +162,9 @@ impl Ledger {
 
     /// Writes this ledger over the object's, or removes the annotation when no hold is left.
     pub fn store(&self, meta: &Meta) -> Draft {
-        let current = Ledger { version: VERSION, ..self.clone() };
-        if Ledger::of(meta).is_ok_and(|stored| stored == current) && !self.holds.is_empty() {
+        let stored = Ledger::of(meta).unwrap_or_default();
+        let current = Ledger { version: VERSION, unknown: stored.unknown.clone(), ..self.clone() };
+        if stored == current && !self.holds.is_empty() {
             return Draft::default();
         }
         let text = serde_json::to_string(&current).ok().filter(|_| !self.holds.is_empty());

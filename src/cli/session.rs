@@ -148,6 +148,12 @@ impl Session {
         Ok(Caller { user, holder })
     }
 
+    /// Who is really calling, if the server cannot say who the API user is.
+    pub async fn identity(&self) -> Result<Option<String>> {
+        let Some(cluster) = self.source().await?.cluster() else { return Ok(None) };
+        Ok(cluster.identity().await?)
+    }
+
     /// What a plan is for, such as "context prod".
     pub fn place(&self) -> String {
         match self.source.get().and_then(Source::cluster) {

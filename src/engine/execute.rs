@@ -19,9 +19,7 @@ use crate::words::some_of;
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
-const QUICK_POLL: Duration = Duration::from_secs(1);
-/// How long a [`Report::watch`] lasts. A controller finishes the pass that it has begun within a second or two.
-const WATCH: Duration = Duration::from_secs(5);
+const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
 
 /// The plans that are applied side by side, between two reads.
 #[derive(Default)]
@@ -45,8 +43,8 @@ impl Round {
     /// Of two writes to one object, only one could land. Two plans could both take the last slot.
     fn has_room_for(&self, plan: &Plan) -> bool {
         let shares_an_object = plan.writes.iter().any(|write| self.objects.contains(&write.object));
-        let shares_a_limit = plan.alone && self.moves.iter().any(|other| other.plan.alone);
-        !shares_an_object && !shares_a_limit
+        let shares_the_slots = plan.takes_a_slot && self.moves.iter().any(|other| other.plan.takes_a_slot);
+        !shares_an_object && !shares_the_slots
     }
 
     /// Objects of two kinds may each be evidence for the other, so the second kind gets a later round.
@@ -92,7 +90,7 @@ impl Execution<'_> {
             let turns = tokio::select! {
                 biased;
                 () = self.stop.raised(), if !has_written => Err(ReadError::Interrupted),
-                turns = take_turns(&self.jobs, &mut reader) => turns,
+                turns = take_turns(&self.jobs, self.engine.options.identity.as_deref(), &mut reader) => turns,
             };
             let turns = match turns {
                 Ok(turns) => turns,
@@ -168,7 +166,8 @@ impl Execution<'_> {
             return round.put_off(&plan);
         }
         let job = &mut self.jobs[at];
-        if !(plan.implied || plan.on_route || self.answer == Consent::Always || job.is_confirmed(&plan)) {
+        if !(plan.implied || plan.was_announced || self.answer == Consent::Always || job.is_confirmed(&plan))
+        {
             round.unconfirmed.get_or_insert((at, plan));
             return;
         }
@@ -189,7 +188,7 @@ impl Execution<'_> {
     fn end_or_watch(&mut self, at: usize, ending: Ending, report: Report, then: Operation) {
         let job = &mut self.jobs[at];
         match report.watch {
-            Some(why) if job.watching_since.get_or_insert_with(Instant::now).elapsed() < WATCH => {
+            Some(why) if job.watch_left().is_some() => {
                 self.wait(at, Report::new(why), then);
             }
             _ => job.end(ending, report),
@@ -236,7 +235,7 @@ impl Execution<'_> {
     /// How long to sleep at most. `None` if no job waits.
     fn patience(&self) -> Option<Duration> {
         let patience = |job: &Job| {
-            let poll = if job.is_evicting || job.watching_since.is_some() { QUICK_POLL } else { POLL };
+            let poll = if job.is_evicting { POLL_WHILE_EVICTING } else { job.watch_left().unwrap_or(POLL) };
             job.deadline(self.engine.options.timeout).map_or(poll, |deadline| poll.min(deadline.left()))
         };
         self.jobs.iter().filter(|job| !job.is_over && job.waiting_since.is_some()).map(patience).min()
@@ -285,11 +284,17 @@ fn progress(report: &Report) -> (&str, &[Blocker]) {
 }
 
 /// Each running job's turn, once the snapshot has all that any of them looks at.
-async fn take_turns(jobs: &[Job], reader: &mut Reader) -> Result<Vec<(usize, Turn)>, ReadError> {
+async fn take_turns(
+    jobs: &[Job],
+    identity: Option<&str>,
+    reader: &mut Reader,
+) -> Result<Vec<(usize, Turn)>, ReadError> {
     loop {
         let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over);
         let turns: Vec<_> = running
-            .map(|(at, job)| (at, job.operation.next(reader.snapshot(), &job.refused_evictions)))
+            .map(|(at, job)| {
+                (at, job.operation.next_for(identity, reader.snapshot(), &job.refused_evictions))
+            })
             .collect();
         let mut unread = BTreeSet::new();
         for (_, turn) in &turns {

@@ -16,6 +16,8 @@ use crate::transition::{Ending, Intent, Operation, RefusedEviction, Report};
 const MOST_CONFLICTS: u32 = 60;
 /// Plans in a row of which a write was lost.
 const MOST_FAULTS: u32 = 4;
+/// A controller finishes the pass that it has begun within a second or two.
+const WATCH: Duration = Duration::from_secs(5);
 const RUN_AGAIN: &str = "run the same command again; it goes on from what is there";
 
 pub(super) struct Job {
@@ -27,8 +29,7 @@ pub(super) struct Job {
     pub refused_evictions: Vec<RefusedEviction>,
     pub unconfirmed_writes: Vec<UnconfirmedWrite>,
     pub waiting_since: Option<Instant>,
-    /// When the operation first ended with a [`Report::watch`].
-    pub watching_since: Option<Instant>,
+    subject_written_at: Option<Instant>,
     pub is_evicting: bool,
     pub is_over: bool,
     /// The writes that the user was shown.
@@ -56,7 +57,7 @@ impl Job {
             refused_evictions: Vec::new(),
             unconfirmed_writes: Vec::new(),
             waiting_since: None,
-            watching_since: None,
+            subject_written_at: None,
             is_evicting: false,
             is_over: false,
             confirmed: shown.iter().flat_map(Write::keys).collect(),
@@ -72,6 +73,11 @@ impl Job {
 
     pub fn confirm(&mut self, plan: &Plan) {
         self.confirmed.extend(plan.writes.iter().flat_map(Write::keys));
+    }
+
+    /// What is left of the time for which a [`Report::watch`] keeps the job running.
+    pub fn watch_left(&self) -> Option<Duration> {
+        WATCH.checked_sub(self.subject_written_at?.elapsed())
     }
 
     /// A job that has not waited yet has all of `timeout` left.
@@ -186,6 +192,9 @@ impl Job {
 
     /// The object has a new version now, so no unconfirmed write to it can land any more.
     pub fn note_applied(&mut self, write: Write) {
+        if write.object == self.outcome.subject {
+            self.subject_written_at = Some(Instant::now());
+        }
         self.unconfirmed_writes.retain(|unconfirmed| unconfirmed.write.object != write.object);
         self.outcome.writes.push((write, WriteStatus::Applied));
     }

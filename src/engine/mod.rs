@@ -80,6 +80,8 @@ pub(crate) struct Options {
     /// The subcommand and the API user, for the journal and for Events.
     pub command: String,
     pub user: String,
+    /// Who is behind `user`, if the server did not vouch for that name.
+    pub identity: Option<String>,
 }
 
 pub(crate) struct Engine<'u> {
@@ -128,7 +130,7 @@ impl<'u> Engine<'u> {
             let (mut previews, mut unread) = (Vec::new(), BTreeSet::new());
             let mut copy = reader.snapshot().clone();
             for operation in operations {
-                match operation.preview(&mut copy) {
+                match operation.preview(self.options.identity.as_deref(), &mut copy) {
                     Ok(preview) => previews.push(preview),
                     Err(queries) => unread.extend(queries),
                 }

@@ -40,8 +40,8 @@ impl Reader {
 /// All that was read beside the nodes, but for what is only about nodes that are not among `objects`.
 fn evidence_for(objects: &BTreeSet<ObjectRef>, snapshot: &Snapshot) -> BTreeSet<Query> {
     let nodes = || objects.iter().filter(|object| object.kind == Kind::Node);
-    // A doubt about a DaemonSet, say, rests on its pods on every node.
-    let needs_every_pod = objects.iter().any(|object| !matches!(object.kind, Kind::Node | Kind::Pool));
+    // A doubt about a DaemonSet or one of its pods rests on its pods on every node.
+    let needs_every_pod = objects.iter().any(|object| matches!(object.kind, Kind::DaemonSet | Kind::Pod));
     let mut queries = BTreeSet::new();
     for (query, _) in snapshot.asked().filter(|(query, gap)| query.kind != Kind::Node && gap.is_none()) {
         match &query.node {

@@ -15,10 +15,10 @@ pub(crate) struct Plan {
     pub writes: Vec<Write>,
     /// It repairs what our own write left unsafe, so it needs no prompt and outlasts a Ctrl-C.
     pub implied: bool,
-    /// It follows a route that was shown, so it needs no second prompt.
-    pub on_route: bool,
-    /// It uses up something that other operations count too, such as an upgrade slot.
-    pub alone: bool,
+    /// The plan that was confirmed said that this would follow, so it needs no second prompt.
+    pub was_announced: bool,
+    /// It uses up an upgrade slot, so no other such plan is applied beside it.
+    pub takes_a_slot: bool,
     /// It asks pods to go. One that is refused does not stop the others, and the operation is told of it.
     pub evicts: bool,
 }

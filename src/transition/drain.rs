@@ -50,9 +50,6 @@ impl Drain {
             self.list(&sorted);
             held
         } else {
-            if !node.bit.on {
-                cx.warn(format!("someone lifted the cordon of {name}; putting it back"));
-            }
             let held = self.take.decide(cx).map_err(Stop::implied)?;
             if self.left(&pods, cx).is_empty() {
                 self.list_newcomers(node, &pods, cx)?;

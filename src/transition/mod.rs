@@ -98,9 +98,19 @@ operations!(Reset, Take, KeepHold, Release, Drain, Join, Leave, Step, Retry, Ski
 impl Operation {
     /// `refused_evictions` are the evictions of the last plan that the server refused.
     pub fn next(&self, snapshot: &Snapshot, refused_evictions: &[RefusedEviction]) -> Turn {
+        self.next_for(None, snapshot, refused_evictions)
+    }
+
+    /// As [`Operation::next`], for a caller whose API user's name may be shared.
+    pub fn next_for(
+        &self,
+        identity: Option<&str>,
+        snapshot: &Snapshot,
+        refused_evictions: &[RefusedEviction],
+    ) -> Turn {
         let decided = snapshot.decide(|view| {
             let mut then = self.clone();
-            let mut cx = Context::new(view, refused_evictions);
+            let mut cx = Context { identity, ..Context::new(view, refused_evictions) };
             let next = match then.decide(&mut cx) {
                 Ok(report) => Next::End(Ending::Done, report),
                 Err(stop) => stop.into(),
@@ -126,7 +136,7 @@ impl Operation {
 
     /// It may make many writes over a long time, so each is worth a line of progress.
     pub fn reports_each_write(&self) -> bool {
-        matches!(self, Operation::Step(step) if step.is_a_route())
+        matches!(self, Operation::Step(step) if step.takes_many_steps())
     }
 
     /// A hold, a drain or a NodeMaintenance can be asked of any node.

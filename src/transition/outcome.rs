@@ -59,11 +59,15 @@ impl Outcome {
 impl Operation {
     /// Applies the writes to `snapshot` as if each succeeded, up to the end or the first wait.
     /// The error is what must be read first.
-    pub fn preview(&self, snapshot: &mut Snapshot) -> Result<Outcome, BTreeSet<Query>> {
+    pub fn preview(
+        &self,
+        identity: Option<&str>,
+        snapshot: &mut Snapshot,
+    ) -> Result<Outcome, BTreeSet<Query>> {
         let mut outcome = Outcome::new(self.subject());
         let mut operation = self.clone();
         for _ in 0..MOST_TURNS {
-            let turn = operation.next(snapshot, &[]);
+            let turn = operation.next_for(identity, snapshot, &[]);
             for (all, new) in [(&mut outcome.warnings, turn.warnings), (&mut outcome.notes, turn.notes)] {
                 all.extend(new.into_iter().filter(|text| !all.contains(text)).collect::<Vec<_>>());
             }

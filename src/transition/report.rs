@@ -67,7 +67,7 @@ pub(crate) struct Report {
     pub ahead: Option<String>,
     /// What a preview takes for granted, and a dry run must therefore say.
     pub proviso: Option<&'static str>,
-    /// Why the result may not last. The engine then runs the operation on for some seconds.
+    /// Why the result may not last. The engine runs the operation on until some seconds after its last write.
     pub watch: Option<String>,
 }
 

@@ -79,6 +79,8 @@ pub(super) fn apply(draft: Draft) -> Flow<()> {
 pub(super) struct Context<'a, 'v> {
     pub view: &'v View<'a>,
     pub refused_evictions: &'v [RefusedEviction],
+    /// Who is really calling, if the API user's name may be shared. See [`crate::claim::Hold::identity`].
+    pub identity: Option<&'v str>,
     pub warnings: Vec<String>,
     pub warned_gaps: Vec<Gap>,
     /// What the user should read before confirming, beside the plan.
@@ -89,7 +91,7 @@ pub(super) struct Context<'a, 'v> {
 impl<'a, 'v> Context<'a, 'v> {
     pub fn new(view: &'v View<'a>, refused_evictions: &'v [RefusedEviction]) -> Self {
         let (warnings, warned_gaps, notes, holders) = Default::default();
-        Context { view, refused_evictions, warnings, warned_gaps, notes, holders }
+        Context { view, refused_evictions, identity: None, warnings, warned_gaps, notes, holders }
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {

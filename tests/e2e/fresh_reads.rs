@@ -48,21 +48,34 @@ fn a_second_prompt_about_one_node_lets_no_old_plan_for_another_through() {
 }
 
 #[test]
-fn status_reads_what_looks_exposed_once_more() {
+fn what_looks_exposed_is_read_once_more() {
+    for command in ["status", "why -l kubernetes.io/os=linux", "doctor"] {
+        let cluster = Cluster::new();
+        cluster.free_nodes(&["n1", "calm"]);
+        cluster.maintenance_operator(Liveness::Alive);
+        let proxy = cluster.proxy();
+        proxy.before(When::read_of(Kind::Maintenance), |api, _| {
+            api.make_maintenance_ready(&api.add(maintenance("n1", "ops.example.com")).id());
+        });
+        cluster.nodemaint(command).via(&proxy).run().success().never_says("exposed");
+        let of_nodes = proxy.requests().into_iter().filter(|request| request.is_about(Kind::Node));
+        let paths: Vec<_> = of_nodes.map(|request| request.path).collect();
+        assert_eq!(paths, ["/api/v1/nodes", "/api/v1/nodes/n1"], "{command}");
+    }
+}
+
+#[test]
+fn a_daemon_set_that_was_read_before_its_new_pod_halts_no_upgrade() {
     let cluster = Cluster::new();
-    cluster.free_nodes(&["n1", "calm"]);
-    cluster.maintenance_operator(Liveness::Alive);
+    let gpu = cluster.install(DriverOperator::gpu());
+    gpu.add_node("n1", "upgrade-required", DriverPod::Stale);
+    gpu.add_node("n2", "upgrade-done", DriverPod::Ready);
+    gpu.set_desired(1);
+    cluster.run("doctor").code(5).says("wants 1 pod and has 2");
+
     let proxy = cluster.proxy();
-    proxy.before(When::read_of(Kind::Maintenance), |api, _| {
-        api.make_maintenance_ready(&api.add(maintenance("n1", "ops.example.com")).id());
-    });
-    let output = cluster.nodemaint("status -o json").via(&proxy).run().success();
-    assert_eq!(output.item("n1")["verdict"], "held");
-    let of_nodes = proxy.requests().into_iter().filter(|request| request.is_about(Kind::Node));
-    assert_eq!(
-        of_nodes.map(|request| request.path).collect::<Vec<_>>(),
-        ["/api/v1/nodes", "/api/v1/nodes/n1"]
-    );
+    proxy.after(When::read_of(Kind::DaemonSet), move |_, _| gpu.set_desired(2));
+    cluster.nodemaint("doctor --fail-on critical").via(&proxy).run().success();
 }
 
 #[test]

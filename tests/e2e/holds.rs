@@ -308,3 +308,71 @@ fn a_server_dry_run_sends_every_kind_of_change_and_stores_none() {
     let unfit = cluster.nodemaint("reset orphan --dry-run=server").user(&User::reader());
     unfit.run().code(1).stderr_has("patch");
 }
+
+#[test]
+fn a_hold_that_a_finishing_upgrade_lifts_is_put_back() {
+    let cluster = Cluster::new();
+    let gpu = cluster.install(DriverOperator::gpu());
+    gpu.add_node("n1", "uncordon-required", DriverPod::Ready);
+    gpu.cordon("n1");
+    cluster.run("cordon n1 --reason fan --dry-run").success();
+    let proxy = cluster.proxy();
+    // The watch begins only once the hold has been read back. The operator had read the node before.
+    proxy.before(When::watch_of(Kind::Node), move |api, _| {
+        api.uncordon_as(Driver::Gpu.manager(), "n1");
+        gpu.set_state("n1", "upgrade-done");
+    });
+    cluster
+        .nodemaint("cordon n1 --reason fan --yes")
+        .via(&proxy)
+        .run()
+        .success()
+        .stderr_has("putting it back");
+    assert_eq!(standing(&cluster, "n1"), "held: hold/operator active");
+    cluster.run("uncordon n1 --yes").success();
+    assert_clean(&cluster, "n1");
+}
+
+#[test]
+fn two_people_with_one_user_name_do_not_share_a_hold_unawares() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    let proxy = cluster.proxy();
+    proxy.hide_self_subject_review();
+    let run_as =
+        |person: &str, command: &str| cluster.nodemaint(command).env("USER", person).via(&proxy).run();
+    run_as("alice", "cordon n1 --reason fan --yes").success();
+    cluster.run("why n1").stdout_has("by alice@");
+    cluster.unchanged_by(|| {
+        run_as("bob", "cordon n1 --reason disk --yes").code(3).says("alice@").says("--holder");
+        run_as("bob", "cordon n1 --reason fan --yes").success();
+        run_as("bob", "uncordon n1").code(3).stderr_has("Warning: alice@");
+    });
+    run_as("bob", "cordon n1 --reason disk --holder bob --yes").success();
+    run_as("alice", "cordon n1 --reason 'both fans' --yes").success();
+    run_as("alice", "uncordon n1 --yes").success().never_says("Warning");
+    assert_eq!(standing(&cluster, "n1"), "held: hold/bob active");
+}
+
+#[test]
+fn a_rewrite_keeps_the_fields_that_a_newer_nodemaint_has_added() {
+    const HOLDS: &str = "kubectl-nodemaint/holds";
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    let read = || serde_json::from_str::<Value>(cluster.node("n1").annotation(HOLDS).unwrap()).unwrap();
+    cluster.run("cordon n1 --reason fan --yes").success();
+    let mut stored = read();
+    stored["later"] = json!({"a": [1]});
+    stored["holds"][0]["ticket"] = json!(7);
+    cluster.annotate(Kind::Node, "n1", HOLDS, stored.to_string().as_str());
+
+    for command in [
+        "cordon n1 --reason disk --holder other",
+        "cordon n1 --reason 'both fans'",
+        "uncordon n1 --holder other",
+    ] {
+        cluster.run(&format!("{command} --yes")).success();
+    }
+    stored["holds"][0]["reason"] = json!("both fans");
+    assert_eq!(read(), stored);
+}

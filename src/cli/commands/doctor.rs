@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::cli::arguments::Nodes;
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::recheck::ask_and_recheck;
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
@@ -57,7 +58,7 @@ impl Args {
                 targets.resolve(view)?.into_iter().map(|subject| subject.reference()).collect();
             Ok(diagnosis.touching(&subjects))
         };
-        let answer = session.ask(diagnose).await?;
+        let answer = ask_and_recheck(&mut session.reader().await?, diagnose, Diagnosis::doubtful).await?;
         if targets.is_some() {
             session.warn_of(&answer.gaps);
         }

@@ -26,6 +26,7 @@ pub(super) struct Writer<'s> {
     can_pick: bool,
     wording: Wording,
     exit_on_interrupt: Option<AbortHandle>,
+    identity: Option<String>,
     pub caller: Caller,
     pub reader: Reader,
 }
@@ -54,8 +55,9 @@ impl<'s> Writer<'s> {
         timeout: Timeout,
     ) -> Result<Self> {
         let reader = session.reader().await?;
-        let caller = within(Deadline::from_now(timeout.limit()), session.caller(holder)).await;
-        let caller = caller.map_err(|timed_out| with_exit_code(ReadError::from(timed_out)))??;
+        let ask_who = async { anyhow::Ok((session.caller(holder).await?, session.identity().await?)) };
+        let who = within(Deadline::from_now(timeout.limit()), ask_who).await;
+        let (caller, identity) = who.map_err(|timed_out| with_exit_code(timed_out.into()))??;
         let can_pick = session.terminal.can_ask() && picker::fits_the_terminal();
         Ok(Writer {
             session,
@@ -65,6 +67,7 @@ impl<'s> Writer<'s> {
             can_pick,
             wording: Wording { writes: true, if_nothing: "No resources found." },
             exit_on_interrupt: None,
+            identity,
             caller,
             reader,
         })
@@ -162,6 +165,7 @@ impl<'s> Writer<'s> {
             timeout: self.timeout.limit(),
             command: self.command.to_owned(),
             user: self.caller.user,
+            identity: self.identity,
         };
         let prompt = Prompt { session, yes: self.flags.yes };
         self.exit_on_interrupt.inspect(AbortHandle::abort);

@@ -81,7 +81,7 @@ impl Pause {
             return Err(self.busy(pool, &activity, existing.is_some(), terms));
         }
 
-        let mut hold = terms.hold(existing, cx.view.now());
+        let mut hold = terms.hold(existing, cx);
         hold.keep_node = false;
         hold.only_for_nodes = node.is_some() && existing.is_none_or(|hold| hold.only_for_nodes);
         hold.nodes.extend(node.map(str::to_owned));

@@ -140,6 +140,12 @@ impl Release {
             }
             _ => {}
         }
+        let own = assessment.ledger.held_by(self.caller.holder());
+        if let Some(hold) = own
+            && let Some(namesake) = self.caller.namesake(hold, cx)
+        {
+            cx.warn(format!("{namesake} took {} on {name} for \"{}\", under the same user name as yours; ask them before you release it", hold.id(), hold.reason));
+        }
         let is_overridden = |claim: &&Claim| claim.id != self.caller.claim() && leaving.contains(&claim.id);
         for claim in assessment.holders().filter(is_overridden) {
             cx.warn(format!("overriding {} on {name}: {}", claim.id, claim.evidence));

@@ -26,12 +26,26 @@ pub(crate) struct Take {
     /// The bit was off when we came.
     set_the_bit: bool,
     wrote: bool,
+    /// An earlier turn found nothing left to write, so any write now is a repair.
+    stands: bool,
+    /// Why the cordon may yet be lifted, although all are told of the hold.
+    risk: Option<String>,
 }
 
 impl Take {
     pub fn new(subject: ObjectRef, terms: Terms) -> Self {
         let pause = (subject.kind == Kind::Pool).then(Pause::default);
-        Take { subject, terms, exclusive: false, for_a_job: false, pause, set_the_bit: false, wrote: false }
+        Take {
+            subject,
+            terms,
+            exclusive: false,
+            for_a_job: false,
+            pause,
+            set_the_bit: false,
+            wrote: false,
+            stands: false,
+            risk: None,
+        }
     }
 
     pub fn exclusive(self, exclusive: bool) -> Self {
@@ -66,15 +80,8 @@ impl Take {
         let own = self.terms.caller.claim();
         let others: Vec<_> = assessment.holders().filter(|claim| claim.id != own).collect();
         let existing = assessment.ledger.held_by(self.terms.caller.holder());
-        if let Some(earlier) = existing.filter(|hold| self.for_a_job && hold.reason != self.terms.reason.0) {
-            let report = Report::new(format!(
-                "{own} holds {} for \"{}\" already, and the job would end that hold",
-                self.subject.name, earlier.reason
-            ));
-            return Err(Stop::refused(
-                report
-                    .hint(Hint::advice("give the job a --holder of its own, or that --reason to resume it")),
-            ));
+        if let Some(earlier) = existing.filter(|hold| hold.reason != self.terms.reason.0) {
+            self.may_replace(earlier, cx)?;
         }
         if self.exclusive && existing.is_none() && !others.is_empty() {
             let report =
@@ -92,24 +99,62 @@ impl Take {
             (Subject::Node(node), _) => node,
         };
 
-        let hold = self.terms.hold(existing, cx.view.now());
+        let hold = self.terms.hold(existing, cx);
         warn_of_neighbours(node, &hold, cx);
         let draft = assert(&assessment, hold, cx);
         self.set_the_bit |= !node.bit.on;
-        self.wrote |= !draft.is_empty();
-        apply(draft)?;
+        let was_lifted = !node.bit.on && (self.stands || (self.wrote && existing.is_some()));
+        if was_lifted {
+            cx.warn(format!("someone lifted the cordon of {}; putting it back", node.name()));
+        }
+        if !draft.is_empty() {
+            self.wrote = true;
+            self.risk = self.risk.take().or_else(|| risk_of_a_late_lift(&assessment, cx));
+        }
+        apply(draft).map_err(|stop| if self.stands || was_lifted { stop.implied() } else { stop })?;
+        self.stands = true;
 
         let beside = if others.is_empty() {
             String::new()
         } else {
             format!(", beside {}", join(others.iter().map(|claim| &claim.id)))
         };
-        Ok(Report::new(match (self.set_the_bit, self.wrote) {
+        let report = Report::new(match (self.set_the_bit, self.wrote) {
             (true, _) => format!("cordoned, held by {own}{beside}"),
             (false, true) => format!("held by {own}{beside}"),
             (false, false) => format!("already held by {own}{beside}"),
-        }))
+        });
+        Ok(Report { watch: self.risk.clone(), ..report })
     }
+
+    /// The holder has a hold already, for another reason.
+    fn may_replace(&self, earlier: &Hold, cx: &Context) -> Flow<()> {
+        let holds =
+            format!("{} holds {} for \"{}\" already", earlier.id(), self.subject.name, earlier.reason);
+        let (why_not, advice) = match self.terms.caller.namesake(earlier, cx) {
+            Some(namesake) => (
+                format!("{namesake} took it under the same user name as yours"),
+                "take a hold of your own with --holder NAME",
+            ),
+            None if self.for_a_job => (
+                "the job would end that hold".to_owned(),
+                "give the job a --holder of its own, or that --reason to resume it",
+            ),
+            None => return Ok(()),
+        };
+        Err(Stop::refused(Report::new(format!("{holds}, and {why_not}")).hint(Hint::advice(advice))))
+    }
+}
+
+/// A controller that has read the node before our write lifts the cordon all the same.
+fn risk_of_a_late_lift(assessment: &Assessment, cx: &Context) -> Option<String> {
+    let uncordoners = cx.view.optional(|| assessment.uncordoners(cx.view));
+    let uncordoner = uncordoners.iter().find(|uncordoner| uncordoner.may_be_about_to)?;
+    let name = assessment.subject.reference().argument();
+    Some(format!(
+        "{} may be about to uncordon {name}, so the cordon is watched for a few seconds",
+        uncordoner.name()
+    ))
 }
 
 fn own_pool<'a>(node: &Node, cx: &Context<'a, '_>) -> Flow<&'a Pool> {
@@ -211,10 +256,7 @@ impl KeepHold {
     }
 
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
-        if !cx.node(self.subject())?.bit.on {
-            cx.warn(format!("someone lifted the cordon of {}; putting it back", self.subject().name));
-        }
-        self.0.clone().exclusive(false).decide(cx).map_err(Stop::implied)?;
+        Take { stands: true, exclusive: false, ..self.0.clone() }.decide(cx).map_err(Stop::implied)?;
         Err(Stop::wait(Report::default()))
     }
 }

@@ -22,6 +22,7 @@ pub(super) fn take_over(assessment: &Assessment, ledger: &mut Ledger, view: &Vie
                 .iter()
                 .filter(|claim| claim.set_the_cordon != SetTheCordon::No && !claim.id.is_hold());
             ledger.takeover = Some(Takeover {
+                unknown: ledger.takeover.take().map(|earlier| earlier.unknown).unwrap_or_default(),
                 writer: subject.bit().manager().unwrap_or_default().to_owned(),
                 set_at: subject.set_at(),
                 from: explaining.map(|claim| claim.id.to_string()).collect(),

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::claim::hold::whole_second;
 use crate::claim::{ClaimId, Hold};
 use crate::plan::Hint;
+use crate::transition::turn::Context;
 
 /// All of an object's annotations share 256 KiB, and a reason is shown in tables.
 const REASON_BYTES: usize = 1024;
@@ -86,6 +87,12 @@ impl Caller {
         Hint::nodemaint(["uncordon", node]).with(self.flag())
     }
 
+    /// Who took `hold`, if that is someone else who got the same holder by default.
+    pub(super) fn namesake<'h>(&self, hold: &'h Hold, cx: &Context) -> Option<&'h str> {
+        let (theirs, ours) = hold.identity.as_deref().zip(cx.identity)?;
+        (self.holder.is_none() && theirs != ours).then_some(theirs)
+    }
+
     pub(in crate::transition) fn hold(&self, reason: &str, now: Timestamp) -> Hold {
         Hold::new(self.holder(), reason, &self.user, whole_second(now))
     }
@@ -106,14 +113,18 @@ impl Terms {
     }
 
     /// A rerun keeps the hold as it is. Another `--for`, or one that has run out, starts it anew.
-    pub(super) fn hold(&self, existing: Option<&Hold>, now: Timestamp) -> Hold {
-        let new = self.caller.hold(&self.reason.0, now);
+    pub(super) fn hold(&self, existing: Option<&Hold>, cx: &Context) -> Hold {
+        let now = cx.view.now();
+        let new = Hold { identity: cx.identity.map(str::to_owned), ..self.caller.hold(&self.reason.0, now) };
         let mut hold = existing.cloned().unwrap_or_else(|| new.clone());
         if let Some(lifetime) = self.lifetime
             && (hold.is_expired(now) || hold.expires != hold.since.checked_add(lifetime).ok())
         {
             hold.since = new.since;
             hold.expires = new.since.checked_add(lifetime).ok();
+        }
+        if hold.reason != new.reason {
+            hold.identity = new.identity;
         }
         Hold { reason: new.reason, keep_node: hold.keep_node || self.keep_node, ..hold }
     }

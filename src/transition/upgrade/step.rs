@@ -58,8 +58,7 @@ impl Step {
         &self.node
     }
 
-    /// It may take many steps, so each is worth a line of progress.
-    pub fn is_a_route(&self) -> bool {
+    pub fn takes_many_steps(&self) -> bool {
         matches!(self.goal, Goal::Until(_))
     }
 
@@ -100,10 +99,11 @@ impl Step {
         };
         if let Some(edge) = choice.edge {
             // Failing after an eviction's timeout is part of the pass that the user confirmed.
-            let on_route = matches!(self.goal, Goal::Until(_)) || self.evictor.started();
+            let was_announced = matches!(self.goal, Goal::Until(_)) || self.evictor.started();
             self.take(edge, &choice, &pass, cx).map_err(|stop| {
                 stop.map_plan(|plan| {
-                    (plan.on_route, plan.alone) = (on_route, edge.guards.contains(&Guard::SlotFree))
+                    (plan.was_announced, plan.takes_a_slot) =
+                        (was_announced, edge.guards.contains(&Guard::SlotFree))
                 })
             })?;
         }
@@ -256,18 +256,18 @@ impl Step {
             return Ok(report);
         }
         let assessment = cx.assess(&self.node)?;
+        let is_being_lifted = assessment.claims.iter().any(|claim| claim.lifts_after_cleanup);
         let (rest, why) = match assessment.holders().next() {
-            Some(holder) => (format!("for {}", assessment.holder_ids()), holder.sentence()),
-            None if assessment.orphans().any(|claim| claim.lifts_after_cleanup) => (
+            _ if is_being_lifted => (
                 "until the maintenance operator lifts it".to_owned(),
                 "the maintenance operator uncordons it".to_owned(),
             ),
+            Some(holder) => (format!("for {}", assessment.holder_ids()), holder.sentence()),
             None => ("as its record asked".to_owned(), "the upgrade had found the node cordoned".to_owned()),
         };
         let report =
             Report::new(format!("{}; stays cordoned {rest}", report.message)).leaving(Left::BitOn, why);
-        let is_stranded = assessment.verdict == Verdict::Orphaned
-            && !assessment.orphans().any(|claim| claim.lifts_after_cleanup);
+        let is_stranded = assessment.verdict == Verdict::Orphaned && !is_being_lifted;
         Ok(if is_stranded { report.hint(Hint::reset(&self.node)) } else { report })
     }
 }
