@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use jiff::Timestamp;
 
 use super::coverage::{self, FileNotes};
-use super::error::{DumpError, Failure, Fault};
+use super::error::{DumpError, FileError, Problem};
 use super::layout::Place;
 use super::limits::{self, Limit};
 use super::{Dump, Skipped};
@@ -55,7 +55,7 @@ impl Collector {
     pub fn admits(&mut self, place: &Place, is_regular: bool) -> Result<bool, DumpError> {
         self.files_found += 1;
         if self.files_found > limits::FILES {
-            return place.blame(Err(Fault::Limit(Limit::Files)));
+            return place.blame(Err(Problem::Limit(Limit::Files)));
         }
         match (is_regular, place.is_log()) {
             (true, false) => return Ok(true),
@@ -91,7 +91,7 @@ impl Collector {
     }
 
     /// Adds an object that is in no list.
-    pub fn add(&mut self, raw: RawObject, line: usize) -> Result<(), Failure> {
+    pub fn add(&mut self, raw: RawObject, line: usize) -> Result<(), FileError> {
         if let Some(ObjectRef { kind, namespace, .. }) = self.add_item(raw, None, line)? {
             self.file.loose.insert((kind, namespace));
         }
@@ -104,7 +104,7 @@ impl Collector {
         raw: RawObject,
         implied: Option<Kind>,
         line: usize,
-    ) -> Result<Option<ObjectRef>, Failure> {
+    ) -> Result<Option<ObjectRef>, FileError> {
         self.count(&raw, line)?;
         let kind = match raw.kind_name() {
             "" if raw.has_node_info() || self.file.place.is_insights_node() => Some(Kind::Node),
@@ -125,7 +125,7 @@ impl Collector {
         let mut object = match raw.into_object(kind) {
             Ok(object) => object,
             // Every answer starts from the nodes, so there is no partial one without this node.
-            Err(error) if kind == Kind::Node => return Err(Fault::Object(error).at(line)),
+            Err(error) if kind == Kind::Node => return Err(Problem::Object(error).at(line)),
             Err(error) => {
                 self.damage(kind, line, &error.to_string());
                 return Ok(None);
@@ -147,22 +147,22 @@ impl Collector {
     }
 
     /// Adds an object of a snapshot file.
-    pub fn restore(&mut self, object: Object) -> Result<(), Failure> {
+    pub fn restore(&mut self, object: Object) -> Result<(), FileError> {
         self.check_room(0)?;
         self.objects_found += 1;
         self.keep(Kept { object, newest: None, has_managed_fields: true });
         Ok(())
     }
 
-    pub fn check_room(&self, waiting: usize) -> Result<(), Fault> {
+    pub fn check_room(&self, waiting: usize) -> Result<(), Problem> {
         if self.objects_found + waiting < limits::OBJECTS {
             Ok(())
         } else {
-            Err(Fault::Limit(Limit::Objects))
+            Err(Problem::Limit(Limit::Objects))
         }
     }
 
-    fn count(&mut self, raw: &RawObject, line: usize) -> Result<(), Failure> {
+    fn count(&mut self, raw: &RawObject, line: usize) -> Result<(), FileError> {
         self.check_room(0)?;
         if raw.name().is_empty() {
             self.file.other_documents += 1;
@@ -171,7 +171,7 @@ impl Collector {
             self.objects_found += 1;
         }
         if self.file.other_documents > limits::OTHER_DOCUMENTS {
-            return Err(Fault::Limit(Limit::OtherDocuments).at(line));
+            return Err(Problem::Limit(Limit::OtherDocuments).at(line));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::io::Read;
 use jiff::Timestamp;
 
 use super::collector::Collector;
-use super::error::{Failure, Fault};
+use super::error::{FileError, Problem};
 use super::layout::{GPU_NODES, Place};
 use super::window::Window;
 use super::{describe, json, lines, yaml};
@@ -20,7 +20,7 @@ pub(super) fn read(
     head: &[u8],
     stream: &mut dyn Read,
     collector: &mut Collector,
-) -> Result<(), Failure> {
+) -> Result<(), FileError> {
     let mut window = Window::new(head, stream);
     let start = window.peek(GLANCE)?;
     let looks_like_kubernetes = start.contains("apiVersion") || start.contains("metadata");
@@ -52,15 +52,15 @@ pub(super) fn read(
         Ok(()) if collector.file.objects > 0 => collector.close("no kind that nodemaint reads"),
         Ok(()) => collector.close("no Kubernetes objects as JSON, YAML or `kubectl describe nodes` text"),
         // An archive holds all sorts of files, and a flaw in a foreign one hides no evidence.
-        Err(Failure { line: Some(line), fault }) if !must_parse && !collector.file.is_evidence() => {
-            collector.close(&format!("line {line}: {fault}"));
+        Err(FileError { line: Some(line), problem }) if !must_parse && !collector.file.is_evidence() => {
+            collector.close(&format!("line {line}: {problem}"));
         }
-        Err(failure) => return Err(failure),
+        Err(error) => return Err(error),
     }
     Ok(())
 }
 
-fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), Failure> {
+fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), FileError> {
     let mut stray_lines = 0;
     let mut follows_stray_line = false;
     let mut fragment = None;
@@ -83,14 +83,14 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
             window.skip_line()?;
         } else if line.starts_with(b"==== START logs") {
             if !window.skip_past(b"==== END logs")? {
-                return Err(Fault::Truncated("these logs never end").at(number));
+                return Err(Problem::Truncated("these logs never end").at(number));
             }
             window.skip_line()?;
         } else if lines::starts_json(text) {
             json::read(window, collector)?;
         } else if starts_yaml {
             // What is left of a list without its beginning fails only at its end, far from the cause.
-            let blame_fragment = |failure| fragment.map_or(failure, |line| Fault::Fragment.at(line));
+            let blame_fragment = |error| fragment.map_or(error, |line| Problem::Fragment.at(line));
             yaml::read(window, indent, collector).map_err(blame_fragment)?;
         } else if line.starts_with(b"Name:") {
             describe::read(window, indent, &mut events, collector)?;
@@ -110,7 +110,7 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
     }
     events.add_to(collector)?;
     match fragment {
-        Some(line) if collector.file.is_evidence() => Err(Fault::Fragment.at(line)),
+        Some(line) if collector.file.is_evidence() => Err(Problem::Fragment.at(line)),
         _ => Ok(()),
     }
 }

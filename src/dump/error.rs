@@ -8,14 +8,14 @@ use crate::decode::DecodeError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DumpError {
-    #[error("{name}{}: {fault}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
-    File { name: String, line: Option<usize>, fault: Fault },
+    #[error("{name}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    File { name: String, line: Option<usize>, problem: Problem },
     #[error("the input holds no nodes{}", summary(skipped))]
     NoNodes { skipped: Vec<Skipped> },
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum Problem {
     #[error("{0}")]
     Io(io::Error),
     #[error("the archive is damaged: {0}")]
@@ -36,32 +36,32 @@ pub(crate) enum Fault {
     Version(String),
 }
 
-/// A fault in a file that the caller will name.
+/// A problem in a file that the caller will name.
 #[derive(Debug)]
-pub(super) struct Failure {
+pub(super) struct FileError {
     pub line: Option<usize>,
-    pub fault: Fault,
+    pub problem: Problem,
 }
 
 impl DumpError {
     /// What to do about it.
     pub fn hint(&self) -> Option<String> {
-        let DumpError::File { fault, .. } = self else {
+        let DumpError::File { problem, .. } = self else {
             let command = super::collect_command(&[], true).join(" ");
             return Some(format!("collect them with: {command} > nodes.json"));
         };
-        let hint = match fault {
-            Fault::Io(error) if error.kind() == io::ErrorKind::NotFound => {
+        let hint = match problem {
+            Problem::Io(error) if error.kind() == io::ErrorKind::NotFound => {
                 "-f takes a file, a folder, an archive, or - for standard input"
             }
-            Fault::Io(_) => return None,
-            Fault::Archive(_) | Fault::Truncated(_) | Fault::Fragment => {
+            Problem::Io(_) => return None,
+            Problem::Archive(_) | Problem::Truncated(_) | Problem::Fragment => {
                 "copy or collect the file again, in full"
             }
-            Fault::UnsupportedArchive(_) => "unpack it, and pass the folder",
-            Fault::Syntax { .. } | Fault::Object(_) => "correct the file there, or collect it again",
-            Fault::Limit(_) => "if the input is genuine, pass only the files that you need, unpacked",
-            Fault::Version(_) => "upgrade kubectl-nodemaint, or take the snapshot again with this release",
+            Problem::UnsupportedArchive(_) => "unpack it, and pass the folder",
+            Problem::Syntax { .. } | Problem::Object(_) => "correct the file there, or collect it again",
+            Problem::Limit(_) => "if the input is genuine, pass only the files that you need, unpacked",
+            Problem::Version(_) => "upgrade kubectl-nodemaint, or take the snapshot again with this release",
         };
         Some(hint.to_owned())
     }
@@ -75,44 +75,44 @@ fn summary(skipped: &[Skipped]) -> String {
     }
 }
 
-impl Fault {
-    pub(super) fn at(self, line: usize) -> Failure {
-        Failure { line: Some(line), fault: self }
+impl Problem {
+    pub(super) fn at(self, line: usize) -> FileError {
+        FileError { line: Some(line), problem: self }
     }
 }
 
-impl Failure {
+impl FileError {
     pub fn in_file(self, name: &str) -> DumpError {
-        DumpError::File { name: name.to_owned(), line: self.line, fault: self.fault }
+        DumpError::File { name: name.to_owned(), line: self.line, problem: self.problem }
     }
 }
 
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
-        Failure { line: None, fault }
+impl From<Problem> for FileError {
+    fn from(problem: Problem) -> Self {
+        FileError { line: None, problem }
     }
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for FileError {
     fn from(error: io::Error) -> Self {
         let limit = error.get_ref().and_then(|cause| cause.downcast_ref::<Limit>());
-        Failure::from(match (limit, error.kind()) {
-            (Some(limit), _) => Fault::Limit(*limit),
-            _ if error.raw_os_error().is_some() => Fault::Io(error),
-            (_, io::ErrorKind::UnexpectedEof) => Fault::Truncated("the archive ends early"),
-            _ => Fault::Archive(error.to_string()),
+        FileError::from(match (limit, error.kind()) {
+            (Some(limit), _) => Problem::Limit(*limit),
+            _ if error.raw_os_error().is_some() => Problem::Io(error),
+            (_, io::ErrorKind::UnexpectedEof) => Problem::Truncated("the archive ends early"),
+            _ => Problem::Archive(error.to_string()),
         })
     }
 }
 
-impl From<zip::result::ZipError> for Failure {
+impl From<zip::result::ZipError> for FileError {
     fn from(error: zip::result::ZipError) -> Self {
         match error {
             zip::result::ZipError::Io(error) => error.into(),
             zip::result::ZipError::UnsupportedArchive(why) => {
-                Fault::UnsupportedArchive(why.to_owned()).into()
+                Problem::UnsupportedArchive(why.to_owned()).into()
             }
-            other => Fault::Archive(other.to_string()).into(),
+            other => Problem::Archive(other.to_string()).into(),
         }
     }
 }

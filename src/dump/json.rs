@@ -6,7 +6,7 @@
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::collector::Collector;
-use super::error::{Failure, Fault};
+use super::error::{FileError, Problem};
 use super::limits::{self, Limit};
 use super::listing::Listing;
 use super::saved;
@@ -16,7 +16,7 @@ use crate::decode::RawObject;
 /// Enough for most objects to parse at the first try.
 const FIRST_TRY: usize = 256 << 10;
 
-pub(super) fn read(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), Failure> {
+pub(super) fn read(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), FileError> {
     match next_byte(window)? {
         b'[' => elements(window, b']', |window| match next_byte(window)? {
             b'{' => object(window, collector),
@@ -27,7 +27,7 @@ pub(super) fn read(window: &mut Window<'_>, collector: &mut Collector) -> Result
 }
 
 /// Reads an object, which may turn out to be a list or a snapshot.
-fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), Failure> {
+fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), FileError> {
     let line = window.line_number();
     let mut header = Header { line, json: b"{".to_vec() };
     let mut listing = None;
@@ -81,10 +81,10 @@ struct Header {
 }
 
 impl Header {
-    fn add(&mut self, key: &str, window: &mut Window<'_>) -> Result<(), Failure> {
+    fn add(&mut self, key: &str, window: &mut Window<'_>) -> Result<(), FileError> {
         let (IgnoredAny, length) = peek_value(window)?;
         if self.json.len() + key.len() + length > limits::OBJECT_BYTES {
-            return Err(Fault::Limit(Limit::ObjectSize).at(self.line));
+            return Err(Problem::Limit(Limit::ObjectSize).at(self.line));
         }
         let comma = if self.json.len() > 1 { "," } else { "" };
         self.json.extend_from_slice(format!("{comma}{}:", serde_json::Value::from(key)).as_bytes());
@@ -93,7 +93,7 @@ impl Header {
         Ok(())
     }
 
-    fn parse<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
+    fn parse<T: DeserializeOwned>(&mut self) -> Result<T, FileError> {
         self.json.push(b'}');
         let parsed = serde_json::from_slice(&self.json).map_err(|error| fault(&error).at(self.line));
         self.json.pop();
@@ -105,8 +105,8 @@ impl Header {
 fn elements(
     window: &mut Window<'_>,
     close: u8,
-    mut element: impl FnMut(&mut Window<'_>) -> Result<(), Failure>,
-) -> Result<(), Failure> {
+    mut element: impl FnMut(&mut Window<'_>) -> Result<(), FileError>,
+) -> Result<(), FileError> {
     window.consume(1);
     if next_byte(window)? != close {
         element(window)?;
@@ -119,12 +119,12 @@ fn elements(
     expect(window, close)
 }
 
-fn next_byte(window: &mut Window<'_>) -> Result<u8, Failure> {
+fn next_byte(window: &mut Window<'_>) -> Result<u8, FileError> {
     let line = window.line_number();
     Ok(window.skip_space()?.ok_or_else(|| UNFINISHED.at(line))?.0)
 }
 
-fn expect(window: &mut Window<'_>, wanted: u8) -> Result<(), Failure> {
+fn expect(window: &mut Window<'_>, wanted: u8) -> Result<(), FileError> {
     if next_byte(window)? != wanted {
         let or_comma = if wanted == b':' { "" } else { "`,` or " };
         return Err(syntax(&format!("expected {or_comma}`{}`", char::from(wanted))).at(window.line_number()));
@@ -133,14 +133,14 @@ fn expect(window: &mut Window<'_>, wanted: u8) -> Result<(), Failure> {
     Ok(())
 }
 
-fn value<T: DeserializeOwned>(window: &mut Window<'_>) -> Result<T, Failure> {
+fn value<T: DeserializeOwned>(window: &mut Window<'_>) -> Result<T, FileError> {
     let (value, length) = peek_value(window)?;
     window.consume(length);
     Ok(value)
 }
 
 /// The next value and its length in bytes.
-fn peek_value<T: DeserializeOwned>(window: &mut Window<'_>) -> Result<(T, usize), Failure> {
+fn peek_value<T: DeserializeOwned>(window: &mut Window<'_>) -> Result<(T, usize), FileError> {
     let mut wanted = FIRST_TRY;
     loop {
         window.fill(wanted)?;
@@ -155,20 +155,20 @@ fn peek_value<T: DeserializeOwned>(window: &mut Window<'_>) -> Result<(T, usize)
                 return Err(fault(&error).at(line + error.line().saturating_sub(1)));
             }
             _ if window.is_complete() => return Err(UNFINISHED.at(line)),
-            _ if text.len() >= limits::OBJECT_BYTES => return Err(Fault::Limit(Limit::ObjectSize).at(line)),
+            _ if text.len() >= limits::OBJECT_BYTES => return Err(Problem::Limit(Limit::ObjectSize).at(line)),
             _ => wanted = (2 * text.len()).min(limits::OBJECT_BYTES),
         }
     }
 }
 
-const UNFINISHED: Fault = Fault::Truncated("it ends inside a JSON value");
+const UNFINISHED: Problem = Problem::Truncated("it ends inside a JSON value");
 
-fn syntax(message: &str) -> Fault {
-    Fault::Syntax { format: "JSON", message: message.to_owned() }
+fn syntax(message: &str) -> Problem {
+    Problem::Syntax { format: "JSON", message: message.to_owned() }
 }
 
 /// Drops the error's own position, which counts from the window and not from the file.
-fn fault(error: &serde_json::Error) -> Fault {
+fn fault(error: &serde_json::Error) -> Problem {
     let message = error.to_string();
     if error.is_eof() {
         UNFINISHED

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::collector::Collector;
-use super::error::{Failure, Fault};
+use super::error::{FileError, Problem};
 use crate::decode::RawObject;
 use crate::snapshot::{Kind, ObjectRef};
 
@@ -35,10 +35,10 @@ impl Listing {
         }
     }
 
-    pub fn add(&mut self, item: RawObject, line: usize, collector: &mut Collector) -> Result<(), Failure> {
+    pub fn add(&mut self, item: RawObject, line: usize, collector: &mut Collector) -> Result<(), FileError> {
         if item.kind_name() == "List" || item_kind(&item).is_some() {
             let message = "a list inside a list; join their items instead".to_owned();
-            return Err(Fault::Syntax { format: "list", message }.at(line));
+            return Err(Problem::Syntax { format: "list", message }.at(line));
         }
         let is_anonymous = item.kind_name().is_empty() && !item.name().is_empty() && !item.has_node_info();
         if is_anonymous && !self.is_kind_known {
@@ -54,7 +54,12 @@ impl Listing {
         Ok(())
     }
 
-    pub fn close(mut self, list: &RawObject, line: usize, collector: &mut Collector) -> Result<(), Failure> {
+    pub fn close(
+        mut self,
+        list: &RawObject,
+        line: usize,
+        collector: &mut Collector,
+    ) -> Result<(), FileError> {
         let name = list.kind_name();
         (self.item_kind, self.is_kind_known, self.is_mixed) = (item_kind(list), true, name == "List");
         for (item, line) in std::mem::take(&mut self.waiting) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::collector::Collector;
-use super::error::{Failure, Fault};
+use super::error::{FileError, Problem};
 use crate::decode::RawObject;
 use crate::snapshot::{GapCause, Object, Query, Snapshot};
 
@@ -40,11 +40,11 @@ fn write_list(to: &mut impl Write, key: &str, items: impl Iterator<Item = impl S
 }
 
 /// Fails on a snapshot of another version.
-pub(super) fn is_snapshot(document: &RawObject, line: usize) -> Result<bool, Failure> {
+pub(super) fn is_snapshot(document: &RawObject, line: usize) -> Result<bool, FileError> {
     match document.api_version() {
         version if !version.starts_with("nodemaint/") || document.kind_name() != KIND => Ok(false),
         VERSION => Ok(true),
-        other => Err(Fault::Version(other.escape_debug().to_string()).at(line)),
+        other => Err(Problem::Version(other.escape_debug().to_string()).at(line)),
     }
 }
 
@@ -57,7 +57,7 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub fn restore(self, collector: &mut Collector) -> Result<(), Failure> {
+    pub fn restore(self, collector: &mut Collector) -> Result<(), FileError> {
         let file = &mut collector.file;
         file.has_read_kinds = true;
         file.newest = file.newest.max(Some(self.now));

@@ -9,7 +9,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::collector::Collector;
 use super::content;
-use super::error::{DumpError, Failure, Fault};
+use super::error::{DumpError, FileError, Problem};
 use super::layout::Place;
 use super::limits::{self, Limit, Meter, TarHeaders};
 
@@ -78,7 +78,7 @@ impl Unpacker<'_> {
     /// Reads a stream as what its first bytes say that it is.
     fn any(&mut self, place: &Place, stream: &mut dyn Read, depth: usize) -> Result<(), DumpError> {
         if depth > limits::ARCHIVE_DEPTH {
-            return place.blame(Err(Fault::Limit(Limit::ArchiveDepth)));
+            return place.blame(Err(Problem::Limit(Limit::ArchiveDepth)));
         }
         let head = place.blame(head(stream))?;
         let mut stream = head.as_slice().chain(stream);
@@ -91,7 +91,7 @@ impl Unpacker<'_> {
             let mut zip = Vec::new();
             place.blame(stream.take(limits::BUFFERED_ZIP_BYTES as u64).read_to_end(&mut zip))?;
             if zip.len() == limits::BUFFERED_ZIP_BYTES {
-                return place.blame(Err(Fault::Limit(Limit::BufferedZip)));
+                return place.blame(Err(Problem::Limit(Limit::BufferedZip)));
             }
             self.zip(place, Cursor::new(zip), depth + 1)
         } else if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head.contains(&0) {
@@ -101,7 +101,7 @@ impl Unpacker<'_> {
             Ok(())
         } else {
             content::read(place, &head, &mut stream, self.collector)
-                .map_err(|failure| failure.in_file(&place.name))
+                .map_err(|error| error.in_file(&place.name))
         }
     }
 
@@ -122,7 +122,7 @@ impl Unpacker<'_> {
                 }
                 place.blame(io::copy(&mut content, &mut io::sink()))?;
                 if content.limit() > 0 {
-                    return place.blame(Err(Fault::Truncated("the archive ends early")));
+                    return place.blame(Err(Problem::Truncated("the archive ends early")));
                 }
                 allowance.set(Some(limits::TAR_HEADER_BYTES));
             } else {
@@ -134,7 +134,7 @@ impl Unpacker<'_> {
         }
         // An archive closes with two blocks of zeros, of which the first has been read.
         match place.blame(head(&mut archive.into_inner().reader))?.len() {
-            0 => place.blame(Err(Fault::Truncated("the archive ends early"))),
+            0 => place.blame(Err(Problem::Truncated("the archive ends early"))),
             _ => Ok(()),
         }
     }
@@ -153,7 +153,7 @@ impl Unpacker<'_> {
 }
 
 impl Place {
-    pub(super) fn blame<T>(&self, result: Result<T, impl Into<Failure>>) -> Result<T, DumpError> {
+    pub(super) fn blame<T>(&self, result: Result<T, impl Into<FileError>>) -> Result<T, DumpError> {
         result.map_err(|error| error.into().in_file(&self.name))
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::collector::Collector;
-use super::error::{Failure, Fault};
+use super::error::{FileError, Problem};
 use super::limits::{self, Limit};
 use super::listing::Listing;
 use super::saved;
@@ -24,7 +24,11 @@ use crate::snapshot::Kind;
 const VALUE_WEIGHT: usize = 64;
 const MAP_WEIGHT: usize = 640;
 
-pub(super) fn read(window: &mut Window<'_>, indent: usize, collector: &mut Collector) -> Result<(), Failure> {
+pub(super) fn read(
+    window: &mut Window<'_>,
+    indent: usize,
+    collector: &mut Collector,
+) -> Result<(), FileError> {
     let progress = Progress::default();
     let first_line = window.line_number();
     let mut reader = Reader {
@@ -40,7 +44,7 @@ pub(super) fn read(window: &mut Window<'_>, indent: usize, collector: &mut Colle
         weight: 0,
     };
     let result = reader.stream();
-    progress.failure.take().map_or(result, Err)
+    progress.error.take().map_or(result, Err)
 }
 
 #[derive(Clone)]
@@ -63,7 +67,7 @@ struct Reader<'a, 'w> {
 }
 
 impl Reader<'_, '_> {
-    fn stream(&mut self) -> Result<(), Failure> {
+    fn stream(&mut self) -> Result<(), FileError> {
         loop {
             match self.next()? {
                 Event::StreamEnd => return Ok(()),
@@ -75,7 +79,7 @@ impl Reader<'_, '_> {
     }
 
     /// Reads a top-level map: an object, a list, or several of them with no `---` between.
-    fn objects(&mut self) -> Result<(), Failure> {
+    fn objects(&mut self) -> Result<(), FileError> {
         let (mut header, mut listing, mut line) = (Map::new(), None, self.line);
         self.begin_object();
         while let Some(key) = self.key()? {
@@ -95,7 +99,7 @@ impl Reader<'_, '_> {
         self.finish(header, listing, line)
     }
 
-    fn items(&mut self, header: &Map<String, Value>) -> Result<Listing, Failure> {
+    fn items(&mut self, header: &Map<String, Value>) -> Result<Listing, FileError> {
         let mut listing = Listing::new(&self.prune(header)?);
         loop {
             self.begin_object();
@@ -114,7 +118,7 @@ impl Reader<'_, '_> {
         header: Map<String, Value>,
         listing: Option<Listing>,
         line: usize,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), FileError> {
         let raw = self.prune(&header)?;
         if saved::is_snapshot(&raw, line)? {
             let saved =
@@ -134,26 +138,26 @@ impl Reader<'_, '_> {
                     && raw.name().is_empty()
                     && !raw.kind_name().ends_with("List") =>
             {
-                Err(Fault::Truncated("the list has no `kind: List` after its items").at(self.line))
+                Err(Problem::Truncated("the list has no `kind: List` after its items").at(self.line))
             }
             Some(listing) => listing.close(&raw, line, self.collector),
             None => self.collector.add(raw, line),
         }
     }
 
-    fn prune<'v>(&self, value: impl serde::Deserializer<'v>) -> Result<RawObject, Failure> {
+    fn prune<'v>(&self, value: impl serde::Deserializer<'v>) -> Result<RawObject, FileError> {
         RawObject::deserialize(value).map_err(|error| self.syntax(&error.to_string()))
     }
 
     /// Builds the value that starts with `event`.
-    fn build(&mut self, event: Event<'_>, depth: usize) -> Result<Built, Failure> {
+    fn build(&mut self, event: Event<'_>, depth: usize) -> Result<Built, FileError> {
         self.check_depth(depth)?;
         let weight_before = self.weight;
         let mut height = 0;
         let mut child = |reader: &mut Self, event| {
             let built = reader.build(event, depth + 1)?;
             height = height.max(built.height + 1);
-            Ok::<_, Failure>(built.value)
+            Ok::<_, FileError>(built.value)
         };
         let (value, anchor) = match event {
             Event::Alias(anchor) => return self.alias(anchor, depth),
@@ -193,7 +197,7 @@ impl Reader<'_, '_> {
         Ok(built)
     }
 
-    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Built, Failure> {
+    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Built, FileError> {
         let Some(&(Built { height, .. }, weight)) = self.anchors.get(&anchor) else {
             return Err(self.syntax("an alias of a value that contains it, or of a whole object"));
         };
@@ -204,7 +208,7 @@ impl Reader<'_, '_> {
     }
 
     /// The next key of a map, or `None` at its end.
-    fn key(&mut self) -> Result<Option<String>, Failure> {
+    fn key(&mut self) -> Result<Option<String>, FileError> {
         match self.next()? {
             Event::MappingEnd => Ok(None),
             Event::Scalar(key, ..) => {
@@ -215,7 +219,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn next(&mut self) -> Result<Event<'static>, Failure> {
+    fn next(&mut self) -> Result<Event<'static>, FileError> {
         let (event, marker) = match self.parser.next_event() {
             Some(Ok((event, span))) => (Ok(event), span.start),
             Some(Err(error)) => (Err(error.info()), *error.marker()),
@@ -230,27 +234,27 @@ impl Reader<'_, '_> {
         self.progress.object_bytes.set(0);
     }
 
-    fn weigh(&mut self, weight: usize) -> Result<(), Failure> {
+    fn weigh(&mut self, weight: usize) -> Result<(), FileError> {
         self.weight += weight;
         self.check(self.weight <= limits::YAML_MEMORY, Limit::YamlMemory)
     }
 
     /// Copies are counted over the whole dump, or many small bombs would add up to a large one.
-    fn count_copy(&mut self, weight: usize) -> Result<(), Failure> {
+    fn count_copy(&mut self, weight: usize) -> Result<(), FileError> {
         self.collector.copied_by_aliases += weight;
         self.check(self.collector.copied_by_aliases <= limits::YAML_MEMORY, Limit::YamlMemory)
     }
 
-    fn check_depth(&self, depth: usize) -> Result<(), Failure> {
+    fn check_depth(&self, depth: usize) -> Result<(), FileError> {
         self.check(depth <= limits::YAML_DEPTH, Limit::YamlDepth)
     }
 
-    fn check(&self, is_within: bool, limit: Limit) -> Result<(), Failure> {
-        if is_within { Ok(()) } else { Err(Fault::Limit(limit).at(self.line)) }
+    fn check(&self, is_within: bool, limit: Limit) -> Result<(), FileError> {
+        if is_within { Ok(()) } else { Err(Problem::Limit(limit).at(self.line)) }
     }
 
-    fn syntax(&self, message: &str) -> Failure {
-        Fault::Syntax { format: "YAML", message: message.to_owned() }.at(self.line)
+    fn syntax(&self, message: &str) -> FileError {
+        Problem::Syntax { format: "YAML", message: message.to_owned() }.at(self.line)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::error::{Failure, Fault};
+use super::error::{FileError, Problem};
 use super::limits::{self, Limit};
 use super::lines;
 use super::window::Window;
@@ -17,7 +17,7 @@ pub(super) struct Progress {
     /// Bytes fed since the current object began.
     pub object_bytes: Cell<usize>,
     /// Why the text ended early.
-    pub failure: RefCell<Option<Failure>>,
+    pub error: RefCell<Option<FileError>>,
 }
 
 pub(super) struct Text<'a, 'w> {
@@ -45,7 +45,7 @@ impl<'a, 'w> Text<'a, 'w> {
     }
 
     /// Loads the next line, and tells whether the document has one.
-    fn advance(&mut self) -> Result<bool, Failure> {
+    fn advance(&mut self) -> Result<bool, FileError> {
         let number = self.window.line_number();
         let whole = self.window.peek_line(limits::OBJECT_BYTES)?;
         let length = whole.len();
@@ -60,11 +60,11 @@ impl<'a, 'w> Text<'a, 'w> {
         };
         self.progress.object_bytes.set(self.progress.object_bytes.get() + length);
         if self.progress.object_bytes.get() >= limits::OBJECT_BYTES {
-            return Err(Fault::Limit(Limit::ObjectSize).at(number));
+            return Err(Problem::Limit(Limit::ObjectSize).at(number));
         }
         if line.contains('\0') {
             // The parser would take it for the end of the input.
-            return Err(Fault::Syntax { format: "YAML", message: "a NUL byte".to_owned() }.at(number));
+            return Err(Problem::Syntax { format: "YAML", message: "a NUL byte".to_owned() }.at(number));
         }
         self.line = line.replace(REDACTED, REDACTED_STAND_IN);
         (self.position, self.is_at_start) = (0, false);
@@ -84,8 +84,8 @@ impl Iterator for Text<'_, '_> {
 
     fn next(&mut self) -> Option<char> {
         if self.position == self.line.len() && !self.has_ended {
-            self.has_ended = !self.advance().unwrap_or_else(|failure| {
-                self.progress.failure.replace(Some(failure));
+            self.has_ended = !self.advance().unwrap_or_else(|error| {
+                self.progress.error.replace(Some(error));
                 false
             });
         }

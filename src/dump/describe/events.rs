@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::node::words;
 use super::sections::Description;
 use crate::dump::collector::Collector;
-use crate::dump::error::Failure;
+use crate::dump::error::FileError;
 
 /// Kept until the end of the file, since only then is its time known: a node that is down shows none that is recent.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl UndatedEvents {
     }
 
     /// Counts each age back from the newest time in the file, as all ages in a dump are.
-    pub fn add_to(self, collector: &mut Collector) -> Result<(), Failure> {
+    pub fn add_to(self, collector: &mut Collector) -> Result<(), FileError> {
         for Undated { node, rows, line } in self.0 {
             for (at, (mut event, age)) in rows.iter().filter_map(|text| row(text)).enumerate() {
                 let now = *collector.file.newest.get_or_insert_default();

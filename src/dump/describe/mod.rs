@@ -10,7 +10,7 @@ use serde_json::Value;
 pub(super) use events::UndatedEvents;
 
 use super::collector::Collector;
-use super::error::{Failure, Fault};
+use super::error::{FileError, Problem};
 use super::window::Window;
 use crate::decode::RawObject;
 use crate::programs::reads_annotation;
@@ -27,7 +27,7 @@ pub(super) fn read(
     indent: usize,
     events: &mut UndatedEvents,
     collector: &mut Collector,
-) -> Result<(), Failure> {
+) -> Result<(), FileError> {
     let line = window.line_number();
     let description = Description::read(window, indent)?;
     if !description.is_of_a_node(collector.file.place.is_named) {
@@ -36,7 +36,7 @@ pub(super) fn read(
     let name = description.value("Name");
     let (node, unread) = node::read(&description);
     if unread.iter().any(|part| part.decides_the_verdict()) {
-        return Err(Fault::Truncated(
+        return Err(Problem::Truncated(
             "this node's description lacks its labels, annotations, taints or cordon",
         )
         .at(line));
@@ -58,7 +58,7 @@ pub(super) fn read(
     collector.add(raw(node, line)?, line)
 }
 
-fn raw(object: Value, line: usize) -> Result<RawObject, Failure> {
-    let invalid = |error| Fault::Syntax { format: "`kubectl describe` text", message: format!("{error}") };
+fn raw(object: Value, line: usize) -> Result<RawObject, FileError> {
+    let invalid = |error| Problem::Syntax { format: "`kubectl describe` text", message: format!("{error}") };
     RawObject::deserialize(object).map_err(|error| invalid(error).at(line))
 }

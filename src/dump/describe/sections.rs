@@ -1,6 +1,6 @@
 //! Parts a description into its sections, and tells which of them are whole.
 
-use crate::dump::error::{Failure, Fault};
+use crate::dump::error::{FileError, Problem};
 use crate::dump::limits::{self, Limit};
 use crate::dump::lines;
 use crate::dump::window::Window;
@@ -48,7 +48,7 @@ enum Line<'t> {
 }
 
 impl Description {
-    pub fn read(window: &mut Window<'_>, mut indent: usize) -> Result<Self, Failure> {
+    pub fn read(window: &mut Window<'_>, mut indent: usize) -> Result<Self, FileError> {
         let mut description = Description(Vec::new());
         let mut size = 0;
         loop {
@@ -64,7 +64,7 @@ impl Description {
             // Each line also costs the memory of a String.
             size += length.max(line.len()) + 32;
             if size > limits::OBJECT_BYTES {
-                return Err(Fault::Limit(Limit::ObjectSize).at(number));
+                return Err(Problem::Limit(Limit::ObjectSize).at(number));
             }
             match (description.classify(&line), description.0.last_mut()) {
                 (Line::Heading(heading, rest), _) => {
