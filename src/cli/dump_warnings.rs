@@ -1,36 +1,52 @@
-//! What a command says about a dump that is incomplete.
+//! What a command says about a dump that is incomplete: a line on loading it, and a line for the kinds
+//! that the answer missed. `-v` has the details.
 
 use super::session::Session;
 use crate::dump::{self, Dump};
-use crate::plan::Hint;
-use crate::snapshot::{Gap, GapCause, Kind};
-use crate::words::{count, some_of};
+use crate::snapshot::{Gap, GapCause};
+use crate::words::count;
+
+const NO_MANAGED_FIELDS: &str =
+    "the dump does not show who cordoned or paused; use kubectl get --show-managed-fields";
 
 pub(super) fn on_loading(dump: &Dump, session: &Session) {
     let terminal = &session.terminal;
-    dump.warnings.iter().for_each(|warning| terminal.warn(warning));
-    let skipped = dump.skipped.iter().map(|file| format!("{} ({})", file.name, file.why));
-    if session.connection.options().log_requests {
-        skipped.for_each(|file| terminal.err().line(&format!("Skipped {file}")));
-    } else if !dump.skipped.is_empty() {
-        let all = if dump.skipped.len() > 5 { "; -v names them all" } else { "" };
-        terminal.warn(&format!("skipped {}: {}{all}", count(dump.skipped.len(), "file"), some_of(skipped)));
+    let (normal, odd): (Vec<_>, Vec<_>) = dump.skipped.iter().partition(|file| file.is_normal());
+    let mut warnings = dump.warnings.clone();
+    warnings.extend(odd.iter().map(|file| format!("skipped {file}")));
+    warnings.extend(dump.lacks_managed_fields.then(|| NO_MANAGED_FIELDS.to_owned()));
+    if is_verbose(session) {
+        normal.iter().for_each(|file| terminal.err().line(&format!("Skipped {file}")));
+        return warnings.iter().for_each(|warning| terminal.warn(warning));
     }
-    if dump.lacks_managed_fields {
-        let has_pools = dump.snapshot.objects().any(|object| object.meta().kind == Kind::Pool);
-        let pools = has_pools.then_some(Gap { kind: Kind::Pool, cause: GapCause::NotInDump });
-        let command = dump::collect_command(pools.as_slice(), true).join(" ");
-        terminal.warn(&format!("the dump has no managedFields, so it does not show who cordoned or paused. Collect them with: {command}"));
+    let mut rest = Vec::new();
+    rest.extend((warnings.len() > 1).then(|| count(warnings.len() - 1, "more warning")));
+    rest.extend((!normal.is_empty()).then(|| count(normal.len(), "skipped file")));
+    match (warnings.first(), &rest[..]) {
+        (None, []) => {}
+        (None, _) => terminal
+            .err()
+            .line(&format!("Skipped {} with nothing to read; -v shows which.", count(normal.len(), "file"))),
+        (Some(first), []) => terminal.warn(first),
+        (Some(first), rest) => terminal.warn(&format!("{first} (-v shows {})", rest.join(" and "))),
     }
 }
 
 pub(super) fn on_missing_kinds(gaps: &[Gap], session: &Session) {
     let missing: Vec<Gap> = gaps.iter().filter(|gap| gap.cause == GapCause::NotInDump).cloned().collect();
-    let Some(first) = missing.first() else { return };
-    let command = dump::collect_command(&missing, false).join(" ");
-    let snapshot = session.shell.step(&Hint::close(first)).command.unwrap_or_default();
-    let (terminal, kinds) = (&session.terminal, count(missing.len(), "kind"));
-    terminal.warn(&format!("the answer may be partial: the dump lacks {kinds} that could hold evidence."));
-    terminal.err().line(&format!("  To collect everything: {snapshot}"));
-    terminal.err().line(&format!("  Or, of these kinds, those that the cluster has: {command}"));
+    if missing.is_empty() {
+        return;
+    }
+    let kinds = count(missing.len(), "kind");
+    session.terminal.warn(&format!(
+        "the answer may be partial: the dump lacks {kinds}. To collect all: kubectl nodemaint snapshot FILE"
+    ));
+    if is_verbose(session) {
+        let command = dump::collect_command(&missing, false).join(" ");
+        session.terminal.err().line(&format!("Or, of these kinds, those that the cluster has: {command}"));
+    }
+}
+
+fn is_verbose(session: &Session) -> bool {
+    session.connection.options().log_requests
 }

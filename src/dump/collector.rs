@@ -9,7 +9,7 @@ use super::coverage::{self, FileNotes};
 use super::error::{DumpError, FileError, Problem};
 use super::layout::Place;
 use super::limits::{self, Limit};
-use super::{Dump, Skipped};
+use super::{Dump, SkipReason, Skipped};
 use crate::decode::RawObject;
 use crate::fields::REDACTED;
 use crate::snapshot::{GapCause, Kind, Object, ObjectRef, Query, Snapshot};
@@ -59,21 +59,21 @@ impl Collector {
         }
         match (is_regular, place.is_log()) {
             (true, false) => return Ok(true),
-            (true, true) => self.skip(place, "a log"),
-            (false, _) => self.skip(place, "a link or a special file"),
+            (true, true) => self.skip(place, SkipReason::Log),
+            (false, _) => self.skip(place, SkipReason::NotAFile),
         }
         Ok(false)
     }
 
-    pub fn skip(&mut self, place: &Place, why: impl Into<String>) {
-        self.skipped.push(Skipped { name: place.name.clone(), why: why.into() });
+    pub fn skip(&mut self, place: &Place, why: SkipReason) {
+        self.skipped.push(Skipped { name: place.name.clone(), why, is_named: place.is_named });
     }
 
     pub fn open(&mut self, place: &Place) {
         self.file = FileNotes { place: place.clone(), ..FileNotes::default() };
     }
 
-    pub fn close(&mut self, why_if_useless: &str) {
+    pub fn close(&mut self, why_if_useless: SkipReason) {
         let file = std::mem::take(&mut self.file);
         if file.is_evidence() || file.describes_the_dump() {
             self.files.push(file);

@@ -8,7 +8,7 @@ use super::collector::Collector;
 use super::error::{FileError, Problem};
 use super::layout::{GPU_NODES, Place};
 use super::window::Window;
-use super::{describe, json, lines, yaml};
+use super::{SkipReason, describe, json, lines, yaml};
 
 /// How much of a file or of a line is looked at to tell what it is.
 const GLANCE: usize = 4096;
@@ -24,12 +24,13 @@ pub(super) fn read(
     let mut window = Window::new(head, stream);
     let start = window.peek(GLANCE)?;
     let looks_like_kubernetes = start.contains("apiVersion") || start.contains("metadata");
+    let has_node_table = start.lines().any(lines::is_in_node_table);
     if start.contains('\0') && !looks_like_kubernetes {
-        collector.skip(place, "not text");
+        collector.skip(place, SkipReason::NotText);
         return Ok(());
     }
     if start.is_empty() {
-        collector.skip(place, "empty");
+        collector.skip(place, SkipReason::Empty);
         return Ok(());
     }
 
@@ -43,17 +44,18 @@ pub(super) fn read(
     if place.troubleshoot_root().is_some() && place.file_name().ends_with("-errors.json") {
         let report = window.peek(super::limits::OBJECT_BYTES)?;
         collector.file.failed_reads = report.contains('"').then(|| report.to_owned());
-        collector.close("reports no error");
+        collector.close(SkipReason::NoErrorReported);
         return Ok(());
     }
     let is_data = place.is_named_like_data() || !place.file_name().contains('.');
     let must_parse = place.is_named || (is_data && looks_like_kubernetes);
     match documents(&mut window, collector) {
-        Ok(()) if collector.file.objects > 0 => collector.close("no kind that nodemaint reads"),
-        Ok(()) => collector.close("no Kubernetes objects as JSON, YAML or `kubectl describe nodes` text"),
+        Ok(()) if collector.file.objects > 0 => collector.close(SkipReason::OtherKinds),
+        Ok(()) if has_node_table => collector.close(SkipReason::NodeTable),
+        Ok(()) => collector.close(SkipReason::NoObjects),
         // An archive holds all sorts of files, and a flaw in a foreign one hides no evidence.
         Err(FileError { line: Some(line), problem }) if !must_parse && !collector.file.is_evidence() => {
-            collector.close(&format!("line {line}: {problem}"));
+            collector.close(SkipReason::Malformed { line, problem: problem.to_string() });
         }
         Err(error) => return Err(error),
     }

@@ -10,7 +10,7 @@ use crate::decode::DecodeError;
 pub(crate) enum DumpError {
     #[error("{name}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
     File { name: String, line: Option<usize>, problem: Problem },
-    #[error("the input holds no nodes{}", summary(skipped))]
+    #[error("the input holds no nodes that can be read{}", summary(skipped))]
     NoNodes { skipped: Vec<Skipped> },
 }
 
@@ -68,10 +68,12 @@ impl DumpError {
 }
 
 fn summary(skipped: &[Skipped]) -> String {
-    match skipped {
-        [] => String::new(),
-        [Skipped { name, why }] => format!("; skipped {name} ({why})"),
-        [Skipped { name, why }, rest @ ..] => format!("; skipped {name} ({why}) and {} more", rest.len()),
+    let Some(first) = skipped.iter().find(|file| !file.is_normal()).or(skipped.first()) else {
+        return String::new();
+    };
+    match skipped.len() - 1 {
+        0 => format!("; skipped {first}"),
+        more => format!("; skipped {first} and {more} more"),
     }
 }
 

@@ -65,3 +65,11 @@ pub(super) fn is_fragment(line: &[u8], indent: usize) -> bool {
     let is_inner = indent > 0 && (has_key || is_list_item(line)) && !is_diagnostic(line);
     is_inner || matches!(line, [b'}' | b']' | b',', ..]) || (line.starts_with(b"\"") && has_key)
 }
+
+/// The header or a row of what `kubectl get nodes` prints. People often pass it through grep.
+pub(super) fn is_in_node_table(line: &str) -> bool {
+    let words: Vec<_> = line.split_whitespace().take(3).collect();
+    let is_status =
+        |word: &str| word.split(',').all(|part| matches!(part, "Ready" | "NotReady" | "SchedulingDisabled"));
+    words == ["NAME", "STATUS", "ROLES"] || matches!(words[..], [_, status, _] if is_status(status))
+}

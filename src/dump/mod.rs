@@ -16,6 +16,7 @@ mod limits;
 mod lines;
 mod listing;
 mod saved;
+mod skipped;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ pub(crate) use saved::save;
 
 use crate::snapshot::Snapshot;
 use collector::Collector;
+use skipped::{SkipReason, Skipped};
 
 #[derive(Debug)]
 pub(crate) struct Dump {
@@ -40,13 +42,6 @@ pub(crate) struct Dump {
     /// A node is cordoned or a pool paused, and the dump was made without the record of who did it.
     pub lacks_managed_fields: bool,
     pub warnings: Vec<String>,
-}
-
-/// A file that added nothing to the snapshot.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Skipped {
-    pub name: String,
-    pub why: String,
 }
 
 /// Reads files, folders and archives as one dump. `-` is standard input.

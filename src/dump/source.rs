@@ -8,10 +8,10 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 
 use super::collector::Collector;
-use super::content;
 use super::error::{DumpError, FileError, Problem};
 use super::layout::Place;
 use super::limits::{self, Limit, Meter, TarHeaders};
+use super::{SkipReason, content};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZIP: &[u8] = b"PK\x03\x04";
@@ -97,7 +97,7 @@ impl Unpacker<'_> {
         } else if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head.contains(&0) {
             self.tar(place, &mut stream, depth + 1)
         } else if let Some((_, tool)) = OTHER_COMPRESSIONS.iter().find(|(magic, _)| head.starts_with(magic)) {
-            self.collector.skip(place, format!("packed with {tool}; unpack it first"));
+            self.collector.skip(place, SkipReason::Packed(tool));
             Ok(())
         } else {
             content::read(place, &head, &mut stream, self.collector)

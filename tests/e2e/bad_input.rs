@@ -126,3 +126,23 @@ fn every_path_given_with_f_is_read() {
         );
     }
 }
+
+#[test]
+fn the_warnings_on_a_dump_take_two_lines_and_v_has_the_rest() {
+    let sandbox = Sandbox::new();
+    let description = include_str!("../fixtures/dumps/pasted/described.txt");
+    sandbox.shell("mkdir bundle").run().success();
+    sandbox.write("bundle/node.txt", description.split("Conditions:").next().unwrap());
+    for log in ["bundle/kubelet.log", "bundle/crio.log"] {
+        sandbox.write(log, "started\n");
+    }
+    let brief =
+        sandbox.run("status -f bundle").success().stderr_has("gpu-9 is cut").stderr_has("may be partial");
+    let brief = brief.stderr_has("1 more warning and 2 skipped files").never_says("kubelet.log");
+    assert_eq!(brief.stderr.lines().count(), 2);
+    let verbose = sandbox.run("status -f bundle -v").success();
+    verbose
+        .stderr_has("kubelet.log (a log)")
+        .stderr_has("--show-managed-fields")
+        .stderr_has("daemonsets.apps");
+}

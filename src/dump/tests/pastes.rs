@@ -116,3 +116,15 @@ fn a_description_that_could_hide_a_claim_gives_no_verdict() {
         assert!(error_of(&text).contains("lacks its labels, annotations, taints or cordon"), "{text}");
     }
 }
+
+#[test]
+fn a_table_of_nodes_is_refused_with_the_reason() {
+    let row = "gpu-9   Ready,SchedulingDisabled   worker   91d   v1.33.1\n";
+    for text in
+        [row.to_owned(), format!("$ kubectl get nodes\nNAME    STATUS   ROLES   AGE   VERSION\n{row}")]
+    {
+        assert!(
+            error_of(text).ends_with("a table of `kubectl get nodes`, which does not show who holds a node)")
+        );
+    }
+}
