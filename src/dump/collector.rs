@@ -12,7 +12,7 @@ use super::limits::{self, Limit};
 use super::{Dump, SkipReason, Skipped};
 use crate::decode::RawObject;
 use crate::fields::REDACTED;
-use crate::snapshot::{GapCause, Kind, Object, ObjectRef, Query, Snapshot};
+use crate::snapshot::{GapCause, Kind, NodePart, Object, ObjectRef, Query, Snapshot};
 
 /// More would bury the answer.
 const MOST_WARNINGS: usize = 20;
@@ -40,10 +40,14 @@ struct Kept {
 }
 
 impl Kept {
+    fn is_whole(&self) -> bool {
+        !matches!(&self.object, Object::Node(node) if !node.unread.is_empty())
+    }
+
     fn is_newer_than(&self, other: &Kept) -> bool {
         let version = |kept: &Kept| kept.object.meta().resource_version.parse::<u64>().ok();
         let by_version = version(self).zip(version(other)).map(|(mine, theirs)| mine.cmp(&theirs));
-        let detail = |kept: &Kept| (kept.has_managed_fields, version(kept).is_some());
+        let detail = |kept: &Kept| (kept.is_whole(), kept.has_managed_fields, version(kept).is_some());
         // Only managedFields can make two copies of one version differ in their newest time.
         let by_age = by_version.unwrap_or_else(|| self.newest.cmp(&other.newest));
         by_age.then_with(|| detail(self).cmp(&detail(other))).is_gt()
@@ -98,6 +102,22 @@ impl Collector {
         Ok(())
     }
 
+    /// Adds a node of which a description leaves these parts out.
+    pub fn add_described(
+        &mut self,
+        raw: RawObject,
+        unread: Vec<NodePart>,
+        line: usize,
+    ) -> Result<(), FileError> {
+        let Some(mut kept) = self.decode(raw, None, line)? else { return Ok(()) };
+        if let Object::Node(node) = &mut kept.object {
+            node.unread = unread;
+        }
+        self.file.loose.insert((Kind::Node, String::new()));
+        self.keep(kept);
+        Ok(())
+    }
+
     /// Adds an object if it is of a kind that is read. `implied` stands in for a missing kind.
     pub fn add_item(
         &mut self,
@@ -105,6 +125,18 @@ impl Collector {
         implied: Option<Kind>,
         line: usize,
     ) -> Result<Option<ObjectRef>, FileError> {
+        let Some(kept) = self.decode(raw, implied, line)? else { return Ok(None) };
+        let reference = kept.object.meta().reference();
+        self.keep(kept);
+        Ok(Some(reference))
+    }
+
+    fn decode(
+        &mut self,
+        raw: RawObject,
+        implied: Option<Kind>,
+        line: usize,
+    ) -> Result<Option<Kept>, FileError> {
         self.count(&raw, line)?;
         let kind = match raw.kind_name() {
             "" if raw.has_node_info() || self.file.place.is_insights_node() => Some(Kind::Node),
@@ -141,9 +173,7 @@ impl Collector {
                 meta.name = format!("{}-{}", meta.name, meta.uid);
             }
         }
-        let reference = object.meta().reference();
-        self.keep(Kept { object, newest, has_managed_fields });
-        Ok(Some(reference))
+        Ok(Some(Kept { object, newest, has_managed_fields }))
     }
 
     /// Adds an object of a snapshot file.

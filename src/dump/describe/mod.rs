@@ -14,8 +14,8 @@ use super::error::{FileError, Problem};
 use super::window::Window;
 use crate::decode::RawObject;
 use crate::programs::reads_annotation;
+use crate::snapshot::NodePart;
 use crate::words::join;
-use node::NodePart;
 use sections::Description;
 
 /// kubectl cuts each line of an annotation's value after this many bytes, and adds `...`.
@@ -35,14 +35,8 @@ pub(super) fn read(
     }
     let name = description.value("Name");
     let (node, unread) = node::read(&description);
-    if unread.iter().any(|part| part.decides_the_verdict()) {
-        return Err(Problem::Truncated(
-            "this node's description lacks its labels, annotations, taints or cordon",
-        )
-        .at(line));
-    }
-    let mut missing: Vec<_> = unread.iter().map(NodePart::to_string).collect();
-    missing.extend((!description.has_an_end()).then(|| "Events".to_owned()));
+    let mut missing: Vec<_> = unread.iter().map(noun).collect();
+    missing.extend((!description.has_an_end()).then_some("Events"));
     if !missing.is_empty() {
         collector
             .warn(line, &format!("the description of {name} is cut; not shown in full: {}", join(missing)));
@@ -55,7 +49,18 @@ pub(super) fn read(
         }
     }
     events.note(&description, line);
-    collector.add(raw(node, line)?, line)
+    collector.add_described(raw(node, line)?, unread, line)
+}
+
+fn noun(part: &NodePart) -> &'static str {
+    match part {
+        NodePart::Labels => "labels",
+        NodePart::Annotations => "annotations",
+        NodePart::Taints => "taints",
+        NodePart::Cordon => "cordon",
+        NodePart::Conditions => "conditions",
+        NodePart::Gpus => "resources",
+    }
 }
 
 fn raw(object: Value, line: usize) -> Result<RawObject, FileError> {

@@ -1,42 +1,10 @@
 //! Makes the node that a description shows, shaped as the API serves it.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::sections::Description;
-
-const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum NodePart {
-    Labels,
-    Annotations,
-    Taints,
-    Cordon,
-    Conditions,
-    Resources,
-}
-
-impl NodePart {
-    pub fn decides_the_verdict(self) -> bool {
-        !matches!(self, NodePart::Conditions | NodePart::Resources)
-    }
-}
-
-impl fmt::Display for NodePart {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            NodePart::Labels => "labels",
-            NodePart::Annotations => "annotations",
-            NodePart::Taints => "taints",
-            NodePart::Cordon => "cordon",
-            NodePart::Conditions => "conditions",
-            NodePart::Resources => "resources",
-        })
-    }
-}
+use crate::snapshot::{Node, NodePart};
 
 /// What could be read of a section, and whether that is all of it.
 struct Shown<T> {
@@ -49,7 +17,7 @@ pub(super) fn read(description: &Description) -> (Value, Vec<NodePart>) {
     let labels: Shown<Map<_, _>> = rows(description, ["Labels", "Annotations"], label);
     let annotations = annotations(description);
     let taints: Shown<Vec<_>> = rows(description, ["Taints", "Unschedulable"], taint);
-    let has_the_taint = taints.value.iter().any(|taint| taint["key"] == CORDON_TAINT);
+    let has_the_taint = taints.value.iter().any(|taint| taint["key"] == Node::CORDON_TAINT);
     let cordon = description.value("Unschedulable").parse::<bool>().ok().or(has_the_taint.then_some(true));
     let conditions = conditions(description);
     let resources = resources(description);
@@ -59,7 +27,7 @@ pub(super) fn read(description: &Description) -> (Value, Vec<NodePart>) {
         (NodePart::Taints, taints.is_whole),
         (NodePart::Cordon, cordon.is_some()),
         (NodePart::Conditions, conditions.is_whole),
-        (NodePart::Resources, resources.is_some()),
+        (NodePart::Gpus, resources.is_some()),
     ];
     let [capacity, allocatable] = resources.unwrap_or_default();
     let renewed = description.lines("Lease").find_map(|line| line.trim().strip_prefix("RenewTime:"));

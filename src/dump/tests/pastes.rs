@@ -1,7 +1,9 @@
 //! `kubectl describe node`, as people paste it.
 
 use super::*;
-use crate::snapshot::Event;
+use crate::diagnose::Verdict;
+use crate::snapshot::{Event, NodePart};
+use crate::testing::Cluster;
 
 fn whole() -> String {
     fixture("pasted/described.txt")
@@ -36,6 +38,8 @@ fn a_description_gives_the_conditions_and_resources_that_json_gives() {
     });
     let described = parse(whole()).unwrap().node("gpu-9").clone();
     let from_json = parse(node.to_string()).unwrap().node("gpu-9").clone();
+    assert_eq!((described.gpus.capacity, described.gpus.allocatable), (8, 7));
+    assert_eq!(described.conditions[0].message, "GPU 3 has fallen off the bus");
     let Node { meta, bit, taints, .. } = described.clone();
     assert_eq!(described, Node { meta, bit, taints, ..from_json });
 }
@@ -105,16 +109,54 @@ fn a_description_that_is_cut_anywhere_is_an_error_or_a_warning() {
 }
 
 #[test]
-fn a_description_that_could_hide_a_claim_gives_no_verdict() {
-    for text in [
-        elided("                    nvidia.com/gpu-driver", "Annotations:", "..."),
-        elided("Annotations:", "CreationTimestamp:", ""),
-        elided("                    nvidia.com/gpu=", "Unschedulable:", "and so on"),
-        elided("Taints:", "Lease:", "..."),
-        elided("Roles:", "Annotations:", "...").replace("Unschedulable:      true", "..."),
+fn each_part_that_is_not_whole_counts_as_unread() {
+    use NodePart::*;
+    for (text, unread) in [
+        (elided("                    nvidia.com/gpu-driver", "Annotations:", "..."), &[Labels][..]),
+        (whole().replace("=drain-required", "=drain-req..."), &[Labels]),
+        (elided("Annotations:", "CreationTimestamp:", ""), &[Labels, Annotations]),
+        (elided("                    nvidia.com/gpu=", "Unschedulable:", "and so on"), &[Taints]),
+        (elided("Taints:", "Lease:", "..."), &[Taints, Cordon]),
+        (elided("Unschedulable:", "Lease:", "..."), &[Taints]),
+        (elided("  nvidia.com/gpu:  7", "System Info:", "..."), &[Gpus]),
+        (
+            "Name: gpu-9\n...\nAnnotations:  a: b\n".to_owned(),
+            &[Labels, Annotations, Taints, Cordon, Conditions, Gpus],
+        ),
     ] {
-        assert!(error_of(&text).contains("lacks its labels, annotations, taints or cordon"), "{text}");
+        assert_eq!(parse(&text).unwrap().node("gpu-9").unread, unread, "{text}");
     }
+}
+
+#[test]
+fn no_cut_and_no_elision_makes_a_held_node_look_free_orphaned_or_exposed() {
+    let text = whole();
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let cuts = (0..text.len()).map(|length| text[..length].to_owned());
+    let spans = (1..lines.len()).flat_map(|from| (from + 1..=lines.len()).map(move |to| (from, to)));
+    let elisions = spans.map(|(from, to)| format!("{}...\n{}", lines[..from].concat(), lines[to..].concat()));
+    let mut read = 0;
+    for text in cuts.chain(elisions) {
+        let Ok(dump) = parse(&text) else { continue };
+        let verdict = Cluster { snapshot: dump.snapshot }.assess(&ObjectRef::node("gpu-9")).verdict;
+        assert!(matches!(verdict, Verdict::Held | Verdict::Unverified), "{verdict}:\n{text}");
+        read += 1;
+    }
+    assert!(read > text.len(), "only {read} were read");
+}
+
+#[test]
+fn of_two_descriptions_of_one_time_the_whole_one_is_kept() {
+    let cut = elided("Labels:", "Annotations:", "...");
+    for text in [format!("{cut}{}", whole()), format!("{}{cut}", whole())] {
+        assert_eq!(parse(text).unwrap().node("gpu-9").unread, []);
+    }
+}
+
+#[test]
+fn an_elided_description_of_another_kind_is_no_node() {
+    let pod = "Name:  trainer\nNamespace:  ml\n...\nAnnotations:  a: b\n";
+    assert!(error_of(pod).contains("no nodes"));
 }
 
 #[test]
