@@ -13,9 +13,15 @@ mod dump;
 mod fields;
 #[path = "../../src/snapshot/mod.rs"]
 mod snapshot;
+#[path = "../../src/words.rs"]
+mod words;
 
 /// Keeps everything, which exercises the most code.
 mod programs {
+    pub fn keeps_annotation(_kind: crate::snapshot::Kind, _key: &str, _value: &str) -> bool {
+        true
+    }
+
     pub fn reads_annotation(_key: &str, _value: &str) -> bool {
         true
     }
