@@ -191,6 +191,11 @@ impl Execution<'_> {
             Some(why) if job.watch_left().is_some() => {
                 self.wait(at, Report::new(why), then);
             }
+            _ if report.looks_again
+                && job.ended_at.get_or_insert_with(Instant::now).elapsed() < POLL_WHILE_EVICTING =>
+            {
+                self.wait(at, Report::default(), then);
+            }
             _ => job.end(ending, report),
         }
     }

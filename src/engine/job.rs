@@ -30,6 +30,8 @@ pub(super) struct Job {
     pub unconfirmed_writes: Vec<UnconfirmedWrite>,
     pub waiting_since: Option<Instant>,
     subject_written_at: Option<Instant>,
+    /// When the operation first ended, since its last write.
+    pub ended_at: Option<Instant>,
     pub is_evicting: bool,
     pub is_over: bool,
     /// The writes that the user was shown.
@@ -58,6 +60,7 @@ impl Job {
             unconfirmed_writes: Vec::new(),
             waiting_since: None,
             subject_written_at: None,
+            ended_at: None,
             is_evicting: false,
             is_over: false,
             confirmed: shown.iter().flat_map(Write::keys).collect(),
@@ -192,6 +195,7 @@ impl Job {
 
     /// The object has a new version now, so no unconfirmed write to it can land any more.
     pub fn note_applied(&mut self, write: Write) {
+        self.ended_at = None;
         if write.object == self.outcome.subject {
             self.subject_written_at = Some(Instant::now());
         }

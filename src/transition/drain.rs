@@ -67,6 +67,8 @@ impl Drain {
             return Ok(Report {
                 proviso: self.meets_a_budget.then_some("only once the budgets allow it"),
                 watch: held.watch,
+                // A StatefulSet makes the new pod only once the old one is gone.
+                looks_again: gone > 0,
                 ..report
             });
         }

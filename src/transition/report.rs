@@ -69,6 +69,8 @@ pub(crate) struct Report {
     pub proviso: Option<&'static str>,
     /// Why the result may not last. The engine runs the operation on until some seconds after its last write.
     pub watch: Option<String>,
+    /// The result counts only if it still holds a moment later.
+    pub looks_again: bool,
 }
 
 impl Report {

@@ -219,6 +219,22 @@ fn a_pod_that_lands_while_the_cordon_is_lifted_is_evicted_too() {
 }
 
 #[test]
+fn a_pod_that_comes_back_just_after_the_node_was_empty_is_seen() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1", "n2"]);
+    cluster.add(pod("db-0", "n1"));
+    let (proxy, mut is_back) = (cluster.proxy(), false);
+    proxy.after(When::read_of(Kind::Pod).always(), move |api, _| {
+        if !is_back && api.pods_on("n1").is_empty() {
+            is_back = true;
+            api.add(pod("db-0", "n1"));
+        }
+    });
+    cluster.nodemaint("drain n1 --reason fan --yes").via(&proxy).run().success().stdout_has("2 pods evicted");
+    assert_eq!(cluster.pods_on("n1"), [""; 0]);
+}
+
+#[test]
 fn it_never_says_drained_while_a_new_pod_runs() {
     for (is_bare, code, why) in [(false, 1, "new pods keep coming"), (true, 3, "--force")] {
         let cluster = Cluster::new();
