@@ -1,6 +1,6 @@
 //! What the core asks of each program.
 
-use super::{Claim, Ledger, Moment, Uncordoner};
+use super::{Claim, Ledger, Moment, Progress, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::Evictions;
@@ -52,6 +52,10 @@ pub(crate) trait Actor<T>: Program {
     /// The pods that a claim needs gone, if it drains by its own rules.
     fn evictions<'a>(&self, _target: &'a T, _claim: &Claim, _view: &View<'a>) -> Option<Evictions<'a>> {
         None
+    }
+
+    fn progress(&self, _target: &T, _claim: &Claim, _view: &View) -> Progress {
+        Progress::Unknown
     }
 
     /// Clears its "was already cordoned" records, which strand the node once the bit is off.

@@ -6,6 +6,7 @@ mod id;
 pub(crate) mod manager;
 mod model;
 mod moment;
+mod progress;
 mod subject;
 pub(crate) mod uncordoner;
 
@@ -15,5 +16,6 @@ pub(crate) use id::ClaimId;
 pub use model::ClaimState;
 pub(crate) use model::{Claim, Claimant, Drains, Ends, NeedsCordon, SetTheCordon};
 pub(crate) use moment::Moment;
+pub(crate) use progress::Progress;
 pub(crate) use subject::Subject;
 pub(crate) use uncordoner::{Stage, Uncordoner};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::ClaimId;
-use crate::plan::Draft;
+use crate::plan::{Draft, Hint};
 use crate::rules::controller::Controller;
 use crate::snapshot::Gap;
 
@@ -114,6 +114,10 @@ pub(crate) struct Claim {
     pub reason: Option<String>,
     /// What ends it.
     pub waits_for: Option<String>,
+    /// What a person runs to end it, where `--override` is not the way or not enough.
+    pub by_hand: Vec<Hint>,
+    /// After `by_hand` its program lifts the bit itself, so no override is called for.
+    pub uncordons_when_ended_by_hand: bool,
     /// What must run for it to go on.
     pub controller: Option<&'static Controller>,
     /// Clears its markers once it is orphaned.
@@ -144,6 +148,8 @@ impl Claimant {
             since: None,
             reason: None,
             waits_for: None,
+            by_hand: Vec::new(),
+            uncordons_when_ended_by_hand: false,
             controller: None,
             cleanup: Draft::default(),
             lifts_after_cleanup: false,
@@ -202,6 +208,12 @@ impl Claim {
 
     pub fn waiting_for(self, what: impl Into<String>) -> Self {
         Claim { waits_for: self.is_active().then(|| what.into()), ..self }
+    }
+
+    /// Its program gives the node back after `commands`.
+    pub fn ended_by(self, commands: impl IntoIterator<Item = Hint>) -> Self {
+        let by_hand = Vec::from_iter(commands);
+        Claim { uncordons_when_ended_by_hand: !by_hand.is_empty(), by_hand, ..self }
     }
 
     pub fn cleared_by(self, cleanup: Draft) -> Self {

@@ -1,7 +1,7 @@
 //! A controller that could lift the bit, and how to tell it not to.
 
 use super::{Claim, ClaimId};
-use crate::plan::Draft;
+use crate::plan::{Draft, Hint};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
@@ -33,6 +33,8 @@ pub(crate) struct Uncordoner {
     pub when: &'static str,
     /// It may have decided to lift the bit already, so `keep` can come too late.
     pub may_be_about_to: bool,
+    /// What keeps it away from the node, if it cannot be told.
+    pub remedy: Option<Hint>,
     /// What a holder must know even if it can be told.
     pub warning: Option<String>,
 }
@@ -63,9 +65,15 @@ impl Uncordoner {
             will_uncordon,
             when: "when it is done",
             may_be_about_to: false,
+            remedy: None,
             warning: None,
             name: None,
         }
+    }
+
+    /// One that has yet to come to the node, and will then lift the bit whoever set it.
+    pub fn still_to_come(id: ClaimId, manager: &str, when: &'static str) -> Self {
+        Uncordoner { will_uncordon: true, when, ..Uncordoner::cannot_be_told(id, Stage::Idle, manager) }
     }
 
     pub fn name(&self) -> String {

@@ -9,7 +9,7 @@ use super::attribution::{Author, attribute_cordon, unknown_writer_claim};
 use crate::claim::hold::LedgerError;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    ActorContext, Claim, ClaimId, ClaimState, Claimant, Drains, Ends, Hold, Ledger, NeedsCordon,
+    ActorContext, Claim, ClaimId, ClaimState, Claimant, Drains, Ends, Hold, Ledger, NeedsCordon, Progress,
     SetTheCordon, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
@@ -159,6 +159,10 @@ impl<'a> Assessment<'a> {
             Drains::AllPods if is_out_of_service => Some(Evictions::of_all(node.name(), view)),
             _ => None,
         }
+    }
+
+    pub fn progress(&self, claim: &Claim, view: &View<'a>) -> Progress {
+        self.subject.progress(claim, &self.context(view))
     }
 
     /// What was looked at and has no claim.

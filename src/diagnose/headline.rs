@@ -1,8 +1,8 @@
-//! An assessment in one sentence, and the command that follows from it.
+//! An assessment in one sentence, and what that sentence cannot show.
 
-use super::{Assessment, Author, Diagnosis, Verdict, remedies};
+use super::{Assessment, Author, Verdict};
 use crate::claim::{Claim, ClaimId, Subject};
-use crate::plan::{Hint, HintKind};
+
 use crate::snapshot::{Gap, GapCause, View};
 use crate::words::{age, agree, join};
 
@@ -85,73 +85,5 @@ impl<'a> Assessment<'a> {
         }
         caveats.extend(self.subject.caveats(view));
         caveats
-    }
-
-    /// Sets the bit, and every controller's record, for whoever needs it.
-    pub fn protection(&self) -> Hint {
-        let name = &self.subject.meta().name;
-        let command =
-            self.subject.pick(Hint::nodemaint(["cordon", name]), Hint::nodemaint(["pool", "pause", name]));
-        match self.ledger.active().next() {
-            Some(hold) => command.with(["--holder", &hold.holder, "--reason", &hold.reason]),
-            None => command
-                .with(["--reason", &format!("keep it {} for {}", self.subject.bit_on(), self.holder_ids())]),
-        }
-    }
-
-    /// The command that releases a hold, or goes past a claim.
-    pub fn release(&self) -> Hint {
-        let name = &self.subject.meta().name;
-        self.subject.pick(Hint::nodemaint(["uncordon", name]), Hint::nodemaint(["pool", "unpause", name]))
-    }
-
-    /// For someone who asked to lift the bit, and was refused.
-    pub fn ways_past_the_holders(&self, _view: &View<'a>) -> Vec<Hint> {
-        let ask = Hint::advice("only --override, with the claim's id, goes past a holder; ask them first");
-        let wait = self.subject.node().map(|node| Hint::wait(node.name(), "free").to("to wait for them"));
-        [ask].into_iter().chain(wait).collect()
-    }
-
-    /// What its own claims call for, then the fixes of the findings around it.
-    pub fn next_steps(&self, diagnosis: &Diagnosis, view: &View<'a>) -> Vec<Hint> {
-        let itself = Hint::why(&self.subject.reference());
-        let fixes: Vec<_> =
-            diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).collect();
-        let mut hints = self.next_commands(view);
-        hints.retain(|hint| fixes.is_empty() || hint.kind != HintKind::Wait);
-        hints.extend(fixes.into_iter().cloned());
-        hints
-    }
-
-    fn next_commands(&self, view: &View<'a>) -> Vec<Hint> {
-        let (subject, reference) = (self.subject, self.subject.reference());
-        let noun = subject.bit_noun();
-        let can_clear = self.orphans().any(|claim| !claim.cleanup.is_empty())
-            || !self.leftovers(view).and(self.subject.repairs(view)).is_empty();
-        let mut hints = Vec::new();
-        match self.verdict {
-            Verdict::Exposed => hints.push(self.protection().to(format!("to put the {noun} back"))),
-            Verdict::Orphaned => return vec![Hint::reset(&reference)],
-            _ => {}
-        }
-        if can_clear {
-            let stays = if subject.bit().on { format!(" (the {noun} stays)") } else { String::new() };
-            hints.push(Hint::reset(&reference).to(format!("to clear what is left over{stays}")));
-        }
-        hints.extend(self.unread().map(Hint::close));
-        if self.verdict == Verdict::Held {
-            hints.extend(self.ledger.active().map(|hold| {
-                self.release().with(["--holder", &hold.holder]).to(format!("when {} is done", hold.holder))
-            }));
-        }
-        if self.holders().any(|claim| claim.id.is_foreign()) {
-            let command = subject.pick("uncordon", "pool unpause");
-            hints.push(Hint::advice(format!(
-                "find out who set the {noun}; once they agree, {command} goes past the claim with --override"
-            )));
-        } else if hints.is_empty() && self.verdict == Verdict::Held && subject.node().is_some() {
-            hints.push(Hint::wait(&reference.name, "free").to("to wait until it is released"));
-        }
-        hints
     }
 }

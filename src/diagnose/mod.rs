@@ -1,10 +1,12 @@
 //! Who holds a node or a pool, and what is wrong with a cluster.
 
+mod advice;
 mod assessment;
 mod attribution;
 mod cautions;
 mod findings;
 mod headline;
+mod pins;
 mod timeline;
 
 pub(crate) use assessment::Assessment;
@@ -12,4 +14,5 @@ pub use assessment::Verdict;
 pub(crate) use attribution::Author;
 pub(crate) use cautions::{cautions, notable_taints, sounds_like_maintenance, visible_cautions};
 pub(crate) use findings::{CHECKS, Diagnosis, Finding, Severity, remedies, victims};
+pub(crate) use pins::Pin;
 pub(crate) use timeline::timeline;

@@ -1,6 +1,6 @@
 //! The next command to run, as words that the terminal layer quotes.
 
-use crate::snapshot::{ConfigMap, Gap, GapCause, ObjectRef};
+use crate::snapshot::{ConfigMap, Container, Gap, GapCause, ObjectRef, Pod};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hint {
@@ -60,6 +60,27 @@ impl Hint {
             _ => object.kind.qualified(),
         };
         Hint::kubectl(["describe", &kind, &object.name]).within(&object.namespace)
+    }
+
+    pub fn logs(pod: &Pod, container: &Container) -> Self {
+        Hint::kubectl(["logs", &pod.meta.name, "-c", &container.name]).within(&pod.meta.namespace)
+    }
+
+    /// Where a failing container says why: in its log once it has run, and before that in its Events.
+    pub fn look_into(pod: &Pod, container: &Container) -> Self {
+        if container.restarts > 0 {
+            Hint::logs(pod, container)
+        } else {
+            Hint::describe(&pod.meta.reference())
+        }
+    }
+
+    /// Makes a command of ours that names `first` act on `another` node too. Other hints stay as they are.
+    pub fn add_node(&mut self, first: &str, another: &str) {
+        if self.kind == HintKind::Nodemaint && self.words.get(2).is_some_and(|word| word == first) {
+            let flags = self.words.iter().position(|word| word.starts_with("--"));
+            self.words.insert(flags.unwrap_or(self.words.len()), another.to_owned());
+        }
     }
 
     /// How to get at what could not be read.

@@ -1,7 +1,7 @@
 //! Puts one question to every program, and collects the answers.
 
 use super::{NODE_ACTORS, POOL_ACTORS, declared};
-use crate::claim::{ActorContext, Claim, Moment, Subject, Uncordoner};
+use crate::claim::{Actor, ActorContext, Claim, Moment, Progress, Subject, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::{Evictions, MIRROR};
@@ -32,11 +32,22 @@ impl<'a> Subject<'a> {
         ask_all!(self, |actor, target| actor.uncordoners(target, &actor.claims(target, cx), cx))
     }
 
-    pub fn evictions(self, claim: &Claim, cx: &ActorContext<'a, '_>) -> Option<Evictions<'a>> {
+    /// The node, and the actor that made `claim` on it.
+    fn maker_of(self, claim: &Claim, cx: &ActorContext) -> Option<(&'a Node, &'static dyn Actor<Node>)> {
         let node = self.node()?;
-        let actor =
-            NODE_ACTORS.iter().find(|actor| actor.claims(node, cx).iter().any(|own| own.id == claim.id))?;
+        let made_it = |actor: &&&dyn Actor<Node>| actor.claims(node, cx).iter().any(|own| own.id == claim.id);
+        Some((node, *NODE_ACTORS.iter().find(made_it)?))
+    }
+
+    pub fn evictions(self, claim: &Claim, cx: &ActorContext<'a, '_>) -> Option<Evictions<'a>> {
+        let (node, actor) = self.maker_of(claim, cx)?;
         actor.evictions(node, claim, cx.view)
+    }
+
+    pub fn progress(self, claim: &Claim, cx: &ActorContext) -> Progress {
+        let progress =
+            |(node, actor): (_, &dyn Actor<Node>)| cx.view.optional(|| actor.progress(node, claim, cx.view));
+        self.maker_of(claim, cx).map_or(Progress::Unknown, progress)
     }
 
     pub fn records(self, cx: &ActorContext) -> Draft {

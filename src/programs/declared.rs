@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use super::autoscalers::OPT_OUTS;
 use crate::claim::manager::WriterKind;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Uncordoner,
 };
+use crate::plan::Hint;
 use crate::rules::drain::Evictions;
 use crate::snapshot::{Config, Declaration, Gap, Mark, Node, View, WhenDone};
 use crate::words::fits;
@@ -79,8 +80,15 @@ impl Declaration {
                     None => claimant.active(format!("the node has its {}", mark.what)),
                 };
                 let drains = if self.drains { Drains::ByItsOwnRules } else { Drains::No };
-                // A writer that is not this program's was there before it, or came later.
-                Claim { since: mark.since, drains, found_bit_on: !wrote, ..claim.set_it_if(wrote) }
+                let by_hand = mark
+                    .removal
+                    .iter()
+                    .map(|words| {
+                        Hint::kubectl(words.iter().map(String::as_str))
+                            .to(format!("once you know that {} is done with the node", self.name))
+                    })
+                    .collect();
+                Claim { since: mark.since, drains, by_hand, found_bit_on: !wrote, ..claim.set_it_if(wrote) }
             }
             None => self.without_a_mark(claimant, node.bit.manager().unwrap_or_default()),
         };
@@ -173,6 +181,11 @@ impl Actor<Node> for Declared {
                 .extend(found.map(|opt_out| (pod, format!("it has the annotation {opt_out}"))));
         }
         Some(evictions)
+    }
+
+    /// A reason, such as a ticket, shows what it waits for.
+    fn progress(&self, _node: &Node, claim: &Claim, _view: &View) -> Progress {
+        if claim.reason.is_some() { Progress::Waits } else { Progress::Unknown }
     }
 
     fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {

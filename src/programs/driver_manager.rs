@@ -1,6 +1,7 @@
 //! k8s-driver-manager: the init container of GPU driver pods, at work only until it completes.
 
 use crate::claim::manager::wrote_with;
+use crate::claim::uncordoner::live;
 use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
     Stage, Subject, Uncordoner,
@@ -36,6 +37,10 @@ pub(crate) fn unfinished<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Option<
     })
 }
 
+fn has_it(pod: &Pod) -> bool {
+    pod.init_containers.iter().any(|init| init.name == CONTAINER)
+}
+
 /// Otherwise it does not touch the cordon either.
 fn evicts(pod: &Pod) -> bool {
     let is = |name, value| pod.env.get(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
@@ -45,8 +50,7 @@ fn evicts(pod: &Pod) -> bool {
 /// Looks at all the node's pods: a driver pod's labels differ between releases.
 fn at_work<'a>(node: &Node, view: &View<'a>) -> Result<Option<(&'a Pod, &'a Container)>, Gap> {
     let pods = view.pods_on(node.name());
-    let has_driver_pod =
-        pods.items.iter().any(|pod| pod.init_containers.iter().any(|init| init.name == CONTAINER));
+    let has_driver_pod = pods.items.iter().any(|pod| has_it(pod));
     match unfinished(pods.items) {
         None if let Some(gap) = pods.gap => Err(gap),
         // Its pod runs in the operator's namespace, so whoever cannot see that cannot see it.
@@ -118,16 +122,23 @@ impl Actor<Node> for DriverManager {
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
         let record = node.meta.annotation(RECORD);
-        let is_running = || {
-            let pod = driver_pod(Driver::Gpu, node.name(), cx.view);
-            unfinished(pod.ok().flatten()).is_some_and(|(pod, _)| evicts(pod))
-        };
         let may_cordon =
             node.meta.annotation(UPGRADES_ENABLED).is_none() && !Driver::Gpu.state(node).claims_the_node();
-        if crate::claim::uncordoner::live(claims).next().is_none()
-            && !((may_cordon || record.is_some()) && cx.view.optional(is_running))
-        {
-            return Vec::new();
+        if live(claims).next().is_none() {
+            let pod = (may_cordon || record.is_some())
+                .then(|| cx.view.optional(|| driver_pod(Driver::Gpu, node.name(), cx.view)));
+            match pod.and_then(|pod| pod.ok()?).filter(|pod| has_it(pod) && evicts(pod)) {
+                Some(pod) if unfinished([pod]).is_some() => {}
+                // It runs at every boot, finds no driver loaded, and ends by uncordoning.
+                Some(_) if may_cordon && record.is_none() => {
+                    return vec![Uncordoner::still_to_come(
+                        ID,
+                        MANAGER,
+                        "at the node's next boot, since autoUpgrade is off",
+                    )];
+                }
+                _ => return Vec::new(),
+            }
         }
         let set = |value| Draft::default().annotation(&node.meta, RECORD, Some(value));
         vec![if record.is_some() && node.meta.annotation(CLAIM).is_none() {

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
-    Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
+    SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::Draft;
 use crate::snapshot::{DaemonSet, Gap, Kind, Node, View};
@@ -192,5 +192,9 @@ impl Actor<Node> for Kured {
         };
         let warning = format!("kured may still reboot {}, and uncordons it if its drain fails", node.name());
         vec![Uncordoner { warning: Some(warning), ..uncordoner }]
+    }
+
+    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
+        Progress::of_agent("*kured*", node.name(), view)
     }
 }

@@ -1,19 +1,22 @@
 //! OpenShift's machine config operator on a node. It keeps no record and has no opt-out.
 
+use jiff::SignedDuration;
+
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
-    Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
+    SetTheCordon, Stage, Uncordoner,
 };
 use crate::rules::drain::Evictions;
 use crate::rules::pool::{self, DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
 use crate::snapshot::{Node, View};
-use crate::words::excerpt;
 
 const ID: ClaimId = ClaimId::program("mco");
 const MCO: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 const CONTROLLER: &str = "machine-config-controller";
 /// Before 4.11 the daemon cordoned by itself.
 const DAEMON: &str = "machine-config-daemon";
+
+const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
 
 pub(super) struct MachineConfigOperator;
 
@@ -28,7 +31,7 @@ impl Program for MachineConfigOperator {
 }
 
 impl Actor<Node> for MachineConfigOperator {
-    fn claims(&self, node: &Node, _cx: &ActorContext) -> Vec<Claim> {
+    fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let wrote = node.bit.written_by(CONTROLLER) || node.bit.written_by(DAEMON);
         let config = node.meta.annotation(DESIRED_CONFIG).unwrap_or("a new config");
         let state = node.meta.annotation(STATE).unwrap_or("Done");
@@ -53,13 +56,18 @@ impl Actor<Node> for MachineConfigOperator {
         };
         let trouble = match node.meta.annotation(REASON) {
             _ if !is_degraded(node) => String::new(),
-            Some(reason) if !reason.is_empty() => format!("; {state}: {}", excerpt(reason)),
+            Some(reason) if !reason.is_empty() => format!("; {state}: {reason}"),
             _ => format!("; {state}"),
         };
         let claim = MCO.active(format!("it {doing} {config}{trouble}")).waiting_for(waits_for);
         let claim = claim.draining_by_its_own_rules();
-        // Until the drain is acknowledged or has failed, the controller has yet to cordon, or cordons again.
-        let needs = matches!(request(node), Some(Request::Drain { done }) if done || is_degraded(node));
+        // The controller cordons within seconds of the daemon's request. A single node is never cordoned.
+        let asked_long_ago = || {
+            node.last_write_of(DAEMON)
+                .is_some_and(|asked| cx.view.now().duration_since(asked) > LONGEST_DELAY)
+                && (node.bit.on || pool::topology(cx.view) != Some("SingleReplica"))
+        };
+        let needs = matches!(request(node), Some(Request::Drain { done }) if done || is_degraded(node) || asked_long_ago());
         vec![claim.set_it_if(wrote).needs_the_bit_if(needs)]
     }
 
@@ -74,5 +82,9 @@ impl Actor<Node> for MachineConfigOperator {
 
     fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
         (request(node) == Some(Request::Drain { done: false })).then(|| Evictions::of_all(node.name(), view))
+    }
+
+    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
+        Progress::of_agent("machine-config-daemon*", node.name(), view)
     }
 }

@@ -5,9 +5,9 @@ use super::sriov;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, Moment, NeedsCordon, Program,
-    SetTheCordon, Stage, Uncordoner,
+    Progress, SetTheCordon, Stage, Uncordoner,
 };
-use crate::plan::Draft;
+use crate::plan::{Draft, Hint};
 use crate::rules::drain::{Evictions, Filters};
 
 use crate::rules::maintenance::{OPERATOR, RECORD, on_node};
@@ -50,7 +50,14 @@ fn judge(maintenance: &Maintenance, requestors: &[RequestorStatus]) -> Claim {
             MaintenancePhase::WaitForPodCompletion => "pods to finish".to_owned(),
             _ => format!("{names} to finish"),
         };
-        return claimant.active(format!("{phase}; requested by {names}")).waiting_for(waits_for);
+        let claim = claimant.active(format!("{phase}; requested by {names}")).waiting_for(waits_for);
+        let leave = |id: &str| {
+            Hint::nodemaint(["requestors", "remove", &maintenance.node, "--requestor", id])
+                .to(format!("when {id} is done"))
+        };
+        // The others leave first: before Ready, the owner's deletion would end it for them too.
+        let people = wanting.iter().rev().filter(|one| one.work == Work::Presumed);
+        return claim.ended_by(people.map(|one| leave(one.id)));
     }
     let reasons = requestors.iter().map(|one| match &one.work {
         Work::Unread(gap) => Err(gap.clone()),
@@ -193,5 +200,19 @@ impl Actor<Node> for MaintenanceOperator {
             ]
         };
         on_node(node.name(), view).items.into_iter().flat_map(of_one).flatten().collect()
+    }
+
+    fn progress(&self, node: &Node, claim: &Claim, view: &View) -> Progress {
+        // A requestor with a claim of its own is judged by that.
+        let waits = |found: &Maintenance| {
+            id_of(found) == claim.id
+                && (found.phase == MaintenancePhase::WaitForPodCompletion
+                    || spoken_for(found, node, view).len() > 1)
+        };
+        if on_node(node.name(), view).find(waits).found().is_some() {
+            Progress::Waits
+        } else {
+            Progress::Unknown
+        }
     }
 }

@@ -5,9 +5,8 @@ use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
     Stage, Uncordoner,
 };
-use crate::plan::Draft;
+use crate::plan::{Draft, Hint};
 use crate::snapshot::{Kind, Lease, Medik8sMaintenance, Node, Query, View, Writer};
-use crate::words::excerpt;
 
 const ID: ClaimId = ClaimId::program("medik8s");
 const MEDIK8S: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByAPerson);
@@ -54,10 +53,8 @@ impl Actor<Node> for Medik8s {
         let claim = match (found.known(), fence) {
             (Ok(Some(object)), _) => {
                 let (name, phase) = (&object.meta.name, &object.phase);
-                let claim = MEDIK8S.active(format!(
-                    "its NodeMaintenance {name} is {phase}: \"{}\"",
-                    excerpt(&object.reason)
-                ));
+                let claim =
+                    MEDIK8S.active(format!("its NodeMaintenance {name} is {phase}: \"{}\"", object.reason));
                 // In Failed it has uncordoned already, or never did.
                 let claim = if phase == "Failed" {
                     claim.needing(NeedsCordon::Never)
@@ -65,6 +62,8 @@ impl Actor<Node> for Medik8s {
                     claim.needs_the_bit_if(tainted)
                 };
                 let claim = claim.draining(phase == "Running").waiting_for("someone to delete that object");
+                let delete = Hint::kubectl(["delete", &object.meta.kind.qualified(), name]);
+                let claim = claim.ended_by([delete.to("once that maintenance is done")]);
                 Claim {
                     reason: Some(object.reason.clone()).filter(|reason| !reason.is_empty()),
                     since: object.meta.creation_timestamp,
@@ -74,6 +73,8 @@ impl Actor<Node> for Medik8s {
             (_, Some(fence)) => {
                 let claim = MEDIK8S.active(format!("the node is fenced by the taint {}", fence.key));
                 let need = if fence.key == OLD_FENCE { NeedsCordon::WhileOn } else { NeedsCordon::Never };
+                let claim = claim
+                    .ended_by([Hint::advice("repair or replace the node; medik8s then removes its taint")]);
                 Claim { since: fence.time_added, ..claim.needing(need).waiting_for("the remediation to end") }
             }
             (other, None) if tainted => {

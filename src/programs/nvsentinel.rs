@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use crate::claim::manager::wrote_with;
+use crate::claim::manager::{WriterKind, wrote_with};
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
-    Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
+    SetTheCordon, Stage, Uncordoner,
 };
-use crate::plan::Draft;
-use crate::snapshot::Node;
-use crate::words::some_of;
+use crate::plan::{Draft, FIELD_MANAGER, Hint};
+use crate::snapshot::{Node, View};
+use crate::words::{age, some_of};
 
 const ID: ClaimId = ClaimId::program("nvsentinel");
 const NVSENTINEL: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByAPerson);
@@ -56,6 +56,10 @@ fn markers(node: &Node) -> Draft {
     if has_failed(node) { draft } else { draft.label(&node.meta, STATE_LABEL, None) }
 }
 
+fn wrote(node: &Node) -> bool {
+    MANAGERS.into_iter().any(|manager| node.bit.written_by(manager))
+}
+
 fn has_failed(node: &Node) -> bool {
     node.meta.label(STATE_LABEL).is_some_and(|state| state.ends_with("-failed"))
 }
@@ -86,7 +90,7 @@ impl Program for NvSentinel {
 
 impl Actor<Node> for NvSentinel {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
-        let wrote = MANAGERS.into_iter().any(|manager| node.bit.written_by(manager));
+        let wrote = wrote(node);
         let state = node.meta.label(STATE_LABEL).map(|state| format!(" ({state})")).unwrap_or_default();
         let found_bit_on = is_true(node, RECORD) && !cx.ledger.has_told(&ID);
         let claim = match (entries(node, FAULTS), entries(node, VALIDATION)) {
@@ -126,9 +130,32 @@ impl Actor<Node> for NvSentinel {
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
         let record = |value| Draft::default().annotation(&node.meta, RECORD, value);
+        // Releases that read the record also write it when they find the node cordoned.
+        let is_anothers =
+            matches!(WriterKind::of(node.bit.manager()), WriterKind::Person | WriterKind::Program)
+                && !wrote(node);
+        let left_no_record = is_true(node, CORDONED) && !is_true(node, RECORD);
         let uncordoner = |claim: &Claim| match claim.needs_cordon {
             NeedsCordon::Never => Uncordoner::never_uncordons(ID, MANAGERS[0]),
-            _ => Uncordoner::with_record(ID, Stage::AtWork, MANAGERS[0], record(Some("True")), record(None)),
+            _ if is_anothers && left_no_record => Uncordoner {
+                name: Some("this release of NVSentinel".to_owned()),
+                when: "when the fault clears",
+                ..Uncordoner::cannot_be_told(ID, Stage::AtWork, MANAGERS[0])
+            },
+            _ => {
+                let may_be_too_old = left_no_record && node.bit.written_by(FIELD_MANAGER);
+                let warning = may_be_too_old.then(|| format!("NVSentinel did not record the cordon of {}, so it may be too old to be told of a hold", node.name()));
+                Uncordoner {
+                    warning,
+                    ..Uncordoner::with_record(
+                        ID,
+                        Stage::AtWork,
+                        MANAGERS[0],
+                        record(Some("True")),
+                        record(None),
+                    )
+                }
+            }
         };
         live(claims).map(uncordoner).collect()
     }
@@ -138,6 +165,28 @@ impl Actor<Node> for NvSentinel {
             markers(node).because("NVSentinel lists no fault")
         } else {
             Draft::default()
+        }
+    }
+
+    /// Each check has a node condition of its name, which turns False when the fault is gone.
+    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
+        let cleared_at = |fault: &Value| {
+            let condition = node
+                .condition(fault["checkName"].as_str()?)
+                .filter(|condition| condition.status == "False")?;
+            Some((condition.since?, &condition.kind))
+        };
+        let cleared: Option<Vec<_>> =
+            entries(node, FAULTS).unwrap_or_default().iter().map(cleared_at).collect();
+        match cleared.and_then(|all| all.into_iter().max()) {
+            Some((time, check)) if view.now().duration_since(time).as_mins() >= 15 => Progress::Stalled {
+                why: format!(
+                    "it still lists {check}, which the node has reported as healthy for {}",
+                    age(view.now(), time)
+                ),
+                fix: Hint::describe(&node.meta.reference()).to("to check that the hardware is well"),
+            },
+            _ => Progress::Waits,
         }
     }
 }

@@ -76,7 +76,7 @@ impl KnownRequestor {
                     (state, other) => other.map(|_| Work::Ongoing(format!("the OFED upgrade is in {state}"))),
                 }
             }
-            KnownRequestor::SriovDrain => match sriov::Progress::of(node, view, true)?.busy_in() {
+            KnownRequestor::SriovDrain => match sriov::NodeState::of(node, view, true)?.busy_in() {
                 Some(state) => Ok(Work::Ongoing(format!("SR-IOV is in {state}"))),
                 None => over("SR-IOV is idle here"),
             },

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress, Stage,
+    Uncordoner,
 };
-use crate::plan::Draft;
+use crate::plan::{Draft, Hint};
 use crate::rules::controller::{Controller, Fingerprint};
+use crate::rules::drain::Evictions;
 use crate::snapshot::{Gap, Kind, Lookup, Node, Pod, Query, Selector, Skyhook, View};
 
 const OLD: &str = "skyhook.nvidia.com/";
@@ -85,9 +89,39 @@ fn at_work(name: &str, object: &Skyhook, node: &Node) -> Claim {
         "complete" => ("", "its operator to drop the key"),
         _ => ("", "its packages to complete"),
     };
-    claimant(name).active(format!("its status here is {status}{stall}")).waiting_for(waits_for).draining(
-        names(node, "drainStart_").chain(names(node, "drainBlocked_")).any(|draining| draining == name),
-    )
+    let is_draining =
+        names(node, "drainStart_").chain(names(node, "drainBlocked_")).any(|draining| draining == name);
+    let claim = claimant(name).active(format!("its status here is {status}{stall}")).waiting_for(waits_for);
+    let claim = if is_draining { claim.draining_by_its_own_rules() } else { claim };
+    if is_set("pause") || is_set("disable") || status == "erroring" {
+        let look = Hint::describe(&object.meta.reference())
+            .to(format!("since it waits for {waits_for}, to see its state"));
+        return Claim { ends: Ends::ByAPerson, ..claim.ended_by([look]) };
+    }
+    claim
+}
+
+fn package_pods<'a>(node: &Node, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
+    let query = |prefix| {
+        Query::all(Kind::Pod).on(node.name()).labelled(Selector::exists(&format!("{prefix}package")))
+    };
+    let [new, old] = [NEW, OLD].map(|prefix| view.list::<Pod>(query(prefix)).complete());
+    Ok(new?.into_iter().chain(old?).filter(|pod| !pod.is_finished()).collect())
+}
+
+/// What its `drainBlocked_` annotations say of the pod.
+fn listed_as_a_blocker(pod: &Pod, node: &Node) -> Option<String> {
+    let is_a_list =
+        |(key, _): &(&str, &str)| suffix(key).is_some_and(|rest| rest.starts_with("drainBlocked_"));
+    let lists = node.meta.annotations.iter().filter(is_a_list);
+    let mut entries =
+        lists.flat_map(|(_, list)| serde_json::from_str::<Vec<Value>>(list).unwrap_or_default());
+    let entry =
+        entries.find(|entry| entry["namespace"] == *pod.meta.namespace && entry["name"] == *pod.meta.name)?;
+    Some(format!(
+        "it lists the pod as blocking ({})",
+        entry["reason"].as_str().unwrap_or("no reason is given")
+    ))
 }
 
 fn keyed(name: &str, node: &Node, view: &View) -> Claim {
@@ -157,12 +191,24 @@ impl Actor<Node> for SkyhookOperator {
         if names(node, "cordon_").chain(names(node, "status_")).next().is_none() {
             return Ok(Vec::new());
         }
-        let query = |prefix| {
-            Query::all(Kind::Pod).on(node.name()).labelled(Selector::exists(&format!("{prefix}package")))
-        };
-        let [new, old] = [NEW, OLD].map(|prefix| view.list::<Pod>(query(prefix)).complete());
-        let unfinished = new?.into_iter().chain(old?).filter(|pod| !pod.is_finished());
-        Ok(unfinished.map(|pod| format!("package pod {} has not finished", pod.meta.name)).collect())
+        let unfinished = package_pods(node, view)?;
+        Ok(unfinished.iter().map(|pod| format!("package pod {} has not finished", pod.meta.name)).collect())
+    }
+
+    fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
+        let evictions = node.bit.on.then(|| Evictions::of_all(node.name(), view))?;
+        let listed = evictions.pods.iter().filter_map(|pod| Some((*pod, listed_as_a_blocker(pod, node)?)));
+        Some(Evictions { forbidden: listed.collect(), ..evictions })
+    }
+
+    fn progress(&self, node: &Node, claim: &Claim, view: &View) -> Progress {
+        let workers = package_pods(node, view).unwrap_or_default();
+        match (Progress::of_workers(workers, view), claim.by_hand.first()) {
+            (Progress::Unknown, Some(fix)) => {
+                Progress::Stalled { why: claim.evidence.clone(), fix: fix.clone() }
+            }
+            (progress, _) => progress,
+        }
     }
 
     fn checked_as(&self, _node: &Node) -> Option<String> {

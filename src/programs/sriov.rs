@@ -3,8 +3,8 @@
 use super::requestor::KnownRequestor;
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
-    Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
+    SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::Draft;
 use crate::rules::controller::{Controller, Fingerprint, has_agent};
@@ -33,7 +33,7 @@ static CONTROLLER: Controller = Controller {
 pub(super) struct Sriov;
 
 /// Where a node stands with SR-IOV.
-pub(super) struct Progress<'a> {
+pub(super) struct NodeState<'a> {
     requested: &'a str,
     current: &'a str,
     node_state: Option<&'a Meta>,
@@ -43,7 +43,7 @@ fn wrote(bit: &Bit) -> bool {
     bit.written_by(OPERATOR) || bit.written_by(DAEMON)
 }
 
-impl<'a> Progress<'a> {
+impl<'a> NodeState<'a> {
     /// The SriovNetworkNodeState is read only if the node shows signs of SR-IOV, or on `suspicion`.
     pub fn of(node: &'a Node, view: &View<'a>, suspicion: bool) -> Result<Self, Gap> {
         let requested = node.meta.annotation(STATE);
@@ -54,7 +54,7 @@ impl<'a> Progress<'a> {
             None
         };
         let current = node_state.and_then(|meta| meta.annotation(CURRENT_STATE));
-        Ok(Progress { requested: requested.unwrap_or(IDLE), current: current.unwrap_or(IDLE), node_state })
+        Ok(NodeState { requested: requested.unwrap_or(IDLE), current: current.unwrap_or(IDLE), node_state })
     }
 
     pub fn busy_in(&self) -> Option<&'a str> {
@@ -107,7 +107,7 @@ impl Program for Sriov {
 impl Actor<Node> for Sriov {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let wrote = wrote(&node.bit);
-        let progress = match Progress::of(node, cx.view, wrote) {
+        let progress = match NodeState::of(node, cx.view, wrote) {
             Ok(progress) => progress,
             Err(gap) if wrote || node.meta.annotation(STATE) != Some(IDLE) => {
                 let sign = if wrote { "it set the cordon" } else { "its daemon has asked for a drain" };
@@ -138,9 +138,9 @@ impl Actor<Node> for Sriov {
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
-        let queued = |progress: Progress| progress.busy_in().is_some() && !progress.drains_through_another();
+        let queued = |progress: NodeState| progress.busy_in().is_some() && !progress.drains_through_another();
         if claims.is_empty()
-            && Progress::of(node, cx.view, false).is_ok_and(queued)
+            && NodeState::of(node, cx.view, false).is_ok_and(queued)
             && !has_asked_for_a_maintenance(node, cx.view)
         {
             return vec![Uncordoner {
@@ -149,6 +149,10 @@ impl Actor<Node> for Sriov {
             }];
         }
         uncordoner_if_live(claims)
+    }
+
+    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
+        Progress::of_agent("*sriov-network-config-daemon*", node.name(), view)
     }
 }
 
@@ -170,7 +174,7 @@ impl Actor<Pool> for Sriov {
             // The old daemon leaves no marker on the pool, only on the node that it paused it for.
             members.retain(|node| wrote || marked || node.meta.annotation(STATE) == Some(OLD_PAUSED));
             let all: Vec<_> =
-                members.into_iter().map(|node| Ok((node, Progress::of(node, view, marked)?))).collect();
+                members.into_iter().map(|node| Ok((node, NodeState::of(node, view, marked)?))).collect();
             let all = all.into_iter().collect::<Result<Vec<_>, Gap>>()?;
             Ok(all.into_iter().filter(|(_, progress)| progress.busy_in().is_some()).collect::<Vec<_>>())
         });

@@ -1,9 +1,11 @@
 //! The system-upgrade-controller. Its Jobs run real kubectl, so its cordon looks like a person's.
 
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress, Stage,
+    Uncordoner,
 };
-use crate::snapshot::{Kind, Node, UpgradePlan};
+use crate::plan::Hint;
+use crate::snapshot::{Kind, Node, Pod, PodPhase, Query, Selector, UpgradePlan, View};
 
 const ID: ClaimId = ClaimId::program("system-upgrade");
 const SYSTEM_UPGRADE: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
@@ -17,10 +19,27 @@ impl Program for SystemUpgrade {
     }
 }
 
+/// The name by which a Plan lists the node.
+fn host(node: &Node) -> &str {
+    node.meta.label("kubernetes.io/hostname").unwrap_or(node.name())
+}
+
+/// On success a Plan labels the node with its hash. With `disabled` there, it passes the node by.
+fn label_of(plan: &UpgradePlan) -> String {
+    format!("plan.upgrade.cattle.io/{}", plan.meta.name)
+}
+
+fn has_yet_to_reach(plan: &UpgradePlan, node: &Node) -> bool {
+    let selects = plan.selector.as_ref().is_some_and(|selector| selector.matches(&node.meta.labels));
+    let is_past =
+        node.meta.label(&label_of(plan)).is_some_and(|hash| hash == plan.latest_hash || hash == "disabled");
+    plan.cordons && selects && !plan.latest_hash.is_empty() && !is_past
+}
+
 impl Actor<Node> for SystemUpgrade {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
-        let host = node.meta.label("kubernetes.io/hostname").unwrap_or(node.name());
-        let applies = |plan: &UpgradePlan| plan.cordons && plan.applying.iter().any(|name| name == host);
+        let applies =
+            |plan: &UpgradePlan| plan.cordons && plan.applying.iter().any(|name| name == host(node));
         let claim = |plan: &UpgradePlan| {
             SYSTEM_UPGRADE
                 .active(format!("{} is being applied to the node", plan.meta.reference()))
@@ -31,7 +50,40 @@ impl Actor<Node> for SystemUpgrade {
         cx.view.all(Kind::UpgradePlan).find(applies).found().map(claim).into_iter().collect()
     }
 
-    fn uncordoners(&self, _node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
-        claims.iter().map(|_| Uncordoner::cannot_be_told(ID, Stage::AtWork, MANAGER)).collect()
+    fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
+        if !claims.is_empty() {
+            return vec![Uncordoner::cannot_be_told(ID, Stage::AtWork, MANAGER)];
+        }
+        let to_come = |plan: &UpgradePlan| {
+            let opt_out = Hint::kubectl([
+                "label",
+                "node",
+                node.name(),
+                "--overwrite",
+                &format!("{}=disabled", label_of(plan)),
+            ]);
+            Uncordoner {
+                name: Some(plan.meta.reference().to_string()),
+                remedy: Some(opt_out.to("to keep the Plan off this node until you remove the label")),
+                ..Uncordoner::still_to_come(ID, MANAGER, "when it has been applied to the node")
+            }
+        };
+        let plans = cx.view.all::<UpgradePlan>(Kind::UpgradePlan).items;
+        plans.into_iter().filter(|plan| has_yet_to_reach(plan, node)).map(to_come).collect()
+    }
+
+    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
+        // A pod that cannot be scheduled is on no node, so it is found by its label.
+        let query = Query::all(Kind::Pod).labelled(Selector::equals("upgrade.cattle.io/node", node.name()));
+        let pods = view.list::<Pod>(query).items;
+        match pods.iter().max_by_key(|pod| pod.meta.creation_timestamp) {
+            Some(last) if last.phase == PodPhase::Failed => Progress::Stalled {
+                why: format!("its {} has failed", last.meta.reference()),
+                fix: Hint::kubectl(["logs", &last.meta.name, "--all-containers"])
+                    .within(&last.meta.namespace)
+                    .to("to see why"),
+            },
+            _ => Progress::of_workers(pods, view),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Moment, NeedsCordon, Program,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Moment, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
@@ -300,5 +300,11 @@ impl Actor<Node> for Upgrade {
             .into_iter()
             .filter_map(began)
             .collect()
+    }
+
+    fn progress(&self, node: &Node, _claim: &Claim, _view: &View) -> Progress {
+        // A queued upgrade waits for its turn, and jobs may run for days.
+        let state = self.0.state(node);
+        if state == State::WaitForJobs || state.is_queued() { Progress::Waits } else { Progress::Unknown }
     }
 }

@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
 use crate::claim::{Moment, Subject};
-use crate::diagnose::{Assessment, Diagnosis, notable_taints, timeline, visible_cautions};
+use crate::diagnose::{Assessment, Diagnosis, Pin, notable_taints, timeline, visible_cautions};
 use crate::plan::Write;
-use crate::snapshot::View;
+use crate::snapshot::{Pod, View};
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Explanation {
@@ -27,9 +27,20 @@ pub(crate) struct Explanation {
     /// What `reset` would do about markers that belong to no claim.
     pub leftovers: Vec<String>,
     pub routes: Vec<RouteItem>,
+    /// What a drain would still have to remove, the pinned pods first.
+    pub pods: Vec<PodItem>,
     pub findings: Vec<FindingItem>,
     pub timeline: Vec<Moment>,
     pub next: Vec<NextStep>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PodItem {
+    pub namespace: String,
+    pub name: String,
+    /// Null if nothing is seen to keep it on the node.
+    pub kept_by: Option<String>,
 }
 
 impl Item for Explanation {
@@ -45,7 +56,13 @@ impl Explanation {
         let assessment = Assessment::of(subject, view);
         let diagnosis = Diagnosis::around(subject, view);
         let leftovers = assessment.leftovers(view);
+        let pod = |(pod, pin): (&Pod, Option<Pin>)| PodItem {
+            namespace: pod.meta.namespace.clone(),
+            name: pod.meta.name.clone(),
+            kept_by: pin.map(|pin| pin.why),
+        };
         Explanation {
+            pods: view.optional(|| assessment.pods_left(view)).into_iter().map(pod).collect(),
             subject: SubjectItem::of(&assessment, view),
             summary: assessment.headline(view),
             cautions: subject.node().map(|node| visible_cautions(node, view)).unwrap_or_default(),

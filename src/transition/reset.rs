@@ -213,7 +213,7 @@ impl Reset {
                 );
                 Err(Stop::refused(report.citing(assessment.holders())))
             }
-            _ => Ok(self.report(&assessment)),
+            _ => Ok(self.report(&assessment, cx.view)),
         }
     }
 
@@ -259,7 +259,7 @@ impl Reset {
         Ok(None)
     }
 
-    fn report(&self, assessment: &Assessment) -> Report {
+    fn report(&self, assessment: &Assessment, view: &View) -> Report {
         let subject = assessment.subject;
         if self.lift.has_happened() && !subject.bit().on {
             return Report::new(subject.bit_off());
@@ -275,7 +275,10 @@ impl Reset {
         match assessment.holders().find(|claim| claim.ends != Ends::Now) {
             None if let Some(controller) = lifter(assessment).filter(|_| subject.bit().on) => {
                 let why = format!("{} uncordons it as it removes the NodeMaintenance", controller.name);
-                let hint = Hint::wait(&self.subject.name, "free");
+                let hint = match controller.liveness(view) {
+                    Liveness::Down(_) => Hint::why(&self.subject),
+                    _ => Hint::wait(&self.subject.name, "free"),
+                };
                 Report::new(format!("{done}; {why}")).leaving(Left::BitOnForNow, why).hint(hint)
             }
             Some(holder) if subject.bit().on => {

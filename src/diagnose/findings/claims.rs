@@ -1,10 +1,10 @@
 //! Findings that follow from the claims and markers on one node or pool.
 
 use super::{Check, Finding, Severity};
-use crate::claim::Hold;
-use crate::diagnose::{Assessment, Verdict};
+use crate::claim::{Claim, Ends, Hold, Stage, Uncordoner};
+use crate::diagnose::{Assessment, Verdict, cautions};
 use crate::plan::{Hint, Write};
-use crate::snapshot::View;
+use crate::snapshot::{Kind, Node, View};
 use crate::words::{age, agree, join, some_of};
 
 pub(super) static CORDON_LOST: Check = Check {
@@ -27,7 +27,8 @@ fn lost(check: &'static Check, assessment: &Assessment) -> Option<Finding> {
     let subject = assessment.subject;
     (assessment.verdict == Verdict::Exposed).then(|| {
         let evidence = format!("it is not {}, and {} needs that", subject.bit_on(), assessment.holder_ids());
-        Finding::new(check, subject.reference(), evidence).fix(assessment.protection())
+        Finding::new(check, subject.reference(), evidence)
+            .fixes(assessment.protection(&format!("to put the {} back", subject.bit_noun())))
     })
 }
 
@@ -39,24 +40,35 @@ pub(super) static ORPHANED_CLAIM: Check = Check {
     find: |scope| scope.each(orphans),
 };
 
-fn orphans(assessment: &Assessment, _view: &View) -> Option<Finding> {
-    let orphans: Vec<_> = assessment.orphans().collect();
-    orphans.first()?;
-    let subject = assessment.subject.reference();
-    let mut fix = Hint::reset(&subject);
-    if assessment.verdict != Verdict::Orphaned && orphans.iter().all(|claim| claim.cleanup.is_empty()) {
-        fix = fix.to(format!("once {} is done", assessment.holder_ids()));
-    }
-    let evidence = join(orphans.iter().map(|claim| format!("{}: {}", claim.id, claim.evidence)));
-    Some(Finding::new(&ORPHANED_CLAIM, subject, evidence).fix(fix))
+fn orphans<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
+    assessment.orphans().next()?;
+    let evidence = join(assessment.orphans().map(|claim| format!("{}: {}", claim.id, claim.evidence)));
+    let finding = Finding::new(&ORPHANED_CLAIM, assessment.subject.reference(), &evidence);
+    let Some(reset) = assessment.reset(view) else {
+        let fix = match assessment.holders().next() {
+            Some(_) => format!("nothing can be cleared until {} is done", assessment.holder_ids()),
+            None => "install its controller again, which alone can remove what is left".to_owned(),
+        };
+        return Some(finding.fix(Hint::advice(fix)));
+    };
+    // reset goes ahead on a node that is named, so one that looks unfit is never slipped into a list.
+    let is_fit = assessment
+        .subject
+        .node()
+        .is_some_and(|node| view.optional(|| cautions(node, view)).is_ok_and(|all| all.is_empty()));
+    Some(if is_fit { finding.caused_by(evidence).fix(reset) } else { finding.fix(reset) })
 }
 
 pub(super) static STALE_MARKER: Check = Check {
     code: "stale-marker",
     severity: Severity::Info,
     stops_work: false,
-    when: "A marker belongs to no claim, and would mislead a controller later",
-    find: |scope| scope.each(stale_markers),
+    when: "A marker belongs to no claim and would mislead a controller later, or the cordon's taint has outlived the cordon",
+    find: |scope| {
+        scope.each(|assessment, view| {
+            stale_markers(assessment, view).into_iter().chain(stale_taint(assessment, view))
+        })
+    },
 };
 
 fn stale_markers<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
@@ -68,7 +80,30 @@ fn stale_markers<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Fin
         format!("{markers} {} left; {}", agree(same.len(), "is", "are"), same[0].reason)
     });
     let subject = assessment.subject.reference();
-    Some(Finding::new(&STALE_MARKER, subject.clone(), some_of(by_reason)).fix(Hint::reset(&subject)))
+    let evidence = some_of(by_reason);
+    let finding = Finding::new(&STALE_MARKER, subject.clone(), &evidence).fix(Hint::reset(&subject));
+    // On any other node the same command may lift a cordon too.
+    Some(if subject.kind == Kind::Node && assessment.verdict != Verdict::Orphaned {
+        finding.caused_by(evidence)
+    } else {
+        finding
+    })
+}
+
+/// The node lifecycle controller takes this taint off within seconds of an uncordon.
+fn stale_taint(assessment: &Assessment, view: &View) -> Option<Finding> {
+    let node = assessment.subject.node().filter(|_| assessment.verdict == Verdict::Free)?;
+    node.taint(Node::CORDON_TAINT)?;
+    if node.last_writes.iter().any(|(_, time)| view.now().duration_since(*time).as_mins() < 2) {
+        return None;
+    }
+    let evidence =
+        format!("it is not cordoned, but the taint {} is left and keeps pods off", Node::CORDON_TAINT);
+    let untaint = Hint::kubectl(["taint", "node", node.name(), &format!("{}-", Node::CORDON_TAINT)]);
+    Some(
+        Finding::new(&STALE_MARKER, node.meta.reference(), evidence)
+            .fix(untaint.to("unless someone set the taint on purpose")),
+    )
 }
 
 pub(super) static HOLD_EXPIRED: Check = Check {
@@ -86,7 +121,11 @@ fn expired_holds(assessment: &Assessment, view: &View) -> Vec<Finding> {
             format!("{} (\"{}\") expired {} ago", hold.id(), hold.reason, age(view.now(), expires));
         let fix =
             assessment.release().with(["--holder", &hold.holder]).to(format!("if {} is done", hold.user));
-        Some(Finding::new(&HOLD_EXPIRED, assessment.subject.reference(), evidence).fix(fix))
+        let finding = Finding::new(&HOLD_EXPIRED, assessment.subject.reference(), evidence).fix(fix);
+        Some(assessment.subject.pick(
+            finding.clone().caused_by(format!("{} (\"{}\") has expired", hold.id(), hold.reason)),
+            finding,
+        ))
     };
     assessment.ledger.active().filter_map(finding).collect()
 }
@@ -95,7 +134,7 @@ pub(super) static LONG_CORDON: Check = Check {
     code: "long-cordon",
     severity: Severity::Info,
     stops_work: false,
-    when: "A cordon or a pause is a day old or more, and no hold gives it an expiry",
+    when: "A cordon or a pause is older than `longCordon` (24 hours), and no hold gives it an expiry",
     find: |scope| scope.each(long_cordon),
 };
 
@@ -128,28 +167,35 @@ pub(super) static CORDON_AT_RISK: Check = Check {
 };
 
 fn at_risk<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
-    let subject = assessment.subject;
-    if !subject.bit().on || assessment.holders().next().is_none() {
+    if !assessment.subject.bit().on || assessment.holders().next().is_none() {
         return None;
     }
-    view.optional(|| assessment.uncordoners(view))
-        .into_iter()
-        .filter(|uncordoner| uncordoner.will_uncordon)
-        .find_map(|uncordoner| {
-            let others = assessment
-                .claims
-                .iter()
-                .filter(|claim| claim.holds_the_bit() && !uncordoner.speaks_for.contains(&claim.id));
-            let others = Some(join(others.map(|claim| &claim.id))).filter(|others| !others.is_empty())?;
-            let evidence = format!(
-                "{} will lift the {} when it is done, although {others} needs it",
-                uncordoner.id,
-                subject.bit_noun()
-            );
-            let fix = match uncordoner.keep {
-                Some(_) => assessment.protection().to("to tell it, with a hold"),
-                None => Hint::nodemaint(["status", "-w"]).to("since it cannot be told, to see when it does"),
-            };
-            Some(Finding::new(&CORDON_AT_RISK, subject.reference(), evidence).fix(fix))
-        })
+    let uncordoners = view.optional(|| assessment.uncordoners(view));
+    uncordoners.iter().filter(|one| one.will_uncordon).find_map(|one| threat(assessment, one))
+}
+
+fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {
+    let (subject, noun) = (assessment.subject, assessment.subject.bit_noun());
+    // A program that is at work has usually finished before one that has yet to begin arrives.
+    let is_at_risk = |claim: &&Claim| {
+        claim.holds_the_bit()
+            && !uncordoner.speaks_for.contains(&claim.id)
+            && (uncordoner.stage != Stage::Idle || claim.ends == Ends::ByAPerson)
+    };
+    let others = join(assessment.claims.iter().filter(is_at_risk).map(|claim| &claim.id));
+    if others.is_empty() {
+        return None;
+    }
+    let evidence =
+        format!("{} will lift the {noun} {}, although {others} needs it", uncordoner.name(), uncordoner.when);
+    let finding = Finding::new(&CORDON_AT_RISK, subject.reference(), &evidence);
+    Some(match (&uncordoner.keep, &uncordoner.remedy) {
+        (Some(_), _) => finding.fixes(assessment.protection("to tell it, with a hold")),
+        (None, Some(remedy)) => finding.fix(remedy.clone()),
+        (None, None) => {
+            let advice =
+                format!("nothing can tell it, so warn whoever needs the {noun}: they must set it again then");
+            subject.pick(finding.clone().caused_by(evidence), finding).fix(Hint::advice(advice))
+        }
+    })
 }

@@ -1,48 +1,86 @@
-//! Evictions that a claim needs, or that its failed upgrade needed, and that something stops.
+//! Pods that keep a node from being emptied.
 
 use super::{Check, Finding, Severity};
-use crate::claim::ClaimId;
-use crate::diagnose::Assessment;
+use crate::claim::{Claim, Drains};
+use crate::diagnose::{Assessment, Pin};
 use crate::plan::Hint;
-use crate::rules::drain::{Evictions, budget_block};
-use crate::snapshot::{Node, View};
+use crate::snapshot::View;
+use crate::words::count;
+
+const PODS_SHOWN: usize = 3;
 
 pub(super) static DRAIN_BLOCKED: Check = Check {
     code: "drain-blocked",
     severity: Severity::Warning,
     stops_work: true,
-    when: "A budget or a drain rule stops an eviction that a claim needs, or that its failed upgrade needed",
-    find: |scope| scope.each(first_blocked),
+    when: "A program must evict a pod, and cannot: a budget, a drain option, an annotation, a finalizer, a long termination, or the pod comes back",
+    find: |scope| scope.each(blocked),
 };
 
-fn first_blocked<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
-    let node = assessment.subject.node()?;
+fn blocked<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
     let mut active = assessment.claims.iter().filter(|claim| claim.is_active());
-    active.find_map(|claim| blocked(node, &claim.id, assessment.evictions(claim, view)?, view))
+    active.find_map(|claim| finding(&DRAIN_BLOCKED, assessment, &pins_of(assessment, claim, view)))
 }
 
-/// One finding for a node, however many pods stand in the way.
-fn blocked(node: &Node, claim: &ClaimId, needed: Evictions, view: &View) -> Option<Finding> {
-    let by_rule = needed.forbidden.iter().map(|(pod, why)| {
-        let fix = Hint::describe(&pod.meta.reference())
-            .to("have the pod's owner move it, or allow its eviction in the drain options");
-        (*pod, format!("{claim} may not evict it: {why}"), fix)
+/// The pods that `claim` needs gone, and that stay.
+pub(in crate::diagnose) fn pins_of<'a>(
+    assessment: &Assessment<'a>,
+    claim: &Claim,
+    view: &View<'a>,
+) -> Vec<Pin<'a>> {
+    let Some(evictions) = assessment.evictions(claim, view) else { return Vec::new() };
+    let mut pins: Vec<_> = evictions.pods.iter().filter_map(|pod| assessment.pin(pod, view)).collect();
+    let is_new = |pod| pins.iter().all(|pin| !std::ptr::eq(pin.pod, pod));
+    let forbidden = evictions.forbidden.iter().filter(|(pod, _)| is_new(*pod)).map(|(pod, why)| {
+        let fix =
+            Hint::describe(&pod.meta.reference()).to("have the pod's owner move it, or allow its eviction");
+        Pin::new(pod, format!("{} may not evict it: {why}", claim.id), fix)
     });
-    let by_budget = needed.pods.iter().filter_map(|pod| {
-        let block = budget_block(pod, view)?;
-        let fix = Hint::describe(&block.budget.meta.reference())
-            .to("have the pod's owner add a replica or relax the budget");
-        Some((*pod, block.text, fix))
-    });
-    let mut all = by_rule.chain(by_budget);
-    let (pod, why, fix) = all.next()?;
-    let more = match all.count() {
-        0 => String::new(),
-        more => format!("; {more} more like it"),
-    };
-    Some(
-        Finding::new(&DRAIN_BLOCKED, pod.meta.reference(), format!("on {}; {why}{more}", node.name()))
-            .on([node.name()])
-            .fix(fix),
-    )
+    pins.splice(..0, forbidden.collect::<Vec<_>>());
+    pins
+}
+
+pub(super) static DRAIN_WOULD_BLOCK: Check = Check {
+    code: "drain-would-block",
+    severity: Severity::Info,
+    stops_work: false,
+    when: "A person, a one-shot command or an unknown program cordoned the node, perhaps to drain it, and a pod there cannot go",
+    find: |scope| scope.each(would_block),
+};
+
+fn would_block<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
+    // A hold with an expiry has said how long it takes.
+    let may_drain =
+        assessment.holders().any(|claim| claim.drains == Drains::Perhaps) || assessment.ledger.is_held();
+    if !may_drain
+        || assessment.ledger.active().any(|hold| hold.expires.is_some())
+        || blocked(assessment, view).is_some()
+    {
+        return None;
+    }
+    let pins: Vec<_> =
+        view.optional(|| assessment.pods_left(view)).into_iter().filter_map(|(_, pin)| pin).collect();
+    finding(&DRAIN_WOULD_BLOCK, assessment, &pins).map(Finding::following)
+}
+
+/// One for a node, however many pods stand in the way.
+fn finding(check: &'static Check, assessment: &Assessment, pins: &[Pin]) -> Option<Finding> {
+    let (node, (first, others)) = (assessment.subject.node()?.name(), pins.split_first()?);
+    let mut evidence = format!("on {node}; {}", first.why);
+    for pin in others.iter().take(PODS_SHOWN - 1) {
+        let why = if pin.cause == first.cause { "the same" } else { &pin.why };
+        evidence += &format!(". Also {}: {why}", pin.pod.meta.reference());
+    }
+    if pins.len() > PODS_SHOWN {
+        evidence += &format!(". And {}", count(pins.len() - PODS_SHOWN, "more pod"));
+    }
+    let mut finding = Finding::new(check, first.pod.meta.reference(), evidence).on([node]);
+    let mut causes: Vec<&str> = Vec::new();
+    for pin in pins {
+        if !causes.contains(&pin.cause.as_str()) {
+            causes.push(&pin.cause);
+            finding.fixes.extend((causes.len() <= PODS_SHOWN).then(|| pin.fix.clone()));
+        }
+    }
+    Some(finding.caused_by(causes.join(". Also ")))
 }

@@ -3,6 +3,7 @@
 use super::Check;
 use crate::plan::Hint;
 use crate::snapshot::{Kind, Node, ObjectRef};
+use crate::words::some_of;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
@@ -15,6 +16,8 @@ pub(crate) struct Finding {
     pub about: Vec<ObjectRef>,
     /// The nodes and pools whose own trouble, if they have any, is the cause of this.
     pub due_to: Vec<ObjectRef>,
+    /// The evidence without what is particular to this node. Findings that share it become one.
+    cause: Option<String>,
     /// The nodes that wait behind it.
     pub victims: Vec<String>,
 }
@@ -29,11 +32,16 @@ impl Finding {
         let about =
             object.iter().filter(|object| matches!(object.kind, Kind::Node | Kind::Pool)).cloned().collect();
         let (fixes, due_to, victims) = (Vec::new(), Vec::new(), Vec::new());
-        Finding { check, object, evidence: evidence.into(), fixes, about, due_to, victims }
+        Finding { check, object, evidence: evidence.into(), fixes, about, due_to, victims, cause: None }
     }
 
     pub(super) fn fix(mut self, hint: Hint) -> Self {
         self.fixes.push(hint);
+        self
+    }
+
+    pub(super) fn fixes(mut self, hints: Vec<Hint>) -> Self {
+        self.fixes.extend(hints);
         self
     }
 
@@ -56,6 +64,26 @@ impl Finding {
     pub(super) fn blocking<'a>(mut self, victims: impl IntoIterator<Item = &'a str>) -> Self {
         self.victims.extend(victims.into_iter().map(str::to_owned));
         self
+    }
+
+    pub(super) fn caused_by(self, cause: impl Into<String>) -> Self {
+        Finding { cause: Some(cause.into()), ..self }
+    }
+
+    pub(super) fn cause(&self) -> Option<&str> {
+        self.cause.as_deref()
+    }
+
+    /// Takes in a finding of the same cause on another node. Our commands then name both nodes.
+    pub(super) fn absorb(&mut self, other: Finding) {
+        if let Some((first, another)) = self.about.first().zip(other.about.first()) {
+            self.fixes.iter_mut().for_each(|fix| fix.add_node(&first.name, &another.name));
+        }
+        self.about.extend(other.about);
+        self.due_to.extend(other.due_to);
+        self.victims.extend(other.victims);
+        let nodes = some_of(self.about.iter().map(|node| &node.name));
+        self.evidence = format!("on {nodes}; {}", self.cause.as_deref().unwrap_or_default());
     }
 
     pub(super) fn touches(&self, subject: &ObjectRef) -> bool {

@@ -5,12 +5,14 @@ mod claims;
 mod controllers;
 mod drains;
 mod finding;
+mod health;
 mod kured;
 mod maintenance;
 mod maintenance_queue;
 mod pools;
 mod rollouts;
 mod scope;
+mod stalls;
 #[cfg(test)]
 mod tests;
 mod unreadable;
@@ -19,6 +21,7 @@ mod upgrades;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use check::{Check, Severity};
+pub(super) use drains::pins_of;
 pub(crate) use finding::Finding;
 use scope::Scope;
 
@@ -26,13 +29,15 @@ use crate::claim::Subject;
 use crate::plan::{Hint, HintKind};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, View};
 
-/// A cause comes before anything that it can explain.
+/// A cause comes before anything that it can explain. The `info` checks come late, so that they explain nothing worse.
 pub(crate) static CHECKS: &[&Check] = &[
     &controllers::CONTROLLER_DOWN,
     &rollouts::UPGRADES_HALTED,
     &claims::CORDON_LOST,
     &claims::PAUSE_LOST,
+    &health::NODE_UNWELL,
     &drains::DRAIN_BLOCKED,
+    &pools::NODE_DEGRADED,
     &upgrades::OPERANDS_PAUSED,
     &upgrades::UPGRADE_FAILED,
     &upgrades::UPGRADE_STALLED,
@@ -40,14 +45,16 @@ pub(crate) static CHECKS: &[&Check] = &[
     &claims::ORPHANED_CLAIM,
     &maintenance::STALE_REQUESTOR,
     &claims::HOLD_EXPIRED,
-    &claims::LONG_CORDON,
     &claims::CORDON_AT_RISK,
     &maintenance::PAUSE_BLOCKS_MAINTENANCE,
+    &stalls::CLAIM_STALLED,
     &pools::POOL_DEGRADED,
     &pools::ROLLOUT_BLOCKED,
     &rollouts::NO_UPGRADE_SLOT,
     &maintenance_queue::MAINTENANCE_PENDING,
     &kured::LOCK_ABANDONED,
+    &drains::DRAIN_WOULD_BLOCK,
+    &claims::LONG_CORDON,
     &claims::STALE_MARKER,
     &unreadable::UNREADABLE,
 ];
@@ -76,11 +83,12 @@ impl Diagnosis {
             None => Diagnosis::of_cluster(view).unwrap_or(Diagnosis { groups: Vec::new() }),
         });
         let mut diagnosis = diagnosis.touching(&[subject.reference()]);
-        let repeats =
-            [&claims::ORPHANED_CLAIM, &claims::STALE_MARKER, &claims::CORDON_LOST, &claims::PAUSE_LOST];
+        let repeats = [&claims::ORPHANED_CLAIM, &claims::CORDON_LOST, &claims::PAUSE_LOST];
         let is_news = |finding: &Finding| {
-            finding.object != Some(subject.reference())
-                || repeats.iter().all(|check| check.code != finding.check.code)
+            let is_a_leftover = finding.check.code == claims::STALE_MARKER.code
+                && finding.fixes.iter().all(|fix| fix.kind == HintKind::Nodemaint);
+            !finding.about.contains(&subject.reference())
+                || !(is_a_leftover || repeats.iter().any(|check| check.code == finding.check.code))
         };
         diagnosis.groups.iter_mut().for_each(|group| group.retain(is_news));
         diagnosis
@@ -93,20 +101,29 @@ impl Diagnosis {
         self
     }
 
-    /// A finding joins the group of the first one that is about something it is due to.
+    /// A finding joins the group of the first one that is about something it is due to. Within a group,
+    /// and among causes, findings of one check with one cause become one.
     fn grouping(findings: Vec<Finding>) -> Self {
         let mut groups: Vec<Group> = Vec::new();
         let mut group_of: BTreeMap<ObjectRef, usize> = BTreeMap::new();
+        let mut place_of = BTreeMap::new();
         for finding in findings {
-            let at =
-                finding.due_to.iter().find_map(|cause| group_of.get(cause).copied()).unwrap_or(groups.len());
-            if at == groups.len() {
+            let parent = finding.due_to.iter().find_map(|cause| group_of.get(cause).copied());
+            let new = parent.map_or((groups.len(), 0), |group| (group, groups[group].len()));
+            let (group, place) = match finding.cause() {
+                Some(cause) => *place_of.entry((finding.check.code, parent, cause.to_owned())).or_insert(new),
+                None => new,
+            };
+            if group == groups.len() {
                 groups.push(Vec::new());
             }
             for subject in &finding.about {
-                group_of.entry(subject.clone()).or_insert(at);
+                group_of.entry(subject.clone()).or_insert(group);
             }
-            groups[at].push(finding);
+            match groups[group].get_mut(place) {
+                Some(alike) => alike.absorb(finding),
+                None => groups[group].push(finding),
+            }
         }
         groups.sort_by_cached_key(|group| {
             std::cmp::Reverse((

@@ -5,9 +5,33 @@ use super::{Check, Finding, Scope, Severity};
 use crate::claim::{Ends, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
-use crate::rules::pool::{Rollout, is_degraded, is_mid_update, is_unsettled};
-use crate::snapshot::{Node, Pool, View};
-use crate::words::{agree, count, excerpt, some_of};
+use crate::rules::pool::{REASON, Rollout, STATE, is_degraded, is_mid_update, is_unsettled};
+use crate::snapshot::{Node, Pod, Pool, View};
+use crate::words::{agree, count, some_of};
+
+pub(super) static NODE_DEGRADED: Check = Check {
+    code: "node-degraded",
+    severity: Severity::Critical,
+    stops_work: true,
+    when: "The machine config daemon reports the node as Degraded or Unreconcilable",
+    find: |scope| scope.each(degraded_node),
+};
+
+fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
+    let node = assessment.subject.node().filter(|node| is_degraded(node))?;
+    let reason =
+        node.meta.annotation(REASON).filter(|reason| !reason.is_empty()).unwrap_or("it gives no reason");
+    let evidence =
+        format!("its machine config daemon reports {}: {}", node.meta.annotation(STATE)?, reason.trim());
+    let pods = view.optional(|| view.pods_on(node.name())).items;
+    let log = |pod: &&Pod| {
+        Some(Hint::logs(pod, pod.containers.iter().find(|one| one.name == "machine-config-daemon")?))
+    };
+    let fix = pods.iter().find_map(log).unwrap_or_else(|| Hint::describe(&node.meta.reference()));
+    let finding =
+        Finding::new(&NODE_DEGRADED, node.meta.reference(), &evidence).following().caused_by(evidence);
+    Some(finding.fix(fix.to("correct what it names; the daemon tries again by itself")))
+}
 
 pub(super) static POOL_DEGRADED: Check = Check {
     code: "pool-degraded",
@@ -36,7 +60,7 @@ fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
         _ if !nodes.is_empty() => {
             format!("{} {} degraded", some_of(names(&nodes)), agree(nodes.len(), "is", "are"))
         }
-        Some(condition) => format!("{}: {}", condition.kind, excerpt(&condition.message)),
+        Some(condition) => format!("{}: {}", condition.kind, condition.message),
         None => "its Degraded condition is True".to_owned(),
     };
     let fix = nodes
@@ -84,8 +108,8 @@ fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
     let out: Vec<&Node> = rollout
         .unavailable()
         .into_iter()
-        .filter(|node| !rollout.is_idle() && !is_mid_update(node))
-        .filter(|node| scope.is_stuck(node.name()) || stays_out(node, scope.view))
+        .filter(|_| !rollout.is_idle())
+        .filter(|node| scope.is_stuck(node.name()) || (!is_mid_update(node) && stays_out(node, scope.view)))
         .collect();
     let first = out.first()?;
     let state = match () {

@@ -8,19 +8,10 @@ use crate::plan::Hint;
 use crate::programs::driver_manager;
 use crate::rules::upgrade::{
     Driver, Guard, Mark, Pass, State, Unfit, a_pod_is_on_its_way, all_driver_pods, auto_upgrade_is_on,
-    driver_pod,
+    driver_pod, uses_a_gpu, validators,
 };
-use crate::snapshot::{Container, Node, Pod, View};
-use crate::words::{age, count};
-
-/// Reasons for which a container waits that no amount of waiting ends.
-const HOPELESS: [&str; 5] = [
-    "CrashLoopBackOff",
-    "ImagePullBackOff",
-    "ErrImagePull",
-    "InvalidImageName",
-    "CreateContainerConfigError",
-];
+use crate::snapshot::{Node, Pod, PodPhase, View};
+use crate::words::{age, agree, count, some_of};
 
 pub(super) static OPERANDS_PAUSED: Check = Check {
     code: "operands-paused",
@@ -68,30 +59,45 @@ pub(super) static UPGRADE_STALLED: Check = Check {
     code: "upgrade-stalled",
     severity: Severity::Critical,
     stops_work: true,
-    when: "A node cannot move on by itself: a dead end, a missing driver or validator pod, a crash loop, a safe load that nothing grants",
+    when: "A node's upgrade cannot move on by itself, or its driver pod keeps failing outside any upgrade",
     find: all_stalled,
 };
 
 fn all_stalled(scope: &Scope) -> Vec<Finding> {
     let view = scope.view;
-    let gpu_pods = driver_pods(Driver::Gpu, scope);
+    let pods = Driver::ALL.map(|driver| driver_pods(driver, scope));
     let mut findings = Vec::new();
     for (node, assessment) in scope.each_node() {
-        let crash = gpu_pods.get(node.name()).and_then(|pod| crash_loop(node, pod));
-        for driver in Driver::ALL {
+        for (driver, pods) in Driver::ALL.into_iter().zip(&pods) {
+            let pod = pods.get(node.name());
+            let crash = pod.and_then(|pod| crash_loop(node, pod, view));
             let is_abandoned = is_abandoned(driver, assessment);
-            match driver.state(node) {
-                State::Failed if !is_abandoned => {}
-                _ if let Some(finding) = never_loads(driver, node, view) => findings.push(finding),
-                State::Unlabelled | State::Done => {}
-                State::UpgradeRequired if driver.is_skipped(node) || !is_unseen(driver, node, view) => {}
-                _ if is_abandoned || (driver == Driver::Gpu && crash.is_some()) => {}
-                _ => findings.extend(stalled(driver, node, view)),
-            }
+            findings.extend(match driver.state(node) {
+                State::Failed if !is_abandoned => None,
+                _ if let Some(finding) = never_loads(driver, node, view) => Some(finding),
+                _ if crash.is_some() => None,
+                State::Unlabelled | State::Done => pod.and_then(|pod| fails_to_install(driver, node, pod)),
+                State::UpgradeRequired if driver.is_skipped(node) || !is_unseen(driver, node, view) => None,
+                _ if is_abandoned => None,
+                _ => stalled(driver, node, view),
+            });
+            findings.extend(crash);
         }
-        findings.extend(crash);
     }
     findings
+}
+
+/// No upgrade is under way, so no controller notices that the node has no driver.
+fn fails_to_install(driver: Driver, node: &Node, pod: &Pod) -> Option<Finding> {
+    let container = pod.failing_container()?;
+    let evidence = format!(
+        "driver pod {} is in {} outside any upgrade, so the node has no driver",
+        pod.meta.name, container.waiting
+    );
+    let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence);
+    let finding =
+        finding.caused_by(format!("the {driver} driver pod is in {} outside any upgrade", container.waiting));
+    Some(finding.following().fix(Hint::look_into(pod, container).to("to see why it fails")))
 }
 
 /// By node. For the whole fleet they are read with one list.
@@ -129,21 +135,33 @@ fn never_loads(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
     Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following().fix(fix))
 }
 
-fn logs(pod: &Pod, container: &Container) -> Hint {
-    Hint::kubectl(["logs", &pod.meta.name, "-c", &container.name]).within(&pod.meta.namespace)
-}
-
-fn crash_loop(node: &Node, pod: &Pod) -> Option<Finding> {
+fn crash_loop(node: &Node, pod: &Pod, view: &View) -> Option<Finding> {
     let (pod, manager) = driver_manager::unfinished([pod])
-        .filter(|(_, manager)| manager.waiting == HOPELESS[0] || manager.restarts >= 3)?;
+        .filter(|(_, manager)| manager.waiting == "CrashLoopBackOff" || manager.restarts >= 3)?;
     let evidence = format!(
         "driver-manager keeps failing in pod {} ({})",
         pod.meta.name,
         count(manager.restarts as usize, "restart")
     );
-    let fix =
-        logs(pod, manager).to("to see why; often a pod that requests no GPU keeps the old driver loaded");
-    Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following().fix(fix))
+    let finding = |evidence| Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following();
+    let mut users = view.pods_on(node.name()).items;
+    users.retain(|pod| pod.phase == PodPhase::Running && uses_a_gpu(pod, view));
+    Some(match users.first() {
+        Some(first) => {
+            let names = some_of(users.iter().map(|pod| pod.meta.reference()));
+            let fix = Hint::describe(&first.meta.reference())
+                .to("have the pod's owner stop it or let it finish; driver-manager then goes on");
+            finding(format!(
+                "{evidence}; {names} {} the old driver loaded",
+                agree(users.len(), "keeps", "keep")
+            ))
+            .fix(fix)
+        }
+        None => finding(evidence).caused_by("driver-manager keeps failing, and no pod there uses a GPU").fix(
+            Hint::logs(pod, manager)
+                .to("to see why; often a pod that requests no GPU keeps the old driver loaded"),
+        ),
+    })
 }
 
 fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> Finding {
@@ -156,29 +174,48 @@ fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> 
         ),
         None => String::new(),
     };
-    let retry = Hint::nodemaint(["retry", node.name(), "--driver", driver.flag()]);
-    let (what, fix) = match Pass::of(driver, node, view) {
-        Ok(pass) if pass.in_sync => {
-            let waits_for = pass.choose().ok().and_then(|choice| Some(choice.waits_for?.with_countdown()));
-            match waits_for {
-                Some(what) => {
-                    (what, retry.with(["--restart-pod"]).to("once the driver's own trouble is fixed"))
-                }
-                None => (
-                    "it has recovered, and the next pass ends the failure".to_owned(),
-                    Hint::nodemaint(["step", node.name(), "--driver", driver.flag()]),
-                ),
+    let command = |name| Hint::nodemaint([name, node.name(), "--driver", driver.flag()]);
+    let (what, cause, fixes) = match Pass::of(driver, node, view) {
+        Ok(pass) if pass.in_sync => match pass.choose().ok().and_then(|choice| choice.waits_for) {
+            Some(check) => {
+                let (cause, look) = what_fails(&pass);
+                let retry = command("retry").with(["--restart-pod"]).to("once that is fixed");
+                (Some(check.with_countdown()), cause, vec![look.to("to see why it fails"), retry])
             }
+            None => (
+                None,
+                "it has recovered, and the next pass ends the failure".to_owned(),
+                vec![command("step")],
+            ),
+        },
+        Ok(pass) => {
+            let mut fixes =
+                vec![command("retry").to("once nothing blocks its evictions (any sooner, it fails again)")];
+            let abort = command("retry").with(["--abort"]).to("or, to put it back to work on its old driver");
+            fixes.extend(pass.runs_the_old_driver().then_some(abort));
+            (None, "it still runs the old driver pod".to_owned(), fixes)
         }
-        Ok(_) => (
-            "it still runs the old driver pod".to_owned(),
-            retry.to("once nothing blocks its evictions (any sooner, it fails again)"),
-        ),
-        Err(why) => (why.to_string(), Hint::why(&node.meta.reference())),
+        Err(why) => (None, why.to_string(), vec![Hint::describe(&node.meta.reference()).to("to see why")]),
     };
-    Finding::new(&UPGRADE_FAILED, node.meta.reference(), format!("{}: {cordon}{what}", driver.title()))
-        .following()
-        .fix(fix)
+    let evidence = format!("{}: {cordon}{}", driver.title(), what.as_ref().unwrap_or(&cause));
+    let finding = Finding::new(&UPGRADE_FAILED, node.meta.reference(), evidence);
+    finding.following().caused_by(format!("{}: {cause}", driver.title())).fixes(fixes)
+}
+
+/// Why a node whose driver pod is up to date stays failed, in words that fit any such node.
+fn what_fails(pass: &Pass) -> (String, Hint) {
+    let validator = || validators(pass.node.name(), pass.view).ok()?.into_iter().find(|pod| !pod.is_ready());
+    let unready = pass.pod.filter(|pod| !pod.is_ready()).map(|pod| ("the new driver pod", pod));
+    let Some((role, pod)) = unready.or_else(|| Some(("the validator", validator()?))) else {
+        return ("the new driver does not come up".to_owned(), Hint::describe(&pass.node.meta.reference()));
+    };
+    match pod.failing_container() {
+        Some(container) => (
+            format!("{role} is in {} ({})", container.waiting, container.name),
+            Hint::look_into(pod, container),
+        ),
+        None => (format!("{role} is not ready"), Hint::describe(&pod.meta.reference())),
+    }
 }
 
 fn stalled(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
@@ -191,8 +228,12 @@ fn stalled(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
         }
         Err(why) => (why.to_string(), Hint::describe(&node.meta.reference())),
     };
-    let evidence = format!("the {} stays in {state}: {why}", driver.title());
-    Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following().fix(fix))
+    let stays = format!("the {} stays in {state}", driver.title());
+    let waiting = driver_pod(driver, node.name(), view).ok().flatten().and_then(Pod::failing_container);
+    let cause =
+        waiting.map_or(why.clone(), |container| format!("the driver pod is in {}", container.waiting));
+    let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), format!("{stays}: {why}"));
+    Some(finding.following().caused_by(format!("{stays}: {cause}")).fix(fix))
 }
 
 fn obstacle(pass: &Pass) -> Option<(String, Hint)> {
@@ -216,13 +257,8 @@ fn obstacle(pass: &Pass) -> Option<(String, Hint)> {
             Some(("the node has no driver pod, and none is on its way".to_owned(), describe))
         }
         (State::PodRestart, Some(pod)) if pass.in_sync => {
-            let stuck = pod
-                .init_containers
-                .iter()
-                .chain(&pod.containers)
-                .find(|container| HOPELESS.contains(&container.waiting.as_str()))?;
-            let fix =
-                if stuck.restarts > 0 { logs(pod, stuck) } else { Hint::describe(&pod.meta.reference()) };
+            let stuck = pod.failing_container()?;
+            let fix = Hint::look_into(pod, stuck);
             Some((format!("driver pod {} is in {}", pod.meta.name, stuck.waiting), fix))
         }
         _ => None,

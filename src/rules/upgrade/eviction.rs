@@ -91,7 +91,7 @@ impl<'a> Eviction<'a> {
 }
 
 /// A claim that cannot be read counts, as it does upstream.
-fn uses_a_gpu(pod: &Pod, view: &View) -> bool {
+pub(crate) fn uses_a_gpu(pod: &Pod, view: &View) -> bool {
     let claims_one = |name: &String| {
         let query = Query::all(Kind::ResourceClaim).within(&pod.meta.namespace).named(name);
         view.first::<ResourceClaim>(query).found().is_none_or(|claim| claim.has_gpu)

@@ -12,7 +12,7 @@ mod state;
 mod table;
 
 pub(crate) use driver::{Driver, Mark, Requestor};
-pub(crate) use eviction::{Eviction, EvictionKind};
+pub(crate) use eviction::{Eviction, EvictionKind, uses_a_gpu};
 pub(crate) use guards::Check;
 pub(crate) use outlook::Outlook;
 pub(crate) use pass::{Choice, Pass, Unfit};

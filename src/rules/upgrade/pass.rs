@@ -108,6 +108,12 @@ impl<'a, 'v> Pass<'a, 'v> {
         self.driver.has(mark, self.node)
     }
 
+    /// The upgrade has not touched the driver, so the node could go back to work as it is.
+    pub fn runs_the_old_driver(&self) -> bool {
+        let is_serving = |pod: &Pod| pod.is_ready() && pod.meta.deletion_timestamp.is_none();
+        !self.in_sync && !self.has(Mark::SafeLoad) && self.pod.is_some_and(is_serving)
+    }
+
     pub fn eviction(&self, kind: EvictionKind) -> Result<Eviction<'a>, Gap> {
         Eviction::of(kind, self.driver, &self.policy, self.node.name(), self.view)
     }

@@ -33,6 +33,8 @@ pub(crate) struct Found {
     /// Such as "taint example.com/broken".
     pub what: String,
     pub since: Option<Timestamp>,
+    /// The arguments of the kubectl command that removes it, if there is one.
+    pub removal: Option<[String; 4]>,
 }
 
 fn matches(wanted: &str, key: &str, value: &str) -> bool {
@@ -49,23 +51,31 @@ impl Mark {
     }
 
     pub fn on(&self, node: &Node) -> Option<Found> {
-        let (what, since) = match self {
+        let removal =
+            |verb: &str, key: &str| Some([verb, "node", node.name(), &format!("{key}-")].map(str::to_owned));
+        Some(match self {
             Mark::Label(selector) => {
-                (selector.matches(&node.meta.labels).then(|| format!("label {selector}"))?, None)
+                let set = selector
+                    .0
+                    .iter()
+                    .find(|term| node.meta.label(&term.key).is_some())
+                    .filter(|_| selector.matches(&node.meta.labels))?;
+                Found { what: format!("label {selector}"), since: None, removal: removal("label", &set.key) }
             }
             Mark::Annotation(wanted) => {
-                (format!("annotation {}", Mark::annotation_among(wanted, &node.meta.annotations)?), None)
+                let key = Mark::annotation_among(wanted, &node.meta.annotations)?;
+                Found { what: format!("annotation {key}"), since: None, removal: removal("annotate", key) }
             }
             Mark::Taint(wanted) => {
                 let taint = node.taints.iter().find(|taint| matches(wanted, &taint.key, &taint.value))?;
-                (format!("taint {}", taint.key), taint.time_added.or_else(|| unix_time(&taint.value)))
+                let since = taint.time_added.or_else(|| unix_time(&taint.value));
+                Found { what: format!("taint {}", taint.key), since, removal: removal("taint", &taint.key) }
             }
             Mark::Condition(kind) => {
                 let condition = node.condition(kind).filter(|condition| condition.is_true())?;
-                (format!("condition {kind}"), condition.since)
+                Found { what: format!("condition {kind}"), since: condition.since, removal: None }
             }
-        };
-        Some(Found { what, since })
+        })
     }
 
     /// Whether it is about the label, annotation or condition of this name.

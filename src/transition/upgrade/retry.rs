@@ -155,10 +155,7 @@ impl Retry {
 
     fn abort(&self, pass: &Pass, cx: &mut Context) -> Flow<Draft> {
         let (driver, node) = (pass.driver, pass.node);
-        if pass.in_sync
-            || pass.has(Mark::SafeLoad)
-            || !pass.pod.is_some_and(|pod| pod.is_ready() && pod.meta.deletion_timestamp.is_none())
-        {
+        if !pass.runs_the_old_driver() {
             let report = Report::new(format!(
                 "the old driver no longer runs on {}, so there is nothing to go back to",
                 node.name()

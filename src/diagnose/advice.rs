@@ -1,0 +1,174 @@
+//! What to run next. Each command does something, and none waits for what will not happen by itself.
+
+use super::{Assessment, Diagnosis, Verdict, remedies};
+use crate::claim::manager::WriterKind;
+use crate::claim::{Claim, ClaimId, Ends, Hold};
+use crate::plan::{Hint, HintKind};
+use crate::snapshot::{ConfigMap, View};
+use crate::words::join;
+
+/// The expiry of a hold that we suggest, so that `doctor` reports it if it is forgotten.
+const SUGGESTED_LIFETIME: &str = "8h";
+
+impl<'a> Assessment<'a> {
+    /// The fixes of the findings around it come first, since they say why it is stuck.
+    pub fn next_steps(&self, diagnosis: &Diagnosis, view: &View<'a>) -> Vec<Hint> {
+        let itself = Hint::why(&self.subject.reference());
+        let mut hints = Vec::new();
+        if self.verdict == Verdict::Exposed {
+            hints.extend(self.protection(&format!("to put the {} back", self.subject.bit_noun())));
+        }
+        hints.extend(self.reset(view));
+        hints.extend(self.unread().map(Hint::close));
+        let fixes: Vec<_> =
+            diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
+        let is_stuck = !fixes.is_empty();
+        // A command of ours among the fixes is a better way out than going past the claim.
+        let has_a_way_out = fixes.iter().any(|hint| hint.kind == HintKind::Nodemaint);
+        hints.extend(fixes);
+        if matches!(self.verdict, Verdict::Held | Verdict::Unverified) {
+            hints.extend(self.releases());
+            let for_a_person: Vec<_> = self
+                .holders()
+                .filter(|claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out))
+                .collect();
+            hints.extend(self.ways_to_end(&for_a_person));
+            let ends_by_itself =
+                !is_stuck && self.holders().all(|claim| claim.is_active() && claim.ends != Ends::ByAPerson);
+            let node = self.subject.node().filter(|_| ends_by_itself && self.orphans().next().is_none());
+            hints.extend(node.map(|node| Hint::wait(node.name(), "free").to("to wait until it is released")));
+            hints.extend(self.how_to_declare());
+        }
+        hints
+    }
+
+    /// For someone who asked to lift the bit, and was refused.
+    pub fn ways_past_the_holders(&self, _view: &View<'a>) -> Vec<Hint> {
+        let holders: Vec<_> = self.claims.iter().filter(|claim| claim.holds_the_bit()).collect();
+        if !holders.is_empty() && holders.iter().all(|claim| claim.id.is_foreign()) {
+            return self.ways_to_end(&holders);
+        }
+        let ask = Hint::advice("only --override, with the claim's id, goes past a holder; ask them first");
+        vec![ask, Hint::why(&self.subject.reference()).to("to see what they wait for, and how it ends")]
+    }
+
+    /// Sets the bit and every controller's record for whoever needs it, and says how that ends.
+    pub fn protection(&self, purpose: &str) -> Vec<Hint> {
+        let name = &self.subject.meta().name;
+        let command = self
+            .subject
+            .pick(Hint::nodemaint(["cordon", name]), Hint::nodemaint(["pool", "pause", name]))
+            .to(purpose);
+        if let Some(hold) = self.ledger.active().next() {
+            return vec![command.with(["--holder", &hold.holder, "--reason", &hold.reason])];
+        }
+        let reason = format!("keep it {} for {}", self.subject.bit_on(), self.holder_ids());
+        let release = self.release().to(format!("to release that hold once {} is done", self.holder_ids()));
+        vec![command.with(["--reason", &reason, "--for", SUGGESTED_LIFETIME]), release]
+    }
+
+    /// The command that releases a hold, or goes past a claim.
+    pub fn release(&self) -> Hint {
+        let name = &self.subject.meta().name;
+        self.subject.pick(Hint::nodemaint(["uncordon", name]), Hint::nodemaint(["pool", "unpause", name]))
+    }
+
+    /// `None` if `reset` would have nothing to do.
+    pub fn reset(&self, view: &View<'a>) -> Option<Hint> {
+        let (subject, reset) = (self.subject, Hint::reset(&self.subject.reference()));
+        let has_markers = self.orphans().any(|claim| !claim.cleanup.is_empty() && !claim.id.is_hold());
+        if self.verdict == Verdict::Orphaned && (subject.bit().on || has_markers) {
+            return Some(reset);
+        }
+        let is_blocked = self.damage.is_some() && subject.bit().on;
+        let can_clear = has_markers || !self.leftovers(view).and(subject.repairs(view)).is_empty();
+        let stays =
+            if subject.bit().on { format!(" (the {} stays)", subject.bit_noun()) } else { String::new() };
+        (can_clear && !is_blocked).then(|| reset.to(format!("to clear what is left over{stays}")))
+    }
+
+    fn releases(&self) -> impl Iterator<Item = Hint> {
+        let release = |hold: &Hold| {
+            self.release().with(["--holder", &hold.holder]).to(format!("when {} is done", hold.holder))
+        };
+        self.ledger.active().map(release)
+    }
+
+    /// Where only a person can decide that `claims` are over: what to find out, then the exact commands.
+    pub fn ways_to_end(&self, claims: &[&Claim]) -> Vec<Hint> {
+        let mut hints: Vec<Hint> = claims.iter().flat_map(|claim| claim.by_hand.clone()).collect();
+        let needs_an_override =
+            |claim: &&&Claim| claim.holds_the_bit() && !claim.uncordons_when_ended_by_hand;
+        let mut past: Vec<Claim> =
+            claims.iter().filter(needs_an_override).map(|claim| (*claim).clone()).collect();
+        if past.is_empty() || !self.subject.bit().on || self.damage.is_some() {
+            return hints;
+        }
+        past.extend(self.unknown_earlier_writer());
+        let is_in_the_way = |claim: &&Claim| {
+            claim.holds_the_bit() && !claim.id.is_hold() && past.iter().all(|one| one.id != claim.id)
+        };
+        let in_the_way = join(self.claims.iter().filter(is_in_the_way).map(|claim| &claim.id));
+        let ids: Vec<String> = past.iter().map(|claim| claim.id.to_string()).collect();
+        if !in_the_way.is_empty() {
+            hints.push(Hint::advice(format!(
+                "{} will not end by itself, so ask again once {in_the_way} is done",
+                join(&ids)
+            )));
+            return hints;
+        }
+        let purpose = match past.iter().any(|claim| claim.id.is_foreign()) {
+            true => {
+                hints.push(Hint::advice(self.how_to_find_the_writer()));
+                "once they agree".to_owned()
+            }
+            false => format!(
+                "only if you are sure that {} no longer needs the {}",
+                join(&ids),
+                self.subject.pick("node", "pause")
+            ),
+        };
+        hints.push(self.release().with(ids.iter().flat_map(|id| ["--override", id])).to(purpose));
+        hints
+    }
+
+    fn how_to_find_the_writer(&self) -> String {
+        let when = self.since().map(|since| {
+            format!(
+                " {} {}",
+                if since.exact { "just before" } else { "at or before" },
+                since.time.strftime("%Y-%m-%d %H:%M:%S UTC")
+            )
+        });
+        let (noun, object) = (self.subject.bit_noun(), self.subject.pick("node", "pool"));
+        format!(
+            "find out who set the {noun}: the API server's audit log shows who patched the {object}{}",
+            when.unwrap_or_default()
+        )
+    }
+
+    fn how_to_declare(&self) -> Option<Hint> {
+        let writer = self.subject.node()?.bit.manager()?;
+        let is_unknown = self.holders().any(|claim| claim.id == ClaimId::UnknownWriter(writer.to_owned()));
+        let how = match WriterKind::of(Some(writer)) {
+            WriterKind::Program => {
+                format!("{writer} is a program of yours, declare it (writers: [{writer}])")
+            }
+            WriterKind::Shared => {
+                "it is a program of yours, declare the marks that it leaves (holdsWhile)".to_owned()
+            }
+            _ => return None,
+        };
+        let place = format!(
+            "the ConfigMap {}/{}; see \"Declare your own programs\" in the manual",
+            ConfigMap::NAMESPACE,
+            ConfigMap::NAME
+        );
+        is_unknown.then(|| Hint::advice(format!("if {how} in {place}")))
+    }
+}
+
+/// Holds have a command of their own.
+fn needs_a_person(claim: &Claim) -> bool {
+    !claim.id.is_hold() && (claim.ends == Ends::ByAPerson || !claim.is_active())
+}
