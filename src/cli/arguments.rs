@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 
 use super::failure::Failure;
 use crate::engine::DryRun;
@@ -10,6 +10,7 @@ use crate::rules::drain::Filters;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, ObjectRef, Selector};
 use crate::transition::{Caller, Holder, Reason, Removal, Take, Targets, Terms};
+pub(super) use crate::words::duration;
 
 /// A node, or with `mcp/` a pool.
 pub(super) fn subject(text: &str) -> Result<ObjectRef, String> {
@@ -27,14 +28,6 @@ pub(super) fn pool(text: &str) -> Result<ObjectRef, String> {
     (found.kind == Kind::Pool)
         .then_some(found)
         .ok_or_else(|| "expected a pool, as NAME or mcp/NAME".to_owned())
-}
-
-pub(super) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
-    let with_units = || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
-    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { with_units() };
-    parsed
-        .filter(|duration| !duration.is_negative())
-        .ok_or("expected a duration with its unit, such as 90s, 15m, 2h or 3d")
 }
 
 pub(super) fn state(text: &str) -> Result<State, String> {

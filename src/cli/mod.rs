@@ -5,6 +5,7 @@ mod cells;
 mod commands;
 mod complete;
 mod complete_names;
+mod config_file;
 mod connection;
 mod document;
 mod dump_warnings;
@@ -80,6 +81,9 @@ struct GlobalFlags {
     /// Read a built-in example fleet instead of a cluster
     #[arg(long, global = true, conflicts_with = "filename")]
     demo: bool,
+    /// Read the declared programs from this file instead of the cluster's ConfigMap
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Accepted as kubectl's is: every namespace is searched unless -n is given
     #[arg(short = 'A', long, global = true, hide = true)]
     all_namespaces: bool,

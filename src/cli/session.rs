@@ -10,15 +10,15 @@ use tokio::sync::OnceCell;
 use super::GlobalFlags;
 use super::connection::ConnectionFlags;
 use super::document::Format;
-use super::dump_warnings;
 use super::failure::{Exit, Failure};
 use super::table::{Column, Table};
 use super::terminal::Terminal;
+use super::{config_file, dump_warnings};
 use crate::cluster::{Cluster, Notice};
 use crate::dump;
 use crate::engine::{Reader, Source};
 use crate::report::{Document, Item, NoExtra, Shell};
-use crate::snapshot::{Gap, GapCause, View};
+use crate::snapshot::{Gap, GapCause, Snapshot, View};
 use crate::transition::{Caller, Ending, Holder};
 use crate::words::join;
 
@@ -42,9 +42,10 @@ impl Session {
     pub fn new(flags: GlobalFlags, connection: ConnectionFlags) -> Self {
         let files = flags.filename.iter().flat_map(|path| ["-f".to_owned(), path.display().to_string()]);
         let source = files.chain(flags.demo.then(|| "--demo".to_owned())).collect();
+        let config = flags.config.iter().flat_map(|path| ["--config".to_owned(), path.display().to_string()]);
         Session {
             terminal: Rc::default(),
-            shell: Shell { connection: connection.repeatable_words(), source },
+            shell: Shell { connection: connection.repeatable_words(), source, config: config.collect() },
             format: flags.output.unwrap_or_default(),
             connection,
             flags,
@@ -73,20 +74,29 @@ impl Session {
     }
 
     async fn open(&self) -> Result<Source> {
-        if self.flags.demo {
-            return Ok(Source::Dump(dump::demo()?));
-        }
-        if !self.flags.filename.is_empty() {
-            let dump = dump::load(&self.flags.paths())?;
-            dump_warnings::on_loading(&dump, self);
-            return Ok(Source::Dump(dump.snapshot));
+        let config = self.flags.config.as_deref().map(config_file::load).transpose()?;
+        if self.is_offline() {
+            let mut snapshot = self.load_dump()?;
+            if let Some(config) = config {
+                snapshot.use_config(config);
+            }
+            return Ok(Source::Dump(snapshot));
         }
         let terminal = Rc::clone(&self.terminal);
         let log = move |notice| match notice {
             Notice::Request(line) => terminal.err().line(&line),
             Notice::Warning(text) => terminal.warn(&text),
         };
-        Ok(Source::Live(Cluster::connect(&self.connection.options(), Rc::new(log)).await?))
+        Ok(Source::Live(Cluster::connect(&self.connection.options(), Rc::new(log)).await?, config))
+    }
+
+    fn load_dump(&self) -> Result<Snapshot> {
+        if self.flags.demo {
+            return Ok(dump::demo()?);
+        }
+        let dump = dump::load(&self.flags.paths())?;
+        dump_warnings::on_loading(&dump, self);
+        Ok(dump.snapshot)
     }
 
     pub async fn reader(&self) -> Result<Reader> {
@@ -142,7 +152,7 @@ impl Session {
 
     pub async fn caller(&self, holder: Option<Holder>) -> Result<Caller> {
         let user = match self.source().await? {
-            Source::Live(cluster) => cluster.user().await?,
+            Source::Live(cluster, _) => cluster.user().await?,
             Source::Dump(_) => "you".to_owned(),
         };
         Ok(Caller { user, holder })

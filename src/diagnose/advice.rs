@@ -43,7 +43,7 @@ impl<'a> Assessment<'a> {
     }
 
     /// For someone who asked to lift the bit, and was refused.
-    pub fn ways_past_the_holders(&self, _view: &View<'a>) -> Vec<Hint> {
+    pub fn ways_past_the_holders(&self) -> Vec<Hint> {
         let holders: Vec<_> = self.claims.iter().filter(|claim| claim.holds_the_bit()).collect();
         if !holders.is_empty() && holders.iter().all(|claim| claim.id.is_foreign()) {
             return self.ways_to_end(&holders);

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::batch::{PARALLEL_READS, batch};
 use super::{Deadline, TimedOut, within};
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
-use crate::snapshot::{Gap, Kind, Object, ObjectRef, Query, Snapshot, View};
+use crate::snapshot::{ConfigMap, Gap, Kind, Object, ObjectRef, Query, Snapshot, View};
 
 /// Anything beyond this, and every other kind, is noticed by reading again.
 const MOST_WATCHES: usize = 32;
@@ -19,14 +19,15 @@ const RETRIES: u32 = 10;
 
 #[derive(Clone)]
 pub(crate) enum Source {
-    Live(Cluster),
+    /// With the configuration to use in place of the cluster's, if any.
+    Live(Cluster, Option<ConfigMap>),
     Dump(Snapshot),
 }
 
 impl Source {
     pub fn cluster(&self) -> Option<&Cluster> {
         match self {
-            Source::Live(cluster) => Some(cluster),
+            Source::Live(cluster, _) => Some(cluster),
             Source::Dump(_) => None,
         }
     }
@@ -66,7 +67,13 @@ pub(crate) struct Reader {
 impl Reader {
     pub fn new(source: &Source) -> Self {
         let snapshot = match source {
-            Source::Live(cluster) => Snapshot::new(cluster.now()),
+            Source::Live(cluster, config) => {
+                let mut snapshot = Snapshot::new(cluster.now());
+                if let Some(config) = config {
+                    snapshot.use_config(config.clone());
+                }
+                snapshot
+            }
             Source::Dump(snapshot) => snapshot.clone(),
         };
         Reader {

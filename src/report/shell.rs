@@ -21,6 +21,8 @@ pub(crate) struct Shell {
     pub connection: Vec<String>,
     /// `-f` or `--demo`, which only nodemaint's own commands take.
     pub source: Vec<String>,
+    /// `--config`, which they take on a cluster too.
+    pub config: Vec<String>,
 }
 
 /// The flags whose values come from the cluster.
@@ -29,7 +31,9 @@ const FREE_TEXT: [&str; 3] = [" --holder", " --reason", " --requestor"];
 impl Shell {
     pub fn step(&self, hint: &Hint) -> NextStep {
         let source = if hint.kind == HintKind::OnCluster { &[] } else { &self.source[..] };
-        let all = hint.words.iter().chain(&self.connection).chain(source);
+        let is_ours = hint.words.first().is_some_and(|word| word == "nodemaint");
+        let config = if is_ours { &self.config[..] } else { &[] };
+        let all = hint.words.iter().chain(&self.connection).chain(source).chain(config);
         let append = |line: String, word: &String| {
             // As a word of its own, such a value would be taken for a flag.
             let is_attached = word.starts_with('-') && FREE_TEXT.iter().any(|flag| line.ends_with(flag));
@@ -69,7 +73,7 @@ mod tests {
 
     #[test]
     fn text_from_the_cluster_stays_one_word_of_a_printed_command() {
-        let shell = Shell { connection: vec!["--context".into(), "prod".into()], source: Vec::new() };
+        let shell = Shell { connection: vec!["--context".into(), "prod".into()], ..Shell::default() };
         for holder in ["a b", "$(reboot)", "it's", "`x`;y", "", "*"] {
             let command = shell.step(&Hint::nodemaint(["uncordon", "--holder", holder])).command.unwrap();
             assert_eq!(

@@ -174,7 +174,7 @@ impl Release {
         if !others.is_empty() && self.caller.holder.is_none() {
             let report =
                 Report::new(format!("others hold {name}, and you have no hold on it")).citing(others);
-            let report = Report { hints: assessment.ways_past_the_holders(view), ..report };
+            let report = Report { hints: assessment.ways_past_the_holders(), ..report };
             return Err(Stop::refused(report));
         }
         let overrides_a_hold = leaving.iter().filter(|id| id.is_hold()).count() > 1;
