@@ -8,7 +8,8 @@ use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
 use crate::claim::{Moment, Subject};
 use crate::diagnose::{Assessment, Diagnosis, Pin, notable_taints, timeline, visible_cautions};
 use crate::plan::Write;
-use crate::snapshot::{Pod, View};
+use crate::programs::is_explained;
+use crate::snapshot::{Condition, Node, Pod, View};
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Explanation {
@@ -18,6 +19,8 @@ pub(crate) struct Explanation {
     pub summary: String,
     /// Signs that the node is not fit for work.
     pub cautions: Vec<String>,
+    /// The unusual conditions that are no such sign, since they are harmless or a known program's own.
+    pub conditions: Vec<String>,
     /// Those that keep pods off, as KEY=VALUE:EFFECT.
     pub taints: Vec<String>,
     /// What was looked at and has no claim.
@@ -66,6 +69,7 @@ impl Explanation {
             subject: SubjectItem::of(&assessment, view),
             summary: assessment.headline(view),
             cautions: subject.node().map(|node| visible_cautions(node, view)).unwrap_or_default(),
+            conditions: subject.node().map(|node| explained_conditions(node, view)).unwrap_or_default(),
             taints: subject.node().map(notable_taints).unwrap_or_default(),
             checked: assessment.checked(view),
             caveats: assessment.caveats(view),
@@ -81,4 +85,15 @@ impl Explanation {
             findings: FindingItem::all(&diagnosis, shell),
         }
     }
+}
+
+fn explained_conditions(node: &Node, view: &View) -> Vec<String> {
+    let is_listed = |one: &&Condition| {
+        !one.is_normal() && one.kind != "Ready" && is_explained(&one.kind, node, view.config())
+    };
+    let describe = |one: &Condition| match one.message.trim() {
+        "" => format!("{} is {}", one.kind, one.status),
+        message => format!("{} is {} (\"{message}\")", one.kind, one.status),
+    };
+    node.conditions.iter().filter(is_listed).map(describe).collect()
 }

@@ -32,6 +32,9 @@ Examples:
   # The same question, of a support bundle
   kubectl nodemaint why gpu-07 -f must-gather.tar.gz";
 
+const PODS_SHOWN: usize = 5;
+const PINNED_PODS_SHOWN: usize = 10;
+
 #[derive(clap::Args)]
 #[command(mut_arg("names", |arg| arg.help("Nodes, as NAME or node/NAME, and pools, as mcp/NAME")))]
 pub(in crate::cli) struct Args {
@@ -58,13 +61,34 @@ impl Args {
         session.list(answer.value.0, &answer.gaps, |items| {
             for (at, item) in items.iter().enumerate() {
                 let out = session.terminal.out();
-                print(item, answer.now, if at > 0 { out.blank() } else { out });
+                print(item, answer.now, session.is_wide(), if at > 0 { out.blank() } else { out });
             }
         })
     }
 }
 
-fn print(item: &Explanation, now: Timestamp, out: Stream) {
+fn print_list(heading: &str, items: &[String], out: Stream) {
+    if !items.is_empty() {
+        out.blank().line(heading);
+        items.iter().for_each(|item| out.line(&format!("  {item}")));
+    }
+}
+
+/// The pinned pods come first, so a cut list loses those last.
+fn pods_table(item: &Explanation, shows_all: bool) -> Table {
+    let mut table = Table::new([Plain("NAMESPACE"), Plain("POD LEFT"), Prose("KEPT BY")]);
+    let pinned = item.pods.iter().filter(|pod| pod.kept_by.is_some()).count();
+    let shown = if shows_all { item.pods.len() } else { pinned.clamp(PODS_SHOWN, PINNED_PODS_SHOWN) };
+    for pod in item.pods.iter().take(shown) {
+        table.row(&[&pod.namespace, &pod.name, &pod.kept_by.as_deref().unwrap_or("nothing seen")]);
+    }
+    if item.pods.len() > shown {
+        table.row(&[&" ", &format!("{} more", item.pods.len() - shown), &"-o wide lists them all"]);
+    }
+    table
+}
+
+fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     out.line(&item.summary);
     let claims = &item.subject.claims;
     if !claims.is_empty() {
@@ -80,11 +104,17 @@ fn print(item: &Explanation, now: Timestamp, out: Stream) {
         lines.push(format!("{}: [{}]{ahead}", route.driver.title(), route.state));
         lines.push(match &route.blocked_by {
             Some(what) => format!("  It waits because {what}."),
-            None => "  The guards of its next step are met.".to_owned(),
+            None => "  Nothing blocks its next step.".to_owned(),
         });
     }
     lines.extend(item.leftovers.iter().map(|leftover| format!("Left over, for reset: {leftover}.")));
     out.paragraph(&lines);
+    print_list("It may not be fit for work:", &item.cautions, out);
+    print_list("Other conditions:", &item.conditions, out);
+    print_list("Taints:", &item.taints, out);
+    if !item.pods.is_empty() {
+        out.blank().table(&pods_table(item, shows_all));
+    }
     if !item.findings.is_empty() {
         out.blank().table(&doctor::table(&item.findings, false));
     }
