@@ -2,8 +2,8 @@
 
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
-    Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program,
+    SetTheCordon, Uncordoner,
 };
 use crate::snapshot::{Kind, Lookup, Meta, Node, Query};
 
@@ -28,13 +28,14 @@ impl Actor<Node> for ClusterApi {
         let claim = match cx.view.first::<Meta>(Query::all(Kind::Machine).within(namespace).named(name)) {
             Lookup::Found(machine) if machine.deletion_timestamp.is_some() => {
                 let claim = CLUSTER_API.active(format!("its Machine {namespace}/{name} is being deleted"));
-                Claim { since: machine.deletion_timestamp, ..claim.set_it_if(shared) }
+                Claim { since: machine.deletion_timestamp, ..claim.set_it_if(shared).draining(true) }
             }
-            Lookup::Absent | Lookup::Unknown(_) if shared => CLUSTER_API
-                .unverified(format!(
+            Lookup::Absent | Lookup::Unknown(_) if shared => {
+                let claim = CLUSTER_API.unverified(format!(
                     "it may have set the cordon; its Machine {namespace}/{name} cannot be seen from here"
-                ))
-                .set_it(SetTheCordon::Possibly),
+                ));
+                Claim { drains: Drains::Perhaps, ..claim.set_it(SetTheCordon::Possibly) }
+            }
             _ => return Vec::new(),
         };
         vec![claim]
