@@ -6,6 +6,7 @@ use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Uncordoner,
 };
+use crate::plan::Hint;
 use crate::rules::drain::Evictions;
 use crate::rules::pool::{self, DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
 use crate::snapshot::{Node, View};
@@ -19,6 +20,24 @@ const DAEMON: &str = "machine-config-daemon";
 const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
 
 pub(super) struct MachineConfigOperator;
+
+/// The daemon asks for the uncordon before it reports Done, so only an edit by hand leaves both.
+fn stale_request(node: &Node, view: &View) -> Option<Progress> {
+    let value = |key| node.meta.annotation(key).unwrap_or_default();
+    let config = node.meta.annotation(pool::CURRENT_CONFIG)?;
+    let is_done = value(STATE) == "Done"
+        && value(DESIRED_CONFIG) == config
+        && value(pool::DESIRED_IMAGE) == value(pool::CURRENT_IMAGE);
+    let is_quiet = view.now().duration_since(node.last_write_of(DAEMON)?) > LONGEST_DELAY;
+    (is_done && is_quiet && matches!(request(node), Some(Request::Drain { .. }))).then(|| {
+        let uncordon = format!("{}=uncordon-{config}", pool::DESIRED_DRAIN);
+        Progress::Stalled {
+            why: format!("its daemon reports Done at {config}, but the request for a drain is left"),
+            fix: Hint::kubectl(["annotate", "node", node.name(), "--overwrite", &uncordon])
+                .to("if the node really runs that config, to have the controller uncordon it"),
+        }
+    })
+}
 
 impl Program for MachineConfigOperator {
     fn footprint(&self) -> Footprint {
@@ -81,10 +100,13 @@ impl Actor<Node> for MachineConfigOperator {
     }
 
     fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
-        (request(node) == Some(Request::Drain { done: false })).then(|| Evictions::of_all(node.name(), view))
+        let drains =
+            request(node) == Some(Request::Drain { done: false }) && stale_request(node, view).is_none();
+        drains.then(|| Evictions::of_all(node.name(), view))
     }
 
     fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        Progress::of_agent("machine-config-daemon*", node.name(), view)
+        stale_request(node, view)
+            .unwrap_or_else(|| Progress::of_agent("machine-config-daemon*", node.name(), view))
     }
 }
