@@ -41,14 +41,16 @@ fn stalled(pod: &Pod, view: &View) -> Option<Progress> {
         let fix = Hint::look_into(pod, container).to("to see why it fails");
         return Some(Progress::Stalled { why: format!("its {name} is in {}", container.waiting), fix });
     }
-    let created =
-        pod.meta.creation_timestamp.filter(|time| view.now().duration_since(*time) > LONGEST_START)?;
+    let since = pod.unschedulable_since.or(pod.meta.creation_timestamp)?;
+    if view.now().duration_since(since) <= LONGEST_START {
+        return None;
+    }
     // A pod is Pending for as long as an init container works.
     let is_working = pod.init_containers.iter().any(|container| container.running_since.is_some());
     (pod.phase == PodPhase::Pending && !is_working).then(|| {
         let says =
             if pod.unschedulable.is_empty() { String::new() } else { format!(": \"{}\"", pod.unschedulable) };
-        let why = format!("its {name} has been Pending for {}{says}", age(view.now(), created));
+        let why = format!("its {name} has been Pending for {}{says}", age(view.now(), since));
         Progress::Stalled { why, fix: Hint::describe(&name).to("to see what that pod lacks") }
     })
 }

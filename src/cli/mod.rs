@@ -1,5 +1,7 @@
 //! Arguments, prompts and tables. Nothing here decides anything about a node.
 
+#[cfg(test)]
+mod advice_tests;
 mod arguments;
 mod cells;
 mod commands;

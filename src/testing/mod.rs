@@ -1,6 +1,7 @@
 //! Builders and a synchronous driver for tests of the pure core.
 
 mod cluster;
+mod layers;
 pub(crate) mod objects;
 pub(crate) mod scenes;
 

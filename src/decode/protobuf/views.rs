@@ -92,6 +92,7 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
             .map(|name| String::from_utf8_lossy(name).into_owned())
             .collect(),
         unschedulable: unscheduled.map(|one| condition(one).message).unwrap_or_default(),
+        unschedulable_since: unscheduled.and_then(|one| condition(one).since),
         tolerates_the_cordon: spec.tolerations.iter().any(tolerates),
         meta: meta(Kind::Pod, metadata)?,
         phase: match &status.phase[..] {

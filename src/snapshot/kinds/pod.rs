@@ -23,6 +23,8 @@ pub(crate) struct Pod {
     /// The scheduler's message, while it finds no node.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub unschedulable: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unschedulable_since: Option<Timestamp>,
     pub tolerates_the_cordon: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
@@ -137,11 +139,13 @@ impl KindView for Pod {
         let conditions = status.at("conditions").each(condition)?;
         let is =
             |kind: &str, status: &str| conditions.iter().find(|one| one.kind == kind && one.status == status);
+        let unscheduled = is("PodScheduled", "False");
         let tolerates =
             |one: &Tree| Pod::toleration_covers_the_cordon(one.at("key").peek(), one.at("effect").peek());
         Ok(Pod {
             meta,
-            unschedulable: is("PodScheduled", "False").map(|one| one.message.clone()).unwrap_or_default(),
+            unschedulable: unscheduled.map(|one| one.message.clone()).unwrap_or_default(),
+            unschedulable_since: unscheduled.and_then(|one| one.since),
             tolerates_the_cordon: spec.at("tolerations").items()?.iter().any(tolerates),
             finalizers: object.at("metadata.finalizers").each(Tree::text)?,
             node: spec.at("nodeName").text()?,

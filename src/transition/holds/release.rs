@@ -6,7 +6,7 @@ use crate::claim::{Claim, ClaimId, Hold, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict, visible_cautions};
 use crate::plan::Hint;
 use crate::rules::pool::DESIRED_CONFIG;
-use crate::snapshot::{Kind, Lookup, ObjectRef, Pool, View};
+use crate::snapshot::{Kind, Lookup, ObjectRef, Pool};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Left, Report, Reset, ResetOptions, Stop};
 use crate::words::{join, some_of};
@@ -116,7 +116,7 @@ impl Release {
         for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id)) {
             cx.warn(format!("{name} has no claim {id} to override"));
         }
-        if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving, cx.view)? {
+        if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving)? {
             return Ok(Outcome::HadNoHold);
         }
         let settled = settle_with(assessment, &leaving, self.keeps_the_bit, &self.caller, cx.view);
@@ -159,12 +159,7 @@ impl Release {
     }
 
     /// For a caller with no hold. Without `--holder`, a claim that is not overridden is a refusal.
-    fn overrides_clear_the_way<'a>(
-        &self,
-        assessment: &Assessment<'a>,
-        leaving: &[ClaimId],
-        view: &View<'a>,
-    ) -> Flow<bool> {
+    fn overrides_clear_the_way(&self, assessment: &Assessment, leaving: &[ClaimId]) -> Flow<bool> {
         let (subject, name) = (assessment.subject, self.subject.argument());
         let overrides_some = leaving.len() > 1;
         let earlier_writer = assessment.unknown_earlier_writer().filter(|_| overrides_some);
