@@ -95,9 +95,11 @@ impl Command {
         match self {
             Command::List => list(session).await,
             Command::Pause { pools, terms, wait, timeout, write } => {
-                let writer = Writer::open(session, "pool pause", write, terms.holder.holder.clone()).await?;
+                let writer =
+                    Writer::open_timed(session, "pool pause", write, terms.holder.holder.clone(), timeout)
+                        .await?;
                 let take = |pool, caller: &_| Take::new(pool, terms.terms(caller)).waiting_for_idle(wait);
-                writer.timeout(timeout).on_each_pool(&pools.pools, take).await
+                writer.on_each_pool(&pools.pools, take).await
             }
             Command::Unpause { pools, holder, overrides, write } => {
                 let writer = Writer::open(session, "pool unpause", write, holder.holder).await?;

@@ -162,10 +162,10 @@ impl Command {
             Command::List(nodes) => list(&nodes, namespace, session).await,
             Command::Add(add) => {
                 let Add { nodes, requestor, wait, timeout, write, new } = *add;
-                let writer = Writer::open(session, "requestors add", write, None).await?;
+                let writer = Writer::open_timed(session, "requestors add", write, None, timeout).await?;
                 let new = new.maintenance(namespace);
                 let join = |node, _: &_| Join::new(node, requestor.clone(), new.clone(), wait);
-                writer.timeout(timeout).on_each(&nodes, join).await
+                writer.on_each(&nodes, join).await
             }
             Command::Remove(Remove { nodes, requestor, overrides, write }) => {
                 let writer = Writer::open(session, "requestors remove", write, None).await?;
