@@ -6,6 +6,7 @@ use crate::cli::arguments::subject;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
+use crate::cluster::Cluster;
 use crate::engine::Journal;
 use crate::report::HistoryItem;
 use crate::snapshot::ObjectRef;
@@ -48,6 +49,9 @@ impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let mut entries = read(session).await?;
         entries.retain(|entry| self.names.is_empty() || self.names.contains(&entry.subject));
+        // Entries have the server's time. Until the server has answered, `now` is this machine's, which may be behind.
+        let now = session.source().await?.cluster().map(Cluster::now);
+        let now = entries.iter().map(|entry| entry.time).chain(now).max().unwrap_or_default();
         session.list(HistoryItem::all(&entries), &[], |items| {
             let names = ["ID", "AGE", "USER", "COMMAND", "OBJECT"].map(Plain);
             let mut table = session.table([&names[..], &[Prose("CHANGES")]].concat());
@@ -58,7 +62,7 @@ impl Args {
                 });
                 let undone = item.undone_by.map(|id| format!("; undone by {id}")).unwrap_or_default();
                 let changes = if session.is_wide() { join(changes) } else { some_of(changes) } + &undone;
-                let age = age(jiff::Timestamp::now(), item.time);
+                let age = age(now, item.time);
                 table.row(&[&item.id, &age, &item.user, &item.command, &item.object, &changes]);
             }
             session.terminal.out().table(&table);

@@ -15,8 +15,9 @@ use crate::words::count;
 pub(super) const HELP: &str = "\
 Save what nodemaint reads from a cluster to one file, for -f
 
-The file gives the same answers as the cluster. It has names, labels and the few annotations and
-environment variables that nodemaint reads, and no Secret.
+status, why and doctor work on the file. It may lack the pods of free nodes, so plan a drain on the
+cluster. It has names, labels and the few annotations and environment variables that nodemaint
+reads, and no Secret.
 
 Examples:
   # For a support case
