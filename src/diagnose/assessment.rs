@@ -12,7 +12,7 @@ use crate::claim::{
     ActorContext, Claim, ClaimId, ClaimState, Claimant, Drains, Ends, Hold, Ledger, NeedsCordon, Progress,
     SetTheCordon, Subject, Uncordoner,
 };
-use crate::plan::{Draft, FIELD_MANAGER};
+use crate::plan::{Draft, FIELD_MANAGER, Hint};
 use crate::rules::drain::Evictions;
 use crate::snapshot::{Gap, GapCause, Kind, NodePart, View};
 use crate::words::join;
@@ -106,6 +106,7 @@ impl<'a> Assessment<'a> {
                 .for_each(|claim| doubt(claim, std::slice::from_ref(&gap)));
             claims.retain(|claim| claim.id != unshown.id);
             claims.push(unshown);
+            claims.iter_mut().filter(|claim| !claim.is_active()).for_each(ask_for_the_rest);
         }
         claims.sort_by_cached_key(place_in_the_list);
         let exposed = subject.is_known_to_be_off()
@@ -165,8 +166,16 @@ impl<'a> Assessment<'a> {
         self.subject.progress(claim, &self.context(view))
     }
 
+    /// A pasted description leaves out a part in which a holder could be.
+    pub fn is_partly_shown(&self) -> bool {
+        unshown(self.subject).is_some()
+    }
+
     /// What was looked at and has no claim.
     pub fn checked(&self, view: &View<'a>) -> Vec<String> {
+        if self.is_partly_shown() {
+            return Vec::new();
+        }
         let mut checked = self.subject.checked(&self.claims, &self.context(view));
         checked.extend(self.claims.iter().all(|claim| !claim.id.is_hold()).then(|| "holds".to_owned()));
         checked
@@ -249,4 +258,11 @@ fn unshown(subject: Subject) -> Option<Claim> {
     let claimant =
         Claimant::new(ClaimId::UnknownWriter("unknown".to_owned()), NeedsCordon::WhileOn, Ends::ByAPerson);
     Some(claimant.unverified(format!("the description does not show all of the node's {parts}")))
+}
+
+/// What is missing is evidence, so no override is offered.
+fn ask_for_the_rest(claim: &mut Claim) {
+    let whole = Hint::advice("ask for the whole output of kubectl describe node, or better, for a snapshot");
+    let snapshot = Hint::close(&Gap { kind: Kind::Node, cause: GapCause::NotInDump });
+    *claim = claim.clone().ended_by([whole, snapshot]);
 }

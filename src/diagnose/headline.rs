@@ -3,7 +3,7 @@
 use super::{Assessment, Author, Verdict};
 use crate::claim::{Claim, ClaimId, Subject};
 
-use crate::snapshot::{Gap, GapCause, View};
+use crate::snapshot::{Gap, GapCause, NodePart, View};
 use crate::words::{age, agree, join};
 
 impl<'a> Assessment<'a> {
@@ -21,6 +21,7 @@ impl<'a> Assessment<'a> {
         let active: Vec<&Claim> = self.claims.iter().filter(|claim| claim.is_active()).collect();
         let ids = join(active.iter().map(|claim| &claim.id));
         let state = match subject.bit().on {
+            true if when.is_empty() => format!("It is {on}."),
             true => format!("It was {on}{when}."),
             false if subject.is_known_to_be_off() => format!("It is not {on}."),
             false => format!("Whether it is {on} is not shown."),
@@ -44,6 +45,11 @@ impl<'a> Assessment<'a> {
                 )
             }
             (Verdict::Held, _) => format!("{name} is held by {ids}. {state}"),
+            (Verdict::Unverified, _) if self.is_partly_shown() => {
+                format!(
+                    "{name} is unverified: its description is cut, and the rest may show a holder. {state}"
+                )
+            }
             (Verdict::Unverified, _) => format!(
                 "{name} is unverified: nothing shows whether {} still wants it. {state}",
                 self.holder_ids()
@@ -64,6 +70,12 @@ impl<'a> Assessment<'a> {
     pub fn caveats(&self, view: &View<'a>) -> Vec<String> {
         let mut caveats = Vec::new();
         let Subject::Node(node) = self.subject else { return caveats };
+        if self.is_partly_shown() && self.verdict != Verdict::Unverified {
+            caveats.push("The description is cut, so no holder can be ruled out.".to_owned());
+        }
+        if node.unread.contains(&NodePart::Conditions) {
+            caveats.push("Not all of its conditions are shown, so it may not be healthy.".to_owned());
+        }
         if self.verdict == Verdict::Orphaned && node.bit.on {
             caveats.push("A later kubectl cordon or drain would have left no trace.".to_owned());
             if !self.gaps.is_empty() {
