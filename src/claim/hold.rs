@@ -141,7 +141,7 @@ impl Hold {
         };
         let evidence = format!("\"{}\", taken {} ago{by}{expiry}", self.reason, age(now, self.since));
         let claim = Hold::claimant(&self.holder).active(evidence);
-        Claim { since: Some(self.since), ..claim.waiting_for(format!("{} to release it", self.holder)) }
+        Claim { since: Some(self.since), ..claim.waiting_for("its holder to release it") }
     }
 }
 

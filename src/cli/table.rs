@@ -1,5 +1,6 @@
 //! Tables as kubectl prints them: capital headers, no borders, three spaces between columns.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
@@ -9,6 +10,8 @@ use super::terminal::escape;
 
 const NONE: &str = "<none>";
 const NARROWEST: u16 = 20;
+/// Prose that would be narrower gets the room of the spare columns.
+const COMFORTABLE: u16 = 32;
 const GAP: u16 = 3;
 const INDENT: u16 = 4;
 /// Marks where a row's notes go, since comfy-table has no cell that spans columns. No other cell has it.
@@ -22,6 +25,8 @@ pub(super) enum Column {
     Prose(&'static str),
     /// A verdict, a claim's state or a severity.
     Coloured(&'static str),
+    /// Plain, and left out where the terminal has too little room.
+    Spare(&'static str),
     /// Its cells are dropped.
     Hidden,
 }
@@ -33,7 +38,10 @@ impl Column {
 
     fn header(self) -> Option<&'static str> {
         match self {
-            Column::Plain(header) | Column::Prose(header) | Column::Coloured(header) => Some(header),
+            Column::Plain(header)
+            | Column::Prose(header)
+            | Column::Coloured(header)
+            | Column::Spare(header) => Some(header),
             Column::Hidden => None,
         }
     }
@@ -71,13 +79,28 @@ impl Table {
 
     /// A cell for each column, hidden or not. An empty cell reads `<none>`; a single space leaves it blank.
     pub fn row(&mut self, cells: &[&dyn Display]) {
-        let mut row = Vec::new();
-        for (cell, width) in cells.iter().map(ToString::to_string).zip(&mut self.widths) {
-            let text = if cell.is_empty() { NONE.into() } else { escape(&cell) };
-            *width = width_of(&text).max(*width);
-            row.push(text.into_owned());
+        let text = |cell: String| if cell.is_empty() { NONE.to_owned() } else { escape(&cell).into_owned() };
+        self.push(cells.iter().map(ToString::to_string).map(text).collect());
+    }
+
+    fn push(&mut self, row: Vec<String>) {
+        for (cell, width) in row.iter().zip(&mut self.widths) {
+            *width = width_of(cell).max(*width);
         }
         self.rows.push(row);
+    }
+
+    /// A copy with each cell of prose changed.
+    pub fn with_prose(&self, change: impl Fn(&str) -> Cow<'_, str>) -> Self {
+        let mut table = Table::new(self.columns.clone()).headers(self.shows_headers);
+        for row in &self.rows {
+            let cells = row.iter().zip(&self.columns).map(|(cell, column)| match column {
+                Column::Prose(_) => change(cell).into_owned(),
+                _ => cell.clone(),
+            });
+            table.push(cells.collect());
+        }
+        table
     }
 
     /// For a table that grows: the rows since the last call, at least as wide as those before.
@@ -127,9 +150,22 @@ impl Table {
         let mut beside: Vec<_> =
             (0..self.columns.len()).filter(|at| self.columns[*at].header().is_some()).collect();
         let mut below = Vec::new();
-        let room =
-            |at: &usize| u32::from(self.wrapped_width(*at).unwrap_or(self.widths[*at])) + u32::from(GAP);
-        while width.is_some_and(|width| beside.iter().map(room).sum::<u32>() - u32::from(GAP) > width.into())
+        let is_too_wide = |columns: &[usize], least_prose: u16| {
+            let room = |at: &usize| {
+                let wrapped =
+                    self.wrapped_width(*at).map(|least| least.max(least_prose).min(self.widths[*at]));
+                u32::from(wrapped.unwrap_or(self.widths[*at])) + u32::from(GAP)
+            };
+            width.is_some_and(|width| {
+                columns.iter().map(room).sum::<u32>() > u32::from(width) + u32::from(GAP)
+            })
+        };
+        while is_too_wide(&beside, COMFORTABLE)
+            && let Some(last) = beside.iter().rposition(|at| matches!(self.columns[*at], Column::Spare(_)))
+        {
+            beside.remove(last);
+        }
+        while is_too_wide(&beside, NARROWEST)
             && let Some(last) = beside.iter().rposition(|at| self.wrapped_width(*at).is_some())
         {
             below.insert(0, beside.remove(last));
@@ -203,6 +239,14 @@ mod tests {
             "free                      1m",
         ];
         assert_eq!(table.render(Some(45)).lines().collect::<Vec<_>>(), lines);
+    }
+
+    #[test]
+    fn spare_columns_go_before_prose_is_squeezed() {
+        let mut table = Table::new([Plain("NAME"), Column::Spare("POOL"), Prose("REASON")]);
+        table.row(&[&"gpu-1", &"a-pool-with-a-long-name", &"word ".repeat(20)]);
+        assert!(table.render(Some(80)).contains("POOL") && table.render(None).contains("POOL"));
+        assert!(table.render(Some(60)).starts_with("NAME    REASON\n"));
     }
 
     #[test]

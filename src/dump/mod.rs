@@ -28,6 +28,7 @@ use std::path::PathBuf;
 
 pub(crate) use collect::collect_command;
 pub(crate) use demo::demo;
+pub(crate) use describe::{is_cut_and_needed, part_name};
 pub(crate) use error::DumpError;
 pub(crate) use saved::save;
 

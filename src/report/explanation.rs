@@ -7,9 +7,10 @@ use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
 use crate::claim::{Moment, Subject};
 use crate::diagnose::{Assessment, Diagnosis, Pin, notable_taints, timeline, visible_cautions};
+use crate::dump::is_cut_and_needed;
 use crate::plan::Write;
 use crate::programs::is_explained;
-use crate::snapshot::{Condition, Node, Pod, View};
+use crate::snapshot::{Condition, Event, Kind, Node, Pod, Query, View};
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Explanation {
@@ -72,7 +73,7 @@ impl Explanation {
             conditions: subject.node().map(|node| explained_conditions(node, view)).unwrap_or_default(),
             taints: subject.node().map(notable_taints).unwrap_or_default(),
             checked: assessment.checked(view),
-            caveats: assessment.caveats(view),
+            caveats: [assessment.caveats(view), cut_annotations(subject, view)].concat(),
             leftovers: leftovers
                 .writes()
                 .iter()
@@ -80,7 +81,7 @@ impl Explanation {
                 .map(|(change, why)| format!("{change} ({why})"))
                 .collect(),
             routes: subject.node().map(|node| RouteItem::all(node, view)).unwrap_or_default(),
-            timeline: timeline(&assessment, view),
+            timeline: moments(&assessment, view),
             next: shell.steps(&assessment.next_steps(&diagnosis, view)),
             findings: FindingItem::all(&diagnosis, shell),
         }
@@ -96,4 +97,24 @@ fn explained_conditions(node: &Node, view: &View) -> Vec<String> {
         message => format!("{} is {} (\"{message}\")", one.kind, one.status),
     };
     node.conditions.iter().filter(is_listed).map(describe).collect()
+}
+
+/// An Event with no uid was read from a description, which gives only its rounded age.
+fn moments(assessment: &Assessment, view: &View) -> Vec<Moment> {
+    let query = Query::all(Kind::Event).on(&assessment.subject.reference().argument());
+    let events = view.optional(|| view.list::<Event>(query)).items;
+    let is_estimated =
+        |time| events.iter().any(|event| event.meta.uid.is_empty() && event.time == Some(time));
+    let mark = |moment: Moment| Moment { exact: moment.exact && !is_estimated(moment.time), ..moment };
+    timeline(assessment, view).into_iter().map(mark).collect()
+}
+
+/// Only a node that was read from a description has no uid.
+fn cut_annotations(subject: Subject, view: &View) -> Vec<String> {
+    let meta = subject.meta();
+    let is_cut =
+        |(key, value): &(&str, &str)| meta.uid.is_empty() && is_cut_and_needed(key, value, view.config());
+    let cut = meta.annotations.iter().filter(is_cut);
+    cut.map(|(key, _)| format!("kubectl describe cut the annotation {key} short; a snapshot has all of it."))
+        .collect()
 }

@@ -10,6 +10,7 @@ mod shell;
 mod state;
 mod status;
 mod subject;
+mod trouble;
 mod upgrade;
 
 use schemars::JsonSchema;
@@ -23,6 +24,7 @@ pub(crate) use shell::{NextStep, Shell};
 pub(crate) use state::EdgeItem;
 pub(crate) use status::{Fleet, News, Status};
 pub(crate) use subject::{ClaimItem, Details, SubjectItem};
+pub(crate) use trouble::{Tally, Trouble};
 
 use crate::snapshot::Gap;
 

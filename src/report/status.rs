@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::SubjectItem;
+use super::{SubjectItem, Tally, Trouble};
 use crate::claim::Subject;
 use crate::diagnose::{Assessment, Verdict};
 use crate::rules::upgrade::{Driver, State};
@@ -26,6 +26,8 @@ pub(crate) struct Fleet {
     pub pool_count: usize,
     /// The number of nodes with each verdict.
     pub verdicts: BTreeMap<Verdict, usize>,
+    /// The nodes that nobody claims, and that may take no work all the same.
+    pub free_with_trouble: BTreeMap<Trouble, Tally>,
     /// For each driver, the number of nodes in each state.
     pub upgrades: BTreeMap<Driver, BTreeMap<String, usize>>,
     /// The pools that have a claim.
@@ -47,6 +49,11 @@ impl Status {
             let Some(node) = subject.node() else { continue };
             fleet.node_count += 1;
             *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
+            if assessment.verdict == Verdict::Free
+                && let Some(trouble) = Trouble::of(node, view)
+            {
+                fleet.free_with_trouble.entry(trouble).or_default().add(node);
+            }
             for (driver, state) in Driver::ALL.map(|driver| (driver, driver.state(node))) {
                 if state != State::Unlabelled {
                     *fleet.upgrades.entry(driver).or_default().entry(state.name().to_owned()).or_default() +=

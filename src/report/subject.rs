@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Item;
+use super::{Item, Trouble};
 use crate::claim::{Claim, ClaimState, Hold, Subject};
 use crate::diagnose::{Assessment, Verdict};
+use crate::dump::part_name;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::rules::upgrade::{Driver, Mark, Requestor, State};
 use crate::snapshot::{Node, ObjectRef, Pool, View};
@@ -23,6 +24,8 @@ pub(crate) struct SubjectItem {
     /// The node's MachineConfigPool, or a pool's own name.
     pub pool: Option<String>,
     pub claims: Vec<ClaimItem>,
+    /// The first claim's own words or else its evidence, then the own words of the other holders.
+    pub reason: Option<String>,
     /// The field manager that set the cordon or the pause.
     pub writer: Option<String>,
     /// When the cordon or pause was set; without one, when the oldest claim began.
@@ -40,7 +43,12 @@ pub(crate) enum Details {
     Node {
         cordoned: bool,
         ready: bool,
+        trouble: Option<Trouble>,
         upgrades: Vec<UpgradeItem>,
+        /// The parts that a pasted description does not show in full. With `cordon` among them, a false
+        /// `cordoned` means "not known". So does a false `ready` with `conditions`.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        unread: Vec<&'static str>,
     },
     /// The counts are null if the nodes cannot be read.
     Pool {
@@ -122,6 +130,19 @@ fn pool_details(pool: &Pool, view: &View) -> Details {
     }
 }
 
+fn reason(assessment: &Assessment) -> Option<String> {
+    let own_words = |claim: &Claim| {
+        let hold = assessment.ledger.active().find(|hold| hold.id() == claim.id);
+        let words = hold.map(|hold| &hold.reason).or(claim.reason.as_ref())?;
+        Some(format!("\"{}\"", words.trim()))
+    };
+    let first = assessment.claims.first()?;
+    let mut reasons = vec![own_words(first).unwrap_or_else(|| first.evidence.clone())];
+    reasons.extend(assessment.holders().skip(1).filter_map(own_words));
+    reasons.dedup();
+    Some(reasons.join("; "))
+}
+
 impl SubjectItem {
     pub fn of(assessment: &Assessment, view: &View) -> Self {
         let subject = assessment.subject;
@@ -133,7 +154,13 @@ impl SubjectItem {
                     .collect();
                 (
                     pool_of(node, view).found(),
-                    Details::Node { cordoned: node.bit.on, ready: node.is_ready(), upgrades },
+                    Details::Node {
+                        cordoned: node.bit.on,
+                        ready: node.is_ready(),
+                        trouble: Trouble::of(node, view),
+                        upgrades,
+                        unread: node.unread.iter().map(part_name).collect(),
+                    },
                 )
             }
             Subject::Pool(pool) => (Some(pool), pool_details(pool, view)),
@@ -146,6 +173,7 @@ impl SubjectItem {
             verdict: assessment.verdict,
             pool: pool.map(|pool| pool.name().to_owned()),
             claims: assessment.claims.iter().map(ClaimItem::from).collect(),
+            reason: reason(assessment),
             writer: subject.bit().manager().map(str::to_owned),
             since: since.map(|since| since.time),
             since_exact: since.is_some_and(|since| since.exact),
@@ -161,6 +189,19 @@ impl SubjectItem {
         };
         (self.verdict, &self.pool, &self.details, claims(self))
             != (other.verdict, &other.pool, &other.details, claims(other))
+    }
+
+    /// `None` for a pool, and for a pasted description that does not show it.
+    pub fn is_ready(&self) -> Option<bool> {
+        let Details::Node { ready, trouble, .. } = self.details else { return None };
+        (ready || trouble == Some(Trouble::NotReady)).then_some(ready)
+    }
+
+    pub fn trouble(&self) -> Option<Trouble> {
+        match self.details {
+            Details::Node { trouble, .. } => trouble,
+            Details::Pool { .. } => None,
+        }
     }
 
     pub fn upgrade(&self, driver: Driver) -> Option<&UpgradeItem> {

@@ -20,6 +20,7 @@ mod reset;
 mod retry;
 mod rights;
 mod run;
+mod screens;
 mod step;
 mod stopping;
 mod terminal;

@@ -12,7 +12,7 @@ use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
 use crate::diagnose::{Diagnosis, Severity, remedies, victims};
 use crate::report::{Document, FindingItem, NoExtra};
-use crate::words::count;
+use crate::words::{count, join};
 
 pub(super) const HELP: &str = "\
 Find what keeps the fleet stuck: causes first, each with its fix
@@ -75,6 +75,20 @@ impl Args {
     }
 }
 
+fn nodes(item: &FindingItem) -> Vec<&str> {
+    item.subjects.iter().filter_map(|subject| subject.strip_prefix("node/")).collect()
+}
+
+/// A finding that stands for many nodes has the first of them as its object.
+fn object_cell(item: &FindingItem) -> String {
+    let object = item.object.clone().unwrap_or_default();
+    match (&item.namespace, nodes(item).len()) {
+        (Some(namespace), _) => format!("{object} ({namespace})"),
+        (None, all @ 2..) if object.starts_with("node/") => format!("{object} and {} more", all - 1),
+        (None, _) => object,
+    }
+}
+
 /// What a cause explains is indented under it.
 pub(super) fn table(items: &[FindingItem], shows_all: bool) -> Table {
     let mut table = Table::new([Plain("FINDING"), Coloured("SEVERITY"), Plain("OBJECT"), Prose("EVIDENCE")]);
@@ -89,11 +103,8 @@ pub(super) fn table(items: &[FindingItem], shows_all: bool) -> Table {
                 continue;
             }
         }
-        let namespace =
-            item.namespace.as_ref().map(|namespace| format!(" ({namespace})")).unwrap_or_default();
-        let object = item.object.clone().unwrap_or_default() + &namespace;
         let indent = if item.caused_by.is_some() { "  " } else { "" };
-        table.row(&[&format!("{indent}{}", item.code), &item.severity, &object, &item.evidence]);
+        table.row(&[&format!("{indent}{}", item.code), &item.severity, &object_cell(item), &item.evidence]);
     }
     for ((code, severity), all) in seen.into_iter().filter(|(_, all)| *all > ROWS_OF_A_KIND) {
         table.row(&[&code, &severity, &format!("{} more", all - ROWS_OF_A_KIND), &"-o wide lists them all"]);
@@ -109,8 +120,11 @@ fn print(diagnosis: &Diagnosis, items: &[FindingItem], session: &Session) {
     let Some((first, cause)) = diagnosis.groups.first().zip(items.first()) else {
         return out.line("No findings.");
     };
-    let place = cause.subjects.first().or(cause.object.as_ref());
-    let on = place.map(|place| format!(" on {}", place.trim_start_matches("node/"))).unwrap_or_default();
+    let on = match (&nodes(cause)[..], cause.subjects.first().or(cause.object.as_ref())) {
+        (all @ [_, _, ..], Some(first)) if first.starts_with("node/") => format!(" on {} nodes", all.len()),
+        (_, Some(place)) => format!(" on {}", place.trim_start_matches("node/")),
+        (_, None) => String::new(),
+    };
     let lead = match victims(first).len() {
         0 => String::new(),
         blocked => format!(": {}{on} blocks {}", cause.code, count(blocked, "node")),
@@ -119,11 +133,15 @@ fn print(diagnosis: &Diagnosis, items: &[FindingItem], session: &Session) {
     out.line(&format!("{}, {}{lead}.", count(causes, "cause"), count(items.len(), "finding")));
     out.blank().table(&table(items, session.is_wide()));
     let shown = if session.is_wide() { causes } else { FIXES_SHOWN };
-    for group in diagnosis.groups.iter().take(shown) {
+    let roots = items.iter().filter(|item| item.caused_by.is_none());
+    for (group, cause) in diagnosis.groups.iter().zip(roots).take(shown) {
         out.blank();
-        if let Some(cause) = group.first().filter(|_| causes > 1) {
-            let on = cause.object.as_ref().map(|object| format!(" on {object}")).unwrap_or_default();
-            out.line(&format!("For {}{on}:", cause.check.code));
+        if causes > 1 {
+            let on = cause.object.as_ref().map(|_| format!(" on {}", object_cell(cause))).unwrap_or_default();
+            out.line(&format!("For {}{on}:", cause.code));
+        }
+        if session.is_wide() && nodes(cause).len() > 1 {
+            out.line(&format!("The nodes: {}.", join(nodes(cause))));
         }
         out.steps(&session.shell.steps(remedies(group)));
     }

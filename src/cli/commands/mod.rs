@@ -76,6 +76,7 @@ impl Command {
             let message = "only states takes -o mermaid; the formats here are wide, json, yaml and name";
             return Err(Failure::usage(message).into());
         }
+        session.terminal.is_wide.set(session.is_wide());
         match self {
             Command::Status(args) => args.run(session).await,
             Command::Why(args) => args.run(session).await,

@@ -39,7 +39,7 @@ impl Args {
         let out = session.terminal.out();
         session.print(&Document::new(EdgeItem::all(self.driver), NoExtra {}, &[]), |edges| {
             if session.format == Format::Mermaid {
-                return mermaid(edges).iter().for_each(|line| out.line(line));
+                return mermaid(edges).iter().for_each(|line| out.raw(&format!("{line}\n")));
             }
             let effects = Prose("EFFECTS").when(session.is_wide());
             let mut table =

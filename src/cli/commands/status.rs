@@ -11,19 +11,19 @@ use crate::cli::document::Format;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::recheck::ask_and_recheck;
 use crate::cli::session::{Reading, Session};
-use crate::cli::table::Column::{Coloured, Plain, Prose};
+use crate::cli::table::Column::{Coloured, Plain, Prose, Spare};
 use crate::cli::table::Table;
 use crate::diagnose::Verdict;
 use crate::engine::ReadError;
 use crate::plan::Hint;
-use crate::report::{Details, Document, Fleet, News, Status, SubjectItem};
+use crate::report::{Details, Document, Fleet, News, Status, SubjectItem, Tally, Trouble};
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::View;
+use crate::snapshot::{ObjectRef, View};
 use crate::transition::Targets;
-use crate::words::{agree, count, join};
+use crate::words::{agree, count, excerpt, join};
 
 pub(super) const HELP: &str = "\
-List the nodes that are cordoned or claimed, and who holds them
+List the nodes that are cordoned or claimed, who holds them, and why
 
 Examples:
   # The nodes that need attention, and a summary of the rest
@@ -50,24 +50,38 @@ pub(in crate::cli) struct Args {
     watch: bool,
 }
 
-/// Columns that no node of the fleet has anything for are left out.
-fn table(fleet: &Fleet, session: &Session) -> Table {
+/// Columns that none of `items` has anything for are left out.
+fn table(items: &[SubjectItem], session: &Session) -> Table {
     let wide = session.is_wide();
+    let optional = |header, has_it: &dyn Fn(&SubjectItem) -> bool| match wide {
+        true => Plain(header),
+        false => Spare(header).when(items.iter().any(has_it)),
+    };
     session.table([
         Plain("NAME"),
         Coloured("VERDICT"),
         Prose("HELD BY"),
-        Plain("GPU UPGRADE").when(wide || fleet.upgrades.contains_key(&Driver::Gpu)),
-        Plain("OFED UPGRADE").when(wide || fleet.upgrades.contains_key(&Driver::Ofed)),
-        Plain("POOL").when(wide || fleet.pool_count > 0),
+        optional("GPU UPGRADE", &|item| item.upgrade(Driver::Gpu).is_some()),
+        optional("OFED UPGRADE", &|item| item.upgrade(Driver::Ofed).is_some()),
+        optional("POOL", &|item| item.pool.is_some()),
         Plain("AGE"),
         Plain("MODE").when(wide),
         Plain("READY").when(wide),
         Plain("CORDONED BY").when(wide),
+        Prose("REASON"),
     ])
 }
 
-fn add_row(table: &mut Table, item: &SubjectItem, now: Timestamp) {
+/// Many programs taint the nodes that they hold, so a taint is news only on a free one.
+fn reason_cell(item: &SubjectItem, is_wide: bool) -> String {
+    let reason =
+        item.reason.as_deref().map(|reason| if is_wide { reason.to_owned() } else { excerpt(reason) });
+    let trouble = item.trouble().filter(|trouble| *trouble != Trouble::Tainted || reason.is_none());
+    let parts: Vec<_> = reason.into_iter().chain(trouble.map(|trouble| format!("it is {trouble}"))).collect();
+    parts.join("; ")
+}
+
+fn add_row(table: &mut Table, item: &SubjectItem, now: Timestamp, session: &Session) {
     let state = |driver| match item.upgrade(driver) {
         Some(upgrade) => format!("{}{}", upgrade.state, if upgrade.skipped { ",skipped" } else { "" }),
         None => String::new(),
@@ -82,8 +96,9 @@ fn add_row(table: &mut Table, item: &SubjectItem, now: Timestamp) {
         &item.pool.as_deref().unwrap_or_default(),
         &age_cell(item, now),
         &Driver::ALL.into_iter().filter_map(mode).collect::<Vec<_>>().join(","),
-        &matches!(item.details, Details::Node { ready: true, .. }),
+        &item.is_ready().map_or("<unknown>".to_owned(), |ready| ready.to_string()),
         &item.writer.as_deref().unwrap_or_default(),
+        &reason_cell(item, session.is_wide()),
     ]);
 }
 
@@ -107,14 +122,14 @@ impl Args {
         let first =
             ask_and_recheck(&mut reader, |view| Status::of(targets, true, view), Status::doubtful).await?;
         let lists_free = self.all || matches!(targets, Targets::Named(_));
-        let mut table = table(&first.value.fleet, session);
+        let mut table = table(&first.value.items, session);
         // Rows under the one header, or a whole document for each change.
         let mut emit = |document: Document<SubjectItem, Fleet>, now| {
             if session.format == Format::Yaml {
                 session.terminal.out().line("---");
             }
             session.print(&document, |items| {
-                items.iter().for_each(|item| add_row(&mut table, item, now));
+                items.iter().for_each(|item| add_row(&mut table, item, now, session));
                 session.terminal.out().raw(&table.flush());
             })
         };
@@ -176,8 +191,8 @@ fn print(answer: Reading<Status>, session: &Session) -> Result<Exit> {
         if fleet.node_count == 0 && items.is_empty() {
             return session.terminal.err().line("No resources found.");
         }
-        let mut table = table(fleet, session);
-        items.iter().for_each(|item| add_row(&mut table, item, now));
+        let mut table = table(items, session);
+        items.iter().for_each(|item| add_row(&mut table, item, now, session));
         if !session.shows_headers() {
             return out.table(&table);
         }
@@ -185,7 +200,12 @@ fn print(answer: Reading<Status>, session: &Session) -> Result<Exit> {
         if !items.is_empty() {
             out.blank().table(&table);
         }
-        out.paragraph(&summary(items, fleet, session));
+        let (lines, next) = (summary(items, fleet), next_steps(items, fleet));
+        out.paragraph(&lines);
+        if lines.is_empty() && !next.is_empty() {
+            out.blank();
+        }
+        out.steps(&session.shell.steps(&next));
     })
 }
 
@@ -193,8 +213,14 @@ fn headline(fleet: &Fleet) -> String {
     let nodes = fleet.node_count - fleet.verdicts.get(&Verdict::Free).copied().unwrap_or_default();
     let of_nodes = format!("{nodes} of {}", count(fleet.node_count, "node"));
     match (nodes, fleet.pools.len()) {
-        (0, 0) if fleet.node_count == 1 => "The node is free.".to_owned(),
-        (0, 0) => format!("All {} nodes are free.", fleet.node_count),
+        (0, 0) if fleet.node_count == 1 => match fleet.free_with_trouble.keys().next() {
+            Some(trouble) => format!("The node is free, but it is {trouble}."),
+            None => "The node is free.".to_owned(),
+        },
+        (0, 0) => {
+            let but = troubles(fleet).map(|troubles| format!(", but {troubles}")).unwrap_or_default();
+            format!("All {} nodes are free{but}.", fleet.node_count)
+        }
         (_, 0) => format!("{of_nodes} {} attention.", agree(nodes, "needs", "need")),
         (_, pools) => {
             format!("{of_nodes} and {pools} of {} need attention.", count(fleet.pool_count, "pool"))
@@ -202,7 +228,29 @@ fn headline(fleet: &Fleet) -> String {
     }
 }
 
-fn summary(items: &[SubjectItem], fleet: &Fleet, session: &Session) -> Vec<String> {
+/// "1 is not Ready (gpu-1), 2 are tainted (gpu-2, gpu-3)".
+fn troubles(fleet: &Fleet) -> Option<String> {
+    let phrase = |(trouble, Tally { count, names }): (&Trouble, &Tally)| {
+        let more = if *count > names.len() { ", ..." } else { "" };
+        format!("{count} {} {trouble} ({}{more})", agree(*count, "is", "are"), join(names))
+    };
+    Some(join(fleet.free_with_trouble.iter().map(phrase))).filter(|text| !text.is_empty())
+}
+
+fn most_urgent<'a>(items: &'a [SubjectItem], fleet: &'a Fleet) -> Option<&'a SubjectItem> {
+    items.iter().chain(&fleet.pools).find(|item| item.verdict != Verdict::Free)
+}
+
+fn next_steps(items: &[SubjectItem], fleet: &Fleet) -> Vec<Hint> {
+    let mut hints = Vec::from_iter(most_urgent(items, fleet).map(|item| Hint::why(&item.reference)));
+    if let Some(name) = fleet.free_with_trouble.values().find_map(|tally| tally.names.first()) {
+        hints.push(Hint::nodemaint(["doctor"]).to("to find what holds up work"));
+        hints.push(Hint::why(&ObjectRef::node(name)).to(format!("to see what {name} reports")));
+    }
+    hints
+}
+
+fn summary(items: &[SubjectItem], fleet: &Fleet) -> Vec<String> {
     let pools = fleet.pools.iter().map(|pool| match pool.details {
         Details::Pool { paused: true, .. } => format!("{} is paused by {}.", pool.reference, held_by(pool)),
         _ => format!("{} is not paused, but claimed by {}.", pool.reference, held_by(pool)),
@@ -221,14 +269,13 @@ fn summary(items: &[SubjectItem], fleet: &Fleet, session: &Session) -> Vec<Strin
         });
         format!("{}: {}.", driver.title(), join(parts))
     });
-    let first = items.iter().chain(&fleet.pools).find(|item| item.verdict != Verdict::Free).map(|item| {
-        let name = item.reference.argument();
-        let news = match (item.verdict, &item.details) {
-            (Verdict::Exposed, Details::Node { .. }) => format!("{name} is held but schedulable. "),
-            (Verdict::Orphaned, _) => format!("Nobody holds {name}. "),
-            _ => String::new(),
-        };
-        format!("{news}Next: {}", session.shell.step(&Hint::why(&item.reference)).command.unwrap_or_default())
+    let urgent = most_urgent(items, fleet);
+    let news = urgent.and_then(|item| match (item.verdict, &item.details) {
+        (Verdict::Exposed, Details::Node { .. }) => Some(format!("{} is held but schedulable.", item.name)),
+        (Verdict::Orphaned, _) => Some(format!("Nobody holds {}.", item.reference.argument())),
+        _ => None,
     });
-    pools.chain(rollouts).chain(first).collect()
+    // Otherwise the headline has them.
+    let troubles = urgent.and(troubles(fleet)).map(|troubles| format!("Of the free nodes, {troubles}."));
+    pools.chain(rollouts).chain(news).chain(troubles).collect()
 }

@@ -70,7 +70,7 @@ impl Args {
 fn print_list(heading: &str, items: &[String], out: Stream) {
     if !items.is_empty() {
         out.blank().line(heading);
-        items.iter().for_each(|item| out.line(&format!("  {item}")));
+        items.iter().for_each(|item| out.quoting(&format!("  {item}")));
     }
 }
 
@@ -100,14 +100,19 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
         .filter_map(|claim| Some(format!("{} waits for {}.", claim.id, claim.waits_for.as_ref()?)))
         .collect();
     for route in &item.routes {
-        let ahead: String = route.ahead.iter().map(|state| format!(" -> {state}")).collect();
-        lines.push(format!("{}: [{}]{ahead}", route.driver.title(), route.state));
+        let ahead = match route.ahead.is_empty() {
+            true => String::new(),
+            false => format!(" Its next states: {}.", join(&route.ahead)),
+        };
+        lines.push(format!("The {} is in {}.{ahead}", route.driver.title(), route.state));
         lines.push(match &route.blocked_by {
-            Some(what) => format!("  It waits because {what}."),
-            None => "  Nothing blocks its next step.".to_owned(),
+            Some(what) => format!("It waits because {what}."),
+            None => "Nothing blocks its next step.".to_owned(),
         });
     }
-    lines.extend(item.leftovers.iter().map(|leftover| format!("Left over, for reset: {leftover}.")));
+    lines.extend(
+        item.leftovers.iter().map(|leftover| format!("A marker is left over. reset would {leftover}.")),
+    );
     out.paragraph(&lines);
     print_list("It may not be fit for work:", &item.cautions, out);
     print_list("Other conditions:", &item.conditions, out);
@@ -116,7 +121,7 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
         out.blank().table(&pods_table(item, shows_all));
     }
     if !item.findings.is_empty() {
-        out.blank().table(&doctor::table(&item.findings, false));
+        out.blank().table(&doctor::table(&item.findings, shows_all));
     }
 
     let mut timeline = Table::new([Plain("AGO"), Prose("WHAT"), Plain("SOURCE")]);
@@ -127,10 +132,12 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     if !item.timeline.is_empty() {
         out.blank().table(&timeline);
     }
-    out.blank();
+    if !(item.checked.is_empty() && item.caveats.is_empty() && item.next.is_empty()) {
+        out.blank();
+    }
     if !item.checked.is_empty() {
         out.line(&format!("Checked, no claim: {}.", join(&item.checked)));
     }
-    item.caveats.iter().for_each(|caveat| out.line(caveat));
+    item.caveats.iter().for_each(|caveat| out.quoting(caveat));
     out.steps(&item.next);
 }

@@ -1,8 +1,11 @@
 //! What all commands that write share: choosing the nodes, handing them to the engine, and reporting.
 
+mod alike;
 mod picker;
+mod plan;
 mod prompt;
 mod results;
+mod totals;
 
 use anyhow::Result;
 use tokio::task::AbortHandle;
@@ -31,9 +34,9 @@ pub(super) struct Writer<'s> {
     pub reader: Reader,
 }
 
-enum Work {
+enum Work<'b> {
     Operations(Vec<Operation>),
-    Runbook(Runbook),
+    Runbook(&'b Runbook),
 }
 
 impl<'s> Writer<'s> {
@@ -65,16 +68,12 @@ impl<'s> Writer<'s> {
             flags,
             timeout,
             can_pick,
-            wording: Wording { writes: true, if_nothing: "No resources found." },
+            wording: Wording { writes: true, is_a_run: false, if_nothing: "No resources found." },
             exit_on_interrupt: None,
             identity,
             caller,
             reader,
         })
-    }
-
-    pub fn timeout(self, timeout: Timeout) -> Self {
-        Writer { timeout, ..self }
     }
 
     pub fn read_only(self) -> Self {
@@ -153,10 +152,10 @@ impl<'s> Writer<'s> {
     }
 
     pub async fn run_book(self, book: Runbook) -> Result<Exit> {
-        self.if_nothing("No node is left to run on.").run(Work::Runbook(book)).await
+        self.if_nothing("No node is left to run on.").run(Work::Runbook(&book)).await
     }
 
-    async fn run(self, work: Work) -> Result<Exit> {
+    async fn run(self, work: Work<'_>) -> Result<Exit> {
         let session = self.session;
         let dry_run =
             if session.is_offline() { DryRun::Client } else { self.flags.dry_run.unwrap_or_default() };
@@ -167,14 +166,19 @@ impl<'s> Writer<'s> {
             user: self.caller.user,
             identity: self.identity,
         };
-        let prompt = Prompt { session, yes: self.flags.yes };
+        let book = match work {
+            Work::Runbook(book) => Some(book),
+            Work::Operations(_) => None,
+        };
+        let wording = Wording { is_a_run: book.is_some(), ..self.wording };
+        let prompt = Prompt::new(session, self.flags.yes, book);
         self.exit_on_interrupt.inspect(AbortHandle::abort);
         let engine = Engine::new(session.source().await?.clone(), options, &prompt);
         let summary = match work {
             Work::Operations(operations) => engine.run(operations, self.reader).await,
-            Work::Runbook(book) => engine.run_book(&book, self.reader).await,
+            Work::Runbook(book) => engine.run_book(book, self.reader).await,
         };
-        results::print(&summary.map_err(with_exit_code)?, self.wording, dry_run, session)
+        results::print(&summary.map_err(with_exit_code)?, wording, dry_run, session)
     }
 }
 

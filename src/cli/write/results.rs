@@ -2,6 +2,9 @@
 
 use anyhow::Result;
 
+use super::alike::{MANY, few_of, grouped};
+use super::plan;
+use super::totals::{is_not_begun, totals};
 use crate::cli::cells::claims_table;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
@@ -19,6 +22,8 @@ use crate::words::{join, some_of};
 pub(super) struct Wording {
     /// False for a command that only waits, and so has no changes to account for.
     pub writes: bool,
+    /// Its nodes take turns, so some may never be begun.
+    pub is_a_run: bool,
     /// What to say if there is nothing to act on.
     pub if_nothing: &'static str,
 }
@@ -56,14 +61,25 @@ pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, sessio
         terminal.err().line(wording.if_nothing);
     }
     let setting = Setting { writes: wording.writes, is_one_of_many: results.len() > 1, suffix };
-    let mut steps = Vec::new();
+    let is_dry = dry_run != DryRun::None;
+    let is_a_real_run = wording.is_a_run && !is_dry;
+    let is_grouped = is_dry && !session.is_wide() && plan::is_long(&Vec::from_iter(&summary.outcomes));
+    if is_table && is_grouped {
+        print_grouped(&summary.outcomes, suffix, session);
+    }
+    let (mut steps, mut not_begun) = (Vec::new(), 0);
     for (outcome, result) in summary.outcomes.iter().zip(results) {
+        if is_a_real_run && is_not_begun(outcome) && !session.is_wide() {
+            not_begun += 1;
+            // The first few say why, and the totals count the rest.
+            if not_begun >= MANY {
+                continue;
+            }
+        }
         if outcome.ending != Ending::Done {
             trouble(outcome, result, &setting, session);
-        } else if is_table {
-            let proviso = outcome.report.proviso.filter(|_| dry_run != DryRun::None);
-            let proviso = proviso.map(|proviso| format!(", {proviso}")).unwrap_or_default();
-            terminal.out().line(&format!("{} {}{proviso}{suffix}", outcome.subject, result.message));
+        } else if is_table && !is_grouped {
+            terminal.out().line(&format!("{} {}{suffix}", outcome.subject, success(outcome, is_dry)));
         }
         if outcome.ending != Ending::Done || dry_run == DryRun::None {
             steps.extend(&outcome.report.hints);
@@ -75,7 +91,27 @@ pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, sessio
         let undo = session.shell.step(&Hint::nodemaint(["undo", &entry.to_string()]));
         terminal.err().line(&format!("To take it back: {}", undo.command.unwrap_or_default()));
     }
+    if results.len() >= MANY {
+        terminal.err().line(&format!("In all{suffix}: {}", totals(&summary.outcomes, is_a_real_run)));
+    }
     Ok(exit)
+}
+
+fn success(outcome: &Outcome, is_dry: bool) -> String {
+    match outcome.report.proviso.filter(|_| is_dry) {
+        Some(proviso) => format!("{}, {proviso}", outcome.report.message),
+        None => outcome.report.message.clone(),
+    }
+}
+
+/// A line for all the nodes that a dry run leaves alike.
+fn print_grouped(outcomes: &[Outcome], suffix: &str, session: &Session) {
+    let done = outcomes.iter().filter(|outcome| outcome.ending == Ending::Done);
+    for group in grouped(done, |outcome| success(outcome, true)) {
+        let Some(first) = group.first() else { continue };
+        let names: Vec<_> = group.iter().map(|outcome| outcome.subject.to_string()).collect();
+        session.terminal.out().line(&format!("{} {}{suffix}", few_of(&names), success(first, true)));
+    }
 }
 
 /// What was and was not changed, for an operation that stopped half way.

@@ -13,8 +13,8 @@ use super::collector::Collector;
 use super::error::{FileError, Problem};
 use super::window::Window;
 use crate::decode::RawObject;
-use crate::programs::reads_annotation;
-use crate::snapshot::NodePart;
+use crate::programs::{is_explained, reads_annotation};
+use crate::snapshot::{Config, Node, NodePart};
 use crate::words::join;
 use sections::Description;
 
@@ -35,7 +35,7 @@ pub(super) fn read(
     }
     let name = description.value("Name");
     let (node, unread) = node::read(&description);
-    let mut missing: Vec<_> = unread.iter().map(noun).collect();
+    let mut missing: Vec<_> = unread.iter().map(part_name).collect();
     missing.extend((!description.has_an_end()).then_some("Events"));
     if !missing.is_empty() {
         collector
@@ -43,8 +43,8 @@ pub(super) fn read(
     }
     for (key, value) in node["metadata"]["annotations"].as_object().into_iter().flatten() {
         let value = value.as_str().unwrap_or_default();
-        let is_cut = value.lines().any(|line| line.len() > LONGEST_VALUE && line.ends_with("..."));
-        if is_cut && reads_annotation(key, value) {
+        // The cluster's own programs may be declared in a later file, or by --config.
+        if is_cut_and_needed(key, value, &Config::default()) {
             collector.warn(line, &format!("kubectl describe cut the annotation {key} of node {name} short"));
         }
     }
@@ -52,7 +52,13 @@ pub(super) fn read(
     collector.add_described(raw(node, line)?, unread, line)
 }
 
-fn noun(part: &NodePart) -> &'static str {
+/// Whether kubectl cut the value of an annotation that a built-in or a declared program writes.
+pub(crate) fn is_cut_and_needed(key: &str, value: &str, config: &Config) -> bool {
+    let is_cut = value.lines().any(|line| line.len() > LONGEST_VALUE && line.ends_with("..."));
+    is_cut && (reads_annotation(key, value) || is_explained(key, &Node::default(), config))
+}
+
+pub(crate) fn part_name(part: &NodePart) -> &'static str {
     match part {
         NodePart::Labels => "labels",
         NodePart::Annotations => "annotations",

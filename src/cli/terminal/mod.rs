@@ -1,5 +1,7 @@
 //! The one way to the terminal. Text from the cluster stays text, and a closed pipe is no error.
 
+mod wrap;
+
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::io::{self, IsTerminal, Write};
@@ -10,11 +12,16 @@ use super::table::Table;
 use crate::report::NextStep;
 use crate::transition::Ending;
 
+/// Where there is no terminal, a longer step has its command on a line of its own.
+const LONGEST_STEP: usize = 80;
+
 #[derive(Default)]
 pub(super) struct Terminal {
     /// The reader of stdout has gone away.
     closed: Cell<bool>,
     error: RefCell<Option<io::Error>>,
+    /// Very long text is shown whole.
+    pub is_wide: Cell<bool>,
 }
 
 /// Stdout or stderr.
@@ -105,7 +112,30 @@ impl Stream<'_> {
     }
 
     pub fn line(self, text: &str) {
-        self.raw(&format!("{}\n", escape(text)));
+        self.wrapped(&escape(text));
+    }
+
+    /// A line that quotes the cluster, and so may be of any length.
+    pub fn quoting(self, text: &str) {
+        self.line(&self.shortened(text));
+    }
+
+    fn shortened(self, text: &str) -> Cow<'_, str> {
+        if self.terminal.is_wide.get() { text.into() } else { wrap::shortened(text) }
+    }
+
+    fn wrapped(self, escaped: &str) {
+        match self.width() {
+            Some(width) => self.raw(&(wrap::prose(escaped, width.into()) + "\n")),
+            None => self.raw(&format!("{escaped}\n")),
+        }
+    }
+
+    /// `None` for a pipe or a file, where nothing is wrapped.
+    fn width(self) -> Option<u16> {
+        let terminal = if self.is_stdout { console::Term::stdout() } else { console::Term::stderr() };
+        let (_, columns) = terminal.is_term().then(|| terminal.size_checked()).flatten()?;
+        Some(columns)
     }
 
     pub fn blank(self) -> Self {
@@ -117,19 +147,17 @@ impl Stream<'_> {
     pub fn paragraph(self, lines: &[String]) {
         if !lines.is_empty() {
             self.blank();
-            lines.iter().for_each(|line| self.line(line));
+            lines.iter().for_each(|line| self.quoting(line));
         }
     }
 
     fn labelled(self, label: &str, colour: AnsiColor, text: &str) {
         let style = Style::new().bold().fg_color(Some(colour.into()));
-        self.raw(&format!("{style}{label}{style:#} {}\n", escape(text)));
+        self.wrapped(&format!("{style}{label}{style:#} {}", escape(text)));
     }
 
     pub fn table(self, table: &Table) {
-        let terminal = if self.is_stdout { console::Term::stdout() } else { console::Term::stderr() };
-        let size = terminal.size_checked().filter(|_| terminal.is_term());
-        self.raw(&table.render(size.map(|(_, columns)| columns)));
+        self.raw(&table.with_prose(|text| self.shortened(text)).render(self.width()));
     }
 
     pub fn steps(self, steps: &[NextStep]) {
@@ -141,14 +169,25 @@ impl Stream<'_> {
                 _ => capitalized(purpose),
             };
             match command {
-                Some(command) if lead.len() + command.len() > 98 => {
-                    [format!("{lead}:"), format!("  {command}")].iter().for_each(|line| self.line(line))
-                }
-                Some(command) => self.line(&format!("{lead}: {command}")),
+                Some(command) => self.step(&escape(&lead), &escape(command)),
                 // No full stop, since advice may end in a command or a flag.
                 None => self.line(&capitalized(purpose)),
             }
         }
+    }
+
+    fn step(self, lead: &str, command: &str) {
+        let width = self.width().map(usize::from);
+        let line = format!("{lead}: {command}");
+        if console::measure_text_width(&line) <= width.unwrap_or(LONGEST_STEP) {
+            return self.raw(&format!("{line}\n"));
+        }
+        let width = width.unwrap_or(usize::MAX);
+        self.raw(&format!(
+            "{}\n{}\n",
+            wrap::words(&format!("{lead}:"), width),
+            wrap::command(command, width)
+        ));
     }
 }
 

@@ -1,0 +1,135 @@
+//! Fits sentences and commands to a terminal, which would otherwise break them inside a word.
+
+use std::borrow::Cow;
+
+use console::measure_text_width;
+
+const COMMAND_INDENT: &str = "  ";
+const CONTINUED: &str = " \\";
+/// Errors that wrap other errors name the cause last, so the end of a long text is kept too.
+const KEPT_AT_THE_START: usize = 240;
+const KEPT_AT_THE_END: usize = 120;
+const LONGEST_TEXT: usize = 480;
+
+/// Puts as many pieces on each line as fit. A piece that fits on no line is left whole.
+fn fill<'a>(pieces: impl IntoIterator<Item = &'a str>, indents: [&str; 2], width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for piece in pieces {
+        match lines.last_mut() {
+            Some(line) if measure_text_width(line) + 1 + measure_text_width(piece) <= width => {
+                *line += &format!(" {piece}")
+            }
+            Some(_) => lines.push(format!("{}{piece}", indents[1])),
+            None => lines.push(format!("{}{piece}", indents[0])),
+        }
+    }
+    lines
+}
+
+/// A line of prose. A command at its end gets lines of its own, so that it can still be pasted.
+pub(super) fn prose(text: &str, width: usize) -> String {
+    if measure_text_width(text) <= width {
+        return text.to_owned();
+    }
+    if let Some((lead, rest)) = text.split_once(": kubectl ") {
+        return format!(
+            "{}\n{}",
+            words(&format!("{lead}:"), width),
+            command(&format!("kubectl {rest}"), width)
+        );
+    }
+    words(text, width)
+}
+
+/// The further lines of an indented text are indented further.
+pub(super) fn words(text: &str, width: usize) -> String {
+    let rest = text.trim_start_matches(' ');
+    let indent = &text[..text.len() - rest.len()];
+    fill(rest.split(' '), [indent, &indent.repeat(2)], width).join("\n")
+}
+
+/// Indented, and continued with a backslash between two words, never inside quotes.
+pub(super) fn command(text: &str, width: usize) -> String {
+    if COMMAND_INDENT.len() + measure_text_width(text) <= width {
+        return format!("{COMMAND_INDENT}{text}");
+    }
+    let mut pieces: Vec<String> = Vec::new();
+    for part in text.split(' ') {
+        match pieces.last_mut() {
+            Some(piece) if is_in_quotes(piece) || is_value_of(piece, part) => *piece += &format!(" {part}"),
+            _ => pieces.push(part.to_owned()),
+        }
+    }
+    let indents = [COMMAND_INDENT, &COMMAND_INDENT.repeat(2)];
+    let lines = fill(pieces.iter().map(String::as_str), indents, width.saturating_sub(CONTINUED.len()));
+    lines.join(&format!("{CONTINUED}\n"))
+}
+
+fn is_in_quotes(piece: &str) -> bool {
+    shlex::split(piece).is_none()
+}
+
+fn is_value_of(flag: &str, word: &str) -> bool {
+    flag.starts_with('-') && !flag.contains([' ', '=']) && !word.starts_with('-')
+}
+
+/// Without the middle of a very long text.
+pub(super) fn shortened(text: &str) -> Cow<'_, str> {
+    let length = text.chars().count();
+    if length <= LONGEST_TEXT {
+        return text.into();
+    }
+    let start: String = text.chars().take(KEPT_AT_THE_START).collect();
+    let end: String = text.chars().skip(length - KEPT_AT_THE_END).collect();
+    format!("{start} [... cut; -o wide shows all ...] {end}").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::words::quote;
+
+    #[test]
+    fn a_wrapped_command_has_the_same_words_at_every_width() {
+        let words = [
+            "kubectl",
+            "nodemaint",
+            "cordon",
+            "gpu-1",
+            "--reason",
+            "it's  a \"b\" \\ c",
+            "--holder",
+            "a # b",
+        ];
+        let line = words.map(quote).join(" ");
+        for width in 0..100 {
+            let wrapped = command(&line, width);
+            let joined = wrapped.replace(" \\\n    ", " ");
+            assert_eq!(joined.trim_start(), line);
+            let mut read = shlex::split(&wrapped).unwrap();
+            // shlex takes a backslash and its newline for an empty word, where a shell takes them for nothing.
+            read.retain(|word| !word.is_empty());
+            assert_eq!(read, words, "{wrapped}");
+            assert!(width < 40 || wrapped.lines().all(|line| line.len() <= width), "{wrapped}");
+        }
+    }
+
+    #[test]
+    fn a_command_at_the_end_of_a_sentence_stays_in_one_piece() {
+        let text = "The dump lacks five kinds. To collect all: kubectl nodemaint snapshot FILE";
+        assert_eq!(prose(text, 80), text);
+        assert_eq!(
+            prose(text, 36),
+            "The dump lacks five kinds. To\ncollect all:\n  kubectl nodemaint snapshot FILE"
+        );
+    }
+
+    #[test]
+    fn a_very_long_text_keeps_its_start_and_its_end() {
+        let text = format!("failed: {} disk full", "é".repeat(5000));
+        let short = shortened(&text);
+        assert!(short.starts_with("failed: ") && short.ends_with(" disk full") && short.contains("-o wide"));
+        assert!(short.chars().count() < LONGEST_TEXT);
+        assert_eq!(shortened("short"), "short");
+    }
+}

@@ -1,0 +1,169 @@
+//! A plan as a table and in one sentence.
+
+use std::collections::BTreeSet;
+
+use super::alike::{few_of, grouped, likeness};
+use crate::cli::table::Column::{Plain, Prose};
+use crate::cli::table::Table;
+use crate::plan::{Action, Write};
+use crate::snapshot::{Kind, ObjectRef};
+use crate::transition::{Ending, Left, Outcome};
+use crate::words::{agree, count, join, some_of};
+
+/// With its summary, a longer table would not fit on one screen.
+const MOST_ROWS: usize = 16;
+
+struct Row<'a> {
+    object: &'a ObjectRef,
+    change: String,
+    reason: String,
+}
+
+fn rows(outcome: &Outcome) -> Vec<Row<'_>> {
+    let mut rows = Vec::new();
+    for (write, _) in &outcome.writes {
+        let object = &write.object;
+        rows.extend(write.lines().into_iter().map(|(change, reason)| Row { object, change, reason }));
+    }
+    rows.extend(afterwards(outcome).map(|(change, reason)| Row { object: &outcome.subject, change, reason }));
+    rows
+}
+
+pub(super) fn is_long(outcomes: &[&Outcome]) -> bool {
+    outcomes.iter().map(|outcome| rows(outcome).len()).sum::<usize>() > MOST_ROWS
+}
+
+/// A row for each change.
+pub(super) fn table(outcomes: &[&Outcome]) -> Table {
+    let only_nodes = outcomes.iter().all(|outcome| outcome.subject.kind == Kind::Node)
+        && writes(outcomes).all(|write| write.object.kind == Kind::Node);
+    let name = |object: &ObjectRef| if only_nodes { object.name.clone() } else { object.to_string() };
+    let first = Plain(if only_nodes { "NODE" } else { "OBJECT" });
+    let mut table = Table::new([first, Prose("CHANGE"), Prose("BECAUSE")]);
+    for row in outcomes.iter().flat_map(|outcome| rows(outcome)) {
+        table.row(&[&name(row.object), &row.change, &row.reason]);
+    }
+    table
+}
+
+/// One node's part of a plan. Its rows on pods that go the same way are one step.
+struct Part<'a> {
+    subject: &'a ObjectRef,
+    steps: Vec<Vec<Row<'a>>>,
+}
+
+impl<'a> Part<'a> {
+    fn of(outcome: &'a Outcome) -> Self {
+        let key =
+            |(at, row): &(usize, Row)| ((row.object.kind != Kind::Pod).then_some(*at), row.change.clone());
+        let steps = grouped(rows(outcome).into_iter().enumerate(), key);
+        let steps = steps.into_iter().map(|step| step.into_iter().map(|(_, row)| row).collect());
+        Part { subject: &outcome.subject, steps: steps.collect() }
+    }
+
+    /// The same for nodes that get the same changes for the same kind of reason.
+    fn likeness(&self) -> Vec<(String, String)> {
+        let firsts = self.steps.iter().filter_map(|step| step.first());
+        firsts.map(|row| (self.change(row), likeness(&row.reason, &self.subject.name))).collect()
+    }
+
+    /// Names the object that is changed, unless it is the node or one of its pods.
+    fn change(&self, row: &Row) -> String {
+        match row.object.kind {
+            _ if row.object == self.subject => row.change.clone(),
+            Kind::Pod => row.change.clone(),
+            Kind::Node | Kind::Pool => format!("{}: {}", row.object, row.change),
+            kind => format!("its {}: {}", kind.resource().kind, row.change),
+        }
+    }
+}
+
+/// A row for each group of alike nodes.
+pub(super) fn grouped_table(outcomes: &[&Outcome]) -> Table {
+    let mut table = Table::new([Prose("NODES"), Prose("CHANGE"), Prose("BECAUSE")]);
+    for group in grouped(outcomes.iter().map(|outcome| Part::of(outcome)), Part::likeness) {
+        let Some(first) = group.first() else { continue };
+        let (mut changes, mut reasons) = (Vec::new(), Vec::new());
+        for at in 0..first.steps.len() {
+            let rows: Vec<_> = group.iter().filter_map(|part| part.steps.get(at)).flatten().collect();
+            let Some(example) = rows.first() else { continue };
+            let mut change = first.change(example);
+            if example.object.kind == Kind::Pod {
+                let namespaces = BTreeSet::from_iter(rows.iter().map(|row| &row.object.namespace));
+                change += &format!(" {} in {}", count(rows.len(), "pod"), some_of(namespaces));
+            }
+            changes.push(change);
+            reasons.push(match rows.iter().all(|row| row.reason == example.reason) {
+                true => example.reason.clone(),
+                false => format!("{} (and alike for the others)", example.reason),
+            });
+        }
+        reasons.dedup();
+        let names: Vec<_> = group.iter().map(|part| part.subject.argument()).collect();
+        if !changes.is_empty() {
+            table.row(&[&few_of(&names), &changes.join("; "), &reasons.join("; ")]);
+        }
+    }
+    table
+}
+
+fn writes<'a>(outcomes: &'a [&Outcome]) -> impl Iterator<Item = &'a Write> {
+    outcomes.iter().flat_map(|outcome| &outcome.writes).map(|(write, _)| write)
+}
+
+pub(super) fn changes(outcomes: &[&Outcome]) -> usize {
+    writes(outcomes).map(|write| write.lines().len()).sum()
+}
+
+/// What matters most in the plan, such as "uncordon 1 node; 1 stays cordoned".
+pub(super) fn gist(outcomes: &[&Outcome]) -> String {
+    let number = |test: &dyn Fn(&Write) -> bool| writes(outcomes).filter(|write| test(write)).count();
+    let bit = |kind, to| number(&|write| write.object.kind == kind && write.bit() == Some(to));
+    let evictions = number(&|write| matches!(write.action, Action::Evict { .. }));
+    let deletions = number(&|write| write.removes_a_pod() && matches!(write.action, Action::Delete { .. }));
+    let parts = [
+        ("pause", bit(Kind::Pool, true), "pool"),
+        ("cordon", bit(Kind::Node, true), "node"),
+        ("evict", evictions, "pod"),
+        ("delete", deletions, "pod"),
+        ("uncordon", bit(Kind::Node, false), "node"),
+        ("unpause", bit(Kind::Pool, false), "pool"),
+    ];
+    let parts = parts.into_iter().filter(|(_, number, _)| *number > 0);
+    let listed = join(parts.map(|(verb, number, noun)| format!("{verb} {}", count(number, noun))));
+    let gist = match changes(outcomes) {
+        _ if !listed.is_empty() => listed,
+        0 => "wait first".to_owned(),
+        changes => count(changes, "change"),
+    };
+    let nodes = outcomes.iter().filter(|outcome| outcome.subject.kind == Kind::Node);
+    let mut lefts = outcomes.iter().flat_map(|outcome| &outcome.report.left);
+    let is_any_untouched = lefts.any(|(what, _)| *what == Left::Untouched);
+    match nodes.filter(|outcome| outcome.report.left.is_some()).count() {
+        0 => gist,
+        left if is_any_untouched => {
+            format!("{gist}; {} {} left", count(left, "node"), agree(left, "is", "are"))
+        }
+        left => format!("{gist}; {} {} cordoned", count(left, "node"), agree(left, "stays", "stay")),
+    }
+}
+
+/// What comes after an operation's writes, or instead of them, and why.
+fn afterwards(outcome: &Outcome) -> Option<(String, String)> {
+    let report = &outcome.report;
+    let on = if outcome.subject.kind == Kind::Pool { "paused" } else { "cordoned" };
+    Some(match (&report.left, &report.ahead, outcome.ending) {
+        (Some((Left::BitOn, why)), ..) => (format!("none: stays {on}"), why.clone()),
+        (Some((Left::BitOnForNow, why)), ..) => (format!("none: stays {on} for now"), why.clone()),
+        (Some((Left::Untouched, why)), ..) => ("none: left alone".to_owned(), why.clone()),
+        (_, Some(ahead), Ending::Waiting) => (format!("wait, then {ahead}"), report.message.clone()),
+        (_, Some(ahead), _) => (format!("then {ahead}"), "you asked for this work".to_owned()),
+        (.., Ending::Refused | Ending::Failed | Ending::Usage) if outcome.writes.is_empty() => {
+            ("none".to_owned(), report.message.clone())
+        }
+        (.., Ending::Refused) if !report.blockers.is_empty() => {
+            ("then stop, and evict nothing".to_owned(), some_of(&report.blockers))
+        }
+        _ => return None,
+    })
+}
