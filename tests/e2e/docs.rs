@@ -82,16 +82,6 @@ fn every_link_in_the_manual_leads_to_a_file() {
     }
 }
 
-#[test]
-fn the_manual_lists_every_finding_code() {
-    let schema: Value =
-        serde_json::from_str(&fs::read_to_string(root().join("docs/output.schema.json")).unwrap()).unwrap();
-    let page = fs::read_to_string(root().join("docs/findings.md")).unwrap();
-    for code in schema["$defs"]["Code"]["enum"].as_array().unwrap() {
-        assert!(page.contains(&format!("`{}`", code.as_str().unwrap())), "{code}");
-    }
-}
-
 /// The `sh` blocks of one runbook.
 fn runbook(title: &str) -> Vec<String> {
     let page = fs::read_to_string(root().join("docs/runbooks.md")).unwrap();

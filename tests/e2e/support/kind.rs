@@ -54,6 +54,7 @@ kinds! {
     UpgradePlan: "upgrade.cattle.io/v1", "Plan", "plans", true;
     Machine: "cluster.x-k8s.io/v1beta1", "Machine", "machines", true;
 
+    ConfigMap: "v1", "ConfigMap", "configmaps", true;
     Namespace: "v1", "Namespace", "namespaces", false;
     ServiceAccount: "v1", "ServiceAccount", "serviceaccounts", true;
     Role: "rbac.authorization.k8s.io/v1", "Role", "roles", true;

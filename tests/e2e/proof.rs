@@ -1,0 +1,71 @@
+//! `reset` needs evidence that the work is over. Not finding the worker is not enough.
+
+use crate::reset::cordoned;
+use crate::support::*;
+use crate::triage::standing;
+
+fn assert_left_alone(cluster: &Cluster) {
+    cluster.unchanged_by(|| cluster.run("reset --all --yes"));
+}
+
+#[test]
+fn an_operator_that_a_proxy_cuts_out_of_every_list_is_not_uninstalled() {
+    let cluster = Cluster::new();
+    cluster.upgrading_node("n1");
+    let proxy = cluster.proxy();
+    proxy.hide(When::any().always(), |object| object["metadata"]["namespace"] == Driver::Gpu.namespace());
+    cluster.nodemaint("why n1").via(&proxy).run().success().says("unverified").says("may be filtered");
+    cluster.unchanged_by(|| cluster.nodemaint("reset --all --yes").via(&proxy).run());
+}
+
+#[test]
+fn an_operator_that_is_restarting_under_another_name_is_not_uninstalled() {
+    let cluster = Cluster::new();
+    cluster.upgrading_node("n1");
+    cluster.purge(Kind::Deployment, &Driver::Gpu.deployment_id());
+    for lease in cluster.list(Kind::Lease).iter().filter(|lease| lease.name().ends_with("nvidia.com")) {
+        cluster.patch(
+            Kind::Lease,
+            &lease.id(),
+            json!({"spec": {"renewTime": ago(120).replace('Z', ".000000Z")}}),
+        );
+    }
+    assert_eq!(standing(&cluster, "n1"), "unverified: upgrade/gpu unverified");
+    assert_left_alone(&cluster);
+}
+
+#[test]
+fn a_stale_marker_does_not_adopt_the_cordon_of_another_manager() {
+    let cluster = Cluster::new();
+    cluster.add(node("n1").cordoned_by_nodewright("retired"));
+    cluster.patch_as(
+        "manager",
+        Kind::Node,
+        "n1",
+        json!({"metadata": {"labels": {"example.com/repair": "1"}}}),
+    );
+    assert_left_alone(&cluster);
+    cluster.run("reset n1 --dry-run").success().says("example.com/repair");
+}
+
+#[test]
+fn a_bulk_reset_leaves_the_nodes_that_say_they_are_unfit() {
+    let cluster = Cluster::new();
+    let ready = json!({"type": "Ready", "status": "True"});
+    let says =
+        |kind| json!({"conditions": [ready, {"type": kind, "status": "True", "message": "see the log"}]});
+    let no_gpu = json!({"capacity": {"nvidia.com/gpu": "8"}, "allocatable": {"nvidia.com/gpu": "0"}});
+    for (name, status) in [
+        ("fit", says("EtcdIsVoter")),
+        ("in-maintenance", says("MaintenanceInProgress")),
+        ("no-gpu", no_gpu),
+        ("xid", says("GpuXidError")),
+    ] {
+        cluster.orphaned_node(name);
+        cluster.patch_status(Kind::Node, name, status);
+    }
+    cluster.run("reset --all --yes").success();
+    assert_eq!(cordoned(&cluster), ["in-maintenance", "no-gpu", "xid"]);
+    cluster.run("why xid").says("GpuXidError").says("see the log");
+    cluster.run("reset no-gpu --dry-run").success().says("8 GPUs");
+}
