@@ -4,7 +4,7 @@ use super::{Assessment, Diagnosis, Verdict, remedies};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold};
 use crate::plan::{Hint, HintKind};
-use crate::snapshot::{ConfigMap, View};
+use crate::snapshot::{ConfigMap, GapCause, View};
 use crate::words::join;
 
 /// The expiry of a hold that we suggest, so that `doctor` reports it if it is forgotten.
@@ -170,5 +170,8 @@ impl<'a> Assessment<'a> {
 
 /// Holds have a command of their own.
 fn needs_a_person(claim: &Claim) -> bool {
-    !claim.id.is_hold() && (claim.ends == Ends::ByAPerson || !claim.is_active())
+    // Where reading more would settle it, that is the next step, and not an override.
+    let can_be_settled =
+        claim.unread.as_ref().is_some_and(|gap| !matches!(gap.cause, GapCause::Inconclusive(_)));
+    !claim.id.is_hold() && !can_be_settled && (claim.ends == Ends::ByAPerson || !claim.is_active())
 }

@@ -27,7 +27,9 @@ pub(super) fn abandonment(driver: Driver, node: &Node, view: &View) -> Result<Op
             controller.require_in_sight(&policy.object, view)?;
             format!("{} is uninstalled", controller.name)
         }
-        (Ok(true), on) => on.map(|_| format!("{} is uninstalled", controller.name))?,
+        // A policy that cannot be read may be the one sign of a filtered view. A dump need not have one.
+        (Ok(true), Err(gap)) if gap.cause != GapCause::NotInDump => return Err(gap),
+        (Ok(true), _) => format!("{} is uninstalled", controller.name),
         (Err(gap), on) if on != Ok(false) || !matches!(gap.cause, GapCause::Inconclusive(_)) => {
             return Err(gap);
         }
