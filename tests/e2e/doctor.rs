@@ -20,12 +20,12 @@ fn assert_healthy(cluster: &Cluster) {
     assert_eq!(cluster.run("doctor -o json").success().items(), [Value::Null; 0]);
 }
 
-/// Runs the first command that the finding prints, as a user would paste it.
+/// Runs the first command of ours that the finding prints, as a user would paste it.
 #[track_caller]
 fn paste(cluster: &Cluster, finding: &Value) {
-    let command = finding["next"][0]["command"].as_str().unwrap();
-    let consent = if command.starts_with("kubectl nodemaint") { " --yes" } else { "" };
-    cluster.shell(&format!("{command}{consent}")).run().success();
+    let mut commands = finding["next"].as_array().unwrap().iter().filter_map(|step| step["command"].as_str());
+    let command = commands.find(|command| command.starts_with("kubectl nodemaint")).unwrap();
+    cluster.shell(&format!("{command} --yes")).run().success();
 }
 
 fn each_fix_ends_its_finding(cases: &[Case]) {
@@ -60,6 +60,8 @@ fn the_printed_command_clears_what_programs_left_behind() {
         ("orphaned-claim", |cluster| {
             cluster.failed_upgrade_node("n1");
             cluster.install(DriverOperator::gpu().dead()).uninstall();
+            let (kind, policy) = Driver::Gpu.policy();
+            cluster.purge(kind, policy);
         }),
         ("orphaned-claim", |cluster| {
             cluster.add(pool("worker").paused_with("manager", "maintenance.nvidia.com/mcp-paused", "true"));
@@ -222,14 +224,14 @@ fn what_only_a_person_can_fix_is_found_with_its_evidence_and_a_command_that_work
             "pause",
         ),
         (
-            ("pool-degraded", |cluster| {
+            ("node-degraded", |cluster| {
                 cluster.pool_with_nodes("worker", &["n1"]);
                 cluster.start_rollout("worker", "n1");
                 cluster.annotate(Kind::Node, "n1", &mco_key("state"), "Degraded");
                 let conditions = json!([{"type": "Degraded", "status": "True"}]);
                 cluster.patch_status(Kind::Pool, "worker", json!({"conditions": conditions}));
             }),
-            "n1",
+            "Degraded",
         ),
     ];
     for ((code, scene), evidence) in cases {
@@ -254,8 +256,8 @@ fn a_driver_manager_in_a_crash_loop_is_a_stall_with_or_without_a_state() {
     gpu.set_pod("n1", DriverPod::ManagerCrashing);
     gpu.add_node("n2", "", DriverPod::ManagerCrashing);
     let output = cluster.run("doctor -o json").code(5).stdout_has("-c k8s-driver-manager");
-    assert_eq!(output.column("code"), ["upgrade-stalled"; 2]);
-    assert_eq!(output.column("object"), ["node/n1", "node/n2"]);
+    assert_eq!(output.column("code"), ["upgrade-stalled"]);
+    assert_eq!(output.items()[0]["subjects"], json!(["node/n1", "node/n2"]));
 }
 
 #[test]
