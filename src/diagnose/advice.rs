@@ -48,7 +48,7 @@ impl<'a> Assessment<'a> {
         if !holders.is_empty() && holders.iter().all(|claim| claim.id.is_foreign()) {
             return self.ways_to_end(&holders);
         }
-        let ask = Hint::advice("only --override, with the claim's id, goes past a holder; ask them first");
+        let ask = Hint::advice("ask the holders first. Only --override, with the claim's id, goes past one");
         vec![ask, Hint::why(&self.subject.reference()).to("to see what they wait for, and how it ends")]
     }
 

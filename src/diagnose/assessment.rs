@@ -82,8 +82,10 @@ impl<'a> Assessment<'a> {
         });
         claims.extend(ledger.active().map(|hold| hold.claim(view.now())));
         if author == Author::Holds && !claims.iter().any(Claim::is_active) {
-            let evidence =
-                format!("released while controllers still needed the {}; they are done", subject.bit_noun());
+            let evidence = format!(
+                "it was released while controllers still needed the {}, and they are now done",
+                subject.bit_noun()
+            );
             let cleanup = Ledger::default().store(subject.meta()).worded("remove the released hold");
             claims.extend(ledger.holds.iter().map(|hold| {
                 Hold::claimant(&hold.holder)

@@ -175,7 +175,7 @@ impl Job {
     fn note_conflict(&mut self, write: &Write) {
         self.conflicts += 1;
         if self.conflicts >= MOST_CONFLICTS {
-            self.fail_for_now(format!("{} keeps changing under the plan", write.object));
+            self.fail_for_now(format!("{} keeps changing, so the plan cannot be applied", write.object));
         }
     }
 

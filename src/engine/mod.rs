@@ -181,7 +181,7 @@ impl<'u> Engine<'u> {
             self.warn_of_the_journal(&error);
         }
         if let Err(error) = self.recorder.finish_events().await {
-            self.warn_once(&format!("no Event tells colleagues of the change: {error}"));
+            self.warn_once(&format!("could not record the change as an Event: {error}"));
         }
         let (entry, can_be_undone) = (self.recorder.entry.get(), !self.recorder.is_final.get());
         Summary { outcomes, declined: None, entry, can_be_undone }

@@ -92,7 +92,7 @@ impl Actor<Node> for DriverManager {
         let wrote = node.bit.written_by(MANAGER);
         let sign = match () {
             () if wrote => "it set the cordon",
-            () if claimed => "its claim on the cordon is left",
+            () if claimed => "its record of the cordon is still on the node",
             () if recorded => "its \"was schedulable\" record is left",
             () => return Vec::new(),
         };

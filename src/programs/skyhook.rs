@@ -247,6 +247,6 @@ impl Actor<Node> for SkyhookOperator {
     }
 
     fn records(&self, node: &Node, _cx: &ActorContext) -> Draft {
-        remove_keys(node, GUARD).because("this guard of a hold would keep NodeWright from ever uncordoning")
+        remove_keys(node, GUARD).because("a hold left this key, and with it NodeWright would never uncordon")
     }
 }

@@ -45,8 +45,10 @@ impl JournalEntry {
     pub fn finality(&self) -> Option<String> {
         let removes = |write: &&Write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. });
         match (&self.intent, self.writes.iter().find(removes)) {
-            (Intent::Step, _) => Some("the upgrade's steps have effects that no label takes back".to_owned()),
-            (Intent::Run, _) => Some("nothing takes back what its command did".to_owned()),
+            (Intent::Step, _) => {
+                Some("setting the label back would not undo what the upgrade's steps did".to_owned())
+            }
+            (Intent::Run, _) => Some("what its command did cannot be undone".to_owned()),
             (Intent::Undo { .. }, _) => {
                 Some("it is an undo itself; run the original command again".to_owned())
             }

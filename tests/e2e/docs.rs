@@ -25,9 +25,13 @@ fn run(command: &str) -> Output {
     Sandbox::new().shell(&format!("{command} 2>&1")).run()
 }
 
+/// As a reader's terminal shows it, which also fits the page.
+fn in_a_terminal(command: &str) -> String {
+    screen(command, Sandbox::new().shell(command).terminal_of_width(80).wait())
+}
+
 /// The command with its output, and its exit code unless that is 0.
-fn screen(command: &str) -> String {
-    let output = run(command);
+fn screen(command: &str, output: Output) -> String {
     match output.exit.unwrap() {
         0 => format!("$ {command}\n{}", output.stdout),
         code => format!("$ {command}\n{}$ {ASK_FOR_THE_CODE}\n{code}\n", output.stdout),
@@ -45,7 +49,7 @@ fn with_true_output(page: &str) -> String {
             let block: Vec<_> = lines.by_ref().take_while(|line| *line != "```").collect();
             let examples = block.iter().filter_map(|line| line.strip_prefix("$ "));
             let examples: Vec<_> =
-                examples.filter(|command| *command != ASK_FOR_THE_CODE).map(screen).collect();
+                examples.filter(|command| *command != ASK_FOR_THE_CODE).map(in_a_terminal).collect();
             result += &source.map_or(examples.join("\n"), |command| run(command).success().stdout);
             result += "```\n";
         }
@@ -174,7 +178,8 @@ fn screens_that_the_manual_does_not_show() {
     ];
     let example = |arguments: &str| {
         let demo = if arguments.contains("--demo") { "" } else { " --demo" };
-        screen(&format!("kubectl nodemaint {arguments}{demo}"))
+        let command = format!("kubectl nodemaint {arguments}{demo}");
+        screen(&command, run(&command))
     };
     insta::assert_snapshot!(commands.map(example).join("\n"));
 }

@@ -393,7 +393,7 @@ fn why_shows_each_drivers_route_and_status_sums_up_the_rollout() {
     assert!(routes[0]["blockedBy"].to_string().contains("not ready"), "{routes}");
     assert_eq!((&routes[1]["driver"], &routes[1]["blockedBy"]), (&json!("ofed"), &Value::Null));
     assert_eq!(routes[1]["ahead"][0], "node-maintenance-required");
-    cluster.run("why n2").success().says("[upgrade-required]").says("n1 holds the only slot");
+    cluster.run("why n2").success().says("is in upgrade-required").says("n1 holds the only slot");
 
     let gpu_states = json!({"pod-restart-required": 1, "upgrade-required": 2, DONE: 1});
     let upgrades = &cluster.run("status -o json").success().json()["upgrades"];

@@ -34,7 +34,7 @@ const PAUSE: &str = "\
 Pause an idle pool under a named hold
 
 It checks that the pool is idle, pauses, checks again, and takes the pause back if a rollout
-slipped in.
+began meanwhile.
 
 Examples:
   # Pause now, or refuse

@@ -53,3 +53,24 @@ pub(super) fn folded<'a>(
     }
     replacements
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_of_many_alike_warnings_stands_for_the_rest_and_others_stay() {
+        let nodes = ["ant", "bee", "cat", "dog"];
+        let alike = nodes.map(|node| format!("node/{node} is not Ready"));
+        let sentences = alike.iter().map(String::as_str).zip(nodes).chain([("dog has no GPU", "dog")]);
+        let folds = folded(sentences);
+        let first = "node/ant is not Ready (and 3 more like this; -o wide shows them)";
+        assert_eq!(alike.map(|text| folds[&text].clone()), [Some(first.to_owned()), None, None, None]);
+        assert!(!folds.contains_key("dog has no GPU"));
+    }
+
+    #[test]
+    fn a_warning_that_all_nodes_share_word_for_word_is_left_alone() {
+        assert!(folded(["a", "b", "c", "d"].map(|node| ("pods cannot be read", node))).is_empty());
+    }
+}

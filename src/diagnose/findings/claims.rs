@@ -26,7 +26,8 @@ pub(super) static PAUSE_LOST: Check = Check {
 fn lost(check: &'static Check, assessment: &Assessment) -> Option<Finding> {
     let subject = assessment.subject;
     (assessment.verdict == Verdict::Exposed).then(|| {
-        let evidence = format!("it is not {}, and {} needs that", subject.bit_on(), assessment.holder_ids());
+        let evidence =
+            format!("it is not {}, although {} needs it to be", subject.bit_on(), assessment.holder_ids());
         Finding::new(check, subject.reference(), evidence)
             .fixes(assessment.protection(&format!("to put the {} back", subject.bit_noun())))
     })
@@ -193,8 +194,9 @@ fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {
         (Some(_), _) => finding.fixes(assessment.protection("to tell it, with a hold")),
         (None, Some(remedy)) => finding.fix(remedy.clone()),
         (None, None) => {
-            let advice =
-                format!("nothing can tell it, so warn whoever needs the {noun}: they must set it again then");
+            let advice = format!(
+                "this cannot be prevented, so warn whoever needs the {noun}: they must set it again afterwards"
+            );
             subject.pick(finding.clone().caused_by(evidence), finding).fix(Hint::advice(advice))
         }
     })

@@ -21,7 +21,7 @@ fn without_an_operator(scope: &Scope) -> Option<Finding> {
     let unbegun = scope.maintenances.iter().filter(|found| !found.has_begun());
     let first = unbegun.clone().next().filter(|_| OPERATOR.is_gone(scope.view) == Ok(true))?;
     let nodes = unbegun.map(|found| found.node.as_str());
-    let evidence = format!("no maintenance operator is installed to take up {}", some_of(nodes.clone()));
+    let evidence = format!("no maintenance operator is installed to work on {}", some_of(nodes.clone()));
     let fix = Hint::nodemaint(["requestors", "list"]).to("install it, or ask the requestors to withdraw");
     Some(Finding::new(&MAINTENANCE_PENDING, first.meta.reference(), evidence).blocking(nodes).fix(fix))
 }

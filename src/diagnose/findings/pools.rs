@@ -30,7 +30,7 @@ fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
     let fix = pods.iter().find_map(log).unwrap_or_else(|| Hint::describe(&node.meta.reference()));
     let finding =
         Finding::new(&NODE_DEGRADED, node.meta.reference(), &evidence).following().caused_by(evidence);
-    Some(finding.fix(fix.to("correct what it names; the daemon tries again by itself")))
+    Some(finding.fix(fix.to("fix the error that the daemon reports (it then tries again by itself)")))
 }
 
 pub(super) static POOL_DEGRADED: Check = Check {

@@ -56,7 +56,7 @@ fn stalled(assessment: &Assessment, claim: &Claim, view: &View) -> Option<Findin
                 age(view.now(), since)
             );
             Finding::new(&CLAIM_STALLED, node, evidence)
-                .caused_by(format!("{id} has held them for long, and nothing shows what it waits for"))
+                .caused_by(format!("{id} has held them for a long time, and nothing shows what it waits for"))
                 .fix(its_log(claim, view))
         }
     };

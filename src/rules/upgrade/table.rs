@@ -178,7 +178,7 @@ impl Guard {
             Guard::BeganInPlace => "begun in place",
             Guard::BeganAsRequestor => "begun in requestor mode",
             Guard::KeepsCordon => "was cordoned before",
-            Guard::LiftsCordon => "the cordon is its to release",
+            Guard::LiftsCordon => "the upgrade owns the cordon",
             Guard::RestartOnly => "same driver config",
             Guard::NoJobSelector => "no jobs to wait for",
             Guard::DrainOn => "drain on",

@@ -50,7 +50,7 @@ impl Lift {
         }
         let (lifted, noun) = (subject.bit_off(), subject.bit_noun());
         cx.warn(format!("{joined} took {name} while it was being {lifted}; putting the {noun} back"));
-        let why = format!("{joined} joined unseen");
+        let why = format!("{joined} took it meanwhile");
         let bit = Draft::default().bit(subject.meta(), subject.bit(), true).because(&why);
         apply(bit.and(released_mark(&assessment, &why, caller, cx.view))).map_err(Stop::implied)
     }

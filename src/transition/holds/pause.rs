@@ -74,7 +74,7 @@ impl Pause {
         if let Some(activity) = activity(&rollout, pool, pool.bit.on && !set_the_bit) {
             if let Phase::Written { before, .. } = &self.phase {
                 let draft = roll_back(&assessment, before.as_deref(), terms, cx)
-                    .because(format!("a rollout slipped in: {activity}"));
+                    .because(format!("a rollout began meanwhile: {activity}"));
                 self.phase = Phase::RolledBack;
                 apply(draft).map_err(Stop::implied)?;
             }

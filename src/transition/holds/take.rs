@@ -211,7 +211,10 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
     if !gaps.is_empty() {
         cx.warn_of(
             &gaps,
-            format!("a controller that is at work unseen cannot be told of the hold: {}", some_of(&gaps)),
+            format!(
+                "cannot check for other controllers, so one may lift this hold's cordon: {}",
+                some_of(&gaps)
+            ),
         );
     }
     let bit = Draft::default().bit(subject.meta(), subject.bit(), true).because(format!("{id} needs it"));

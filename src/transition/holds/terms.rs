@@ -16,7 +16,7 @@ const HOLDER_BYTES: usize = 253;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum TermsError {
-    #[error("the reason is empty; say why, since the next person to find the hold has nothing else to go by")]
+    #[error("the reason is empty; say why, for the next person who finds the hold")]
     EmptyReason,
     #[error("the reason has {0} bytes, and the limit is {REASON_BYTES}; link to a ticket for the rest")]
     LongReason(usize),

@@ -147,8 +147,11 @@ impl Join {
         let is_owner = joined.owner == id.0 && !joined.is_terminating();
         let left =
             joined.ready_time().map(|ready| lifetime.saturating_sub(cx.view.now().duration_since(ready)));
-        let pin =
-            if is_owner { "whether or not you are done" } else { "but once Ready it lasts until you leave" };
+        let pin = if is_owner {
+            "whether or not you are done"
+        } else {
+            "but once it is Ready, it stays until you are removed as a requestor"
+        };
         let collection = match left {
             _ if joined.is_terminating() => {
                 "it is being deleted, and lasts until its last requestor leaves".to_owned()

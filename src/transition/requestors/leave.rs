@@ -114,7 +114,7 @@ impl Leave {
                 join(others)
             ));
             let wait = Hint::wait(&found.node, "maintenance-ready");
-            return Err(Stop::refused(report.hint(wait.to("to wait until it outlasts its owner"))));
+            return Err(Stop::refused(report.hint(wait.to("to wait until you can leave without ending it"))));
         }
         Ok(())
     }

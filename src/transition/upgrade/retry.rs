@@ -52,7 +52,7 @@ impl Retry {
             pass => Some(pass.map_err(|why| unfit(driver, node, why))?),
         };
         if let Some(pass) = pass.as_ref().filter(|pass| !pass.policy.auto_upgrade) {
-            return Err(auto_upgrade_is_off(&pass.policy, "no controller would take the node up"));
+            return Err(auto_upgrade_is_off(&pass.policy, "no controller would start the upgrade"));
         }
         if state == State::UpgradeRequired && (self.remedy != Remedy::Abort || driver.is_skipped(node)) {
             return Ok(Report::new("is in upgrade-required already"));
@@ -178,7 +178,7 @@ impl Retry {
         let record = if node.bit.on && !lifts && !pass.has(Mark::RequestorMode) {
             driver
                 .set(Mark::WasCordoned, node)
-                .because("the cordon stays, and is not the next upgrade's to lift")
+                .because("the cordon stays, and the next upgrade must not lift it")
         } else {
             driver.clear(&[Mark::WasCordoned], node)
         };

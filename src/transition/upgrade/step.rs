@@ -292,7 +292,7 @@ fn waive(pass: &Pass, target: State) -> Flow<Choice> {
         return Err(Stop::refused(report.hint(Hint::nodemaint(["states"]).to("to see every edge"))));
     };
     let reason = if unmet.is_empty() {
-        "--to asks for it; nothing is waived".to_owned()
+        "--to asks for it; no check is skipped".to_owned()
     } else {
         format!("waived: {}", join(unmet))
     };
