@@ -74,7 +74,7 @@ fn a_misspelt_config_map_is_named_with_its_line_and_orphans_nothing() {
 fn a_config_map_that_is_forbidden_counts_as_none_and_one_that_fails_as_unread() {
     let cluster = Cluster::new();
     cluster.orphaned_node("orphan");
-    cluster.run("why orphan").success().says("is orphaned").says("kubectl-nodemaint");
+    cluster.run("why orphan").success().says("is orphaned").says("you may not get configmaps");
 
     let proxy = cluster.proxy();
     proxy.on(When::read_of(Kind::ConfigMap).always(), Fault::Status(500));

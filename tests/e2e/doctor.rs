@@ -58,7 +58,7 @@ fn the_printed_command_clears_what_programs_left_behind() {
     each_fix_ends_its_finding(&[
         ("orphaned-claim", |cluster| cluster.orphaned_node("n1")),
         ("orphaned-claim", |cluster| {
-            cluster.failed_upgrade_node("n1");
+            cluster.failed_upgrade_node("n1").set_pod("n1", DriverPod::Stale);
             cluster.install(DriverOperator::gpu().dead()).uninstall();
             let (kind, policy) = Driver::Gpu.policy();
             cluster.purge(kind, policy);

@@ -27,7 +27,7 @@ fn an_operator_that_is_restarting_under_another_name_is_not_uninstalled() {
         cluster.patch(
             Kind::Lease,
             &lease.id(),
-            json!({"spec": {"renewTime": ago(120).replace('Z', ".000000Z")}}),
+            json!({"spec": {"renewTime": ago(120).replace('Z', ".000000Z"), "leaseDurationSeconds": 15}}),
         );
     }
     assert_eq!(standing(&cluster, "n1"), "unverified: upgrade/gpu unverified");
