@@ -99,7 +99,7 @@ fn terminating<'a>(pod: &'a Pod, due: Timestamp, node: &Node, view: &View) -> Op
         () if !pod.finalizers.is_empty() => (
             format!("it is terminating, and waits for the finalizer {}", join(&pod.finalizers)),
             describe.to(
-                "get the controller of that finalizer running, since removing it by hand skips its cleanup",
+                "check the finalizer's controller; remove the finalizer by hand only if the controller never will, since that skips its cleanup",
             ),
         ),
         () if !node.is_ready() => (
@@ -108,7 +108,7 @@ fn terminating<'a>(pod: &'a Pod, due: Timestamp, node: &Node, view: &View) -> Op
         ),
         () => (
             "it is terminating, and the kubelet has not stopped it".to_owned(),
-            describe.to("to see the kubelet's Events for it"),
+            describe.to("to see what the kubelet waits for; if that cannot be repaired, reboot the node once its other pods are gone"),
         ),
     };
     Some(Pin { why: format!("{cause} (overdue by {})", age(view.now(), due)), ..Pin::new(pod, cause, fix) })
@@ -121,17 +121,23 @@ fn by_budget<'a>(pod: &'a Pod, BudgetBlock { budget, text }: BudgetBlock, view: 
         Some(owner) => format!("{text}, for {}", named(owner)),
         None => text,
     };
+    if budgets_over(pod, view) > 1 {
+        let list = Hint::kubectl(["describe", "pdb"]).within(&pod.meta.namespace);
+        return Pin::new(
+            pod,
+            text,
+            list.to("have their owners change them so that only one budget selects the pod"),
+        );
+    }
     if let Some(ill) = view.optional(|| unhealthy_under(budget, view)) {
-        let state = match ill.phase {
-            PodPhase::Pending if !ill.unschedulable.is_empty() => {
-                format!("is Pending: \"{}\"", ill.unschedulable)
-            }
-            PodPhase::Pending => "is Pending".to_owned(),
-            _ => "is not ready".to_owned(),
+        let name = &ill.meta.name;
+        let advice = match std::ptr::eq(ill, pod) && operator.is_none() && is_broken_and_replaceable(pod) {
+            true => "have its owner repair or delete it; it is not ready, and its ReplicaSet starts another"
+                .to_owned(),
+            false => format!("get {name} running and ready, since the budget waits for it"),
         };
-        let fix = Hint::describe(&ill.meta.reference())
-            .to(format!("get {} running and ready, since the budget waits for it", ill.meta.name));
-        return Pin::new(pod, format!("{text}; pod {} {state}", ill.meta.name), fix);
+        let why = format!("{text}; pod {name} {}", ailment(ill));
+        return Pin::new(pod, why, Hint::describe(&ill.meta.reference()).to(advice));
     }
     let (why, fix) = match (operator, pod.meta.controller()) {
         (Some(owner), _) => {
@@ -152,6 +158,27 @@ fn by_budget<'a>(pod: &'a Pod, BudgetBlock { budget, text }: BudgetBlock, view: 
         (None, Some(_)) => (text, describe.to("have the pod's owner add a replica or relax the budget")),
     };
     Pin::new(pod, why, fix)
+}
+
+fn budgets_over(pod: &Pod, view: &View) -> usize {
+    let query = Query::all(Kind::PodDisruptionBudget).within(&pod.meta.namespace);
+    let budgets = view.list::<PodDisruptionBudget>(query).items;
+    let selectors = budgets.iter().filter_map(|budget| budget.selector.as_ref());
+    selectors.filter(|selector| selector.matches(&pod.meta.labels)).count()
+}
+
+fn is_broken_and_replaceable(pod: &Pod) -> bool {
+    let is_a_replica = pod.meta.controller().is_some_and(|owner| owner.kind == "ReplicaSet");
+    is_a_replica && !pod.has_empty_dir && pod.failing_container().is_some()
+}
+
+fn ailment(pod: &Pod) -> String {
+    match (pod.failing_container(), pod.phase) {
+        (Some(container), _) => format!("is in {}", container.waiting),
+        (None, PodPhase::Pending) if pod.unschedulable.is_empty() => "is Pending".to_owned(),
+        (None, PodPhase::Pending) => format!("is Pending: \"{}\"", pod.unschedulable),
+        (None, _) => "is not ready".to_owned(),
+    }
 }
 
 fn look_at(owner: &Owner, namespace: &str) -> Hint {
