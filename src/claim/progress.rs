@@ -51,6 +51,10 @@ fn stalled(pod: &Pod, view: &View) -> Option<Progress> {
         let says =
             if pod.unschedulable.is_empty() { String::new() } else { format!(": \"{}\"", pod.unschedulable) };
         let why = format!("its {name} has been Pending for {}{says}", age(view.now(), since));
-        Progress::Stalled { why, fix: Hint::describe(&name).to("to see what that pod lacks") }
+        let advice = match !pod.unschedulable.is_empty() && !pod.tolerates_the_cordon {
+            true => "give that pod a node to run on; it cannot start on a cordoned one",
+            false => "to see what that pod lacks",
+        };
+        Progress::Stalled { why, fix: Hint::describe(&name).to(advice) }
     })
 }

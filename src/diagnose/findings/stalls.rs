@@ -5,7 +5,7 @@ use crate::claim::{Claim, ClaimId, Ends, Progress};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::controller::Liveness;
-use crate::snapshot::View;
+use crate::snapshot::{Kind, Pod, Query, View};
 use crate::words::age;
 
 pub(super) static CLAIM_STALLED: Check = Check {
@@ -32,7 +32,11 @@ fn stalled(assessment: &Assessment, claim: &Claim, view: &View) -> Option<Findin
         return None;
     }
     let (node, id) = (assessment.subject.reference(), &claim.id);
-    let mut finding = match assessment.progress(claim, view) {
+    let progress = match Progress::of_workers(controller_without_a_node(assessment, claim, view), view) {
+        Progress::Unknown => assessment.progress(claim, view),
+        stalled => stalled,
+    };
+    let mut finding = match progress {
         Progress::Waits => return None,
         Progress::Stalled { why, fix } => Finding::new(&CLAIM_STALLED, node, format!("{id}: {why}")).fix(fix),
         Progress::Unknown => {
@@ -62,6 +66,18 @@ fn stalled(assessment: &Assessment, claim: &Claim, view: &View) -> Option<Findin
     };
     finding.fixes.extend(assessment.ways_to_end(&[claim]));
     Some(finding.following())
+}
+
+/// A controller that drains the only node that it fits on waits for its own cordon to end.
+fn controller_without_a_node<'a>(assessment: &Assessment, claim: &Claim, view: &View<'a>) -> Option<&'a Pod> {
+    let controller = claim.controller.filter(|_| assessment.subject.bit().on)?;
+    let deployment =
+        view.optional(|| controller.deployment(view)).found().filter(|found| found.ready_replicas == 0)?;
+    let is_its =
+        |pod: &Pod| deployment.pod_labels.iter().all(|(key, value)| pod.meta.label(key) == Some(value));
+    let query = Query::all(Kind::Pod).within(&deployment.meta.namespace);
+    let pods = view.optional(|| view.list::<Pod>(query)).items;
+    pods.into_iter().find(|pod| is_its(pod) && !pod.unschedulable.is_empty() && !pod.tolerates_the_cordon)
 }
 
 fn its_log(claim: &Claim, view: &View) -> Hint {
