@@ -7,6 +7,8 @@ mod cautions;
 mod findings;
 mod headline;
 mod pins;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub(crate) use assessment::Assessment;
