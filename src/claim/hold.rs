@@ -45,9 +45,32 @@ pub(crate) struct Hold {
     /// On a pool: it ends with the last of `nodes`, since `pool pause` did not take it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_for_nodes: bool,
+    /// The `run` that works on the node, or did until it crashed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Runner>,
+    /// When `run`'s command succeeded. Only the release is left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub succeeded: Option<Timestamp>,
+    /// How `run`'s command failed. It stays until the command succeeds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<RunFailure>,
     #[serde(flatten)]
     #[schemars(skip)]
     pub unknown: UnknownFields,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+pub(crate) struct Runner {
+    pub id: String,
+    /// A run that is alive renews this on one of its nodes every few seconds.
+    pub renewed: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+pub(crate) struct RunFailure {
+    pub time: Timestamp,
+    /// Names the program, but not its arguments: those may hold credentials.
+    pub message: String,
 }
 
 /// A bit that a controller had set, and that is the holds' until its writer changes.
@@ -115,6 +138,9 @@ impl Hold {
             keep_node: false,
             nodes: BTreeSet::new(),
             only_for_nodes: false,
+            run: None,
+            succeeded: None,
+            failure: None,
             unknown: UnknownFields::new(),
         }
     }
@@ -140,8 +166,12 @@ impl Hold {
             None => String::new(),
         };
         let evidence = format!("\"{}\", taken {} ago{by}{expiry}", self.reason, age(now, self.since));
+        let (evidence, awaited) = match &self.failure {
+            Some(failure) => (format!("{evidence}; {}", failure.message), "repair the node and run again"),
+            None => (evidence, "release it"),
+        };
         let claim = Hold::claimant(&self.holder).active(evidence);
-        Claim { since: Some(self.since), ..claim.waiting_for("its holder to release it") }
+        Claim { since: Some(self.since), ..claim.waiting_for(format!("its holder to {awaited}")) }
     }
 }
 

@@ -85,6 +85,12 @@ impl ClusterError {
         Some(hint.to_owned())
     }
 
+    /// Whether waiting may help, or logging in again meanwhile.
+    pub fn may_pass(&self) -> bool {
+        self.is_transient()
+            || matches!(self, Self::Unauthorized { .. } | Self::Plugin { .. } | Self::Tls { .. })
+    }
+
     /// Whether waiting may help, as while the server restarts.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Timeout { .. } | Self::Unavailable { .. })

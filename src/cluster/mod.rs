@@ -28,7 +28,7 @@ use self::request_error::RequestError;
 use self::transport::Transport;
 use crate::snapshot::{Kind, Query};
 
-pub(crate) use config::{ConnectOptions, merged_kubeconfig, without_userinfo};
+pub(crate) use config::{ConnectOptions, Handover, merged_kubeconfig, without_userinfo};
 pub(crate) use error::ClusterError;
 pub(crate) use read::Listing;
 pub(crate) use watch::WatchEvent;
@@ -81,6 +81,16 @@ impl Cluster {
 
     pub fn server(&self) -> &str {
         &self.0.transport.target.server
+    }
+
+    /// What leads another program's kubectl here. `options` are those that this handle was made with.
+    pub fn handover(&self, options: &ConnectOptions) -> std::io::Result<Handover> {
+        Handover::new(&self.0.transport.target, options)
+    }
+
+    /// Whether any read of this kind has succeeded.
+    pub fn has_answered(&self, kind: Kind) -> bool {
+        self.0.answered.borrow().iter().any(|query| query.kind == kind)
     }
 
     /// Whether the server sent a warning under `--warnings-as-errors`.

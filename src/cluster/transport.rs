@@ -9,14 +9,14 @@ use bytes::Bytes;
 use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue};
 use http_body_util::BodyExt;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::client::{Body, Client};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::clock::Clock;
-use super::config::{Session, Target};
+use super::config::{Environment, Session, Target};
 use super::error::first_line;
 use super::request_error::{Refusal, RequestError};
 use super::requests::Request;
@@ -26,6 +26,7 @@ use super::{ClusterError, ConnectOptions, Notice};
 const AGENT: &str = concat!("kubectl-nodemaint/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const LOGIN_POLL: SignedDuration = SignedDuration::from_secs(5);
 
 /// A 2xx answer whose body is still arriving.
 pub(super) struct Response {
@@ -81,8 +82,11 @@ pub(super) struct Transport {
     session: Mutex<Session>,
     /// The server has accepted the session's credential, so a 401 means that it ran out early.
     accepted: Cell<bool>,
+    was_ever_accepted: Cell<bool>,
+    /// Since then a credential has run out for good, so the user may log in again in another window.
+    was_rejected: Cell<bool>,
+    options: ConnectOptions,
     log: Rc<dyn Fn(Notice)>,
-    log_requests: bool,
     pub warnings: RefCell<HashSet<String>>,
 }
 
@@ -101,13 +105,15 @@ impl Transport {
             target,
             clock: Clock::default(),
             accepted: Cell::new(false),
+            was_ever_accepted: Cell::new(false),
+            was_rejected: Cell::new(false),
+            options: options.clone(),
             timeout: match options.request_timeout {
                 None => REQUEST_TIMEOUT,
                 Some(Duration::ZERO) => Duration::MAX,
                 Some(timeout) => timeout,
             },
             log,
-            log_requests: options.log_requests,
             warnings: RefCell::default(),
         })
     }
@@ -146,6 +152,11 @@ impl Transport {
             RequestError::Refused(Refusal { code: 401, .. }) => {
                 let mut session = self.session.lock().await;
                 if !was_accepted || !session.renewable {
+                    if self.was_ever_accepted.get() {
+                        self.was_rejected.set(true);
+                        let soon = Timestamp::now() + LOGIN_POLL;
+                        session.expires = Some(session.expires.map_or(soon, |expires| expires.min(soon)));
+                    }
                     return Err(ClusterError::Unauthorized { server: self.target.server.clone() }.into());
                 }
                 // Of several requests that fail together, only the first renews.
@@ -171,9 +182,22 @@ impl Transport {
     pub async fn client(&self) -> Result<Client, ClusterError> {
         let mut session = self.session.lock().await;
         if session.expires.is_some_and(|expires| expires <= Timestamp::now()) {
-            *session = Session::open(&self.target.config).await?;
+            *session = Session::open(&self.current_config()).await?;
         }
         Ok(session.client.clone())
+    }
+
+    /// With the credential that the kubeconfig has now, if that is for the same user and server.
+    fn current_config(&self) -> kube::Config {
+        let mut config = self.target.config.clone();
+        let options = ConnectOptions { context: self.target.names.context.clone(), ..self.options.clone() };
+        if self.was_rejected.get()
+            && let Ok(now) = Target::resolve(&options, &Environment::of_process())
+            && (&now.server, &now.user) == (&self.target.server, &self.target.user)
+        {
+            config.auth_info = now.config.auth_info;
+        }
+        config
     }
 
     async fn exchange(
@@ -186,7 +210,7 @@ impl Transport {
         let deadline = Deadline::after(timeout);
         let sent = deadline.limit(client.send(request.clone().map(Body::from))).await;
         let sent = sent.and_then(|sent| sent.map_err(|error| RequestError::of_client(&error, server)));
-        if self.log_requests {
+        if self.options.log_requests {
             let outcome =
                 sent.as_ref().map_or_else(ToString::to_string, |answer| answer.status().to_string());
             // kube begins every query with "?&".
@@ -203,6 +227,7 @@ impl Transport {
         let response = Response { is_protobuf: header(CONTENT_TYPE).contains("protobuf"), body, deadline };
         if head.status.is_success() {
             self.accepted.set(true);
+            self.was_ever_accepted.set(true);
             return Ok(response);
         }
         let retry_after = header(RETRY_AFTER).trim().parse().ok().map(Duration::from_secs);

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use futures::stream::{self, StreamExt};
+use futures::stream::{self, FuturesUnordered, StreamExt};
 use tokio::time::{Instant, sleep};
 
 use super::apply::{PARALLEL_WRITES, WriteResult};
@@ -57,12 +57,12 @@ impl Round {
     }
 }
 
-struct Execution<'e> {
+pub(super) struct Execution<'e> {
     engine: &'e Engine<'e>,
     cluster: &'e Cluster,
     answer: Consent,
-    stop: &'e Flag,
-    jobs: Vec<Job>,
+    pub jobs: Vec<Job>,
+    has_written: bool,
 }
 
 impl Engine<'_> {
@@ -70,76 +70,83 @@ impl Engine<'_> {
         &self,
         cluster: &Cluster,
         jobs: Vec<Job>,
-        reader: Reader,
+        mut reader: Reader,
         answer: Consent,
-        stop: &Flag,
     ) -> Vec<Outcome> {
-        let mut execution = Execution { engine: self, cluster, answer, stop, jobs };
-        execution.run(reader).await;
+        let mut execution = Execution { jobs, ..Execution::new(self, cluster, answer) };
+        while execution.running().next().is_some() {
+            execution.round(&mut reader, std::future::pending()).await;
+        }
         execution.jobs.into_iter().map(|job| job.outcome).collect()
     }
 }
 
-impl Execution<'_> {
-    async fn run(&mut self, mut reader: Reader) {
-        let mut has_written = false;
-        while self.running().next().is_some() {
-            let (started, timeout) = (Instant::now(), self.engine.options.timeout);
-            reader.deadline = self.running().filter_map(|job| job.deadline(timeout)).min();
-            // What was just written is always read back, so that a repair is not cut off.
-            let turns = tokio::select! {
-                biased;
-                () = self.stop.raised(), if !has_written => Err(ReadError::Interrupted),
-                turns = take_turns(&self.jobs, self.engine.options.identity.as_deref(), &mut reader) => turns,
-            };
-            let turns = match turns {
-                Ok(turns) => turns,
-                Err(ReadError::Interrupted) => {
-                    return self.running().for_each(|job| job.give_up("interrupted"));
-                }
-                Err(ReadError::Cluster(error)) => return self.running().for_each(|job| job.fail(&error)),
-                Err(ReadError::TimedOut(_)) => {
-                    self.wait_for_the_server("the API server does not answer", started);
-                    reader.refresh();
-                    continue;
-                }
-                Err(ReadError::Outage(why)) => {
-                    self.wait_for_the_server(&format!("{why}; trying again"), started);
-                    has_written = false;
-                    reader.recover().await;
-                    continue;
-                }
-            };
-            // Otherwise the turns would take our own late write for someone else's.
-            if self.collect_late_writes().await {
-                has_written = true;
-                reader.refresh();
-                continue;
-            }
-            let mut round = Round::default();
-            turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, &reader, &mut round));
-            let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
-            gaps.iter().for_each(|warning| self.engine.warn_once(warning));
+impl<'e> Execution<'e> {
+    pub fn new(engine: &'e Engine<'e>, cluster: &'e Cluster, answer: Consent) -> Self {
+        Execution { engine, cluster, answer, jobs: Vec::new(), has_written: false }
+    }
 
-            let has_a_repair = round.moves.iter().any(|next| next.plan.implied);
-            if let Some((at, plan)) = round.unconfirmed.filter(|_| !has_a_repair) {
-                // The answer may take minutes, so every plan of this round is made again.
-                self.ask_again(at, &plan);
-            } else if !round.moves.is_empty() {
-                self.apply(round.moves).await;
-                has_written = true;
-            } else if !round.read_too_late.is_empty() {
-                reader.keep_only(&round.read_too_late);
-                continue;
-            } else if let Some(patience) = self.patience() {
-                has_written = false;
-                tokio::select! {
-                    _ = reader.changed(patience) => {}
-                    () = self.stop.raised() => {}
-                }
-            }
-            reader.refresh();
+    /// Reads, lets each job plan, and then writes or waits. `wake` ends a wait early.
+    pub async fn round(&mut self, reader: &mut Reader, wake: impl Future<Output = ()>) {
+        let (started, timeout) = (Instant::now(), self.engine.options.timeout);
+        let running = self.running().count();
+        reader.deadline = self.running().filter_map(|job| job.deadline(timeout)).min();
+        // What was just written is always read back, so that a repair is not cut off.
+        let turns = tokio::select! {
+            biased;
+            () = any_stop(&self.jobs), if !self.has_written => Err(ReadError::Interrupted),
+            turns = take_turns(&self.jobs, self.engine.options.identity.as_deref(), reader) => turns,
+        };
+        let turns = match turns {
+            Ok(turns) => turns,
+            Err(error) => return self.bear(error, started, reader).await,
+        };
+        // Otherwise the turns would take our own late write for someone else's.
+        if self.collect_late_writes().await {
+            self.has_written = true;
+            return reader.refresh();
         }
+        let mut round = Round::default();
+        turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, reader, &mut round));
+        let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
+        gaps.iter().for_each(|warning| self.engine.warn_once(warning));
+
+        let has_a_repair = round.moves.iter().any(|next| next.plan.implied);
+        let none_has_ended = self.running().count() == running;
+        if let Some((at, plan)) = round.unconfirmed.filter(|_| !has_a_repair) {
+            // The answer may take minutes, so every plan of this round is made again.
+            self.ask_again(at, &plan);
+        } else if !round.moves.is_empty() {
+            self.apply(round.moves).await;
+            self.has_written = true;
+        } else if !round.read_too_late.is_empty() {
+            return reader.keep_only(&round.read_too_late);
+        } else if let Some(patience) = self.patience().filter(|_| none_has_ended) {
+            self.has_written = false;
+            tokio::select! {
+                _ = reader.changed(patience) => {}
+                () = any_stop(&self.jobs) => {}
+                () = wake => {}
+            }
+        }
+        reader.refresh();
+    }
+
+    /// After a read that began at `started` and came to nothing.
+    async fn bear(&mut self, error: ReadError, started: Instant, reader: &mut Reader) {
+        match error {
+            ReadError::Cluster(error) => self.running().for_each(|job| job.fail(&error)),
+            ReadError::TimedOut(_) => self.wait_for_the_server("the API server does not answer", started),
+            ReadError::Outage(why) => {
+                self.wait_for_the_server(&format!("{why}; trying again"), started);
+                self.has_written = false;
+                reader.recover().await;
+            }
+            ReadError::Interrupted | ReadError::CannotBegin(_) => {
+                self.running().filter(|job| job.stop.is_raised()).for_each(|job| job.give_up("interrupted"));
+            }
+        }
+        reader.refresh();
     }
 
     fn running(&mut self) -> impl Iterator<Item = &mut Job> {
@@ -156,7 +163,7 @@ impl Execution<'_> {
             Next::End(ending, report) => return self.end_or_watch(at, ending, report, turn.then),
             Next::Wait(report) => return self.wait(at, report, turn.then),
         };
-        if self.stop.is_raised() && !plan.implied {
+        if self.jobs[at].stop.is_raised() && !plan.implied {
             return self.jobs[at].give_up("interrupted");
         }
         if !round.has_room_for(&plan) || (plan.evicts && self.waits_for_another_drain(at)) {
@@ -196,7 +203,10 @@ impl Execution<'_> {
             {
                 self.wait(at, Report::default(), then);
             }
-            _ => job.end(ending, report),
+            _ => {
+                job.operation = then;
+                job.end(ending, report);
+            }
         }
     }
 
@@ -258,7 +268,7 @@ impl Execution<'_> {
                 return WriteResult::Withheld;
             }
             let deadline = job.deadline(self.engine.options.timeout);
-            let result = self.engine.send(self.cluster, job, write, self.stop, deadline).await;
+            let result = self.engine.send(self.cluster, job, write, &job.stop, deadline).await;
             has_timed_out.set(has_timed_out.get() || matches!(result, WriteResult::TimedOut(_)));
             result
         };
@@ -281,6 +291,11 @@ impl Execution<'_> {
             stream::iter(collections).buffer_unordered(PARALLEL_WRITES).collect().await;
         collected.contains(&true)
     }
+}
+
+async fn any_stop(jobs: &[Job]) {
+    let running = jobs.iter().filter(|job| !job.is_over);
+    running.map(|job| job.stop.raised()).collect::<FuturesUnordered<_>>().next().await;
 }
 
 /// A countdown alone is no news.

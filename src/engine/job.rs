@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::apply::WriteResult;
+use super::flag::Flag;
 use super::{Deadline, Outcome, WriteStatus, failure};
 use crate::cluster::ClusterError;
 use crate::plan::{ChangeKey, Hint, Plan, Write};
@@ -34,6 +35,10 @@ pub(super) struct Job {
     pub ended_at: Option<Instant>,
     pub is_evicting: bool,
     pub is_over: bool,
+    /// Once it is raised, only repairs are written.
+    pub stop: Flag,
+    /// It failed for want of a server or of a credential, which may come back.
+    pub met_an_outage: bool,
     /// The writes that the user was shown.
     shown: Vec<Write>,
     confirmed: HashSet<(ObjectRef, ChangeKey)>,
@@ -49,7 +54,7 @@ pub(super) struct UnconfirmedWrite {
 }
 
 impl Job {
-    pub fn new(operation: Operation, preview: &Outcome) -> Self {
+    pub fn new(operation: Operation, preview: &Outcome, stop: &Flag) -> Self {
         let shown: Vec<_> = preview.writes.iter().map(|(write, _)| write.clone()).collect();
         Job {
             outcome: Outcome::new(operation.subject()),
@@ -63,6 +68,8 @@ impl Job {
             ended_at: None,
             is_evicting: false,
             is_over: false,
+            stop: stop.clone(),
+            met_an_outage: false,
             confirmed: shown.iter().flat_map(Write::keys).collect(),
             shown,
             conflicts: 0,
@@ -86,7 +93,7 @@ impl Job {
     /// A job that has not waited yet has all of `timeout` left.
     pub fn deadline(&self, timeout: Option<Duration>) -> Option<Deadline> {
         let since = self.waiting_since.unwrap_or_else(Instant::now);
-        Deadline::after(since, timeout.filter(|_| self.operation.can_time_out()))
+        Deadline::after(since, timeout)
     }
 
     pub fn check_the_clock(&mut self, timeout: Option<Duration>) {
@@ -112,11 +119,17 @@ impl Job {
     }
 
     pub fn fail(&mut self, error: &ClusterError) {
-        self.end(Ending::Failed, failure(error));
+        self.end_with(error);
         self.list_as_not_applied(self.shown.clone());
     }
 
+    fn end_with(&mut self, error: &ClusterError) {
+        self.met_an_outage = error.may_pass();
+        self.end(Ending::Failed, failure(error));
+    }
+
     fn fail_for_now(&mut self, message: String) {
+        self.met_an_outage = true;
         self.end(Ending::Failed, Report::new(message).hint(Hint::advice(RUN_AGAIN)));
     }
 
@@ -162,7 +175,7 @@ impl Job {
                 WriteResult::Error(error @ ClusterError::Rejected { .. }) if plan.evicts => {
                     self.note_refused(&write, error.to_string(), true);
                 }
-                WriteResult::Error(error) => self.end(Ending::Failed, failure(&error)),
+                WriteResult::Error(error) => self.end_with(&error),
             }
         }
         if self.is_over {

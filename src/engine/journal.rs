@@ -50,7 +50,7 @@ pub(crate) struct History {
     pub unreadable: usize,
 }
 
-fn state_folder() -> Option<PathBuf> {
+pub(super) fn state_folder() -> Option<PathBuf> {
     let given = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let local = || given("LOCALAPPDATA").filter(|_| cfg!(windows));
     given("XDG_STATE_HOME").or_else(local).or_else(|| Some(given("HOME")?.join(".local/state")))

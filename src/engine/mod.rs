@@ -3,13 +3,18 @@
 mod apply;
 mod batch;
 mod candidates;
+mod command;
+mod desk;
 mod execute;
 mod flag;
 mod job;
 mod journal;
+mod node_run;
 mod reader;
 mod recheck;
 mod recorder;
+mod rollout;
+mod run_file;
 mod runbook;
 mod signals;
 mod timeout;
@@ -18,9 +23,11 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+pub(crate) use command::Commands;
 pub(crate) use journal::{Journal, JournalError};
 pub(crate) use reader::{ReadError, Reader, Source};
-pub(crate) use runbook::Runbook;
+pub(crate) use run_file::new_run_id;
+pub(crate) use runbook::{Board, Runbook, Tally};
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError};
@@ -112,8 +119,8 @@ impl<'u> Engine<'u> {
         }
         let is_open = |preview: &Outcome| preview.needs_consent() || preview.ending == Ending::Waiting;
         let open: Vec<_> = (0..outcomes.len()).filter(|&at| is_open(&outcomes[at])).collect();
-        let jobs = open.iter().map(|&at| Job::new(operations[at].clone(), &outcomes[at])).collect();
-        let results = self.execute(cluster, jobs, reader, answer, &self.signals.interrupted).await;
+        let job = |&at: &usize| Job::new(operations[at].clone(), &outcomes[at], &self.signals.interrupted);
+        let results = self.execute(cluster, open.iter().map(job).collect(), reader, answer).await;
         open.into_iter().zip(results).for_each(|(at, outcome)| outcomes[at] = outcome);
         Ok(self.conclude(outcomes).await)
     }

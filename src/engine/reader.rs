@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::batch::{PARALLEL_READS, batch};
 use super::{Deadline, TimedOut, within};
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
-use crate::snapshot::{ConfigMap, Gap, Kind, Object, ObjectRef, Query, Snapshot, View};
+use crate::snapshot::{ConfigMap, Gap, GapCause, Kind, Object, ObjectRef, Query, Snapshot, View};
 
 /// Anything beyond this, and every other kind, is noticed by reading again.
 const MOST_WATCHES: usize = 32;
@@ -44,6 +44,9 @@ pub(crate) enum ReadError {
     TimedOut(#[from] TimedOut),
     #[error("interrupted")]
     Interrupted,
+    /// Something that a run needs for every node is missing, and no node has been touched.
+    #[error("{0}. Nothing was changed.")]
+    CannotBegin(String),
 }
 
 pub(crate) struct Reader {
@@ -137,6 +140,7 @@ impl Reader {
             };
             if let Some(cause) = listing.gap.clone()
                 && self.accepted_gaps.as_ref().is_some_and(|accepted| !accepted.contains(&query.kind))
+                && (!matches!(cause, GapCause::Forbidden { .. }) || cluster.has_answered(query.kind))
                 && self.may_retry()
             {
                 return Err(ReadError::Outage(Gap { kind: query.kind, cause }.to_string()));
@@ -217,6 +221,13 @@ impl Reader {
         self.forget(|kind| kind != Kind::Node || !is_whole);
     }
 
+    /// As [`Reader::follow`], for a caller that decides often and writes nothing on this snapshot. What is
+    /// not a node is read again only if `is_stale`. It may be cancelled at any time.
+    pub(super) async fn follow_the_nodes(&mut self, patience: Duration, is_stale: bool) {
+        let is_whole = self.changed(patience).await;
+        self.forget(|kind| if kind == Kind::Node { is_stale && !is_whole } else { is_stale });
+    }
+
     /// After an [`ReadError::Outage`].
     pub async fn recover(&mut self) {
         self.drop_watches();
@@ -249,6 +260,7 @@ impl Reader {
                 }
                 Some(WatchEvent::Lost) => {
                     self.drop_watches();
+                    self.refresh();
                     tokio::time::sleep_until((started + Duration::from_secs(1)).max(earliest)).await;
                     return false;
                 }
@@ -279,6 +291,13 @@ impl Reader {
 
     fn open_watches(&mut self) -> bool {
         let Some(cluster) = &self.cluster else { return true };
+        // Watches of what no decision looks at any more must not crowd out the others.
+        if self.watched.len() >= MOST_WATCHES
+            && !self.watched.iter().all(|query| self.versions.contains_key(query))
+        {
+            self.watched.clear();
+            self.watches.clear();
+        }
         let mut is_whole = true;
         for (query, version) in &self.versions {
             if self.watched.len() < MOST_WATCHES && self.watched.insert(query.clone()) {

@@ -32,6 +32,13 @@ impl Deadline {
         self.at.saturating_duration_since(Instant::now())
     }
 
+    /// Never ends if there is no deadline.
+    pub(super) async fn passed(deadline: Option<Self>) -> TimedOut {
+        let Some(Deadline { at, timeout }) = deadline else { return std::future::pending().await };
+        tokio::time::sleep_until(at).await;
+        TimedOut(timeout)
+    }
+
     pub(super) fn check(self) -> Result<(), TimedOut> {
         if self.left().is_zero() { Err(TimedOut(self.timeout)) } else { Ok(()) }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::evict::{Evictor, identity};
 use super::turn::{Context, Flow};
-use super::{Blocker, Removal, Report, Stop, Take};
+use super::{Blocker, PodWait, Removal, Report, Stop, Take};
 use crate::plan::Hint;
 use crate::rules::drain::{Filters, Sorted, budget_block};
 use crate::rules::placement::is_last_schedulable;
@@ -19,6 +19,8 @@ pub(crate) struct Drain {
     pub(super) take: Take,
     filters: Filters,
     removal: Removal,
+    pod_wait: Option<PodWait>,
+    is_checked: bool,
     /// The pods to remove. They are listed under the cordon, and again whenever all of them are gone.
     listed: BTreeSet<String>,
     lists: u32,
@@ -29,7 +31,22 @@ pub(crate) struct Drain {
 impl Drain {
     pub fn new(take: Take, filters: Filters, removal: Removal) -> Self {
         let (listed, evictor) = Default::default();
-        Drain { take, filters, removal, listed, lists: 0, evictor, meets_a_budget: false }
+        Drain {
+            take,
+            filters,
+            removal,
+            pod_wait: None,
+            is_checked: false,
+            listed,
+            lists: 0,
+            evictor,
+            meets_a_budget: false,
+        }
+    }
+
+    /// Evicts nothing until those pods have ended.
+    pub fn after(self, pod_wait: Option<PodWait>) -> Self {
+        Drain { pod_wait, ..self }
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -39,9 +56,8 @@ impl Drain {
     pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
         let node = cx.node(self.take.subject())?;
         let name = node.name();
-        let pods = cx.view.pods_on(name).complete();
-        let pods = pods
-            .map_err(|gap| Stop::refused(Report::cannot_tell(&format!("which pods run on {name}"), &gap)))?;
+        self.await_pods(node, cx)?;
+        let pods = self.pods(name, cx)?;
         let held = if self.lists == 0 {
             let sorted = self.filters.sort(pods.iter().copied(), cx.view);
             let checked = self.check(node, &sorted, cx);
@@ -58,7 +74,9 @@ impl Drain {
         };
         let left = self.left(&pods, cx);
         self.evictor.absorb(cx);
-        self.evictor.evict(&left, self.removal, &format!("{name} is being drained"), cx)?;
+        let was_announced = self.pod_wait.as_ref().is_some_and(PodWait::has_waited);
+        let evicted = self.evictor.evict(&left, self.removal, &format!("{name} is being drained"), cx);
+        evicted.map_err(|stop| stop.map_plan(|plan| plan.was_announced = was_announced))?;
 
         let (gone, claim) = (self.listed.len() - left.len(), self.take.terms.caller.claim());
         let verb = if self.removal.disable_eviction { "deleted" } else { "evicted" };
@@ -90,6 +108,33 @@ impl Drain {
         } else {
             Stop::wait(report)
         })
+    }
+
+    /// Without those that may end by themselves.
+    fn pods<'a>(&self, node: &str, cx: &Context<'a, '_>) -> Flow<Vec<&'a Pod>> {
+        let unread = |gap| Stop::refused(Report::cannot_tell(&format!("which pods run on {node}"), &gap));
+        let mut pods = cx.view.pods_on(node).complete().map_err(unread)?;
+        pods.retain(|pod| !self.pod_wait.as_ref().is_some_and(|wait| wait.spares(pod)));
+        Ok(pods)
+    }
+
+    /// What the flags forbid is refused before the wait, which may take days.
+    fn await_pods(&mut self, node: &Node, cx: &mut Context) -> Flow<()> {
+        if self.pod_wait.is_none() {
+            return Ok(());
+        }
+        let mut checked = Ok(());
+        if !self.is_checked {
+            let sorted = self.filters.sort(self.pods(node.name(), cx)?, cx.view);
+            checked = self.check(node, &sorted, cx);
+        }
+        self.take.decide(cx).map_err(|stop| if self.is_checked { stop.implied() } else { stop })?;
+        checked?;
+        self.is_checked = true;
+        let caller = &self.take.terms.caller;
+        self.pod_wait
+            .iter_mut()
+            .try_for_each(|wait| wait.decide(node.name(), caller, "evict the other pods", cx))
     }
 
     fn list(&mut self, sorted: &Sorted) {

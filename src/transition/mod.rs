@@ -8,9 +8,11 @@ mod entry;
 mod evict;
 mod holds;
 mod outcome;
+mod pod_wait;
 mod report;
 mod requestors;
 mod reset;
+mod rollout;
 mod run;
 mod select;
 mod survey;
@@ -26,12 +28,14 @@ use std::collections::BTreeSet;
 pub(crate) use drain::Drain;
 pub(crate) use entry::{Intent, JournalEntry};
 pub(crate) use evict::{RefusedEviction, Removal};
-pub(crate) use holds::{Caller, Holder, KeepHold, Reason, Release, Take, Terms};
+pub(crate) use holds::{Caller, Holder, Reason, Release, Take, Terms};
 pub(crate) use outcome::{Outcome, WriteStatus};
+pub(crate) use pod_wait::PodWait;
 pub(crate) use report::{Blocker, Ending, Left, Report};
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
-pub(crate) use run::{RunSteps, not_begun};
+pub(crate) use rollout::{Budgets, MaxUnavailable, PerLabel, Queue, Rivals, Schedule, renewal};
+pub(crate) use run::{NodeRun, Stage, Turnout, Work};
 pub(crate) use select::{Targets, find};
 pub(crate) use survey::{for_sharing, survey};
 pub(crate) use turn::Stop;
@@ -93,7 +97,7 @@ macro_rules! operations {
     };
 }
 
-operations!(Reset, Take, KeepHold, Release, Drain, Join, Leave, Step, Retry, Skip, Label, Wait, Undo);
+operations!(Reset, Take, NodeRun, Release, Drain, Join, Leave, Step, Retry, Skip, Label, Wait, Undo);
 
 impl Operation {
     /// `refused_evictions` are the evictions of the last plan that the server refused.
@@ -124,11 +128,6 @@ impl Operation {
         })
     }
 
-    /// `KeepHold` lasts as long as `run`'s command, whatever `--timeout` says.
-    pub fn can_time_out(&self) -> bool {
-        !matches!(self, Operation::KeepHold(_))
-    }
-
     /// As kubectl drain does. An upgrade has its slots instead.
     pub fn empties_one_node_at_a_time(&self) -> bool {
         matches!(self, Operation::Drain(_))
@@ -150,7 +149,7 @@ impl Operation {
         match self {
             Operation::Reset(_) => Intent::Reset,
             Operation::Take(take) => Intent::Hold { holder: take.holder() },
-            Operation::KeepHold(keep) => Intent::Hold { holder: keep.0.holder() },
+            Operation::NodeRun(_) => Intent::Run,
             Operation::Drain(drain) => Intent::Hold { holder: drain.take.holder() },
             Operation::Release(_) => Intent::Release,
             Operation::Join(join) => Intent::Join { requestor: join.requestor.to_string() },

@@ -21,6 +21,7 @@ mod requestors;
 mod reset;
 mod retry;
 mod rights;
+mod rollout;
 mod run;
 mod screens;
 mod step;

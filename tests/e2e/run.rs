@@ -4,19 +4,19 @@ use crate::reset::cordoned;
 use crate::support::*;
 
 /// Notes its node in the file `ran`, and goes on once the file `go` exists.
-const GATED: &str = r#"echo "$NODE" >> ran; until [ -e go ]; do sleep 0.05; done"#;
+pub const GATED: &str = r#"echo "$NODE" >> ran; until [ -e go ]; do sleep 0.05; done"#;
 
-fn fleet(names: &[&str]) -> Cluster {
+pub fn fleet(names: &[&str]) -> Cluster {
     let cluster = Cluster::new();
     cluster.free_nodes(names);
     cluster
 }
 
-fn run(cluster: &Cluster, arguments: &str, script: &str) -> Invocation {
+pub fn run(cluster: &Cluster, arguments: &str, script: &str) -> Invocation {
     cluster.nodemaint(&format!("run {arguments} --reason firmware --yes -- sh -c")).arg(script)
 }
 
-fn ran(cluster: &Cluster) -> Vec<String> {
+pub fn ran(cluster: &Cluster) -> Vec<String> {
     cluster.sandbox().read("ran").lines().map(str::to_owned).collect()
 }
 
@@ -56,7 +56,8 @@ fn max_parallel_nodes_are_held_at_once_and_no_more() {
     let journal = std::fs::read_to_string(history.last().unwrap().unwrap().path()).unwrap();
     let mut held = 0;
     for line in journal.lines() {
-        held += if line.contains(r#""bit":{"to":true}"#) { 1 } else { -1 };
+        held += i32::from(line.contains(r#""bit":{"to":true}"#));
+        held -= i32::from(line.contains(r#""bit":{"to":false}"#));
         assert!((0..=2).contains(&held), "{journal}");
     }
 }
@@ -80,14 +81,17 @@ fn failures_keep_their_holds_and_stop_the_run_and_a_rerun_resumes() {
 }
 
 #[test]
-fn a_run_killed_after_the_done_label_releases_the_node_without_repeating_the_command() {
-    let cluster = fleet(&["n1"]);
-    let (flash, proxy) = (run(&cluster, "n1 --done-label bmc=2", r#"echo "$NODE" >> ran"#), cluster.proxy());
-    proxy.on(When::write(2), Fault::KILL_AFTER);
-    assert_eq!(flash.clone().via(&proxy).run().signal, Some(Signal::KILL.as_raw()));
-    assert_eq!(cordoned(&cluster), ["n1"]);
-    flash.run().success();
-    assert_eq!((ran(&cluster).len(), cordoned(&cluster).len()), (1, 0));
+fn a_run_killed_after_the_command_releases_the_node_without_repeating_the_command() {
+    for write in [2, 3] {
+        let cluster = fleet(&["n1"]);
+        let (flash, proxy) =
+            (run(&cluster, "n1 --done-label bmc=2", r#"echo "$NODE" >> ran"#), cluster.proxy());
+        proxy.on(When::write(write), Fault::KILL_AFTER);
+        assert_eq!(flash.clone().via(&proxy).run().signal, Some(Signal::KILL.as_raw()));
+        assert_eq!(cordoned(&cluster), ["n1"]);
+        flash.run().success();
+        assert_eq!((ran(&cluster).len(), cordoned(&cluster).len()), (1, 0));
+    }
 }
 
 #[test]
@@ -141,17 +145,71 @@ fn a_cordon_that_is_lifted_under_the_command_is_put_back() {
 }
 
 #[test]
-fn signals_reach_the_command_and_its_node_stays_held() {
+fn the_first_ctrl_c_or_hang_up_lets_the_command_finish_and_begins_no_other() {
+    for signal in [Signal::INT, Signal::HUP] {
+        let cluster = fleet(&["n1", "n2"]);
+        let mut running = run(&cluster, "n1 n2", GATED).spawn();
+        running.wait_until("the command runs", |_| !ran(&cluster).is_empty());
+        running.signal(signal);
+        running.wait_for("no further node is begun");
+        cluster.sandbox().write("go", "");
+        running.wait().code(4).says("n2 was not begun").says("1 done, 0 failed, 1 not begun");
+        assert_eq!((ran(&cluster).len(), cordoned(&cluster).len()), (1, 0));
+    }
+}
+
+#[test]
+fn a_second_signal_or_sigterm_reaches_the_command_and_its_node_stays_held() {
     for (signal, name) in [(Signal::INT, "INT"), (Signal::TERM, "TERM"), (Signal::HUP, "HUP")] {
         let cluster = fleet(&["n1", "n2"]);
         let script = format!("trap 'echo {name} >> ran; exit 1' {name}; {GATED}");
         let mut running = run(&cluster, "n1 n2 --max-failures 0", &script).spawn();
         running.wait_until("the command runs", |_| !ran(&cluster).is_empty());
+        if signal != Signal::TERM {
+            running.signal(signal);
+            running.wait_for("no further node is begun");
+        }
         running.signal(signal);
         running.wait().code(4).says("keeps its hold");
         assert_eq!(ran(&cluster), ["n1", name]);
         assert_eq!(cordoned(&cluster), ["n1"]);
     }
+}
+
+#[test]
+fn under_nohup_a_hang_up_changes_nothing() {
+    let cluster = fleet(&["n1", "n2"]);
+    let script = format!("exec nohup kubectl-nodemaint run n1 n2 --reason firmware --yes -- sh -c '{GATED}'");
+    let mut running = cluster.shell(&script).spawn();
+    running.wait_until("the command runs", |_| !ran(&cluster).is_empty());
+    running.signal(Signal::HUP);
+    cluster.sandbox().write("go", "");
+    running.wait().success();
+    assert_eq!(ran(&cluster), ["n1", "n2"]);
+}
+
+const ASKS: &str = r#"printf 'Password: ' && read -r word < /dev/tty && echo "$word" >> ran"#;
+
+#[test]
+fn one_command_at_a_time_may_prompt_and_outlasts_the_first_ctrl_c() {
+    let cluster = fleet(&["n1", "n2", "n3"]);
+    let mut terminal = run(&cluster, "n1 n2 n3", ASKS).terminal();
+    terminal.expect("Password: ").send_line("one");
+    terminal.expect("1 done, 1 running, 1 waiting, 0 failed; about").expect("Password: ").send(keys::CTRL_C);
+    terminal.expect("no further node is begun").send_line("two");
+    terminal.wait().code(4).says("n3 was not begun");
+    assert_eq!((ran(&cluster), cordoned(&cluster).len()), (vec!["one".to_owned(), "two".to_owned()], 0));
+
+    let mut terminal = run(&cluster, "n3", ASKS).terminal();
+    terminal.expect("Password: ").send(keys::CTRL_C).expect("Ctrl-C again").send(keys::CTRL_C);
+    terminal.wait().code(4).says("n3 keeps its hold");
+}
+
+#[test]
+fn commands_side_by_side_fail_at_once_if_they_prompt() {
+    let cluster = fleet(&["n1", "n2"]);
+    let output = run(&cluster, "n1 n2 --max-parallel 2", ASKS).terminal().wait().code(1);
+    output.says("/dev/tty").says("only with --max-parallel 1").says("] 0 done, 2 running");
 }
 
 #[test]

@@ -1,27 +1,42 @@
 //! `run`: holds each node while a command runs for it.
 
-use anyhow::Result;
+mod progress;
 
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::SignedDuration;
+
+use super::drain::PodWaitFlags;
 use crate::cli::arguments::{DrainFlags, HoldFlags, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
-use crate::engine::Runbook;
+use crate::engine::{Commands, Runbook, new_run_id};
 use crate::plan::Hint;
 use crate::snapshot::{Selector, View};
-use crate::transition::{Report, RunSteps, Stop, Targets};
+use crate::transition::{Budgets, MaxUnavailable, NodeRun, PerLabel, Report, Stop, Targets, Work};
+use crate::words::{count, duration};
+use progress::Progress;
 
 pub(super) const HELP: &str = "\
 Hold each node while a command runs for it, a few nodes at a time
 
-The command runs here, with the node's name in $NODE. If someone lifts the cordon meanwhile, it is
-put back. Once the command has succeeded and the node is Ready, the hold is released; after a
-failure it stays. Nodes with the done label are skipped, so running again resumes.
+The command runs here, with the node's name in $NODE and the holder in $NODEMAINT_HOLDER. If someone
+lifts the cordon meanwhile, it is put back. Once the command has succeeded and the node is Ready,
+the hold is released; after a failure it stays. Nodes with the done label are skipped, so running
+again resumes.
+
+The first Ctrl-C begins no further node, and lets running commands finish. A second one stops them.
 
 Examples:
-  # Firmware across a fleet, five at a time, stopping after two failures
+  # Firmware across a fleet: five at a time, one in each rack, once its training jobs have ended
   kubectl nodemaint run -l nvidia.com/gpu.present=true --holder firmware --reason 'BMC 2.4' --drain \\
-      --max-parallel 5 --max-failures 2 --done-label example.com/bmc=2.4 -- ./flash.sh
+      --max-parallel 5 --max-unavailable 10% --per example.com/rack --wait-for-pods app=training \\
+      --max-failures 2 --done-label example.com/bmc=2.4 -- ./flash.sh
 
   # Reboot one node
   kubectl nodemaint run gpu-07 --reason reboot --drain -- sh -c './reboot-and-wait.sh $NODE'";
@@ -57,9 +72,27 @@ pub(in crate::cli) struct Args {
     /// Drain each node before its command
     #[arg(long = "drain")]
     drains: bool,
-    /// How many nodes to hold at once
+    /// How many nodes to work on at once. Failed nodes stay held on top of these; --max-unavailable counts them too
     #[arg(long, value_name = "N", default_value = "1")]
     max_parallel: std::num::NonZeroUsize,
+    /// Begin no node that would leave more of the selected nodes cordoned, claimed or not Ready, by anyone
+    #[arg(long, value_name = "N|N%")]
+    max_unavailable: Option<MaxUnavailable>,
+    /// The same for each value of this node label, over all of the cluster's nodes; N is 1 by default; may be repeated
+    #[arg(long, value_name = "LABEL[=N]")]
+    per: Vec<PerLabel>,
+    /// Begin no node later than this; those under way finish. Exit 4 if some are left
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    start_within: Option<SignedDuration>,
+    /// A shell command to run with $NODE before each hold. Exit 0 lets the node begin, and 75 means "not now"
+    #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    gate: Option<String>,
+    /// Stop a command or a gate that takes longer, which fails its node; 0, the default, is no limit
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    command_timeout: Option<SignedDuration>,
+    /// Append the command's output to NODE.log in this folder
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    log_dir: Option<PathBuf>,
     /// Begin no further node after this many have failed; 0 is no limit
     #[arg(long, value_name = "N", default_value_t = 1)]
     max_failures: usize,
@@ -72,66 +105,93 @@ pub(in crate::cli) struct Args {
     write: WriteFlags,
     /// The command and its arguments
     #[arg(value_name = "CMD", last = true, required = true)]
-    command: Vec<std::ffi::OsString>,
+    command: Vec<OsString>,
     #[command(flatten)]
     drain: DrainFlags,
+    #[command(flatten)]
+    pods: PodWaitFlags,
+}
+
+/// A typo must not cost a drain.
+fn require_executable(program: &OsStr) -> Result<(), Failure> {
+    if which::which(program).is_ok() {
+        return Ok(());
+    }
+    let message =
+        format!("cannot run {}: there is no such executable file. Nothing was changed.", program.display());
+    let is_a_path = Path::new(program).components().count() > 1;
+    let hint = Hint::advice(if is_a_path {
+        "check the path, and that the file is executable (chmod +x)"
+    } else {
+        "name a program on your PATH, or put ./ before a file in this folder"
+    });
+    Err(Failure::error(Report::new(message).hint(hint)))
 }
 
 impl Args {
-    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut command = self.command.into_iter();
-        let program = command.next().unwrap_or_default();
-        // A typo must not cost a drain.
-        if which::which(&program).is_err() {
-            let message = format!(
-                "cannot run {}: there is no such executable file. Nothing was changed.",
-                program.display()
-            );
-            let is_a_path = std::path::Path::new(&program).components().count() > 1;
-            let hint = Hint::advice(if is_a_path {
-                "check the path, and that the file is executable (chmod +x)"
-            } else {
-                "name a program on your PATH, or put ./ before a file in this folder"
-            });
-            return Err(Failure::error(Report::new(message).hint(hint)).into());
+    fn commands(&self) -> Result<Commands, Failure> {
+        let mut words = self.command.iter().cloned();
+        let commands = Commands {
+            program: words.next().unwrap_or_default(),
+            arguments: words.collect(),
+            gate: self.gate.clone(),
+            timeout: self.command_timeout.filter(|limit| !limit.is_zero()).map(SignedDuration::unsigned_abs),
+            log_dir: self.log_dir.clone(),
+            at_once: self.max_parallel.get(),
+            handover: None,
+        };
+        require_executable(&commands.program)?;
+        match commands.mistake_in_the_gate() {
+            Some(why) => Err(Failure::error(Report::new(format!(
+                "the gate cannot be run: {why}. Nothing was changed."
+            )))),
+            None => Ok(commands),
         }
-        let mut writer = Writer::open_timed(
-            session,
-            "run",
-            self.write,
-            self.hold.terms.holder.holder.clone(),
-            self.timeout,
-        )
-        .await?;
-        let nodes = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
-        let (nodes, caller) = (Targets::Named(nodes), writer.caller.clone());
-        let plan = |view: &View| -> Result<Vec<Option<RunSteps>>, Stop> {
-            let steps = |node| {
-                RunSteps::plan(
-                    self.hold.take(node, &caller),
-                    self.drains.then(|| self.drain.rules()),
-                    self.done_label.as_ref(),
-                    view,
-                )
-            };
-            Ok(nodes.resolve(view)?.into_iter().map(|node| steps(node.reference())).collect())
+    }
+
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let mut commands = self.commands()?;
+        let holder = self.hold.terms.holder.holder.clone();
+        let mut writer =
+            Writer::open_timed(session, "run", self.write.clone(), holder, self.timeout.clone()).await?;
+        let selected = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
+        let names = selected.iter().map(|node| node.name.clone()).collect();
+        let budgets = Budgets::new(names, self.max_unavailable, self.per.clone());
+        let work = Arc::new(Work {
+            id: new_run_id(),
+            drain: self.drains.then(|| self.drain.rules()),
+            pod_wait: self.pods.wait(),
+            done_label: self.done_label.clone(),
+        });
+        let (total, targets, caller) = (selected.len(), Targets::Named(selected), writer.caller.clone());
+        let plan = |view: &View| -> Result<Vec<NodeRun>, Stop> {
+            let nodes = targets.resolve(view)?;
+            budgets.check(view)?;
+            let takes = nodes.into_iter().map(|node| self.hold.take(node.reference(), &caller));
+            Ok(takes.filter_map(|take| NodeRun::plan(take, &work, view)).collect())
         };
         let nodes = writer.ask(plan).await?;
-        let done = nodes.iter().filter(|steps| steps.is_none()).count();
-        if done > 0 {
+        if nodes.len() < total {
             session
                 .terminal
                 .err()
-                .line(&format!("Skipping {} with the done label.", crate::words::count(done, "node")));
+                .line(&format!("Skipping {} with the done label.", count(total - nodes.len(), "node")));
         }
-        let book = Runbook {
-            nodes: nodes.into_iter().flatten().collect(),
-            program,
-            arguments: command.collect(),
-            max_parallel: self.max_parallel.get(),
-            max_failures: self.max_failures,
-            keep_stdout: !session.format.is_for_people(),
-        };
-        writer.run_book(book).await
+        if let Some(cluster) = session.source().await?.cluster() {
+            match cluster.handover(&session.connection.options()) {
+                Ok(handover) => commands.handover = Some(handover),
+                Err(error) => session.terminal.warn(&format!(
+                    "the command's own kubectl may reach another cluster than {}: no kubeconfig can be written for it ({error})",
+                    session.place()
+                )),
+            }
+        }
+        let progress = Rc::new(Progress::new(session, nodes.len()));
+        let start_within = self.start_within.map(SignedDuration::unsigned_abs);
+        let board = progress.clone();
+        let book = Runbook { nodes, commands, budgets, max_failures: self.max_failures, start_within, board };
+        let exit = writer.run_book(book).await?;
+        progress.print_totals();
+        Ok(exit)
     }
 }

@@ -3,6 +3,7 @@
 mod credentials;
 mod files;
 mod flags;
+mod handover;
 mod kuberc;
 mod plugin;
 mod proxy;
@@ -19,6 +20,7 @@ use std::path::PathBuf;
 pub(super) use credentials::Session;
 pub(crate) use files::merged_kubeconfig;
 pub(crate) use flags::ConnectOptions;
+pub(crate) use handover::Handover;
 pub(super) use target::Target;
 pub(crate) use target::without_userinfo;
 

@@ -23,6 +23,18 @@ pub(in crate::cluster) struct Target {
     /// The best name for the user that the configuration offers.
     pub user: String,
     pub config: Config,
+    pub names: Names,
+}
+
+/// The entries of the kubeconfig that were chosen.
+#[derive(Debug)]
+pub(in crate::cluster) struct Names {
+    pub context: Option<String>,
+    pub(super) cluster: String,
+    pub(super) user: Option<String>,
+    pub(super) namespace: Option<String>,
+    /// The cluster's entry, with the flags applied.
+    pub(super) endpoint: Cluster,
 }
 
 impl Target {
@@ -34,6 +46,7 @@ impl Target {
             Some(name) => find("context", name, contexts)?,
             None => Context::default(),
         };
+        let cluster_name = given(&options.cluster).unwrap_or_else(|| context.cluster.clone());
         let clusters = file.clusters.into_iter().map(|c| (c.name, c.cluster)).collect();
         let mut cluster = match given(&options.cluster) {
             Some(name) => find("cluster", &name, clusters)?,
@@ -44,6 +57,7 @@ impl Target {
         };
         let users = file.auth_infos.into_iter().map(|u| (u.name, u.auth_info)).collect();
         let mut user_name = given(&options.user).or(context.user);
+        let user_entry = user_name.clone();
         let user = find("user", user_name.as_deref().unwrap_or_default(), users);
         // The context's user may be missing: flags may supply the credentials, and a local proxy needs none.
         let mut user = if given(&options.user).is_some() { user? } else { user.unwrap_or_default() };
@@ -63,10 +77,17 @@ impl Target {
         let (server, url) = server_url(cluster.server.as_deref().unwrap_or_default())?;
         let redirected = given(&options.server).is_some() || given(&options.cluster).is_some();
         let target = Target {
-            context: context_name.filter(|_| !redirected).unwrap_or_else(|| server.clone()),
+            context: context_name.clone().filter(|_| !redirected).unwrap_or_else(|| server.clone()),
             user: user.impersonate.clone().or(user_name).unwrap_or_else(|| "unknown".to_owned()),
             config: client_config(url, &cluster, user, environment)?,
             server,
+            names: Names {
+                context: context_name,
+                cluster: cluster_name,
+                user: user_entry,
+                namespace: context.namespace,
+                endpoint: cluster,
+            },
         };
         for program in plugins_of(&target.config.auth_info) {
             kuberc::permit(program, options, environment)?;

@@ -11,6 +11,7 @@ mod maintenance;
 mod maintenance_queue;
 mod pools;
 mod rollouts;
+mod runs;
 mod scope;
 mod stalls;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &rollouts::UPGRADES_HALTED,
     &claims::CORDON_LOST,
     &claims::PAUSE_LOST,
+    &runs::RUN_FAILED,
     &health::NODE_UNWELL,
     &drains::DRAIN_BLOCKED,
     &pools::NODE_DEGRADED,

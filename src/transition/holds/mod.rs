@@ -11,7 +11,7 @@ mod terms;
 pub(super) use lift::{Lift, warn_of_reboots};
 pub(crate) use release::Release;
 pub(super) use settle::{Settlement, released_mark, settle};
-pub(crate) use take::{KeepHold, Take};
+pub(crate) use take::Take;
 pub(crate) use terms::{Caller, Holder, Reason, Terms};
 
 use super::turn::Flow;

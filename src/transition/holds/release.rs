@@ -200,7 +200,11 @@ impl Release {
     }
 
     /// Takes the node off each pool hold that was taken for it. The last node ends that hold.
-    fn release_pools(&mut self, is_in_a_pool: bool, cx: &mut Context) -> Flow<Option<String>> {
+    pub(in crate::transition) fn release_pools(
+        &mut self,
+        is_in_a_pool: bool,
+        cx: &mut Context,
+    ) -> Flow<Option<String>> {
         if let Some(release) = &mut self.pool {
             let report = release.decide(cx)?;
             return Ok(Some(format!("; {} {}", release.subject, report.message)));

@@ -1,7 +1,8 @@
 //! Takes a hold on a node or a pool. A rerun asserts all of it again.
 
 use super::pause::Pause;
-use super::{Terms, require_readable, tell};
+use super::{Reason, Terms, require_readable, tell};
+use crate::claim::hold::{Runner, whole_second};
 use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint};
@@ -18,9 +19,11 @@ pub(crate) struct Take {
     subject: ObjectRef,
     pub(in crate::transition) terms: Terms,
     /// First wait until nobody else holds the node.
-    exclusive: bool,
+    pub(in crate::transition) exclusive: bool,
     /// The hold ends with a job, so it must not replace one that stands for something else.
     for_a_job: bool,
+    /// The id of the run that signs the hold.
+    run: Option<String>,
     /// The hold on the pool: the subject itself, or with `--pause-pool` the node's.
     pause: Option<Pause>,
     /// The bit was off when we came.
@@ -40,6 +43,7 @@ impl Take {
             terms,
             exclusive: false,
             for_a_job: false,
+            run: None,
             pause,
             set_the_bit: false,
             wrote: false,
@@ -54,6 +58,10 @@ impl Take {
 
     pub fn for_a_job(self) -> Self {
         Take { for_a_job: true, ..self }
+    }
+
+    pub(in crate::transition) fn signed_by(self, run: &str) -> Self {
+        Take { run: Some(run.to_owned()), ..self }
     }
 
     /// Holds the node's pool first.
@@ -99,7 +107,10 @@ impl Take {
             (Subject::Node(node), _) => node,
         };
 
-        let hold = self.terms.hold(existing, cx);
+        let mut hold = self.terms.hold(existing, cx);
+        if let Some(id) = self.run.clone().filter(|id| hold.run.as_ref().is_none_or(|run| run.id != *id)) {
+            hold.run = Some(Runner { id, renewed: whole_second(cx.view.now()) });
+        }
         warn_of_neighbours(node, &hold, cx);
         let draft = assert(&assessment, hold, cx);
         self.set_the_bit |= !node.bit.on;
@@ -125,6 +136,18 @@ impl Take {
             (false, false) => format!("already held by {own}{beside}"),
         });
         Ok(Report { watch: self.risk.clone(), ..report })
+    }
+
+    /// Keeps the hold standing: puts the cordon back, and tells controllers that have come.
+    /// A hold that has passed to another reason or another run is kept as it now is.
+    pub(in crate::transition) fn keep(&self, cx: &mut Context) -> Flow<()> {
+        let ledger = Ledger::of(&cx.node(&self.subject)?.meta).unwrap_or_default();
+        let mut take = Take { stands: true, exclusive: false, ..self.clone() };
+        if let Some(hold) = ledger.held_by(self.terms.caller.holder()) {
+            take.run = None;
+            take.terms = Terms::new(take.terms.caller, Reason(hold.reason.clone()));
+        }
+        take.decide(cx).map(drop).map_err(Stop::implied)
     }
 
     /// The holder has a hold already, for another reason.
@@ -246,20 +269,5 @@ fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {
             pool.name(),
             some_of(others)
         ));
-    }
-}
-
-/// Keeps a hold standing for as long as it runs: puts the cordon back, and tells controllers that come.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct KeepHold(pub Take);
-
-impl KeepHold {
-    pub fn subject(&self) -> &ObjectRef {
-        self.0.subject()
-    }
-
-    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
-        Take { stands: true, exclusive: false, ..self.0.clone() }.decide(cx).map_err(Stop::implied)?;
-        Err(Stop::wait(Report::default()))
     }
 }

@@ -124,7 +124,7 @@ impl Terms {
             hold.expires = new.since.checked_add(lifetime).ok();
         }
         if hold.reason != new.reason {
-            hold.identity = new.identity;
+            hold = Hold { identity: new.identity, run: None, succeeded: None, failure: None, ..hold };
         }
         Hold { reason: new.reason, keep_node: hold.keep_node || self.keep_node, ..hold }
     }

@@ -199,10 +199,22 @@ impl Api {
     /// Removes the object, if it is there, whatever its finalizers and grace period.
     #[track_caller]
     pub fn purge(&self, kind: Kind, id: &str) {
-        let left = self.unless_absent("DELETE", &kind.path(id), &json!({"gracePeriodSeconds": 0}));
+        let options = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
+        let left = self.unless_absent("DELETE", &kind.path(id), &options);
         if left.is_some_and(|object| !elements(&object["metadata"]["finalizers"]).is_empty()) {
             self.unless_absent("PATCH", &kind.path(id), &json!({"metadata": {"finalizers": null}}));
         }
+    }
+
+    /// Every change to a kind after `version`, in order, as watch events. The server replays them from etcd.
+    pub fn changes_since(&self, kind: Kind, version: &str) -> Vec<(String, Object)> {
+        let path = format!("{}?watch=true&timeoutSeconds=2&resourceVersion={version}", kind.collection());
+        let lines = self.must("GET", &path, &Value::Null);
+        let event = |line| {
+            let mut event: Value = serde_json::from_str(line).unwrap();
+            (event["type"].as_str().unwrap().to_owned(), Object(event["object"].take()))
+        };
+        lines.as_str().expect("several events").lines().map(event).collect()
     }
 
     pub fn fingerprint(&self) -> Fingerprint {

@@ -158,6 +158,12 @@ impl Cluster {
         self.start_apiserver();
     }
 
+    /// Runs the real kube-scheduler and kube-controller-manager until the result is dropped.
+    #[must_use]
+    pub fn start_controllers(&self) -> impl Sized + use<> {
+        self.server.start_controllers()
+    }
+
     /// Compacts etcd: every earlier continue token, and a new watch from any earlier version, gets 410.
     pub fn compact(&self) {
         self.server.compact();

@@ -55,6 +55,8 @@ kinds! {
     Machine: "cluster.x-k8s.io/v1beta1", "Machine", "machines", true;
 
     ConfigMap: "v1", "ConfigMap", "configmaps", true;
+    Job: "batch/v1", "Job", "jobs", true;
+    ReplicaSet: "apps/v1", "ReplicaSet", "replicasets", true;
     Namespace: "v1", "Namespace", "namespaces", false;
     ServiceAccount: "v1", "ServiceAccount", "serviceaccounts", true;
     Role: "rbac.authorization.k8s.io/v1", "Role", "roles", true;

@@ -24,7 +24,7 @@
 //! | be someone else | [`User`] |
 //! | inject faults and races | [`Proxy`], [`When`], [`Fault`] |
 //!
-//! Only etcd and the API server run. No controller reacts: a finalizer stays until the test removes
+//! Only etcd and the API server run, but for [`Cluster::start_controllers`]. No controller reacts: a finalizer stays until the test removes
 //! it, an owner's deletion leaves its dependents, and a cordon brings no taint.
 
 mod api;

@@ -107,6 +107,20 @@ impl Server {
         Supervised::spawn(command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log))
     }
 
+    /// The scheduler and the controllers that make, replace and protect pods. They end when dropped.
+    pub fn start_controllers(&self) -> [Supervised; 2] {
+        let endpoint = json!({"server": self.api.url, "certificate-authority": self.file("ca.crt")});
+        let kubeconfig = super::run::kubeconfig(&endpoint, &super::User::harness());
+        fs::write(self.file("controllers.kubeconfig"), kubeconfig.to_string()).unwrap();
+        let common = "--kubeconfig=controllers.kubeconfig --leader-elect=false --secure-port=0";
+        let controllers = "--controllers=job,replicaset,disruption --kube-api-qps=200";
+        [("kube-scheduler", ""), ("kube-controller-manager", controllers)].map(|(name, flags)| {
+            let advice = "conda-forge's kubernetes-server has it, and setup-envtest's download does not";
+            assert!(tool(name).is_file(), "this test needs {}; {advice}", tool(name).display());
+            self.launch(name, &format!("{common} {flags}"))
+        })
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -17,7 +17,7 @@ static FOLDER: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| match var_os
     _ => cached(),
 });
 
-/// The path of `etcd`, `kube-apiserver` or `kubectl`.
+/// The path of `etcd`, `kube-apiserver` or `kubectl`, or of another program that was installed with them.
 pub fn tool(name: &str) -> PathBuf {
     match &*FOLDER {
         Ok(folder) => folder.join(name),

@@ -1,0 +1,139 @@
+//! The scheduler: from one snapshot to the nodes that may begin.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::budgets::{Group, Usage};
+use super::{Budgets, Ended, Rivals};
+use crate::snapshot::{Gap, Node, View};
+use crate::transition::run::Standing;
+use crate::transition::{NodeRun, Report};
+use crate::words::some_of;
+
+/// Where a run stands.
+pub(crate) struct Queue<'q> {
+    pub budgets: &'q Budgets,
+    pub max_parallel: usize,
+    /// The nodes that have not begun, in the order in which they were named.
+    pub waiting: Vec<&'q NodeRun>,
+    /// Those of them whose gate is not to be asked again yet.
+    pub deferred: BTreeSet<String>,
+    /// Their cordons may not show in the snapshot yet.
+    pub under_way: BTreeSet<String>,
+    /// The nodes that this run has given up on.
+    pub failed: BTreeSet<String>,
+    pub rivals: &'q Rivals,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Schedule {
+    pub begin: Vec<NodeRun>,
+    /// The nodes that need no work any more.
+    pub needless: Vec<(String, Report)>,
+    /// Why a free place stays free, if it is not just for this run's own nodes under way.
+    pub obstacles: Vec<String>,
+    /// This run's own failed nodes keep every other from beginning, so waiting is of no use.
+    pub is_stuck: bool,
+    /// The last renewal of each other run that has one of the waiting nodes.
+    pub renewals: BTreeMap<String, Option<Timestamp>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Idle,
+    /// It has pods to wait for.
+    Busy,
+    /// It may keep its place for ever: it is not Ready, or `--exclusive` will wait for its holders.
+    Last,
+}
+
+struct Candidate<'a> {
+    rank: Rank,
+    node: &'a Node,
+    run: NodeRun,
+}
+
+impl Queue<'_> {
+    pub fn schedule(&self, view: &View) -> Result<Schedule, Gap> {
+        let mut schedule = Schedule::default();
+        let mut usage = self.budgets.usage(view)?;
+        for node in self.under_way.iter().filter_map(|name| view.node(name).found()) {
+            usage.add(node, "this run");
+        }
+        let candidates = self.candidates(view, &mut schedule)?;
+        let mut may_yet_go = !schedule.obstacles.is_empty();
+        let mut others_go_first = false;
+        let mut full = BTreeSet::new();
+        for Candidate { rank, node, run } in candidates {
+            if self.under_way.len() + schedule.begin.len() >= self.max_parallel {
+                schedule.obstacles.clear();
+                return Ok(schedule);
+            }
+            let groups = usage.full_for(node);
+            let is_deferred = self.deferred.contains(node.name());
+            may_yet_go |= !groups.iter().any(|group| self.is_used_up_by_failures(*group, &usage));
+            if groups.is_empty() && !is_deferred && !(rank == Rank::Last && others_go_first) {
+                usage.add(node, "this run");
+                schedule.begin.push(run);
+            }
+            // Ready nodes that wait for a budget do not hold up the last ones once all else is at rest,
+            // since those may be what uses it up.
+            let is_moving = !self.under_way.is_empty() || !schedule.begin.is_empty();
+            others_go_first |= rank != Rank::Last && (groups.is_empty() || is_moving);
+            full.extend(groups);
+        }
+        schedule.is_stuck = !full.is_empty() && !may_yet_go && self.under_way.is_empty();
+        let is_ours = |name: &str| {
+            self.under_way.contains(name) || schedule.begin.iter().any(|run| run.subject().name == name)
+        };
+        full.retain(|group| !usage.users(*group).all(is_ours));
+        schedule.obstacles.extend(full.into_iter().map(|group| usage.explain(group)));
+        Ok(schedule)
+    }
+
+    fn is_used_up_by_failures<'a>(&self, group: Group<'a>, usage: &Usage<'a>) -> bool {
+        usage.users(group).filter(|name| self.failed.contains(*name)).count() >= group.most
+    }
+
+    /// The waiting nodes that are ours to take, best first. The others are noted in `schedule`.
+    fn candidates<'a>(&self, view: &View<'a>, schedule: &mut Schedule) -> Result<Vec<Candidate<'a>>, Gap> {
+        let (mut candidates, mut taken) = (Vec::new(), Vec::new());
+        if let Some(wait) = self.waiting.first().and_then(|run| run.work.pod_wait.as_ref()) {
+            wait.look_at_all(view);
+        }
+        for run in &self.waiting {
+            let name = &run.subject().name;
+            let (node, ended) = match run.standing(view)? {
+                Standing::Needless(report) => {
+                    schedule.needless.push((name.clone(), report));
+                    continue;
+                }
+                Standing::Open(node) => (node, None),
+                Standing::Taken(node, rival) => {
+                    let renewed = schedule.renewals.entry(rival.clone());
+                    renewed.or_insert_with(|| Ended::last_renewal(&rival, view));
+                    let Some(ended) = self.rivals.ended(&rival, view.now()) else {
+                        taken.push(name);
+                        continue;
+                    };
+                    (node, Some((rival, ended)))
+                }
+            };
+            let rank = match &run.work.pod_wait {
+                _ if !node.is_ready() || run.would_wait_for_holders(node, view) => Rank::Last,
+                Some(wait) if wait.is_busy(name, view) => Rank::Busy,
+                _ => Rank::Idle,
+            };
+            candidates.push(Candidate { rank, node, run: run.admitted(self.budgets, ended) });
+        }
+        if !taken.is_empty() {
+            let nodes = some_of(taken);
+            schedule
+                .obstacles
+                .push(format!("another run has {nodes}; this run takes over if that one is silent for 30s"));
+        }
+        candidates.sort_by_key(|candidate| candidate.rank);
+        Ok(candidates)
+    }
+}
