@@ -1,6 +1,5 @@
 //! Runs a runbook's command or its gate for one node, and passes on what it prints.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, Write};
 use std::path::PathBuf;
@@ -14,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::flag::Flag;
 use super::signals::{Child, Signals};
-use super::{Board, Deadline, TimedOut};
+use super::{Board, Deadline, Runbook, TimedOut};
 use crate::cluster::Handover;
 use crate::transition::NodeRun;
 use crate::words::quote;
@@ -24,18 +23,6 @@ const GRACE: Duration = Duration::from_secs(10);
 /// Something that the command left running may keep its output open.
 const LAST_WORDS: Duration = Duration::from_millis(250);
 const LONGEST_LINE: usize = 16 * 1024;
-
-/// The programs of a runbook, and how they are run.
-pub(crate) struct Commands {
-    pub program: OsString,
-    pub arguments: Vec<OsString>,
-    /// A line for the shell.
-    pub gate: Option<String>,
-    pub timeout: Option<Duration>,
-    pub log_dir: Option<PathBuf>,
-    pub at_once: usize,
-    pub handover: Option<Handover>,
-}
 
 pub(super) enum Exit {
     Status(ExitStatus),
@@ -69,8 +56,20 @@ struct Launch<'a> {
     board: &'a dyn Board,
 }
 
-impl Commands {
-    pub(super) fn line(&self) -> String {
+/// The shell's complaint, if it cannot even read the gate.
+pub(crate) fn mistake_in_the_gate(gate: &str) -> Option<String> {
+    if !cfg!(unix) {
+        return None;
+    }
+    match Command::new("/bin/sh").args(["-n", "-c", gate]).output() {
+        Ok(output) if output.status.success() => None,
+        Ok(output) => Some(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
+        Err(error) => Some(error.to_string()),
+    }
+}
+
+impl Runbook {
+    pub(super) fn command_line(&self) -> String {
         let words = std::iter::once(&self.program).chain(&self.arguments);
         words.map(|word| quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
     }
@@ -81,20 +80,11 @@ impl Commands {
 
     /// One command at a time may ask on the terminal.
     pub(super) fn is_attached(&self) -> bool {
-        self.at_once == 1 && io::stdin().is_terminal()
+        self.max_parallel == 1 && io::stdin().is_terminal()
     }
 
-    /// The shell's complaint, if it cannot even read the gate.
-    pub fn mistake_in_the_gate(&self) -> Option<String> {
-        let gate = self.gate.as_ref().filter(|_| cfg!(unix))?;
-        match Command::new("/bin/sh").args(["-n", "-c", gate]).output() {
-            Ok(output) if output.status.success() => None,
-            Ok(output) => Some(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
-            Err(error) => Some(error.to_string()),
-        }
-    }
-
-    pub(super) async fn run(&self, node: &NodeRun, signals: &Signals, board: &dyn Board) -> Exit {
+    pub(super) async fn run_command(&self, node: &NodeRun, signals: &Signals) -> Exit {
+        let board = &*self.board;
         let is_attached = self.is_attached();
         let mut command = Command::new(&self.program);
         // The terminal sends these to all of its foreground, and the first must not end the command.
@@ -103,7 +93,7 @@ impl Commands {
             command.args(["-c", r#"trap '' INT HUP; exec "$@""#, "sh"]).arg(&self.program);
         }
         command.args(&self.arguments);
-        let prefix = (self.at_once > 1).then(|| format!("{}: ", node.name()));
+        let prefix = (self.max_parallel > 1).then(|| format!("{}: ", node.name()));
         let (log, stop) = (self.log_of(node.name()), &Flag::default());
         board.lend_the_terminal(is_attached);
         let exit =
@@ -112,7 +102,8 @@ impl Commands {
         exit
     }
 
-    pub(super) async fn ask(&self, gate: &str, node: &NodeRun, signals: &Signals, board: &dyn Board) -> Exit {
+    pub(super) async fn run_gate(&self, gate: &str, node: &NodeRun, signals: &Signals) -> Exit {
+        let board = &*self.board;
         let (shell, flag) = if cfg!(unix) { ("/bin/sh", "-c") } else { ("cmd", "/C") };
         let mut command = Command::new(shell);
         command.args([flag, gate]);
@@ -126,7 +117,7 @@ impl Commands {
         launch
             .command
             .envs(self.handover.as_ref().and_then(Handover::kubeconfig).map(|list| ("KUBECONFIG", list)));
-        let (mut process, pipes) = match launch.spawn(self.at_once) {
+        let (mut process, pipes) = match launch.spawn(self.max_parallel) {
             Ok(spawned) => spawned,
             Err(error) => return Exit::CannotRun(error),
         };
@@ -134,7 +125,7 @@ impl Commands {
         signals.children.borrow_mut().insert(child);
         let ended = Flag::default();
         let wait = async {
-            let exit = wait(&mut process, child, Deadline::from_now(self.timeout), launch.stop).await;
+            let exit = wait(&mut process, child, Deadline::from_now(self.command_timeout), launch.stop).await;
             signals.children.borrow_mut().remove(&child);
             ended.raise();
             exit
@@ -189,7 +180,7 @@ fn append_to(log: &PathBuf) -> io::Result<File> {
 impl Launch<'_> {
     /// The output goes through us, so that the loss of our terminal or reader does not end the process.
     /// Each pipe comes with whether it is stdout.
-    fn spawn(&mut self, at_once: usize) -> io::Result<(std::process::Child, Vec<(PipeReader, bool)>)> {
+    fn spawn(&mut self, max_parallel: usize) -> io::Result<(std::process::Child, Vec<(PipeReader, bool)>)> {
         // It owns the writing ends, which must close here.
         let mut command = std::mem::replace(&mut self.command, Command::new(""));
         let mut pipes = Vec::new();
@@ -200,7 +191,7 @@ impl Launch<'_> {
             let (reader, mut writer) = io::pipe()?;
             pipes.push((reader, true));
             command.stdout(writer.try_clone()?);
-            if has_two_descriptors_for_each_of(at_once) {
+            if has_two_descriptors_for_each_of(max_parallel) {
                 let reader;
                 (reader, writer) = io::pipe()?;
                 pipes.push((reader, false));

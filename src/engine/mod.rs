@@ -23,7 +23,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-pub(crate) use command::Commands;
+pub(crate) use command::mistake_in_the_gate;
 pub(crate) use journal::{Journal, JournalError};
 pub(crate) use reader::{ReadError, Reader, Source};
 pub(crate) use run_file::new_run_id;

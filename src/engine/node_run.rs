@@ -56,11 +56,11 @@ impl Rollout<'_> {
 
     /// The error is the node's end, or `None` if it is to be asked again later.
     async fn pass_the_gate(&self, node: &NodeRun, seat: &Seat) -> Result<(), Option<End>> {
-        let (commands, name) = (&self.book.commands, node.name());
-        let Some(gate) = commands.gate.as_ref().filter(|_| node.turnout != Turnout::Succeeded) else {
+        let (book, name) = (self.book, node.name());
+        let Some(gate) = book.gate.as_ref().filter(|_| node.turnout != Turnout::Succeeded) else {
             return Ok(());
         };
-        let exit = commands.ask(gate, node, &self.engine.signals, &*self.book.board).await;
+        let exit = book.run_gate(gate, node, &self.engine.signals).await;
         let failed =
             |what: &str| Some((Ending::Failed, Report::new(format!("{what}, so {name} was not held"))));
         if matches!(exit, Exit::CannotRun(_)) || exit.code().is_some_and(|code| CANNOT_RUN.contains(&code)) {
@@ -103,7 +103,7 @@ impl Rollout<'_> {
 
     /// From the hold on. The error is an end at which the hold stays.
     async fn see_through(&self, node: &mut NodeRun) -> Result<End, End> {
-        let (signals, program) = (&self.engine.signals, self.book.commands.program.to_string_lossy());
+        let (signals, program) = (&self.engine.signals, self.book.program.to_string_lossy());
         if node.turnout != Turnout::Succeeded {
             if signals.interrupted.is_raised() {
                 return Err((
@@ -135,16 +135,12 @@ impl Rollout<'_> {
     }
 
     async fn run_guarded(&self, node: &mut NodeRun) -> Exit {
-        let (seat, commands) = (&self.seats[node.name()], &self.book.commands);
+        let (seat, book) = (&self.seats[node.name()], self.book);
         let (at_the_start, finished) = (node.clone(), Flag::default());
-        self.engine.ui.progress(&format!(
-            "{} is held; running {}",
-            node.subject(),
-            commands.program.display()
-        ));
+        self.engine.ui.progress(&format!("{} is held; running {}", node.subject(), book.program.display()));
         seat.guarded.replace(Some(node.clone()));
         let command = async {
-            let exit = commands.run(&at_the_start, &self.engine.signals, &*self.book.board).await;
+            let exit = book.run_command(&at_the_start, &self.engine.signals).await;
             if let (Some(0), Some(file), Some(uid)) = (exit.code(), &self.file, at_the_start.uid()) {
                 // The hold gets the same note next.
                 let _ = file.note_success(uid);
@@ -181,8 +177,8 @@ impl Rollout<'_> {
     }
 
     async fn note_the_failure(&self, node: &mut NodeRun, exit: &Exit) -> End {
-        let (commands, name) = (&self.book.commands, node.name().to_owned());
-        let failure = format!("{} {}", commands.program.display(), exit.describe());
+        let (book, name) = (self.book, node.name().to_owned());
+        let failure = format!("{} {}", book.program.display(), exit.describe());
         node.turnout = Turnout::Failed(failure.clone());
         // A failed node must not take pods either.
         self.persist(node, Stage::Guard, &Flag::default()).await;
@@ -191,10 +187,10 @@ impl Rollout<'_> {
             true => Report::new(format!("{what}, and the node was deleted meanwhile")),
             false => node.keeping_the_hold(&what),
         };
-        if let Some(log) = commands.log_of(&name) {
+        if let Some(log) = book.log_of(&name) {
             report.message += &format!(". The output is in {}", log.display());
         }
-        if !commands.is_attached() && std::io::stdin().is_terminal() {
+        if !book.is_attached() && std::io::stdin().is_terminal() {
             report.hints.push(Hint::advice("a command can ask on the terminal only with --max-parallel 1"));
         }
         (if self.engine.signals.aborted.is_raised() { Ending::Waiting } else { Ending::Failed }, report)

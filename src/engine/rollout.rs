@@ -98,7 +98,7 @@ impl<'r> Rollout<'r> {
             file: book.nodes.first().and_then(|node| RunFile::create(&node.work.id).ok()),
             has_held_a_node: Cell::new(false),
             has_left_a_signature: Cell::new(false),
-            has_a_working_gate: Cell::new(book.commands.gate.is_none()),
+            has_a_working_gate: Cell::new(book.gate.is_none()),
             fatal: RefCell::default(),
             is_stuck: Cell::new(false),
             obstacles: RefCell::default(),
@@ -283,7 +283,7 @@ impl<'r> Rollout<'r> {
         let is_waiting = |node: &&NodeRun| matches!(self.seats[node.name()].place.get(), Place::Waiting(_));
         let queue = Queue {
             budgets: &self.book.budgets,
-            max_parallel: if self.has_a_working_gate.get() { self.book.commands.at_once } else { 1 },
+            max_parallel: if self.has_a_working_gate.get() { self.book.max_parallel } else { 1 },
             waiting: self.book.nodes.iter().filter(is_waiting).collect(),
             deferred: self
                 .names(|seat| matches!(seat.place.get(), Place::Waiting(until) if until > Instant::now())),

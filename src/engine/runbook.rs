@@ -1,15 +1,25 @@
 //! `run`: shows the plan for a runbook, and once that is confirmed hands it to a rollout.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::rollout::Rollout;
-use super::{Commands, Consent, Engine, Outcome, ReadError, Reader, Summary, Ui};
+use super::{Consent, Engine, Outcome, ReadError, Reader, Summary, Ui};
+use crate::cluster::Handover;
 use crate::transition::{Budgets, NodeRun, Operation};
 
 pub(crate) struct Runbook {
     pub nodes: Vec<NodeRun>,
-    pub commands: Commands,
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    /// A line for the shell.
+    pub gate: Option<String>,
+    pub command_timeout: Option<Duration>,
+    pub log_dir: Option<PathBuf>,
+    pub handover: Option<Handover>,
+    pub max_parallel: usize,
     pub budgets: Budgets,
     /// No further node is begun after this many have failed. 0 is no limit.
     pub max_failures: usize,
@@ -77,19 +87,17 @@ impl Engine<'_> {
         let firsts: Vec<Operation> = book.nodes.iter().map(|node| node.clone().into()).collect();
         let mut outcomes = engine.preview(&firsts, &mut reader, true).await?;
         for (node, preview) in book.nodes.iter().zip(&mut outcomes) {
-            node.foresee(preview, &book.commands.line());
+            node.foresee(preview, &book.command_line());
         }
         if let Some(first) = outcomes.first_mut() {
             first.notes.extend(book.budgets.describe());
-            first
-                .warnings
-                .extend(book.commands.handover.iter().filter_map(|handover| handover.warning.clone()));
+            first.warnings.extend(book.handover.iter().filter_map(|handover| handover.warning.clone()));
         }
         let cluster = match engine.get_consent(&mut outcomes).await {
             Ok((cluster, _)) => cluster,
             Err(declined) => return Ok(Summary { outcomes, declined, ..Summary::default() }),
         };
-        if let Some(folder) = &book.commands.log_dir {
+        if let Some(folder) = &book.log_dir {
             // A folder that takes no file must not cost a drain.
             let probed = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
             let why = |error| format!("cannot write to the --log-dir {}: {error}", folder.display());

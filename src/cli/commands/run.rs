@@ -15,7 +15,8 @@ use crate::cli::arguments::{DrainFlags, HoldFlags, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
-use crate::engine::{Commands, Runbook, new_run_id};
+use crate::cluster::Handover;
+use crate::engine::{Runbook, mistake_in_the_gate, new_run_id};
 use crate::plan::Hint;
 use crate::snapshot::{Selector, View};
 use crate::transition::{Budgets, MaxUnavailable, NodeRun, PerLabel, Report, Stop, Targets, Work};
@@ -128,29 +129,26 @@ fn require_executable(program: &OsStr) -> Result<(), Failure> {
     Err(Failure::error(Report::new(message).hint(hint)))
 }
 
-impl Args {
-    fn commands(&self) -> Result<Commands, Failure> {
-        let mut words = self.command.iter().cloned();
-        let commands = Commands {
-            program: words.next().unwrap_or_default(),
-            arguments: words.collect(),
-            gate: self.gate.clone(),
-            timeout: self.command_timeout.filter(|limit| !limit.is_zero()).map(SignedDuration::unsigned_abs),
-            log_dir: self.log_dir.clone(),
-            at_once: self.max_parallel.get(),
-            handover: None,
-        };
-        require_executable(&commands.program)?;
-        match commands.mistake_in_the_gate() {
-            Some(why) => Err(Failure::error(Report::new(format!(
-                "the gate cannot be run: {why}. Nothing was changed."
-            )))),
-            None => Ok(commands),
-        }
-    }
+async fn handover(session: &Session) -> Result<Option<Handover>> {
+    let Some(cluster) = session.source().await?.cluster() else { return Ok(None) };
+    let warn = |error: &std::io::Error| {
+        let place = session.place();
+        session.terminal.warn(&format!(
+            "the command's own kubectl may not reach {place}: no kubeconfig can be written for it ({error})"
+        ));
+    };
+    Ok(cluster.handover(&session.connection.options()).inspect_err(warn).ok())
+}
 
+impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut commands = self.commands()?;
+        let mut words = self.command.iter().cloned();
+        let program = words.next().unwrap_or_default();
+        require_executable(&program)?;
+        if let Some(why) = self.gate.as_deref().and_then(mistake_in_the_gate) {
+            let message = format!("the gate cannot be run: {why}. Nothing was changed.");
+            return Err(Failure::error(Report::new(message)).into());
+        }
         let holder = self.hold.terms.holder.holder.clone();
         let mut writer =
             Writer::open_timed(session, "run", self.write.clone(), holder, self.timeout.clone()).await?;
@@ -177,19 +175,22 @@ impl Args {
                 .err()
                 .line(&format!("Skipping {} with the done label.", count(total - nodes.len(), "node")));
         }
-        if let Some(cluster) = session.source().await?.cluster() {
-            match cluster.handover(&session.connection.options()) {
-                Ok(handover) => commands.handover = Some(handover),
-                Err(error) => session.terminal.warn(&format!(
-                    "the command's own kubectl may reach another cluster than {}: no kubeconfig can be written for it ({error})",
-                    session.place()
-                )),
-            }
-        }
         let progress = Rc::new(Progress::new(session, nodes.len()));
-        let start_within = self.start_within.map(SignedDuration::unsigned_abs);
-        let board = progress.clone();
-        let book = Runbook { nodes, commands, budgets, max_failures: self.max_failures, start_within, board };
+        let command_timeout = self.command_timeout.filter(|limit| !limit.is_zero());
+        let book = Runbook {
+            nodes,
+            program,
+            arguments: words.collect(),
+            gate: self.gate,
+            command_timeout: command_timeout.map(SignedDuration::unsigned_abs),
+            log_dir: self.log_dir,
+            handover: handover(session).await?,
+            max_parallel: self.max_parallel.get(),
+            budgets,
+            max_failures: self.max_failures,
+            start_within: self.start_within.map(SignedDuration::unsigned_abs),
+            board: progress.clone(),
+        };
         let exit = writer.run_book(book).await?;
         progress.print_totals();
         Ok(exit)
