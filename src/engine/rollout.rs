@@ -13,7 +13,6 @@ use super::desk::Desk;
 use super::run_file::RunFile;
 use super::{Deadline, Engine, Outcome, ReadError, Reader, Runbook, Tally, failure};
 use crate::cluster::{Cluster, Written};
-use crate::plan::Hint;
 use crate::snapshot::{Gap, GapCause, Kind, Node, View};
 use crate::transition::{Ending, NodeRun, Queue, Report, Rivals, Schedule, renewal};
 use crate::words::{agree, count, some_of};
@@ -135,7 +134,7 @@ impl<'r> Rollout<'r> {
         if seat.place.get() != Place::Over {
             let report =
                 Report::new(format!("{} was not begun: {}", node.name(), why_not.unwrap_or_default()));
-            outcome.end(Ending::Waiting, report.hint(Hint::advice("to go on, run the same command again")));
+            outcome.end(Ending::Waiting, report);
         }
         outcome
     }

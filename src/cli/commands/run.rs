@@ -175,7 +175,7 @@ impl Args {
                 .err()
                 .line(&format!("Skipping {} with the done label.", count(total - nodes.len(), "node")));
         }
-        let progress = Rc::new(Progress::new(session, nodes.len()));
+        let board = Rc::new(Progress::new(session, nodes.len()));
         let command_timeout = self.command_timeout.filter(|limit| !limit.is_zero());
         let book = Runbook {
             nodes,
@@ -189,10 +189,8 @@ impl Args {
             budgets,
             max_failures: self.max_failures,
             start_within: self.start_within.map(SignedDuration::unsigned_abs),
-            board: progress.clone(),
+            board,
         };
-        let exit = writer.run_book(book).await?;
-        progress.print_totals();
-        Ok(exit)
+        writer.run_book(book).await
     }
 }

@@ -101,7 +101,7 @@ impl World {
 
     fn is_out(&self, at: usize) -> bool {
         let node = self.node(at);
-        node.bit.on || !node.is_ready() || !node.meta.annotations.is_empty()
+        node.bit.on || !node.is_ready() || node.meta.annotations.iter().next().is_some()
     }
 
     /// The oracle. It shares no code with the budgets.

@@ -1,4 +1,4 @@
-//! Shows how a run is going: a bar at a terminal, a line for each node that ends, and the totals.
+//! Shows how a run is going: a bar at a terminal, and a line for each node that ends.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::io::{self, IsTerminal, Write};
@@ -11,7 +11,7 @@ use crate::cli::session::Session;
 use crate::cli::terminal::{Terminal, sentence};
 use crate::engine::{Board, Tally};
 use crate::transition::{Ending, Outcome};
-use crate::words::{count, span};
+use crate::words::span;
 
 pub(super) struct Progress {
     terminal: Rc<Terminal>,
@@ -73,17 +73,6 @@ impl Progress {
         });
         bar.set_message(self.status());
         bar.set_position(ended(self.tally.get()) as u64);
-    }
-
-    pub fn print_totals(&self) {
-        let Some(started) = self.started.get().filter(|_| self.nodes > 1) else { return };
-        let Tally { done, waiting, failed, unfinished, .. } = self.tally.get();
-        let mut totals = format!("{done} done, {failed} failed");
-        for (number, what) in [(unfinished, "unfinished"), (waiting, "not begun")] {
-            totals.extend((number > 0).then(|| format!(", {number} {what}")));
-        }
-        let (nodes, time) = (count(self.nodes, "node"), words(started.elapsed()));
-        self.terminal.err().line(&format!("{nodes} in {time}: {totals}."));
     }
 }
 
