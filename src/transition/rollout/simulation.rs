@@ -165,7 +165,10 @@ impl World {
                     false => (Turnout::Succeeded, Stage::Finish),
                 };
             }
-            (Next::End(Ending::Done, _), Stage::Abandon) => return drop(self.failed.insert(name(at))),
+            (Next::End(Ending::Done, _), Stage::Abandon) => {
+                self.failed.insert(name(at));
+                return;
+            }
             (Next::End(Ending::Done, _), _) => return,
             (next, stage) => panic!("{next:?} in {stage:?}"),
         }
