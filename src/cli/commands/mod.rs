@@ -43,7 +43,7 @@ pub(super) enum Command {
     #[command(long_about = uncordon::HELP)]
     Uncordon(uncordon::Args),
     #[command(long_about = run::HELP)]
-    Run(run::Args),
+    Run(Box<run::Args>),
     #[command(long_about = wait::HELP)]
     Wait(wait::Args),
     #[command(subcommand, long_about = requestors::HELP)]
