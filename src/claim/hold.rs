@@ -30,6 +30,11 @@ pub(crate) struct Hold {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
     pub since: Timestamp,
+    /// Who last changed its reason or its expiry, and when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_at: Option<Timestamp>,
     /// Only raises a finding; it never uncordons.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<Timestamp>,
@@ -133,6 +138,8 @@ impl Hold {
             user: user.to_owned(),
             identity: None,
             since,
+            changed_by: None,
+            changed_at: None,
             expires: None,
             released: false,
             keep_node: false,
@@ -157,7 +164,8 @@ impl Hold {
         self.expires.is_some_and(|expires| expires <= now)
     }
 
-    pub fn claim(&self, now: Timestamp) -> Claim {
+    /// Its reason, who took and changed it, and its expiry.
+    pub fn terms(&self, now: Timestamp) -> String {
         let taker = self.identity.as_ref().unwrap_or(&self.user);
         let by = if *taker == self.holder { String::new() } else { format!(" by {taker}") };
         let expiry = match self.expires {
@@ -165,7 +173,14 @@ impl Hold {
             Some(expires) => format!(", expires in {}", span(expires.duration_since(now))),
             None => String::new(),
         };
-        let evidence = format!("\"{}\", taken {} ago{by}{expiry}", self.reason, age(now, self.since));
+        let change = self.changed_by.as_ref().zip(self.changed_at);
+        let changed = change.map(|(user, time)| format!(", changed {} ago by {user}", age(now, time)));
+        let (taken, changed) = (age(now, self.since), changed.unwrap_or_default());
+        format!("\"{}\", taken {taken} ago{by}{changed}{expiry}", self.reason)
+    }
+
+    pub fn claim(&self, now: Timestamp) -> Claim {
+        let evidence = self.terms(now);
         let (evidence, awaited) = match &self.failure {
             Some(failure) => (format!("{evidence}; {}", failure.message), "repair the node and run again"),
             None => (evidence, "release it"),

@@ -1,12 +1,14 @@
 //! The model: claims, holds, and what the core asks of a program. It names no program.
 
 mod actor;
+pub(crate) mod history;
 pub(crate) mod hold;
 mod id;
 pub(crate) mod manager;
 mod model;
 mod moment;
 mod progress;
+mod skips;
 mod subject;
 pub(crate) mod uncordoner;
 
@@ -17,5 +19,6 @@ pub use model::ClaimState;
 pub(crate) use model::{Claim, Claimant, Drains, Ends, NeedsCordon, SetTheCordon};
 pub(crate) use moment::Moment;
 pub(crate) use progress::Progress;
+pub(crate) use skips::{Skippers, Skips};
 pub(crate) use subject::Subject;
 pub(crate) use uncordoner::{Stage, Uncordoner};

@@ -127,6 +127,13 @@ pub(super) struct HolderFlag {
 }
 
 #[derive(clap::Args, Clone)]
+pub(super) struct ReasonFlag {
+    /// Why, for the history that colleagues see
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<Reason>,
+}
+
+#[derive(clap::Args, Clone)]
 pub(super) struct Overrides {
     /// Go past this claim, by its id as `why` shows it; may be repeated
     #[arg(long = "override", value_name = "CLAIM")]
@@ -142,9 +149,9 @@ pub(super) struct DriverFlag {
 
 #[derive(clap::Args, Clone)]
 pub(super) struct TermsFlags {
-    /// Why, for whoever finds the hold
+    /// Why, for whoever finds the hold; needed unless the hold exists
     #[arg(long, value_name = "TEXT")]
-    reason: Reason,
+    reason: Option<Reason>,
     #[command(flatten)]
     pub holder: HolderFlag,
     /// How long it should take. After that `doctor` reports the hold; it is never lifted by itself
@@ -154,10 +161,12 @@ pub(super) struct TermsFlags {
 
 impl TermsFlags {
     pub fn terms(&self, caller: &Caller) -> Terms {
-        Terms {
-            lifetime: self.lifetime.filter(|lifetime| !lifetime.is_zero()),
-            ..Terms::new(caller.clone(), self.reason.clone())
-        }
+        let lifetime = self.lifetime.filter(|lifetime| !lifetime.is_zero());
+        Terms { caller: caller.clone(), reason: self.reason.clone(), lifetime, keep_node: false }
+    }
+
+    pub fn are_given(&self) -> bool {
+        self.reason.is_some() || self.holder.holder.is_some() || self.lifetime.is_some()
     }
 }
 

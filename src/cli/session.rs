@@ -87,7 +87,10 @@ impl Session {
             Notice::Request(line) => terminal.err().line(&line),
             Notice::Warning(text) => terminal.warn(&text),
         };
-        Ok(Source::Live(Cluster::connect(&self.connection.options(), Rc::new(log)).await?, config))
+        Ok(Source::Live(
+            Cluster::connect(&self.connection.options(), Rc::new(log)).await?,
+            config.map(Box::new),
+        ))
     }
 
     fn load_dump(&self) -> Result<Snapshot> {

@@ -12,6 +12,7 @@ use super::request_error::{Refusal, RequestError};
 use super::requests::{self, JSON};
 use super::retries::with_retries;
 use super::transport::Transport;
+use super::{Cluster, ClusterError};
 use crate::snapshot::Kind;
 
 /// How long an answer is reused while nothing contradicts it.
@@ -61,6 +62,17 @@ impl Discovery {
         drop(last);
         let fetch_version = async |path: String| transport.fetch_json(&requests::path(&path, JSON)?).await;
         catalog.find(kind, fetch_version).await
+    }
+}
+
+impl Cluster {
+    /// `None` if the server does not have the kind.
+    pub async fn served_version(&self, kind: Kind) -> Result<Option<String>, ClusterError> {
+        let served = self.0.discovery.find(&self.0.transport, kind, Instant::now(), LIFETIME).await;
+        Ok(match served.map_err(|error| self.error(error))? {
+            Served::At(version) => Some(version),
+            Served::Absent => None,
+        })
     }
 }
 

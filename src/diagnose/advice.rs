@@ -4,6 +4,7 @@ use super::{Assessment, Diagnosis, Verdict, remedies};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold};
 use crate::plan::{Hint, HintKind};
+use crate::rules::enforcement::Stamps;
 use crate::snapshot::{ConfigMap, GapCause, View};
 use crate::words::join;
 
@@ -133,6 +134,9 @@ impl<'a> Assessment<'a> {
     }
 
     fn how_to_find_the_writer(&self) -> String {
+        if let Some(user) = self.subject.node().and_then(Stamps::cordoner) {
+            return format!("ask {user}, who set the cordon");
+        }
         let when = self.since().map(|since| {
             format!(
                 " {} {}",

@@ -14,6 +14,7 @@ use crate::claim::{
 };
 use crate::plan::{Draft, FIELD_MANAGER, Hint};
 use crate::rules::drain::Evictions;
+use crate::rules::enforcement::Enforcement;
 use crate::snapshot::{Gap, GapCause, Kind, NodePart, View};
 use crate::words::join;
 
@@ -181,6 +182,12 @@ impl<'a> Assessment<'a> {
         let mut checked = self.subject.checked(&self.claims, &self.context(view));
         checked.extend(self.claims.iter().all(|claim| !claim.id.is_hold()).then(|| "holds".to_owned()));
         checked
+    }
+
+    /// `None` if it has no hold, or the policies may not be read.
+    pub fn enforcement(&self, view: &View) -> Option<Enforcement> {
+        let enforcement = self.ledger.is_held().then(|| Enforcement::of(view))??;
+        Some(self.subject.pick(enforcement, enforcement.min(Enforcement::People)))
     }
 
     pub fn orphans(&self) -> impl Iterator<Item = &Claim> {

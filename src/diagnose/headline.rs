@@ -2,7 +2,7 @@
 
 use super::{Assessment, Author, Verdict};
 use crate::claim::{Claim, ClaimId, Subject};
-
+use crate::rules::enforcement::Stamps;
 use crate::snapshot::{Gap, GapCause, NodePart, View};
 use crate::words::{age, agree, join};
 
@@ -39,9 +39,13 @@ impl<'a> Assessment<'a> {
             ),
             (Verdict::Held, [only]) if only.id == ClaimId::Manual => {
                 let tool = subject.bit().manager().unwrap_or_default();
+                let (who, unknown) = match subject.node().and_then(Stamps::cordoner) {
+                    Some(user) => (user, "why"),
+                    None => ("someone".to_owned(), "who or why"),
+                };
+                let object = subject.pick("node", "pool");
                 format!(
-                    "{name} is held: someone {on} it with {tool}{when}. The {} does not say who or why.",
-                    subject.pick("node", "pool")
+                    "{name} is held: {who} {on} it with {tool}{when}. The {object} does not say {unknown}."
                 )
             }
             (Verdict::Held, _) => format!("{name} is held by {ids}. {state}"),

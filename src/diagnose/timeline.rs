@@ -1,13 +1,15 @@
 //! What happened to a node or a pool, and when. Each time is one that something recorded.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::Assessment;
-use crate::claim::{Moment, Subject};
+use crate::claim::{Moment, Subject, history};
+use crate::plan::FIELD_MANAGER;
 use crate::snapshot::{Condition, Event, Kind, Node, Query, View};
 use crate::words::excerpt;
 
 const NEWEST_EVENTS: usize = 10;
+const SAME_CHANGE: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Default)]
 struct Moments(Vec<Moment>);
@@ -39,9 +41,16 @@ pub(crate) fn timeline(assessment: &Assessment, view: &View) -> Vec<Moment> {
         })),
         (None, None) => {}
     }
+    let (entries, _) = history::read(subject.meta());
+    for entry in &entries {
+        moments.add(Some(entry.time), "history", format!("{}: {}", entry.user, entry.describe()));
+    }
+    // A hold's own time and our Events tell of the same changes, so they only fill in what the history lacks.
+    let is_news =
+        |time: &Timestamp| entries.iter().all(|entry| entry.time.duration_since(*time).abs() > SAME_CHANGE);
     for hold in &assessment.ledger.holds {
         moments.add(
-            Some(hold.since),
+            Some(hold.since).filter(is_news),
             "hold",
             format!("{} took {}: \"{}\"", hold.user, hold.id(), excerpt(&hold.reason)),
         );
@@ -61,7 +70,7 @@ pub(crate) fn timeline(assessment: &Assessment, view: &View) -> Vec<Moment> {
         }
     }
     moments.0.extend(subject.moments(view));
-    view.optional(|| of_events(subject, &mut moments, view));
+    view.optional(|| of_events(subject, is_news, &mut moments, view));
     moments.0.sort_by_key(|moment| moment.time);
     moments.0
 }
@@ -75,11 +84,12 @@ fn of_node(node: &Node, moments: &mut Moments) {
     }
 }
 
-fn of_events(subject: Subject, moments: &mut Moments, view: &View) {
+fn of_events(subject: Subject, is_news: impl Fn(&Timestamp) -> bool, moments: &mut Moments, view: &View) {
     let mut events = view.list::<Event>(Query::all(Kind::Event).on(&subject.reference().argument())).items;
     // Others are of an earlier object of this name.
     events
         .retain(|event| ["", &subject.meta().name, &subject.meta().uid].contains(&event.about_uid.as_str()));
+    events.retain(|event| event.source != FIELD_MANAGER || event.time.as_ref().is_some_and(&is_news));
     // Most Events are dated to the second only, but their names end in a finer time.
     events.sort_by_key(|event| (event.time, &event.meta.name));
     for event in &events[events.len().saturating_sub(NEWEST_EVENTS)..] {

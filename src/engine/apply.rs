@@ -108,12 +108,14 @@ impl Engine<'_> {
             intent: job.intent.clone(),
             holders: job.holders.clone(),
             writes: vec![write.clone()],
+            note: write.note.clone(),
         };
         if let Err(error) = self.recorder.journal(entry) {
             self.warn_of_the_journal(&error);
         }
         let Options { user, command, .. } = &self.options;
-        let changes: Vec<_> = write.lines().iter().map(|(what, why)| format!("{what} ({why})")).collect();
+        let mut changes: Vec<_> = write.lines().iter().map(|(what, why)| format!("{what} ({why})")).collect();
+        changes.extend(Some(write.note.describe()).filter(|note| !note.is_empty()));
         let message = format!("{user} ran kubectl nodemaint {command}: {}", changes.join("; "));
         self.recorder.announce(cluster, write, command, message);
     }

@@ -157,7 +157,7 @@ impl<'e> Execution<'e> {
     fn sort_turn(&mut self, at: usize, turn: Turn, reader: &Reader, round: &mut Round) {
         turn.warnings.iter().for_each(|warning| self.engine.warn_once(warning));
         self.jobs[at].outcome.warned_gaps.extend(turn.warned_gaps);
-        let plan = match turn.next {
+        let mut plan = match turn.next {
             Next::Apply(plan) => plan,
             Next::Read(_) => return,
             Next::End(ending, report) => return self.end_or_watch(at, ending, report, turn.then),
@@ -166,6 +166,7 @@ impl<'e> Execution<'e> {
         if self.jobs[at].stop.is_raised() && !plan.implied {
             return self.jobs[at].give_up("interrupted");
         }
+        self.engine.options.signature().sign(&mut plan, reader.snapshot());
         if !round.has_room_for(&plan) || (plan.evicts && self.waits_for_another_drain(at)) {
             return;
         }

@@ -123,7 +123,7 @@ impl History {
             match serde_json::from_slice::<Line>(line).ok().filter(|_| is_ours) {
                 Some(Line { entry, .. }) => {
                     let first = entries.entry((entry.id, entry.subject.clone()));
-                    first.and_modify(|first| first.writes.extend(entry.writes.clone())).or_insert(entry);
+                    first.and_modify(|first| first.absorb(&entry)).or_insert(entry);
                 }
                 None => unreadable += 1,
             }

@@ -32,7 +32,7 @@ pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError};
 use crate::plan::Hint;
-use crate::transition::{Ending, Operation, Outcome, Report, WriteStatus};
+use crate::transition::{Ending, Operation, Outcome, Report, Signature, WriteStatus};
 use job::Job;
 use recorder::Recorder;
 use signals::Signals;
@@ -89,6 +89,15 @@ pub(crate) struct Options {
     pub user: String,
     /// Who is behind `user`, if the server did not vouch for that name.
     pub identity: Option<String>,
+    /// `--reason`, of a command that takes no hold.
+    pub reason: Option<String>,
+}
+
+impl Options {
+    fn signature(&self) -> Signature<'_> {
+        let user = self.identity.as_ref().unwrap_or(&self.user);
+        Signature { user, command: &self.command, reason: self.reason.as_deref() }
+    }
 }
 
 pub(crate) struct Engine<'u> {

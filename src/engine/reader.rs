@@ -20,7 +20,7 @@ const RETRIES: u32 = 10;
 #[derive(Clone)]
 pub(crate) enum Source {
     /// With the configuration to use in place of the cluster's, if any.
-    Live(Cluster, Option<ConfigMap>),
+    Live(Cluster, Option<Box<ConfigMap>>),
     Dump(Snapshot),
 }
 
@@ -73,7 +73,7 @@ impl Reader {
             Source::Live(cluster, config) => {
                 let mut snapshot = Snapshot::new(cluster.now());
                 if let Some(config) = config {
-                    snapshot.use_config(config.clone());
+                    snapshot.use_config(ConfigMap::clone(config));
                 }
                 snapshot
             }

@@ -1,6 +1,6 @@
 //! Collects changes and groups them into one guarded patch for each object.
 
-use super::{Action, Change, Edit, Plan, Write};
+use super::{Action, Change, Edit, Note, Plan, Write};
 use crate::snapshot::{Bit, Kind, Maintenance, Meta, Node, Object, ObjectRef, Taint};
 
 /// Writes in the order in which they are safe to apply. A change that changes nothing is dropped.
@@ -164,6 +164,11 @@ impl Draft {
                 }
             }
         }
+        self
+    }
+
+    pub fn noting(mut self, note: &Note) -> Self {
+        self.writes.iter_mut().for_each(|write| write.note.clone_from(note));
         self
     }
 

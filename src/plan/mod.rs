@@ -2,12 +2,14 @@
 
 mod draft;
 mod hint;
+mod note;
 mod simulate;
 mod write;
 
 pub(crate) use draft::Draft;
 pub(crate) use hint::{Hint, HintKind};
-pub(crate) use write::{Action, Change, ChangeKey, Edit, FIELD_MANAGER, Write};
+pub(crate) use note::Note;
+pub(crate) use write::{Action, Change, ChangeKey, Edit, FIELD_MANAGER, HISTORY, Write};
 
 /// What an operation wants written next: one guarded write, or the removal of several pods at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

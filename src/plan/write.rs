@@ -4,10 +4,13 @@ use std::mem::{Discriminant, discriminant};
 
 use serde::{Deserialize, Serialize};
 
+use super::Note;
 use crate::snapshot::{Kind, Maintenance, Meta, ObjectRef, Taint};
 
 /// The name under which the API server records our writes.
 pub(crate) const FIELD_MANAGER: &str = "kubectl-nodemaint";
+/// The annotation that has a node's or a pool's shared history.
+pub(crate) const HISTORY: &str = "kubectl-nodemaint/history";
 
 /// Stored in the journal, so its serialized form is a format.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -18,6 +21,11 @@ pub(crate) struct Write {
     /// The `resourceVersion` that was planned on. Guards patches, and deletions of all but pods.
     pub version: String,
     pub action: Action,
+    #[serde(skip)]
+    pub note: Note,
+    /// The new text of [`HISTORY`]. It goes into the patch, but is no change to show, confirm or undo.
+    #[serde(skip)]
+    pub history: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -114,6 +122,8 @@ impl Write {
             uid: meta.uid.clone(),
             version: meta.resource_version.clone(),
             action,
+            note: Note::default(),
+            history: None,
         }
     }
 

@@ -3,11 +3,12 @@
 use jiff::SignedDuration;
 
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Ledger, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::Hint;
 use crate::rules::drain::Evictions;
+use crate::rules::enforcement::{Enforcement, Stamps};
 use crate::rules::pool::{self, DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
 use crate::snapshot::{Node, View};
 
@@ -37,6 +38,24 @@ fn stale_request(node: &Node, view: &View) -> Option<Progress> {
                 .to("if the node really runs that config, to have the controller uncordon it"),
         }
     })
+}
+
+/// Its controller reads the cordon back, and tries again for as long as the policy keeps it on.
+pub(crate) fn hold_in_the_way(node: &Node, view: &View) -> Option<(String, Hint)> {
+    let ledger = Ledger::of(&node.meta).ok()?;
+    let hold = ledger.active().next()?;
+    let is_kept = node.bit.on
+        && request(node) == Some(Request::Uncordon { done: false })
+        && (Stamps::kept_from(node).is_some() || Enforcement::stops_programs(view));
+    let release = Hint::nodemaint(["uncordon", node.name(), "--holder", &hold.holder]);
+    is_kept.then(|| {
+        let why = format!("the update cannot end while the policy keeps the cordon on for {}", hold.id());
+        (why, release.to(format!("when {} is done; the update then ends by itself", hold.holder)))
+    })
+}
+
+fn kept_waiting(node: &Node, view: &View) -> Option<Progress> {
+    hold_in_the_way(node, view).map(|(why, fix)| Progress::Stalled { why, fix })
 }
 
 impl Program for MachineConfigOperator {
@@ -96,7 +115,11 @@ impl Actor<Node> for MachineConfigOperator {
             false if is_mid_update(node) => Stage::Queued,
             false => return Vec::new(),
         };
-        vec![Uncordoner { will_uncordon: true, ..Uncordoner::cannot_be_told(ID, stage, CONTROLLER) }]
+        vec![Uncordoner {
+            will_uncordon: true,
+            waits_for_the_lift: true,
+            ..Uncordoner::cannot_be_told(ID, stage, CONTROLLER)
+        }]
     }
 
     fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
@@ -106,7 +129,8 @@ impl Actor<Node> for MachineConfigOperator {
     }
 
     fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        stale_request(node, view)
+        kept_waiting(node, view)
+            .or_else(|| stale_request(node, view))
             .unwrap_or_else(|| Progress::of_agent("machine-config-daemon*", node.name(), view))
     }
 }

@@ -8,7 +8,7 @@ mod declared;
 pub(crate) mod driver_manager;
 mod flatcar;
 pub(crate) mod kured;
-mod machine_config;
+pub(crate) mod machine_config;
 pub(crate) mod maintenance;
 mod maintenance_pause;
 

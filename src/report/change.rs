@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{ClaimItem, Item, NextStep, Shell};
 use crate::engine::{Consent, Summary};
-use crate::plan::Write;
+use crate::plan::{Note, Write};
 use crate::transition::{Ending, JournalEntry, Outcome, WriteStatus};
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -64,6 +64,8 @@ pub(crate) struct HistoryItem {
     /// The node or pool that the command was for.
     pub object: String,
     pub changes: Vec<ChangeItem>,
+    #[serde(flatten)]
+    pub note: Note,
     /// The entry that undid it.
     pub undone_by: Option<u64>,
 }
@@ -153,6 +155,7 @@ impl HistoryItem {
                 .iter()
                 .flat_map(|write| ChangeItem::of(write, WriteStatus::Applied))
                 .collect(),
+            note: entry.note.clone(),
             undone_by: undos.iter().find(|undo| undo.undoes(entry)).map(|undo| undo.id),
         };
         entries.iter().map(item).collect()

@@ -5,11 +5,12 @@ use serde::Serialize;
 
 use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
-use crate::claim::{Moment, Subject};
+use crate::claim::{Hold, Moment, Skips, Subject};
 use crate::diagnose::{Assessment, Diagnosis, Pin, notable_taints, timeline, visible_cautions};
 use crate::dump::is_cut_and_needed;
 use crate::plan::Write;
 use crate::programs::is_explained;
+use crate::rules::enforcement::{Enforcement, Stamps};
 use crate::snapshot::{Condition, Event, Kind, Node, Pod, Query, View};
 
 #[derive(Serialize, JsonSchema)]
@@ -24,6 +25,12 @@ pub(crate) struct Explanation {
     pub conditions: Vec<String>,
     /// Those that keep pods off, as KEY=VALUE:EFFECT.
     pub taints: Vec<String>,
+    /// The users that the mutating policy has stamped on the node.
+    pub stamps: Stamps,
+    /// Against whom its holds are enforced. Null if it has no hold, or the policies may not be read.
+    pub enforcement: Option<Enforcement>,
+    /// Who keeps a driver upgrade off the node by name.
+    pub skips: Vec<Hold>,
     /// What was looked at and has no claim.
     pub checked: Vec<String>,
     /// What the evidence cannot show.
@@ -72,6 +79,9 @@ impl Explanation {
             cautions: subject.node().map(|node| visible_cautions(node, view)).unwrap_or_default(),
             conditions: subject.node().map(|node| explained_conditions(node, view)).unwrap_or_default(),
             taints: subject.node().map(notable_taints).unwrap_or_default(),
+            stamps: subject.node().map(|node| Stamps::of(node, view)).unwrap_or_default(),
+            enforcement: assessment.enforcement(view),
+            skips: Skips::named(subject.meta()),
             checked: assessment.checked(view),
             caveats: [assessment.caveats(view), cut_annotations(subject, view)].concat(),
             leftovers: leftovers

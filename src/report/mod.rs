@@ -6,6 +6,7 @@ mod doubt;
 mod explanation;
 mod finding;
 mod requestor;
+mod shared_history;
 mod shell;
 mod state;
 mod status;
@@ -20,6 +21,7 @@ pub(crate) use change::{ChangeItem, Changes, HistoryItem, ResultItem};
 pub(crate) use explanation::Explanation;
 pub(crate) use finding::FindingItem;
 pub(crate) use requestor::RequestorItem;
+pub(crate) use shared_history::{SharedHistory, SharedItem};
 pub(crate) use shell::{NextStep, Shell};
 pub(crate) use state::EdgeItem;
 pub(crate) use status::{Fleet, News, Status};
@@ -86,6 +88,7 @@ mod tests {
         Requestors(Document<RequestorItem, NoExtra>),
         States(Document<EdgeItem, NoExtra>),
         History(Document<HistoryItem, NoExtra>),
+        SharedHistory(Document<SharedItem, NoExtra>),
         Write(Document<ChangeItem, Changes>),
     }
 
@@ -96,10 +99,6 @@ mod tests {
             serde_json::to_string_pretty(&settings.into_generator().into_root_schema_for::<Output>())
                 .unwrap()
                 + "\n";
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/output.schema.json");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, &schema).unwrap();
-        }
-        assert!(std::fs::read_to_string(path).unwrap() == schema, "run: UPDATE_DOCS=1 cargo test");
+        crate::testing::assert_generated("docs/output.schema.json", &schema);
     }
 }

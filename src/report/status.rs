@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{SubjectItem, Tally, Trouble};
-use crate::claim::Subject;
+use crate::claim::{Hold, Skips, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::{Kind, Pool, View};
+use crate::snapshot::{Kind, Node, Pool, View};
 use crate::transition::{Stop, Targets};
 
 pub(crate) struct Status {
@@ -30,8 +30,38 @@ pub(crate) struct Fleet {
     pub free_with_trouble: BTreeMap<Trouble, Tally>,
     /// For each driver, the number of nodes in each state.
     pub upgrades: BTreeMap<Driver, BTreeMap<String, usize>>,
+    /// For each driver, the number of nodes that have its skip label.
+    pub skipped: BTreeMap<Driver, usize>,
+    pub named_skips: Vec<NamedSkip>,
     /// The pools that have a claim.
     pub pools: Vec<SubjectItem>,
+}
+
+/// One holder's skip, for one reason, on however many nodes.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(crate) struct NamedSkip {
+    pub holder: String,
+    pub reason: String,
+    pub nodes: Tally,
+}
+
+impl Fleet {
+    fn count_skips(&mut self, node: &Node) {
+        for driver in Driver::ALL.into_iter().filter(|driver| driver.is_skipped(node)) {
+            *self.skipped.entry(driver).or_default() += 1;
+        }
+        for Hold { holder, reason, .. } in Skips::named(&node.meta) {
+            let skips = &mut self.named_skips;
+            match skips.iter_mut().find(|known| known.holder == holder && known.reason == reason) {
+                Some(known) => known.nodes.add(node),
+                None => skips.push(NamedSkip {
+                    holder,
+                    reason,
+                    nodes: Tally { count: 1, names: vec![node.name().to_owned()] },
+                }),
+            }
+        }
+    }
 }
 
 impl Status {
@@ -48,6 +78,7 @@ impl Status {
             }
             let Some(node) = subject.node() else { continue };
             fleet.node_count += 1;
+            fleet.count_skips(node);
             *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
             if assessment.verdict == Verdict::Free
                 && let Some(trouble) = Trouble::of(node, view)

@@ -2,6 +2,7 @@
 
 pub(crate) mod controller;
 pub(crate) mod drain;
+pub(crate) mod enforcement;
 pub(crate) mod maintenance;
 pub(crate) mod placement;
 pub(crate) mod pool;

@@ -113,3 +113,11 @@ impl fmt::Display for Gap {
         }
     }
 }
+
+impl Gap {
+    /// No verdict rests on the admission policies, and a configuration that is denied counts as none.
+    pub fn is_harmless(&self) -> bool {
+        self.kind.resource().group == Kind::ValidatingPolicy.resource().group
+            || (self.kind == Kind::ConfigMap && matches!(self.cause, GapCause::Forbidden { .. }))
+    }
+}

@@ -144,10 +144,7 @@ impl Snapshot {
     pub(crate) fn failures(&self) -> Vec<Gap> {
         let gaps =
             self.asked().filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }));
-        // See View::config.
-        let counts =
-            |gap: &Gap| gap.kind != Kind::ConfigMap || !matches!(gap.cause, GapCause::Forbidden { .. });
-        gaps.filter(counts).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        gaps.filter(|gap| !gap.is_harmless()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
     /// Each query that was asked, with the reason if it went unanswered.

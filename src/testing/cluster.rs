@@ -214,7 +214,9 @@ impl Cluster {
         let operation = operation.into();
         let (holders, intent) = (operation.next(&self.snapshot, &[]).holders, operation.intent());
         let (user, command, subject) = ("ci".to_owned(), "test".to_owned(), operation.subject().clone());
+        let writes = self.run(operation).writes;
         JournalEntry {
+            note: writes.first().map(|write| write.note.clone()).unwrap_or_default(),
             id: 1,
             time: now(),
             user,
@@ -222,7 +224,7 @@ impl Cluster {
             subject,
             intent,
             holders,
-            writes: self.run(operation).writes,
+            writes,
         }
     }
 }

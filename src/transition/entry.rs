@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Action, Write};
+use crate::plan::{Action, Note, Write};
 use crate::snapshot::ObjectRef;
 
 /// Stored in the journal, so its serialized form is a format.
@@ -34,9 +34,19 @@ pub(crate) struct JournalEntry {
     /// The claims that held the subject before.
     pub holders: Vec<String>,
     pub writes: Vec<Write>,
+    #[serde(default, skip_serializing_if = "Note::is_empty")]
+    pub note: Note,
 }
 
 impl JournalEntry {
+    /// Takes in a later line of the same entry. An override or an adoption is never lost to another note.
+    pub fn absorb(&mut self, later: &JournalEntry) {
+        self.writes.extend(later.writes.iter().cloned());
+        if self.note.is_empty() || !later.note.overrode.is_empty() || !later.note.adopted.is_empty() {
+            self.note.clone_from(&later.note);
+        }
+    }
+
     pub fn is_an_undo(&self) -> bool {
         matches!(self.intent, Intent::Undo { .. })
     }
@@ -45,6 +55,9 @@ impl JournalEntry {
     pub fn finality(&self) -> Option<String> {
         let removes = |write: &&Write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. });
         match (&self.intent, self.writes.iter().find(removes)) {
+            _ if !self.note.adopted.is_empty() => {
+                Some("the claim that it adopted is gone; its owner can adopt the hold in turn".to_owned())
+            }
             (Intent::Step, _) => {
                 Some("setting the label back would not undo what the upgrade's steps did".to_owned())
             }

@@ -15,6 +15,7 @@ mod reset;
 mod rollout;
 mod run;
 mod select;
+mod signature;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -37,6 +38,7 @@ pub(crate) use reset::{Reset, ResetOptions};
 pub(crate) use rollout::{Budgets, MaxUnavailable, PerLabel, Queue, Rivals, Schedule, renewal};
 pub(crate) use run::{NodeRun, Stage, Turnout, Work};
 pub(crate) use select::{Targets, find};
+pub(crate) use signature::Signature;
 pub(crate) use survey::{for_sharing, survey};
 pub(crate) use turn::Stop;
 use turn::{Context, Flow};

@@ -13,7 +13,7 @@ use super::{
 use crate::claim::hold::{RunFailure, whole_second};
 use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
-use crate::plan::Hint;
+use crate::plan::{Hint, Note};
 use crate::rules::drain::{Filters, MIRROR};
 use crate::snapshot::{Gap, Node, ObjectRef, Pod, View};
 use crate::words::some_of;
@@ -141,10 +141,14 @@ impl NodeRun {
         self.is_lost
     }
 
+    fn has_our_reason(&self, hold: &Hold) -> bool {
+        self.take.terms.reason.as_ref().is_some_and(|reason| reason.0 == hold.reason)
+    }
+
     /// The runbook's hold. One that the same holder has for another reason is not.
     fn hold_on(&self, node: &Node) -> Option<Hold> {
         let ledger = Ledger::of(&node.meta).ok()?;
-        ledger.held_by(self.holder()).filter(|hold| hold.reason == self.take.terms.reason.0).cloned()
+        ledger.held_by(self.holder()).filter(|hold| self.has_our_reason(hold)).cloned()
     }
 
     /// As [`NodeRun::hold_on`], unless another run has taken it over.
@@ -170,8 +174,7 @@ impl NodeRun {
     /// The other runs with our reason that have signed a hold on the node, under any holder.
     fn rivals_on(&self, node: &Node) -> Vec<String> {
         let ledger = Ledger::of(&node.meta).unwrap_or_default();
-        let mut holds: Vec<_> =
-            ledger.active().filter(|hold| hold.reason == self.take.terms.reason.0).collect();
+        let mut holds: Vec<_> = ledger.active().filter(|hold| self.has_our_reason(hold)).collect();
         holds.retain(|hold| hold.run.is_some());
         // Whoever signed last has gone past the others.
         holds.sort_by_key(|hold| std::cmp::Reverse(hold.run.as_ref().map(|run| run.renewed)));
@@ -365,7 +368,9 @@ impl NodeRun {
         }
         let mut ledger = Ledger::of(&node.meta).unwrap_or_default();
         ledger.holds.iter_mut().filter(|old| old.holder == hold.holder).for_each(|old| *old = hold.clone());
-        apply(ledger.store(&node.meta).worded(&summary).because(why))
+        let has_failed = matches!(self.turnout, Turnout::Failed(_)) && is_signed;
+        let note = Note { reason: has_failed.then(|| why.to_owned()), ..Note::default() };
+        apply(ledger.store(&node.meta).worded(&summary).because(why).noting(&note))
     }
 
     fn finish(&mut self, node: &Node, cx: &mut Context) -> Flow {

@@ -19,6 +19,7 @@ pub(crate) fn survey(view: &View) -> Result<(), Gap> {
     for node in nodes {
         let assessment = Assessment::of(Subject::Node(node), view);
         assessment.uncordoners(view);
+        assessment.enforcement(view);
         // Each answer is dropped: the lookups are what fills the snapshot.
         let _ = cautions(node, view);
         for driver in Driver::ALL {

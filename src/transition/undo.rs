@@ -155,10 +155,13 @@ impl Undo {
                 );
             }
             let is_retaken = |hold: &Hold| {
-                assessment.ledger.held_by(&hold.holder).is_some_and(|now| now.since != hold.since)
+                assessment.ledger.held_by(&hold.holder).is_some_and(|now| {
+                    let was_changed = now.changed_at != hold.changed_at || now.changed_by != hold.changed_by;
+                    now.since != hold.since || (was_changed && before.held_by(&hold.holder) != Some(now))
+                })
             };
             if let Some(hold) = after.active().find(|hold| is_retaken(hold)) {
-                return Err(self.refuse(&format!("{} has been taken anew since", hold.id())));
+                return Err(self.refuse(&format!("{} has been changed or taken anew since", hold.id())));
             }
         }
         if self.restores_fields() {
@@ -207,7 +210,7 @@ impl Undo {
         Caller { user: self.user.clone(), holder: Some(Holder(holder.to_owned())) }
     }
 
-    fn retake(&self, hold: &Hold) -> Operation {
+    fn retake(&self, hold: &Hold) -> Take {
         let lifetime = hold.expires.map(|expires| expires.duration_since(hold.since));
         let terms = Terms {
             lifetime,
@@ -221,7 +224,6 @@ impl Undo {
             .any(|write| write.object.kind == Kind::Pool && write.object != self.entry.subject);
         Take::new(self.entry.subject.clone(), terms)
             .pausing_pool(held_pool && self.entry.intent == Intent::Release)
-            .into()
     }
 
     fn plan(&self, assessment: &Assessment) -> Vec<Operation> {
@@ -236,7 +238,9 @@ impl Undo {
                 Join::new(subject, RequestorId::listed(requestor), NewMaintenance::default(), false).into(),
             ],
             Intent::Hold { holder } => match before.held_by(holder) {
-                Some(earlier) if assessment.ledger.held_by(holder).is_some() => vec![self.retake(earlier)],
+                Some(earlier) if assessment.ledger.held_by(holder).is_some() => {
+                    vec![self.retake(earlier).restoring(earlier).into()]
+                }
                 None if after.held_by(holder).is_some() => {
                     let found_it_orphaned =
                         self.entry.holders.is_empty() && self.on_subject().all(|write| write.bit().is_none());
@@ -250,7 +254,7 @@ impl Undo {
                 let mut way_back: Vec<_> = before
                     .active()
                     .filter(|hold| after.held_by(&hold.holder).is_none())
-                    .map(|hold| self.retake(hold))
+                    .map(|hold| self.retake(hold).into())
                     .collect();
                 if way_back.is_empty() && self.lifted() {
                     let reason = Reason(format!("undo of {} ({})", self.entry.id, self.entry.command));

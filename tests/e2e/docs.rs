@@ -154,6 +154,81 @@ fn the_support_bundle_answers_without_the_cluster() {
 }
 
 #[test]
+fn a_long_repair_changes_hands_and_ends() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["gpu-07"]);
+    let [take, adopt, extend, release] = &runbook("A long repair")[..] else {
+        panic!("the runbook has changed")
+    };
+
+    confirm(&cluster, take);
+    confirm(&cluster, adopt).says("take hold/day-shift");
+    confirm(&cluster, extend);
+    assert_eq!(crate::triage::standing(&cluster, "gpu-07"), "held: hold/night-shift active");
+    cluster.run("why gpu-07 -o wide").says("RMA 4520").says("expires in 6d23h");
+    confirm(&cluster, release);
+    assert!(!cluster.node("gpu-07").is_cordoned());
+}
+
+#[test]
+fn a_bad_driver_is_stopped_and_resumed() {
+    let cluster = Cluster::new();
+    let gpu = cluster.failed_upgrade_node("gpu-07");
+    gpu.add_node("gpu-08", "wait-for-jobs-required", DriverPod::Stale);
+    gpu.add_node("gpu-09", "upgrade-required", DriverPod::Stale);
+    gpu.cordon("gpu-08");
+    let names = ["gpu-07", "gpu-08", "gpu-09"];
+    names.iter().for_each(|name| cluster.label(Kind::Node, name, "nvidia.com/gpu.present", "true"));
+    let skipped = || names.map(|name| cluster.node(name).label(&Driver::Gpu.skip_label()).is_some());
+    let [stop, abort, resume, retry, _] = &runbook("Stop a bad driver")[..] else {
+        panic!("the runbook has changed")
+    };
+
+    confirm(&cluster, stop);
+    confirm(&cluster, abort);
+    assert!(skipped() == [true; 3] && !cluster.node("gpu-08").is_cordoned());
+    cluster.run("status").says("3 skipped").says("freeze has skipped 3 nodes").says("driver 580 hangs");
+    confirm(&cluster, resume);
+    confirm(&cluster, retry);
+    assert_eq!(
+        (skipped(), names.map(|name| gpu.state(name))),
+        ([false; 3], ["upgrade-required"; 3].map(String::from))
+    );
+}
+
+#[test]
+fn a_bad_machine_config_is_stopped_and_the_last_update_is_no_finding() {
+    let cluster = Cluster::new();
+    cluster.pool_with_nodes("worker", &["updating", "waiting"]);
+    cluster.start_rollout("worker", "updating");
+    confirm(&cluster, runbook("Stop a bad driver").last().unwrap()).says("updating will still finish");
+    assert!(cluster.pool("worker").is_paused());
+    cluster.run("doctor").success();
+}
+
+#[test]
+fn enforcement_is_turned_on_and_off() {
+    let cluster = Cluster::new();
+    let page = include_str!("../../docs/enforcing.md");
+    let blocks = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    for (block, is_on) in blocks.zip([true, false]) {
+        cluster.shell(block).user(&User::admin()).run().success();
+        crate::policy::await_policies(&cluster, is_on, is_on);
+    }
+    cluster
+        .kubectl("apply -f -")
+        .stdin(include_str!("../../docs/rbac/policy.yaml"))
+        .user(&User::admin())
+        .run()
+        .success();
+    let bind = "create clusterrolebinding nodemaint-policy --clusterrole nodemaint-policy --group operators";
+    cluster.kubectl(bind).user(&User::admin()).run().success();
+    cluster.free_nodes(&["n1"]);
+    cluster.run("cordon n1 --reason fan --yes").success();
+    eventually("why may read the policies", || cluster.run("why n1").mentions("not enforced"));
+}
+
+#[test]
 fn screens_that_the_manual_does_not_show() {
     let commands = [
         "status -o wide",

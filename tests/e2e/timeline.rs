@@ -22,11 +22,13 @@ fn a_timeline_is_exact_only_where_something_recorded_the_time() {
 
     cluster.run("cordon dated --reason 'bad fan' --yes").success();
     let moments = timeline(&cluster, "dated");
-    for source in ["hold", "Event of kubectl-nodemaint"] {
-        let tells =
-            |moment: &Value| moment["source"] == source && moment["what"].to_string().contains("bad fan");
-        assert!(moments.iter().any(tells), "{source}: {moments:?}");
-    }
+    let sources = |moments: Vec<Value>| {
+        let telling = moments.into_iter().filter(|moment| moment["what"].to_string().contains("bad fan"));
+        telling.map(|moment| moment["source"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(sources(moments), ["history"]);
+    cluster.annotate(Kind::Node, "dated", "kubectl-nodemaint/history", None);
+    assert_eq!(sources(timeline(&cluster, "dated")), ["hold", "Event of kubectl-nodemaint"]);
 }
 
 #[test]

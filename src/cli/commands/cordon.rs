@@ -20,6 +20,10 @@ Examples:
   # For a runbook, once every controller is done with the node
   kubectl nodemaint cordon gpu-07 --holder firmware --reason 'flash BMC' --exclusive --timeout 30m
 
+  # Extend a hold, and take a colleague's over
+  kubectl nodemaint cordon gpu-07 --for 3d
+  kubectl nodemaint cordon gpu-08 --adopt hold/day-shift
+
   # On OpenShift, keep machine config updates away too
   kubectl nodemaint cordon worker-0 --reason 'reseat NIC' --pause-pool";
 
@@ -29,6 +33,9 @@ pub(in crate::cli) struct Args {
     nodes: Nodes,
     #[command(flatten)]
     hold: HoldFlags,
+    /// Make this claim your hold: a person's, an unknown program's or another holder's; may be repeated
+    #[arg(long, value_name = "CLAIM", help_heading = "Hold options")]
+    adopt: Vec<String>,
     #[command(flatten)]
     timeout: Timeout,
     #[command(flatten)]
@@ -45,6 +52,8 @@ impl Args {
             self.timeout,
         )
         .await?;
-        writer.on_each(&self.nodes, |node, caller| self.hold.take(node, caller)).await
+        writer
+            .on_each(&self.nodes, |node, caller| self.hold.take(node, caller).adopting(self.adopt.clone()))
+            .await
     }
 }

@@ -5,6 +5,7 @@ mod cordon;
 mod doctor;
 mod drain;
 mod history;
+mod policy;
 mod pool;
 mod requestors;
 mod reset;
@@ -57,9 +58,11 @@ pub(super) enum Command {
     #[command(long_about = skip::HELP)]
     Skip(skip::Args),
     #[command(long_about = skip::UNSKIP_HELP)]
-    Unskip(skip::Args),
+    Unskip(skip::UnskipArgs),
     #[command(long_about = states::HELP)]
     States(states::Args),
+    #[command(long_about = policy::HELP)]
+    Policy(policy::Args),
     #[command(long_about = history::HELP)]
     History(history::Args),
     #[command(long_about = undo::HELP)]
@@ -91,9 +94,10 @@ impl Command {
             Command::Pool(command) => command.run(session).await,
             Command::Step(args) => args.run(session).await,
             Command::Retry(args) => args.run(session).await,
-            Command::Skip(args) => args.run(true, session).await,
-            Command::Unskip(args) => args.run(false, session).await,
+            Command::Skip(args) => args.run(session).await,
+            Command::Unskip(args) => args.run(session).await,
             Command::States(args) => args.run(session),
+            Command::Policy(args) => args.run(session).await,
             Command::History(args) => args.run(session).await,
             Command::Undo(args) => args.run(session).await,
             Command::Snapshot(args) => args.run(session).await,

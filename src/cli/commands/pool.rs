@@ -37,11 +37,14 @@ It checks that the pool is idle, pauses, checks again, and takes the pause back 
 began meanwhile.
 
 Examples:
-  # Pause now, or refuse
+  # Pause if the pool is idle, or refuse
   kubectl nodemaint pool pause worker --reason 'quarter-end freeze'
 
   # Let a running rollout finish first
-  kubectl nodemaint pool pause worker --reason firmware --wait --timeout 2h";
+  kubectl nodemaint pool pause worker --reason firmware --wait --timeout 2h
+
+  # Stop a bad rollout
+  kubectl nodemaint pool pause worker --reason 'bad config' --now";
 
 const UNPAUSE: &str = "\
 Release your hold on a pool, and unpause it if nobody else holds it
@@ -65,6 +68,9 @@ pub(in crate::cli) enum Command {
         /// Wait for a busy pool to be idle instead of refusing
         #[arg(long)]
         wait: bool,
+        /// Pause even in mid-rollout, to stop a bad config. Nodes that have begun still finish
+        #[arg(long, conflicts_with = "wait")]
+        now: bool,
         #[command(flatten)]
         timeout: Timeout,
         #[command(flatten)]
@@ -94,11 +100,13 @@ impl Command {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         match self {
             Command::List => list(session).await,
-            Command::Pause { pools, terms, wait, timeout, write } => {
+            Command::Pause { pools, terms, wait, now, timeout, write } => {
                 let writer =
                     Writer::open_timed(session, "pool pause", write, terms.holder.holder.clone(), timeout)
                         .await?;
-                let take = |pool, caller: &_| Take::new(pool, terms.terms(caller)).waiting_for_idle(wait);
+                let take = |pool, caller: &_| {
+                    Take::new(pool, terms.terms(caller)).waiting_for_idle(wait).at_once(now)
+                };
                 writer.on_each_pool(&pools.pools, take).await
             }
             Command::Unpause { pools, holder, overrides, write } => {

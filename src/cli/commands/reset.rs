@@ -3,11 +3,11 @@
 use anyhow::Result;
 use jiff::SignedDuration;
 
-use crate::cli::arguments::{HolderFlag, Nodes, WriteFlags, duration};
+use crate::cli::arguments::{HolderFlag, Nodes, ReasonFlag, WriteFlags, duration};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
-use crate::transition::{Reason, Reset, ResetOptions};
+use crate::transition::{Reset, ResetOptions};
 
 pub(super) const HELP: &str = "\
 Clear claims whose owner is provably gone, and uncordon if no other is left
@@ -42,17 +42,11 @@ pub(in crate::cli) struct Args {
     /// Change at most this many nodes, the longest cordoned first
     #[arg(long, value_name = "N")]
     max: Option<usize>,
-    /// Turn the cordon into a hold instead of lifting it
+    /// Turn the cordon into a hold with your --reason, instead of lifting it
     #[arg(long)]
     keep_cordon: bool,
-    /// With --keep-cordon, the hold's reason
-    #[arg(
-        long,
-        value_name = "TEXT",
-        requires = "keep_cordon",
-        default_value = "kept by reset --keep-cordon"
-    )]
-    reason: Reason,
+    #[command(flatten)]
+    reason: ReasonFlag,
     #[command(flatten)]
     holder: HolderFlag,
     #[command(flatten)]
@@ -61,8 +55,11 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut writer = Writer::open(session, "reset", self.write, self.holder.holder).await?;
-        let keep_cordon = self.keep_cordon.then_some(self.reason);
+        let mut writer = Writer::open(session, "reset", self.write, self.holder.holder)
+            .await?
+            .because(self.reason.clone());
+        let reason = self.reason.reason.map_or_else(|| "kept by reset --keep-cordon".parse(), Ok)?;
+        let keep_cordon = self.keep_cordon.then_some(reason);
         let options = ResetOptions {
             keep_cordon,
             older_than: self.older_than,

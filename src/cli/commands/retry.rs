@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::arguments::{DriverFlag, Nodes, WriteFlags};
+use crate::cli::arguments::{DriverFlag, Nodes, ReasonFlag, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
@@ -22,7 +22,10 @@ Examples:
   kubectl nodemaint retry gpu-31 --restart-pod
 
   # Put the node back to work on its old driver
-  kubectl nodemaint retry gpu-31 --abort";
+  kubectl nodemaint retry gpu-31 --abort
+
+  # Queue five of the upgrades that have failed
+  kubectl nodemaint retry --failed --max 5";
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
@@ -36,6 +39,14 @@ pub(in crate::cli) struct Args {
     /// Give the node back, skipped, if its old driver still runs
     #[arg(long)]
     abort: bool,
+    /// Take only failed upgrades, on every node unless you select some
+    #[arg(long)]
+    failed: bool,
+    /// With --failed, take at most this many nodes
+    #[arg(long, value_name = "N", requires = "failed")]
+    max: Option<usize>,
+    #[command(flatten)]
+    reason: ReasonFlag,
     #[command(flatten)]
     write: WriteFlags,
 }
@@ -47,7 +58,15 @@ impl Args {
             (_, true) => Remedy::Abort,
             _ => Remedy::Queue,
         };
-        let writer = Writer::open(session, "retry", self.write, None).await?;
+        let mut writer = Writer::open(session, "retry", self.write, None).await?.because(self.reason);
+        if self.failed {
+            let targets = self.nodes.for_writing()?.unwrap_or_else(|| self.nodes.or_all());
+            let (driver, caller) = (self.driver.driver, writer.caller.clone());
+            let retries = writer
+                .ask(|view| Retry::of_failed(&targets, driver, remedy, self.max, &caller, view))
+                .await?;
+            return writer.if_nothing("No upgrade has failed.").apply(retries).await;
+        }
         writer
             .on_each(&self.nodes, |node, caller| Retry::new(node, self.driver.driver, remedy, caller.clone()))
             .await

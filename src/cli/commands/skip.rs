@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use crate::cli::arguments::{Nodes, WriteFlags};
+use crate::cli::arguments::{Nodes, ReasonFlag, TermsFlags, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
 use crate::rules::upgrade::Driver;
-use crate::transition::Skip;
+use crate::transition::{Holder, Skip, Terms};
 
 pub(super) const HELP: &str = "\
 Keep a driver upgrade from beginning on a node
@@ -17,29 +17,73 @@ Examples:
   kubectl nodemaint skip gpu-32
 
   # Only the network driver
-  kubectl nodemaint skip gpu-32 --driver ofed";
+  kubectl nodemaint skip gpu-32 --driver ofed
+
+  # Stop a bad driver everywhere, under a name that status and why show
+  kubectl nodemaint skip -l nvidia.com/gpu.present=true --holder freeze --reason 'driver 580 hangs' --for 3d";
 
 pub(super) const UNSKIP_HELP: &str = "\
 Let a skipped node be upgraded again
 
 Examples:
   # Undo a skip, or a retry --abort
-  kubectl nodemaint unskip gpu-32";
+  kubectl nodemaint unskip gpu-32
+
+  # End one named skip, and leave the others
+  kubectl nodemaint unskip -l nvidia.com/gpu.present=true --holder freeze";
 
 #[derive(clap::Args)]
-pub(in crate::cli) struct Args {
+struct Target {
     #[command(flatten)]
     nodes: Nodes,
     /// Only this driver's upgrade [default: each that the node has]
     #[arg(long)]
     driver: Option<Driver>,
+}
+
+#[derive(clap::Args)]
+#[command(
+    mut_arg("reason", |arg| arg.help("Why, for whoever finds the skip")),
+    mut_arg("holder", |arg| arg.help("The name of the skip [default with --reason or --for: your API user's name]")),
+    mut_arg("lifetime", |arg| arg.help("How long it should last. After that doctor reports it; it never ends by itself"))
+)]
+pub(in crate::cli) struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    terms: TermsFlags,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct UnskipArgs {
+    #[command(flatten)]
+    target: Target,
+    /// End only the skip of this name
+    #[arg(long, value_name = "NAME")]
+    holder: Option<Holder>,
+    #[command(flatten)]
+    reason: ReasonFlag,
     #[command(flatten)]
     write: WriteFlags,
 }
 
 impl Args {
-    pub(super) async fn run(self, skip: bool, session: &Session) -> Result<Exit> {
-        let writer = Writer::open(session, if skip { "skip" } else { "unskip" }, self.write, None).await?;
-        writer.on_each(&self.nodes, |node, _| Skip::new(node, self.driver, skip)).await
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let writer = Writer::open(session, "skip", self.write, self.terms.holder.holder.clone()).await?;
+        let name = self.terms.are_given().then(|| self.terms.terms(&writer.caller));
+        let Target { nodes, driver } = self.target;
+        writer.on_each(&nodes, |node, _| Skip::new(node, driver, true).named(name.clone())).await
+    }
+}
+
+impl UnskipArgs {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let writer = Writer::open(session, "unskip", self.write, self.holder).await?.because(self.reason);
+        let caller = Some(writer.caller.clone()).filter(|caller| caller.holder.is_some());
+        let name = caller.map(|caller| Terms { caller, reason: None, lifetime: None, keep_node: false });
+        let Target { nodes, driver } = self.target;
+        writer.on_each(&nodes, |node, _| Skip::new(node, driver, false).named(name.clone())).await
     }
 }

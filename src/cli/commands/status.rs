@@ -230,11 +230,14 @@ fn headline(fleet: &Fleet) -> String {
 
 /// "1 is not Ready (gpu-1), 2 are tainted (gpu-2, gpu-3)".
 fn troubles(fleet: &Fleet) -> Option<String> {
-    let phrase = |(trouble, Tally { count, names }): (&Trouble, &Tally)| {
-        let more = if *count > names.len() { ", ..." } else { "" };
-        format!("{count} {} {trouble} ({}{more})", agree(*count, "is", "are"), join(names))
+    let phrase = |(trouble, tally): (&Trouble, &Tally)| {
+        format!("{} {} {trouble} ({})", tally.count, agree(tally.count, "is", "are"), first_names(tally))
     };
     Some(join(fleet.free_with_trouble.iter().map(phrase))).filter(|text| !text.is_empty())
+}
+
+fn first_names(Tally { count, names }: &Tally) -> String {
+    format!("{}{}", join(names), if *count > names.len() { ", ..." } else { "" })
 }
 
 fn most_urgent<'a>(items: &'a [SubjectItem], fleet: &'a Fleet) -> Option<&'a SubjectItem> {
@@ -267,7 +270,13 @@ fn summary(items: &[SubjectItem], fleet: &Fleet) -> Vec<String> {
                 _ => format!("{number} in {state}"),
             })
         });
-        format!("{}: {}.", driver.title(), join(parts))
+        let skipped =
+            fleet.skipped.get(driver).map(|number| format!("; {number} skipped")).unwrap_or_default();
+        format!("{}: {}{skipped}.", driver.title(), join(parts))
+    });
+    let skips = fleet.named_skips.iter().map(|skip| {
+        let (nodes, reason) = (count(skip.nodes.count, "node"), excerpt(&skip.reason));
+        format!("{} has skipped {nodes} ({}): \"{reason}\"", skip.holder, first_names(&skip.nodes))
     });
     let urgent = most_urgent(items, fleet);
     let news = urgent.and_then(|item| match (item.verdict, &item.details) {
@@ -277,5 +286,5 @@ fn summary(items: &[SubjectItem], fleet: &Fleet) -> Vec<String> {
     });
     // Otherwise the headline has them.
     let troubles = urgent.and(troubles(fleet)).map(|troubles| format!("Of the free nodes, {troubles}."));
-    pools.chain(rollouts).chain(news).chain(troubles).collect()
+    pools.chain(rollouts).chain(skips).chain(news).chain(troubles).collect()
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::arguments::{DriverFlag, Nodes, Timeout, WriteFlags, state};
+use crate::cli::arguments::{DriverFlag, Nodes, ReasonFlag, Timeout, WriteFlags, state};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
@@ -39,6 +39,8 @@ pub(in crate::cli) struct Args {
     until: Option<State>,
     #[command(flatten)]
     timeout: Timeout,
+    #[command(flatten)]
+    reason: ReasonFlag,
     #[command(flatten)]
     write: WriteFlags,
 }

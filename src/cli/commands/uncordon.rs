@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::arguments::{HolderFlag, Nodes, Overrides, WriteFlags};
+use crate::cli::arguments::{HolderFlag, Nodes, Overrides, ReasonFlag, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
@@ -19,12 +19,20 @@ Examples:
   kubectl nodemaint uncordon gpu-07
 
   # Release a runbook's hold wherever it is
-  kubectl nodemaint uncordon -l nvidia.com/gpu.present=true --holder firmware";
+  kubectl nodemaint uncordon --all --holder firmware
+
+  # Lift a colleague's old cordon, and leave the reason for the next shift
+  kubectl nodemaint uncordon gpu-07 --override manual --reason 'ticket 88 is closed'";
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     nodes: Nodes,
+    /// Release the holder on every node and pool
+    #[arg(long, conflicts_with_all = ["names", "selector", "claims"])]
+    all: bool,
+    #[command(flatten)]
+    reason: ReasonFlag,
     #[command(flatten)]
     holder: HolderFlag,
     #[command(flatten)]
@@ -35,7 +43,13 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer = Writer::open(session, "uncordon", self.write, self.holder.holder).await?;
+        let mut writer =
+            Writer::open(session, "uncordon", self.write, self.holder.holder).await?.because(self.reason);
+        if self.all {
+            let caller = writer.caller.clone();
+            let releases = writer.ask(|view| Release::everywhere(&caller, view)).await?;
+            return writer.if_nothing("That holder holds nothing.").apply(releases).await;
+        }
         writer
             .on_each(&self.nodes, |node, caller| {
                 Release::new(node, caller.clone(), self.overrides.claims.clone())

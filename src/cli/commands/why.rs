@@ -15,6 +15,7 @@ use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::Stream;
 use crate::report::Explanation;
+use crate::rules::enforcement::{Enforcement, Stamps};
 use crate::snapshot::View;
 use crate::transition::Stop;
 use crate::words::{age, join};
@@ -88,6 +89,22 @@ fn pods_table(item: &Explanation, shows_all: bool) -> Table {
     table
 }
 
+fn policy_lines(item: &Explanation) -> impl Iterator<Item = String> {
+    let Stamps { cordoned_by, uncordoned_by, kept_from } = &item.stamps;
+    let enforcement = item.enforcement.map(|enforcement| match enforcement {
+        Enforcement::Off => "Holds are not enforced here; see: kubectl nodemaint policy --help",
+        Enforcement::People => "The hold is enforced against people. A program can still lift it.",
+        Enforcement::Everyone => "The hold is enforced against people and programs.",
+    });
+    let lines = [
+        cordoned_by.as_ref().map(|user| format!("It was cordoned by the user {user}.")),
+        uncordoned_by.as_ref().map(|user| format!("It was last uncordoned by the user {user}.")),
+        kept_from.as_ref().map(|user| format!("The policy kept the cordon on when {user} tried to lift it.")),
+        enforcement.map(str::to_owned),
+    ];
+    lines.into_iter().flatten()
+}
+
 fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     out.line(&item.summary);
     let claims = &item.subject.claims;
@@ -113,6 +130,12 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     lines.extend(
         item.leftovers.iter().map(|leftover| format!("A marker is left over. reset would {leftover}.")),
     );
+    lines.extend(
+        item.skips
+            .iter()
+            .map(|skip| format!("Its upgrade is skipped by {}: {}.", skip.holder, skip.terms(now))),
+    );
+    lines.extend(policy_lines(item));
     out.paragraph(&lines);
     print_list("It may not be fit for work:", &item.cautions, out);
     print_list("Other conditions:", &item.conditions, out);

@@ -10,7 +10,7 @@ mod totals;
 use anyhow::Result;
 use tokio::task::AbortHandle;
 
-use super::arguments::{Nodes, Timeout, WriteFlags, distinct};
+use super::arguments::{Nodes, ReasonFlag, Timeout, WriteFlags, distinct};
 use super::failure::{Exit, Failure};
 use super::session::Session;
 use crate::engine::{Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, within};
@@ -30,6 +30,7 @@ pub(super) struct Writer<'s> {
     wording: Wording,
     exit_on_interrupt: Option<AbortHandle>,
     identity: Option<String>,
+    reason: Option<String>,
     pub caller: Caller,
     pub reader: Reader,
 }
@@ -71,9 +72,14 @@ impl<'s> Writer<'s> {
             wording: Wording { writes: true, is_a_run: false, if_nothing: "No resources found." },
             exit_on_interrupt: None,
             identity,
+            reason: None,
             caller,
             reader,
         })
+    }
+
+    pub fn because(self, flag: ReasonFlag) -> Self {
+        Writer { reason: flag.reason.map(|reason| reason.to_string()), ..self }
     }
 
     pub fn read_only(self) -> Self {
@@ -165,6 +171,7 @@ impl<'s> Writer<'s> {
             command: self.command.to_owned(),
             user: self.caller.user,
             identity: self.identity,
+            reason: self.reason,
         };
         let book = match work {
             Work::Runbook(book) => Some(book),

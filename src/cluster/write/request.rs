@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::ClusterError;
 use crate::cluster::requests::{self, JSON, Request};
-use crate::plan::{Action, Change, Edit, FIELD_MANAGER, Write};
+use crate::plan::{Action, Change, Edit, FIELD_MANAGER, HISTORY, Write};
 use crate::snapshot::{Kind, Maintenance, ObjectRef};
 
 pub(super) fn of_write(write: &Write, version: &str, dry_run: bool) -> Result<Request, ClusterError> {
@@ -48,6 +48,9 @@ fn merge_patch(write: &Write, changes: &[Change]) -> Value {
             Edit::Requestors { to, .. } => patch["spec"]["additionalRequestors"] = list_or_null(json!(to)),
             Edit::Taints { to, .. } => patch["spec"]["taints"] = list_or_null(json!(to)),
         }
+    }
+    if let Some(history) = &write.history {
+        patch["metadata"]["annotations"][HISTORY] = json!(history);
     }
     patch
 }

@@ -10,6 +10,8 @@ fn write(kind: Kind, action: Action) -> Write {
         uid: "u".into(),
         version: "7".into(),
         action,
+        note: Default::default(),
+        history: None,
     }
 }
 

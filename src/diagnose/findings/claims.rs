@@ -1,9 +1,10 @@
 //! Findings that follow from the claims and markers on one node or pool.
 
 use super::{Check, Finding, Severity};
-use crate::claim::{Claim, Ends, Hold, Stage, Uncordoner};
+use crate::claim::{Claim, Ends, Hold, Skips, Stage, Uncordoner};
 use crate::diagnose::{Assessment, Verdict, cautions};
 use crate::plan::{Hint, Write};
+use crate::rules::enforcement::Enforcement;
 use crate::snapshot::{Kind, Node, View};
 use crate::words::{age, agree, join, some_of};
 
@@ -111,8 +112,8 @@ pub(super) static HOLD_EXPIRED: Check = Check {
     code: "hold-expired",
     severity: Severity::Warning,
     stops_work: false,
-    when: "A hold has outlasted its `--for`",
-    find: |scope| scope.each(expired_holds),
+    when: "A hold or a named skip has outlasted its `--for`",
+    find: |scope| scope.each(expired_holds).into_iter().chain(scope.each(expired_skips)).collect(),
 };
 
 fn expired_holds(assessment: &Assessment, view: &View) -> Vec<Finding> {
@@ -129,6 +130,20 @@ fn expired_holds(assessment: &Assessment, view: &View) -> Vec<Finding> {
         ))
     };
     assessment.ledger.active().filter_map(finding).collect()
+}
+
+fn expired_skips(assessment: &Assessment, view: &View) -> Vec<Finding> {
+    let node = assessment.subject.reference();
+    let finding = |skip: Hold| {
+        let expires = skip.expires.filter(|_| skip.is_expired(view.now()))?;
+        let what = format!("the skip by {} (\"{}\")", skip.holder, skip.reason);
+        let evidence = format!("{what} expired {} ago", age(view.now(), expires));
+        let unskip = Hint::nodemaint(["unskip", &node.name, "--holder", &skip.holder]);
+        let finding =
+            Finding::new(&HOLD_EXPIRED, node.clone(), evidence).caused_by(format!("{what} has expired"));
+        Some(finding.fix(unskip.to(format!("if {} agrees that the upgrade may go on", skip.user))))
+    };
+    Skips::named(assessment.subject.meta()).into_iter().filter_map(finding).collect()
 }
 
 pub(super) static LONG_CORDON: Check = Check {
@@ -172,7 +187,9 @@ fn at_risk<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> 
         return None;
     }
     let uncordoners = view.optional(|| assessment.uncordoners(view));
-    uncordoners.iter().filter(|one| one.will_uncordon).find_map(|one| threat(assessment, one))
+    let finding =
+        uncordoners.iter().filter(|one| one.will_uncordon).find_map(|one| threat(assessment, one))?;
+    (assessment.enforcement(view) != Some(Enforcement::Everyone)).then_some(finding)
 }
 
 fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {

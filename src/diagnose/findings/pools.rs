@@ -5,6 +5,7 @@ use super::{Check, Finding, Scope, Severity};
 use crate::claim::{Ends, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
+use crate::programs::machine_config::hold_in_the_way;
 use crate::rules::pool::{REASON, Rollout, STATE, is_degraded, is_mid_update, is_unsettled};
 use crate::snapshot::{Node, Pod, Pool, View};
 use crate::words::{agree, count, some_of};
@@ -23,6 +24,11 @@ fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
         node.meta.annotation(REASON).filter(|reason| !reason.is_empty()).unwrap_or("it gives no reason");
     let evidence =
         format!("its machine config daemon reports {}: {}", node.meta.annotation(STATE)?, reason.trim());
+    if let Some((why, release)) = hold_in_the_way(node, view) {
+        return Some(
+            Finding::new(&NODE_DEGRADED, node.meta.reference(), format!("{why}; {evidence}")).fix(release),
+        );
+    }
     let pods = view.optional(|| view.pods_on(node.name())).items;
     let log = |pod: &&Pod| {
         Some(Hint::logs(pod, pod.containers.iter().find(|one| one.name == "machine-config-daemon")?))

@@ -78,5 +78,9 @@ kinds! {
     bare::Bare {
         SriovNodeState: "sriovnetwork.openshift.io", "v1", "SriovNetworkNodeState", "sriovnetworknodestates", true;
         Machine: "cluster.x-k8s.io", "v1beta1", "Machine", "machines", true;
+        ValidatingPolicy: "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", false;
+        ValidatingPolicyBinding: "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", false;
+        MutatingPolicy: "admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicy", "mutatingadmissionpolicies", false;
+        MutatingPolicyBinding: "admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", false;
     }
 }

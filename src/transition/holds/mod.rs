@@ -1,5 +1,6 @@
 //! Taking and releasing holds, on nodes and on pools.
 
+mod adopt;
 mod lift;
 mod pause;
 mod release;
@@ -12,6 +13,7 @@ pub(super) use lift::{Lift, warn_of_reboots};
 pub(crate) use release::Release;
 pub(super) use settle::{Settlement, released_mark, settle};
 pub(crate) use take::Take;
+pub(super) use terms::difference;
 pub(crate) use terms::{Caller, Holder, Reason, Terms};
 
 use super::turn::Flow;

@@ -1,6 +1,7 @@
 //! Pauses a pool safely: check that it is idle, pause, check again, and roll back if it no longer is.
 
-use super::{Terms, require_readable, settle, take};
+use super::adopt::Adoption;
+use super::{Caller, require_readable, settle, take};
 use crate::claim::{Hold, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint};
@@ -13,6 +14,8 @@ use crate::words::{agree, some_of};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Pause {
     wait: bool,
+    /// It is an emergency stop, so the pool need not be idle.
+    at_once: bool,
     phase: Phase,
 }
 
@@ -52,6 +55,10 @@ impl Pause {
         Pause { wait, ..self }
     }
 
+    pub fn at_once(self, at_once: bool) -> Self {
+        Pause { at_once, ..self }
+    }
+
     pub fn is_done(&self) -> bool {
         self.phase == Phase::Done
     }
@@ -61,7 +68,8 @@ impl Pause {
         &mut self,
         pool: &'a Pool,
         node: Option<&str>,
-        terms: &Terms,
+        mut hold: Hold,
+        caller: &Caller,
         cx: &mut Context<'a, '_>,
     ) -> Flow {
         let assessment = Assessment::of(Subject::Pool(pool), cx.view);
@@ -70,25 +78,33 @@ impl Pause {
         let rollout = Rollout::of(pool, cx.view)
             .map_err(|gap| Stop::refused(Report::cannot_tell(&format!("whether {name} is idle"), &gap)))?;
         let set_the_bit = matches!(self.phase, Phase::Written { set_the_bit: true, .. });
-        let existing = assessment.ledger.held_by(terms.caller.holder());
-        if let Some(activity) = activity(&rollout, pool, pool.bit.on && !set_the_bit) {
+        let existing = assessment.ledger.held_by(caller.holder());
+        if let Some(activity) =
+            activity(&rollout, pool, pool.bit.on && !set_the_bit).filter(|_| !self.at_once)
+        {
             if let Phase::Written { before, .. } = &self.phase {
-                let draft = roll_back(&assessment, before.as_deref(), terms, cx)
+                let draft = roll_back(&assessment, before.as_deref(), caller, cx)
                     .because(format!("a rollout began meanwhile: {activity}"));
                 self.phase = Phase::RolledBack;
                 apply(draft).map_err(Stop::implied)?;
             }
-            return Err(self.busy(pool, &activity, existing.is_some(), terms));
+            return Err(self.busy(pool, &activity, existing.is_some(), caller));
         }
 
-        let mut hold = terms.hold(existing, cx);
         hold.keep_node = false;
         hold.only_for_nodes = node.is_some() && existing.is_none_or(|hold| hold.only_for_nodes);
         hold.nodes.extend(node.map(str::to_owned));
         if pool.name() == "master" {
             cx.warn("a paused master pool blocks cluster upgrades, and holds back its security updates");
         }
-        let draft = take::assert(&assessment, hold, cx);
+        let finishing = some_of(rollout.updating.iter().map(|node| node.name()));
+        if !finishing.is_empty() {
+            cx.warn(format!(
+                "a pause does not stop an update that has begun: {finishing} will still get the new config"
+            ));
+        }
+        let note = caller.note(&hold);
+        let draft = take::assert(&assessment, hold, &Adoption::default(), cx).noting(&note);
         if !draft.is_empty() && !matches!(self.phase, Phase::Written { .. }) {
             self.phase =
                 Phase::Written { before: existing.cloned().map(Box::new), set_the_bit: !pool.bit.on };
@@ -99,10 +115,11 @@ impl Pause {
             Phase::Written { .. } => "held",
             _ => "already held",
         };
-        Ok(Report::new(format!("{what} by {}", assessment.holder_ids())))
+        let still = if finishing.is_empty() { finishing } else { format!("; {finishing} will still finish") };
+        Ok(Report::new(format!("{what} by {}{still}", assessment.holder_ids())))
     }
 
-    fn busy(&self, pool: &Pool, activity: &str, is_held: bool, terms: &Terms) -> Stop {
+    fn busy(&self, pool: &Pool, activity: &str, is_held: bool, caller: &Caller) -> Stop {
         let name = pool.meta.reference();
         let note = match self.phase {
             Phase::RolledBack => "; the pause was taken back",
@@ -111,11 +128,11 @@ impl Pause {
         };
         let report = Report::new(format!("{name} is not idle: {activity}{note}"));
         if self.wait {
-            return Stop::wait(report.then(format!("pause {name} for {}", terms.caller.claim())));
+            return Stop::wait(report.then(format!("pause {name} for {}", caller.claim())));
         }
         Stop::refused(
             report.hint(Hint::advice(
-                "run the same command with --wait, which pauses the pool once it is idle",
+                "run the same command with --wait, which pauses the pool once it is idle; to stop a bad rollout, use pool pause --now",
             )),
         )
     }
@@ -125,13 +142,13 @@ impl Pause {
 fn roll_back<'a>(
     assessment: &Assessment<'a>,
     before: Option<&Hold>,
-    terms: &Terms,
+    caller: &Caller,
     cx: &Context<'a, '_>,
 ) -> Draft {
     let mut ledger = assessment.ledger.clone();
-    let own = terms.caller.claim();
+    let own = caller.claim();
     let Some(before) = before else {
-        return settle(assessment, &[own], &terms.caller, cx.view).draft;
+        return settle(assessment, &[own], caller, cx.view).draft;
     };
     ledger.holds.iter_mut().filter(|hold| hold.id() == own).for_each(|hold| hold.clone_from(before));
     ledger.store(assessment.subject.meta()).worded(&format!("restore {own}"))

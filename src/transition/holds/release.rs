@@ -1,12 +1,14 @@
 //! Releases a hold on a node or a pool, and then the pool that was paused for the node.
 
+use std::collections::BTreeSet;
+
 use super::settle::settle_with;
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
 use crate::claim::{Claim, ClaimId, Hold, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict, visible_cautions};
-use crate::plan::Hint;
+use crate::plan::{Hint, Note};
 use crate::rules::pool::DESIRED_CONFIG;
-use crate::snapshot::{Kind, Lookup, ObjectRef, Pool};
+use crate::snapshot::{Gap, Kind, Lookup, Meta, ObjectRef, Pool, View};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Left, Report, Reset, ResetOptions, Stop};
 use crate::words::{join, some_of};
@@ -47,6 +49,21 @@ impl Release {
             reset: None,
             has_left_a_pool: false,
         }
+    }
+
+    /// One for each node and pool that the caller holds. A pool that is held only for nodes goes with them.
+    pub fn everywhere(caller: &Caller, view: &View) -> Result<Vec<Release>, Gap> {
+        let (nodes, pools) =
+            (view.all::<Meta>(Kind::Node).complete(), view.all::<Meta>(Kind::Pool).complete());
+        let mut subjects = BTreeSet::new();
+        for meta in nodes?.into_iter().chain(pools?) {
+            let Some(hold) = Ledger::of(meta).unwrap_or_default().held_by(caller.holder()).cloned() else {
+                continue;
+            };
+            subjects.extend(hold.nodes.iter().map(|node| ObjectRef::node(node)));
+            subjects.extend((!hold.only_for_nodes).then(|| meta.reference()));
+        }
+        Ok(subjects.into_iter().map(|subject| Release::new(subject, caller.clone(), Vec::new())).collect())
     }
 
     /// Leaves the bit on even if nobody needs it.
@@ -119,7 +136,9 @@ impl Release {
         if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving)? {
             return Ok(Outcome::HadNoHold);
         }
-        let settled = settle_with(assessment, &leaving, self.keeps_the_bit, &self.caller, cx.view);
+        let note = self.note(assessment, &leaving);
+        let settled =
+            settle_with(assessment, &leaving, &note.overrode, self.keeps_the_bit, &self.caller, cx.view);
         match &settled.how {
             Settlement::Unknown(gap) if overrides_nothing => {
                 let report = Report::cannot_tell(&format!("whether anyone else holds {name}"), gap);
@@ -140,11 +159,19 @@ impl Release {
             }
             _ => {}
         }
-        let own = assessment.ledger.held_by(self.caller.holder());
-        if let Some(hold) = own
-            && let Some(namesake) = self.caller.namesake(hold, cx)
-        {
-            cx.warn(format!("{namesake} took {} on {name} for \"{}\", under the same user name as yours; ask them before you release it", hold.id(), hold.reason));
+        if let Some(hold) = assessment.ledger.held_by(self.caller.holder()) {
+            let taker = match self.caller.namesake(hold, cx) {
+                Some(namesake) => Some(format!("{namesake}, under the same user name as yours,")),
+                None => note.taken_by.clone(),
+            };
+            let warning = |taker| {
+                format!(
+                    "{taker} took {} on {name} for \"{}\"; ask them before you release it",
+                    hold.id(),
+                    hold.reason
+                )
+            };
+            taker.map(warning).into_iter().for_each(|warning| cx.warn(warning));
         }
         let is_overridden = |claim: &&Claim| claim.id != self.caller.claim() && leaving.contains(&claim.id);
         for claim in assessment.holders().filter(is_overridden) {
@@ -154,8 +181,21 @@ impl Release {
         if settled.draft.writes().first().is_some_and(|write| write.object == self.subject) {
             self.outcome = Some(Outcome::Released);
         }
-        self.lift.apply(settled.draft, &leaving)?;
+        self.lift.apply(settled.draft.noting(&note), &leaving)?;
         Ok(Outcome::AlreadyReleased)
+    }
+
+    /// The hold's reason is left out, since it is not the reason for the release.
+    fn note(&self, assessment: &Assessment, leaving: &[ClaimId]) -> Note {
+        let own = assessment.ledger.held_by(self.caller.holder()).map(|hold| self.caller.note(hold));
+        let earlier_writer = assessment.unknown_earlier_writer();
+        let ids = assessment.holders().chain(&earlier_writer).map(|claim| &claim.id);
+        let overridden = ids.filter(|id| **id != self.caller.claim() && leaving.contains(id));
+        Note {
+            reason: None,
+            overrode: overridden.map(ToString::to_string).collect(),
+            ..own.unwrap_or_default()
+        }
     }
 
     /// For a caller with no hold. Without `--holder`, a claim that is not overridden is a refusal.

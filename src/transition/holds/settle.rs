@@ -95,13 +95,15 @@ pub(in crate::transition) fn settle<'a>(
     caller: &Caller,
     view: &View<'a>,
 ) -> Settled {
-    settle_with(assessment, leaving, false, caller, view)
+    settle_with(assessment, leaving, &[], false, caller, view)
 }
 
-/// As [`settle`]. With `keeps_the_bit`, a bit that nobody needs is not lifted.
+/// As [`settle`]. `overridden` are those of `leaving` that did not agree.
+/// With `keeps_the_bit`, a bit that nobody needs is not lifted.
 pub(super) fn settle_with<'a>(
     assessment: &Assessment<'a>,
     leaving: &[ClaimId],
+    overridden: &[String],
     keeps_the_bit: bool,
     caller: &Caller,
     view: &View<'a>,
@@ -121,6 +123,13 @@ pub(super) fn settle_with<'a>(
         .unwrap_or_else(|| caller.hold(&format!("{} left", join(leaving)), view.now()));
     let mut settling = Settling { assessment, view, leaving, uncordoners, ledger, mark };
     let (records, reason) = settling.carry_out(&how);
+    let reason = match how {
+        _ if overridden.is_empty() => reason,
+        Settlement::AlreadyOff | Settlement::Lift | Settlement::Unknown(_) => {
+            format!("--override goes past {}", join(overridden))
+        }
+        _ => format!("--override goes past {}; {reason}", join(overridden)),
+    };
 
     let (subject, ledger) = (assessment.subject, settling.ledger);
     let summary = match (&released[..], ledger.holds.is_empty()) {

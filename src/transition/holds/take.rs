@@ -1,12 +1,14 @@
 //! Takes a hold on a node or a pool. A rerun asserts all of it again.
 
+use super::adopt::Adoption;
 use super::pause::Pause;
-use super::{Reason, Terms, require_readable, tell};
+use super::{Reason, Terms, difference, require_readable, tell};
 use crate::claim::hold::{Runner, whole_second};
-use crate::claim::{Hold, Ledger, Subject};
+use crate::claim::{Hold, Ledger, Subject, Uncordoner};
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Hint};
+use crate::plan::{Draft, Hint, Note};
 use crate::programs::scalers;
+use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool};
 use crate::transition::select::no_pools;
@@ -26,6 +28,10 @@ pub(crate) struct Take {
     run: Option<String>,
     /// The hold on the pool: the subject itself, or with `--pause-pool` the node's.
     pause: Option<Pause>,
+    /// The ids of the claims that become this hold.
+    adopts: Vec<String>,
+    /// For `undo`: the hold as it was before it was changed.
+    restores: Option<Box<Hold>>,
     /// The bit was off when we came.
     set_the_bit: bool,
     wrote: bool,
@@ -45,6 +51,8 @@ impl Take {
             for_a_job: false,
             run: None,
             pause,
+            adopts: Vec::new(),
+            restores: None,
             set_the_bit: false,
             wrote: false,
             stands: false,
@@ -74,6 +82,19 @@ impl Take {
         Take { pause: self.pause.map(|pause| pause.waiting(wait)), ..self }
     }
 
+    /// Pauses a pool even in mid-rollout.
+    pub fn at_once(self, at_once: bool) -> Self {
+        Take { pause: self.pause.map(|pause| pause.at_once(at_once)), ..self }
+    }
+
+    pub fn adopting(self, adopts: Vec<String>) -> Self {
+        Take { adopts, ..self }
+    }
+
+    pub(in crate::transition) fn restoring(self, hold: &Hold) -> Self {
+        Take { restores: Some(Box::new(hold.clone())), ..self }
+    }
+
     pub fn subject(&self) -> &ObjectRef {
         &self.subject
     }
@@ -86,11 +107,16 @@ impl Take {
         let assessment = cx.assess(&self.subject)?;
         require_readable(&assessment)?;
         let own = self.terms.caller.claim();
-        let others: Vec<_> = assessment.holders().filter(|claim| claim.id != own).collect();
+        let adoption = Adoption::of(&self.adopts, &assessment, &self.terms.caller)?;
+        let adopted = adoption.ids();
+        let others: Vec<_> =
+            assessment.holders().filter(|claim| claim.id != own && !adopted.contains(&claim.id)).collect();
         let existing = assessment.ledger.held_by(self.terms.caller.holder());
-        if let Some(earlier) = existing.filter(|hold| hold.reason != self.terms.reason.0) {
+        let mut hold = self.hold(existing, &adoption, cx)?;
+        if let Some(earlier) = existing.filter(|earlier| earlier.reason != hold.reason) {
             self.may_replace(earlier, cx)?;
         }
+        let with_the_reason = Terms { reason: Some(Reason(hold.reason.clone())), ..self.terms.clone() };
         if self.exclusive && existing.is_none() && !others.is_empty() {
             let report =
                 Report::new(format!("{} is held by {}", self.subject.argument(), assessment.holder_ids()));
@@ -98,21 +124,30 @@ impl Take {
         }
         let node = match (assessment.subject, &mut self.pause) {
             (Subject::Pool(pool), pause) => {
-                return pause.get_or_insert_default().decide(pool, None, &self.terms, cx);
+                return pause.get_or_insert_default().decide(pool, None, hold, &self.terms.caller, cx);
             }
             (Subject::Node(node), Some(pause)) if !pause.is_done() => {
-                pause.decide(own_pool(node, cx)?, Some(node.name()), &self.terms, cx)?;
+                let pool = own_pool(node, cx)?;
+                let ledger = Ledger::of(&pool.meta).unwrap_or_default();
+                let on_the_pool = with_the_reason.hold(ledger.held_by(&hold.holder), cx)?;
+                pause.decide(pool, Some(node.name()), on_the_pool, &self.terms.caller, cx)?;
                 node
             }
             (Subject::Node(node), _) => node,
         };
 
-        let mut hold = self.terms.hold(existing, cx);
         if let Some(id) = self.run.clone().filter(|id| hold.run.as_ref().is_none_or(|run| run.id != *id)) {
             hold.run = Some(Runner { id, renewed: whole_second(cx.view.now()) });
         }
+        adoption.take_the_pools_too(node.name(), &hold, cx)?;
+        // From the write on, every turn is a rerun.
+        self.terms = with_the_reason;
         warn_of_neighbours(node, &hold, cx);
-        let draft = assert(&assessment, hold, cx);
+        let note = Note {
+            adopted: adopted.iter().map(ToString::to_string).collect(),
+            ..self.terms.caller.note(&hold)
+        };
+        let draft = assert(&assessment, hold, &adoption, cx).noting(&note);
         self.set_the_bit |= !node.bit.on;
         let was_lifted = !node.bit.on && (self.stands || (self.wrote && existing.is_some()));
         if was_lifted {
@@ -150,6 +185,17 @@ impl Take {
         take.decide(cx).map(drop).map_err(Stop::implied)
     }
 
+    /// The hold as it is to be. An adopted hold passes on what the terms do not give.
+    fn hold(&self, existing: Option<&Hold>, adoption: &Adoption, cx: &Context) -> Flow<Hold> {
+        if let Some(hold) = &self.restores {
+            return Ok(Hold::clone(hold));
+        }
+        let Some(old) = adoption.holds.first() else { return self.terms.hold(existing, cx) };
+        let reason = self.terms.reason.clone().or_else(|| Some(Reason(old.reason.clone())));
+        let hold = Terms { reason, ..self.terms.clone() }.hold(existing, cx)?;
+        Ok(Hold { expires: hold.expires.or(old.expires), keep_node: hold.keep_node || old.keep_node, ..hold })
+    }
+
     /// The holder has a hold already, for another reason.
     fn may_replace(&self, earlier: &Hold, cx: &Context) -> Flow<()> {
         let holds =
@@ -173,6 +219,9 @@ impl Take {
 fn risk_of_a_late_lift(assessment: &Assessment, cx: &Context) -> Option<String> {
     let uncordoners = cx.view.optional(|| assessment.uncordoners(cx.view));
     let uncordoner = uncordoners.iter().find(|uncordoner| uncordoner.may_be_about_to)?;
+    if Enforcement::stops_programs(cx.view) {
+        return None;
+    }
     let name = assessment.subject.reference().argument();
     Some(format!(
         "{} may be about to uncordon {name}, so the cordon is watched for a few seconds",
@@ -199,17 +248,23 @@ fn own_pool<'a>(node: &Node, cx: &Context<'a, '_>) -> Flow<&'a Pool> {
 
 /// Everything that makes `hold` stand. The subject is written first: its ledger is what lets a
 /// rerun or `reset` finish after a crash.
-pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> Draft {
+pub(super) fn assert(assessment: &Assessment, hold: Hold, adoption: &Adoption, cx: &mut Context) -> Draft {
     let subject = assessment.subject;
-    let (id, reason) = (hold.id(), format!("\"{}\"", hold.reason));
+    let (id, old) = (hold.id(), assessment.ledger.held_by(&hold.holder));
+    let reason = difference(old, &hold);
+    let verb = match join(adoption.ids()) {
+        adopted if !adopted.is_empty() => format!("adopt {adopted} as"),
+        _ if old.is_some() => "update".to_owned(),
+        _ => "take".to_owned(),
+    };
     let mut ledger = Ledger::clone(&assessment.ledger);
-    let verb = if ledger.held_by(&hold.holder).is_some() { "update" } else { "take" };
     ledger.holds.retain(|other| !other.released);
     match ledger.holds.iter_mut().find(|other| other.holder == hold.holder) {
         Some(existing) => *existing = hold,
         None => ledger.holds.push(hold),
     }
     tell::take_over(assessment, &mut ledger, cx.view);
+    adoption.change(&mut ledger, subject);
 
     let view = cx.view;
     let (uncordoners, gaps) = view.noting_gaps(|| assessment.uncordoners(view));
@@ -220,15 +275,8 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
             told = told.and(tell::keep_node(node, &mut ledger, view));
         }
     }
-    let name = subject.reference().argument();
     for uncordoner in uncordoners.iter().filter(|uncordoner| uncordoner.keep.is_none()) {
-        let what = if uncordoner.lifts { "will lift" } else { "may lift" };
-        cx.warn(format!(
-            "{} cannot be told of a hold: it {what} the {} of {name} {}",
-            uncordoner.name(),
-            subject.bit_noun(),
-            uncordoner.when
-        ));
+        warn_that_it_cannot_be_told(uncordoner, subject, cx);
     }
     uncordoners.iter().flat_map(|uncordoner| &uncordoner.warning).for_each(|warning| cx.warn(warning));
     if !gaps.is_empty() {
@@ -244,6 +292,21 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, cx: &mut Context) -> D
     bit.and(ledger.store(subject.meta()).worded(&format!("{verb} {id}")).because(reason))
         .and(told)
         .starting_with(&subject.reference())
+}
+
+fn warn_that_it_cannot_be_told(uncordoner: &Uncordoner, subject: Subject, cx: &mut Context) {
+    let (program, name) = (uncordoner.name(), subject.reference().argument());
+    if subject.node().is_none() || !Enforcement::stops_programs(cx.view) {
+        let (lifts, noun) = (if uncordoner.lifts { "will lift" } else { "may lift" }, subject.bit_noun());
+        cx.warn(format!(
+            "{program} cannot be told of a hold: it {lifts} the {noun} of {name} {}",
+            uncordoner.when
+        ));
+    } else if uncordoner.waits_for_the_lift {
+        cx.warn(format!(
+            "the policy keeps the cordon on, so {program} cannot finish its update of {name}, and reports a failure until the hold is released"
+        ));
+    }
 }
 
 fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {

@@ -7,8 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::claim::hold::whole_second;
 use crate::claim::{ClaimId, Hold};
-use crate::plan::Hint;
-use crate::transition::turn::Context;
+use crate::plan::{Hint, Note};
+use crate::transition::turn::{Context, Flow};
+use crate::transition::{Ending, Report, Stop};
 
 /// All of an object's annotations share 256 KiB, and a reason is shown in tables.
 const REASON_BYTES: usize = 1024;
@@ -26,6 +27,12 @@ pub(crate) enum TermsError {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Reason(pub(in crate::transition) String);
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 impl FromStr for Reason {
     type Err = TermsError;
@@ -93,6 +100,16 @@ impl Caller {
         (self.holder.is_none() && theirs != ours).then_some(theirs)
     }
 
+    /// For the record of a change to `hold`.
+    pub(in crate::transition) fn note(&self, hold: &Hold) -> Note {
+        Note {
+            holder: Some(hold.holder.clone()),
+            taken_by: Some(hold.user.clone()).filter(|user| *user != self.user),
+            reason: Some(hold.reason.clone()),
+            ..Note::default()
+        }
+    }
+
     pub(in crate::transition) fn hold(&self, reason: &str, now: Timestamp) -> Hold {
         Hold::new(self.holder(), reason, &self.user, whole_second(now))
     }
@@ -101,7 +118,8 @@ impl Caller {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Terms {
     pub caller: Caller,
-    pub reason: Reason,
+    /// `None` keeps the reason that the hold has.
+    pub reason: Option<Reason>,
     /// `--for`.
     pub lifetime: Option<SignedDuration>,
     pub keep_node: bool,
@@ -109,23 +127,65 @@ pub(crate) struct Terms {
 
 impl Terms {
     pub fn new(caller: Caller, reason: Reason) -> Self {
-        Terms { caller, reason, lifetime: None, keep_node: false }
+        Terms { caller, reason: Some(reason), lifetime: None, keep_node: false }
     }
 
-    /// A rerun keeps the hold as it is. Another `--for`, or one that has run out, starts it anew.
-    pub(super) fn hold(&self, existing: Option<&Hold>, cx: &Context) -> Hold {
-        let now = cx.view.now();
-        let new = Hold { identity: cx.identity.map(str::to_owned), ..self.caller.hold(&self.reason.0, now) };
-        let mut hold = existing.cloned().unwrap_or_else(|| new.clone());
-        if let Some(lifetime) = self.lifetime
-            && (hold.is_expired(now) || hold.expires != hold.since.checked_add(lifetime).ok())
-        {
-            hold.since = new.since;
-            hold.expires = new.since.checked_add(lifetime).ok();
+    /// A new hold, or `existing` with what these terms change. A rerun changes nothing.
+    pub(in crate::transition) fn hold(&self, existing: Option<&Hold>, cx: &Context) -> Flow<Hold> {
+        let now = whole_second(cx.view.now());
+        let Some(reason) = self.reason.as_ref().map(|reason| &reason.0).or(existing.map(|hold| &hold.reason))
+        else {
+            let message =
+                format!("a new hold needs a --reason; {} has none here to change", self.caller.holder());
+            return Err(Stop::end(Ending::Usage, Report::new(message)));
+        };
+        let identity = cx.identity.map(str::to_owned);
+        let expires = self.lifetime.and_then(|lifetime| now.checked_add(lifetime).ok());
+        let Some(old) = existing else {
+            return Ok(Hold {
+                identity,
+                expires,
+                keep_node: self.keep_node,
+                ..self.caller.hold(reason, now)
+            });
+        };
+        let mut hold = Hold { keep_node: old.keep_node || self.keep_node, ..old.clone() };
+        if self.lifetime.is_some() && !self.gave_the_expiry(old, now) {
+            hold.expires = expires;
         }
-        if hold.reason != new.reason {
-            hold = Hold { identity: new.identity, run: None, succeeded: None, failure: None, ..hold };
+        if *reason != old.reason {
+            hold =
+                Hold { reason: reason.clone(), identity, run: None, succeeded: None, failure: None, ..hold };
         }
-        Hold { reason: new.reason, keep_node: hold.keep_node || self.keep_node, ..hold }
+        if hold.reason != old.reason || hold.expires != old.expires {
+            hold.changed_by = Some(cx.identity.unwrap_or(&self.caller.user).to_owned());
+            hold.changed_at = Some(now);
+        }
+        Ok(hold)
+    }
+
+    /// A script's rerun gives its reason again, and must not move the expiry. `--for` alone asks to move it.
+    fn gave_the_expiry(&self, hold: &Hold, now: Timestamp) -> bool {
+        let start =
+            hold.expires.zip(self.lifetime).and_then(|(end, lifetime)| end.checked_sub(lifetime).ok());
+        let Some(start) = start.filter(|start| *start == hold.since || Some(*start) == hold.changed_at)
+        else {
+            return false;
+        };
+        !hold.is_expired(now) && (self.reason.is_some() || now.duration_since(start).as_mins() == 0)
+    }
+}
+
+/// The plan's reason for writing `new`: its own reason, or what differs from `old`.
+pub(in crate::transition) fn difference(old: Option<&Hold>, new: &Hold) -> String {
+    let expiry =
+        |hold: &Hold| hold.expires.map_or("none".to_owned(), |time| time.strftime("%F %R UTC").to_string());
+    let reason = match old.filter(|old| old.reason != new.reason) {
+        Some(old) => format!("the reason was \"{}\", and is now \"{}\"", old.reason, new.reason),
+        None => format!("\"{}\"", new.reason),
+    };
+    match old.filter(|old| old.expires != new.expires) {
+        Some(old) => format!("{reason}; the expiry was {}, and is now {}", expiry(old), expiry(new)),
+        None => reason,
     }
 }

@@ -62,7 +62,7 @@ fn ending_a_runtime_required_cordon_clears_its_annotation_too() {
 
 #[test]
 fn a_job_does_not_take_the_place_of_a_hold_for_something_else() {
-    let other = crate::transition::Terms { reason: "another".parse().unwrap(), ..terms("a") };
+    let other = crate::transition::Terms { reason: "another".parse().ok(), ..terms("a") };
     let mut cluster = Cluster::new().after(take("a"));
     assert_eq!(cluster.run(Take::new(the_node(), other).for_a_job()).ending, Ending::Refused);
     assert_eq!(cluster.run(Take::new(the_node(), terms("a")).for_a_job()).ending, Ending::Done);

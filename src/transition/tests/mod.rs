@@ -7,4 +7,5 @@ mod model;
 mod plans;
 mod reset;
 mod step;
+mod stopping;
 mod undo;

@@ -129,7 +129,7 @@ fn a_reset_that_stops_after_any_write_is_finished_by_the_next() {
 
 #[test]
 fn keep_cordon_turns_exactly_the_orphaned_cordons_into_holds() {
-    let options = ResetOptions { keep_cordon: Some(terms("a").reason), ..ResetOptions::new(caller("a")) };
+    let options = ResetOptions { keep_cordon: terms("a").reason, ..ResetOptions::new(caller("a")) };
     for_all(CASES, cases(), |case| {
         let before = case.build();
         let after = before.clone().after(Reset::named(the_node(), options.clone()));

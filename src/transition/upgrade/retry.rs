@@ -1,13 +1,14 @@
-//! Queues a failed or finished upgrade again, or gives a failed one up.
+//! Queues a failed or finished upgrade again, or gives one up while the old driver still runs.
 
 use super::{auto_upgrade_is_off, choose_driver, effects, skip, unfit};
 use crate::claim::Ledger;
 use crate::plan::{Draft, Hint};
+use crate::rules::controller::Liveness;
 use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfit};
-use crate::snapshot::{Node, ObjectRef};
+use crate::snapshot::{Node, ObjectRef, View};
 use crate::transition::holds::Lift;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Caller, Report, Stop};
+use crate::transition::{Caller, Report, Stop, Targets};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Remedy {
@@ -24,6 +25,8 @@ pub(crate) struct Retry {
     driver: Option<Driver>,
     remedy: Remedy,
     caller: Caller,
+    /// It was selected for having failed, so it is left alone if it has recovered since.
+    only_if_failed: bool,
     restarted: bool,
     queued: bool,
     lift: Lift,
@@ -31,7 +34,38 @@ pub(crate) struct Retry {
 
 impl Retry {
     pub fn new(node: ObjectRef, driver: Option<Driver>, remedy: Remedy, caller: Caller) -> Self {
-        Retry { node, driver, remedy, caller, restarted: false, queued: false, lift: Lift::default() }
+        Retry {
+            node,
+            driver,
+            remedy,
+            caller,
+            only_if_failed: false,
+            restarted: false,
+            queued: false,
+            lift: Lift::default(),
+        }
+    }
+
+    /// One for each failed upgrade, on the first `max` of the targets that have one.
+    pub fn of_failed(
+        targets: &Targets,
+        only: Option<Driver>,
+        remedy: Remedy,
+        max: Option<usize>,
+        caller: &Caller,
+        view: &View,
+    ) -> Result<Vec<Retry>, Stop> {
+        let of_node = |node: &Node| {
+            let has_failed = |driver: &Driver| {
+                driver.state(node) == State::Failed && only.is_none_or(|only| only == *driver)
+            };
+            let retry = |driver| Retry::new(node.meta.reference(), Some(driver), remedy, caller.clone());
+            let retries = Driver::ALL.into_iter().filter(has_failed).map(retry);
+            retries.map(|retry| Retry { only_if_failed: true, ..retry }).collect::<Vec<_>>()
+        };
+        let nodes = targets.resolve(view)?.into_iter().filter_map(|subject| subject.node());
+        let failed = nodes.map(of_node).filter(|retries| !retries.is_empty());
+        Ok(failed.take(max.unwrap_or(usize::MAX)).flatten().collect())
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -46,6 +80,14 @@ impl Retry {
         if self.queued {
             return Ok(self.report(driver, node));
         }
+        if self.only_if_failed && state != State::Failed {
+            return Ok(Report::new(format!("is in {state} now, and is left alone")));
+        }
+        if self.only_if_failed && self.remedy != Remedy::Abort && node.bit.on {
+            cx.warn(
+                "a cordoned node needs no slot, so these upgrades all start at once; --max limits how many",
+            );
+        }
         let pass = match Pass::of(driver, node, cx.view) {
             // The pod that --restart-pod deleted may not have been replaced yet.
             Err(Unfit::NoDriverPod(_)) if self.remedy == Remedy::RestartPod => None,
@@ -58,15 +100,18 @@ impl Retry {
             return Ok(Report::new("is in upgrade-required already"));
         }
         let has_edge = EDGES.iter().any(|edge| edge.from == state && edge.to == State::UpgradeRequired);
-        let applies = state == State::Failed
-            || (self.remedy == Remedy::Queue && has_edge && state != State::NodeMaintenance);
-        if !applies {
-            let takes = if self.remedy == Remedy::Queue {
-                "a failed or finished"
-            } else {
-                "with that flag only a failed"
-            };
-            let report = Report::new(format!("{name} is in {state}, and retry takes {takes} upgrade"));
+        let (applies, takes) = match self.remedy {
+            Remedy::Queue => {
+                (has_edge && state != State::NodeMaintenance, "retry takes a failed or finished upgrade")
+            }
+            Remedy::RestartPod => (false, "--restart-pod takes only a failed upgrade"),
+            Remedy::Abort => (
+                !state.is_at_rest() && state != State::Unknown,
+                "--abort takes only an upgrade that is queued or under way",
+            ),
+        };
+        if !applies && state != State::Failed {
+            let report = Report::new(format!("{name} is in {state}, and {takes}"));
             return Err(Stop::refused(report.hint(Hint::why(&self.node))));
         }
 
@@ -161,6 +206,13 @@ impl Retry {
                 node.name()
             ));
             return Err(Stop::refused(report.hint(Hint::why(&self.node))));
+        }
+        let is_moving = !matches!(pass.state, State::Failed | State::UpgradeRequired);
+        if is_moving && matches!(driver.controller().liveness(cx.view), Liveness::Alive) {
+            cx.warn(format!(
+                "{} is running, and a step that it has begun may still move the node; check with status afterwards",
+                driver.controller().name
+            ));
         }
         effects::release_maintenance(node, &self.caller, cx)?;
         let mut ledger = Ledger::of(&node.meta).unwrap_or_default();

@@ -101,6 +101,9 @@ impl Setup {
                 let key = (write.clone(), world.objects.clone());
                 world.objects =
                     recall(|memo| &memo.writes, key, || world.objects.after(FIELD_MANAGER, &write));
+                if self.enforced && write.bit() == Some(false) && world.objects.is_held() {
+                    world.wrong = Some(Wrong::Refused);
+                }
             }
         }
     }

@@ -193,6 +193,15 @@ fn a_hold_is_safe_beside_a_nodewright_that_is_force_deleted() {
 }
 
 #[test]
+fn under_the_policy_no_race_lifts_a_hold_and_no_node_is_stranded() {
+    let sights = [TAKEOVER, LEFT_FOR_RESET];
+    verify(one_holder(&[Upgrade(Gpu), Admin]).enforced().with_reset().with_crash(), &sights);
+    verify(one_holder(&[Upgrade(Ofed)]).enforced().with_reset().with_crash(), &sights);
+    verify(one_holder(&[Maintenance]).enforced().with_reset().with_crash(), &sights);
+    verify(two_holders(&[NodeWright]).enforced().with_reset().with_crash(), &sights);
+}
+
+#[test]
 fn a_naive_cordon_and_uncordon_lifts_the_bit_under_others() {
     let beside = [Upgrade(Gpu), Maintenance, NodeWright, Admin].map(|program| one_holder(&[program]));
     for setup in beside.into_iter().chain([two_holders(&[])]) {

@@ -84,3 +84,9 @@ impl Objects {
         }
     }
 }
+
+impl Objects {
+    pub fn is_held(&self) -> bool {
+        crate::claim::Ledger::of(&self.node.meta).unwrap().is_held()
+    }
+}

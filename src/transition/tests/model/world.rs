@@ -6,7 +6,7 @@ use super::objects::{Objects, Shared};
 use super::programs::{Patch, Program};
 use crate::claim::hold::ANNOTATION;
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::Kind;
+use crate::snapshot::{Kind, Node};
 use crate::testing::objects::maintenance_operator;
 use crate::testing::{Cluster, release, reset, take};
 use crate::transition::Operation;
@@ -18,6 +18,8 @@ pub(super) struct Setup {
     crashes: u8,
     /// The clients only flip the bit, as kubectl does.
     pub naive: bool,
+    /// Both admission policies are installed.
+    pub enforced: bool,
     pub fixed: Cluster,
 }
 
@@ -65,7 +67,7 @@ impl Setup {
             }
         }
         let scripts = holders.iter().map(script).collect();
-        Setup { programs: programs.to_vec(), scripts, crashes: 0, naive: false, fixed }
+        Setup { programs: programs.to_vec(), scripts, crashes: 0, naive: false, enforced: false, fixed }
     }
 
     pub fn with_reset(mut self) -> Self {
@@ -75,6 +77,26 @@ impl Setup {
 
     pub fn with_crash(self) -> Self {
         Setup { crashes: 1, ..self }
+    }
+
+    pub fn enforced(self) -> Self {
+        Setup { enforced: true, ..self }
+    }
+
+    /// What the policies make of another party's write: a lift of a held bit does not take effect.
+    fn admit(&self, before: &Objects, written: Objects) -> Objects {
+        if !(self.enforced && before.node.bit.on && written.is_held()) {
+            return written;
+        }
+        Objects {
+            node: Node {
+                bit: before.node.bit.clone(),
+                taints: before.node.taints.clone(),
+                ..Node::clone(&written.node)
+            }
+            .into(),
+            ..written
+        }
     }
 
     pub fn naive(self) -> Self {
@@ -174,7 +196,8 @@ impl Setup {
         world.programs[index].0 -= u8::from(patch.starts_a_job(program));
         let before = world.objects.clone();
         let key = (program, patch, before.clone());
-        world.objects = recall(|memo| &memo.patches, key, || patch.apply(program.manager(), &before));
+        let written = recall(|memo| &memo.patches, key, || patch.apply(program.manager(), &before));
+        world.objects = if written.node.bit.on { written } else { self.admit(&before, written) };
 
         let has_holds = before.node.meta.annotation(ANNOTATION).is_some();
         world.unwitnessed |=
@@ -191,7 +214,7 @@ impl Setup {
                     has_holds || on_maintenance.chain(before.node.meta.annotations.iter()).any(is_record);
                 // A bare uncordon beats a hold, and what the controllers find afterwards is not its doing.
                 world.raced |= program == Program::Admin;
-                if !world.raced && world.clients.iter().any(|client| client.holds) {
+                if (self.enforced || !world.raced) && world.clients.iter().any(|client| client.holds) {
                     world.wrong = Some(Wrong::HoldLifted);
                 }
             }

@@ -143,6 +143,7 @@ impl Server {
              --token-auth-file=tokens.csv --authorization-mode=RBAC --service-account-issuer=https://localhost \
              --service-account-key-file=signing.pub --service-account-signing-key-file=signing.key \
              --disable-admission-plugins=ServiceAccount,TaintNodesByCondition \
+             --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true \
              --audit-policy-file=audit.json --audit-log-path=audit.log --audit-log-maxsize=10000 \
              --watch-cache=false --etcd-compaction-interval=0 --enable-priority-and-fairness=false",
             self.etcd_url, self.port

@@ -1,0 +1,43 @@
+# Refuses a person who uncordons a held node, or unpauses a held pool.
+# A program is never refused: some stop all their work at the first error.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodemaint-holds
+spec:
+  # A fault in this policy must never block a write.
+  failurePolicy: Ignore
+  matchConstraints:
+    # No subresource is listed, so a kubelet's status updates never come here.
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+    - {apiGroups: [machineconfiguration.openshift.io], apiVersions: [v1], operations: [UPDATE], resources: [machineconfigpools]}
+  matchConditions:
+  - name: lifts-the-bit
+    expression: |-
+      ['unschedulable', 'paused'].exists(bit,
+        dyn(oldObject).?spec[?bit].orValue(false) && !dyn(object).?spec[?bit].orValue(false))
+  - name: is-a-person
+    expression: |-
+      !request.userInfo.username.matches($PROGRAMS)
+  variables:
+$HELD
+  - name: holders
+    expression: |-
+      variables.holds.orValue('').findAll(r'\{"holder":' + variables.text, 5)
+        .map(start, 'hold/' + start.substring(11, size(start) - 1))
+  validations:
+  - expression: "!variables.held"
+    reason: Forbidden
+    message: "it is held. To see by whom: kubectl nodemaint why NAME"
+    messageExpression: |-
+      'it is held by ' + (size(variables.holders) > 0 ? variables.holders.join(', ') : 'hold/unreadable') +
+      '. To see why: kubectl nodemaint why ' + (request.kind.kind == 'Node' ? '' : 'mcp/') + request.name
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodemaint-holds
+spec:
+  policyName: nodemaint-holds
+  validationActions: [Deny, Audit]

@@ -1,0 +1,250 @@
+//! The admission policies, on a server that runs them.
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+use crate::support::*;
+use crate::triage::standing;
+
+const HOLDS: &str = "kubectl-nodemaint/holds";
+const AS_A_PROGRAM: &str = "--as system:serviceaccount:ops:robot --as-group operators";
+const AS_A_PERSON: &str = "--as night-shift --as-group operators";
+/// The flags of `policy` that leave out the mutating policy, and that let the server decide.
+const WITH_AND_WITHOUT: [&str; 2] = ["--server-version 1.30", ""];
+
+/// The policies are in force for as long as this lives.
+pub struct Installed<'c>(&'c Cluster);
+
+fn admin(cluster: &Cluster, script: &str) -> Output {
+    cluster.shell(&format!("set -e\n{script}")).user(&User::admin()).run()
+}
+
+/// A server takes a moment to notice a policy, so a held node of its own shows when it has.
+pub fn await_policies(cluster: &Cluster, refuses: bool, stamps: bool) {
+    cluster.add(node("probe").annotation(HOLDS, "held").cordoned_by("kubectl"));
+    cluster.add(node("free-probe"));
+    let dry_run = |name: &str, on: bool| {
+        let path = format!("{}?dryRun=All", Kind::Node.path(name));
+        cluster.request("PATCH", &path, &json!({"spec": {"unschedulable": on}}))
+    };
+    eventually("the server has noticed the policies", || {
+        let stamped = dry_run("free-probe", true).is_ok_and(|node| node.to_string().contains("cordoned-by"));
+        dry_run("probe", false).is_err() == refuses && stamped == stamps
+    });
+    ["probe", "free-probe"].iter().for_each(|name| cluster.purge(Kind::Node, name));
+}
+
+impl<'c> Installed<'c> {
+    pub fn on(cluster: &'c Cluster, flags: &str) -> Self {
+        admin(cluster, &format!("kubectl nodemaint policy {flags} | kubectl apply -f -")).success();
+        await_policies(cluster, true, !flags.contains("--server-version"));
+        Installed(cluster)
+    }
+}
+
+impl Drop for Installed<'_> {
+    fn drop(&mut self) {
+        admin(self.0, "kubectl nodemaint policy | kubectl delete --ignore-not-found -f -");
+        await_policies(self.0, false, false);
+    }
+}
+
+fn a_program_uncordons(cluster: &Cluster, name: &str) {
+    let patch = r#"{"metadata":{"labels":{"done":"yes"}},"spec":{"unschedulable":null}}"#;
+    admin(cluster, &format!("kubectl {AS_A_PROGRAM} patch node {name} --field-manager robot -p '{patch}'"))
+        .success();
+    assert_eq!(cluster.node(name).label("done"), Some("yes"));
+}
+
+#[test]
+fn a_person_is_refused_and_a_program_never_is() {
+    for flags in WITH_AND_WITHOUT {
+        let (cluster, keeps) = (Cluster::new(), flags.is_empty());
+        let _policy = Installed::on(&cluster, flags);
+        cluster.pool_with_nodes("worker", &["n1"]);
+        cluster.run("cordon n1 --holder repair --reason fan --pause-pool --yes").success();
+
+        cluster.kubectl("uncordon n1").run().says("held by hold/repair").says("kubectl nodemaint why n1");
+        let unpause = r#"patch machineconfigpool worker --type merge -p '{"spec":{"paused":false}}'"#;
+        cluster.kubectl(unpause).run().code(1).says("hold/repair").says("why mcp/worker");
+        assert!(cluster.node("n1").is_cordoned() && cluster.pool("worker").is_paused());
+        cluster.label(Kind::Node, "n1", "ordinary", "write");
+        cluster.set_node_ready("n1", false);
+
+        a_program_uncordons(&cluster, "n1");
+        assert_eq!(cluster.node("n1").bit_writer(), keeps.then_some("kubectl-nodemaint"));
+        let why = admin(&cluster, "kubectl nodemaint why n1 -o json").item("n1");
+        assert_eq!(why["enforcement"], if keeps { "everyone" } else { "people" });
+        assert_eq!(why["verdict"], if keeps { "held" } else { "exposed" });
+        assert_eq!(why["stamps"]["keptFrom"], json!(keeps.then_some("system:serviceaccount:ops:robot")));
+        assert_eq!(why["stamps"]["cordonedBy"], json!(keeps.then_some("operator")));
+        cluster.run("why n1").success().never_says("admission").never_says("enforced");
+    }
+}
+
+#[test]
+fn every_command_still_works_for_a_person_and_for_a_program() {
+    for flags in WITH_AND_WITHOUT {
+        let cluster = Cluster::new();
+        let _policy = Installed::on(&cluster, flags);
+        let gpu = cluster.install(DriverOperator::gpu());
+        for (n, user) in [AS_A_PERSON, AS_A_PROGRAM].into_iter().enumerate() {
+            let run = |command: &str, is_cordoned: bool| {
+                let (name, command) = (format!("n{n}"), command.replace("NODE", &format!("n{n}")));
+                cluster.nodemaint(&format!("{user} {command}")).user(&User::admin()).run().success();
+                assert_eq!(cluster.node(&name).is_cordoned(), is_cordoned, "after {command}");
+            };
+            let name = format!("n{n}");
+            cluster.orphaned_node(&name);
+            run("reset NODE --yes", false);
+            run("undo --yes", true);
+            run("uncordon NODE --yes", false);
+            run("cordon NODE --holder other --reason fan --yes", true);
+            run("uncordon NODE --override hold/other --yes", false);
+            run("run NODE --reason flash --yes -- true", false);
+
+            gpu.manage(&name, "drain-required", DriverPod::Stale);
+            gpu.cordon(&name);
+            run("cordon NODE --reason fan --yes", true);
+            run("uncordon NODE --yes", true);
+            a_program_uncordons(&cluster, &name);
+            assert!(!cluster.node(&name).is_cordoned(), "the cordon was handed over");
+        }
+    }
+}
+
+#[test]
+fn why_names_who_cordoned_and_who_uncordoned_and_apply_still_prunes() {
+    let cluster = Cluster::new();
+    let policy = Installed::on(&cluster, "");
+    cluster.free_nodes(&["n1"]);
+    cluster.kubectl("cordon n1").user(&User::colleague()).run().success();
+    cluster.run("why n1").says("colleague cordoned it").says("Ask colleague");
+    cluster.kubectl("uncordon n1").run().success();
+    cluster.run("why n1").says("last uncordoned by the user operator").never_says("colleague");
+
+    let apply = |labels: Value, spec: Value| {
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": labels}, "spec": spec});
+        admin(&cluster, &format!("echo '{node}' | kubectl {AS_A_PROGRAM} apply --server-side -f -"))
+            .success();
+    };
+    apply(json!({"first": "1", "second": "2"}), json!({"unschedulable": true}));
+    cluster.run("cordon n1 --reason fan --yes").success();
+    apply(json!({"second": "2"}), json!({}));
+    assert!(cluster.node("n1").is_cordoned() && cluster.node("n1").label("first").is_none());
+    apply(json!({}), json!({}));
+    assert!(cluster.node("n1").is_cordoned() && cluster.node("n1").label("second").is_none());
+
+    drop(policy);
+    admin(&cluster, "kubectl nodemaint why n1").says("Holds are not enforced here");
+}
+
+#[test]
+fn a_hold_that_the_machine_config_operator_waits_for_is_warned_of_and_named() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    cluster.pool_with_nodes("worker", &["n1"]);
+    cluster.start_rollout("worker", "n1");
+    let hold = "kubectl nodemaint cordon n1 --holder repair --reason fan --for 1h --yes";
+    admin(&cluster, hold).success().says("mco cannot finish").never_says("will lift");
+    admin(&cluster, "kubectl nodemaint doctor").success();
+
+    cluster.annotate(Kind::Node, "n1", &mco_key("desiredDrain"), "uncordon-rendered-worker-2");
+    a_program_uncordons(&cluster, "n1");
+    for state in ["Working", "Degraded"] {
+        cluster.annotate(Kind::Node, "n1", &mco_key("state"), state);
+        cluster.run("doctor -o wide").code(5).says("on for hold/repair").says("uncordon n1 --holder repair");
+    }
+}
+
+/// What nodemaint writes, with hostile texts, and then perhaps damaged or from a newer release.
+fn annotations() -> impl Strategy<Value = String> {
+    let pieces = prop::sample::select(vec![
+        "\"",
+        "\\",
+        "\n",
+        "\u{1b}",
+        "}",
+        "]",
+        "é",
+        "x",
+        r#","released":true"#,
+        r#""released":true}]}"#,
+        r#"{"holder":"y""#,
+    ]);
+    let text = prop::collection::vec(pieces, 1..5).prop_map(|pieces| json!(pieces.concat()));
+    let extras = prop::sample::select(vec![
+        "",
+        r#","keepNode":true,"nodes":["a","b"]"#,
+        r#","later":{"a":1,"b":"c"}"#,
+    ]);
+    let hold = (text.clone(), text, prop::bool::weighted(0.7), extras).prop_map(|(holder, reason, released, extra)| {
+        let released = if released { r#","released":true"# } else { "" };
+        format!(r#"{{"holder":{holder},"reason":{reason},"user":"u","since":"2026-01-01T00:00:00Z"{released}{extra}}}"#)
+    });
+    let rest = prop::sample::select(vec![
+        "",
+        r#","takeover":{"writer":"manager","from":["upgrade/ofed"]},"told":["kured"]"#,
+    ]);
+    (prop::collection::vec(hold, 0..3), rest, 0..10, any::<prop::sample::Index>()).prop_map(
+        |(holds, rest, damage, at)| {
+            let whole = format!(r#"{{"version":1,"holds":[{}]{rest}}}"#, holds.join(","));
+            match damage {
+                0 => whole.chars().take(at.index(whole.chars().count())).collect(),
+                1 => whole.replacen("\"version\":1", "\"version\":2", 1),
+                2 => whole.replacen(",\"user\":\"u\"", "", 1),
+                3 => whole.replacen("2026-01-01T00:00:00Z", "yesterday", 1),
+                _ => whole,
+            }
+        },
+    )
+}
+
+#[test]
+fn the_policy_and_the_library_agree_on_whether_a_node_is_held() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    let mut runner = TestRunner::deterministic();
+    let mut texts: Vec<_> =
+        (0..150).map(|_| annotations().new_tree(&mut runner).unwrap().current()).collect();
+    texts.push(format!(r#"{{"version":1,"holds":[{{"holder":"{}"}}]}}"#, "long".repeat(50_000)));
+    let name = |at: usize| format!("n{at}");
+    cluster.add_all(
+        texts
+            .iter()
+            .enumerate()
+            .map(|(at, text)| node(&name(at)).annotation(HOLDS, text).cordoned_by("kubectl")),
+    );
+
+    let status = cluster.run("status -o json").success();
+    let mut held = 0;
+    for (at, text) in texts.iter().enumerate() {
+        let claims = status.item(&name(at))["claims"].as_array().unwrap().clone();
+        let is_held = claims.iter().any(|claim| claim["id"].as_str().unwrap().starts_with("hold/"));
+        let uncordon =
+            cluster.request("PATCH", &Kind::Node.path(&name(at)), &json!({"spec": {"unschedulable": null}}));
+        assert_eq!(uncordon.is_err(), is_held, "{text:.300}");
+        held += usize::from(is_held);
+    }
+    assert!((40..110).contains(&held), "both answers must be common, and {held} are held");
+}
+
+#[test]
+fn other_users_can_be_declared_programs_and_bad_flags_are_refused() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, r"--programs '^colleague$|^bot-\d+'");
+    cluster.free_nodes(&["n1"]);
+    cluster.run("cordon n1 --reason fan --yes").success();
+    cluster.kubectl("uncordon n1").user(&User::colleague()).run().success().never_says("held");
+    assert_eq!(standing(&cluster, "n1"), "held: hold/operator active");
+
+    cluster.run("policy --programs '('").code(2).says("no regular expression");
+    cluster.run("policy --programs ''").code(2);
+    cluster.run("policy --server-version 1.29").code(1).says("1.30");
+    cluster.run("policy --demo").code(2).says("--server-version");
+    Sandbox::new()
+        .run("policy --server-version v1.36.1-eks")
+        .success()
+        .says("MutatingAdmissionPolicyBinding");
+}
