@@ -191,7 +191,9 @@ impl Rollout<'_> {
             report.message += &format!(". The output is in {}", log.display());
         }
         if !book.is_attached() && std::io::stdin().is_terminal() {
-            report.hints.push(Hint::advice("a command can ask on the terminal only with --max-parallel 1"));
+            report.hints.push(Hint::advice(
+                "if it failed at a prompt: a command has a terminal only with --max-parallel 1",
+            ));
         }
         (if self.engine.signals.aborted.is_raised() { Ending::Waiting } else { Ending::Failed }, report)
     }

@@ -63,6 +63,8 @@ pub(super) struct Rollout<'r> {
     pub fatal: RefCell<Option<ReadError>>,
     is_stuck: Cell<bool>,
     obstacles: RefCell<Vec<String>>,
+    /// An obstacle comes and goes with each node that ends, and is told of once.
+    told: RefCell<BTreeSet<String>>,
     last_start: Option<Deadline>,
     /// When a node was last at work. `--timeout` counts from then.
     pub last_busy: Cell<Instant>,
@@ -101,6 +103,7 @@ impl<'r> Rollout<'r> {
             fatal: RefCell::default(),
             is_stuck: Cell::new(false),
             obstacles: RefCell::default(),
+            told: RefCell::default(),
             last_start: Deadline::from_now(book.start_within),
             last_busy: Cell::new(Instant::now()),
             changed_for_the_scheduler: Notify::new(),
@@ -258,7 +261,9 @@ impl<'r> Rollout<'r> {
         let message = error.to_string();
         self.obstacles.replace(vec![message.clone()]);
         match error {
-            ReadError::Cluster(_) if !self.has_held_a_node.get() => drop(self.fatal.replace(Some(error))),
+            ReadError::Cluster(_) if !self.has_held_a_node.get() && self.tally().running == 0 => {
+                drop(self.fatal.replace(Some(error)))
+            }
             _ if is_known => {}
             ReadError::Cluster(error) => {
                 let advice = failure(&error).hints.pop().map(|hint| format!(" Meanwhile, {}", hint.purpose));
@@ -292,7 +297,8 @@ impl<'r> Rollout<'r> {
             }),
             rivals,
         };
-        let schedule = if queue.waiting.is_empty() { Schedule::default() } else { queue.schedule(view)? };
+        let is_settled = queue.waiting.is_empty() || queue.under_way.len() >= queue.max_parallel;
+        let schedule = if is_settled { Schedule::default() } else { queue.schedule(view)? };
         Ok(Survey { schedule, at_risk })
     }
 
@@ -328,9 +334,10 @@ impl<'r> Rollout<'r> {
             let _ = begin.unbounded_send(node);
         }
         self.book.board.show(self.tally());
-        let before = self.obstacles.borrow().clone();
-        for obstacle in schedule.obstacles.iter().filter(|obstacle| !before.contains(obstacle)) {
-            self.engine.ui.progress(&format!("Waiting: {obstacle}"));
+        for obstacle in schedule.obstacles.iter() {
+            if self.told.borrow_mut().insert(obstacle.clone()) {
+                self.engine.ui.progress(&format!("Waiting: {obstacle}"));
+            }
         }
         let deferred =
             self.names(|seat| seat.deferrals.get() > 0 && matches!(seat.place.get(), Place::Waiting(_)));

@@ -75,6 +75,8 @@ pub(crate) struct NodeRun {
     pod_wait: Option<PodWait>,
     release: Release,
     budgets: Budgets,
+    /// The nodes that were admitted before it, whose cordons may not have landed yet.
+    admitted_before: BTreeSet<String>,
     /// A run that has ended, whose place this one may take.
     predecessor: Option<(String, Ended)>,
     /// The failure that the hold showed when the plan was made. Only that one is tried again.
@@ -104,6 +106,7 @@ impl NodeRun {
             release: Release::new(take.subject().clone(), take.terms.caller.clone(), Vec::new()),
             take,
             budgets: Budgets::default(),
+            admitted_before: BTreeSet::new(),
             predecessor: None,
             known_failure: None,
             uid: None,
@@ -200,8 +203,13 @@ impl NodeRun {
     }
 
     /// With what the scheduler relied on, which is checked again on a fresh read.
-    pub(super) fn admitted(&self, budgets: &Budgets, predecessor: Option<(String, Ended)>) -> Self {
-        NodeRun { budgets: budgets.clone(), predecessor, ..self.clone() }
+    pub(super) fn admitted(
+        &self,
+        budgets: &Budgets,
+        predecessor: Option<(String, Ended)>,
+        admitted_before: BTreeSet<String>,
+    ) -> Self {
+        NodeRun { budgets: budgets.clone(), predecessor, admitted_before, ..self.clone() }
     }
 
     /// Whether [`Stage::Guard`] has something to do.
@@ -251,7 +259,7 @@ impl NodeRun {
             let message = format!("{name} is left alone: in another run, {}", failure.message);
             return Err(Stop::failed(Report::new(message).hint(Hint::why(self.subject()))));
         }
-        let usage = self.budgets.usage(cx.view)?;
+        let usage = self.budgets.usage(&self.admitted_before, cx.view)?;
         if let Some(full) = usage.full_for(node).first().map(|group| usage.explain(*group)) {
             return Err(self.not_now(full));
         }
@@ -270,7 +278,6 @@ impl NodeRun {
         let held = held.map_err(|stop| {
             stop.map_plan(|plan| {
                 signs = plan.writes.iter().any(|write| write.object == *self.subject());
-                plan.takes_a_slot = signs && !self.budgets.is_empty();
             })
         });
         if signs || is_signed {

@@ -81,10 +81,10 @@ pub(in crate::transition) struct Group<'a> {
     pub most: usize,
 }
 
-/// The unavailable nodes of each group, each with who or what makes it so.
+/// The unavailable nodes of each group, each with who or what makes it so, unless this run is at work on it.
 pub(in crate::transition) struct Usage<'a> {
     budgets: &'a Budgets,
-    users: BTreeMap<Group<'a>, BTreeMap<&'a str, String>>,
+    users: BTreeMap<Group<'a>, BTreeMap<&'a str, Option<String>>>,
 }
 
 impl Budgets {
@@ -135,15 +135,23 @@ impl Budgets {
         most.map(|most| Group { domain: None, most }).into_iter().chain(self.per.iter().map(domain))
     }
 
-    pub(in crate::transition) fn usage<'a, 'v: 'a>(&'a self, view: &View<'v>) -> Result<Usage<'a>, Gap> {
+    /// The nodes `under_way` count whether or not their cordons show yet.
+    pub(in crate::transition) fn usage<'a, 'v: 'a>(
+        &'a self,
+        under_way: &BTreeSet<String>,
+        view: &View<'v>,
+    ) -> Result<Usage<'a>, Gap> {
         let mut usage = Usage { budgets: self, users: BTreeMap::new() };
         if self.is_empty() {
             return Ok(usage);
         }
         for node in view.all::<Node>(Kind::Node).complete()? {
-            let counts = self.groups_of(node).next().is_some();
-            if let Some(why) = counts.then(|| why_unavailable(node, view)).flatten() {
-                usage.add(node, &why);
+            if under_way.contains(node.name()) {
+                usage.reserve(node);
+            } else if self.groups_of(node).next().is_some()
+                && let Some(why) = why_unavailable(node, view)
+            {
+                usage.add(node, Some(why));
             }
         }
         Ok(usage)
@@ -166,11 +174,20 @@ fn why_unavailable<'a>(node: &'a Node, view: &View<'a>) -> Option<String> {
 }
 
 impl<'a> Usage<'a> {
-    /// Counts the node, unless it counts already.
-    pub fn add(&mut self, node: &'a Node, why: &str) {
+    fn add(&mut self, node: &'a Node, why: Option<String>) {
         for group in self.budgets.groups_of(node) {
-            self.users.entry(group).or_default().entry(node.name()).or_insert_with(|| why.to_owned());
+            self.users.entry(group).or_default().insert(node.name(), why.clone());
         }
+    }
+
+    /// Counts the node as one that this run is at work on.
+    pub fn reserve(&mut self, node: &'a Node) {
+        self.add(node, None);
+    }
+
+    /// Whether all that use the group's budget are this run's nodes under way.
+    pub fn is_only_ours(&self, group: Group<'a>) -> bool {
+        self.users.get(&group).into_iter().flatten().all(|(_, why)| why.is_none())
     }
 
     /// The groups that have no room for the node. One that is unavailable already needs none.
@@ -193,8 +210,12 @@ impl<'a> Usage<'a> {
             Some((key, Some(value))) => format!("the budget of {} for {key}={value}", group.most),
             Some((key, None)) => format!("the budget of {} for nodes without {key}", group.most),
         };
-        let users = self.users.get(&group).into_iter().flatten();
-        format!("{budget} is used up by {}", some_of(users.map(|(node, why)| format!("{node} ({why})"))))
+        let users = || self.users.get(&group).into_iter().flatten();
+        let others = some_of(users().filter_map(|(node, why)| Some(format!("{node} ({})", why.as_ref()?))));
+        let ours = users().any(|(_, why)| why.is_none()).then(|| "this run".to_owned());
+        let users: Vec<_> =
+            Some(others).filter(|others| !others.is_empty()).into_iter().chain(ours).collect();
+        format!("{budget} is used up by {}", users.join(" and by "))
     }
 }
 

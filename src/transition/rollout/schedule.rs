@@ -51,22 +51,22 @@ enum Rank {
 struct Candidate<'a> {
     rank: Rank,
     node: &'a Node,
-    run: NodeRun,
+    run: &'a NodeRun,
+    /// A run that had the node, and has ended.
+    predecessor: Option<(String, Ended)>,
 }
 
 impl Queue<'_> {
     pub fn schedule(&self, view: &View) -> Result<Schedule, Gap> {
         let mut schedule = Schedule::default();
-        let mut usage = self.budgets.usage(view)?;
-        for node in self.under_way.iter().filter_map(|name| view.node(name).found()) {
-            usage.add(node, "this run");
-        }
+        let mut usage = self.budgets.usage(&self.under_way, view)?;
+        let mut admitted = self.under_way.clone();
         let candidates = self.candidates(view, &mut schedule)?;
         let mut may_yet_go = !schedule.obstacles.is_empty();
         let mut others_go_first = false;
         let mut full = BTreeSet::new();
-        for Candidate { rank, node, run } in candidates {
-            if self.under_way.len() + schedule.begin.len() >= self.max_parallel {
+        for Candidate { rank, node, run, predecessor } in candidates {
+            if admitted.len() >= self.max_parallel {
                 schedule.obstacles.clear();
                 return Ok(schedule);
             }
@@ -74,20 +74,17 @@ impl Queue<'_> {
             let is_deferred = self.deferred.contains(node.name());
             may_yet_go |= !groups.iter().any(|group| self.is_used_up_by_failures(*group, &usage));
             if groups.is_empty() && !is_deferred && !(rank == Rank::Last && others_go_first) {
-                usage.add(node, "this run");
-                schedule.begin.push(run);
+                schedule.begin.push(run.admitted(self.budgets, predecessor, admitted.clone()));
+                admitted.insert(node.name().to_owned());
+                usage.reserve(node);
             }
             // Ready nodes that wait for a budget do not hold up the last ones once all else is at rest,
             // since those may be what uses it up.
-            let is_moving = !self.under_way.is_empty() || !schedule.begin.is_empty();
-            others_go_first |= rank != Rank::Last && (groups.is_empty() || is_moving);
+            others_go_first |= rank != Rank::Last && (groups.is_empty() || !admitted.is_empty());
             full.extend(groups);
         }
         schedule.is_stuck = !full.is_empty() && !may_yet_go && self.under_way.is_empty();
-        let is_ours = |name: &str| {
-            self.under_way.contains(name) || schedule.begin.iter().any(|run| run.subject().name == name)
-        };
-        full.retain(|group| !usage.users(*group).all(is_ours));
+        full.retain(|group| !usage.is_only_ours(*group));
         schedule.obstacles.extend(full.into_iter().map(|group| usage.explain(group)));
         Ok(schedule)
     }
@@ -97,14 +94,18 @@ impl Queue<'_> {
     }
 
     /// The waiting nodes that are ours to take, best first. The others are noted in `schedule`.
-    fn candidates<'a>(&self, view: &View<'a>, schedule: &mut Schedule) -> Result<Vec<Candidate<'a>>, Gap> {
+    fn candidates<'a, 'v: 'a>(
+        &'a self,
+        view: &View<'v>,
+        schedule: &mut Schedule,
+    ) -> Result<Vec<Candidate<'a>>, Gap> {
         let (mut candidates, mut taken) = (Vec::new(), Vec::new());
         if let Some(wait) = self.waiting.first().and_then(|run| run.work.pod_wait.as_ref()) {
             wait.look_at_all(view);
         }
         for run in &self.waiting {
             let name = &run.subject().name;
-            let (node, ended) = match run.standing(view)? {
+            let (node, predecessor) = match run.standing(view)? {
                 Standing::Needless(report) => {
                     schedule.needless.push((name.clone(), report));
                     continue;
@@ -125,7 +126,7 @@ impl Queue<'_> {
                 Some(wait) if wait.is_busy(name, view) => Rank::Busy,
                 _ => Rank::Idle,
             };
-            candidates.push(Candidate { rank, node, run: run.admitted(self.budgets, ended) });
+            candidates.push(Candidate { rank, node, run, predecessor });
         }
         if !taken.is_empty() {
             let nodes = some_of(taken);
