@@ -18,6 +18,7 @@ const WATCHED: [Kind; 4] = [Kind::Node, Kind::Pool, Kind::Maintenance, Kind::Pod
 const RETRIES: u32 = 10;
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(crate) enum Source {
     /// With the configuration to use in place of the cluster's, if any.
     Live(Cluster, Option<Box<ConfigMap>>),

@@ -60,7 +60,8 @@ pub(super) enum Standing<'a> {
     Open(&'a Node),
     /// By the run of this id.
     Taken(&'a Node, String),
-    Needless(Report),
+    /// What follows the node's name.
+    Needless(&'static str),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -186,10 +187,10 @@ impl NodeRun {
 
     pub(super) fn standing<'a>(&self, view: &View<'a>) -> Result<Standing<'a>, Gap> {
         let Some(node) = view.node(self.name()).known()? else {
-            return Ok(Standing::Needless(Report::new("was deleted before its turn")));
+            return Ok(Standing::Needless("was deleted before its turn"));
         };
         if self.is_done(node) {
-            return Ok(Standing::Needless(Report::new("has the done label already")));
+            return Ok(Standing::Needless("has the done label already"));
         }
         let runs = self.rivals_on(node);
         let rival = runs.first().filter(|_| !runs.contains(&self.work.id));
@@ -244,9 +245,9 @@ impl NodeRun {
     /// Up to the first write to the node.
     fn begin(&mut self, cx: &mut Context) -> Flow {
         let node = match self.standing(cx.view)? {
-            Standing::Needless(report) => {
+            Standing::Needless(why) => {
                 self.turnout = Turnout::Needless;
-                return Ok(report);
+                return Ok(Report::new(why));
             }
             Standing::Taken(_, rival) if !self.may_take_over(&rival, cx.view) => {
                 return Err(self.not_now(format!("another run has {}", self.name())));

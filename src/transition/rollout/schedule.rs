@@ -106,8 +106,8 @@ impl Queue<'_> {
         for run in &self.waiting {
             let name = &run.subject().name;
             let (node, predecessor) = match run.standing(view)? {
-                Standing::Needless(report) => {
-                    schedule.needless.push((name.clone(), report));
+                Standing::Needless(why) => {
+                    schedule.needless.push((name.clone(), Report::new(why)));
                     continue;
                 }
                 Standing::Open(node) => (node, None),
