@@ -26,8 +26,8 @@ class Row:
 
 
 ROWS = {
-    "status": Row("status", "kubectl get nodes", 0.35, 64),
-    "doctor": Row("doctor", "kubectl get nodes", 1, 128),
+    "status": Row("status", "kubectl get nodes", 0.35, 48),
+    "doctor": Row("doctor", "kubectl get nodes", 0.5, 96),
     "why": Row("why", "kubectl describe node", 1),
     "reset": Row("reset --all", "kubectl uncordon", 0.1),
     "dump": Row("status -f", "jq", 0.5),

@@ -20,12 +20,13 @@ fn assert_healthy(cluster: &Cluster) {
     assert_eq!(cluster.run("doctor -o json").success().items(), [Value::Null; 0]);
 }
 
-/// Runs the first command of ours that the finding prints, as a user would paste it.
+/// Pastes the first command that the finding prints. No kubelet runs here, so there is no log to read.
 #[track_caller]
 fn paste(cluster: &Cluster, finding: &Value) {
     let mut commands = finding["next"].as_array().unwrap().iter().filter_map(|step| step["command"].as_str());
-    let command = commands.find(|command| command.starts_with("kubectl nodemaint")).unwrap();
-    cluster.shell(&format!("{command} --yes")).run().success();
+    let command = commands.find(|command| !command.starts_with("kubectl logs")).unwrap();
+    let consent = if command.starts_with("kubectl nodemaint") { " --yes" } else { "" };
+    cluster.shell(&format!("{command}{consent}")).run().success();
 }
 
 fn each_fix_ends_its_finding(cases: &[Case]) {

@@ -10,7 +10,7 @@ use crate::plan::{Draft, Hint, Note};
 use crate::programs::scalers;
 use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
-use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool};
+use crate::snapshot::{Gap, GapCause, Kind, Lookup, Node, ObjectRef, Pool};
 use crate::transition::select::no_pools;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Report, Stop};
@@ -284,7 +284,7 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, adoption: &Adoption, c
             &gaps,
             format!(
                 "cannot check for other controllers, so one may lift this hold's cordon: {}",
-                some_of(&gaps)
+                unread(&gaps)
             ),
         );
     }
@@ -292,6 +292,13 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, adoption: &Adoption, c
     bit.and(ledger.store(subject.meta()).worded(&format!("{verb} {id}")).because(reason))
         .and(told)
         .starting_with(&subject.reference())
+}
+
+fn unread(gaps: &[Gap]) -> String {
+    match gaps.iter().all(|gap| gap.cause == GapCause::NotInDump) {
+        true => format!("the dump lacks {}", some_of(gaps.iter().map(|gap| gap.kind.qualified()))),
+        false => some_of(gaps),
+    }
 }
 
 fn warn_that_it_cannot_be_told(uncordoner: &Uncordoner, subject: Subject, cx: &mut Context) {
