@@ -92,7 +92,8 @@ impl<'a> Assessment<'a> {
         let release = |hold: &Hold| {
             self.release().with(["--holder", &hold.holder]).to(format!("when {} is done", hold.holder))
         };
-        self.ledger.active().map(release)
+        // After a failed run, the work on the node may be half done.
+        self.ledger.active().filter(|hold| hold.failure.is_none()).map(release)
     }
 
     /// Where only a person can decide that `claims` are over: what to find out, then the exact commands.

@@ -117,7 +117,9 @@ fn the_runbook_for_a_stuck_node_frees_it_and_takes_that_back() {
 fn the_firmware_runbook_flashes_drains_and_releases_each_node() {
     let cluster = Cluster::new();
     let names = ["gpu-1", "gpu-2", "gpu-3"];
-    cluster.add_all(names.map(|name| node(name).label("nvidia.com/gpu.present", "true")));
+    cluster.add_all(
+        names.map(|name| node(name).label("nvidia.com/gpu.present", "true").label("example.com/rack", "a")),
+    );
     cluster.add(pod("default/trainer", "gpu-2"));
     let [flash, left] = &runbook("Firmware")[..] else { panic!("the runbook has changed") };
 

@@ -123,8 +123,12 @@ fn a_failure_is_told_at_once_and_stays_on_the_node_until_a_rerun_succeeds() {
     let mut running = run(&cluster, "n1 n2 --max-failures 0 --command-timeout 3s", &script).spawn();
     running.wait_for("error: on n1, sh timed out after 3s");
     go(&cluster);
-    running.wait().code(1);
-    cluster.run("why n1").says("sh timed out after 3s").says("start the same run again");
+    running.wait().code(1).says("In all: 1 done, 1 failed (n1).");
+    cluster
+        .run("why n1")
+        .says("sh timed out after 3s")
+        .says("start the same run again")
+        .never_says("uncordon");
     assert_eq!(cluster.run("doctor -o json").column("code"), ["run-failed"]);
     run(&cluster, "n1", "true").run().success();
     assert_eq!(cluster.node("n1").markers("nodemaint/holds"), [""; 0]);

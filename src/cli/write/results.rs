@@ -91,7 +91,7 @@ pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, sessio
         let undo = session.shell.step(&Hint::nodemaint(["undo", &entry.to_string()]));
         terminal.err().line(&format!("To take it back: {}", undo.command.unwrap_or_default()));
     }
-    if results.len() >= MANY {
+    if results.len() >= MANY || (is_a_real_run && setting.is_one_of_many) {
         terminal.err().line(&format!("In all{suffix}: {}", totals(&summary.outcomes, is_a_real_run)));
     }
     Ok(exit)

@@ -118,7 +118,7 @@ pub(super) static HOLD_EXPIRED: Check = Check {
 
 fn expired_holds(assessment: &Assessment, view: &View) -> Vec<Finding> {
     let finding = |hold: &Hold| {
-        let expires = hold.expires.filter(|_| hold.is_expired(view.now()))?;
+        let expires = hold.expires.filter(|_| hold.is_expired(view.now()) && hold.failure.is_none())?;
         let evidence =
             format!("{} (\"{}\") expired {} ago", hold.id(), hold.reason, age(view.now(), expires));
         let fix =
