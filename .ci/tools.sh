@@ -26,3 +26,12 @@ install_tools() {
     exit 1
   }
 }
+
+# ignored_test NAME: runs one of the end-to-end tests that need more than `cargo test` installs.
+ignored_test() {
+  local output status=0
+  output=$(cargo test --locked --test e2e -- --ignored --exact "$1") || status=$?
+  echo "$output"
+  # A filter that matches no test would succeed too.
+  [[ $status == 0 && $output == *' 1 passed'* ]]
+}

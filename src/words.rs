@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
+const SHOWN: usize = 5;
+
 /// "1 node", "2 nodes".
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -21,10 +23,19 @@ pub(crate) fn join<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 
 /// The first few items, and how many more there are.
 pub(crate) fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 5;
     let mut items = items.into_iter();
-    let shown = join(items.by_ref().take(SHOWN));
-    match items.count() {
+    let first: Vec<T> = items.by_ref().take(SHOWN).collect();
+    let more = match items.size_hint() {
+        (least, Some(most)) if least == most => least,
+        _ => items.count(),
+    };
+    first_of(first.len() + more, first)
+}
+
+/// As [`some_of`], where the caller knows that there are `total`.
+pub(crate) fn first_of<T: Display>(total: usize, items: impl IntoIterator<Item = T>) -> String {
+    let shown = join(items.into_iter().take(SHOWN));
+    match total.saturating_sub(SHOWN) {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }

@@ -81,6 +81,13 @@ jobs:
             targets+=("$(basename "$(dirname "$binary")")=$binary")
           done
           krew/package.sh --out dist "${targets[@]}"
+      - name: Build the image for both architectures, and run it
+        run: |
+          install -D binaries/x86_64-unknown-linux-musl/kubectl-nodemaint image/amd64/kubectl-nodemaint
+          install -D binaries/aarch64-unknown-linux-musl/kubectl-nodemaint image/arm64/kubectl-nodemaint
+          buildah build --platform linux/amd64,linux/arm64 --file docs/deploy/Containerfile --manifest nodemaint image
+          podman run --rm --read-only --pull never nodemaint status --demo
+          buildah manifest push --all nodemaint oci-archive:dist/nodemaint-image.tar
       - uses: actions/upload-artifact@v4
         with:
           name: release

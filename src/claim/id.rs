@@ -44,6 +44,14 @@ impl ClaimId {
         matches!(self, ClaimId::Manual | ClaimId::UnknownWriter(_))
     }
 
+    /// The id without the name of one node's own object, so that it is the same across a fleet.
+    pub fn party(&self) -> String {
+        match self {
+            ClaimId::Program(id) if id.matches('/').count() > 1 => id.split('/').take(1).collect(),
+            other => other.to_string(),
+        }
+    }
+
     pub fn is_hold(&self) -> bool {
         matches!(self, ClaimId::Hold(_))
     }

@@ -21,9 +21,8 @@ const FILES: &str = "files";
 #[derive(Clone, Copy)]
 enum Values {
     Files,
-    Formats {
-        with_mermaid: bool,
-    },
+    /// With the one that only this command has.
+    Formats(Option<&'static str>),
     States,
     Conditions,
     /// Nodes, and pools as `mcp/NAME`.
@@ -36,7 +35,11 @@ impl Values {
         let placeholder = arg.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str());
         Some(match (arg.get_id().as_str(), placeholder) {
             (_, "FILE" | "PATH") => Values::Files,
-            (_, "FORMAT") => Values::Formats { with_mermaid: line.command == "states" },
+            (_, "FORMAT") => Values::Formats(match line.command.as_str() {
+                "states" => Some("mermaid"),
+                "status" | "doctor" => Some("prometheus"),
+                _ => None,
+            }),
             (_, "STATE") => Values::States,
             (_, "CONDITION") => Values::Conditions,
             (_, "NODE") if matches!(command, "why" | "reset" | "history") => Values::Subjects,
@@ -45,7 +48,7 @@ impl Values {
             (_, "CLAIM") => Values::Live(Names::Claims),
             ("holder", _) => Values::Live(Names::Holders),
             ("requestor", _) => Values::Live(Names::Requestors),
-            ("context", _) => Values::Live(Names::Contexts),
+            ("context" | "contexts", _) => Values::Live(Names::Contexts),
             ("cluster", _) => Values::Live(Names::Clusters),
             ("user", _) => Values::Live(Names::Users),
             _ => return None,
@@ -61,10 +64,9 @@ impl Values {
         };
         let all = match self {
             Values::Files => return vec![CompletionCandidate::new("").id(Some(FILES.to_owned()))],
-            Values::Formats { with_mermaid } => (Format::NAMES.into_iter().map(|(name, _)| name))
-                .chain(with_mermaid.then_some("mermaid"))
-                .map(str::to_owned)
-                .collect(),
+            Values::Formats(own) => {
+                (Format::NAMES.into_iter().map(|(name, _)| name)).chain(own).map(str::to_owned).collect()
+            }
             Values::States => states().map(str::to_owned).collect(),
             Values::Conditions => (["free", "released", "maintenance-ready"].map(str::to_owned).into_iter())
                 .chain(states().map(|state| format!("state={state}")))

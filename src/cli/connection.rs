@@ -32,6 +32,29 @@ impl ConnectionFlags {
         ConnectOptions { log_requests: self.verbosity.is_some_and(|level| level > 0), ..self.options.clone() }
     }
 
+    pub fn of_context(&self, name: &str) -> Self {
+        let options =
+            ConnectOptions { context: Some(name.to_owned()), is_one_of_many: true, ..self.options.clone() };
+        ConnectionFlags { options, ..self.clone() }
+    }
+
+    /// A given flag that names one cluster, or a credential that must not go to all of them.
+    pub fn flag_for_one_cluster(&self) -> Option<&'static str> {
+        let given = &self.options;
+        let flags = [
+            ("--context", given.context.as_ref().is_some_and(|name| !name.is_empty())),
+            ("--cluster", given.cluster.is_some()),
+            ("--server", given.server.is_some()),
+            ("--user", given.user.is_some()),
+            ("--token", given.token.is_some()),
+            ("--username", given.username.is_some()),
+            ("--password", given.password.is_some()),
+            ("--client-certificate", given.client_certificate.is_some()),
+            ("--client-key", given.client_key.is_some()),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
     /// The given flags that choose cluster and identity, for a command that we print. Never a credential.
     pub fn repeatable_words(&self) -> Vec<String> {
         let given = &self.options;

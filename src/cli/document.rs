@@ -1,6 +1,7 @@
 //! `-o json`, `-o yaml` and `-o name`.
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 use serde_saphyr::DoubleQuoted;
@@ -19,6 +20,8 @@ pub(super) enum Format {
     Name,
     /// Only `states` has a diagram.
     Mermaid,
+    /// Only `status` and `doctor` have metrics.
+    Prometheus,
 }
 
 impl Format {
@@ -26,7 +29,8 @@ impl Format {
         [("wide", Format::Wide), ("json", Format::Json), ("yaml", Format::Yaml), ("name", Format::Name)];
 
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let mut known = Format::NAMES.into_iter().chain([("mermaid", Format::Mermaid)]);
+        let special = [("mermaid", Format::Mermaid), ("prometheus", Format::Prometheus)];
+        let mut known = Format::NAMES.into_iter().chain(special);
         let found = known.find(|(name, _)| *name == text).map(|(_, format)| format);
         found.ok_or("the formats are wide, json, yaml and name; for anything else, pipe -o json into jq")
     }
@@ -42,14 +46,18 @@ impl Format {
         out: Stream,
     ) -> anyhow::Result<bool> {
         match self {
-            Format::Json => out.raw(&json(document)?),
+            Format::Json => json(document, |text| out.raw(text))?,
             Format::Yaml => out.raw(&yaml(document)?),
             Format::Name => {
                 let mut seen = BTreeSet::new();
-                let names = document.items.iter().filter_map(Item::name);
+                let in_context = |item: &T| match item.context() {
+                    Some(context) => Some(format!("{context} {}", item.name()?)),
+                    None => item.name(),
+                };
+                let names = document.items.iter().filter_map(in_context);
                 names.filter(|name| seen.insert(name.clone())).for_each(|name| out.line(&name));
             }
-            Format::Table | Format::Wide | Format::Mermaid => return Ok(false),
+            Format::Table | Format::Wide | Format::Mermaid | Format::Prometheus => return Ok(false),
         }
         Ok(true)
     }
@@ -68,8 +76,34 @@ fn escape_unsafe(text: &str) -> String {
     safe
 }
 
-fn json(document: &impl Serialize) -> serde_json::Result<String> {
-    Ok(escape_unsafe(&serde_json::to_string_pretty(document)?) + "\n")
+/// Passes text on in large pieces, so that a long document is never held whole.
+struct Pieces<F> {
+    bytes: Vec<u8>,
+    print: F,
+}
+
+impl<F: FnMut(&str)> io::Write for Pieces<F> {
+    /// serde_json never parts a character between two writes.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.bytes.extend_from_slice(bytes);
+        if self.bytes.len() >= 1 << 16 {
+            self.flush()?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        (self.print)(&escape_unsafe(&String::from_utf8_lossy(&self.bytes)));
+        self.bytes.clear();
+        Ok(())
+    }
+}
+
+fn json(document: &impl Serialize, print: impl FnMut(&str)) -> io::Result<()> {
+    let mut pieces = Pieces { bytes: Vec::new(), print };
+    serde_json::to_writer_pretty(&mut pieces, document)?;
+    pieces.write_all(b"\n")?;
+    pieces.flush()
 }
 
 /// serde-saphyr quotes what YAML 1.1, and so kubectl, would not read as a string.
@@ -118,7 +152,8 @@ mod tests {
 
     #[test]
     fn json_carries_no_raw_control_character() {
-        let text = json(&"a\u{9b}\u{7f}\x1b\n").unwrap();
+        let mut text = String::new();
+        json(&"a\u{9b}\u{7f}\x1b\n", |piece| text += piece).unwrap();
         assert_eq!(text, "\"a\\u009b\\u007f\\u001b\\n\"\n");
     }
 }

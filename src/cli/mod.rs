@@ -9,10 +9,12 @@ mod complete;
 mod complete_names;
 mod config_file;
 mod connection;
+mod contexts;
 mod document;
 mod dump_warnings;
 mod failure;
 mod kubectl_flags;
+mod prometheus;
 mod recheck;
 #[cfg(test)]
 mod reference;
@@ -71,7 +73,7 @@ struct Cli {
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Input and output")]
 struct GlobalFlags {
-    /// Output format: wide, json, yaml or name
+    /// Output format: wide, json, yaml or name; for status and doctor, also prometheus
     #[arg(short, long, global = true, value_name = "FORMAT", value_parser = Format::parse)]
     output: Option<Format>,
     /// Leave out the table's header and the summary around it

@@ -1,5 +1,6 @@
 //! What every command shares: its source, its output format and its terminal.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -18,7 +19,7 @@ use crate::cluster::{Cluster, Notice};
 use crate::dump;
 use crate::engine::{Reader, Source};
 use crate::report::{Document, Item, NoExtra, Shell};
-use crate::snapshot::{Gap, GapCause, Snapshot, View};
+use crate::snapshot::{ConfigMap, Gap, GapCause, Snapshot, View};
 use crate::transition::{Caller, Ending, Holder};
 use crate::words::join;
 
@@ -29,6 +30,9 @@ pub(super) struct Session {
     pub connection: ConnectionFlags,
     flags: GlobalFlags,
     source: OnceCell<Source>,
+    config: OnceCell<Option<ConfigMap>>,
+    /// One of several contexts sent a warning under `--warnings-as-errors`.
+    has_a_fatal_warning: Cell<bool>,
 }
 
 /// What a decision made of the cluster, with what could not be read.
@@ -50,7 +54,33 @@ impl Session {
             connection,
             flags,
             source: OnceCell::new(),
+            config: OnceCell::new(),
+            has_a_fatal_warning: Cell::new(false),
         }
+    }
+
+    /// For one of several contexts.
+    pub fn of_context(&self, name: &str) -> Self {
+        let one = Session::new(self.flags.clone(), self.connection.of_context(name));
+        let _ = one.config.set(self.config.get().cloned().flatten());
+        Session { terminal: Rc::clone(&self.terminal), ..one }
+    }
+
+    pub fn note_warnings_of(&self, one: &Session) {
+        self.has_a_fatal_warning.set(self.saw_a_fatal_warning() || one.saw_a_fatal_warning());
+    }
+
+    fn saw_a_fatal_warning(&self) -> bool {
+        let cluster = self.source.get().and_then(Source::cluster);
+        self.has_a_fatal_warning.get() || cluster.is_some_and(Cluster::saw_fatal_warning)
+    }
+
+    /// That of `--config`. It is read once, since it may come from a pipe.
+    pub fn config(&self) -> Result<Option<ConfigMap>> {
+        if !self.config.initialized() {
+            let _ = self.config.set(self.flags.config.as_deref().map(config_file::load).transpose()?);
+        }
+        Ok(self.config.get().cloned().flatten())
     }
 
     pub fn is_offline(&self) -> bool {
@@ -74,7 +104,7 @@ impl Session {
     }
 
     async fn open(&self) -> Result<Source> {
-        let config = self.flags.config.as_deref().map(config_file::load).transpose()?;
+        let config = self.config()?;
         if self.is_offline() {
             let mut snapshot = self.load_dump()?;
             if let Some(config) = config {
@@ -82,15 +112,17 @@ impl Session {
             }
             return Ok(Source::Dump(snapshot));
         }
-        let terminal = Rc::clone(&self.terminal);
-        let log = move |notice| match notice {
-            Notice::Request(line) => terminal.err().line(&line),
-            Notice::Warning(text) => terminal.warn(&text),
+        let (terminal, options) = (Rc::clone(&self.terminal), self.connection.options());
+        let context = options.context.clone().filter(|_| options.is_one_of_many);
+        let log = move |notice| match (notice, &context) {
+            (Notice::Request(line), _) => terminal.err().line(&line),
+            (Notice::Warning(text), _) => terminal.warn_in(context.as_deref(), &text),
+            (Notice::Login, Some(name)) if terminal.can_ask() => {
+                terminal.err().line(&format!("Logging in to {name}"))
+            }
+            (Notice::Login, _) => {}
         };
-        Ok(Source::Live(
-            Cluster::connect(&self.connection.options(), Rc::new(log)).await?,
-            config.map(Box::new),
-        ))
+        Ok(Source::Live(Cluster::connect(&options, Rc::new(log)).await?, config.map(Box::new)))
     }
 
     fn load_dump(&self) -> Result<Snapshot> {
@@ -116,18 +148,23 @@ impl Session {
 
     /// Says what is missing from a partial answer.
     pub fn warn_of(&self, gaps: &[Gap]) {
+        self.warn_of_in(None, gaps);
+    }
+
+    pub fn warn_of_in(&self, context: Option<&str>, gaps: &[Gap]) {
         let mut verbs = Vec::new();
         for gap in gaps {
             match &gap.cause {
                 GapCause::Forbidden { verb } if !verbs.contains(verb) => verbs.push(verb.clone()),
                 GapCause::Forbidden { .. } | GapCause::NotInDump => {}
-                _ => self.terminal.warn(&format!("the answer may be partial: {gap}")),
+                _ => self.terminal.warn_in(context, &format!("the answer may be partial: {gap}")),
             }
         }
         for verb in verbs {
             let denied = gaps.iter().filter(|gap| gap.cause == GapCause::Forbidden { verb: verb.clone() });
             let resources = join(denied.map(|gap| gap.kind.qualified()));
-            self.terminal.warn(&format!("the answer may be partial: you may not {verb} {resources}"));
+            self.terminal
+                .warn_in(context, &format!("the answer may be partial: you may not {verb} {resources}"));
         }
         dump_warnings::on_missing_kinds(gaps, self);
     }
@@ -179,7 +216,7 @@ impl Session {
     /// Turns a success into an error if output was lost, or a warning was fatal.
     pub fn conclude(&self, exit: Exit) -> Exit {
         let lost = self.terminal.take_error().map(|error| format!("cannot write the output: {error}"));
-        let fatal = self.source.get().and_then(Source::cluster).is_some_and(Cluster::saw_fatal_warning);
+        let fatal = self.saw_a_fatal_warning();
         let Some(error) =
             lost.or(fatal.then(|| "the server sent a warning, and --warnings-as-errors is set".to_owned()))
         else {

@@ -41,6 +41,8 @@ pub(crate) enum Notice {
     Request(String),
     /// A warning from the server, the first time that it is sent.
     Warning(String),
+    /// A credential plugin is about to run, and may prompt.
+    Login,
 }
 
 /// A handle on one API server. Clones share their connections.

@@ -5,7 +5,7 @@ use super::retries::with_retries;
 use super::transport::{Response, Transport};
 use super::{Listing, requests};
 use crate::decode::{self, Page, protobuf};
-use crate::snapshot::Query;
+use crate::snapshot::{Kind, Object, Query};
 
 /// How often a list begins anew because its continue token expired.
 const RESTARTS: u32 = 3;
@@ -18,7 +18,17 @@ pub(super) async fn list(
     query: &Query,
     version: &str,
 ) -> Result<Listing, RequestError> {
-    let pages = Pages { transport, query, version };
+    list_where(transport, query, version, &|object| query.matches(object)).await
+}
+
+/// Keeps only the objects that are `wanted`.
+pub(super) async fn list_where(
+    transport: &Transport,
+    query: &Query,
+    version: &str,
+    wanted: &dyn Fn(&Object) -> bool,
+) -> Result<Listing, RequestError> {
+    let pages = Pages { transport, query, version, wanted };
     for _ in 0..RESTARTS {
         match pages.all().await {
             Err(error) if error.code() == Some(410) => {}
@@ -28,10 +38,19 @@ pub(super) async fn list(
     pages.all().await
 }
 
+/// How many objects a built-in kind has, if the server says.
+pub(super) async fn count(transport: &Transport, kind: Kind) -> Option<usize> {
+    let page: serde_json::Value = transport.fetch_json(&requests::first(kind).ok()?).await.ok()?;
+    let has_more = page["metadata"]["continue"].as_str().is_some_and(|token| !token.is_empty());
+    let rest = if has_more { page["metadata"]["remainingItemCount"].as_u64()? } else { 0 };
+    usize::try_from(rest).ok()?.checked_add(page["items"].as_array()?.len())
+}
+
 struct Pages<'a> {
     transport: &'a Transport,
     query: &'a Query,
     version: &'a str,
+    wanted: &'a dyn Fn(&Object) -> bool,
 }
 
 impl Pages<'_> {
@@ -41,7 +60,7 @@ impl Pages<'_> {
         loop {
             let page;
             (page, ahead) = with_retries(async || self.page(&token, ahead.take()).await).await?;
-            listing.objects.extend(page.objects.into_iter().filter(|object| self.query.matches(object)));
+            listing.objects.extend(page.objects.into_iter().filter(self.wanted));
             if page.continue_token.is_empty() {
                 return Ok(Listing { version: page.version, ..listing });
             }

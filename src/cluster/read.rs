@@ -1,5 +1,6 @@
 //! Answers a query, and decides what a error to do so means.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -46,6 +47,26 @@ impl Cluster {
             Err(error) => GapCause::Failed(error.to_string()),
         };
         Ok(Listing { gap: Some(gap), ..Listing::default() })
+    }
+
+    /// A listing for each of `nodes`, out of one list of all pods. `None` if the cluster has more than `most` pods,
+    /// or if anything fails: the caller then asks node by node.
+    pub async fn pods_by_node(&self, nodes: &BTreeSet<&str>, most: usize) -> Option<Vec<Listing>> {
+        let (all, transport) = (Query::all(Kind::Pod), &self.0.transport);
+        pages::count(transport, Kind::Pod).await.filter(|pods| *pods <= most)?;
+        let wanted = |pod: &Object| nodes.contains(pod.node());
+        let Listing { objects, version, .. } =
+            pages::list_where(transport, &all, "v1", &wanted).await.ok()?;
+        self.0.answered.borrow_mut().insert(all);
+        let mut by_node: BTreeMap<&str, Listing> = nodes
+            .iter()
+            .map(|node| (*node, Listing { version: version.clone(), ..Listing::default() }))
+            .collect();
+        for pod in objects {
+            let node = nodes.get(pod.node())?;
+            by_node.get_mut(node)?.objects.push(pod);
+        }
+        Some(by_node.into_values().collect())
     }
 
     async fn read_where_served(&self, query: &Query) -> Result<Listing, RequestError> {

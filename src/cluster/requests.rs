@@ -13,7 +13,11 @@ use crate::snapshot::{Kind, ObjectRef, Query};
 pub(super) type Request = http::Request<Vec<u8>>;
 
 pub(super) const JSON: &str = "application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE_SIZE: u32 = 500;
+/// A page of protobuf is decoded as it arrives, so a long one takes no more memory, and saves round trips.
+const PROTOBUF_PAGE_SIZE: u32 = 2000;
 
 /// Whether an object can have this name. Others would address another path, however they are encoded.
 pub(super) fn is_addressable(name: &str) -> bool {
@@ -58,7 +62,16 @@ pub(super) fn single(query: &Query) -> Option<ObjectRef> {
 
 pub(super) fn list(query: &Query, version: &str, token: &str) -> Result<Request, ClusterError> {
     let (collection, selectors) = selection(query, version);
-    accepting(accept_list(query.kind), collection.list(&selectors.limit(PAGE_SIZE).continue_token(token)))
+    let limit = if protobuf::reads(query.kind) { PROTOBUF_PAGE_SIZE } else { PAGE_SIZE };
+    accepting(accept_list(query.kind), collection.list(&selectors.limit(limit).continue_token(token)))
+}
+
+/// The metadata of a kind's first object.
+pub(super) fn first(kind: Kind) -> Result<Request, ClusterError> {
+    accepting(
+        METADATA_LIST,
+        collection(kind, kind.resource().version, "").list(&ListParams::default().limit(1)),
+    )
 }
 
 /// `from` is a resource version.
@@ -101,7 +114,7 @@ fn accept_list(kind: Kind) -> &'static str {
     if protobuf::reads(kind) {
         "application/vnd.kubernetes.protobuf,application/json"
     } else if kind.needs_only_metadata() {
-        "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+        METADATA_LIST
     } else {
         JSON
     }

@@ -100,6 +100,9 @@ impl Transport {
         target.config.default_retry = false;
         target.config.connect_timeout = Some(CONNECT_TIMEOUT);
         target.config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
+        if target.has_a_plugin() {
+            log(Notice::Login);
+        }
         Ok(Transport {
             session: Mutex::new(Session::open(&target.config).await?),
             target,
@@ -172,6 +175,9 @@ impl Transport {
             }
             // A server that has answered before is more likely busy than gone, so reads try again.
             RequestError::ConnectTimeout if self.accepted.get() => {
+                error.into_error(&self.target.server).into()
+            }
+            RequestError::Stalled(_) if self.options.is_one_of_many && !self.was_ever_accepted.get() => {
                 error.into_error(&self.target.server).into()
             }
             _ => error,

@@ -34,15 +34,24 @@ pub enum Verdict {
     Free,
 }
 
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Verdict {
+    pub(crate) const ALL: [Verdict; 5] =
+        [Verdict::Exposed, Verdict::Held, Verdict::Unverified, Verdict::Orphaned, Verdict::Free];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
             Verdict::Exposed => "exposed",
             Verdict::Held => "held",
             Verdict::Unverified => "unverified",
             Verdict::Orphaned => "orphaned",
             Verdict::Free => "free",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 

@@ -15,6 +15,6 @@ pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
 pub(crate) use attribution::Author;
 pub(crate) use cautions::{cautions, notable_taints, sounds_like_maintenance, visible_cautions};
-pub(crate) use findings::{CHECKS, Diagnosis, Finding, Severity, remedies, victims};
+pub(crate) use findings::{CHECKS, Diagnosis, Finding, Group, Severity, remedies, urgency, victims};
 pub(crate) use pins::Pin;
 pub(crate) use timeline::timeline;

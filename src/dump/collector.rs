@@ -9,6 +9,7 @@ use super::coverage::{self, FileNotes};
 use super::error::{DumpError, FileError, Problem};
 use super::layout::Place;
 use super::limits::{self, Limit};
+use super::origins::Origins;
 use super::{Dump, SkipReason, Skipped};
 use crate::decode::RawObject;
 use crate::fields::REDACTED;
@@ -24,6 +25,7 @@ pub(super) struct Collector {
     pub copied_by_aliases: usize,
     objects: BTreeMap<ObjectRef, Kept>,
     files: Vec<FileNotes>,
+    origins: Origins,
     files_found: usize,
     objects_found: usize,
     /// Kinds of which some object could not be read, so that none can be proved absent.
@@ -207,6 +209,7 @@ impl Collector {
     }
 
     fn keep(&mut self, new: Kept) {
+        self.origins.note(new.object.meta(), &self.file.place);
         match self.objects.entry(new.object.meta().reference()) {
             Entry::Occupied(old) if old.get().is_newer_than(&new) => {}
             Entry::Occupied(mut old) => drop(old.insert(new)),
@@ -223,12 +226,13 @@ impl Collector {
         if !self.objects.keys().any(|object| object.kind == Kind::Node) {
             return Err(DumpError::NoNodes { skipped: self.skipped });
         }
+        self.warnings.splice(..0, self.origins.check()?);
         let with_bits = || self.objects.values().filter_map(|kept| Some((kept.object.bit()?, kept)));
         let lacks_managed_fields =
             with_bits().any(|(bit, _)| bit.on) && !with_bits().any(|(_, kept)| kept.has_managed_fields);
 
         let mut snapshot = Snapshot::new(coverage::capture_time(&self.files));
-        snapshot.sealed = true;
+        snapshot.seal();
         for (query, failure) in coverage::answered(&self.files) {
             if !self.damaged.contains_key(&query.kind) {
                 snapshot.record(query, failure);

@@ -12,6 +12,10 @@ pub(crate) enum DumpError {
     File { name: String, line: Option<usize>, problem: Problem },
     #[error("the input holds no nodes that can be read{}", summary(skipped))]
     NoNodes { skipped: Vec<Skipped> },
+    #[error(
+        "{one} and {other} seem to be of two clusters: each has its own {object}, and they share no node"
+    )]
+    TwoClusters { one: String, other: String, object: String },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -46,9 +50,13 @@ pub(super) struct FileError {
 impl DumpError {
     /// What to do about it.
     pub fn hint(&self) -> Option<String> {
-        let DumpError::File { problem, .. } = self else {
-            let command = super::collect_command(&[], true).join(" ");
-            return Some(format!("collect them with: {command} > nodes.json"));
+        let problem = match self {
+            DumpError::File { problem, .. } => problem,
+            DumpError::NoNodes { .. } => {
+                let command = super::collect_command(&[], true).join(" ");
+                return Some(format!("collect them with: {command} > nodes.json"));
+            }
+            DumpError::TwoClusters { .. } => return Some("pass one at a time".to_owned()),
         };
         let hint = match problem {
             Problem::Io(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -15,6 +15,7 @@ mod layout;
 mod limits;
 mod lines;
 mod listing;
+mod origins;
 mod saved;
 mod skipped;
 mod source;

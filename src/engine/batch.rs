@@ -2,12 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::stream::{self, LocalBoxStream, StreamExt};
+
+use crate::cluster::{Cluster, ClusterError, Listing};
 use crate::snapshot::{Kind, Query};
 
-pub(super) const PARALLEL_READS: usize = 16;
+const PARALLEL_READS: usize = 16;
+/// The pods of so few nodes are always listed node by node.
+const FEW_NODES: usize = 8;
+/// A request costs the server about as much as sending this many pods.
+const PODS_FOR_A_REQUEST: usize = 125;
+
+type Answers<'c> = LocalBoxStream<'c, (Result<Listing, ClusterError>, Query)>;
+
+/// The answers, as they come. Where it is cheaper, one list of all pods answers for many nodes.
+pub(super) fn read_all(cluster: &Cluster, queries: BTreeSet<Query>) -> Answers<'_> {
+    let is_one_nodes_pods =
+        |query: &Query| query.node.as_ref().is_some_and(|node| *query == Query::all(Kind::Pod).on(node));
+    let (pods, others): (Vec<_>, Vec<_>) = queries.iter().cloned().partition(is_one_nodes_pods);
+    if pods.len() <= FEW_NODES {
+        return one_by_one(cluster, queries.into_iter().collect());
+    }
+    let pods = async move {
+        let nodes = pods.iter().filter_map(|query| query.node.as_deref()).collect();
+        match cluster.pods_by_node(&nodes, pods.len() * PODS_FOR_A_REQUEST).await {
+            Some(listings) => stream::iter(listings.into_iter().map(Ok).zip(pods)).boxed_local(),
+            None => one_by_one(cluster, pods),
+        }
+    };
+    stream::select(stream::once(pods).flatten(), one_by_one(cluster, others)).boxed_local()
+}
+
+fn one_by_one(cluster: &Cluster, queries: Vec<Query>) -> Answers<'_> {
+    let read = move |query: Query| async move { (cluster.read(&query).await, query) };
+    stream::iter(queries).map(read).buffer_unordered(PARALLEL_READS).boxed_local()
+}
 
 /// Many questions about single objects become one list, and several about one node's pods become
-/// one, since a server may scan every pod for each. All pods of the cluster are never listed.
+/// one, since a server may scan every pod for each.
 pub(super) fn batch(queries: BTreeSet<Query>) -> BTreeSet<Query> {
     let mut groups: BTreeMap<Query, Vec<Query>> = BTreeMap::new();
     for query in queries {
@@ -53,7 +85,7 @@ mod tests {
     }
 
     #[test]
-    fn every_pod_of_the_cluster_is_never_listed() {
+    fn the_pods_of_many_nodes_stay_queries_of_their_own() {
         assert!(batch(for_each_node(500, &Query::all(Kind::Pod))).iter().all(|query| query.node.is_some()));
     }
 }

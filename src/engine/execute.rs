@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::apply::{PARALLEL_WRITES, WriteResult};
 use super::flag::Flag;
 use super::job::Job;
+use super::queue::{Queue, a_node_is_being_emptied};
 use super::{Consent, Engine, Outcome, ReadError, Reader, WriteStatus};
 use crate::cluster::Cluster;
 use crate::plan::{Plan, Write};
@@ -26,10 +27,13 @@ const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
 struct Round {
     moves: Vec<Move>,
     objects: BTreeSet<ObjectRef>,
+    takes_a_slot: bool,
     /// Objects of one kind that are to be changed, but that were not read before their evidence.
     read_too_late: BTreeSet<ObjectRef>,
     /// The first plan that goes beyond what was confirmed, with the index of its job.
     unconfirmed: Option<(usize, Plan)>,
+    /// The job that is evicting.
+    emptying: Option<usize>,
 }
 
 struct Move {
@@ -43,7 +47,7 @@ impl Round {
     /// Of two writes to one object, only one could land. Two plans could both take the last slot.
     fn has_room_for(&self, plan: &Plan) -> bool {
         let shares_an_object = plan.writes.iter().any(|write| self.objects.contains(&write.object));
-        let shares_the_slots = plan.takes_a_slot && self.moves.iter().any(|other| other.plan.takes_a_slot);
+        let shares_the_slots = plan.takes_a_slot && self.takes_a_slot;
         !shares_an_object && !shares_the_slots
     }
 
@@ -63,6 +67,7 @@ pub(super) struct Execution<'e> {
     answer: Consent,
     pub jobs: Vec<Job>,
     has_written: bool,
+    queue: Queue,
 }
 
 impl Engine<'_> {
@@ -83,7 +88,7 @@ impl Engine<'_> {
 
 impl<'e> Execution<'e> {
     pub fn new(engine: &'e Engine<'e>, cluster: &'e Cluster, answer: Consent) -> Self {
-        Execution { engine, cluster, answer, jobs: Vec::new(), has_written: false }
+        Execution { engine, cluster, answer, jobs: Vec::new(), has_written: false, queue: Queue::default() }
     }
 
     /// Reads, lets each job plan, and then writes or waits. `wake` ends a wait early.
@@ -106,7 +111,8 @@ impl<'e> Execution<'e> {
             self.has_written = true;
             return reader.refresh();
         }
-        let mut round = Round::default();
+        let took = started.elapsed();
+        let mut round = Round { emptying: a_node_is_being_emptied(&self.jobs), ..Round::default() };
         turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, reader, &mut round));
         let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
         gaps.iter().for_each(|warning| self.engine.warn_once(warning));
@@ -116,6 +122,7 @@ impl<'e> Execution<'e> {
         if let Some((at, plan)) = round.unconfirmed.filter(|_| !has_a_repair) {
             // The answer may take minutes, so every plan of this round is made again.
             self.ask_again(at, &plan);
+            return reader.refresh();
         } else if !round.moves.is_empty() {
             self.apply(round.moves).await;
             self.has_written = true;
@@ -129,7 +136,7 @@ impl<'e> Execution<'e> {
                 () = wake => {}
             }
         }
-        reader.refresh();
+        self.queue.prepare(&mut self.jobs, took, reader);
     }
 
     /// After a read that began at `started` and came to nothing.
@@ -166,13 +173,16 @@ impl<'e> Execution<'e> {
         if self.jobs[at].stop.is_raised() && !plan.implied {
             return self.jobs[at].give_up("interrupted");
         }
-        self.engine.options.signature().sign(&mut plan, reader.snapshot());
-        if !round.has_room_for(&plan) || (plan.evicts && self.waits_for_another_drain(at)) {
+        let drains = plan.evicts && self.jobs[at].operation.empties_one_node_at_a_time();
+        self.jobs[at].is_queued = drains && round.emptying.is_some_and(|other| other != at);
+        if self.jobs[at].is_queued || !round.has_room_for(&plan) {
             return;
         }
-        if !plan.writes.iter().all(|write| reader.was_read_first(&write.object)) {
+        // A drain's evictions rest only on its own hold.
+        if !drains && !plan.writes.iter().all(|write| reader.was_read_first(&write.object)) {
             return round.put_off(&plan);
         }
+        self.engine.options.signature().sign(&mut plan, reader.snapshot());
         let job = &mut self.jobs[at];
         if !(plan.implied || plan.was_announced || self.answer == Consent::Always || job.is_confirmed(&plan))
         {
@@ -183,14 +193,10 @@ impl<'e> Execution<'e> {
             job.holders = turn.holders;
         }
         job.is_evicting |= plan.evicts;
+        round.emptying = round.emptying.or(drains.then_some(at));
+        round.takes_a_slot |= plan.takes_a_slot;
         round.objects.extend(plan.writes.iter().map(|write| write.object.clone()));
         round.moves.push(Move { job: at, plan, then: turn.then });
-    }
-
-    fn waits_for_another_drain(&self, at: usize) -> bool {
-        let is_another_drain = |(other, job): (usize, &Job)| other != at && job.is_evicting && !job.is_over;
-        self.jobs[at].operation.empties_one_node_at_a_time()
-            && self.jobs.iter().enumerate().any(is_another_drain)
     }
 
     fn end_or_watch(&mut self, at: usize, ending: Ending, report: Report, then: Operation) {
@@ -310,8 +316,10 @@ async fn take_turns(
     identity: Option<&str>,
     reader: &mut Reader,
 ) -> Result<Vec<(usize, Turn)>, ReadError> {
+    let only_the_last_are_left = jobs.iter().all(|job| job.is_over || job.operation.goes_last());
+    let sits_out = |job: &Job| job.is_queued || (job.operation.goes_last() && !only_the_last_are_left);
     loop {
-        let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over);
+        let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over && !sits_out(job));
         let turns: Vec<_> = running
             .map(|(at, job)| {
                 (at, job.operation.next_for(identity, reader.snapshot(), &job.refused_evictions))

@@ -34,6 +34,8 @@ pub(super) struct Job {
     /// When the operation first ended, since its last write.
     pub ended_at: Option<Instant>,
     pub is_evicting: bool,
+    /// Another node is being emptied first, so this job sits out some rounds.
+    pub is_queued: bool,
     pub is_over: bool,
     /// Once it is raised, only repairs are written.
     pub stop: Flag,
@@ -67,6 +69,7 @@ impl Job {
             subject_written_at: None,
             ended_at: None,
             is_evicting: false,
+            is_queued: false,
             is_over: false,
             stop: stop.clone(),
             met_an_outage: false,

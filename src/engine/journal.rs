@@ -4,7 +4,7 @@
 //! mid-write can harm an earlier entry.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -24,7 +24,8 @@ pub(crate) enum JournalError {
     Io { verb: &'static str, path: PathBuf, why: String },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(Deserialize))]
 struct Line {
     version: u32,
     #[serde(flatten)]
@@ -40,14 +41,6 @@ struct Header {
 
 pub(crate) struct Journal {
     path: PathBuf,
-}
-
-#[derive(Default)]
-pub(crate) struct History {
-    /// In the order of their ids; one for each subject of each command.
-    pub entries: Vec<JournalEntry>,
-    /// Lines that were cut short, or that a newer nodemaint wrote.
-    pub unreadable: usize,
 }
 
 pub(super) fn state_folder() -> Option<PathBuf> {
@@ -83,53 +76,51 @@ impl Journal {
         }
         let mut file = File::options().read(true).append(true).create(true).open(&self.path)?;
         file.try_lock()?;
-        if id.is_some() && file.metadata()?.len() > 0 {
-            file.seek(SeekFrom::End(-1))?;
+        let mut newest = 0;
+        if id.is_none() {
+            let header = |line: &[u8]| serde_json::from_slice::<Header>(line).ok();
+            each_line(&file, |line| newest = header(line).map_or(newest, |header| header.id.max(newest)))?;
         }
-        let mut text = Vec::new();
-        file.read_to_end(&mut text)?;
-        let ids = lines(&text)
-            .filter_map(|line| serde_json::from_slice::<Header>(line).ok())
-            .map(|header| header.id);
-        let id = id.unwrap_or_else(|| ids.max().unwrap_or(0).saturating_add(1));
+        let id = id.unwrap_or(newest.saturating_add(1));
+        let mut last = [b'\n'];
+        if file.metadata()?.len() > 0 {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        }
         // A line that a kill cut short must not swallow the next.
-        let mut line = if text.last().is_none_or(|last| *last == b'\n') { Vec::new() } else { vec![b'\n'] };
+        let mut line = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
         serde_json::to_writer(&mut line, &Line { version: VERSION, entry: JournalEntry { id, ..entry } })?;
         line.push(b'\n');
         file.write_all(&line)?;
         Ok(id)
     }
 
-    pub fn read(&self) -> Result<History, JournalError> {
-        match fs::read(&self.path) {
-            Ok(text) => Ok(History::parse(&text)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(History::default()),
-            Err(error) => Err(self.error("read")(error)),
-        }
-    }
-}
-
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty())
-}
-
-impl History {
-    fn parse(text: &[u8]) -> History {
-        let mut entries = std::collections::BTreeMap::<_, JournalEntry>::new();
+    /// Hands over each line as an entry with one write. Returns how many were cut short, or are a newer nodemaint's.
+    pub fn read(&self, mut take: impl FnMut(JournalEntry)) -> Result<usize, JournalError> {
         let mut unreadable = 0;
-        for line in lines(text) {
+        let take_line = |line: &[u8]| {
             let is_ours =
                 serde_json::from_slice::<Header>(line).is_ok_and(|header| header.version == VERSION);
-            match serde_json::from_slice::<Line>(line).ok().filter(|_| is_ours) {
-                Some(Line { entry, .. }) => {
-                    let first = entries.entry((entry.id, entry.subject.clone()));
-                    first.and_modify(|first| first.absorb(&entry)).or_insert(entry);
-                }
+            match serde_json::from_slice(line).ok().filter(|_| is_ours) {
+                Some(entry) => take(entry),
                 None => unreadable += 1,
             }
+        };
+        match File::open(&self.path).and_then(|file| each_line(&file, take_line)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.error("read")(error)),
+            _ => Ok(unreadable),
         }
-        History { entries: entries.into_values().collect(), unreadable }
     }
+}
+
+fn each_line(file: &File, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+    for line in BufReader::new(file).split(b'\n') {
+        let line = line?;
+        if !line.trim_ascii().is_empty() {
+            take(&line);
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -140,12 +131,20 @@ mod tests {
     const VERSION_1: &str = include_str!("../../tests/fixtures/journal-v1.jsonl");
 
     fn first_entry() -> JournalEntry {
-        History::parse(VERSION_1.as_bytes()).entries.remove(0)
+        serde_json::from_str(VERSION_1.lines().next().unwrap()).unwrap()
+    }
+
+    /// How many lines can be read, and how many cannot.
+    fn counts(journal: &Journal) -> (usize, usize) {
+        let mut readable = 0;
+        let unreadable = journal.read(|_| readable += 1).unwrap();
+        (readable, unreadable)
     }
 
     #[test]
     fn a_version_1_journal_opens_whole() {
-        assert_eq!(History::parse(VERSION_1.as_bytes()).unreadable, 0);
+        let path = [env!("CARGO_MANIFEST_DIR"), "tests/fixtures/journal-v1.jsonl"].iter().collect();
+        assert_eq!(counts(&Journal { path }), (VERSION_1.lines().count(), 0));
         for text in VERSION_1.lines() {
             let line: Line = serde_json::from_str(text).unwrap();
             assert_eq!(
@@ -164,8 +163,7 @@ mod tests {
         for cut in 1..one.len() - 1 {
             fs::write(&journal.path, [&one[..], &one[..cut]].concat()).unwrap();
             assert_eq!(journal.append(None, first_entry()).unwrap(), 2);
-            let history = journal.read().unwrap();
-            assert_eq!((history.entries.len(), history.unreadable), (2, 1));
+            assert_eq!(counts(&journal), (2, 1));
         }
     }
 
@@ -175,6 +173,6 @@ mod tests {
         let journal = Journal { path: folder.path().join("journal") };
         fs::write(&journal.path, "{\"version\":2,\"id\":7}\n").unwrap();
         assert_eq!(journal.append(None, first_entry()).unwrap(), 8);
-        assert_eq!(journal.read().unwrap().unreadable, 1);
+        assert_eq!(counts(&journal), (1, 1));
     }
 }

@@ -10,6 +10,7 @@ mod flag;
 mod job;
 mod journal;
 mod node_run;
+mod queue;
 mod reader;
 mod recheck;
 mod recorder;
@@ -146,13 +147,13 @@ impl<'u> Engine<'u> {
             let (mut previews, mut unread) = (Vec::new(), BTreeSet::new());
             let mut copy = reader.snapshot().clone();
             for operation in operations {
-                match operation.preview(self.options.identity.as_deref(), &mut copy) {
+                let mut written = Vec::new();
+                let identity = self.options.identity.as_deref();
+                match operation.preview_noting(identity, &mut copy, &mut written) {
                     Ok(preview) => previews.push(preview),
                     Err(queries) => unread.extend(queries),
                 }
-                if apart {
-                    copy = reader.snapshot().clone();
-                }
+                written.iter().filter(|_| apart).for_each(|object| copy.restore(object, reader.snapshot()));
             }
             if unread.is_empty() {
                 let gaps = reader.untold_gaps(|gap| previews.iter().any(|preview| preview.tells_of(gap)));

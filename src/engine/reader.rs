@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use futures::stream::{self, LocalBoxStream, SelectAll, StreamExt};
+use futures::stream::{LocalBoxStream, SelectAll, StreamExt};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::batch::{PARALLEL_READS, batch};
+use super::batch::{batch, read_all};
 use super::{Deadline, TimedOut, within};
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
 use crate::snapshot::{ConfigMap, Gap, GapCause, Kind, Object, ObjectRef, Query, Snapshot, View};
@@ -18,7 +18,6 @@ const WATCHED: [Kind; 4] = [Kind::Node, Kind::Pool, Kind::Maintenance, Kind::Pod
 const RETRIES: u32 = 10;
 
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub(crate) enum Source {
     /// With the configuration to use in place of the cluster's, if any.
     Live(Cluster, Option<Box<ConfigMap>>),
@@ -118,18 +117,17 @@ impl Reader {
 
     pub(super) async fn fetch(&mut self, queries: BTreeSet<Query>) -> Result<(), ReadError> {
         let Some(cluster) = self.cluster.clone() else {
-            self.snapshot.sealed = true;
+            self.snapshot.seal();
             return Ok(());
         };
         let (cluster, started) = (&cluster, Instant::now());
-        let read = |query: Query| async move { (cluster.read(&query).await, query) };
         let queries = batch(queries);
         if self.read_first.is_none() {
             let is_one_kind =
                 queries.first().map(|query| query.kind) == queries.last().map(|query| query.kind);
             self.read_first = Some(if is_one_kind { queries.clone() } else { BTreeSet::new() });
         }
-        let mut answers = stream::iter(queries).map(read).buffer_unordered(PARALLEL_READS);
+        let mut answers = read_all(cluster, queries);
         let mut answered = BTreeMap::new();
         while let Some((listing, query)) = within(self.deadline, answers.next()).await? {
             let listing = match listing {
@@ -165,8 +163,7 @@ impl Reader {
     pub(super) async fn fetch_again(&mut self, queries: BTreeSet<Query>) {
         let Some(cluster) = &self.cluster else { return };
         let started = Instant::now();
-        let read = |query: Query| async move { (cluster.read(&query).await, query) };
-        let mut answers = stream::iter(batch(queries)).map(read).buffer_unordered(PARALLEL_READS);
+        let mut answers = read_all(cluster, batch(queries));
         while let Some((listing, query)) = answers.next().await {
             let Some(listing) = listing.ok().filter(|listing| listing.gap.is_none()) else { continue };
             let mut gone: BTreeSet<_> =
@@ -205,6 +202,15 @@ impl Reader {
     pub fn refresh(&mut self) {
         self.forget(|_| true);
         self.read_first = None;
+    }
+
+    /// Forgets these nodes and all pods. The rest is older than they are, so [`Reader::was_read_first`] is false.
+    pub(super) fn refresh_only<'a>(&mut self, nodes: impl Iterator<Item = &'a ObjectRef>) {
+        self.forget(|kind| kind == Kind::Pod);
+        self.versions.clear();
+        self.snapshot.forget_answers(Kind::Node);
+        nodes.for_each(|node| self.snapshot.remove(node));
+        self.read_first = Some(BTreeSet::new());
     }
 
     fn forget(&mut self, stale: impl Fn(Kind) -> bool) {

@@ -22,7 +22,7 @@ impl Reader {
         let mut rechecked = BTreeSet::new();
         for _ in 0..MOST_RECHECKS {
             let objects = doubtful(&answer);
-            if objects.is_subset(&rechecked) || self.snapshot().sealed {
+            if objects.is_subset(&rechecked) || self.snapshot().is_sealed() {
                 break;
             }
             drop(answer);

@@ -25,6 +25,13 @@ pub(crate) struct Note {
 }
 
 impl Note {
+    /// Takes in the note of a later write of the same command. An override or an adoption is never lost to another.
+    pub fn absorb(&mut self, later: Note) {
+        if self.is_empty() || !later.overrode.is_empty() || !later.adopted.is_empty() {
+            *self = later;
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Note::default()
     }

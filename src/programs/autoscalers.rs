@@ -1,6 +1,6 @@
 //! The autoscalers that could delete an emptied node. Their claims are in built_in.yaml.
 
-use crate::snapshot::{Deployment, Kind, Node, Query, View};
+use crate::snapshot::{Deployment, Kind, Node, View};
 
 pub(super) const OPT_OUTS: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
@@ -17,7 +17,10 @@ pub(crate) struct Scaler {
 pub(crate) fn scalers(node: &Node, view: &View) -> [Scaler; 2] {
     let is_autoscaler = |deployment: &Deployment| deployment.meta.name.contains("cluster-autoscaler");
     let autoscaler = node.taints.iter().any(|taint| taint.key.ends_with("ClusterAutoscaler"))
-        || view.optional(|| view.search(Query::all(Kind::Deployment), is_autoscaler)).found().is_some();
+        || view
+            .optional(|| view.search_once(Kind::Deployment, "autoscaler", is_autoscaler))
+            .found()
+            .is_some();
     let karpenter = node.meta.labels.iter().any(|(key, _)| key.starts_with("karpenter.sh/"))
         || node.taints.iter().any(|taint| taint.key.starts_with("karpenter.sh/"));
     [

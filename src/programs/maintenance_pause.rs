@@ -13,10 +13,16 @@ const PAUSE: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 
 /// The objects labelled with this pool whose node still exists.
 fn in_pool<'a>(pool: &Pool, view: &View<'a>) -> Result<Vec<&'a Maintenance>, Gap> {
-    let all = view.all::<Maintenance>(Kind::Maintenance).complete()?;
-    let labelled = all.into_iter().filter(|found| found.meta.label(POOL_LABEL) == Some(pool.name()));
-    let nodes: Vec<_> =
-        labelled.map(|found| view.node(&found.node).known().map(|node| node.map(|_| found))).collect();
+    let labelled = view.remember(format!("maintenances of {}", pool.name()), || {
+        let all = view.all::<Maintenance>(Kind::Maintenance).complete()?.into_iter();
+        let labelled = all.filter(|found| found.meta.label(POOL_LABEL) == Some(pool.name()));
+        Ok::<Vec<_>, Gap>(labelled.map(|found| found.meta.reference()).collect())
+    });
+    let labelled = labelled.as_deref().map_err(Gap::clone)?.iter();
+    let nodes: Vec<_> = labelled
+        .filter_map(|object| view.get::<Maintenance>(object).found())
+        .map(|found| view.node(&found.node).known().map(|node| node.map(|_| found)))
+        .collect();
     nodes.into_iter().filter_map(Result::transpose).collect()
 }
 

@@ -170,9 +170,11 @@ impl Actor<Pool> for Sriov {
         if !pool.bit.on && !marked && view.optional(is_absent) {
             return Vec::new();
         }
-        let busy = pool::members(pool, view).and_then(|mut members| {
-            // The old daemon leaves no marker on the pool, only on the node that it paused it for.
-            members.retain(|node| wrote || marked || node.meta.annotation(STATE) == Some(OLD_PAUSED));
+        // The old daemon leaves no marker on the pool, only on the node that it paused it for.
+        let sort = |node: &Node| [true, node.meta.annotation(STATE) == Some(OLD_PAUSED)];
+        let busy = pool::census(pool, OPERATOR, view, sort).and_then(|groups| {
+            let [all, paused_for] = &*groups;
+            let members = view.nodes(if wrote || marked { all } else { paused_for });
             let all: Vec<_> =
                 members.into_iter().map(|node| Ok((node, NodeState::of(node, view, marked)?))).collect();
             let all = all.into_iter().collect::<Result<Vec<_>, Gap>>()?;

@@ -1,5 +1,7 @@
 //! What a command that writes did or would do, and what the journal says was done.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -7,7 +9,8 @@ use serde::Serialize;
 use super::{ClaimItem, Item, NextStep, Shell};
 use crate::engine::{Consent, Summary};
 use crate::plan::{Note, Write};
-use crate::transition::{Ending, JournalEntry, Outcome, WriteStatus};
+use crate::snapshot::ObjectRef;
+use crate::transition::{Ending, Intent, JournalEntry, Outcome, WriteStatus};
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct ChangeItem {
@@ -141,23 +144,31 @@ impl Changes {
     }
 }
 
-impl HistoryItem {
-    pub fn all(entries: &[JournalEntry]) -> Vec<HistoryItem> {
-        let undos: Vec<&JournalEntry> = entries.iter().filter(|entry| entry.is_an_undo()).collect();
-        let item = |entry: &JournalEntry| HistoryItem {
-            id: entry.id,
-            time: entry.time,
-            user: entry.user.clone(),
-            command: entry.command.clone(),
-            object: entry.subject.path(),
-            changes: entry
-                .writes
-                .iter()
-                .flat_map(|write| ChangeItem::of(write, WriteStatus::Applied))
-                .collect(),
-            note: entry.note.clone(),
-            undone_by: undos.iter().find(|undo| undo.undoes(entry)).map(|undo| undo.id),
-        };
-        entries.iter().map(item).collect()
+/// Joins the journal's lines into an item for each subject of each command, and keeps no more of them than it shows.
+#[derive(Default)]
+pub(crate) struct History {
+    items: BTreeMap<(u64, ObjectRef), HistoryItem>,
+    undone_by: BTreeMap<(u64, ObjectRef), u64>,
+}
+
+impl History {
+    pub fn take_in(&mut self, line: JournalEntry) {
+        let JournalEntry { id, time, user, command, subject, intent, writes, note, .. } = line;
+        if let Intent::Undo { of } = intent {
+            self.undone_by.entry((of, subject.clone())).or_insert(id);
+        }
+        let object = subject.path();
+        let (changes, first_note, undone_by) = Default::default();
+        let new = HistoryItem { id, time, user, command, object, changes, note: first_note, undone_by };
+        let item = self.items.entry((id, subject)).or_insert(new);
+        item.changes.extend(writes.iter().flat_map(|write| ChangeItem::of(write, WriteStatus::Applied)));
+        item.changes.shrink_to_fit();
+        item.note.absorb(note);
+    }
+
+    /// In the order of their ids.
+    pub fn items(self) -> Vec<HistoryItem> {
+        let finish = |(key, item)| HistoryItem { undone_by: self.undone_by.get(&key).copied(), ..item };
+        self.items.into_iter().map(finish).collect()
     }
 }

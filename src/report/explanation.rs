@@ -43,6 +43,8 @@ pub(crate) struct Explanation {
     pub findings: Vec<FindingItem>,
     pub timeline: Vec<Moment>,
     pub next: Vec<NextStep>,
+    #[serde(skip)]
+    pub(super) diagnosis: Diagnosis,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -94,6 +96,7 @@ impl Explanation {
             timeline: moments(&assessment, view),
             next: shell.steps(&assessment.next_steps(&diagnosis, view)),
             findings: FindingItem::all(&diagnosis, shell),
+            diagnosis,
         }
     }
 }

@@ -1,7 +1,9 @@
 //! A finding of `doctor`.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::{Item, NextStep, Shell};
 use crate::diagnose::{CHECKS, Diagnosis, Finding, Severity};
@@ -10,19 +12,28 @@ use crate::snapshot::ObjectRef;
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct FindingItem {
+    /// Only with `--contexts` or `--all-contexts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     pub code: Code,
     pub severity: Severity,
     /// The object to look at, such as `pod/trainer-0`.
     pub object: Option<String>,
     pub namespace: Option<String>,
     /// The nodes and pools that it is about.
-    pub subjects: Vec<String>,
+    #[serde(serialize_with = "as_texts")]
+    #[schemars(with = "Vec<String>")]
+    pub subjects: Arc<Vec<ObjectRef>>,
     pub evidence: String,
     /// The index in this list of the finding that is its root cause; null for a cause.
     pub caused_by: Option<usize>,
     /// The nodes that wait behind it.
-    pub blocks: Vec<String>,
+    pub blocks: Arc<Vec<String>>,
     pub next: Vec<NextStep>,
+}
+
+fn as_texts<S: Serializer>(subjects: &[ObjectRef], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(subjects.iter().map(ObjectRef::to_string))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -40,6 +51,10 @@ impl Item for FindingItem {
 
     fn name(&self) -> Option<String> {
         self.object.clone()
+    }
+
+    fn context(&self) -> Option<&str> {
+        self.context.as_deref()
     }
 }
 
@@ -59,14 +74,25 @@ impl FindingItem {
         items
     }
 
+    /// Adds the findings of one more cluster to `all`.
+    pub fn append(all: &mut Vec<FindingItem>, more: Vec<FindingItem>, context: Option<&str>) {
+        let before = all.len();
+        all.extend(more.into_iter().map(|item| FindingItem {
+            context: context.map(str::to_owned),
+            caused_by: item.caused_by.map(|root| root + before),
+            ..item
+        }));
+    }
+
     fn of(finding: &Finding, caused_by: Option<usize>, shell: &Shell) -> Self {
         let object = finding.object.as_ref();
         FindingItem {
+            context: None,
             code: Code(finding.check.code),
             severity: finding.check.severity,
             object: object.map(ObjectRef::path),
             namespace: object.and_then(ObjectRef::namespace),
-            subjects: finding.about.iter().map(ObjectRef::to_string).collect(),
+            subjects: finding.about.clone(),
             evidence: finding.evidence.clone(),
             caused_by,
             blocks: finding.victims.clone(),

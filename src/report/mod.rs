@@ -4,7 +4,10 @@
 mod change;
 mod doubt;
 mod explanation;
+mod filter;
 mod finding;
+mod gpus;
+pub(crate) mod metrics;
 mod requestor;
 mod shared_history;
 mod shell;
@@ -17,14 +20,16 @@ mod upgrade;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub(crate) use change::{ChangeItem, Changes, HistoryItem, ResultItem};
+pub(crate) use change::{ChangeItem, Changes, History, ResultItem};
 pub(crate) use explanation::Explanation;
+pub(crate) use filter::Filter;
 pub(crate) use finding::FindingItem;
+pub(crate) use gpus::GpuCount;
 pub(crate) use requestor::RequestorItem;
 pub(crate) use shared_history::{SharedHistory, SharedItem};
 pub(crate) use shell::{NextStep, Shell};
 pub(crate) use state::EdgeItem;
-pub(crate) use status::{Fleet, News, Status};
+pub(crate) use status::{Fleet, Listed, News, Status};
 pub(crate) use subject::{ClaimItem, Details, SubjectItem};
 pub(crate) use trouble::{Tally, Trouble};
 
@@ -42,6 +47,16 @@ pub(crate) struct Document<T, E> {
     /// Kinds that could not be read, so that the answer may be partial.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unread: Vec<Unread>,
+    /// With `--contexts` or `--all-contexts`: each one that was asked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub contexts: Vec<ContextItem>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub(crate) struct ContextItem {
+    pub name: String,
+    /// Why it gave no answer; null if it did.
+    pub error: Option<String>,
 }
 
 /// For a document with nothing but items.
@@ -50,6 +65,8 @@ pub(crate) struct NoExtra {}
 
 #[derive(Serialize, JsonSchema)]
 struct Unread {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<String>,
     resource: String,
     reason: String,
 }
@@ -60,15 +77,28 @@ pub(crate) trait Item: Serialize {
 
     /// What `-o name` prints.
     fn name(&self) -> Option<String>;
+
+    /// Set where several clusters were read.
+    fn context(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl<T: Item, E> Document<T, E> {
     pub fn new(items: Vec<T>, extra: E, gaps: &[Gap]) -> Self {
-        let unread = gaps
-            .iter()
-            .map(|gap| Unread { resource: gap.kind.qualified(), reason: gap.to_string() })
-            .collect();
-        Document { api_version: "nodemaint/v1", kind: T::LIST, items, extra, unread }
+        let (unread, contexts) = Default::default();
+        let mut document =
+            Document { api_version: "nodemaint/v1", kind: T::LIST, items, extra, unread, contexts };
+        document.note_unread(None, gaps);
+        document
+    }
+
+    pub fn note_unread(&mut self, context: Option<&str>, gaps: &[Gap]) {
+        self.unread.extend(gaps.iter().map(|gap| Unread {
+            context: context.map(str::to_owned),
+            resource: gap.kind.qualified(),
+            reason: gap.to_string(),
+        }));
     }
 }
 
@@ -87,7 +117,7 @@ mod tests {
         Doctor(Document<FindingItem, NoExtra>),
         Requestors(Document<RequestorItem, NoExtra>),
         States(Document<EdgeItem, NoExtra>),
-        History(Document<HistoryItem, NoExtra>),
+        History(Document<change::HistoryItem, NoExtra>),
         SharedHistory(Document<SharedItem, NoExtra>),
         Write(Document<ChangeItem, Changes>),
     }

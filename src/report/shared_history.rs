@@ -10,6 +10,9 @@ use crate::transition::{Stop, find};
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct SharedItem {
+    /// Only with `--contexts` or `--all-contexts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     /// Such as `node/gpu-1`.
     pub object: String,
     #[serde(flatten)]
@@ -21,6 +24,10 @@ impl Item for SharedItem {
 
     fn name(&self) -> Option<String> {
         Some(self.object.clone())
+    }
+
+    fn context(&self) -> Option<&str> {
+        self.context.as_deref()
     }
 }
 
@@ -46,7 +53,11 @@ impl SharedHistory {
         for meta in objects {
             let (object, (entries, fault)) = (meta.reference().path(), history::read(meta));
             all.warnings.extend(fault.map(|fault| format!("entries of {object} may be missing: {fault}")));
-            all.items.extend(entries.into_iter().map(|entry| SharedItem { object: object.clone(), entry }));
+            all.items.extend(entries.into_iter().map(|entry| SharedItem {
+                context: None,
+                object: object.clone(),
+                entry,
+            }));
         }
         all.items.sort_by_key(|item| item.entry.time);
         Ok(all)

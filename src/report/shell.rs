@@ -1,5 +1,7 @@
 //! Writes a hint as a command that is safe to paste.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -45,18 +47,11 @@ impl Shell {
 
     /// Each step once.
     pub fn steps<'a>(&self, hints: impl IntoIterator<Item = &'a Hint>) -> Vec<NextStep> {
-        let mut steps: Vec<NextStep> = Vec::new();
         // Nothing ever changes in a dump.
         let is_useful = |hint: &&Hint| self.source.is_empty() || hint.kind != HintKind::Wait;
-        for step in hints.into_iter().filter(is_useful).map(|hint| self.step(hint)) {
-            if !steps
-                .iter()
-                .any(|known| *known == step || (step.command.is_some() && known.command == step.command))
-            {
-                steps.push(step);
-            }
-        }
-        steps
+        let mut seen = HashSet::new();
+        let is_new = |step: &NextStep| seen.insert(step.command.clone().ok_or_else(|| step.purpose.clone()));
+        hints.into_iter().filter(is_useful).map(|hint| self.step(hint)).filter(is_new).collect()
     }
 }
 

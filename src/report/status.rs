@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{SubjectItem, Tally, Trouble};
+use super::{Filter, GpuCount, SubjectItem, Tally, Trouble};
 use crate::claim::{Hold, Skips, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::rules::upgrade::{Driver, State};
@@ -16,6 +17,18 @@ pub(crate) struct Status {
     /// The most urgent first.
     pub items: Vec<SubjectItem>,
     pub fleet: Fleet,
+    /// The nodes that the filter leaves out only because their age is not known.
+    pub of_unknown_age: Vec<String>,
+}
+
+/// What `status` lists.
+#[derive(Clone, Default)]
+pub(crate) struct Listed {
+    /// The free nodes too.
+    pub all: bool,
+    pub filter: Filter,
+    /// The keys of the labels to show.
+    pub labels: Vec<String>,
 }
 
 /// Over all the nodes that were asked about, listed or not.
@@ -33,6 +46,7 @@ pub(crate) struct Fleet {
     /// For each driver, the number of nodes that have its skip label.
     pub skipped: BTreeMap<Driver, usize>,
     pub named_skips: Vec<NamedSkip>,
+    pub gpus: GpuCount,
     /// The pools that have a claim.
     pub pools: Vec<SubjectItem>,
 }
@@ -45,7 +59,33 @@ pub(crate) struct NamedSkip {
     pub nodes: Tally,
 }
 
+fn add_up<K: Ord + Clone, N: std::ops::AddAssign + Default + Copy>(
+    sum: &mut BTreeMap<K, N>,
+    more: &BTreeMap<K, N>,
+) {
+    more.iter().for_each(|(key, number)| *sum.entry(key.clone()).or_default() += *number);
+}
+
 impl Fleet {
+    /// Takes in another cluster's.
+    pub fn add(&mut self, other: &Fleet) {
+        self.node_count += other.node_count;
+        self.pool_count += other.pool_count;
+        add_up(&mut self.verdicts, &other.verdicts);
+        for (trouble, tally) in &other.free_with_trouble {
+            self.free_with_trouble.entry(*trouble).or_default().merge(tally);
+        }
+        for (driver, states) in &other.upgrades {
+            add_up(self.upgrades.entry(*driver).or_default(), states);
+        }
+        add_up(&mut self.skipped, &other.skipped);
+        self.named_skips.extend(other.named_skips.iter().cloned());
+        self.gpus.total += other.gpus.total;
+        self.gpus.out_of_service += other.gpus.out_of_service;
+        add_up(&mut self.gpus.by_holder, &other.gpus.by_holder);
+        self.pools.extend(other.pools.iter().cloned());
+    }
+
     fn count_skips(&mut self, node: &Node) {
         for driver in Driver::ALL.into_iter().filter(|driver| driver.is_skipped(node)) {
             *self.skipped.entry(driver).or_default() += 1;
@@ -65,20 +105,29 @@ impl Fleet {
 }
 
 impl Status {
-    /// Lists the free nodes too with `all`, or if they were named.
-    pub fn of(targets: &Targets, all: bool, view: &View) -> Result<Status, Stop> {
+    /// A free node is listed too if it was named.
+    pub fn of(targets: &Targets, listed: &Listed, view: &View) -> Result<Status, Stop> {
         let subjects = targets.resolve(view)?;
         let is_named = matches!(targets, Targets::Named(_));
         let mut fleet = Fleet::default();
-        let mut items = Vec::new();
+        let (mut items, mut of_unknown_age) = (Vec::new(), Vec::new());
+        let all = listed.all || listed.filter.verdicts.contains(&Verdict::Free);
         for subject in subjects {
             let assessment = Assessment::of(subject, view);
             if all || is_named || assessment.verdict != Verdict::Free {
-                items.push(SubjectItem::of(&assessment, view));
+                let label = |key: &String| Some((key.clone(), subject.meta().label(key)?.to_owned()));
+                let labels = listed.labels.iter().filter_map(label).collect();
+                let item = SubjectItem { labels, ..SubjectItem::of(&assessment, view) };
+                match listed.filter.admits(&item, view.now()) {
+                    Some(true) => items.push(item),
+                    Some(false) => {}
+                    None => of_unknown_age.push(item.name),
+                }
             }
             let Some(node) = subject.node() else { continue };
             fleet.node_count += 1;
             fleet.count_skips(node);
+            fleet.gpus.add(node, &assessment);
             *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
             if assessment.verdict == Verdict::Free
                 && let Some(trouble) = Trouble::of(node, view)
@@ -98,7 +147,23 @@ impl Status {
         pools.retain(|pool| {
             pool.verdict != Verdict::Free && (!is_named || items.iter().any(|item| item.pool == pool.pool))
         });
-        Ok(Status { items, fleet: Fleet { pools, ..fleet } })
+        Ok(Status { items, fleet: Fleet { pools, ..fleet }, of_unknown_age })
+    }
+
+    pub fn mark_with(&mut self, context: Option<&str>) {
+        let all = self.items.iter_mut().chain(&mut self.fleet.pools);
+        all.for_each(|item| item.context = context.map(str::to_owned));
+    }
+
+    /// Of several clusters as one.
+    pub fn sum<'a>(all: impl IntoIterator<Item = &'a mut Status>) -> (Vec<SubjectItem>, Fleet) {
+        let (mut items, mut fleet) = (Vec::new(), Fleet::default());
+        for status in all {
+            items.append(&mut status.items);
+            fleet.add(&status.fleet);
+        }
+        items.sort_by_key(|item| urgency(item.verdict));
+        (items, fleet)
     }
 
     pub fn pools(view: &View) -> Vec<SubjectItem> {
@@ -116,12 +181,14 @@ pub(crate) struct News {
 }
 
 impl News {
-    /// A free node that is seen for the first time is news only with `lists_free`.
-    pub fn between(before: &[SubjectItem], after: &[SubjectItem], lists_free: bool) -> Self {
+    /// A node that has just left the filter is news once more.
+    pub fn between(before: &[SubjectItem], after: &[SubjectItem], listed: &Listed, now: Timestamp) -> Self {
+        let admits = |item: &SubjectItem| listed.filter.admits(item, now) == Some(true);
+        let lists_free = listed.all || listed.filter.verdicts.contains(&Verdict::Free);
         let mut known: BTreeMap<_, _> = before.iter().map(|item| (&item.name, item)).collect();
         let is_news = |item: &&SubjectItem| match known.remove(&item.name) {
-            Some(earlier) => earlier.differs_from(item),
-            None => lists_free || item.verdict != Verdict::Free,
+            Some(earlier) => earlier.differs_from(item) && (admits(earlier) || admits(item)),
+            None => (lists_free || item.verdict != Verdict::Free) && admits(item),
         };
         let changed = after.iter().filter(is_news).cloned().collect();
         News { changed, missing: known.into_keys().cloned().collect() }

@@ -1,5 +1,7 @@
 //! One node or pool: its verdict, its claims and where its upgrades stand.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -17,6 +19,9 @@ use crate::snapshot::{Node, ObjectRef, Pool, View};
 pub(crate) struct SubjectItem {
     #[serde(skip)]
     pub reference: ObjectRef,
+    /// Only with `--contexts` or `--all-contexts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     /// `Node` or `MachineConfigPool`.
     pub kind: &'static str,
     pub name: String,
@@ -33,6 +38,9 @@ pub(crate) struct SubjectItem {
     /// False if it is only known to have been no later than `since`.
     pub since_exact: bool,
     pub holds: Vec<Hold>,
+    /// Those of the labels that `-L` names which it has.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     #[serde(flatten)]
     pub details: Details,
 }
@@ -43,6 +51,8 @@ pub(crate) enum Details {
     Node {
         cordoned: bool,
         ready: bool,
+        /// Its capacity.
+        gpus: u32,
         trouble: Option<Trouble>,
         upgrades: Vec<UpgradeItem>,
         /// The parts that a pasted description does not show in full. With `cordon` among them, a false
@@ -65,6 +75,8 @@ pub(crate) enum Details {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ClaimItem {
     pub id: String,
+    #[serde(skip)]
+    pub party: String,
     pub state: ClaimState,
     pub evidence: String,
     /// What ends an active claim.
@@ -87,12 +99,17 @@ impl Item for SubjectItem {
     fn name(&self) -> Option<String> {
         Some(self.reference.to_string())
     }
+
+    fn context(&self) -> Option<&str> {
+        self.context.as_deref()
+    }
 }
 
 impl From<&Claim> for ClaimItem {
     fn from(claim: &Claim) -> Self {
         ClaimItem {
             id: claim.id.to_string(),
+            party: claim.id.party(),
             state: claim.state,
             evidence: claim.evidence.clone(),
             waits_for: claim.waits_for.clone(),
@@ -124,9 +141,9 @@ fn pool_details(pool: &Pool, view: &View) -> Details {
         paused: pool.bit.on,
         config: pool.target_config.clone(),
         idle: rollout.as_ref().map(Rollout::is_idle),
-        members: count(|rollout| rollout.members.len()),
-        updating: count(|rollout| rollout.updating.len()),
-        waiting: count(|rollout| rollout.waiting.len()),
+        members: count(|rollout| rollout.members().len()),
+        updating: count(|rollout| rollout.updating().len()),
+        waiting: count(|rollout| rollout.waiting().len()),
     }
 }
 
@@ -157,6 +174,7 @@ impl SubjectItem {
                     Details::Node {
                         cordoned: node.bit.on,
                         ready: node.is_ready(),
+                        gpus: node.gpus.capacity,
                         trouble: Trouble::of(node, view),
                         upgrades,
                         unread: node.unread.iter().map(part_name).collect(),
@@ -168,6 +186,8 @@ impl SubjectItem {
         let since = assessment.since();
         SubjectItem {
             reference: subject.reference(),
+            context: None,
+            labels: BTreeMap::new(),
             kind: subject.meta().kind.resource().kind,
             name: subject.meta().name.clone(),
             verdict: assessment.verdict,
@@ -187,8 +207,8 @@ impl SubjectItem {
         let claims = |item: &SubjectItem| {
             item.claims.iter().map(|claim| (claim.id.clone(), claim.state)).collect::<Vec<_>>()
         };
-        (self.verdict, &self.pool, &self.details, claims(self))
-            != (other.verdict, &other.pool, &other.details, claims(other))
+        (self.verdict, &self.pool, &self.details, &self.labels, claims(self))
+            != (other.verdict, &other.pool, &other.details, &other.labels, claims(other))
     }
 
     /// `None` for a pool, and for a pasted description that does not show it.

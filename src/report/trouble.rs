@@ -66,6 +66,12 @@ impl std::fmt::Display for Trouble {
 impl Tally {
     const NAMED: usize = 3;
 
+    pub fn merge(&mut self, other: &Tally) {
+        self.count += other.count;
+        self.names.extend(other.names.iter().cloned());
+        self.names.truncate(Tally::NAMED);
+    }
+
     pub fn add(&mut self, node: &Node) {
         self.count += 1;
         if self.names.len() < Tally::NAMED {

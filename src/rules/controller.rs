@@ -51,10 +51,11 @@ impl Controller {
     /// Names and namespaces vary, so every Deployment is looked at. One that has been renamed past
     /// every fingerprint is found through the holder of the Lease.
     pub fn deployment<'a>(&self, view: &View<'a>) -> Lookup<&'a Deployment> {
-        match view.search(Query::all(Kind::Deployment), |deployment| self.runs_as(deployment)) {
+        match view.search_once(Kind::Deployment, self.name, |deployment| self.runs_as(deployment)) {
             Lookup::Absent => match self.newest_lease(view) {
                 Some(lease) => {
-                    view.search(Query::all(Kind::Deployment), |deployment| holds(deployment, lease))
+                    let key = format!("holding {} {}", lease.meta.namespace, lease.holder);
+                    view.search_once(Kind::Deployment, &key, |deployment| holds(deployment, lease))
                 }
                 None => Lookup::Absent,
             },
@@ -143,7 +144,7 @@ fn holder_exists(lease: &Lease, view: &View) -> bool {
 pub(crate) fn has_agent(names: &[&str], node: &str, view: &View) -> Result<bool, Gap> {
     let is_its = |name: &String| names.iter().any(|pattern| fits(pattern, name));
     let is_its_set = |set: &DaemonSet| is_its(&set.meta.name) || set.containers.iter().any(is_its);
-    if view.search(Query::all(Kind::DaemonSet), is_its_set).known()?.is_some() {
+    if view.search_once(Kind::DaemonSet, &names.join(" "), is_its_set).known()?.is_some() {
         return Ok(true);
     }
     let is_its_pod =

@@ -1,7 +1,9 @@
 //! Which MachineConfigPool a node belongs to, and whether a pool is idle.
 
+use std::sync::Arc;
+
 use super::controller::{Controller, Fingerprint};
-use crate::snapshot::{Amount, Gap, Infrastructure, Kind, Lookup, Node, Pool, Query, View};
+use crate::snapshot::{Amount, Gap, Infrastructure, Kind, Lookup, Names, Node, Pool, Query, View};
 
 pub(crate) const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
 pub(crate) const DESIRED_CONFIG: &str = "machineconfiguration.openshift.io/desiredConfig";
@@ -41,19 +43,24 @@ fn choose<'a>(node: &Node, pools: &[&'a Pool]) -> Option<&'a Pool> {
     master.or(custom.first()).or(stock.first()).copied()
 }
 
-/// The nodes that the pool's selector matches, some of which may belong to another pool.
-pub(crate) fn selected<'a>(pool: &Pool, view: &View<'a>) -> Result<Vec<&'a Node>, Gap> {
-    match &pool.selector {
-        Some(selector) => view.list(Query::all(Kind::Node).labelled(selector.clone())).complete(),
-        None => Ok(Vec::new()),
-    }
-}
-
-pub(crate) fn members<'a>(pool: &Pool, view: &View<'a>) -> Result<Vec<&'a Node>, Gap> {
-    let (pools, nodes) = (view.all::<Pool>(Kind::Pool).complete(), selected(pool, view));
-    let (pools, mut nodes) = (pools?, nodes?);
-    nodes.retain(|node| choose(node, &pools).is_some_and(|own| own.name() == pool.name()));
-    Ok(nodes)
+/// Sorts the pool's members into groups, on the terms of [`View::census`].
+pub(crate) fn census<const N: usize>(
+    pool: &Pool,
+    key: &str,
+    view: &View,
+    sort: impl Fn(&Node) -> [bool; N],
+) -> Result<Arc<[Names; N]>, Gap> {
+    let pools = view.all::<Pool>(Kind::Pool).complete();
+    let Some(selector) = &pool.selector else {
+        return pools.map(|_| Arc::new(std::array::from_fn(|_| Names::new())));
+    };
+    let selected = Query::all(Kind::Node).labelled(selector.clone());
+    let (nodes, pools) = (view.require(selected.clone()), pools?);
+    nodes?;
+    let selectors: Vec<_> = pools.iter().map(|pool| (pool.name(), &pool.selector)).collect();
+    let is_member = |node: &Node| choose(node, &pools).is_some_and(|own| own.name() == pool.name());
+    let sort = |node: &Node| Ok(if is_member(node) { sort(node) } else { [false; N] });
+    view.census(format!("{key} {} {selectors:?}", pool.name()), &selected, sort)
 }
 
 /// What the machine config daemon last asked the controller for.
@@ -88,49 +95,54 @@ pub(crate) fn is_degraded(node: &Node) -> bool {
 
 /// Judged from the spec and the nodes: a cordon makes an idle pool read `Updating`, and a pause
 /// makes a busy one read otherwise.
-pub(crate) struct Rollout<'a> {
-    pub members: Vec<&'a Node>,
-    pub updating: Vec<&'a Node>,
-    /// Members that have yet to be handed the pool's config.
-    pub waiting: Vec<&'a Node>,
+pub(crate) struct Rollout {
+    groups: Arc<[Names; 5]>,
     /// The pool's status has not caught up with its config.
     pub unsettled: bool,
     pub max_unavailable: usize,
 }
 
-impl<'a> Rollout<'a> {
-    pub fn of(pool: &Pool, view: &View<'a>) -> Result<Self, Gap> {
-        let members = members(pool, view)?;
-        let behind = |node: &&Node| node.meta.annotation(DESIRED_CONFIG) != Some(&pool.target_config);
-        Ok(Rollout {
-            updating: members.iter().copied().filter(|node| is_mid_update(node)).collect(),
-            waiting: members.iter().copied().filter(behind).collect(),
-            unsettled: is_unsettled(pool),
-            max_unavailable: pool
-                .max_unavailable
-                .unwrap_or(Amount::Count(1))
-                .rounded_down(members.len())
-                .max(1),
-            members,
-        })
+impl Rollout {
+    pub fn of(pool: &Pool, view: &View) -> Result<Self, Gap> {
+        let groups = census(pool, &format!("rollout of {}", pool.target_config), view, |node| {
+            let is_waiting = node.meta.annotation(DESIRED_CONFIG) != Some(&pool.target_config);
+            [true, is_mid_update(node), is_waiting, is_unavailable(node), is_degraded(node)]
+        })?;
+        let limit = pool.max_unavailable.unwrap_or(Amount::Count(1));
+        let max_unavailable = limit.rounded_down(groups[0].len()).max(1);
+        Ok(Rollout { groups, unsettled: is_unsettled(pool), max_unavailable })
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.updating.is_empty() && self.waiting.is_empty() && !self.unsettled
+    pub fn members(&self) -> &Names {
+        &self.groups[0]
+    }
+
+    pub fn updating(&self) -> &Names {
+        &self.groups[1]
+    }
+
+    /// Members that have yet to be handed the pool's config.
+    pub fn waiting(&self) -> &Names {
+        &self.groups[2]
     }
 
     /// The members that use up `maxUnavailable`.
-    pub fn unavailable(&self) -> Vec<&'a Node> {
-        let troubled = |node: &Node, kind| node.condition(kind).is_some_and(|condition| condition.is_true());
-        let counts = |node: &&Node| {
-            node.bit.on
-                || !node.is_ready()
-                || is_mid_update(node)
-                || troubled(node, "DiskPressure")
-                || troubled(node, "NetworkUnavailable")
-        };
-        self.members.iter().copied().filter(counts).collect()
+    pub fn unavailable(&self) -> &Names {
+        &self.groups[3]
     }
+
+    pub fn degraded(&self) -> &Names {
+        &self.groups[4]
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.updating().is_empty() && self.waiting().is_empty() && !self.unsettled
+    }
+}
+
+fn is_unavailable(node: &Node) -> bool {
+    let has = |kind| node.condition(kind).is_some_and(|condition| condition.is_true());
+    node.bit.on || !node.is_ready() || is_mid_update(node) || has("DiskPressure") || has("NetworkUnavailable")
 }
 
 pub(crate) fn is_unsettled(pool: &Pool) -> bool {

@@ -1,10 +1,11 @@
 //! The objects that were read, and which queries they answer in full.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::memo::Memos;
 use super::{Config, ConfigError, ConfigMap, Gap, GapCause, Kind, Object, ObjectRef, Query, Typed};
 
 /// What is known of a cluster at one time.
@@ -15,10 +16,11 @@ use super::{Config, ConfigError, ConfigMap, Gap, GapCause, Kind, Object, ObjectR
 pub struct Snapshot {
     pub(crate) now: Timestamp,
     /// Nothing more can be read: what was not asked for is not in the dump.
-    pub(crate) sealed: bool,
+    sealed: bool,
     /// The configuration is from `--config`, not from the cluster.
     has_its_own_config: bool,
     kinds: BTreeMap<Kind, KindStore>,
+    pub(super) memos: Memos,
 }
 
 /// One kind. Both maps are keyed by subject, so that a question about one node of thousands is cheap.
@@ -26,6 +28,8 @@ pub struct Snapshot {
 struct KindStore {
     objects: BTreeMap<String, Vec<Arc<Object>>>,
     asked: BTreeMap<String, Vec<(Query, Option<GapCause>)>>,
+    /// For a kind that is about a node: each object's name with its subject, to find it by name alone.
+    subjects: BTreeSet<(String, String)>,
 }
 
 fn subject_of(object: &Object) -> &str {
@@ -42,7 +46,20 @@ fn identity(object: &Object) -> (&str, &str) {
 
 impl Snapshot {
     pub(crate) fn new(now: Timestamp) -> Self {
-        Snapshot { now, sealed: false, has_its_own_config: false, kinds: BTreeMap::new() }
+        let (kinds, memos) = Default::default();
+        Snapshot { now, sealed: false, has_its_own_config: false, kinds, memos }
+    }
+
+    pub(crate) fn seal(&mut self) {
+        (self.sealed, self.memos) = (true, Memos::default());
+    }
+
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.sealed
+    }
+
+    fn note_change(&mut self, kind: Kind, subject: &str) {
+        self.memos.note_change(kind, (kind == Kind::Node || kind.is_about_a_node()).then_some(subject));
     }
 
     /// Adds an object unless it is there already. The first read stands, so that a write's guard
@@ -57,8 +74,13 @@ impl Snapshot {
     }
 
     fn store(&mut self, object: Object, replace: bool) {
-        let store = self.kinds.entry(object.meta().kind).or_default();
-        let objects = store.objects.entry(subject_of(&object).to_owned()).or_default();
+        let (kind, subject) = (object.meta().kind, subject_of(&object));
+        self.note_change(kind, subject);
+        let store = self.kinds.entry(kind).or_default();
+        if kind.is_about_a_node() {
+            store.subjects.insert((object.meta().name.clone(), subject.to_owned()));
+        }
+        let objects = store.objects.entry(subject.to_owned()).or_insert_with(|| Vec::with_capacity(1));
         match objects.binary_search_by(|other| identity(other).cmp(&identity(&object))) {
             Ok(at) if replace => objects[at] = Arc::new(object),
             Ok(_) => {}
@@ -68,17 +90,30 @@ impl Snapshot {
 
     pub(crate) fn remove(&mut self, object: &ObjectRef) {
         let Some(subject) = self.get(object).map(|found| subject_of(found).to_owned()) else { return };
+        self.note_change(object.kind, &subject);
         let Some(store) = self.kinds.get_mut(&object.kind) else { return };
         if let Some(objects) = store.objects.get_mut(&subject) {
             objects.retain(|other| identity(other) != (&object.namespace, &object.name));
+            if objects.iter().all(|other| other.meta().name != object.name) {
+                store.subjects.remove(&(object.name.clone(), subject.clone()));
+            }
             if objects.is_empty() {
                 store.objects.remove(&subject);
             }
         }
     }
 
+    /// Makes `object` what it is in `original` again.
+    pub(crate) fn restore(&mut self, object: &ObjectRef, original: &Snapshot) {
+        match original.get(object) {
+            Some(found) => self.put(found.clone()),
+            None => self.remove(object),
+        }
+    }
+
     /// Notes that every object that `query` matches has been added, or why not.
     pub(crate) fn record(&mut self, query: Query, failure: Option<GapCause>) {
+        self.memos.note_change(query.kind, None);
         let asked = &mut self.kinds.entry(query.kind).or_default().asked;
         let answers = asked.entry(subject_in(&query).unwrap_or_default().to_owned()).or_default();
         answers.retain(|(earlier, _)| *earlier != query);
@@ -89,7 +124,14 @@ impl Snapshot {
     pub(crate) fn forget(&mut self, kind: Kind) {
         if kind != Kind::ConfigMap || !self.has_its_own_config {
             self.kinds.remove(&kind);
+            self.memos.note_change(kind, None);
         }
+    }
+
+    /// Keeps the objects of a kind, and forgets that they were all there are.
+    pub(crate) fn forget_answers(&mut self, kind: Kind) {
+        self.kinds.entry(kind).or_default().asked.clear();
+        self.memos.note_change(kind, None);
     }
 
     pub(super) fn config(&self) -> Option<&Result<Config, ConfigError>> {
@@ -105,18 +147,27 @@ impl Snapshot {
     }
 
     pub(crate) fn get(&self, object: &ObjectRef) -> Option<&Object> {
-        self.matching(&Query::object(object)).into_iter().next()
+        self.each(&Query::object(object)).next()
     }
 
     /// The known objects that match, whether or not they are all there are.
     pub(crate) fn matching(&self, query: &Query) -> Vec<&Object> {
-        let Some(store) = self.kinds.get(&query.kind) else { return Vec::new() };
-        let fits = |object: &&Object| query.matches(object);
-        match subject_in(query) {
-            Some(subject) => {
-                store.objects.get(subject).into_iter().flatten().map(Arc::as_ref).filter(fits).collect()
+        self.each(query).collect()
+    }
+
+    pub(super) fn each<'s: 'q, 'q>(&'s self, query: &'q Query) -> Box<dyn Iterator<Item = &'s Object> + 'q> {
+        let Some(store) = self.kinds.get(&query.kind) else { return Box::new(std::iter::empty()) };
+        let fit = |objects: &'s Vec<Arc<Object>>| {
+            objects.iter().map(Arc::as_ref).filter(|object| query.matches(object))
+        };
+        match (subject_in(query), &query.name) {
+            (Some(subject), _) => Box::new(store.objects.get(subject).into_iter().flat_map(fit)),
+            (None, Some(name)) => {
+                let named = store.subjects.range((name.clone(), String::new())..);
+                let subjects = named.take_while(move |(other, _)| other == name);
+                Box::new(subjects.filter_map(|(_, subject)| store.objects.get(subject)).flat_map(fit))
             }
-            None => store.objects.values().flatten().map(Arc::as_ref).filter(fits).collect(),
+            (None, None) => Box::new(store.objects.values().flat_map(fit)),
         }
     }
 
@@ -144,7 +195,7 @@ impl Snapshot {
     pub(crate) fn failures(&self) -> Vec<Gap> {
         let gaps =
             self.asked().filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }));
-        gaps.filter(|gap| !gap.is_harmless()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        gaps.filter(|gap| !gap.is_harmless()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Each query that was asked, with the reason if it went unanswered.

@@ -13,12 +13,12 @@ use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
-use super::{Config, Gap, GapCause, Kind, Node, ObjectRef, Pod, Query, Snapshot, Typed};
+use super::memo::Lookups;
+use super::{Config, Gap, GapCause, Kind, Names, Node, Object, ObjectRef, Pod, Query, Snapshot, Typed};
 
 pub(crate) struct View<'a> {
-    snapshot: &'a Snapshot,
-    unasked: RefCell<BTreeSet<Query>>,
-    gaps: RefCell<BTreeSet<Gap>>,
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) lookups: RefCell<Lookups>,
     /// Every node asks for the configuration, so this is worked out once.
     config_gap: OnceCell<Option<Gap>>,
 }
@@ -73,25 +73,21 @@ impl<'a, T> Seen<'a, T> {
 impl Snapshot {
     /// The result of `decide`, or the queries that must be read before it can be trusted.
     pub(crate) fn decide<'a, T>(&'a self, decide: impl FnOnce(&View<'a>) -> T) -> Result<T, BTreeSet<Query>> {
-        let view = View {
-            snapshot: self,
-            unasked: RefCell::default(),
-            gaps: RefCell::default(),
-            config_gap: OnceCell::new(),
-        };
+        let view = View { snapshot: self, lookups: RefCell::default(), config_gap: OnceCell::new() };
         let decision = decide(&view);
-        let unasked = view.unasked.into_inner();
+        let Lookups { mut unasked, inherited, .. } = view.lookups.into_inner();
+        unasked.extend(inherited.iter().flat_map(|queries| queries.iter().cloned()));
         if unasked.is_empty() { Ok(decision) } else { Err(unasked) }
     }
 }
 
 impl<'a> View<'a> {
     pub fn now(&self) -> Timestamp {
-        self.snapshot.now
+        *self.lookups.borrow_mut().clock.insert(self.snapshot.now)
     }
 
     pub fn list<T: Typed>(&self, query: Query) -> Seen<'a, T> {
-        let items = self.snapshot.matching(&query).into_iter().filter_map(T::of).collect();
+        let items = self.snapshot.each(&query).filter_map(T::of).collect();
         Seen { items, gap: self.note(query) }
     }
 
@@ -101,8 +97,7 @@ impl<'a> View<'a> {
 
     /// The objects about one node, of a small kind that the server cannot filter by node.
     pub fn on_node<T: Typed>(&self, kind: Kind, node: &str) -> Seen<'a, T> {
-        let items =
-            self.snapshot.matching(&Query::all(kind).on(node)).into_iter().filter_map(T::of).collect();
+        let items = self.snapshot.each(&Query::all(kind).on(node)).filter_map(T::of).collect();
         Seen { items, gap: self.note(Query::all(kind)) }
     }
 
@@ -113,10 +108,33 @@ impl<'a> View<'a> {
 
     /// The first match that is `wanted`, on the same terms as [`View::first`].
     pub fn search<T: Typed>(&self, query: Query, wanted: impl Fn(&T) -> bool) -> Lookup<&'a T> {
-        match self.snapshot.matching(&query).into_iter().filter_map(T::of).find(|item| wanted(item)) {
-            Some(found) => Lookup::Found(found),
-            None => self.note(query).map_or(Lookup::Absent, Lookup::Unknown),
+        self.lookups.borrow_mut().note_kind(query.kind);
+        let found = self.snapshot.each(&query).filter_map(T::of).find(|item| wanted(item));
+        found.map_or_else(|| self.note(query).map_or(Lookup::Absent, Lookup::Unknown), Lookup::Found)
+    }
+
+    /// As [`View::search`] through a whole kind, for a search that every node repeats. `key` stands for `wanted`.
+    pub fn search_once<T: Typed>(&self, kind: Kind, key: &str, wanted: impl Fn(&T) -> bool) -> Lookup<&'a T> {
+        let search = || {
+            let is_wanted = |object: &Object| T::of(object).is_some_and(&wanted);
+            self.search(Query::all(kind), is_wanted).known().map(|found| Some(found?.meta().reference()))
+        };
+        match &*self.remember(format!("{} {key}", kind.resource().plural), search) {
+            Ok(Some(found)) => self.get(found),
+            Ok(None) => Lookup::Absent,
+            Err(gap) => Lookup::Unknown(gap.clone()),
         }
+    }
+
+    /// Whether every object that matches is known already. It asks for nothing.
+    pub fn has_read(&self, query: &Query) -> bool {
+        self.lookups.borrow_mut().note_kind(query.kind);
+        self.snapshot.gap(query).is_none()
+    }
+
+    /// Fails unless every object that matches is known.
+    pub fn require(&self, query: Query) -> Result<(), Gap> {
+        self.note(query).map_or(Ok(()), Err)
     }
 
     pub fn get<T: Typed>(&self, object: &ObjectRef) -> Lookup<&'a T> {
@@ -127,12 +145,17 @@ impl<'a> View<'a> {
         self.first(Query::all(Kind::Node).named(name))
     }
 
+    /// The nodes of a census.
+    pub fn nodes(&self, names: &Names) -> Vec<&'a Node> {
+        names.iter().filter_map(|name| self.node(name).found()).collect()
+    }
+
     /// The cluster's configuration, or none. One that may exist and cannot be used is a gap.
     pub fn config(&self) -> &'a Config {
         // Its manifest lets everyone read it, so a denial counts as none. So does a dump without it.
         let counts = |gap: &&Gap| !matches!(gap.cause, GapCause::Forbidden { .. } | GapCause::NotInDump);
         if let Some(gap) = self.config_gap().filter(counts) {
-            self.gaps.borrow_mut().insert(gap.clone());
+            self.lookups.borrow_mut().gaps.insert(gap.clone());
         }
         self.snapshot.config().and_then(|parsed| parsed.as_ref().ok()).unwrap_or(&NO_CONFIG)
     }
@@ -144,9 +167,14 @@ impl<'a> View<'a> {
                 Some(Gap { kind: Kind::ConfigMap, cause: GapCause::BadConfig(error.to_string()) })
             }
             Some(Ok(_)) => None,
-            None => self.optional(|| self.note(Query::config())),
+            None => self.snapshot.gap(&Query::config()),
         };
-        self.config_gap.get_or_init(find).as_ref()
+        let (gap, mut lookups) = (self.config_gap.get_or_init(find).as_ref(), self.lookups.borrow_mut());
+        lookups.note_kind(Kind::ConfigMap);
+        if gap.is_some_and(|gap| gap.cause == GapCause::NotRead) {
+            lookups.unasked.insert(Query::config());
+        }
+        gap
     }
 
     pub fn pods_on(&self, node: &str) -> Seen<'a, Pod> {
@@ -155,32 +183,38 @@ impl<'a> View<'a> {
 
     /// The gaps that the current [`View::noting_gaps`] has run into so far.
     pub fn gaps(&self) -> Vec<Gap> {
-        self.gaps.borrow().iter().cloned().collect()
+        self.lookups.borrow().gaps.iter().cloned().collect()
     }
 
     /// Runs `look`, and returns with its result the gaps that it ran into.
     pub fn noting_gaps<T>(&self, look: impl FnOnce() -> T) -> (T, Vec<Gap>) {
-        let outer = self.gaps.take();
+        let outer = self.swap_gaps(BTreeSet::new());
         let result = look();
-        let inner = self.gaps.replace(outer);
-        self.gaps.borrow_mut().extend(inner.iter().cloned());
+        let inner = self.swap_gaps(outer);
+        self.lookups.borrow_mut().gaps.extend(inner.iter().cloned());
         (result, inner.into_iter().collect())
     }
 
     /// Runs `look` for a detail that no conclusion rests on, so its gaps are not counted.
     pub fn optional<T>(&self, look: impl FnOnce() -> T) -> T {
-        let outer = self.gaps.take();
+        let outer = self.swap_gaps(BTreeSet::new());
         let result = look();
-        self.gaps.replace(outer);
+        self.swap_gaps(outer);
         result
     }
 
+    fn swap_gaps(&self, gaps: BTreeSet<Gap>) -> BTreeSet<Gap> {
+        std::mem::replace(&mut self.lookups.borrow_mut().gaps, gaps)
+    }
+
     fn note(&self, query: Query) -> Option<Gap> {
+        let mut lookups = self.lookups.borrow_mut();
+        lookups.note_kind(query.kind);
         let gap = self.snapshot.gap(&query)?;
         if gap.cause == GapCause::NotRead {
-            self.unasked.borrow_mut().insert(query);
+            lookups.unasked.insert(query);
         }
-        self.gaps.borrow_mut().insert(gap.clone());
+        lookups.gaps.insert(gap.clone());
         Some(gap)
     }
 }

@@ -1,5 +1,7 @@
 //! What one command did to one node or pool, as the journal keeps it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -39,14 +41,6 @@ pub(crate) struct JournalEntry {
 }
 
 impl JournalEntry {
-    /// Takes in a later line of the same entry. An override or an adoption is never lost to another note.
-    pub fn absorb(&mut self, later: &JournalEntry) {
-        self.writes.extend(later.writes.iter().cloned());
-        if self.note.is_empty() || !later.note.overrode.is_empty() || !later.note.adopted.is_empty() {
-            self.note.clone_from(&later.note);
-        }
-    }
-
     pub fn is_an_undo(&self) -> bool {
         matches!(self.intent, Intent::Undo { .. })
     }
@@ -70,8 +64,40 @@ impl JournalEntry {
             }
         }
     }
+}
 
-    pub fn undoes(&self, other: &JournalEntry) -> bool {
-        self.intent == Intent::Undo { of: other.id } && self.subject == other.subject
+/// The journal's lines that `undo` needs, joined into one entry for each subject. A journal only grows, so the
+/// rest is dropped as it is read.
+pub(crate) struct ToUndo {
+    /// `None` stands for the last entry that is no undo.
+    id: Option<u64>,
+    chosen: BTreeMap<ObjectRef, JournalEntry>,
+    undos: Vec<JournalEntry>,
+}
+
+impl ToUndo {
+    pub fn new(id: Option<u64>) -> Self {
+        ToUndo { id, chosen: BTreeMap::new(), undos: Vec::new() }
+    }
+
+    pub fn take_in(&mut self, line: JournalEntry) {
+        let so_far = self.chosen.values().next().map(|entry| entry.id);
+        if !self.id.map_or(!line.is_an_undo() && so_far <= Some(line.id), |id| id == line.id) {
+            return self.undos.extend(line.is_an_undo().then(|| JournalEntry { writes: Vec::new(), ..line }));
+        }
+        if so_far != Some(line.id) {
+            self.chosen.clear();
+        }
+        match self.chosen.get_mut(&line.subject) {
+            Some(entry) => {
+                entry.writes.extend(line.writes);
+                entry.note.absorb(line.note);
+            }
+            None => drop(self.chosen.insert(line.subject.clone(), line)),
+        }
+    }
+
+    pub fn entries(self) -> Vec<JournalEntry> {
+        self.chosen.into_values().chain(self.undos).collect()
     }
 }

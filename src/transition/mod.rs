@@ -27,9 +27,9 @@ mod wait;
 use std::collections::BTreeSet;
 
 pub(crate) use drain::Drain;
-pub(crate) use entry::{Intent, JournalEntry};
+pub(crate) use entry::{Intent, JournalEntry, ToUndo};
 pub(crate) use evict::{RefusedEviction, Removal};
-pub(crate) use holds::{Caller, Holder, Reason, Release, Take, Terms};
+pub(crate) use holds::{Caller, Holder, Reason, Release, Take, Terms, sharing_pool_writes};
 pub(crate) use outcome::{Outcome, WriteStatus};
 pub(crate) use pod_wait::PodWait;
 pub(crate) use report::{Blocker, Ending, Left, Report};
@@ -99,7 +99,7 @@ macro_rules! operations {
     };
 }
 
-operations!(Reset, Take, NodeRun, Release, Drain, Join, Leave, Step, Retry, Skip, Label, Wait, Undo);
+operations!(Reset, Take, NodeRun, Release, Drain, Join, Leave, Step, Retry, Skip, Wait, Undo);
 
 impl Operation {
     /// `refused_evictions` are the evictions of the last plan that the server refused.
@@ -135,6 +135,11 @@ impl Operation {
         matches!(self, Operation::Drain(_))
     }
 
+    /// It finishes for the other operations of its command, so it begins once they are over.
+    pub fn goes_last(&self) -> bool {
+        matches!(self, Operation::Release(release) if release.writes_for_all())
+    }
+
     /// It may make many writes over a long time, so each is worth a line of progress.
     pub fn reports_each_write(&self) -> bool {
         matches!(self, Operation::Step(step) if step.takes_many_steps())
@@ -157,7 +162,7 @@ impl Operation {
             Operation::Join(join) => Intent::Join { requestor: join.requestor.to_string() },
             Operation::Leave(leave) => Intent::Leave { requestor: leave.requestor.to_string() },
             Operation::Step(_) | Operation::Retry(_) => Intent::Step,
-            Operation::Skip(_) | Operation::Label(_) | Operation::Wait(_) => Intent::Label,
+            Operation::Skip(_) | Operation::Wait(_) => Intent::Label,
             Operation::Undo(undo) => Intent::Undo { of: undo.entry.id },
         }
     }

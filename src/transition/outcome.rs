@@ -64,6 +64,16 @@ impl Operation {
         identity: Option<&str>,
         snapshot: &mut Snapshot,
     ) -> Result<Outcome, BTreeSet<Query>> {
+        self.preview_noting(identity, snapshot, &mut Vec::new())
+    }
+
+    /// As [`Operation::preview`], and adds to `written` each object that it changes, also before an error.
+    pub fn preview_noting(
+        &self,
+        identity: Option<&str>,
+        snapshot: &mut Snapshot,
+        written: &mut Vec<ObjectRef>,
+    ) -> Result<Outcome, BTreeSet<Query>> {
         let mut outcome = Outcome::new(self.subject());
         let mut operation = self.clone();
         for _ in 0..MOST_TURNS {
@@ -78,6 +88,7 @@ impl Operation {
                 Next::End(ending, report) => return Ok(Outcome { ending, report, ..outcome }),
                 Next::Apply(plan) => {
                     plan.writes.iter().for_each(|write| write.simulate(snapshot));
+                    written.extend(plan.writes.iter().map(|write| write.object.clone()));
                     outcome.writes.extend(plan.writes.into_iter().map(|write| (write, WriteStatus::Planned)));
                 }
             }

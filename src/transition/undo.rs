@@ -1,5 +1,7 @@
 //! Takes a journal entry back. It is a plan like any other, and takes nothing from a party that came since.
 
+use std::collections::BTreeSet;
+
 use super::holds::require_readable;
 use super::turn::{Context, Flow, apply};
 use super::{
@@ -20,6 +22,8 @@ pub(crate) struct Undo {
     user: String,
     /// An earlier undo got at least part of the way.
     was_undone: bool,
+    /// The node was on a pool's hold, and another node's entry has the write that took it off.
+    was_on_a_pool: bool,
     /// The operations that lead back, set once the checks have passed. Each is dropped when done.
     way_back: Option<Vec<Operation>>,
     results: Vec<String>,
@@ -29,20 +33,41 @@ fn is_holds(edit: &Edit) -> bool {
     matches!(edit, Edit::Annotation { key, .. } if key == ANNOTATION)
 }
 
+/// The nodes that the entry's writes took off some pool's hold.
+fn taken_off_a_pool(entry: &JournalEntry) -> Vec<String> {
+    let listed = |text: &Option<String>| -> BTreeSet<String> {
+        let ledger = text.as_deref().and_then(|text| Ledger::parse(text).ok()).unwrap_or_default();
+        ledger.active().flat_map(|hold| hold.nodes.iter().cloned()).collect()
+    };
+    let on_pools =
+        entry.writes.iter().filter(|write| write.object.kind == Kind::Pool).flat_map(Write::changes);
+    let taken_off = on_pools.flat_map(|change| match &change.edit {
+        Edit::Annotation { key, from, to } if key == ANNOTATION => &listed(from) - &listed(to),
+        _ => BTreeSet::new(),
+    });
+    taken_off.collect()
+}
+
 impl Undo {
     pub fn new(entry: JournalEntry, user: String) -> Self {
-        Undo { entry, user, was_undone: false, way_back: None, results: Vec::new() }
+        Undo { entry, user, was_undone: false, was_on_a_pool: false, way_back: None, results: Vec::new() }
     }
 
     /// The undos of entry `id`, one for each node or pool. Without an id it is the last entry that is
     /// no undo, even if that is undone already: running twice must not reach further back.
     pub fn select(entries: &[JournalEntry], id: Option<u64>, user: &str) -> Result<Vec<Undo>, Stop> {
         let wanted = id.or_else(|| entries.iter().rfind(|entry| !entry.is_an_undo()).map(|entry| entry.id));
+        let chosen = || entries.iter().filter(|entry| Some(entry.id) == wanted);
+        let is_its_undo =
+            |later: &&JournalEntry| wanted.is_some_and(|of| later.intent == Intent::Undo { of });
+        let undone: BTreeSet<_> = entries.iter().filter(is_its_undo).map(|later| &later.subject).collect();
+        let off_a_pool: BTreeSet<String> = chosen().flat_map(taken_off_a_pool).collect();
         let undo = |entry: &JournalEntry| Undo {
-            was_undone: entries.iter().any(|later| later.undoes(entry)),
+            was_undone: undone.contains(&entry.subject),
+            was_on_a_pool: entry.subject.kind == Kind::Node && off_a_pool.contains(&entry.subject.name),
             ..Undo::new(entry.clone(), user.to_owned())
         };
-        let undos: Vec<_> = entries.iter().filter(|entry| Some(entry.id) == wanted).map(undo).collect();
+        let undos: Vec<_> = chosen().map(undo).collect();
         match id {
             Some(id) if undos.is_empty() => {
                 let report = Report::new(format!("this cluster's journal has no entry {id}"));
@@ -223,7 +248,7 @@ impl Undo {
             .iter()
             .any(|write| write.object.kind == Kind::Pool && write.object != self.entry.subject);
         Take::new(self.entry.subject.clone(), terms)
-            .pausing_pool(held_pool && self.entry.intent == Intent::Release)
+            .pausing_pool((held_pool || self.was_on_a_pool) && self.entry.intent == Intent::Release)
     }
 
     fn plan(&self, assessment: &Assessment) -> Vec<Operation> {

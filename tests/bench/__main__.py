@@ -1,6 +1,6 @@
-"""Times nodemaint against kubectl on a fleet of its own, and prints a Markdown table.
+"""Times nodemaint against kubectl on fleets of its own, and prints Markdown tables.
 
-    cargo build --release && python3 tests/bench
+    cargo build --release && python3 tests/bench && python3 tests/bench --day bad
 
 Needs Python 3.10, jq, and the etcd, kube-apiserver and kubectl that `cargo test` installs.
 A wrong answer is exit 1. A missed target is only reported.
@@ -15,11 +15,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import bad_day
 import cluster
 import relay
+from bad_fleet import BadFleet
+from calm_day import CONTEXTS, ROWS, Bench
 from cluster import Api, BenchError
 from fleet import Fleet
-from rows import ROWS, Bench, Sample
+from timing import Sample
 
 LATENCY_MS = 50
 
@@ -39,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     release = Path(__file__).resolve().parents[2] / "target/release/kubectl-nodemaint"
     parser.add_argument("--binary", type=Path, default=release, help="default: the release build")
+    parser.add_argument("--day", choices=["calm", "bad"], default="calm", help="which fleet; default: calm")
     parser.add_argument("--nodes", type=int, nargs="+", metavar="N", help="fleet sizes; default: 500 5000")
     parser.add_argument(
         "--runs", type=int, default=3, help="turns for each median; 0 only builds the fleet; default: 3"
@@ -48,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=ROWS,
         action="append",
         metavar="ROW",
-        help=f"one of {', '.join(ROWS)}; may be repeated",
+        help=f"on a calm day, one of {', '.join(ROWS)}; may be repeated",
     )
     parser.add_argument(
         "--no-latency",
@@ -67,7 +71,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--runs must be 0 or more, and --nodes 1 or more")
     if arguments.runs and not arguments.binary.is_file():
         parser.error(f"there is no {arguments.binary}: run `cargo build --release`, or pass --binary")
-    if arguments.runs and "dump" in (arguments.only or ROWS) and not shutil.which("jq"):
+    needs_jq = arguments.runs and arguments.day == "calm" and "dump" in (arguments.only or ROWS)
+    if needs_jq and not shutil.which("jq"):
         parser.error("the dump row needs jq on PATH")
     return arguments
 
@@ -81,31 +86,25 @@ def print_table(results: list[Result]) -> None:
     for result in sorted(results, key=lambda result: list(ROWS).index(result.row)):
         row, ours, theirs = ROWS[result.row], result.ours, result.theirs
         ratio = ours.seconds / theirs.seconds
-        target = f"{row.most_ratio:g}" + (f", {row.most_mebibytes} MiB" if row.most_mebibytes else "")
-        is_met = ratio <= row.most_ratio and ours.mebibytes <= (row.most_mebibytes or ours.mebibytes)
-        judgement = f"{target} | {'met' if is_met else 'missed'}" if result.nodes == largest else " | "
+        most_ratio = (result.latency_ms and row.most_ratio_far_away) or row.most_ratio
+        target = f"{most_ratio:g}" + (f", {row.most_mebibytes} MiB" if row.most_mebibytes else "")
+        is_met = ratio <= most_ratio and ours.mebibytes <= (row.most_mebibytes or ours.mebibytes)
+        has_a_target = result.nodes == largest or result.row == "contexts"
+        judgement = f"{target} | {bad_day.judge(is_met)}" if has_a_target else " | "
         print(
             f"| `{row.command}` | {result.nodes:,} | {result.latency_ms} ms | {ours.seconds:.2f} s | {ours.mebibytes:.0f} MiB "
             f"| {ours.requests} | `{row.rival}` | {theirs.seconds:.2f} s | {theirs.mebibytes:.0f} MiB | {ratio:.2f} | {judgement} |"
         )
 
 
-def print_growth(results: list[Result]) -> None:
-    sizes = sorted({result.nodes for result in results})
-    if len(sizes) < 2:
-        return
-    ours = {(result.row, result.nodes): result.ours for result in results if result.latency_ms == 0}
-    most = sizes[-1] / sizes[0]
-    print(
-        f"\n| from {sizes[0]:,} to {sizes[-1]:,} nodes | time | memory | requests | target | |\n|---|--:|--:|--:|---|---|"
-    )
-    for row in dict.fromkeys(result.row for result in results):
-        small, large = ours[row, sizes[0]], ours[row, sizes[-1]]
-        time, memory = large.seconds / small.seconds, large.mebibytes / small.mebibytes
-        print(
-            f"| `{ROWS[row].command}` | x{time:.1f} | x{memory:.1f} | {small.requests} to {large.requests} "
-            f"| x{most:g} | {'met' if max(time, memory) <= most else 'missed'} |"
-        )
+def calm_rows(arguments: argparse.Namespace, latency_ms: int, size: int, sizes: list[int]) -> list[str]:
+    """With latency added: many contexts on the smallest fleet, and what needs a server on the largest."""
+    rows = arguments.only or list(ROWS)
+    of_one_cluster = [row for row in rows if row != "contexts"]
+    if latency_ms == 0:
+        return of_one_cluster
+    far = [row for row in of_one_cluster if row != "dump" and size == sizes[-1]]
+    return far + [row for row in rows if row == "contexts" and size == sizes[0]]
 
 
 def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
@@ -116,34 +115,36 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
         if arguments.kubeconfig
         else stack.enter_context(cluster.start(tools, folder))
     )
-    fleet = Fleet(api)
+    fleet = BadFleet(api) if arguments.day == "bad" else Fleet(api)
     sizes = sorted(set(arguments.nodes or ([fleet.size] if fleet.size else [500, 5000])))
     if sizes[0] < fleet.size:
         raise BenchError(f"that cluster has {fleet.size} nodes already, and a fleet only grows")
-    ports = (
-        {0: api.port}
-        if arguments.no_latency
-        else {0: api.port, LATENCY_MS: relay.start(api.port, LATENCY_MS / 1000)}
-    )
+    ports = {0: api.port}
+    if not arguments.no_latency:
+        ports[LATENCY_MS] = relay.start(api.port, LATENCY_MS / 1000)
     kubeconfigs = {
-        ms: api.write_kubeconfig(folder / f"kubeconfig-{ms}ms", port) for ms, port in ports.items()
+        ms: api.write_kubeconfig(folder / f"kubeconfig-{ms}ms", port, CONTEXTS) for ms, port in ports.items()
     }
-    results = []
+    binary, kubectl, runs = arguments.binary.resolve(), tools / "kubectl", arguments.runs
+    results, figures = [], {}
     for size in sizes:
         print(f"building {size:,} nodes", file=sys.stderr)
         fleet.grow(size)
+        if runs == 0:
+            continue
+        if isinstance(fleet, BadFleet):
+            day = bad_day.BadDay(binary, kubectl, kubeconfigs[0], folder, runs, fleet)
+            figures[size] = day.measure(applies=size == sizes[-1])
+            continue
         for latency_ms, kubeconfig in kubeconfigs.items():
-            if arguments.runs == 0 or (latency_ms and size != sizes[-1]):
-                continue
             print(f"measuring with {latency_ms} ms added", file=sys.stderr)
-            rows = [row for row in arguments.only or ROWS if row != "dump" or latency_ms == 0]
-            bench = Bench(
-                arguments.binary.resolve(), tools / "kubectl", kubeconfig, folder, fleet, arguments.runs
-            )
-            results += [Result(row, size, latency_ms, *pair) for row, pair in bench.measure(rows).items()]
+            bench = Bench(binary, kubectl, kubeconfig, folder, runs, fleet)
+            pairs = bench.measure(calm_rows(arguments, latency_ms, size, sizes))
+            results += [Result(row, size, latency_ms, *pair) for row, pair in pairs.items()]
     if results:
         print_table(results)
-        print_growth(results)
+    if figures:
+        bad_day.print_tables(figures)
     if arguments.keep:
         for latency_ms, kubeconfig in kubeconfigs.items():
             print(f"KUBECONFIG={kubeconfig}  # {latency_ms} ms added", flush=True)

@@ -57,7 +57,9 @@ class Api:
             pass
         raise BenchError(f"{path} is not a kubeconfig that --keep printed")
 
-    def write_kubeconfig(self, path: Path, port: int) -> Path:
+    def write_kubeconfig(self, path: Path, port: int, contexts: int) -> Path:
+        """Every context leads to this one server."""
+        names = [CONTEXT, *(f"{CONTEXT}-{number}" for number in range(1, contexts))]
         cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(self.authority)}
         config = {
             "apiVersion": "v1",
@@ -65,7 +67,7 @@ class Api:
             "current-context": CONTEXT,
             "clusters": [{"name": CONTEXT, "cluster": cluster}],
             "users": [{"name": CONTEXT, "user": {"token": self.token}}],
-            "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": CONTEXT}}],
+            "contexts": [{"name": name, "context": {"cluster": CONTEXT, "user": CONTEXT}} for name in names],
         }
         path.write_text(json.dumps(config))
         return path

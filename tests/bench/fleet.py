@@ -85,15 +85,10 @@ class Fleet:
         self.api.write("PATCH", f"/api/v1/nodes/{name(number)}", patch, manager)
 
     def add_node(self, number: int, driver: Json) -> None:
-        node, pods = name(number), f"/api/v1/namespaces/{GPU}/pods"
+        node = name(number)
         self.api.write("POST", "/api/v1/nodes", objects.node(node, number), "kubelet")
-        labels = {**objects.DRIVER_LABELS, "controller-revision-hash": "current"}
-        self.api.write("POST", pods, objects.pod(f"{DRIVER}-{node}", node, labels, driver))
-        self.api.write("PATCH", f"{pods}/{DRIVER}-{node}/status", objects.running_status(), "kubelet")
-        trainer = objects.pod(
-            f"trainer-{node}", node, {"app": "trainer"}, objects.owner("ReplicaSet", "trainer", "1")
-        )
-        self.api.write("POST", "/api/v1/namespaces/default/pods", trainer)
+        self.add_driver_pod(node, driver, "current")
+        self.add_trainer(f"trainer-{node}", node)
         match party(number):
             case Party.ORPHAN:
                 self.set_orphaned(number, True)
@@ -109,7 +104,17 @@ class Fleet:
             case Party.STRANGER:
                 self.patch_node(number, CORDON, "mystery")
 
-    def add_maintenance(self, node: str) -> None:
+    def add_driver_pod(self, node: str, driver: Json, revision: str) -> None:
+        pods = f"/api/v1/namespaces/{GPU}/pods"
+        labels = {**objects.DRIVER_LABELS, "controller-revision-hash": revision}
+        self.api.write("POST", pods, objects.pod(f"{DRIVER}-{node}", node, labels, driver))
+        self.api.write("PATCH", f"{pods}/{DRIVER}-{node}/status", objects.running_status(), "kubelet")
+
+    def add_trainer(self, pod: str, node: str) -> None:
+        trainer = objects.pod(pod, node, {"app": "trainer"}, objects.owner("ReplicaSet", "trainer", "1"))
+        self.api.write("POST", "/api/v1/namespaces/default/pods", trainer)
+
+    def add_maintenance(self, node: str, phase: str = "Ready") -> None:
         maintenance = {
             "apiVersion": "maintenance.nvidia.com/v1alpha1",
             "kind": "NodeMaintenance",
@@ -118,22 +123,17 @@ class Fleet:
                 "finalizers": ["maintenance.nvidia.com/finalizer"],
                 "annotations": {"maintenance.nvidia.com/node-initial-state.unschedulable": "false"},
             },
-            "spec": {"nodeName": node, "requestorID": "repair.example.com", "cordon": True},
-            "status": {"conditions": [objects.condition("Ready", True, "Ready")]},
+            "spec": {"nodeName": node, "requestorID": "repair.example.com", "cordon": True, "drainSpec": {}},
+            "status": {"conditions": [objects.condition("Ready", phase == "Ready", phase)]},
         }
         self.api.write(
             "POST", "/apis/maintenance.nvidia.com/v1alpha1/namespaces/default/nodemaintenances", maintenance
         )
 
     def install_operators(self) -> None:
-        for group, version, kind, plural, scope in [
-            ("nvidia.com", "v1", "ClusterPolicy", "clusterpolicies", "Cluster"),
-            ("maintenance.nvidia.com", "v1alpha1", "NodeMaintenance", "nodemaintenances", "Namespaced"),
-            ("nodewright.nvidia.com", "v1alpha1", "NodeWright", "nodewrights", "Cluster"),
-        ]:
-            crd = objects.crd(group, version, kind, plural, scope)
-            self.api.write("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
-            self.api.wait_for(f"/apis/{group}/{version}/{plural}")
+        self.add_kind("nvidia.com", "v1", "ClusterPolicy", "clusterpolicies", "Cluster")
+        self.add_kind("maintenance.nvidia.com", "v1alpha1", "NodeMaintenance", "nodemaintenances", "Namespaced")
+        self.add_kind("nodewright.nvidia.com", "v1alpha1", "NodeWright", "nodewrights", "Cluster")
         self.add_controller(GPU, GPU, "53822513.nvidia.com")
         self.add_controller(
             "maintenance-operator", "maintenance-operator-controller-manager", "a9620a8f.nvidia.com"
@@ -161,6 +161,11 @@ class Fleet:
         }
         revision = {"metadata": metadata, "revision": 1, "data": {}}
         self.api.write("POST", f"/apis/apps/v1/namespaces/{GPU}/controllerrevisions", revision)
+
+    def add_kind(self, group: str, version: str, kind: str, plural: str, scope: str) -> None:
+        crd = objects.crd(group, version, kind, plural, scope)
+        self.api.write("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
+        self.api.wait_for(f"/apis/{group}/{version}/{plural}")
 
     def add_controller(self, namespace: str, component: str, lease: str) -> None:
         self.api.write("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})

@@ -1,4 +1,4 @@
-"""stopwatch.py REPORT PROGRAM [ARGUMENT...] writes the program's exit code, seconds and peak MiB to REPORT.
+"""stopwatch.py REPORT PROGRAM [ARGUMENT...] writes the program's exit code, seconds, CPU seconds and peak MiB to REPORT.
 
 A child's peak memory starts at its parent's, so this is a small process of its own.
 """
@@ -14,7 +14,7 @@ def main(report: str, *command: str) -> None:
     seconds = time.perf_counter() - started
     mebibytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
     with open(report, "w", encoding="ascii") as file:
-        print(os.waitstatus_to_exitcode(status), seconds, mebibytes, file=file)
+        print(os.waitstatus_to_exitcode(status), seconds, usage.ru_utime + usage.ru_stime, mebibytes, file=file)
 
 
 if __name__ == "__main__":

@@ -374,5 +374,7 @@ fn a_rewrite_keeps_the_fields_that_a_newer_nodemaint_has_added() {
         cluster.run(&format!("{command} --yes")).success();
     }
     stored["holds"][0]["reason"] = json!("both fans");
+    stored["holds"][0]["changedBy"] = json!("operator");
+    stored["holds"][0]["changedAt"] = read()["holds"][0]["changedAt"].clone();
     assert_eq!(read(), stored);
 }

@@ -3,8 +3,6 @@
 use crate::support::*;
 use crate::triage::standing;
 
-const HISTORY: &str = "kubectl-nodemaint/history";
-
 /// With a journal of their own, as on another laptop.
 fn colleague(cluster: &Cluster, command: &str) -> Output {
     let state = cluster.sandbox().path("colleague");

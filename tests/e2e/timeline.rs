@@ -27,7 +27,7 @@ fn a_timeline_is_exact_only_where_something_recorded_the_time() {
         telling.map(|moment| moment["source"].clone()).collect::<Vec<_>>()
     };
     assert_eq!(sources(moments), ["history"]);
-    cluster.annotate(Kind::Node, "dated", "kubectl-nodemaint/history", None);
+    cluster.annotate(Kind::Node, "dated", HISTORY, None);
     assert_eq!(sources(timeline(&cluster, "dated")), ["hold", "Event of kubectl-nodemaint"]);
 }
 

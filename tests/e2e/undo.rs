@@ -61,7 +61,7 @@ fn undo_puts_back_what_a_command_changed_and_a_second_undo_does_nothing() {
     let state = || {
         let free = cluster.node("free");
         json!({
-            "free": [free["metadata"]["labels"], free["metadata"]["annotations"], free.is_cordoned()],
+            "free": [free["metadata"]["labels"], free.markers(""), free.is_cordoned()],
             "held": [claims(&cluster, "held"), cluster.node("held").is_cordoned()],
             "pool": [cluster.pool("worker").markers("nodemaint"), cluster.pool("worker").is_paused()],
             "requestors": cluster.get(Kind::Maintenance, MAINTENANCE).additional_requestors(),

@@ -3,15 +3,22 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use clap::builder::PossibleValuesParser;
 
 use crate::cli::arguments::Nodes;
+use crate::cli::contexts::{Answers, ContextFlags};
+use crate::cli::document::Format;
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::prometheus;
 use crate::cli::recheck::ask_and_recheck;
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
-use crate::diagnose::{Diagnosis, Severity, remedies, victims};
-use crate::report::{Document, FindingItem, NoExtra};
+use crate::diagnose::{CHECKS, Diagnosis, Group, Severity, remedies, urgency, victims};
+use crate::report::metrics::DOCTOR_UP;
+use crate::report::{FindingItem, NoExtra};
+use crate::snapshot::{Kind, View};
+use crate::transition::Targets;
 use crate::words::{count, join};
 
 pub(super) const HELP: &str = "\
@@ -25,7 +32,10 @@ Examples:
   kubectl nodemaint doctor gpu-31 gpu-32
 
   # For monitoring: exit 5 only if something is critical
-  kubectl nodemaint doctor --fail-on critical -o json";
+  kubectl nodemaint doctor --fail-on critical -o json
+
+  # Every production cluster, without the findings that you have accepted
+  kubectl nodemaint doctor --contexts 'prod-*' --ignore long-cordon";
 
 /// Further causes of one kind are only counted, unless `-o wide` asks for all.
 const ROWS_OF_A_KIND: usize = 5;
@@ -46,106 +56,177 @@ pub(in crate::cli) struct Args {
     /// The least severity that makes the exit code 5
     #[arg(long, value_name = "SEVERITY", default_value = "info")]
     fail_on: Threshold,
+    /// Leave out the findings with this code; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(CHECKS.iter().map(|check| check.code)))]
+    ignore: Vec<String>,
+    #[command(flatten)]
+    contexts: ContextFlags,
+}
+
+struct Checkup {
+    diagnosis: Diagnosis,
+    /// How many findings `--ignore` left out.
+    ignored: usize,
 }
 
 impl Args {
-    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let targets = self.nodes.given();
-        let diagnose = |view: &crate::snapshot::View| -> Result<Diagnosis, Failure> {
-            let diagnosis = Diagnosis::of_cluster(view)?;
-            let Some(targets) = &targets else { return Ok(diagnosis) };
-            let subjects: Vec<_> =
-                targets.resolve(view)?.into_iter().map(|subject| subject.reference()).collect();
-            Ok(diagnosis.touching(&subjects))
-        };
-        let answer = ask_and_recheck(&mut session.reader().await?, diagnose, Diagnosis::doubtful).await?;
-        if targets.is_some() {
-            session.warn_of(&answer.gaps);
+    fn examine(&self, targets: Option<&Targets>, view: &View) -> Result<Checkup, Failure> {
+        let mut diagnosis = Diagnosis::of_cluster(view)?;
+        if let Some(targets) = targets {
+            let subjects: Vec<_> = targets.resolve(view)?.into_iter().map(|one| one.reference()).collect();
+            diagnosis = diagnosis.touching(&subjects);
         }
-        let document =
-            Document::new(FindingItem::all(&answer.value, &session.shell), NoExtra {}, &answer.gaps);
-        session.print(&document, |items| print(&answer.value, items, session))?;
-        let least = match self.fail_on {
-            Threshold::Info => Severity::Info,
-            Threshold::Warning => Severity::Warning,
-            Threshold::Critical => Severity::Critical,
-            Threshold::Never => return Ok(Exit::Done),
+        let findings = |diagnosis: &Diagnosis| diagnosis.groups.iter().map(Vec::len).sum::<usize>();
+        let all = findings(&diagnosis);
+        let diagnosis = diagnosis.ignoring(&self.ignore);
+        Ok(Checkup { ignored: all - findings(&diagnosis), diagnosis })
+    }
+
+    pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        let read = async |session: &Session, targets: Option<Targets>| {
+            let examine = |view: &View| self.examine(targets.as_ref(), view);
+            ask_and_recheck(&mut session.reader().await?, examine, |found| found.diagnosis.doubtful()).await
         };
-        Ok(if document.items.iter().any(|item| item.severity >= least) { Exit::Findings } else { Exit::Done })
+        let answers = self.contexts.ask(session, self.nodes.given(), read).await?;
+        if self.nodes.given().is_some() {
+            answers.warn_of_gaps(session);
+        }
+        let mut items = Vec::new();
+        for one in &answers.each {
+            let own = FindingItem::all(&one.reading.value.diagnosis, &one.shell);
+            FindingItem::append(&mut items, own, one.context.as_deref());
+        }
+        let document = answers.document(items, NoExtra {});
+        if session.format == Format::Prometheus {
+            let metrics = answers.metrics(DOCTOR_UP, |metrics, one| {
+                let own = document.items.iter().filter(|item| item.context == one.context);
+                metrics.doctor(own, one.reading.now, &one.reading.gaps);
+            });
+            prometheus::print(&metrics, session.terminal.out());
+        } else {
+            session.print(&document, |items| print(&answers, items, session))?;
+        }
+        let least = match self.fail_on {
+            Threshold::Info => Some(Severity::Info),
+            Threshold::Warning => Some(Severity::Warning),
+            Threshold::Critical => Some(Severity::Critical),
+            Threshold::Never => None,
+        };
+        let fails = least.is_some_and(|least| document.items.iter().any(|item| item.severity >= least));
+        Ok(answers.conclude(if fails { Exit::Findings } else { Exit::Done }, session))
     }
 }
 
 fn nodes(item: &FindingItem) -> Vec<&str> {
-    item.subjects.iter().filter_map(|subject| subject.strip_prefix("node/")).collect()
+    item.subjects.iter().filter(|subject| subject.kind == Kind::Node).map(|node| node.name.as_str()).collect()
 }
 
 /// A finding that stands for many nodes has the first of them as its object.
 fn object_cell(item: &FindingItem) -> String {
     let object = item.object.clone().unwrap_or_default();
-    match (&item.namespace, nodes(item).len()) {
-        (Some(namespace), _) => format!("{object} ({namespace})"),
-        (None, all @ 2..) if object.starts_with("node/") => format!("{object} and {} more", all - 1),
-        (None, _) => object,
+    match &item.namespace {
+        Some(namespace) => format!("{object} ({namespace})"),
+        None if object.starts_with("node/") && item.subjects.len() > 1 => {
+            format!("{object} and {} more", item.subjects.len() - 1)
+        }
+        None => object,
     }
 }
 
 /// What a cause explains is indented under it.
 pub(super) fn table(items: &[FindingItem], shows_all: bool) -> Table {
-    let mut table = Table::new([Plain("FINDING"), Coloured("SEVERITY"), Plain("OBJECT"), Prose("EVIDENCE")]);
+    let context = Plain("CONTEXT").when(items.iter().any(|item| item.context.is_some()));
+    let mut table =
+        Table::new([context, Plain("FINDING"), Coloured("SEVERITY"), Plain("OBJECT"), Prose("EVIDENCE")]);
     let mut seen: BTreeMap<_, usize> = BTreeMap::new();
     for (at, item) in items.iter().enumerate() {
+        let context = item.context.as_deref().unwrap_or_default();
         let stands_alone =
             item.caused_by.is_none() && items.get(at + 1).is_none_or(|next| next.caused_by.is_none());
         if stands_alone && !shows_all {
-            let so_far = seen.entry((item.code, item.severity)).or_default();
+            let so_far = seen.entry((context, item.code, item.severity)).or_default();
             *so_far += 1;
             if *so_far > ROWS_OF_A_KIND {
                 continue;
             }
         }
         let indent = if item.caused_by.is_some() { "  " } else { "" };
-        table.row(&[&format!("{indent}{}", item.code), &item.severity, &object_cell(item), &item.evidence]);
+        table.row(&[
+            &context,
+            &format!("{indent}{}", item.code),
+            &item.severity,
+            &object_cell(item),
+            &item.evidence,
+        ]);
     }
-    for ((code, severity), all) in seen.into_iter().filter(|(_, all)| *all > ROWS_OF_A_KIND) {
-        table.row(&[&code, &severity, &format!("{} more", all - ROWS_OF_A_KIND), &"-o wide lists them all"]);
+    for ((context, code, severity), all) in seen.into_iter().filter(|(_, all)| *all > ROWS_OF_A_KIND) {
+        table.row(&[
+            &context,
+            &code,
+            &severity,
+            &format!("{} more", all - ROWS_OF_A_KIND),
+            &"-o wide lists them all",
+        ]);
     }
     table
 }
 
-fn print(diagnosis: &Diagnosis, items: &[FindingItem], session: &Session) {
-    let out = session.terminal.out();
+/// ": upgrade-failed on gpu-1 blocks 2 nodes", if the cause blocks any.
+fn lead(group: &Group, cause: &FindingItem) -> String {
+    let on = match (&nodes(cause)[..], cause.subjects.first(), &cause.object) {
+        (all @ [_, _, ..], Some(first), _) if first.kind == Kind::Node => format!(" on {} nodes", all.len()),
+        (_, Some(first), _) => format!(" on {}", first.argument()),
+        (_, None, Some(object)) => format!(" on {object}"),
+        (_, None, None) => String::new(),
+    };
+    match victims(group).len() {
+        0 => String::new(),
+        blocked => format!(": {}{on}{} blocks {}", cause.code, place(cause), count(blocked, "node")),
+    }
+}
+
+fn place(item: &FindingItem) -> String {
+    item.context.as_ref().map(|context| format!(" in {context}")).unwrap_or_default()
+}
+
+fn print(answers: &Answers<Checkup>, items: &[FindingItem], session: &Session) {
+    let (out, scope) = (session.terminal.out(), answers.scope());
     if !session.shows_headers() {
         return out.table(&table(items, true).headers(false));
     }
-    let Some((first, cause)) = diagnosis.groups.first().zip(items.first()) else {
-        return out.line("No findings.");
-    };
-    let on = match (&nodes(cause)[..], cause.subjects.first().or(cause.object.as_ref())) {
-        (all @ [_, _, ..], Some(first)) if first.starts_with("node/") => format!(" on {} nodes", all.len()),
-        (_, Some(place)) => format!(" on {}", place.trim_start_matches("node/")),
-        (_, None) => String::new(),
-    };
-    let lead = match victims(first).len() {
+    let ignored = match answers.each.iter().map(|one| one.reading.value.ignored).sum() {
         0 => String::new(),
-        blocked => format!(": {}{on} blocks {}", cause.code, count(blocked, "node")),
+        ignored => format!(" --ignore leaves out {}.", count(ignored, "finding")),
     };
-    let causes = diagnosis.groups.len();
-    out.line(&format!("{}, {}{lead}.", count(causes, "cause"), count(items.len(), "finding")));
+    let groups = answers
+        .each
+        .iter()
+        .flat_map(|one| one.reading.value.diagnosis.groups.iter().zip(std::iter::repeat(&one.shell)));
+    let mut causes: Vec<_> = groups.zip(items.iter().filter(|item| item.caused_by.is_none())).collect();
+    causes.sort_by_cached_key(|((group, _), _)| urgency(group));
+    let Some(((first, _), cause)) = causes.first() else {
+        if !answers.each.is_empty() {
+            out.line(&format!("No findings{scope}.{ignored}"));
+        }
+        return;
+    };
+    let (all, findings) = (causes.len(), count(items.len(), "finding"));
+    out.line(&format!("{}, {findings}{scope}{}.{ignored}", count(all, "cause"), lead(first, cause)));
     out.blank().table(&table(items, session.is_wide()));
-    let shown = if session.is_wide() { causes } else { FIXES_SHOWN };
-    let roots = items.iter().filter(|item| item.caused_by.is_none());
-    for (group, cause) in diagnosis.groups.iter().zip(roots).take(shown) {
+    let shown = if session.is_wide() { all } else { FIXES_SHOWN };
+    for ((group, shell), cause) in causes.into_iter().take(shown) {
         out.blank();
-        if causes > 1 {
+        if all > 1 {
             let on = cause.object.as_ref().map(|_| format!(" on {}", object_cell(cause))).unwrap_or_default();
-            out.line(&format!("For {}{on}:", cause.code));
+            out.line(&format!("For {}{on}{}:", cause.code, place(cause)));
         }
         if session.is_wide() && nodes(cause).len() > 1 {
             out.line(&format!("The nodes: {}.", join(nodes(cause))));
         }
-        out.steps(&session.shell.steps(remedies(group)));
+        out.steps(&shell.steps(remedies(group)));
     }
-    if causes > shown {
-        out.blank().line(&format!("-o wide shows the fix for {} too.", count(causes - shown, "more cause")));
+    if all > shown {
+        out.blank().line(&format!("-o wide shows the fix for {} too.", count(all - shown, "more cause")));
     }
 }

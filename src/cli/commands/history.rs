@@ -4,14 +4,15 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::cli::arguments::{duration, subject};
-use crate::cli::failure::Exit;
+use crate::cli::contexts::ContextFlags;
+use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cluster::Cluster;
 use crate::engine::Journal;
-use crate::report::{HistoryItem, SharedHistory, SharedItem};
+use crate::report::{History, NoExtra, SharedHistory, SharedItem};
 use crate::snapshot::ObjectRef;
-use crate::transition::JournalEntry;
+use crate::transition::{JournalEntry, Targets};
 use crate::words::{age, count, join, some_of};
 
 pub(super) const HELP: &str = "\
@@ -31,16 +32,16 @@ Examples:
   kubectl nodemaint history";
 
 /// A dump has no journal.
-pub(super) async fn read(session: &Session) -> Result<Vec<JournalEntry>> {
-    let Some(cluster) = session.source().await?.cluster() else { return Ok(Vec::new()) };
-    let history = Journal::of(cluster.server())?.read()?;
-    if history.unreadable > 0 {
-        let lines = count(history.unreadable, "line");
+pub(super) async fn read(session: &Session, take: impl FnMut(JournalEntry)) -> Result<()> {
+    let Some(cluster) = session.source().await?.cluster() else { return Ok(()) };
+    let unreadable = Journal::of(cluster.server())?.read(take)?;
+    if unreadable > 0 {
+        let lines = count(unreadable, "line");
         session
             .terminal
             .warn(&format!("skipped {lines} of the journal, cut short or written by a newer nodemaint"));
     }
-    Ok(history.entries)
+    Ok(())
 }
 
 #[derive(clap::Args)]
@@ -54,10 +55,18 @@ pub(in crate::cli) struct Args {
     /// Only changes that are newer than this, such as 12h
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     since: Option<SignedDuration>,
+    #[command(flatten)]
+    contexts: ContextFlags,
 }
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
+        if self.contexts.are_given() && !self.shared {
+            return Err(Failure::usage(
+                "the journal's ids are of one cluster; for several contexts, add --shared",
+            )
+            .into());
+        }
         if self.shared { self.list_shared(session).await } else { self.list_own(session).await }
     }
 
@@ -66,33 +75,50 @@ impl Args {
     }
 
     async fn list_shared(&self, session: &Session) -> Result<Exit> {
-        let answer = session.ask(|view| SharedHistory::of(&self.names, view)).await?;
-        let SharedHistory { mut items, warnings } = answer.value;
-        warnings.iter().for_each(|warning| session.terminal.warn(warning));
-        items.retain(|item| self.is_recent(item.entry.time, answer.now));
-        session.list(items, &answer.gaps, |items| {
+        let read = async |session: &Session, targets: Option<Targets>| {
+            let names = if let Some(Targets::Named(names)) = targets { names } else { Vec::new() };
+            session.ask(|view| SharedHistory::of(&names, view)).await
+        };
+        let targets = (!self.names.is_empty()).then(|| Targets::Named(self.names.clone()));
+        let mut answers = self.contexts.ask(session, targets, read).await?;
+        let mut items = Vec::new();
+        for one in &mut answers.each {
+            let SharedHistory { items: own, warnings } = std::mem::take(&mut one.reading.value);
+            warnings.iter().for_each(|warning| session.terminal.warn_in(one.context.as_deref(), warning));
+            let recent = own.into_iter().filter(|item| self.is_recent(item.entry.time, one.reading.now));
+            items.extend(recent.map(|item| SharedItem { context: one.context.clone(), ..item }));
+        }
+        items.sort_by_key(|item| item.entry.time);
+        answers.warn_of_gaps(session);
+        session.print(&answers.document(items, NoExtra {}), |items| {
+            let Some(now) = answers.each.iter().map(|one| one.reading.now).max() else { return };
+            if items.is_empty() {
+                return session.terminal.err().line(&format!("No resources found{}.", answers.scope()));
+            }
+            let context = Plain("CONTEXT").when(answers.are_many());
             let names = ["AGE", "USER", "COMMAND", "OBJECT"].map(Plain);
-            let mut table = session.table([&names[..], &[Prose("CHANGES")]].concat());
-            for SharedItem { object, entry } in items {
-                table.row(&[
-                    &age(answer.now, entry.time),
-                    &entry.user,
-                    &entry.action,
-                    object,
-                    &entry.describe(),
-                ]);
+            let mut table = session.table([&[context], &names[..], &[Prose("CHANGES")]].concat());
+            for SharedItem { context, object, entry } in items {
+                let (context, age) = (context.as_deref().unwrap_or_default(), age(now, entry.time));
+                table.row(&[&context, &age, &entry.user, &entry.action, object, &entry.describe()]);
             }
             session.terminal.out().table(&table);
-        })
+        })?;
+        Ok(answers.conclude(Exit::Done, session))
     }
 
     async fn list_own(&self, session: &Session) -> Result<Exit> {
-        let mut entries = read(session).await?;
-        entries.retain(|entry| self.names.is_empty() || self.names.contains(&entry.subject));
+        let mut history = History::default();
+        let take = |line: JournalEntry| {
+            if self.names.is_empty() || self.names.contains(&line.subject) {
+                history.take_in(line);
+            }
+        };
+        read(session, take).await?;
+        let mut items = history.items();
         // Entries have the server's time. Until the server has answered, `now` is this machine's, which may be behind.
         let now = session.source().await?.cluster().map(Cluster::now);
-        let now = entries.iter().map(|entry| entry.time).chain(now).max().unwrap_or_default();
-        let mut items = HistoryItem::all(&entries);
+        let now = items.iter().map(|item| item.time).chain(now).max().unwrap_or_default();
         items.retain(|item| self.is_recent(item.time, now));
         session.list(items, &[], |items| {
             let names = ["ID", "AGE", "USER", "COMMAND", "OBJECT"].map(Plain);

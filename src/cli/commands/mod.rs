@@ -79,6 +79,11 @@ impl Command {
             let message = "only states takes -o mermaid; the formats here are wide, json, yaml and name";
             return Err(Failure::usage(message).into());
         }
+        if session.format == Format::Prometheus && !matches!(self, Command::Status(_) | Command::Doctor(_)) {
+            let message =
+                "only status and doctor take -o prometheus; the formats here are wide, json, yaml and name";
+            return Err(Failure::usage(message).into());
+        }
         session.terminal.is_wide.set(session.is_wide());
         match self {
             Command::Status(args) => args.run(session).await,

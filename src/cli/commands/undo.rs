@@ -7,7 +7,7 @@ use crate::cli::arguments::WriteFlags;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::write::Writer;
-use crate::transition::Undo;
+use crate::transition::{ToUndo, Undo};
 
 pub(super) const HELP: &str = "\
 Take back a change from the journal
@@ -32,7 +32,9 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let entries = history::read(session).await?;
+        let mut to_undo = ToUndo::new(self.id);
+        history::read(session, |line| to_undo.take_in(line)).await?;
+        let entries = to_undo.entries();
         let writer = Writer::open(session, "undo", self.write, None).await?;
         let undos = Undo::select(&entries, self.id, &writer.caller.user).map_err(Failure::from)?;
         writer.if_nothing("Nothing to undo: the journal has no entry for this cluster.").apply(undos).await

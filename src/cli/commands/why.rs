@@ -1,7 +1,5 @@
 //! `why`: every claim on a node or a pool with its evidence, and the next command.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use jiff::Timestamp;
 
@@ -48,18 +46,13 @@ impl Args {
         let targets = self.nodes.given().ok_or_else(|| {
             Failure::usage("why needs a node or mcp/POOL; kubectl nodemaint status lists them")
         })?;
-        let explain = |view: &View| -> Result<_, Stop> {
-            let (mut items, mut doubtful) = (Vec::new(), BTreeSet::new());
-            for subject in targets.resolve(view)? {
-                let item = Explanation::of(subject, &session.shell, view);
-                doubtful.extend(item.doubtful(subject, view));
-                items.push(item);
-            }
-            Ok((items, doubtful))
+        let explain = |view: &View| -> Result<Vec<_>, Stop> {
+            let subjects = targets.resolve(view)?.into_iter();
+            Ok(subjects.map(|subject| Explanation::of(subject, &session.shell, view)).collect())
         };
         let mut reader = session.reader().await?;
-        let answer = ask_and_recheck(&mut reader, explain, |(_, doubtful)| doubtful.clone()).await?;
-        session.list(answer.value.0, &answer.gaps, |items| {
+        let answer = ask_and_recheck(&mut reader, explain, |items| Explanation::doubtful(items)).await?;
+        session.list(answer.value, &answer.gaps, |items| {
             for (at, item) in items.iter().enumerate() {
                 let out = session.terminal.out();
                 print(item, answer.now, session.is_wide(), if at > 0 { out.blank() } else { out });

@@ -81,6 +81,11 @@ impl Terminal {
         self.err().labelled("Warning:", AnsiColor::Yellow, text);
     }
 
+    /// `context` is set where several are read.
+    pub fn warn_in(&self, context: Option<&str>, text: &str) {
+        self.warn(&context.map_or(text.to_owned(), |name| format!("context {name}: {text}")));
+    }
+
     pub fn verdict(&self, ending: Ending, text: &str) {
         match ending {
             Ending::Refused => self.err().labelled("refused:", AnsiColor::Yellow, text),

@@ -15,7 +15,7 @@ use super::failure::{Exit, Failure};
 use super::session::Session;
 use crate::engine::{Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, within};
 use crate::snapshot::{Kind, ObjectRef, View};
-use crate::transition::{Caller, Ending, Holder, Operation, Targets};
+use crate::transition::{Caller, Ending, Holder, Operation, Targets, sharing_pool_writes};
 use prompt::Prompt;
 use results::Wording;
 
@@ -153,8 +153,15 @@ impl<'s> Writer<'s> {
         self.apply(operations).await
     }
 
-    pub async fn apply<O: Into<Operation>>(self, operations: impl IntoIterator<Item = O>) -> Result<Exit> {
-        self.run(Work::Operations(operations.into_iter().map(Into::into).collect())).await
+    pub async fn apply<O: Into<Operation>>(
+        mut self,
+        operations: impl IntoIterator<Item = O>,
+    ) -> Result<Exit> {
+        let mut operations: Vec<Operation> = operations.into_iter().map(Into::into).collect();
+        if operations.len() > 1 {
+            operations = self.ask(|view| Ok::<_, Failure>(sharing_pool_writes(&operations, view))).await?;
+        }
+        self.run(Work::Operations(operations)).await
     }
 
     pub async fn run_book(self, book: Runbook) -> Result<Exit> {

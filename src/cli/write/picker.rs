@@ -10,7 +10,7 @@ use crate::cli::failure::Failure;
 use crate::cli::session::ask;
 use crate::cli::table::Column::Plain;
 use crate::cli::table::Table;
-use crate::report::{Status, SubjectItem};
+use crate::report::{Listed, Status, SubjectItem};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{Gap, Kind, Meta, ObjectRef, View};
 use crate::transition::{Caller, Ending, Operation, Targets};
@@ -91,7 +91,7 @@ impl Writer<'_> {
         let candidates = self.reader.candidates(operations).await?;
         // All are assessed, so that what could not be read is told even if it left nothing to offer.
         let all = Targets::Named(all);
-        let mut answer = ask(&mut self.reader, |view| Status::of(&all, true, view)).await?;
+        let mut answer = ask(&mut self.reader, |view| Status::of(&all, &Listed::default(), view)).await?;
         self.session.warn_of(&answer.gaps);
         answer.value.items.retain(|item| candidates.binary_search(&item.reference).is_ok());
         Ok(answer.value.items)

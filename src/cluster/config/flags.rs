@@ -77,6 +77,9 @@ pub(crate) struct ConnectOptions {
     pub kuberc: Option<String>,
     #[arg(skip)]
     pub log_requests: bool,
+    /// Other clusters are read too, and their answers wait for this one's.
+    #[arg(skip)]
+    pub is_one_of_many: bool,
 }
 
 /// Settings that the attributes above share.

@@ -38,7 +38,9 @@ impl Environment {
         Environment {
             variables: std::env::vars_os().collect(),
             home: std::env::home_dir(),
-            service_account: "/var/run/secrets/kubernetes.io/serviceaccount".into(),
+            service_account: std::env::var_os("NODEMAINT_SERVICE_ACCOUNT_DIR")
+                .unwrap_or_else(|| "/var/run/secrets/kubernetes.io/serviceaccount".into())
+                .into(),
         }
     }
 

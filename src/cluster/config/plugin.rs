@@ -19,6 +19,9 @@ use crate::cluster::ClusterError;
 /// Long enough for a login in a browser.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+/// There is one terminal and one person, however many clusters need a credential.
+static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 #[derive(Deserialize)]
 struct Output {
     status: Issued,
@@ -64,6 +67,7 @@ pub(super) async fn run(exec: &ExecConfig) -> Result<Issued, ClusterError> {
     }
     let variables = (exec.env.iter().flatten())
         .filter_map(|entry| Some((entry.get("name")?, entry.get("value").map_or("", String::as_str))));
+    let _turn = ONE_AT_A_TIME.lock().await;
     let child = Command::new(program)
         .args(exec.args.iter().flatten())
         .envs(variables)

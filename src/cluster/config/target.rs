@@ -38,6 +38,10 @@ pub(in crate::cluster) struct Names {
 }
 
 impl Target {
+    pub fn has_a_plugin(&self) -> bool {
+        plugins_of(&self.config.auth_info).next().is_some()
+    }
+
     pub fn resolve(options: &ConnectOptions, environment: &Environment) -> Result<Target, ClusterError> {
         let Merged { config: file, searched } = files::load(options, environment)?;
         let context_name = given(&options.context).or_else(|| file.current_context.clone());

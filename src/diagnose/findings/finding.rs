@@ -1,10 +1,13 @@
 //! One thing that is wrong, with its evidence and the command that deals with it.
 
+use std::sync::Arc;
+
 use super::Check;
 use crate::plan::Hint;
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::words::some_of;
 
+/// Its lists may name a whole fleet, and `why` copies it for each node, so they are shared.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub check: &'static Check,
@@ -13,13 +16,13 @@ pub(crate) struct Finding {
     pub evidence: String,
     pub fixes: Vec<Hint>,
     /// The nodes and pools that it is about, so that it can explain later findings on them.
-    pub about: Vec<ObjectRef>,
+    pub about: Arc<Vec<ObjectRef>>,
     /// The nodes and pools whose own trouble, if they have any, is the cause of this.
-    pub due_to: Vec<ObjectRef>,
+    pub due_to: Arc<Vec<ObjectRef>>,
     /// The evidence without what is particular to this node. Findings that share it become one.
     cause: Option<String>,
     /// The nodes that wait behind it.
-    pub victims: Vec<String>,
+    pub victims: Arc<Vec<String>>,
 }
 
 impl Finding {
@@ -29,9 +32,10 @@ impl Finding {
         evidence: impl Into<String>,
     ) -> Self {
         let object = object.into();
-        let about =
-            object.iter().filter(|object| matches!(object.kind, Kind::Node | Kind::Pool)).cloned().collect();
-        let (fixes, due_to, victims) = (Vec::new(), Vec::new(), Vec::new());
+        let about = Arc::new(
+            object.iter().filter(|object| matches!(object.kind, Kind::Node | Kind::Pool)).cloned().collect(),
+        );
+        let (fixes, due_to, victims) = Default::default();
         Finding { check, object, evidence: evidence.into(), fixes, about, due_to, victims, cause: None }
     }
 
@@ -46,23 +50,23 @@ impl Finding {
     }
 
     pub(super) fn on<'a>(mut self, nodes: impl IntoIterator<Item = &'a str>) -> Self {
-        self.about.extend(nodes.into_iter().map(ObjectRef::node));
+        Arc::make_mut(&mut self.about).extend(nodes.into_iter().map(ObjectRef::node));
         self
     }
 
     pub(super) fn due_to(mut self, causes: impl IntoIterator<Item = ObjectRef>) -> Self {
-        self.due_to.extend(causes);
+        Arc::make_mut(&mut self.due_to).extend(causes);
         self
     }
 
     /// Any earlier finding on the same node or pool is its cause.
     pub(super) fn following(mut self) -> Self {
-        self.due_to.extend(self.about.clone());
+        Arc::make_mut(&mut self.due_to).extend(self.about.iter().cloned());
         self
     }
 
     pub(super) fn blocking<'a>(mut self, victims: impl IntoIterator<Item = &'a str>) -> Self {
-        self.victims.extend(victims.into_iter().map(str::to_owned));
+        Arc::make_mut(&mut self.victims).extend(victims.into_iter().map(str::to_owned));
         self
     }
 
@@ -79,17 +83,17 @@ impl Finding {
         if let Some((first, another)) = self.about.first().zip(other.about.first()) {
             self.fixes.iter_mut().for_each(|fix| fix.add_node(&first.name, &another.name));
         }
-        self.about.extend(other.about);
-        self.due_to.extend(other.due_to);
-        self.victims.extend(other.victims);
+        Arc::make_mut(&mut self.about).extend(other.about.iter().cloned());
+        Arc::make_mut(&mut self.due_to).extend(other.due_to.iter().cloned());
+        Arc::make_mut(&mut self.victims).extend(other.victims.iter().cloned());
         let nodes = some_of(self.about.iter().map(|node| &node.name));
         self.evidence = format!("on {nodes}; {}", self.cause.as_deref().unwrap_or_default());
     }
 
-    pub(super) fn touches(&self, subject: &ObjectRef) -> bool {
-        self.about.contains(subject)
-            || self.due_to.contains(subject)
-            || (subject.kind == Kind::Node && self.victims.contains(&subject.name))
+    /// The nodes and pools whose `why` shows it.
+    pub(super) fn touched(&self) -> impl Iterator<Item = ObjectRef> {
+        let victims = self.victims.iter().map(|name| ObjectRef::node(name));
+        self.about.iter().chain(&*self.due_to).cloned().chain(victims)
     }
 }
 

@@ -65,7 +65,7 @@ pub(crate) static CHECKS: &[&Check] = &[
 pub(crate) type Group = Vec<Finding>;
 
 pub(crate) struct Diagnosis {
-    /// The most severe first; then those that block the most.
+    /// By [`urgency`].
     pub groups: Vec<Group>,
 }
 
@@ -80,27 +80,62 @@ impl Diagnosis {
     /// The findings that touch one node or pool, but for those that only repeat its claims and markers.
     /// The fleet is read only if the subject waits on it.
     pub fn around<'a>(subject: Subject<'a>, view: &View<'a>) -> Self {
-        let diagnosis = view.optional(|| match subject.node().and_then(|node| Scope::around(node, view)) {
-            Some(scope) => Diagnosis::grouping(scope.findings()),
-            None => Diagnosis::of_cluster(view).unwrap_or(Diagnosis { groups: Vec::new() }),
-        });
-        let mut diagnosis = diagnosis.touching(&[subject.reference()]);
+        let reference = subject.reference();
+        let mut diagnosis =
+            view.optional(|| match subject.node().and_then(|node| Scope::around(node, view)) {
+                Some(scope) => {
+                    Diagnosis::grouping(scope.findings()).touching(std::slice::from_ref(&reference))
+                }
+                None => Diagnosis::within_the_cluster(&reference, view),
+            });
         let repeats = [&claims::ORPHANED_CLAIM, &claims::CORDON_LOST, &claims::PAUSE_LOST];
         let is_news = |finding: &Finding| {
             let is_a_leftover = finding.check.code == claims::STALE_MARKER.code
                 && finding.fixes.iter().all(|fix| fix.kind == HintKind::Nodemaint);
-            !finding.about.contains(&subject.reference())
-                || !(is_a_leftover || repeats.iter().any(|check| check.code == finding.check.code))
+            !(is_a_leftover || repeats.iter().any(|check| check.code == finding.check.code))
+                || !finding.about.contains(&reference)
         };
         diagnosis.groups.iter_mut().for_each(|group| group.retain(is_news));
         diagnosis
     }
 
-    pub fn touching(mut self, subjects: &[ObjectRef]) -> Self {
-        self.groups.retain(|group| {
-            group.iter().any(|finding| subjects.iter().any(|subject| finding.touches(subject)))
+    /// The cluster is diagnosed once, however many subjects ask.
+    fn within_the_cluster(subject: &ObjectRef, view: &View) -> Self {
+        let whole = view.remember("diagnosis".to_owned(), || {
+            let groups = Diagnosis::of_cluster(view).map(|whole| whole.groups).unwrap_or_default();
+            let mut places: BTreeMap<ObjectRef, BTreeSet<usize>> = BTreeMap::new();
+            for (at, group) in groups.iter().enumerate() {
+                for touched in group.iter().flat_map(Finding::touched) {
+                    places.entry(touched).or_default().insert(at);
+                }
+            }
+            (groups, places)
         });
+        let (groups, places) = &*whole;
+        let own = places.get(subject).into_iter().flatten().filter_map(|at| groups.get(*at));
+        Diagnosis { groups: own.cloned().collect() }
+    }
+
+    pub fn touching(mut self, subjects: &[ObjectRef]) -> Self {
+        let subjects: BTreeSet<_> = subjects.iter().collect();
+        self.groups
+            .retain(|group| group.iter().flat_map(Finding::touched).any(|one| subjects.contains(&one)));
         self
+    }
+
+    /// What such a finding explains stays, as a cause of its own.
+    pub fn ignoring(self, codes: &[String]) -> Self {
+        let is_kept = |finding: &Finding| codes.iter().all(|code| code != finding.check.code);
+        let mut groups = Vec::new();
+        for group in self.groups {
+            let has_its_cause = group.first().is_some_and(is_kept);
+            let kept = group.into_iter().filter(is_kept);
+            match has_its_cause {
+                true => groups.push(kept.collect()),
+                false => groups.extend(kept.map(|finding| vec![finding])),
+            }
+        }
+        Diagnosis::ordering(groups)
     }
 
     /// A finding joins the group of the first one that is about something it is due to. Within a group,
@@ -119,7 +154,7 @@ impl Diagnosis {
             if group == groups.len() {
                 groups.push(Vec::new());
             }
-            for subject in &finding.about {
+            for subject in finding.about.iter() {
                 group_of.entry(subject.clone()).or_insert(group);
             }
             match groups[group].get_mut(place) {
@@ -127,12 +162,11 @@ impl Diagnosis {
                 None => groups[group].push(finding),
             }
         }
-        groups.sort_by_cached_key(|group| {
-            std::cmp::Reverse((
-                group.iter().map(|finding| finding.check.severity).max(),
-                victims(group).len(),
-            ))
-        });
+        Diagnosis::ordering(groups)
+    }
+
+    fn ordering(mut groups: Vec<Group>) -> Self {
+        groups.sort_by_cached_key(urgency);
         Diagnosis { groups }
     }
 }
@@ -146,5 +180,10 @@ pub(crate) fn remedies(group: &Group) -> impl Iterator<Item = &Hint> {
 
 /// The nodes that wait behind a cause.
 pub(crate) fn victims(group: &Group) -> BTreeSet<&str> {
-    group.iter().flat_map(|finding| &finding.victims).map(String::as_str).collect()
+    group.iter().flat_map(|finding| finding.victims.iter()).map(String::as_str).collect()
+}
+
+/// Sorts the most severe first, and then those that block the most.
+pub(crate) fn urgency(group: &Group) -> impl Ord + use<> {
+    std::cmp::Reverse((group.iter().map(|finding| finding.check.severity).max(), victims(group).len()))
 }

@@ -1,5 +1,7 @@
 //! Pools that are degraded, or whose rollout something holds back.
 
+use std::collections::BTreeSet;
+
 use super::finding::{names, references};
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::{Ends, Subject};
@@ -53,11 +55,11 @@ fn reports_degraded(pool: &Pool) -> bool {
 
 fn degraded<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
     let Subject::Pool(pool) = assessment.subject else { return None };
-    reports_degraded(pool).then(|| Some(degradation(pool, &Rollout::of(pool, view).ok()?)))?
+    reports_degraded(pool).then(|| Some(degradation(pool, &Rollout::of(pool, view).ok()?, view)))?
 }
 
-fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
-    let nodes: Vec<&Node> = rollout.members.iter().copied().filter(|node| is_degraded(node)).collect();
+fn degradation(pool: &Pool, rollout: &Rollout, view: &View) -> Finding {
+    let nodes: Vec<&Node> = view.nodes(rollout.degraded());
     let mut causes = pool
         .conditions
         .iter()
@@ -74,7 +76,7 @@ fn degradation(pool: &Pool, rollout: &Rollout) -> Finding {
         .map_or_else(|| Hint::describe(&pool.meta.reference()), |node| Hint::why(&node.meta.reference()));
     Finding::new(&POOL_DEGRADED, pool.meta.reference(), evidence)
         .due_to(references(&nodes))
-        .blocking(names(&rollout.waiting))
+        .blocking(names(&view.nodes(rollout.waiting())))
         .fix(fix)
 }
 
@@ -98,21 +100,22 @@ fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
     if !scope.is_whole && !reports_degraded(pool) && !is_unsettled(pool) {
         return None;
     }
-    let rollout = Rollout::of(pool, scope.view).ok()?;
+    let (view, rollout) = (scope.view, Rollout::of(pool, scope.view).ok()?);
     let reference = pool.meta.reference();
     if pool.bit.on {
         let is_forgotten =
-            assessment.holders().all(|claim| claim.id.is_foreign()) && !rollout.waiting.is_empty();
+            assessment.holders().all(|claim| claim.id.is_foreign()) && !rollout.waiting().is_empty();
         let evidence = format!(
             "its pause holds {} back from {}",
             pool.target_config,
-            count(rollout.waiting.len(), "node")
+            count(rollout.waiting().len(), "node")
         );
         let finding = Finding::new(&ROLLOUT_BLOCKED, reference.clone(), evidence).following();
-        return is_forgotten.then(|| finding.blocking(names(&rollout.waiting)).fix(Hint::why(&reference)));
+        return is_forgotten
+            .then(|| finding.blocking(names(&view.nodes(rollout.waiting()))).fix(Hint::why(&reference)));
     }
-    let out: Vec<&Node> = rollout
-        .unavailable()
+    let out: Vec<&Node> = view
+        .nodes(rollout.unavailable())
         .into_iter()
         .filter(|_| !rollout.is_idle())
         .filter(|node| scope.is_stuck(node.name()) || (!is_mid_update(node) && stays_out(node, scope.view)))
@@ -123,7 +126,7 @@ fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
         () if out.iter().all(|node| !node.is_ready()) => "not Ready",
         () => "unavailable",
     };
-    let is_halted = out.len() >= rollout.max_unavailable && !rollout.waiting.is_empty();
+    let is_halted = out.len() >= rollout.max_unavailable && !rollout.waiting().is_empty();
     let effect = if is_halted {
         format!("which uses up maxUnavailable ({})", rollout.max_unavailable)
     } else {
@@ -135,8 +138,9 @@ fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
         some_of(names(&out)),
         agree(out.len(), "is", "are")
     );
+    let out_names: BTreeSet<&str> = names(&out).collect();
     let victims =
-        names(&rollout.waiting).filter(|name| is_halted && out.iter().all(|node| node.name() != *name));
+        rollout.waiting().iter().map(|name| &**name).filter(|name| is_halted && !out_names.contains(name));
     Some(
         Finding::new(&ROLLOUT_BLOCKED, reference, evidence)
             .due_to(references(&out))

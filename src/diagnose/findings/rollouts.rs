@@ -157,9 +157,13 @@ fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], scope: &Scope) -> Op
 
 fn no_slot(driver: Driver, policy: &Policy, scope: &Scope) -> Option<Finding> {
     let slots = Slots::of(driver, policy, scope.view).ok().filter(|slots| slots.free == 0)?;
-    let waiting: Vec<&Node> =
-        slots.queued.iter().copied().filter(|node| !node.bit.on && !driver.is_skipped(node)).collect();
-    let holders = slots.holders();
+    let waiting: Vec<&Node> = scope
+        .view
+        .nodes(slots.queued())
+        .into_iter()
+        .filter(|node| !node.bit.on && !driver.is_skipped(node))
+        .collect();
+    let holders: Vec<&Node> = slots.holders().into_iter().flat_map(|names| scope.view.nodes(names)).collect();
     let is_upgrading = |node: &Node| {
         Driver::ALL.iter().any(|any| match any.state(node) {
             // It needs no slot, and lifts the cordon at the end unless that is someone else's.

@@ -48,7 +48,7 @@ impl<'a, 'v> Scope<'a, 'v> {
         for check in CHECKS {
             let found = (check.find)(&self);
             if check.stops_work {
-                self.stuck.extend(found.iter().flat_map(|finding| finding.about.clone()));
+                self.stuck.extend(found.iter().flat_map(|finding| finding.about.iter().cloned()));
             }
             findings.extend(found);
         }

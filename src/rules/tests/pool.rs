@@ -12,7 +12,7 @@ fn member() -> Cluster {
     cluster.annotated(CURRENT_CONFIG, "rendered-1").annotated(DESIRED_CONFIG, "rendered-1")
 }
 
-fn rollout(cluster: &Cluster) -> Rollout<'_> {
+fn rollout(cluster: &Cluster) -> Rollout {
     cluster.decide(|view| Rollout::of(cluster.all(Kind::Pool)[0], view)).unwrap()
 }
 

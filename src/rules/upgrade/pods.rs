@@ -20,15 +20,30 @@ impl Driver {
     }
 }
 
-/// Driver pods by their present label, else by the one that older GPU operators used alone.
-fn labelled_pods<'a>(driver: Driver, pods: &Query, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
-    let find = |selector| view.list::<Pod>(pods.clone().labelled(selector)).complete();
-    let mut found = find(driver.selector())?;
-    if found.is_empty() && driver == Driver::Gpu {
-        found = find(Selector::equals("app", "nvidia-driver-daemonset"))?;
-    }
+/// The label that older GPU operators used alone.
+fn old_selector() -> Selector {
+    Selector::equals("app", "nvidia-driver-daemonset")
+}
+
+pub(super) fn pods_of_daemonsets<'a>(query: Query, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
+    let mut found = view.list::<Pod>(query).complete()?;
     found.retain(|pod| pod.meta.owners.first().is_none_or(|owner| owner.kind == "DaemonSet"));
     Ok(found)
+}
+
+/// Narrows `pods` to the driver's: by their present label, or if none has that, by the old one.
+pub(super) fn drivers_among(driver: Driver, pods: Query, view: &View) -> Result<Query, Gap> {
+    let present = pods.clone().labelled(driver.selector());
+    view.require(present.clone())?;
+    if driver != Driver::Gpu || view.first::<Pod>(present.clone()).found().is_some() {
+        return Ok(present);
+    }
+    let old = pods.labelled(old_selector());
+    view.require(old.clone()).map(|()| old)
+}
+
+fn labelled_pods<'a>(driver: Driver, pods: &Query, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
+    pods_of_daemonsets(drivers_among(driver, pods.clone(), view)?, view)
 }
 
 pub(crate) fn all_driver_pods<'a>(driver: Driver, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
@@ -44,6 +59,10 @@ pub(crate) fn driver_pod<'a>(driver: Driver, node: &str, view: &View<'a>) -> Res
 /// Whether some driver DaemonSet wants a pod that has yet to reach its node. One that the scheduler
 /// has left unbound for minutes is not on its way.
 pub(crate) fn a_pod_is_on_its_way(driver: Driver, view: &View) -> Result<bool, Gap> {
+    Result::clone(&view.remember(format!("{driver} pod on its way"), || a_set_is_short(driver, view)))
+}
+
+fn a_set_is_short(driver: Driver, view: &View) -> Result<bool, Gap> {
     let (pods, sets) = (all_driver_pods(driver, view), view.all::<DaemonSet>(Kind::DaemonSet).complete());
     let is_new = |pod: &Pod| {
         pod.meta.creation_timestamp.is_none_or(|time| view.now().duration_since(time).as_mins() < 2)

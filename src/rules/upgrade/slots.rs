@@ -1,89 +1,93 @@
 //! How many more nodes an in-place upgrade may take at once, and who uses up the room.
 
-use super::{Driver, Policy, State, all_driver_pods, driver_pod};
-use crate::snapshot::{Gap, Kind, Node, View};
-use crate::words::{agree, count, some_of};
+use std::sync::Arc;
 
-pub(crate) struct Slots<'a> {
+use super::pods::{drivers_among, pods_of_daemonsets};
+use super::{Driver, Policy, State, driver_pod};
+use crate::snapshot::{Gap, Kind, Names, Node, Pod, Query, View};
+use crate::words::{agree, count, first_of};
+
+pub(crate) struct Slots {
     pub free: usize,
-    /// Nodes with an upgrade begun, failed ones included.
-    pub busy: Vec<&'a Node>,
-    /// Nodes that are cordoned, by anyone, or not Ready.
-    pub down: Vec<&'a Node>,
-    pub queued: Vec<&'a Node>,
+    /// In the order of [`groups_of`].
+    groups: Arc<[Names; 6]>,
     max_parallel: usize,
     max_unavailable: usize,
 }
 
-impl<'a> Slots<'a> {
-    /// Counts over the nodes that have a driver pod and that `policy` governs.
-    pub fn of(driver: Driver, policy: &Policy, view: &View<'a>) -> Result<Self, Gap> {
-        let (nodes, pods) = (view.all::<Node>(Kind::Node).complete(), all_driver_pods(driver, view));
-        let nodes = nodes?;
-        let mut governed = Vec::new();
-        for pod in pods? {
-            let Some(node) = view.node(&pod.node).found() else { continue };
-            if Policy::governing(driver, node, Some(pod), view)?
-                .is_some_and(|own| own.object == policy.object)
-            {
-                governed.push(node);
-            }
-        }
-        // The controller makes no pass while a pod is being replaced. `step` does, so that node counts.
-        for node in nodes.into_iter().filter(|node| driver.state(node) == State::PodRestart) {
-            if driver_pod(driver, node.name(), view)?.is_none()
-                && Policy::governing(driver, node, None, view)?.is_some_and(|own| own.object == policy.object)
-            {
-                governed.push(node);
-            }
-        }
-        governed.sort_by_key(|node| node.name());
-        governed.dedup_by_key(|node| node.name());
-        let state = |node: &Node| driver.state(node);
-        governed.retain(|node| {
-            !matches!(state(node), State::NodeMaintenance | State::PostMaintenance | State::Unknown)
-        });
-        let those = |test: &dyn Fn(&Node) -> bool| {
-            governed.iter().copied().filter(|node| test(node)).collect::<Vec<_>>()
-        };
+/// Whether a governed node is counted, queued, busy, down, about to be cordoned, and busy but not down yet.
+fn groups_of(state: State, node: &Node) -> [bool; 6] {
+    if matches!(state, State::NodeMaintenance | State::PostMaintenance | State::Unknown) {
+        return [false; 6];
+    }
+    let is_queued = state == State::UpgradeRequired;
+    // A failed upgrade keeps its slot, and anyone's cordon counts.
+    let is_busy = !state.is_at_rest() && !is_queued;
+    let is_down = node.bit.on || node.condition("Ready").is_some_and(|ready| !ready.is_true());
+    [true, is_queued, is_busy, is_down, state == State::CordonRequired, is_busy && !is_down]
+}
 
-        let queued = those(&|node| state(node) == State::UpgradeRequired);
-        let busy = those(&|node| !state(node).is_at_rest() && state(node) != State::UpgradeRequired);
-        let down =
-            those(&|node| node.bit.on || node.condition("Ready").is_some_and(|ready| !ready.is_true()));
-        let unavailable = down.len() + those(&|node| state(node) == State::CordonRequired).len();
-        let total = governed.len();
+impl Slots {
+    /// Counts over the nodes that have a driver pod and that `policy` governs.
+    pub fn of(driver: Driver, policy: &Policy, view: &View) -> Result<Self, Gap> {
+        let nodes = Query::all(Kind::Node);
+        let drivers =
+            view.remember(format!("{driver} pods"), || drivers_among(driver, Query::all(Kind::Pod), view));
+        view.require(nodes.clone())?;
+        let drivers = Result::clone(&drivers)?;
+        let sort = |node: &Node| {
+            let mut pods: Vec<Option<&Pod>> =
+                pods_of_daemonsets(drivers.clone().on(node.name()), view)?.into_iter().map(Some).collect();
+            // The controller makes no pass while a pod is being replaced. `step` does, so that node counts.
+            if driver.state(node) == State::PodRestart && driver_pod(driver, node.name(), view)?.is_none() {
+                pods.push(None);
+            }
+            for pod in pods {
+                if Policy::governing(driver, node, pod, view)?.is_some_and(|own| own.object == policy.object)
+                {
+                    return Ok(groups_of(driver.state(node), node));
+                }
+            }
+            Ok([false; 6])
+        };
+        let groups =
+            view.census(format!("{driver} slots {} {}", policy.object, drivers.labels), &nodes, sort)?;
+        let [total, queued, busy, down, about_to_cordon, _] = groups.each_ref().map(Names::len);
+        let unavailable = down + about_to_cordon;
         let max_unavailable = policy.max_unavailable.map_or(total, |amount| amount.rounded_up(total));
 
         let mut free = match policy.max_parallel {
-            0 => queued.len(),
-            limit => limit.saturating_sub(busy.len()),
+            0 => queued,
+            limit => limit.saturating_sub(busy),
         };
         free = free.min(max_unavailable);
         if unavailable >= max_unavailable || max_unavailable < total {
             free = free.min(max_unavailable.saturating_sub(unavailable));
         }
-        Ok(Slots { free, busy, down, queued, max_parallel: policy.max_parallel, max_unavailable })
+        Ok(Slots { free, groups, max_parallel: policy.max_parallel, max_unavailable })
+    }
+
+    pub fn queued(&self) -> &Names {
+        let [_, queued, ..] = &*self.groups;
+        queued
     }
 
     fn parallel_limit_is_reached(&self) -> bool {
-        self.max_parallel > 0 && self.busy.len() >= self.max_parallel
+        let [_, _, busy, ..] = &*self.groups;
+        self.max_parallel > 0 && busy.len() >= self.max_parallel
     }
 
     /// The nodes that keep the queue waiting.
-    pub fn holders(&self) -> Vec<&'a Node> {
-        if self.parallel_limit_is_reached() {
-            return self.busy.clone();
-        }
-        let about_to_cordon =
-            self.busy.iter().filter(|node| !self.down.iter().any(|down| down.name() == node.name()));
-        self.down.iter().chain(about_to_cordon).copied().collect()
+    pub fn holders(&self) -> Vec<&Names> {
+        let [_, _, busy, down, _, not_down_yet] = &*self.groups;
+        if self.parallel_limit_is_reached() { vec![busy] } else { vec![down, not_down_yet] }
     }
 
     /// Why no slot is free.
     pub fn shortage(&self) -> String {
         let holders = self.holders();
-        let (names, number) = (some_of(holders.iter().map(|node| node.name())), holders.len());
+        let number = holders.iter().map(|names| names.len()).sum();
+        let names = first_of(number, holders.into_iter().flatten());
         match self.max_parallel {
             _ if self.max_unavailable == 0 => "maxUnavailable is 0, so no slot is free".to_owned(),
             1 if self.parallel_limit_is_reached() => {

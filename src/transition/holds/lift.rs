@@ -60,14 +60,14 @@ impl Lift {
 pub(in crate::transition) fn warn_of_reboots(subject: Subject, cx: &mut Context) {
     let Subject::Pool(pool) = subject else { return };
     match cx.view.optional(|| Rollout::of(pool, cx.view)) {
-        Ok(rollout) if rollout.waiting.is_empty() => {}
+        Ok(rollout) if rollout.waiting().is_empty() => {}
         Ok(rollout) => cx.warn(format!(
             "unpausing mcp/{} starts the rollout of {}: {} will drain and reboot, {} at a time: {}",
             pool.name(),
             pool.target_config,
-            count(rollout.waiting.len(), "node"),
+            count(rollout.waiting().len(), "node"),
             rollout.max_unavailable,
-            some_of(rollout.waiting.iter().map(|node| node.name())),
+            some_of(rollout.waiting()),
         )),
         Err(gap) => cx.warn_of(
             std::slice::from_ref(&gap),

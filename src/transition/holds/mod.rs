@@ -8,6 +8,7 @@ mod settle;
 mod take;
 mod tell;
 mod terms;
+mod together;
 
 pub(super) use lift::{Lift, warn_of_reboots};
 pub(crate) use release::Release;
@@ -15,6 +16,7 @@ pub(super) use settle::{Settlement, released_mark, settle};
 pub(crate) use take::Take;
 pub(super) use terms::difference;
 pub(crate) use terms::{Caller, Holder, Reason, Terms};
+pub(crate) use together::sharing_pool_writes;
 
 use super::turn::Flow;
 use super::{Report, Stop};

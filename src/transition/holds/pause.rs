@@ -1,12 +1,15 @@
 //! Pauses a pool safely: check that it is idle, pause, check again, and roll back if it no longer is.
 
+use std::sync::Arc;
+
 use super::adopt::Adoption;
+use super::together::{Together, listed};
 use super::{Caller, require_readable, settle, take};
 use crate::claim::{Hold, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint};
 use crate::rules::pool::Rollout;
-use crate::snapshot::{Node, Pool};
+use crate::snapshot::Pool;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Report, Stop};
 use crate::words::{agree, some_of};
@@ -17,6 +20,7 @@ pub(super) struct Pause {
     /// It is an emergency stop, so the pool need not be idle.
     at_once: bool,
     phase: Phase,
+    pub together: Option<Arc<Together>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,20 +38,24 @@ enum Phase {
 
 /// Why the pool cannot be paused now. Under a pause, a config that is only pending does no harm.
 fn activity(rollout: &Rollout, pool: &Pool, was_paused: bool) -> Option<String> {
-    let names = |nodes: &[&Node]| some_of(nodes.iter().map(|node| node.name()));
-    if !rollout.updating.is_empty() {
-        let verb = agree(rollout.updating.len(), "is", "are");
-        Some(format!("{} {verb} in mid-update, which a pause does not stop", names(&rollout.updating)))
+    if !rollout.updating().is_empty() {
+        let verb = agree(rollout.updating().len(), "is", "are");
+        Some(format!("{} {verb} in mid-update, which a pause does not stop", some_of(rollout.updating())))
     } else if was_paused || rollout.is_idle() {
         None
-    } else if rollout.waiting.is_empty() {
+    } else if rollout.waiting().is_empty() {
         Some(format!(
             "its status has yet to show {}; a cordoned or unready member holds that back",
             pool.target_config
         ))
     } else {
-        Some(format!("it is rolling out {} to {}", pool.target_config, names(&rollout.waiting)))
+        Some(format!("it is rolling out {} to {}", pool.target_config, some_of(rollout.waiting())))
     }
+}
+
+fn rollout_of(pool: &Pool, cx: &Context) -> Flow<Rollout> {
+    let question = || format!("whether {} is idle", pool.meta.reference());
+    Rollout::of(pool, cx.view).map_err(|gap| Stop::refused(Report::cannot_tell(&question(), &gap)))
 }
 
 impl Pause {
@@ -63,6 +71,31 @@ impl Pause {
         self.phase == Phase::Done
     }
 
+    /// Whether the operation of another node has paused the pool for this one too. That one takes the pause back
+    /// if the pool is not idle, so then this one stops as well.
+    pub fn was_made_by_another(
+        &mut self,
+        pool: &Pool,
+        node: &str,
+        caller: &Caller,
+        cx: &Context,
+    ) -> Flow<bool> {
+        let follows = self.together.as_ref().is_some_and(|all| all.pool == pool.name() && all.writer != node);
+        let is_untouched = self.phase == Phase::Checking;
+        if !(follows
+            && is_untouched
+            && pool.bit.on
+            && listed(pool.name(), caller.holder(), cx.view).contains(node))
+        {
+            return Ok(false);
+        }
+        if let Some(activity) = activity(&rollout_of(pool, cx)?, pool, false) {
+            return Err(self.busy(pool, &activity, false, caller));
+        }
+        self.phase = Phase::Done;
+        Ok(true)
+    }
+
     /// `node` is set when the pool is held for the sake of that node's hold.
     pub fn decide<'a>(
         &mut self,
@@ -74,9 +107,7 @@ impl Pause {
     ) -> Flow {
         let assessment = Assessment::of(Subject::Pool(pool), cx.view);
         require_readable(&assessment)?;
-        let name = pool.meta.reference();
-        let rollout = Rollout::of(pool, cx.view)
-            .map_err(|gap| Stop::refused(Report::cannot_tell(&format!("whether {name} is idle"), &gap)))?;
+        let rollout = rollout_of(pool, cx)?;
         let set_the_bit = matches!(self.phase, Phase::Written { set_the_bit: true, .. });
         let existing = assessment.ledger.held_by(caller.holder());
         if let Some(activity) =
@@ -94,10 +125,12 @@ impl Pause {
         hold.keep_node = false;
         hold.only_for_nodes = node.is_some() && existing.is_none_or(|hold| hold.only_for_nodes);
         hold.nodes.extend(node.map(str::to_owned));
+        let shared = self.together.iter().filter(|all| all.pool == pool.name() && Some(&*all.writer) == node);
+        hold.nodes.extend(shared.flat_map(|all| all.nodes.iter().cloned()));
         if pool.name() == "master" {
             cx.warn("a paused master pool blocks cluster upgrades, and holds back its security updates");
         }
-        let finishing = some_of(rollout.updating.iter().map(|node| node.name()));
+        let finishing = some_of(rollout.updating());
         if !finishing.is_empty() {
             cx.warn(format!(
                 "a pause does not stop an update that has begun: {finishing} will still get the new config"

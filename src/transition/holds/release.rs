@@ -1,8 +1,10 @@
 //! Releases a hold on a node or a pool, and then the pool that was paused for the node.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::settle::settle_with;
+use super::together::{Together, listed};
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
 use crate::claim::{Claim, ClaimId, Hold, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict, visible_cautions};
@@ -27,6 +29,7 @@ pub(crate) struct Release {
     pool: Option<Box<Release>>,
     reset: Option<Box<Reset>>,
     has_left_a_pool: bool,
+    together: Option<Arc<Together>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +51,7 @@ impl Release {
             pool: None,
             reset: None,
             has_left_a_pool: false,
+            together: None,
         }
     }
 
@@ -73,6 +77,43 @@ impl Release {
 
     pub fn subject(&self) -> &ObjectRef {
         &self.subject
+    }
+
+    /// The pool that is paused for the node, if this is the plain release of a hold that the node has.
+    pub(super) fn pool_to_share<'a>(&self, view: &View<'a>) -> Option<&'a Pool> {
+        let (name, holder) = (&self.subject.name, self.caller.holder());
+        let is_plain = self.subject.kind == Kind::Node && self.overrides.is_empty();
+        let node = is_plain.then(|| view.node(name).found())??;
+        node.meta.annotation(DESIRED_CONFIG)?;
+        Ledger::of(&node.meta).ok()?.held_by(holder)?;
+        let pools = view.all::<Pool>(Kind::Pool).items;
+        pools.into_iter().find(|pool| listed(pool.name(), holder, view).contains(name))
+    }
+
+    pub(super) fn share(&mut self, together: &Arc<Together>) {
+        self.together = Some(Arc::clone(together));
+    }
+
+    pub fn writes_for_all(&self) -> bool {
+        self.together.as_ref().is_some_and(|all| all.writer == self.subject.name)
+    }
+
+    /// The nodes to take off the pool's hold: this one, and those of its command that are released.
+    fn leaving_the_pool(&self, pool: &Pool, view: &View) -> BTreeSet<String> {
+        let is_released = |name: &&String| match view.node(name).known() {
+            Ok(Some(node)) => {
+                Ledger::of(&node.meta).is_ok_and(|all| all.held_by(self.caller.holder()).is_none())
+            }
+            found => found.is_ok(),
+        };
+        let own = self.subject.name.clone();
+        match self.together.as_ref().filter(|all| all.pool == pool.name()) {
+            None => [own].into(),
+            Some(all) if all.writer == own => {
+                all.nodes.iter().filter(is_released).cloned().chain([own]).collect()
+            }
+            Some(_) => BTreeSet::new(),
+        }
     }
 
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
@@ -257,13 +298,19 @@ impl Release {
             )));
         }
         for pool in pools.items {
+            let leaving = self.leaving_the_pool(pool, cx.view);
+            if leaving.is_empty() {
+                self.has_left_a_pool = true;
+                continue;
+            }
             let mut ledger = Ledger::of(&pool.meta).unwrap_or_default();
             let is_leaving =
                 |id: ClaimId| id == self.caller.claim() || self.overrides.contains(&id.to_string());
-            let for_node =
-                |hold: &&mut Hold| !hold.released && hold.nodes.contains(node) && is_leaving(hold.id());
+            let for_node = |hold: &&mut Hold| {
+                !hold.released && !hold.nodes.is_disjoint(&leaving) && is_leaving(hold.id())
+            };
             let Some(hold) = ledger.holds.iter_mut().find(for_node) else { continue };
-            hold.nodes.remove(node);
+            hold.nodes.retain(|node| !leaving.contains(node));
             self.has_left_a_pool = true;
             if hold.nodes.is_empty() && hold.only_for_nodes {
                 let caller =
@@ -271,7 +318,7 @@ impl Release {
                 self.pool = Some(Box::new(Release::new(Subject::Pool(pool).reference(), caller, Vec::new())));
                 return self.release_pools(is_in_a_pool, cx);
             }
-            let summary = format!("take {node} off {}", hold.id());
+            let summary = format!("take {} off {}", some_of(&leaving), hold.id());
             let rest = if hold.nodes.is_empty() { join([hold.id()]) } else { some_of(&hold.nodes) };
             apply(
                 ledger

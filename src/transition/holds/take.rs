@@ -1,7 +1,10 @@
 //! Takes a hold on a node or a pool. A rerun asserts all of it again.
 
+use std::sync::Arc;
+
 use super::adopt::Adoption;
 use super::pause::Pause;
+use super::together::Together;
 use super::{Reason, Terms, difference, require_readable, tell};
 use crate::claim::hold::{Runner, whole_second};
 use crate::claim::{Hold, Ledger, Subject, Uncordoner};
@@ -10,11 +13,11 @@ use crate::plan::{Draft, Hint, Note};
 use crate::programs::scalers;
 use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
-use crate::snapshot::{Gap, GapCause, Kind, Lookup, Node, ObjectRef, Pool};
+use crate::snapshot::{Gap, GapCause, Kind, Lookup, Node, ObjectRef, Pool, View};
 use crate::transition::select::no_pools;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Report, Stop};
-use crate::words::{join, some_of};
+use crate::words::{first_of, join, some_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Take {
@@ -99,6 +102,24 @@ impl Take {
         &self.subject
     }
 
+    /// The pool that it pauses, if another node's operation can do that for it: nothing is in the way of either hold.
+    pub(super) fn pool_to_share<'a>(&self, view: &View<'a>) -> Option<&'a Pool> {
+        let is_plain = self.pause.is_some() && !self.exclusive && self.adopts.is_empty();
+        let reason = self.terms.reason.as_ref().filter(|_| is_plain && self.subject.kind == Kind::Node)?;
+        let node = view.node(&self.subject.name).found()?;
+        let ledger = Ledger::of(&node.meta).ok()?;
+        if ledger.held_by(self.terms.caller.holder()).is_some_and(|hold| hold.reason != reason.0) {
+            return None;
+        }
+        let pool = pool_of(node, view).found()?;
+        // Sharers go on only while the pool is idle, and one that is paused already need not be.
+        (!pool.bit.on || Rollout::of(pool, view).ok()?.is_idle()).then_some(pool)
+    }
+
+    pub(super) fn share(&mut self, together: &Arc<Together>) {
+        self.pause.iter_mut().for_each(|pause| pause.together = Some(Arc::clone(together)));
+    }
+
     pub fn holder(&self) -> String {
         self.terms.caller.holder().to_owned()
     }
@@ -128,9 +149,11 @@ impl Take {
             }
             (Subject::Node(node), Some(pause)) if !pause.is_done() => {
                 let pool = own_pool(node, cx)?;
-                let ledger = Ledger::of(&pool.meta).unwrap_or_default();
-                let on_the_pool = with_the_reason.hold(ledger.held_by(&hold.holder), cx)?;
-                pause.decide(pool, Some(node.name()), on_the_pool, &self.terms.caller, cx)?;
+                if !pause.was_made_by_another(pool, node.name(), &self.terms.caller, cx)? {
+                    let ledger = Ledger::of(&pool.meta).unwrap_or_default();
+                    let on_the_pool = with_the_reason.hold(ledger.held_by(&hold.holder), cx)?;
+                    pause.decide(pool, Some(node.name()), on_the_pool, &self.terms.caller, cx)?;
+                }
                 node
             }
             (Subject::Node(node), _) => node,
@@ -329,15 +352,15 @@ fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {
     }
     let Some(pool) = view.optional(|| pool_of(node, view)).found().filter(|_| !node.bit.on) else { return };
     let Ok(rollout) = view.optional(|| Rollout::of(pool, view)) else { return };
-    let others: Vec<_> =
-        rollout.unavailable().into_iter().map(Node::name).filter(|name| *name != node.name()).collect();
-    if others.len() >= rollout.max_unavailable {
+    let unavailable = rollout.unavailable();
+    let others = unavailable.len() - usize::from(unavailable.contains(node.name()));
+    if others >= rollout.max_unavailable {
         cx.warn(format!(
             "cordoning {} goes past maxUnavailable ({}) of mcp/{}; already unavailable: {}",
             node.name(),
             rollout.max_unavailable,
             pool.name(),
-            some_of(others)
+            first_of(others, unavailable.iter().filter(|name| ***name != *node.name()))
         ));
     }
 }

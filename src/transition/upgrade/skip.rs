@@ -174,10 +174,6 @@ pub(crate) struct Label {
 }
 
 impl Label {
-    pub fn subject(&self) -> &ObjectRef {
-        &self.node
-    }
-
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
         let node = cx.node(&self.node)?;
         apply(

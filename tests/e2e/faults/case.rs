@@ -39,7 +39,10 @@ impl World {
     fn outline(&self) -> BTreeMap<String, String> {
         let outline = |(key, object): (&String, &Object)| {
             let meta = &object["metadata"];
-            let parts = json!([meta["labels"], meta["annotations"], object["spec"], object.is_terminating()]);
+            // A rerun may rightly add an entry of its own to the history.
+            let mut annotations = meta["annotations"].as_object().cloned().unwrap_or_default();
+            annotations.remove(HISTORY);
+            let parts = json!([meta["labels"], annotations, object["spec"], object.is_terminating()]);
             (timeless(key), timeless(&parts.to_string()))
         };
         self.0.iter().map(outline).collect()

@@ -46,7 +46,7 @@ pub use audit::Audited;
 pub use build::*;
 pub use cluster::Cluster;
 pub use kind::Kind;
-pub use object::Object;
+pub use object::{HISTORY, Object};
 pub use proxy::{Fault, Proxy, Request, When};
 pub use run::{BINARY, Invocation, Output, Running, Sandbox, Terminal, keys};
 pub use rustix::process::Signal;

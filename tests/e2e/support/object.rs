@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+pub const HISTORY: &str = "kubectl-nodemaint/history";
+
 /// Derefs to its JSON, so `object["spec"]["nodeName"]` works too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object(pub Value);
@@ -52,12 +54,12 @@ impl Object {
         self["metadata"]["annotations"][key].as_str()
     }
 
-    /// The keys of labels, annotations and taints that contain `part`.
+    /// The keys of labels, annotations and taints that contain `part`. The shared history is no marker.
     pub fn markers(&self, part: &str) -> Vec<&str> {
         let maps = ["labels", "annotations"].into_iter().filter_map(|map| self["metadata"][map].as_object());
         let taints = elements(&self["spec"]["taints"]).iter().filter_map(|taint| taint["key"].as_str());
         let keys = maps.flat_map(|map| map.keys().map(String::as_str)).chain(taints);
-        keys.filter(|key| key.contains(part)).collect()
+        keys.filter(|key| key.contains(part) && *key != HISTORY).collect()
     }
 
     pub fn is_terminating(&self) -> bool {

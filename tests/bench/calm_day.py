@@ -1,18 +1,16 @@
-"""The rows of the table: what is timed against what, and how each answer is checked."""
+"""A calm fleet: what is timed against what, and how each answer is checked."""
 
 import json
 import re
 import shutil
-import statistics
-import subprocess
 import sys
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from cluster import BenchError
 from fleet import Fleet, Party, name
+from timing import Sample, Timer, expect, summarize
 
+CONTEXTS = 12
 JQ_FILTER = """.items[] | select(.spec.unschedulable)
     | [.metadata.name, (.metadata.managedFields[] | select(.fieldsV1["f:spec"]["f:unschedulable"]) | .manager)] | @tsv"""
 
@@ -23,76 +21,22 @@ class Row:
     rival: str
     most_ratio: float
     most_mebibytes: int | None = None
+    most_ratio_far_away: float | None = None
 
 
 ROWS = {
-    "status": Row("status", "kubectl get nodes", 0.35, 48),
+    "status": Row("status", "kubectl get nodes", 0.35, 48, 0.25),
     "doctor": Row("doctor", "kubectl get nodes", 0.5, 96),
     "why": Row("why", "kubectl describe node", 1),
     "reset": Row("reset --all", "kubectl uncordon", 0.1),
     "dump": Row("status -f", "jq", 0.5),
+    "contexts": Row("status --all-contexts", "a loop of kubectl get nodes", 0.15),
 }
 
 
-@dataclass(frozen=True)
-class Sample:
-    seconds: float
-    mebibytes: float
-    requests: int
-    output: str = field(default="", repr=False)
-
-
-def summarize(samples: list[Sample]) -> Sample:
-    """The median time, and the most memory and requests."""
-    seconds = statistics.median(sample.seconds for sample in samples)
-    return Sample(
-        seconds, max(sample.mebibytes for sample in samples), max(sample.requests for sample in samples)
-    )
-
-
-def expect(what: str, found: Collection[object], wanted: Collection[object]) -> None:
-    if wrong := set(found) ^ set(wanted):
-        raise BenchError(
-            f"wrong answer from {what}: {len(wrong)} differences, such as {sorted(map(str, wrong))[:5]}"
-        )
-
-
 @dataclass
-class Bench:
-    binary: Path
-    kubectl_path: Path
-    kubeconfig: Path
-    folder: Path
+class Bench(Timer):
     fleet: Fleet
-    runs: int
-
-    def time(self, command: list[str], exit_code: int = 0, output: str = "output") -> Sample:
-        out, err, report = (self.folder / file for file in (output, "errors", "report"))
-        stopwatch = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stopwatch.py")), str(report)]
-        env = {"HOME": str(self.folder), "KUBECONFIG": str(self.kubeconfig)}
-        with open(out, "wb") as stdout, open(err, "wb") as stderr:
-            subprocess.run(
-                stopwatch + command,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                check=True,
-            )
-        code, seconds, mebibytes = report.read_text().split()
-        log = err.read_text()
-        if int(code) != exit_code:
-            raise BenchError(f"{' '.join(command[:4])} ended with {code}, not {exit_code}:\n{log[-2000:]}")
-        requests = len(re.findall(r"\b(?:GET|POST|PATCH|DELETE) https://", log))
-        return Sample(
-            float(seconds), float(mebibytes), requests, out.read_text() if output == "output" else ""
-        )
-
-    def nodemaint(self, *arguments: str, exit_code: int = 0) -> Sample:
-        return self.time([str(self.binary), *arguments, "--v=6"], exit_code)
-
-    def kubectl(self, *arguments: str) -> Sample:
-        return self.time([str(self.kubectl_path), *arguments])
 
     def measure(self, rows: list[str]) -> dict[str, tuple[Sample, Sample]]:
         """Ours and the rival's figures for each row. The two take turns; a slow rival has only the first."""
@@ -102,12 +46,14 @@ class Bench:
             "why": self.why,
             "reset": self.reset,
             "dump": self.dump,
+            "contexts": self.contexts,
         }
         rivals: dict[str, tuple[Callable[[], Sample], int]] = {
             "kubectl get nodes": (self.get_nodes, self.runs),
             "kubectl describe node": (lambda: self.kubectl("describe", "node", self.held_node()), self.runs),
             "kubectl uncordon": (self.uncordon, 1),
             "jq": (self.jq, 1),
+            "a loop of kubectl get nodes": (self.loop, self.runs),
         }
         # kubectl's discovery cache is warm, as a user's is.
         self.kubectl("get", "node", name(0))
@@ -142,6 +88,18 @@ class Bench:
         verdicts = [(item["name"], item["verdict"]) for item in answer["items"]]
         expect("status", verdicts, [(node, party.verdict) for node, party in self.fleet.cordoned().items()])
         expect("status", [answer["nodeCount"]], [self.fleet.size])
+        return sample
+
+    def loop(self) -> Sample:
+        each = 'for context in $("$0" config get-contexts -o name); do "$0" --context "$context" get nodes; done'
+        sample = self.time(["/bin/sh", "-ec", each, str(self.kubectl_path)])
+        expect("the loop", [sample.output.count("SchedulingDisabled")], [CONTEXTS * len(self.fleet.cordoned())])
+        return sample
+
+    def contexts(self) -> Sample:
+        sample = self.nodemaint("status", "--all-contexts", "-o", "json")
+        rows = {(item["context"], item["name"]) for item in json.loads(sample.output)["items"]}
+        expect("status --all-contexts", [len(rows)], [CONTEXTS * len(self.fleet.cordoned())])
         return sample
 
     def doctor(self) -> Sample:

@@ -1,0 +1,103 @@
+//! The table of `status`.
+
+use std::fmt::Display;
+
+use jiff::Timestamp;
+
+use crate::claim::Hold;
+use crate::cli::cells::{age_cell, held_by};
+use crate::cli::session::Session;
+use crate::cli::table::Column::{Coloured, Plain, Prose, Spare};
+use crate::cli::table::Table;
+use crate::cli::terminal::escape;
+use crate::report::{SubjectItem, Trouble};
+use crate::rules::upgrade::Driver;
+use crate::words::{age, excerpt, span};
+
+pub(super) struct Rows<'a> {
+    pub table: Table,
+    labels: &'a [String],
+    is_wide: bool,
+}
+
+/// As kubectl names it. A header lives as long as the command.
+fn label_header(key: &str) -> &'static str {
+    escape(&key.rsplit('/').next().unwrap_or_default().to_uppercase()).into_owned().leak()
+}
+
+/// Many programs taint the nodes that they hold, so a taint is news only on a free one.
+fn reason_cell(item: &SubjectItem, is_wide: bool) -> String {
+    let reason =
+        item.reason.as_deref().map(|reason| if is_wide { reason.to_owned() } else { excerpt(reason) });
+    let trouble = item.trouble().filter(|trouble| *trouble != Trouble::Tainted || reason.is_none());
+    let parts: Vec<_> = reason.into_iter().chain(trouble.map(|trouble| format!("it is {trouble}"))).collect();
+    parts.join("; ")
+}
+
+/// One part for each hold, in the order of HELD BY.
+fn holds_cell(item: &SubjectItem, part: impl Fn(&Hold) -> String) -> String {
+    let mut holds: Vec<_> = item.holds.iter().filter(|hold| !hold.released).collect();
+    holds.sort_by_key(|hold| &hold.holder);
+    holds.into_iter().map(part).collect::<Vec<_>>().join(",")
+}
+
+fn expiry(hold: &Hold, now: Timestamp) -> String {
+    match hold.expires {
+        Some(expires) if hold.is_expired(now) => format!("{} ago", age(now, expires)),
+        Some(expires) => format!("in {}", span(expires.duration_since(now))),
+        None => "never".to_owned(),
+    }
+}
+
+impl<'a> Rows<'a> {
+    /// Columns that none of `items` has anything for are left out.
+    pub fn new(items: &[SubjectItem], labels: &'a [String], session: &Session) -> Self {
+        let is_wide = session.is_wide();
+        let optional = |header, has_it: &dyn Fn(&SubjectItem) -> bool| match is_wide {
+            true => Plain(header),
+            false => Spare(header).when(items.iter().any(has_it)),
+        };
+        let mut columns = vec![
+            Plain("CONTEXT").when(items.iter().any(|item| item.context.is_some())),
+            Plain("NAME"),
+            Coloured("VERDICT"),
+            Prose("HELD BY"),
+            optional("GPU UPGRADE", &|item| item.upgrade(Driver::Gpu).is_some()),
+            optional("OFED UPGRADE", &|item| item.upgrade(Driver::Ofed).is_some()),
+            optional("POOL", &|item| item.pool.is_some()),
+            Plain("AGE"),
+        ];
+        columns.extend(
+            ["MODE", "READY", "CORDONED BY", "USER", "EXPIRES"].map(|name| Plain(name).when(is_wide)),
+        );
+        columns.extend(labels.iter().map(|key| Plain(label_header(key))));
+        columns.push(Prose("REASON"));
+        Rows { table: session.table(columns), labels, is_wide }
+    }
+
+    pub fn add(&mut self, item: &SubjectItem, now: Timestamp) {
+        let state = |driver| match item.upgrade(driver) {
+            Some(upgrade) => format!("{}{}", upgrade.state, if upgrade.skipped { ",skipped" } else { "" }),
+            None => String::new(),
+        };
+        let mode = |driver| Some(format!("{driver}:{}", item.upgrade(driver)?.mode?));
+        let mut cells = vec![
+            item.context.clone().unwrap_or_default(),
+            item.reference.argument(),
+            item.verdict.to_string(),
+            held_by(item),
+            state(Driver::Gpu),
+            state(Driver::Ofed),
+            item.pool.clone().unwrap_or_default(),
+            age_cell(item, now),
+            Driver::ALL.into_iter().filter_map(mode).collect::<Vec<_>>().join(","),
+            item.is_ready().map_or("<unknown>".to_owned(), |ready| ready.to_string()),
+            item.writer.clone().unwrap_or_default(),
+            holds_cell(item, |hold| hold.identity.as_ref().unwrap_or(&hold.user).clone()),
+            holds_cell(item, |hold| expiry(hold, now)),
+        ];
+        cells.extend(self.labels.iter().map(|key| item.labels.get(key).cloned().unwrap_or_default()));
+        cells.push(reason_cell(item, self.is_wide));
+        self.table.row(&cells.iter().map(|cell| cell as &dyn Display).collect::<Vec<_>>());
+    }
+}

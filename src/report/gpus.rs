@@ -1,0 +1,36 @@
+//! How many GPUs are out of service, and for whom.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::diagnose::Assessment;
+use crate::snapshot::Node;
+
+/// By the nodes' capacity, so a shared GPU counts once for each share.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct GpuCount {
+    pub total: u64,
+    /// Those of cordoned nodes.
+    pub out_of_service: u64,
+    /// A node with several holders counts for each. One that nobody holds counts for `nobody`.
+    pub by_holder: BTreeMap<String, u64>,
+}
+
+impl GpuCount {
+    pub(super) fn add(&mut self, node: &Node, assessment: &Assessment) {
+        let gpus = u64::from(node.gpus.capacity);
+        self.total += gpus;
+        if !node.bit.on || gpus == 0 {
+            return;
+        }
+        self.out_of_service += gpus;
+        let mut holders: BTreeSet<_> = assessment.holders().map(|claim| claim.id.party()).collect();
+        if holders.is_empty() {
+            holders.insert("nobody".to_owned());
+        }
+        holders.into_iter().for_each(|holder| *self.by_holder.entry(holder).or_default() += gpus);
+    }
+}
