@@ -63,8 +63,8 @@ impl<'a> Assessment<'a> {
         if let Some(hold) = self.ledger.active().next() {
             return vec![command.with(["--holder", &hold.holder, "--reason", &hold.reason])];
         }
-        let reason = format!("keep it {} for {}", self.subject.bit_on(), self.holder_ids());
-        let release = self.release().to(format!("to release that hold once {} is done", self.holder_ids()));
+        let reason = format!("keep it {} for {}", self.subject.bit_on(), self.parties());
+        let release = self.release().to(format!("to release that hold once {} is done", self.parties()));
         vec![command.with(["--reason", &reason, "--for", SUGGESTED_LIFETIME]), release]
     }
 

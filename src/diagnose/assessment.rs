@@ -1,6 +1,7 @@
 //! The claims on one node or pool, and the verdict that follows from them.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -15,7 +16,7 @@ use crate::claim::{
 use crate::plan::{Draft, FIELD_MANAGER, Hint};
 use crate::rules::drain::Evictions;
 use crate::rules::enforcement::Enforcement;
-use crate::snapshot::{Gap, GapCause, Kind, NodePart, View};
+use crate::snapshot::{Gap, GapCause, Kind, Node, NodePart, Pool, Query, View};
 use crate::words::join;
 
 /// What the claims on a node or a pool add up to. The first that fits applies.
@@ -133,6 +134,18 @@ impl<'a> Assessment<'a> {
         Assessment { subject, claims, verdict, author, ledger, damage, gaps }
     }
 
+    /// While the nodes of `query` are unread, asks for what any node's assessment looks at, so that the two are
+    /// read side by side. Only for an answer that nothing is written on: a write needs its node read first.
+    pub fn look_ahead(query: Query, view: &View<'a>) {
+        static ANY_NODE: LazyLock<Node> = LazyLock::new(Node::default);
+        if view.optional(|| view.require(query)).is_err_and(|gap| gap.cause == GapCause::NotRead) {
+            view.optional(|| {
+                Assessment::of(Subject::Node(&ANY_NODE), view);
+                view.all::<Pool>(Kind::Pool);
+            });
+        }
+    }
+
     fn context<'v>(&'v self, view: &'v View<'a>) -> ActorContext<'a, 'v> {
         ActorContext { view, ledger: &self.ledger }
     }
@@ -225,6 +238,13 @@ impl<'a> Assessment<'a> {
 
     pub fn holder_ids(&self) -> String {
         join(self.holders().map(|claim| &claim.id))
+    }
+
+    /// As [`Assessment::holder_ids`], in words that fit other nodes too.
+    pub fn parties(&self) -> String {
+        let mut parties: Vec<_> = self.holders().map(|claim| claim.id.party()).collect();
+        parties.dedup();
+        join(parties)
     }
 
     /// The bit's own time where that is known, else the oldest claim's, else the writer's last write.

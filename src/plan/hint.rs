@@ -83,6 +83,14 @@ impl Hint {
         }
     }
 
+    /// For a command of ours that begins its nodes with `first`: the same for `node` alone.
+    pub fn narrow(&mut self, first: &str, node: &str) {
+        if self.kind == HintKind::Nodemaint && self.words.get(2).is_some_and(|word| word == first) {
+            let flags = self.words.iter().position(|word| word.starts_with("--"));
+            self.words.splice(2..flags.unwrap_or(self.words.len()).max(3), [node.to_owned()]);
+        }
+    }
+
     /// How to get at what could not be read.
     pub fn close(gap: &Gap) -> Self {
         let resource = gap.kind.qualified();

@@ -22,15 +22,11 @@ impl Status {
 impl Explanation {
     pub fn doubtful(all: &[Explanation]) -> BTreeSet<ObjectRef> {
         let mut objects: BTreeSet<_> = all.iter().filter_map(|item| item.subject.doubtful()).collect();
-        let is_critical =
-            |item: &&Explanation| item.findings.iter().any(|one| one.severity == Severity::Critical);
+        let is_critical = |finding: &&Finding| finding.check.severity == Severity::Critical;
         // Many nodes share a finding, and its list of subjects.
         let mut seen = HashSet::new();
-        for item in all.iter().filter(is_critical) {
-            let findings = item.diagnosis.groups.iter().flatten();
-            objects
-                .extend(findings.filter(|finding| seen.insert(Arc::as_ptr(&finding.about))).flat_map(doubts));
-        }
+        let findings = all.iter().flat_map(|item| item.diagnosis.groups.iter().flatten()).filter(is_critical);
+        objects.extend(findings.filter(|finding| seen.insert(Arc::as_ptr(&finding.about))).flat_map(doubts));
         objects
     }
 }
@@ -41,9 +37,7 @@ impl Diagnosis {
     }
 }
 
-/// An orphan is only a warning, so the subjects of warnings count too.
 fn doubts(finding: &Finding) -> impl Iterator<Item = ObjectRef> {
-    let severity = finding.check.severity;
-    let subjects = finding.about.iter().filter(move |_| severity >= Severity::Warning);
-    subjects.chain(finding.object.iter().filter(move |_| severity == Severity::Critical)).cloned()
+    let objects = finding.is_doubtful().then(|| finding.about.iter().chain(&finding.object));
+    objects.into_iter().flatten().cloned()
 }

@@ -10,7 +10,7 @@ use super::{Filter, GpuCount, SubjectItem, Tally, Trouble};
 use crate::claim::{Hold, Skips, Subject};
 use crate::diagnose::{Assessment, Verdict};
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::{Kind, Node, Pool, View};
+use crate::snapshot::{Kind, Node, Pool, Query, View};
 use crate::transition::{Stop, Targets};
 
 pub(crate) struct Status {
@@ -107,6 +107,9 @@ impl Fleet {
 impl Status {
     /// A free node is listed too if it was named.
     pub fn of(targets: &Targets, listed: &Listed, view: &View) -> Result<Status, Stop> {
+        if let Targets::Matching(selector) = targets {
+            Assessment::look_ahead(Query::all(Kind::Node).labelled(selector.clone()), view);
+        }
         let subjects = targets.resolve(view)?;
         let is_named = matches!(targets, Targets::Named(_));
         let mut fleet = Fleet::default();

@@ -131,6 +131,16 @@ impl View<'_> {
         sort: impl Fn(&Node) -> Result<[bool; N], Gap>,
     ) -> Result<Arc<[Names; N]>, Gap> {
         self.require(query.clone())?;
+        self.census_of_known(key, query, sort)
+    }
+
+    /// As [`View::census`], of the nodes that have been read.
+    pub fn census_of_known<const N: usize>(
+        &self,
+        key: String,
+        query: &Query,
+        sort: impl Fn(&Node) -> Result<[bool; N], Gap>,
+    ) -> Result<Arc<[Names; N]>, Gap> {
         let key = (TypeId::of::<[Names; N]>(), format!("{key} {}", query.labels));
         let (mut groups, lookups, changed) = self
             .recall::<[Names; N]>(&key)

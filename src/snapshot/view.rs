@@ -126,12 +126,6 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Whether every object that matches is known already. It asks for nothing.
-    pub fn has_read(&self, query: &Query) -> bool {
-        self.lookups.borrow_mut().note_kind(query.kind);
-        self.snapshot.gap(query).is_none()
-    }
-
     /// Fails unless every object that matches is known.
     pub fn require(&self, query: Query) -> Result<(), Gap> {
         self.note(query).map_or(Ok(()), Err)

@@ -1,6 +1,7 @@
 """Every command that takes -l, on a bad day. A write is measured as its plan, and two of them for real."""
 
 import json
+import re
 import sys
 from dataclasses import dataclass, field
 
@@ -16,7 +17,7 @@ PODS_IN_A_BATCH = 5
 # Each command, with its exit code.
 READS = {"status": 0, "doctor": 5, "why": 0, "requestors list": 0, "wait --for free --timeout 1ms": 4}
 PLANS = {
-    "reset": 3,
+    "reset": 0,
     "cordon --reason fan": 0,
     "cordon --reason fan --pause-pool": 0,
     "drain --reason fan": 0,
@@ -25,7 +26,7 @@ PLANS = {
     "requestors add --requestor bench.example.com": 0,
     "requestors remove --requestor repair.example.com": 0,
     "step": 4,
-    "retry": 3,
+    "retry": 0,
     "skip": 0,
     "unskip": 0,
 }
@@ -52,16 +53,19 @@ class BadDay(Timer):
 
     def on_every_node(self, command: str) -> Sample:
         words, _, program = command.partition(" -- ")
-        arguments = [*words.split(), "-l", WORKER, "-o", "json"]
+        arguments = [*words.split(), "-l", WORKER]
+        # The JSON of `why` repeats, for each node, every node that waits with it.
+        arguments += ["-o", "json"] if command != "why" else []
         arguments += ["--dry-run"] if command in PLANS else []
         arguments += ["--", program] if program else []
         sample = self.nodemaint(*arguments, exit_code=(READS | PLANS)[command])
-        answer = json.loads(sample.output)
         everyone = [name(number) for number in range(self.fleet.size)]
+        if command == "why":
+            expect(command, re.findall(r"^(\S+) is (?:free|held)", sample.output, re.MULTILINE), everyone)
+            return sample
+        answer = json.loads(sample.output)
         if command == "status":
             expect(command, [item["name"] for item in answer["items"]], self.fleet.cordoned())
-        elif command == "why":
-            expect(command, [item["name"] for item in answer["items"]], everyone)
         elif command == "doctor":
             expect(command, [any(item["code"] == "no-upgrade-slot" for item in answer["items"])], [True])
         elif command == "requestors list":

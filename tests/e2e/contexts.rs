@@ -83,7 +83,8 @@ fn a_cluster_that_fails_is_one_line_and_hides_no_other() {
         );
     };
     check(Some(through_the_proxy), "did not answer within 3s");
-    assert_eq!(stalled.requests().len(), 2, "a server that never answered gets no second try");
+    let lists_of_nodes = stalled.requests().iter().filter(|request| request.is_about(Kind::Node)).count();
+    assert_eq!(lists_of_nodes, 2, "one for each command: a server that never answered gets no second try");
     check(Some(entry("west", &west, &User::expired())), "rejected your credentials");
     check(Some(entry("west", &west, &User::nobody())), "may not list nodes");
     check(None, "no such context");

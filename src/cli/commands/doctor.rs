@@ -14,10 +14,10 @@ use crate::cli::recheck::ask_and_recheck;
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
-use crate::diagnose::{CHECKS, Diagnosis, Group, Severity, remedies, urgency, victims};
+use crate::diagnose::{Assessment, CHECKS, Diagnosis, Group, Severity, remedies, urgency, victims};
 use crate::report::metrics::DOCTOR_UP;
 use crate::report::{FindingItem, NoExtra};
-use crate::snapshot::{Kind, View};
+use crate::snapshot::{Kind, Query, View};
 use crate::transition::Targets;
 use crate::words::{count, join};
 
@@ -72,6 +72,7 @@ struct Checkup {
 
 impl Args {
     fn examine(&self, targets: Option<&Targets>, view: &View) -> Result<Checkup, Failure> {
+        Assessment::look_ahead(Query::all(Kind::Node), view);
         let mut diagnosis = Diagnosis::of_cluster(view)?;
         if let Some(targets) = targets {
             let subjects: Vec<_> = targets.resolve(view)?.into_iter().map(|one| one.reference()).collect();

@@ -208,7 +208,16 @@ fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {
         format!("{} will lift the {noun} {}, although {others} needs it", uncordoner.name(), uncordoner.when);
     let finding = Finding::new(&CORDON_AT_RISK, subject.reference(), &evidence);
     Some(match (&uncordoner.keep, &uncordoner.remedy) {
-        (Some(_), _) => finding.fixes(assessment.protection("to tell it, with a hold")),
+        // A hold's command repeats its own reason, so it cannot stand for other nodes.
+        (Some(_), _) if assessment.ledger.is_held() || subject.node().is_none() => {
+            finding.fixes(assessment.protection("to tell it, with a hold"))
+        }
+        (Some(_), _) => {
+            let (lifter, holders) = (uncordoner.id.party(), assessment.parties());
+            let cause =
+                format!("{lifter} will lift the {noun} {}, although {holders} needs it", uncordoner.when);
+            finding.caused_by(cause).fixes(assessment.protection("to tell it, with a hold"))
+        }
         (None, Some(remedy)) => finding.fix(remedy.clone()),
         (None, None) => {
             let advice = format!(

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Check;
+use super::claims::ORPHANED_CLAIM;
+use super::maintenance::{NODE_MISSING, STALE_REQUESTOR};
+use super::{Check, Severity};
 use crate::plan::Hint;
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::words::some_of;
+
+const MOST_NAMED: usize = 20;
 
 /// Its lists may name a whole fleet, and `why` copies it for each node, so they are shared.
 #[derive(Clone, Debug)]
@@ -88,6 +92,28 @@ impl Finding {
         Arc::make_mut(&mut self.victims).extend(other.victims.iter().cloned());
         let nodes = some_of(self.about.iter().map(|node| &node.name));
         self.evidence = format!("on {nodes}; {}", self.cause.as_deref().unwrap_or_default());
+    }
+
+    /// Where it stands for more nodes than a screen can name, makes its commands those for one: for `subject` if
+    /// it is among them. True if it is such a finding.
+    pub(super) fn narrow(&mut self, subject: Option<&ObjectRef>) -> bool {
+        let Some(first) =
+            self.about.first().filter(|_| self.cause.is_some() && self.about.len() > MOST_NAMED)
+        else {
+            return false;
+        };
+        let node = subject.filter(|subject| self.about.contains(subject)).unwrap_or(first);
+        self.fixes.iter_mut().for_each(|fix| fix.narrow(&first.name, &node.name));
+        true
+    }
+
+    /// Whether a list that was read a moment before another could have made it up, and someone would act on that.
+    pub fn is_doubtful(&self) -> bool {
+        let only_sums_up_others = self.about.is_empty() && !self.due_to.is_empty();
+        let is_an_orphan = [&ORPHANED_CLAIM, &STALE_REQUESTOR, &NODE_MISSING]
+            .iter()
+            .any(|check| check.code == self.check.code);
+        is_an_orphan || (self.check.severity == Severity::Critical && !only_sums_up_others)
     }
 
     /// The nodes and pools whose `why` shows it.

@@ -102,7 +102,15 @@ impl Diagnosis {
     /// The cluster is diagnosed once, however many subjects ask.
     fn within_the_cluster(subject: &ObjectRef, view: &View) -> Self {
         let whole = view.remember("diagnosis".to_owned(), || {
-            let groups = Diagnosis::of_cluster(view).map(|whole| whole.groups).unwrap_or_default();
+            let mut groups = Diagnosis::of_cluster(view).map(|whole| whole.groups).unwrap_or_default();
+            for finding in groups.iter_mut().flatten() {
+                if finding.narrow(None) {
+                    finding.fixes.push(
+                        Hint::nodemaint(["doctor"])
+                            .to(format!("to see the fix for all {} nodes", finding.about.len())),
+                    );
+                }
+            }
             let mut places: BTreeMap<ObjectRef, BTreeSet<usize>> = BTreeMap::new();
             for (at, group) in groups.iter().enumerate() {
                 for touched in group.iter().flat_map(Finding::touched) {
@@ -113,7 +121,11 @@ impl Diagnosis {
         });
         let (groups, places) = &*whole;
         let own = places.get(subject).into_iter().flatten().filter_map(|at| groups.get(*at));
-        Diagnosis { groups: own.cloned().collect() }
+        let mut groups: Vec<Group> = own.cloned().collect();
+        for finding in groups.iter_mut().flatten() {
+            finding.narrow(Some(subject));
+        }
+        Diagnosis { groups }
     }
 
     pub fn touching(mut self, subjects: &[ObjectRef]) -> Self {

@@ -5,7 +5,7 @@ use crate::plan::{Draft, Hint};
 
 use crate::rules::maintenance::{self, NEVER_COLLECT, SHARED_PREFIX};
 use crate::rules::upgrade::Driver;
-use crate::snapshot::{EvictionSpec, JobWait, Kind, Maintenance, MaintenancePhase, ObjectRef};
+use crate::snapshot::{EvictionSpec, JobWait, Maintenance, MaintenancePhase, ObjectRef};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Ending, Report, Stop};
 use crate::words::{join, span};
@@ -103,9 +103,7 @@ impl Join {
         }
         let new = maintenance::new(&self.new.namespace, &self.new.prefix, node, &self.requestor.0);
         let name = new.meta.reference();
-        if let Some(other) =
-            cx.view.all::<Maintenance>(Kind::Maintenance).find(|other| other.meta.reference() == name).found()
-        {
+        if let Some(other) = cx.view.get::<Maintenance>(&name).found() {
             if other.node != node {
                 return Err(Stop::failed(Report::new(format!(
                     "{name} exists, and is for {}; choose another --name-prefix",
