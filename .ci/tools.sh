@@ -2,7 +2,7 @@
 # What the scripts of this folder share.
 
 step() {
-  printf '\n==> %s\n' "$*"
+  printf '\n==> %s (at %s s)\n' "$*" "$SECONDS"
   "$@"
 }
 

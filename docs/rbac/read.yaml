@@ -63,3 +63,8 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [get, list]
+  # The declared programs. Without this, why and reset warn that there may be some.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubectl-nodemaint]
+    verbs: [get]

@@ -56,7 +56,7 @@ fn commands_flags_and_fixed_values_complete_without_a_cluster() {
         ("reset --keep", "--keep-cordon"),
         ("drain gpu-1 --delete", "--delete-emptydir-data"),
         ("status --cache", ""),
-        ("status -o ", "wide json yaml name"),
+        ("status -o ", "wide json yaml name prometheus"),
         ("states -o m", "mermaid"),
         ("status -o m", ""),
         ("status --output=j", "json"),

@@ -45,7 +45,8 @@ fn the_manuals_example_works_with_the_released_role_and_travels_in_a_snapshot() 
     cluster.run("why gpu-08 --config nodemaint.yaml").says("reset gpu-08 --config nodemaint.yaml");
 
     install(&cluster, example());
-    cluster.run("why gpu-07").success().says("HW-4711").says("#hw-ops");
+    let why = cluster.nodemaint("why gpu-07").user(&cluster.operator_without(&["get"], "configmaps"));
+    why.run().success().says("HW-4711").says("#hw-ops");
     cluster.run("snapshot saved.json").success();
     assert_eq!(standing(&cluster, "gpu-07 -f saved.json"), "held: program/fleetd active");
     assert_eq!(standing(&cluster, "gpu-08 -f saved.json"), "orphaned: program/fleetd orphaned");
@@ -74,7 +75,8 @@ fn a_misspelt_config_map_is_named_with_its_line_and_orphans_nothing() {
 fn a_config_map_that_is_forbidden_counts_as_none_and_one_that_fails_as_unread() {
     let cluster = Cluster::new();
     cluster.orphaned_node("orphan");
-    cluster.run("why orphan").success().says("is orphaned").says("you may not get configmaps");
+    let why = cluster.nodemaint("why orphan").user(&cluster.operator_without(&["get"], "configmaps"));
+    why.run().success().says("is orphaned").says("you may not get configmaps");
 
     let proxy = cluster.proxy();
     proxy.on(When::read_of(Kind::ConfigMap).always(), Fault::Status(500));

@@ -33,7 +33,7 @@ fn a_pool_is_written_once_for_all_its_nodes_and_undo_lists_them_again() {
     writes_to_the_pool("undo --yes");
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)));
     assert_eq!(writes_to_the_pool("uncordon --all --yes"), 1);
-    assert_eq!(standing(&cluster, "mcp/worker"), "free: ");
+    assert_eq!(standing(&cluster, "mcp/worker"), "free");
 }
 
 #[test]

@@ -84,14 +84,14 @@ pub(super) fn lines(items: &[SubjectItem], total: &Fleet, answers: &Answers<Stat
 fn gpus(GpuCount { total, out_of_service, by_holder }: &GpuCount) -> Option<String> {
     let mut holders: Vec<_> = by_holder.iter().collect();
     holders.sort_by_key(|(_, gpus)| std::cmp::Reverse(**gpus));
-    let holders = some_of(holders.into_iter().map(|(holder, gpus)| format!("{gpus} for {holder}")));
+    let holders = some_of(holders.into_iter().map(|(holder, gpus)| format!("{holder} ({gpus})")));
     let overlap = if by_holder.values().sum::<u64>() > *out_of_service {
-        " (a node counts for each holder)"
+        "; a node counts for each of its holders"
     } else {
         ""
     };
     (*out_of_service > 0)
-        .then(|| format!("GPUs out of service: {out_of_service} of {total}; {holders}{overlap}."))
+        .then(|| format!("GPUs out of service: {out_of_service} of {total}, held by {holders}{overlap}."))
 }
 
 fn of_one_cluster(fleet: &Fleet, urgent: Option<&SubjectItem>) -> impl Iterator<Item = String> {

@@ -115,7 +115,7 @@ impl Server {
         let common = "--kubeconfig=controllers.kubeconfig --leader-elect=false --secure-port=0";
         let controllers = "--controllers=job,replicaset,disruption --kube-api-qps=200";
         [("kube-scheduler", ""), ("kube-controller-manager", controllers)].map(|(name, flags)| {
-            let advice = "conda-forge's kubernetes-server has it, and setup-envtest's download does not";
+            let advice = "conda-forge's kubernetes-server has it";
             assert!(tool(name).is_file(), "this test needs {}; {advice}", tool(name).display());
             self.launch(name, &format!("{common} {flags}"))
         })

@@ -7,10 +7,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 const VERSION: &str = "1.34.3";
-const ENVTEST_VERSION: &str = "1.34.x";
 const TOOLS: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
-const ADVICE: &str = "The end-to-end tests need etcd, kube-apiserver and kubectl. Put micromamba, mamba, conda \
-    or setup-envtest on PATH, and the tests install them; or set KUBEBUILDER_ASSETS to a folder that has all three.";
+const ADVICE: &str = "The end-to-end tests need etcd, kubectl and Kubernetes' servers. Put micromamba, mamba or \
+    conda on PATH, and the tests install them; or set KUBEBUILDER_ASSETS to a folder that has them.";
 
 static FOLDER: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| match var_os("KUBEBUILDER_ASSETS") {
     Some(given) if !given.is_empty() => complete(Path::new(&given)),
@@ -54,23 +53,15 @@ fn cached() -> Result<PathBuf, String> {
 
 fn install(prefix: &Path) -> Result<PathBuf, String> {
     let mut failures = Vec::new();
-    for installer in ["micromamba", "mamba", "conda", "setup-envtest"] {
+    for installer in ["micromamba", "mamba", "conda"] {
         let _ = fs::remove_dir_all(prefix);
-        let is_envtest = installer == "setup-envtest";
         let mut command = Command::new(installer);
-        if is_envtest {
-            command.args(["use", ENVTEST_VERSION, "--print", "path", "--bin-dir"]).arg(prefix);
-        } else {
-            command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
-            command.arg("--prefix").arg(prefix).arg("etcd");
-            command.args(["server", "client"].map(|part| format!("kubernetes-{part}={VERSION}")));
-        }
+        command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
+        command.arg("--prefix").arg(prefix).arg("etcd");
+        command.args(["server", "client"].map(|part| format!("kubernetes-{part}={VERSION}")));
         match command.output() {
             Ok(output) if !output.status.success() => {
                 failures.push(format!("{installer} failed: {}", String::from_utf8_lossy(&output.stderr)));
-            }
-            Ok(output) if is_envtest => {
-                return complete(Path::new(String::from_utf8_lossy(&output.stdout).trim()));
             }
             Ok(_) => return complete(&prefix.join("bin")),
             Err(error) => failures.push(format!("{installer}: {error}")),
