@@ -15,7 +15,7 @@ use super::{Consent, Engine, Outcome, ReadError, Reader, WriteStatus};
 use crate::cluster::Cluster;
 use crate::plan::{Plan, Write};
 use crate::snapshot::ObjectRef;
-use crate::transition::{Blocker, Ending, Next, Operation, Report, Turn};
+use crate::transition::{Blocker, Ending, Next, Operation, Report, Sharing, Turn};
 use crate::words::some_of;
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
@@ -316,8 +316,12 @@ async fn take_turns(
     identity: Option<&str>,
     reader: &mut Reader,
 ) -> Result<Vec<(usize, Turn)>, ReadError> {
-    let only_the_last_are_left = jobs.iter().all(|job| job.is_over || job.operation.goes_last());
-    let sits_out = |job: &Job| job.is_queued || (job.operation.goes_last() && !only_the_last_are_left);
+    let sharers = jobs.iter().filter(|job| !job.is_over).filter_map(|job| job.operation.sharing());
+    let busy: BTreeSet<_> =
+        sharers.filter(|(_, place)| *place == Sharing::First).map(|(pool, _)| pool).collect();
+    let sits_out = |job: &Job| {
+        job.is_queued || matches!(job.operation.sharing(), Some((pool, Sharing::Then)) if busy.contains(pool))
+    };
     loop {
         let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over && !sits_out(job));
         let turns: Vec<_> = running

@@ -184,14 +184,20 @@ pub(crate) struct News {
 }
 
 impl News {
-    /// A node that has just left the filter is news once more.
-    pub fn between(before: &[SubjectItem], after: &[SubjectItem], listed: &Listed, now: Timestamp) -> Self {
-        let admits = |item: &SubjectItem| listed.filter.admits(item, now) == Some(true);
+    /// The two times are those of the two lists. A node that has just left the filter is news once more.
+    pub fn between(
+        before: &[SubjectItem],
+        after: &[SubjectItem],
+        listed: &Listed,
+        [then, now]: [Timestamp; 2],
+    ) -> Self {
+        let admits = |item: &SubjectItem, time| listed.filter.admits(item, time) == Some(true);
         let lists_free = listed.all || listed.filter.verdicts.contains(&Verdict::Free);
         let mut known: BTreeMap<_, _> = before.iter().map(|item| (&item.name, item)).collect();
         let is_news = |item: &&SubjectItem| match known.remove(&item.name) {
-            Some(earlier) => earlier.differs_from(item) && (admits(earlier) || admits(item)),
-            None => (lists_free || item.verdict != Verdict::Free) && admits(item),
+            Some(earlier) if admits(earlier, then) => earlier.differs_from(item),
+            Some(_) => admits(item, now),
+            None => (lists_free || item.verdict != Verdict::Free) && admits(item, now),
         };
         let changed = after.iter().filter(is_news).cloned().collect();
         News { changed, missing: known.into_keys().cloned().collect() }

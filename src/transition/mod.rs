@@ -29,7 +29,7 @@ use std::collections::BTreeSet;
 pub(crate) use drain::Drain;
 pub(crate) use entry::{Intent, JournalEntry, ToUndo};
 pub(crate) use evict::{RefusedEviction, Removal};
-pub(crate) use holds::{Caller, Holder, Reason, Release, Take, Terms, sharing_pool_writes};
+pub(crate) use holds::{Caller, Holder, Reason, Release, Sharing, Take, Terms, sharing_pool_writes};
 pub(crate) use outcome::{Outcome, WriteStatus};
 pub(crate) use pod_wait::PodWait;
 pub(crate) use report::{Blocker, Ending, Left, Report};
@@ -135,9 +135,14 @@ impl Operation {
         matches!(self, Operation::Drain(_))
     }
 
-    /// It finishes for the other operations of its command, so it begins once they are over.
-    pub fn goes_last(&self) -> bool {
-        matches!(self, Operation::Release(release) if release.writes_for_all())
+    /// The pool whose write it shares with others of its command, and its place among them.
+    pub fn sharing(&self) -> Option<(&str, Sharing)> {
+        match self {
+            Operation::Take(take) => take.sharing(),
+            Operation::Drain(drain) => drain.take.sharing(),
+            Operation::Release(release) => release.sharing(),
+            _ => None,
+        }
     }
 
     /// It may make many writes over a long time, so each is worth a line of progress.

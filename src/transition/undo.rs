@@ -35,9 +35,12 @@ fn is_holds(edit: &Edit) -> bool {
 
 /// The nodes that the entry's writes took off some pool's hold.
 fn taken_off_a_pool(entry: &JournalEntry) -> Vec<String> {
-    let listed = |text: &Option<String>| -> BTreeSet<String> {
+    let listed = |text: &Option<String>| -> BTreeSet<(String, String)> {
         let ledger = text.as_deref().and_then(|text| Ledger::parse(text).ok()).unwrap_or_default();
-        ledger.active().flat_map(|hold| hold.nodes.iter().cloned()).collect()
+        ledger
+            .active()
+            .flat_map(|hold| hold.nodes.iter().map(|node| (hold.holder.clone(), node.clone())))
+            .collect()
     };
     let on_pools =
         entry.writes.iter().filter(|write| write.object.kind == Kind::Pool).flat_map(Write::changes);
@@ -45,7 +48,7 @@ fn taken_off_a_pool(entry: &JournalEntry) -> Vec<String> {
         Edit::Annotation { key, from, to } if key == ANNOTATION => &listed(from) - &listed(to),
         _ => BTreeSet::new(),
     });
-    taken_off.collect()
+    taken_off.map(|(_, node)| node).collect()
 }
 
 impl Undo {

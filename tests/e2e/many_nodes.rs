@@ -18,7 +18,7 @@ fn nodes_on_the_pools_hold(cluster: &Cluster) -> Value {
 }
 
 #[test]
-fn a_pool_is_written_once_for_all_its_nodes_and_undo_lists_them_again() {
+fn a_pools_writes_are_shared_by_all_its_nodes_and_undo_lists_them_again() {
     let cluster = pool_of(6);
     let proxy = cluster.proxy();
     let writes_to_the_pool = |command: &str| {
@@ -28,11 +28,13 @@ fn a_pool_is_written_once_for_all_its_nodes_and_undo_lists_them_again() {
     };
     assert_eq!(writes_to_the_pool("cordon -l kubernetes.io/os --reason rack --pause-pool --yes"), 1);
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)));
-    assert_eq!(writes_to_the_pool("uncordon w00 w01 w02 --yes"), 1);
+    cluster.run("cordon w00 w01 --holder other --reason fan --pause-pool --yes").success();
+    assert_eq!(writes_to_the_pool("uncordon w00 w01 w02 --yes"), 2);
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)[3..]));
     writes_to_the_pool("undo --yes");
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)));
-    assert_eq!(writes_to_the_pool("uncordon --all --yes"), 1);
+    cluster.run("uncordon --all --holder other --yes").success();
+    assert_eq!(writes_to_the_pool("uncordon --all --yes"), 2);
     assert_eq!(standing(&cluster, "mcp/worker"), "free");
 }
 
@@ -51,13 +53,55 @@ fn no_node_is_cordoned_under_a_pause_that_is_taken_back() {
 #[test]
 fn a_node_that_cannot_be_released_keeps_the_pool_paused_for_itself_alone() {
     let cluster = pool_of(3);
+    for failing in ["w01", "w02"] {
+        cluster.run("cordon w00 w01 w02 --reason rack --pause-pool --yes").success();
+        let proxy = cluster.proxy();
+        proxy.on(When::request("PATCH", &format!("/nodes/{failing}")).always(), Fault::Status(422));
+        cluster.nodemaint("uncordon w00 w01 w02 --yes").via(&proxy).run().code(1);
+        assert_eq!(nodes_on_the_pools_hold(&cluster), json!([failing]));
+        cluster.run(&format!("uncordon {failing} --yes")).success();
+        assert!(!cluster.pool("worker").is_paused());
+    }
+}
+
+#[test]
+fn nodes_that_a_killed_release_left_on_the_pools_hold_are_named() {
+    let cluster = pool_of(2);
+    cluster.run("cordon w00 w01 --reason rack --pause-pool --yes").success();
+    let proxy = cluster.proxy();
+    proxy.on(When::write(1), Fault::KILL_AFTER);
+    cluster.nodemaint("uncordon w00 w01 --yes").via(&proxy).run();
+    cluster
+        .run("uncordon w01 --yes")
+        .success()
+        .stderr_has("stays paused for w00, which has no hold/operator");
+    cluster.run("uncordon --all --yes").success();
+    assert!(!cluster.pool("worker").is_paused());
+}
+
+#[test]
+fn a_config_that_comes_under_our_pause_stops_no_later_drain() {
+    let cluster = pool_of(3);
+    cluster.add_all(names(3).iter().map(|node| pod(node, node)));
     cluster.run("cordon w00 w01 w02 --reason rack --pause-pool --yes").success();
     let proxy = cluster.proxy();
-    proxy.on(When::request("PATCH", "/nodes/w01").always(), Fault::Status(422));
-    cluster.nodemaint("uncordon w00 w01 w02 --yes").via(&proxy).run().code(1);
-    assert_eq!(nodes_on_the_pools_hold(&cluster), json!(["w01"]));
-    cluster.run("uncordon w01 --yes").success();
+    proxy.after(When::write(1), |api, _| api.render_new_config("worker"));
+    cluster.nodemaint("drain w00 w01 w02 --reason rack --pause-pool --yes").via(&proxy).run().success();
+    assert!(proxy.fired() == 1 && cluster.list(Kind::Pod).is_empty() && cluster.pool("worker").is_paused());
+}
+
+#[test]
+fn no_node_relies_on_a_pause_that_its_writer_may_still_take_back() {
+    let cluster = pool_of(3);
+    let proxy = cluster.proxy();
+    // The writer's cordon meets a conflict, so it checks the pool once more.
+    proxy.before(When::request("PATCH", "/nodes/w00"), |api, _| {
+        api.label(Kind::Node, "w00", "touched", "yes");
+        api.render_new_config("worker");
+    });
+    cluster.nodemaint("cordon w00 w01 w02 --reason rack --pause-pool --yes").via(&proxy).run().code(3);
     assert!(!cluster.pool("worker").is_paused());
+    assert!(cluster.list(Kind::Node).iter().all(|node| !node.is_cordoned()));
 }
 
 #[test]

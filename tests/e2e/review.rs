@@ -58,6 +58,16 @@ fn a_watch_keeps_to_its_filter_and_shows_a_node_that_leaves_it() {
 }
 
 #[test]
+fn a_watch_shows_a_node_once_it_is_old_enough() {
+    let cluster = Cluster::new();
+    cluster.add_all([
+        node("aging").cordoned_by("kubectl").cordoned_since(50),
+        node("old").cordoned_by("kubectl").cordoned_since(DAY),
+    ]);
+    cluster.nodemaint("status -w --older-than 1m").spawn().wait_for("aging");
+}
+
+#[test]
 fn labels_users_and_expiries_are_columns() {
     let cluster = fleet();
     let wide = cluster.run("status fixing -o wide -L example.com/rack,absent").success();

@@ -176,7 +176,7 @@ async fn follow(targets: &Targets, listed: Listed, session: &Session) -> Result<
     };
     let (mut known, mut told) = (first.value.items, first.gaps);
     session.warn_of(&told);
-    let items = News::between(&[], &known, &listed, first.now).changed;
+    let items = News::between(&[], &known, &listed, [first.now; 2]).changed;
     emit(Document::new(items, first.value.fleet, &told), first.now)?;
 
     // A watch with a selector gets the same event for both.
@@ -186,7 +186,7 @@ async fn follow(targets: &Targets, listed: Listed, session: &Session) -> Result<
         }
         _ => "is gone",
     };
-    let mut is_out = false;
+    let (mut is_out, mut then) = (false, first.now);
     while !session.terminal.is_closed() {
         if is_out {
             reader.recover().await
@@ -212,14 +212,14 @@ async fn follow(targets: &Targets, listed: Listed, session: &Session) -> Result<
             told = gaps;
         }
         is_out = false;
-        let News { mut changed, missing } =
-            News::between(&known, &status.items, &listed, reader.snapshot().now);
+        let now = reader.snapshot().now;
+        let News { mut changed, missing } = News::between(&known, &status.items, &listed, [then, now]);
         missing.iter().for_each(|name| session.terminal.err().line(&format!("node/{name} {fate}")));
         if !changed.is_empty() {
             changed.sort_by(|one, other| one.name.cmp(&other.name));
-            emit(Document::new(changed, status.fleet, &told), reader.snapshot().now)?;
+            emit(Document::new(changed, status.fleet, &told), now)?;
         }
-        known = status.items;
+        (known, then) = (status.items, now);
     }
     Ok(Exit::Done)
 }

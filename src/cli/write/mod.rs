@@ -157,10 +157,8 @@ impl<'s> Writer<'s> {
         mut self,
         operations: impl IntoIterator<Item = O>,
     ) -> Result<Exit> {
-        let mut operations: Vec<Operation> = operations.into_iter().map(Into::into).collect();
-        if operations.len() > 1 {
-            operations = self.ask(|view| Ok::<_, Failure>(sharing_pool_writes(&operations, view))).await?;
-        }
+        let operations: Vec<Operation> = operations.into_iter().map(Into::into).collect();
+        let operations = self.ask(|view| Ok::<_, Failure>(sharing_pool_writes(&operations, view))).await?;
         self.run(Work::Operations(operations)).await
     }
 

@@ -16,7 +16,7 @@ pub(super) use settle::{Settlement, released_mark, settle};
 pub(crate) use take::Take;
 pub(super) use terms::difference;
 pub(crate) use terms::{Caller, Holder, Reason, Terms};
-pub(crate) use together::sharing_pool_writes;
+pub(crate) use together::{Sharing, sharing_pool_writes};
 
 use super::turn::Flow;
 use super::{Report, Stop};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::adopt::Adoption;
-use super::together::{Together, listed};
+use super::together::{Sharing, Together, listed};
 use super::{Caller, require_readable, settle, take};
 use crate::claim::{Hold, Subject};
 use crate::diagnose::Assessment;
@@ -71,8 +71,17 @@ impl Pause {
         self.phase == Phase::Done
     }
 
-    /// Whether the operation of another node has paused the pool for this one too. That one takes the pause back
-    /// if the pool is not idle, so then this one stops as well.
+    /// For a pause that several nodes share: its pool, and this node's part while the pause is not certain.
+    pub fn sharing(&self, node: &str) -> Option<(&str, Sharing)> {
+        let together = self.together.as_ref()?;
+        match (&self.phase, together.writer == node) {
+            (Phase::Written { .. }, true) => Some((&together.pool, Sharing::First)),
+            (Phase::Checking, false) => Some((&together.pool, Sharing::Then)),
+            _ => None,
+        }
+    }
+
+    /// Whether the operation of another node has paused the pool for this one too, and has checked it again.
     pub fn was_made_by_another(
         &mut self,
         pool: &Pool,
@@ -89,8 +98,8 @@ impl Pause {
         {
             return Ok(false);
         }
-        if let Some(activity) = activity(&rollout_of(pool, cx)?, pool, false) {
-            return Err(self.busy(pool, &activity, false, caller));
+        if let Some(activity) = activity(&rollout_of(pool, cx)?, pool, true) {
+            return Err(self.busy(pool, &activity, true, caller));
         }
         self.phase = Phase::Done;
         Ok(true)

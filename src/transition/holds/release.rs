@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::settle::settle_with;
-use super::together::{Together, listed};
+use super::together::{Sharing, Together, listed};
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
 use crate::claim::{Claim, ClaimId, Hold, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict, visible_cautions};
@@ -30,6 +30,8 @@ pub(crate) struct Release {
     reset: Option<Box<Reset>>,
     has_left_a_pool: bool,
     together: Option<Arc<Together>>,
+    /// Its command releases no other node, so none is on its way off the pool's hold.
+    pub(super) is_alone: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,6 +54,7 @@ impl Release {
             reset: None,
             has_left_a_pool: false,
             together: None,
+            is_alone: false,
         }
     }
 
@@ -94,30 +97,47 @@ impl Release {
         self.together = Some(Arc::clone(together));
     }
 
-    pub fn writes_for_all(&self) -> bool {
-        self.together.as_ref().is_some_and(|all| all.writer == self.subject.name)
+    pub(in crate::transition) fn sharing(&self) -> Option<(&str, Sharing)> {
+        let together = self.together.as_ref()?;
+        Some((
+            &together.pool,
+            if together.writer == self.subject.name { Sharing::Then } else { Sharing::First },
+        ))
     }
 
-    /// The nodes to take off the pool's hold: this one, and those of its command that are released.
-    fn leaving_the_pool(&self, pool: &Pool, view: &View) -> BTreeSet<String> {
-        let is_released = |name: &&String| match view.node(name).known() {
+    fn has_no_hold(&self, node: &str, view: &View) -> bool {
+        match view.node(node).known() {
             Ok(Some(node)) => {
                 Ledger::of(&node.meta).is_ok_and(|all| all.held_by(self.caller.holder()).is_none())
             }
             found => found.is_ok(),
-        };
-        let own = self.subject.name.clone();
-        match self.together.as_ref().filter(|all| all.pool == pool.name()) {
-            None => [own].into(),
-            Some(all) if all.writer == own => {
-                all.nodes.iter().filter(is_released).cloned().chain([own]).collect()
-            }
-            Some(_) => BTreeSet::new(),
         }
     }
 
+    /// Takes the other released nodes off the pool's hold, whatever becomes of this one.
+    fn write_for_the_others(&self, cx: &Context) -> Flow<()> {
+        let own = &self.subject.name;
+        let Some(all) = self.together.as_ref().filter(|all| all.writer == *own) else { return Ok(()) };
+        let pools = cx.view.all::<Pool>(Kind::Pool);
+        let Some(pool) = pools.find(|pool| pool.name() == all.pool).found() else { return Ok(()) };
+        let mut ledger = Ledger::of(&pool.meta).unwrap_or_default();
+        let is_ours = |hold: &&mut Hold| {
+            !hold.released && hold.holder == self.caller.holder() && hold.nodes.contains(own)
+        };
+        let Some(hold) = ledger.holds.iter_mut().find(is_ours) else { return Ok(()) };
+        let is_leaving =
+            |node: &String| node != own && all.nodes.contains(node) && self.has_no_hold(node, cx.view);
+        let leaving: Vec<_> = hold.nodes.extract_if(.., is_leaving).collect();
+        let summary = format!("take {} off {}", some_of(&leaving), hold.id());
+        let reason = format!("the pool stays paused for {}", some_of(&hold.nodes));
+        apply(ledger.store(&pool.meta).worded(&summary).because(reason))
+    }
+
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
-        if self.subject.kind == Kind::Node && matches!(cx.view.node(&self.subject.name), Lookup::Absent) {
+        let is_gone =
+            self.subject.kind == Kind::Node && matches!(cx.view.node(&self.subject.name), Lookup::Absent);
+        self.write_for_the_others(cx)?;
+        if is_gone {
             let pools = self.release_pools(false, cx)?;
             if self.has_left_a_pool {
                 return Ok(Report::new(format!("is gone{}", pools.unwrap_or_default())));
@@ -298,19 +318,17 @@ impl Release {
             )));
         }
         for pool in pools.items {
-            let leaving = self.leaving_the_pool(pool, cx.view);
-            if leaving.is_empty() {
+            if self.sharing() == Some((pool.name(), Sharing::First)) {
                 self.has_left_a_pool = true;
                 continue;
             }
             let mut ledger = Ledger::of(&pool.meta).unwrap_or_default();
             let is_leaving =
                 |id: ClaimId| id == self.caller.claim() || self.overrides.contains(&id.to_string());
-            let for_node = |hold: &&mut Hold| {
-                !hold.released && !hold.nodes.is_disjoint(&leaving) && is_leaving(hold.id())
-            };
+            let for_node =
+                |hold: &&mut Hold| !hold.released && hold.nodes.contains(node) && is_leaving(hold.id());
             let Some(hold) = ledger.holds.iter_mut().find(for_node) else { continue };
-            hold.nodes.retain(|node| !leaving.contains(node));
+            hold.nodes.remove(node);
             self.has_left_a_pool = true;
             if hold.nodes.is_empty() && hold.only_for_nodes {
                 let caller =
@@ -318,7 +336,15 @@ impl Release {
                 self.pool = Some(Box::new(Release::new(Subject::Pool(pool).reference(), caller, Vec::new())));
                 return self.release_pools(is_in_a_pool, cx);
             }
-            let summary = format!("take {} off {}", some_of(&leaving), hold.id());
+            // A command that was cut off leaves them.
+            let next = hold.nodes.first().filter(|_| self.is_alone && hold.holder == self.caller.holder());
+            if let Some(next) = next.filter(|next| cx.view.optional(|| self.has_no_hold(next, cx.view))) {
+                let (pool, id) = (pool.meta.reference(), hold.id());
+                cx.warn(format!(
+                    "{pool} stays paused for {next}, which has no {id}; uncordon {next} too, or use --all"
+                ));
+            }
+            let summary = format!("take {node} off {}", hold.id());
             let rest = if hold.nodes.is_empty() { join([hold.id()]) } else { some_of(&hold.nodes) };
             apply(
                 ledger

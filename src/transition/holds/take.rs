@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::adopt::Adoption;
 use super::pause::Pause;
-use super::together::Together;
+use super::together::{Sharing, Together};
 use super::{Reason, Terms, difference, require_readable, tell};
 use crate::claim::hold::{Runner, whole_second};
 use crate::claim::{Hold, Ledger, Subject, Uncordoner};
@@ -111,9 +111,11 @@ impl Take {
         if ledger.held_by(self.terms.caller.holder()).is_some_and(|hold| hold.reason != reason.0) {
             return None;
         }
-        let pool = pool_of(node, view).found()?;
-        // Sharers go on only while the pool is idle, and one that is paused already need not be.
-        (!pool.bit.on || Rollout::of(pool, view).ok()?.is_idle()).then_some(pool)
+        pool_of(node, view).found()
+    }
+
+    pub(in crate::transition) fn sharing(&self) -> Option<(&str, Sharing)> {
+        self.pause.as_ref()?.sharing(&self.subject.name)
     }
 
     pub(super) fn share(&mut self, together: &Arc<Together>) {

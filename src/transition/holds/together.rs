@@ -17,6 +17,15 @@ pub(super) struct Together {
     pub nodes: BTreeSet<String>,
 }
 
+/// The order among the operations that share a pool's write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    /// It has paused the pool and may yet take that back, or it has yet to release its node.
+    First,
+    /// It takes no turn while another is `First`.
+    Then,
+}
+
 /// The nodes that `holder`'s hold on the pool lists.
 pub(super) fn listed(pool: &str, holder: &str, view: &View) -> Arc<BTreeSet<String>> {
     view.remember(format!("nodes of {pool} {holder}"), || {
@@ -30,6 +39,12 @@ pub(super) fn listed(pool: &str, holder: &str, view: &View) -> Arc<BTreeSet<Stri
 /// The same operations. For each pool, the first to take a hold and the last to release one write for all.
 pub(crate) fn sharing_pool_writes(operations: &[Operation], view: &View) -> Vec<Operation> {
     let mut operations = operations.to_vec();
+    if let [only] = &mut operations[..] {
+        if let Operation::Release(release) = only {
+            release.is_alone = true;
+        }
+        return operations;
+    }
     let mut by_pool: BTreeMap<&str, Vec<&mut Operation>> = BTreeMap::new();
     for operation in &mut operations {
         let pool = view.optional(|| match &*operation {
