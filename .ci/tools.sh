@@ -27,6 +27,23 @@ install_tools() {
   }
 }
 
+# conda-forge's prometheus has no promtool, so this unpacks the distribution's into the cache. It needs no root.
+install_promtool() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/nodemaint-ci/promtool
+  PATH=$PATH:$prefix/usr/bin
+  ! command -v promtool >/dev/null || return 0
+  command -v apt-get >/dev/null || {
+    echo "error: put promtool on PATH; it comes with Prometheus" >&2
+    exit 1
+  }
+  rm -rf "$prefix"
+  mkdir -p "$prefix/lists/partial"
+  local apt=(apt-get --quiet=2 -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix")
+  step "${apt[@]}" update
+  # Newer distributions have it in a package of its own.
+  (cd "$prefix" && { "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus; } && dpkg -x ./*.deb .)
+}
+
 # ignored_test NAME: runs one of the end-to-end tests that need more than `cargo test` installs.
 ignored_test() {
   local output status=0

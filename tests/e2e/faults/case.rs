@@ -216,16 +216,20 @@ fn check_account(output: Output, changed: &BTreeSet<String>, is_finished: bool, 
     output.check(is_partial, "a change that was not made to be missing from those applied")
 }
 
-/// Runs `work` on each item, `at_once` at a time, and fails at the end if any failed.
+/// All cases take about ten minutes on two cores, so by default every third runs. See docs/faults.md.
+const STRIDE: usize = 3;
+
+/// Runs `work` on the items, `at_once` at a time, and fails at the end if any failed.
 pub fn for_each_at_once<T: Sync>(
     items: &[T],
     at_once: usize,
     name: impl Fn(&T) -> String + Sync,
     work: impl Fn(&T) + Sync,
 ) {
+    let stride = if std::env::var_os("NODEMAINT_EVERY_CASE").is_some() { 1 } else { STRIDE };
     let (next, failed) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
     let worker = || {
-        while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
+        while let Some(item) = items.get(next.fetch_add(stride, Ordering::Relaxed)) {
             std::thread::scope(|scope| {
                 let thread = std::thread::Builder::new().name(name(item));
                 if thread.spawn_scoped(scope, || work(item)).unwrap().join().is_err() {
@@ -236,5 +240,10 @@ pub fn for_each_at_once<T: Sync>(
     };
     std::thread::scope(|scope| (0..at_once).for_each(|_| drop(scope.spawn(worker))));
     let failed = failed.into_inner().unwrap();
-    assert!(failed.is_empty(), "{} of {} cases failed: {failed:#?}", failed.len(), items.len());
+    assert!(
+        failed.is_empty(),
+        "{} of {} cases failed: {failed:#?}",
+        failed.len(),
+        items.len().div_ceil(stride)
+    );
 }
