@@ -13,6 +13,7 @@ MOST_GROWTH = 1.2
 MOST_REQUESTS_OF_WHY = 30
 BATCHES = (10, 40)
 PODS_IN_A_BATCH = 5
+JOURNAL_BYTES = 100_000_000
 
 # Each command, with its exit code.
 READS = {"status": 0, "doctor": 5, "why": 0, "requestors list": 0, "wait --for free --timeout 1ms": 4}
@@ -43,6 +44,7 @@ class Figures:
     commands: dict[str, Sample] = field(default_factory=dict)
     get_nodes: Sample | None = None
     why_of_one: Sample | None = None
+    history: Sample | None = None
     # The requests of a command that is applied to so many nodes.
     applied: dict[tuple[str, int], int] = field(default_factory=dict)
 
@@ -70,6 +72,9 @@ class BadDay(Timer):
             expect(command, [any(item["code"] == "no-upgrade-slot" for item in answer["items"])], [True])
         elif command == "requestors list":
             expect(command, [item["node"] for item in answer["items"]], self.fleet.cordoned())
+        elif command == "reset":
+            # Every claim on this fleet is live.
+            expect(command, [result["object"] for result in answer["results"]], [])
         else:
             expect(command, [result["object"].removeprefix("node/") for result in answer["results"]], everyone)
         return sample
@@ -90,6 +95,21 @@ class BadDay(Timer):
             self.fleet.add_trainer(f"trainer-{name(number)}", name(number))
         return sample.requests
 
+    def history(self) -> Sample:
+        """Repeats the journal that `apply` has left until it is long, and lists it."""
+        [journal] = self.folder.glob(".local/state/kubectl-nodemaint/journal/*.jsonl")
+        entries = [json.loads(line) for line in journal.read_text().splitlines()]
+        last = max(entry["id"] for entry in entries)
+        with open(journal, "w") as file:
+            rounds = 0
+            while file.tell() < JOURNAL_BYTES:
+                file.writelines(json.dumps(entry | {"id": entry["id"] + rounds * last}) + "\n" for entry in entries)
+                rounds += 1
+        samples = [self.nodemaint("history") for _ in range(self.runs)]
+        ids = re.findall(r"^\d+", samples[0].output, re.MULTILINE)
+        expect("history", [int(found) for found in ids], range(1, rounds * last + 1))
+        return summarize(samples)
+
     def measure(self, applies: bool) -> Figures:
         figures = Figures()
         self.kubectl("get", "node", name(0))
@@ -101,6 +121,7 @@ class BadDay(Timer):
         for command in ("drain --grace-period 0", "cordon --pause-pool") if applies else ():
             for count in (count for count in BATCHES if 2 * count <= self.fleet.size):
                 figures.applied[command, count] = self.apply(command, count)
+        figures.history = self.history() if figures.applied else None
         return figures
 
 
@@ -138,3 +159,8 @@ def print_tables(by_size: dict[int, Figures]) -> None:
         limit = count * (15 + 2 * PODS_IN_A_BATCH)
         target = f"{limit} | {judge(requests <= limit)}" if command.startswith("drain") else " | "
         print(f"| `{command}`, applied to {count} nodes | {requests} requests | {target} |")
+    if large.history:
+        print(
+            f"| `history`, a journal of {JOURNAL_BYTES // 1_000_000} MB "
+            f"| {large.history.seconds:.2f} s; {large.history.mebibytes:.0f} MiB | | |"
+        )
