@@ -130,6 +130,9 @@ impl<'e> Execution<'e> {
             return reader.keep_only(&round.read_too_late);
         } else if let Some(patience) = self.patience().filter(|_| none_has_ended) {
             self.has_written = false;
+            if self.running().all(|job| job.is_queued || is_about_to_look_again(job)) {
+                reader.open_no_watches();
+            }
             tokio::select! {
                 _ = reader.changed(patience) => {}
                 () = any_stop(&self.jobs) => {}
@@ -303,6 +306,11 @@ impl<'e> Execution<'e> {
 async fn any_stop(jobs: &[Job]) {
     let running = jobs.iter().filter(|job| !job.is_over);
     running.map(|job| job.stop.raised()).collect::<FuturesUnordered<_>>().next().await;
+}
+
+/// That wait is a second long whatever happens, so a watch would only cost requests.
+fn is_about_to_look_again(job: &Job) -> bool {
+    job.ended_at.is_some_and(|ended| ended.elapsed() < POLL_WHILE_EVICTING)
 }
 
 /// A countdown alone is no news.

@@ -315,6 +315,11 @@ impl Reader {
         is_whole
     }
 
+    /// For what has been read so far. The watches that are open stay.
+    pub(super) fn open_no_watches(&mut self) {
+        self.versions.clear();
+    }
+
     fn drop_watches(&mut self) {
         self.watched.clear();
         self.watches.clear();

@@ -122,6 +122,7 @@ fn drains_take_turns_within_their_budget_of_requests() {
         evictions.map(|eviction| &eviction.path.rsplit('/').nth(1).unwrap()[..3]).collect();
     order.dedup();
     assert_eq!(order, names(NODES));
+    assert!(requests.iter().all(|one| one.parameter("watch").is_none()), "these pods go at once");
     // Everything is read again on a timer, which a slow machine meets more often. Each time lists the NodeMaintenances.
     let full_reads = requests.iter().filter(|one| one.is_read() && one.is_about(Kind::Maintenance)).count();
     assert!(
