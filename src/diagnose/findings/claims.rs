@@ -207,16 +207,18 @@ fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {
     let evidence =
         format!("{} will lift the {noun} {}, although {others} needs it", uncordoner.name(), uncordoner.when);
     let finding = Finding::new(&CORDON_AT_RISK, subject.reference(), &evidence);
+    let lifter = uncordoner.id.party();
+    let protection = || assessment.protection(&format!("to keep {lifter} from lifting the {noun}"));
     Some(match (&uncordoner.keep, &uncordoner.remedy) {
         // A hold's command repeats its own reason, so it cannot stand for other nodes.
         (Some(_), _) if assessment.ledger.is_held() || subject.node().is_none() => {
-            finding.fixes(assessment.protection("to tell it, with a hold"))
+            finding.fixes(protection())
         }
         (Some(_), _) => {
-            let (lifter, holders) = (uncordoner.id.party(), assessment.parties());
+            let holders = assessment.parties();
             let cause =
                 format!("{lifter} will lift the {noun} {}, although {holders} needs it", uncordoner.when);
-            finding.caused_by(cause).fixes(assessment.protection("to tell it, with a hold"))
+            finding.caused_by(cause).fixes(protection())
         }
         (None, Some(remedy)) => finding.fix(remedy.clone()),
         (None, None) => {

@@ -1,5 +1,6 @@
 //! One thing that is wrong, with its evidence and the command that deals with it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::claims::ORPHANED_CLAIM;
@@ -27,6 +28,8 @@ pub(crate) struct Finding {
     cause: Option<String>,
     /// The nodes that wait behind it.
     pub victims: Arc<Vec<String>>,
+    /// The nodes that its commands named before [`Finding::shorten`].
+    shortened_from: Arc<BTreeSet<ObjectRef>>,
 }
 
 impl Finding {
@@ -39,8 +42,18 @@ impl Finding {
         let about = Arc::new(
             object.iter().filter(|object| matches!(object.kind, Kind::Node | Kind::Pool)).cloned().collect(),
         );
-        let (fixes, due_to, victims) = Default::default();
-        Finding { check, object, evidence: evidence.into(), fixes, about, due_to, victims, cause: None }
+        let (fixes, due_to, victims, cause, shortened_from) = Default::default();
+        Finding {
+            check,
+            object,
+            evidence: evidence.into(),
+            fixes,
+            about,
+            due_to,
+            cause,
+            victims,
+            shortened_from,
+        }
     }
 
     pub(super) fn fix(mut self, hint: Hint) -> Self {
@@ -94,17 +107,21 @@ impl Finding {
         self.evidence = format!("on {nodes}; {}", self.cause.as_deref().unwrap_or_default());
     }
 
-    /// Where it stands for more nodes than a screen can name, makes its commands those for one: for `subject` if
-    /// it is among them. True if it is such a finding.
-    pub(super) fn narrow(&mut self, subject: Option<&ObjectRef>) -> bool {
-        let Some(first) =
-            self.about.first().filter(|_| self.cause.is_some() && self.about.len() > MOST_NAMED)
-        else {
-            return false;
-        };
-        let node = subject.filter(|subject| self.about.contains(subject)).unwrap_or(first);
-        self.fixes.iter_mut().for_each(|fix| fix.narrow(&first.name, &node.name));
-        true
+    /// Where it stands for more nodes than a screen can name, makes its commands those for the first.
+    pub(super) fn shorten(&mut self) {
+        let is_long = self.cause.is_some() && self.about.len() > MOST_NAMED;
+        let Some(first) = self.about.first().filter(|_| is_long) else { return };
+        self.fixes.iter_mut().for_each(|fix| fix.narrow(&first.name, &first.name));
+        let purpose = format!("to see the fix for all {} nodes", self.about.len());
+        self.fixes.push(Hint::nodemaint(["doctor"]).to(purpose));
+        self.shortened_from = Arc::new(self.about.iter().cloned().collect());
+    }
+
+    /// Makes its shortened commands those for `subject`, if they were for that too.
+    pub(super) fn turn_to(&mut self, subject: &ObjectRef) {
+        if let Some(first) = self.about.first().filter(|_| self.shortened_from.contains(subject)) {
+            self.fixes.iter_mut().for_each(|fix| fix.narrow(&first.name, &subject.name));
+        }
     }
 
     /// Whether a list that was read a moment before another could have made it up, and someone would act on that.

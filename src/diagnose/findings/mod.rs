@@ -30,7 +30,8 @@ use crate::claim::Subject;
 use crate::plan::{Hint, HintKind};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, View};
 
-/// A cause comes before anything that it can explain. The `info` checks come late, so that they explain nothing worse.
+/// A cause comes before anything that it can explain. A danger that lies ahead, or a mere note, explains
+/// nothing that is stuck now, so those come last.
 pub(crate) static CHECKS: &[&Check] = &[
     &controllers::CONTROLLER_DOWN,
     &rollouts::UPGRADES_HALTED,
@@ -47,7 +48,6 @@ pub(crate) static CHECKS: &[&Check] = &[
     &claims::ORPHANED_CLAIM,
     &maintenance::STALE_REQUESTOR,
     &claims::HOLD_EXPIRED,
-    &claims::CORDON_AT_RISK,
     &maintenance::PAUSE_BLOCKS_MAINTENANCE,
     &stalls::CLAIM_STALLED,
     &pools::POOL_DEGRADED,
@@ -55,6 +55,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &rollouts::NO_UPGRADE_SLOT,
     &maintenance_queue::MAINTENANCE_PENDING,
     &kured::LOCK_ABANDONED,
+    &claims::CORDON_AT_RISK,
     &drains::DRAIN_WOULD_BLOCK,
     &claims::LONG_CORDON,
     &claims::STALE_MARKER,
@@ -103,14 +104,7 @@ impl Diagnosis {
     fn within_the_cluster(subject: &ObjectRef, view: &View) -> Self {
         let whole = view.remember("diagnosis".to_owned(), || {
             let mut groups = Diagnosis::of_cluster(view).map(|whole| whole.groups).unwrap_or_default();
-            for finding in groups.iter_mut().flatten() {
-                if finding.narrow(None) {
-                    finding.fixes.push(
-                        Hint::nodemaint(["doctor"])
-                            .to(format!("to see the fix for all {} nodes", finding.about.len())),
-                    );
-                }
-            }
+            groups.iter_mut().flatten().for_each(Finding::shorten);
             let mut places: BTreeMap<ObjectRef, BTreeSet<usize>> = BTreeMap::new();
             for (at, group) in groups.iter().enumerate() {
                 for touched in group.iter().flat_map(Finding::touched) {
@@ -122,9 +116,7 @@ impl Diagnosis {
         let (groups, places) = &*whole;
         let own = places.get(subject).into_iter().flatten().filter_map(|at| groups.get(*at));
         let mut groups: Vec<Group> = own.cloned().collect();
-        for finding in groups.iter_mut().flatten() {
-            finding.narrow(Some(subject));
-        }
+        groups.iter_mut().flatten().for_each(|finding| finding.turn_to(subject));
         Diagnosis { groups }
     }
 

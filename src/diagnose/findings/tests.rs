@@ -1,11 +1,12 @@
 //! Findings that must not be raised during orderly work, and stuck states that are easy to miss.
 
-use super::Diagnosis;
+use super::{Diagnosis, Finding};
+use crate::plan::Hint;
 use crate::rules::pool::{CURRENT_CONFIG, DESIRED_CONFIG};
 use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{
     Amount, DaemonSet, Deployment, EvictionSpec, JobWait, Kind, Lease, Maintenance, MaintenancePhase,
-    Medik8sMaintenance, Pod, PodDisruptionBudget, PodPhase, Pool, Selector,
+    Medik8sMaintenance, ObjectRef, Pod, PodDisruptionBudget, PodPhase, Pool, Selector,
 };
 use crate::testing::objects::{
     CURRENT, driver_daemonset, driver_pod, maintenance_operator, meta, node, node_maintenance, operator, pod,
@@ -66,26 +67,53 @@ fn a_budget_blocks_only_a_drain_that_is_running() {
     }
 }
 
+/// The only slot is taken by a node that `writer` has cordoned, and a second node waits for it.
+fn one_slot(state: &str, writer: &str) -> Cluster {
+    let (mut queued, (mut daemonset, _)) = (node("gpu-2"), driver_daemonset(Driver::Gpu));
+    queued.meta.labels.set(GPU_STATE, Some("upgrade-required"));
+    daemonset.desired = 2;
+    let mut second = driver_pod(Driver::Gpu, "gpu-2", "old");
+    second.meta.name = "second".to_owned();
+    Cluster::new()
+        .with_operator(Driver::Gpu)
+        .with(policy(Driver::Gpu, |policy| policy.max_unavailable = Some(Amount::Count(1))))
+        .with(daemonset)
+        .with(queued)
+        .with(driver_pod(Driver::Gpu, "gpu-1", "old"))
+        .with(second)
+        .labelled(GPU_STATE, state)
+        .cordoned_by(writer, &[])
+}
+
 #[test]
 fn a_retried_upgrade_frees_its_slot_by_itself_and_an_admins_cordon_does_not() {
-    let fleet = |writer| {
-        let (mut queued, (mut daemonset, _)) = (node("gpu-2"), driver_daemonset(Driver::Gpu));
-        queued.meta.labels.set(GPU_STATE, Some("upgrade-required"));
-        daemonset.desired = 2;
-        let mut second = driver_pod(Driver::Gpu, "gpu-2", "old");
-        second.meta.name = "second".to_owned();
-        Cluster::new()
-            .with_operator(Driver::Gpu)
-            .with(policy(Driver::Gpu, |policy| policy.max_unavailable = Some(Amount::Count(1))))
-            .with(daemonset)
-            .with(queued)
-            .with(driver_pod(Driver::Gpu, "gpu-1", "old"))
-            .with(second)
-            .labelled(GPU_STATE, if writer == "kubectl" { "upgrade-done" } else { "upgrade-required" })
-            .cordoned_by(writer, &[])
+    assert!(codes(&one_slot("upgrade-required", "gpu-operator")).is_empty());
+    assert_eq!(codes(&one_slot("upgrade-done", "kubectl")), ["no-upgrade-slot"]);
+}
+
+#[test]
+fn a_cordon_at_risk_is_not_the_cause_of_a_queue() {
+    let cluster = one_slot("upgrade-required", "kubectl");
+    let groups = cluster.decide(|view| Diagnosis::of_cluster(view).unwrap().groups);
+    let causes: Vec<_> = groups.iter().map(|group| group[0].check.code).collect();
+    assert_eq!(causes, ["no-upgrade-slot", "cordon-at-risk"]);
+}
+
+#[test]
+fn a_finding_on_many_nodes_gives_each_its_own_command() {
+    let on = |name: &str| {
+        let finding = Finding::new(&super::claims::CORDON_AT_RISK, ObjectRef::node(name), "");
+        finding.caused_by("the same").fix(Hint::nodemaint(["cordon", name, "--for", "8h"]))
     };
-    assert!(codes(&fleet("gpu-operator")).is_empty());
-    assert_eq!(codes(&fleet("kubectl")), ["no-upgrade-slot"]);
+    let mut all = on("gpu-0");
+    (1..30).for_each(|number| all.absorb(on(&format!("gpu-{number}"))));
+    all.shorten();
+    for (asked, named) in [("gpu-17", "gpu-17"), ("cpu-1", "gpu-0")] {
+        let mut finding = all.clone();
+        finding.turn_to(&ObjectRef::node(asked));
+        let doctor = Hint::nodemaint(["doctor"]).to("to see the fix for all 30 nodes");
+        assert_eq!(finding.fixes, [Hint::nodemaint(["cordon", named, "--for", "8h"]), doctor]);
+    }
 }
 
 #[test]
