@@ -71,7 +71,7 @@ impl Query {
             && wider(&self.namespace, &other.namespace)
             && wider(&self.name, &other.name)
             && wider(&self.node, &other.node)
-            && self.labels.0.iter().all(|term| other.labels.0.contains(term))
+            && self.labels.covers(&other.labels)
     }
 }
 

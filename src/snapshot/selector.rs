@@ -57,6 +57,15 @@ impl Selector {
             }
         })
     }
+
+    /// True only if it matches all that `other` does.
+    pub fn covers(&self, other: &Selector) -> bool {
+        let follows = |mine: &Requirement, theirs: &Requirement| {
+            let needs_only_the_key = mine.operator == Operator::Exists && theirs.operator == Operator::In;
+            mine == theirs || (mine.key == theirs.key && needs_only_the_key)
+        };
+        self.0.iter().all(|mine| other.0.iter().any(|theirs| follows(mine, theirs)))
+    }
 }
 
 impl From<&Labels> for Selector {
@@ -153,6 +162,18 @@ mod tests {
             let selector: Selector = text.parse().unwrap();
             assert_eq!(selector.matches(&labels), wanted, "{text}");
             assert_eq!(selector.to_string().parse(), Ok(selector), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_selector_covers_only_those_that_are_no_wider() {
+        let covers =
+            |wide: &str, narrow: &str| wide.parse::<Selector>().unwrap().covers(&narrow.parse().unwrap());
+        for (wide, narrow) in [("", "a"), ("a", "a="), ("a", "b,a in (x,y)"), ("a=x", "a=x,!b")] {
+            assert!(covers(wide, narrow) && !covers(narrow, wide), "{wide} and {narrow}");
+        }
+        for narrow in ["b=x", "a!=x", "!a"] {
+            assert!(!covers("a", narrow), "{narrow}");
         }
     }
 

@@ -43,6 +43,8 @@ def judge(is_met: bool) -> str:
 class Figures:
     commands: dict[str, Sample] = field(default_factory=dict)
     get_nodes: Sample | None = None
+    # Those with a target, of the whole cluster.
+    unfiltered: dict[str, Sample] = field(default_factory=dict)
     why_of_one: Sample | None = None
     history: Sample | None = None
     # The requests of a command that is applied to so many nodes.
@@ -53,9 +55,9 @@ class Figures:
 class BadDay(Timer):
     fleet: BadFleet
 
-    def on_every_node(self, command: str) -> Sample:
+    def on_every_node(self, command: str, by_label: bool = True) -> Sample:
         words, _, program = command.partition(" -- ")
-        arguments = [*words.split(), "-l", WORKER]
+        arguments = words.split() + (["-l", WORKER] if by_label else [])
         # The JSON of `why` repeats, for each node, every node that waits with it.
         arguments += ["-o", "json"] if command != "why" else []
         arguments += ["--dry-run"] if command in PLANS else []
@@ -113,7 +115,12 @@ class BadDay(Timer):
     def measure(self, applies: bool) -> Figures:
         figures = Figures()
         self.kubectl("get", "node", name(0))
-        figures.get_nodes = summarize([self.kubectl("get", "nodes") for _ in range(self.runs)])
+        turns = [
+            [self.kubectl("get", "nodes"), *(self.on_every_node(command, by_label=False) for command in TARGETS)]
+            for _ in range(self.runs)
+        ]
+        figures.get_nodes, *ours = (summarize(list(samples)) for samples in zip(*turns))
+        figures.unfiltered = dict(zip(TARGETS, ours))
         figures.why_of_one = self.nodemaint("why", name(1))
         for command in READS | PLANS:
             print(f"  {command}", file=sys.stderr)
@@ -142,13 +149,15 @@ def print_tables(by_size: dict[int, Figures]) -> None:
         )
     assert large.get_nodes and large.why_of_one
     print(f"\n| on {many:,} nodes | measured | target | |\n|---|---|---|---|")
+    print(f"| `kubectl get nodes` | {large.get_nodes.seconds:.2f} s; {large.get_nodes.mebibytes:.0f} MiB | | |")
     for command, (most_ratio, most_mebibytes) in TARGETS.items():
-        ours = large.commands[command]
-        ratio = ours.seconds / large.get_nodes.seconds
-        print(
-            f"| `{command}` | {ours.seconds:.2f} s, or {ratio:.2f} of `kubectl get nodes`; {ours.mebibytes:.0f} MiB "
-            f"| {most_ratio:g}; {most_mebibytes} MiB | {judge(ratio <= most_ratio and ours.mebibytes <= most_mebibytes)} |"
-        )
+        for flag, ours in (("", large.unfiltered[command]), (" -l", large.commands[command])):
+            ratio = ours.seconds / large.get_nodes.seconds
+            is_met = ratio <= most_ratio and ours.mebibytes <= most_mebibytes
+            print(
+                f"| `{command}{flag}` | {ours.seconds:.2f} s, or {ratio:.2f} of that; {ours.mebibytes:.0f} MiB "
+                f"| {most_ratio:g}; {most_mebibytes} MiB | {judge(is_met)} |"
+            )
     why = large.why_of_one
     first_pages = why.requests - why.later_pages
     print(
