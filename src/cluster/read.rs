@@ -1,6 +1,6 @@
-//! Answers a query, and decides what a error to do so means.
+//! Answers a query, and decides what a failure to do so means.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -49,24 +49,27 @@ impl Cluster {
         Ok(Listing { gap: Some(gap), ..Listing::default() })
     }
 
-    /// A listing for each of `nodes`, out of one list of all pods. `None` if the cluster has more than `most` pods,
-    /// or if anything fails: the caller then asks node by node.
-    pub async fn pods_by_node(&self, nodes: &BTreeSet<&str>, most: usize) -> Option<Vec<Listing>> {
+    /// A listing for each of `queries`, out of one list of all pods. `None` if the cluster has more than `most`
+    /// pods, or if anything fails: the caller then asks one by one.
+    pub async fn pods_at_once(&self, queries: &[Query], most: usize) -> Option<Vec<Listing>> {
         let (all, transport) = (Query::all(Kind::Pod), &self.0.transport);
         pages::count(transport, Kind::Pod).await.filter(|pods| *pods <= most)?;
-        let wanted = |pod: &Object| nodes.contains(pod.node());
-        let Listing { objects, version, .. } =
-            pages::list_where(transport, &all, "v1", &wanted).await.ok()?;
-        self.0.answered.borrow_mut().insert(all);
-        let mut by_node: BTreeMap<&str, Listing> = nodes
-            .iter()
-            .map(|node| (*node, Listing { version: version.clone(), ..Listing::default() }))
-            .collect();
-        for pod in objects {
-            let node = nodes.get(pod.node())?;
-            by_node.get_mut(node)?.objects.push(pod);
+        let mut by_node: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
+        for (at, query) in queries.iter().enumerate() {
+            by_node.entry(query.node.as_deref()).or_default().push(at);
         }
-        Some(by_node.into_values().collect())
+        let matches = |pod: &Object| -> Vec<usize> {
+            let candidates = [None, Some(pod.node())].into_iter().filter_map(|node| by_node.get(&node));
+            candidates.flatten().copied().filter(|at| queries[*at].matches(pod)).collect()
+        };
+        let Listing { objects, version, .. } =
+            pages::list_where(transport, &all, "v1", &|pod| !matches(pod).is_empty()).await.ok()?;
+        self.0.answered.borrow_mut().insert(all);
+        let mut listings = vec![Listing { version, ..Listing::default() }; queries.len()];
+        for pod in objects {
+            matches(&pod).into_iter().for_each(|at| listings[at].objects.push(pod.clone()));
+        }
+        Some(listings)
     }
 
     async fn read_where_served(&self, query: &Query) -> Result<Listing, RequestError> {

@@ -10,22 +10,20 @@ use crate::snapshot::{Kind, Query};
 const PARALLEL_READS: usize = 16;
 /// The pods of so few nodes are always listed node by node.
 const FEW_NODES: usize = 8;
-/// A request costs the server about as much as sending this many pods.
-const PODS_FOR_A_REQUEST: usize = 125;
+/// Some servers scan every pod to find one node's, and others have an index. This bounds the waste on both.
+const PODS_FOR_A_REQUEST: usize = 1000;
 
 type Answers<'c> = LocalBoxStream<'c, (Result<Listing, ClusterError>, Query)>;
 
-/// The answers, as they come. Where it is cheaper, one list of all pods answers for many nodes.
+/// The answers, as they come. Where it is cheaper, one list of all pods answers every question about pods.
 pub(super) fn read_all(cluster: &Cluster, queries: BTreeSet<Query>) -> Answers<'_> {
-    let is_one_nodes_pods =
-        |query: &Query| query.node.as_ref().is_some_and(|node| *query == Query::all(Kind::Pod).on(node));
-    let (pods, others): (Vec<_>, Vec<_>) = queries.iter().cloned().partition(is_one_nodes_pods);
-    if pods.len() <= FEW_NODES {
+    let (pods, others): (Vec<_>, Vec<_>) = queries.iter().cloned().partition(|query| query.kind == Kind::Pod);
+    let nodes = pods.iter().filter(|query| query.node.is_some()).count();
+    if nodes <= FEW_NODES {
         return one_by_one(cluster, queries.into_iter().collect());
     }
     let pods = async move {
-        let nodes = pods.iter().filter_map(|query| query.node.as_deref()).collect();
-        match cluster.pods_by_node(&nodes, pods.len() * PODS_FOR_A_REQUEST).await {
+        match cluster.pods_at_once(&pods, nodes * PODS_FOR_A_REQUEST).await {
             Some(listings) => stream::iter(listings.into_iter().map(Ok).zip(pods)).boxed_local(),
             None => one_by_one(cluster, pods),
         }
