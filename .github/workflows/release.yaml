@@ -16,6 +16,8 @@ defaults:
 jobs:
   check:
     uses: ./.github/workflows/ci.yaml
+    with:
+      every-case: true
 
   build:
     strategy:

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use super::scenes::{Scene, Stage};
@@ -216,20 +216,51 @@ fn check_account(output: Output, changed: &BTreeSet<String>, is_finished: bool, 
     output.check(is_partial, "a change that was not made to be missing from those applied")
 }
 
-/// All cases take about ten minutes on two cores, so by default every third runs. See docs/faults.md.
-const STRIDE: usize = 3;
+/// Which third of the cases runs, from 1 to 3, or `None` for all. All take about ten minutes on two cores.
+/// See docs/faults.md.
+static THIRD: LazyLock<Option<usize>> = LazyLock::new(|| {
+    let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    if setting("NODEMAINT_EVERY_CASE").is_some() {
+        return None;
+    }
+    match setting("NODEMAINT_THIRD") {
+        Some(text) => {
+            let third = text.parse().ok().filter(|third| (1..=3).contains(third));
+            Some(third.expect("NODEMAINT_THIRD should be 1, 2 or 3"))
+        }
+        None => count_commits().map(|commits| commits % 3 + 1),
+    }
+});
 
-/// Runs `work` on the items, `at_once` at a time, and fails at the end if any failed.
+/// `None` without the whole history, since a shorter one would give the same commit another third.
+fn count_commits() -> Option<usize> {
+    let git = |arguments: &[&str]| {
+        // Named, so that git does not find a repository that a source archive was unpacked in.
+        let repository = concat!("--git-dir=", env!("CARGO_MANIFEST_DIR"), "/.git");
+        let output = std::process::Command::new("git").arg(repository).args(arguments).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    git(&["rev-parse", "--is-shallow-repository"]).filter(|answer| answer == "false")?;
+    git(&["rev-list", "--count", "--first-parent", "HEAD"])?.parse().ok()
+}
+
+/// By name, so that a case stays in its third when others are added or come in another order.
+fn third_of(name: &str) -> usize {
+    name.bytes().map(usize::from).sum::<usize>() % 3 + 1
+}
+
+/// Runs `work` on the items of this run's third, `at_once` at a time, and fails at the end if any failed.
 pub fn for_each_at_once<T: Sync>(
     items: &[T],
     at_once: usize,
     name: impl Fn(&T) -> String + Sync,
     work: impl Fn(&T) + Sync,
 ) {
-    let stride = if std::env::var_os("NODEMAINT_EVERY_CASE").is_some() { 1 } else { STRIDE };
+    let items: Vec<_> =
+        items.iter().filter(|item| THIRD.is_none_or(|third| third == third_of(&name(item)))).collect();
     let (next, failed) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
     let worker = || {
-        while let Some(item) = items.get(next.fetch_add(stride, Ordering::Relaxed)) {
+        while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
             std::thread::scope(|scope| {
                 let thread = std::thread::Builder::new().name(name(item));
                 if thread.spawn_scoped(scope, || work(item)).unwrap().join().is_err() {
@@ -240,10 +271,13 @@ pub fn for_each_at_once<T: Sync>(
     };
     std::thread::scope(|scope| (0..at_once).for_each(|_| drop(scope.spawn(worker))));
     let failed = failed.into_inner().unwrap();
+    let setting =
+        THIRD.map_or("NODEMAINT_EVERY_CASE=1".to_owned(), |third| format!("NODEMAINT_THIRD={third}"));
     assert!(
         failed.is_empty(),
-        "{} of {} cases failed: {failed:#?}",
+        "{} of {} cases failed: {failed:#?}\nto run the same cases again: {setting} cargo test --test e2e {}",
         failed.len(),
-        items.len().div_ceil(stride)
+        items.len(),
+        std::thread::current().name().unwrap_or_default()
     );
 }
