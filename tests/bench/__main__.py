@@ -17,12 +17,13 @@ from pathlib import Path
 
 import bad_day
 import cluster
+import growth
 import relay
 from bad_fleet import BadFleet
 from calm_day import CONTEXTS, ROWS, Bench
 from cluster import Api, BenchError
 from fleet import Fleet
-from timing import Sample
+from timing import Sample, judge
 
 LATENCY_MS = 50
 
@@ -34,6 +35,10 @@ class Result:
     latency_ms: int
     ours: Sample
     theirs: Sample
+
+    @property
+    def ratio(self) -> float:
+        return self.ours.seconds / self.theirs.seconds
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -55,6 +60,9 @@ def parse_arguments() -> argparse.Namespace:
         help=f"on a calm day, one of {', '.join(ROWS)}; may be repeated",
     )
     parser.add_argument(
+        "--only-growth", action="store_true", help="on a bad day, only status, doctor and why, live and from a dump"
+    )
+    parser.add_argument(
         "--no-latency",
         action="store_true",
         help=f"do not repeat the largest fleet with {LATENCY_MS} ms added",
@@ -69,6 +77,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.runs < 0 or min(arguments.nodes or [1]) < 1:
         parser.error("--runs must be 0 or more, and --nodes 1 or more")
+    if arguments.only_growth and arguments.day != "bad":
+        parser.error("--only-growth needs --day bad")
     if arguments.runs and not arguments.binary.is_file():
         parser.error(f"there is no {arguments.binary}: run `cargo build --release`, or pass --binary")
     needs_jq = arguments.runs and arguments.day == "calm" and "dump" in (arguments.only or ROWS)
@@ -77,23 +87,30 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def judgement(result: Result) -> str:
+    """The last two cells of its row."""
+    row = ROWS[result.row]
+    if row.most_ratio is None or (result.latency_ms and not row.has_a_target_far_away):
+        return " | "
+    target = f"{row.most_ratio:g}" + (f", {row.most_mebibytes} MiB" if row.most_mebibytes else "")
+    is_small = row.most_mebibytes is None or result.ours.mebibytes <= row.most_mebibytes
+    return f"{target} | {judge(is_small and result.ratio <= row.most_ratio)}"
+
+
 def print_table(results: list[Result]) -> None:
     print(
-        "| command | nodes | added latency | time | memory | requests | against | its time | its memory | ratio | target | |"
+        "| command | nodes | added latency | time | memory | requests "
+        "| against | its time | its memory | ratio | target | |"
     )
     print("|---|--:|--:|--:|--:|--:|---|--:|--:|--:|---|---|")
     largest = max(result.nodes for result in results)
     for result in sorted(results, key=lambda result: list(ROWS).index(result.row)):
         row, ours, theirs = ROWS[result.row], result.ours, result.theirs
-        ratio = ours.seconds / theirs.seconds
-        most_ratio = (result.latency_ms and row.most_ratio_far_away) or row.most_ratio
-        target = f"{most_ratio:g}" + (f", {row.most_mebibytes} MiB" if row.most_mebibytes else "")
-        is_met = ratio <= most_ratio and ours.mebibytes <= (row.most_mebibytes or ours.mebibytes)
-        has_a_target = result.nodes == largest or result.row == "contexts"
-        judgement = f"{target} | {bad_day.judge(is_met)}" if has_a_target else " | "
         print(
-            f"| `{row.command}` | {result.nodes:,} | {result.latency_ms} ms | {ours.seconds:.2f} s | {ours.mebibytes:.0f} MiB "
-            f"| {ours.requests} | `{row.rival}` | {theirs.seconds:.2f} s | {theirs.mebibytes:.0f} MiB | {ratio:.2f} | {judgement} |"
+            f"| `{row.command}` | {result.nodes:,} | {result.latency_ms} ms "
+            f"| {ours.seconds:.2f} s | {ours.mebibytes:.0f} MiB | {ours.requests} "
+            f"| `{row.rival}` | {theirs.seconds:.2f} s | {theirs.mebibytes:.0f} MiB "
+            f"| {result.ratio:.2f} | {judgement(result) if result.nodes == largest else ' | '} |"
         )
 
 
@@ -126,15 +143,17 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
         ms: api.write_kubeconfig(folder / f"kubeconfig-{ms}ms", port, CONTEXTS) for ms, port in ports.items()
     }
     binary, kubectl, runs = arguments.binary.resolve(), tools / "kubectl", arguments.runs
-    results, figures = [], {}
+    results, costs, figures = [], {}, {}
     for size in sizes:
         print(f"building {size:,} nodes", file=sys.stderr)
         fleet.grow(size)
         if runs == 0:
             continue
         if isinstance(fleet, BadFleet):
-            day = bad_day.BadDay(binary, kubectl, kubeconfigs[0], folder, runs, fleet)
-            figures[size] = day.measure(applies=size == sizes[-1])
+            costs[size] = growth.Questions(binary, kubectl, kubeconfigs[0], folder, runs, fleet).measure()
+            if not arguments.only_growth:
+                day = bad_day.BadDay(binary, kubectl, kubeconfigs[0], folder, runs, fleet)
+                figures[size] = day.measure(applies=size == sizes[-1])
             continue
         for latency_ms, kubeconfig in kubeconfigs.items():
             print(f"measuring with {latency_ms} ms added", file=sys.stderr)
@@ -143,6 +162,8 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
             results += [Result(row, size, latency_ms, *pair) for row, pair in pairs.items()]
     if results:
         print_table(results)
+    if costs:
+        growth.print_table(costs)
     if figures:
         bad_day.print_tables(figures)
     if arguments.keep:

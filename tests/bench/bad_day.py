@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from bad_fleet import WORKER, BadFleet
 from fleet import name
-from timing import Sample, Timer, expect, summarize
+from growth import MOST_GROWTH
+from timing import Sample, Timer, expect, judge, summarize
 
-MOST_GROWTH = 1.2
 MOST_REQUESTS_OF_WHY = 30
 BATCHES = (10, 40)
 PODS_IN_A_BATCH = 5
@@ -35,10 +35,6 @@ PLANS = {
 TARGETS = {"status": (0.35, 64), "doctor": (1, 128)}
 
 
-def judge(is_met: bool) -> str:
-    return "met" if is_met else "missed"
-
-
 @dataclass
 class Figures:
     commands: dict[str, Sample] = field(default_factory=dict)
@@ -58,7 +54,7 @@ class BadDay(Timer):
     def on_every_node(self, command: str, by_label: bool = True) -> Sample:
         words, _, program = command.partition(" -- ")
         arguments = words.split() + (["-l", WORKER] if by_label else [])
-        # The JSON of `why` repeats, for each node, every node that waits with it.
+        # growth.py measures the JSON of `why`.
         arguments += ["-o", "json"] if command != "why" else []
         arguments += ["--dry-run"] if command in PLANS else []
         arguments += ["--", program] if program else []
@@ -119,8 +115,8 @@ class BadDay(Timer):
             [self.kubectl("get", "nodes"), *(self.on_every_node(command, by_label=False) for command in TARGETS)]
             for _ in range(self.runs)
         ]
-        figures.get_nodes, *ours = (summarize(list(samples)) for samples in zip(*turns))
-        figures.unfiltered = dict(zip(TARGETS, ours))
+        figures.get_nodes, *ours = (summarize(list(samples)) for samples in zip(*turns, strict=True))
+        figures.unfiltered = dict(zip(TARGETS, ours, strict=True))
         figures.why_of_one = self.nodemaint("why", name(1))
         for command in READS | PLANS:
             print(f"  {command}", file=sys.stderr)

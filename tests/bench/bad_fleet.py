@@ -1,7 +1,8 @@
 """The fleet on a bad day.
 
 Every node is queued for a driver upgrade, and all are in one pool. Every second one is cordoned for a
-NodeMaintenance, and a tenth are still draining 30 pods each. There are as many Deployments as nodes.
+NodeMaintenance, and a tenth are still draining 30 pods each, under a disruption budget of their own that allows
+nothing. There are as many Deployments as nodes.
 """
 
 import objects
@@ -17,6 +18,9 @@ WORKER = "node-role.kubernetes.io/worker"
 class BadFleet(Fleet):
     def cordoned(self) -> dict[str, Party]:
         return {name(number): Party.MAINTENANCE for number in range(0, self.size, 2)}
+
+    def draining(self) -> list[str]:
+        return [name(number) for number in self.tenth()]
 
     def add_node(self, number: int, driver: Json) -> None:
         node, is_draining = name(number), number % 10 == 0
@@ -36,8 +40,23 @@ class BadFleet(Fleet):
             return
         self.add_maintenance(node, "Draining" if is_draining else "Ready")
         self.patch_node(number, CORDON, "manager")
-        for pod in range(PODS_WHILE_DRAINING if is_draining else 0):
-            self.add_trainer(f"trainer-{node}-{pod}", node)
+        if is_draining:
+            self.add_pinned_job(node)
+
+    def add_pinned_job(self, node: str) -> None:
+        job = f"job-{node}"
+        labels = {"app": "trainer", "job": job}
+        pods, budgets = "/api/v1/namespaces/default/pods", "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+        for pod in (f"trainer-{node}-{number}" for number in range(PODS_WHILE_DRAINING)):
+            self.api.write("POST", pods, objects.pod(pod, node, labels, objects.owner("ReplicaSet", "trainer", "1")))
+            # No budget protects a pod that is Pending.
+            self.api.write("PATCH", f"{pods}/{pod}/status", objects.running_status(), "kubelet")
+        spec = {"maxUnavailable": 0, "selector": {"matchLabels": {"job": job}}}
+        self.api.write("POST", budgets, {"metadata": {"name": job}, "spec": spec})
+        # No controller runs that would count the pods.
+        counts = dict.fromkeys(("expectedPods", "currentHealthy", "desiredHealthy"), PODS_WHILE_DRAINING)
+        status = {"observedGeneration": 1, "disruptionsAllowed": 0, **counts}
+        self.api.write("PATCH", f"{budgets}/{job}/status", {"status": status})
 
     def install_operators(self) -> None:
         super().install_operators()

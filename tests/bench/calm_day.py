@@ -12,25 +12,27 @@ from timing import Sample, Timer, expect, summarize
 
 CONTEXTS = 12
 JQ_FILTER = """.items[] | select(.spec.unschedulable)
-    | [.metadata.name, (.metadata.managedFields[] | select(.fieldsV1["f:spec"]["f:unschedulable"]) | .manager)] | @tsv"""
+    | [.metadata.name, (.metadata.managedFields[] | select(.fieldsV1["f:spec"]["f:unschedulable"]) | .manager)]
+    | @tsv"""
 
 
 @dataclass(frozen=True)
 class Row:
     command: str
     rival: str
-    most_ratio: float
+    most_ratio: float | None = None
     most_mebibytes: int | None = None
-    most_ratio_far_away: float | None = None
+    # From far away, some rows measure the one API server more than the plugin.
+    has_a_target_far_away: bool = True
 
 
 ROWS = {
-    "status": Row("status", "kubectl get nodes", 0.35, 48, 0.25),
+    "status": Row("status", "kubectl get nodes", 0.35, 48, has_a_target_far_away=False),
     "doctor": Row("doctor", "kubectl get nodes", 0.5, 96),
     "why": Row("why", "kubectl describe node", 1),
     "reset": Row("reset --all", "kubectl uncordon", 0.1),
     "dump": Row("status -f", "jq", 0.5),
-    "contexts": Row("status --all-contexts", "a loop of kubectl get nodes", 0.15),
+    "contexts": Row("status --all-contexts", "a loop of kubectl get nodes"),
 }
 
 

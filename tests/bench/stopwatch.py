@@ -1,4 +1,4 @@
-"""stopwatch.py REPORT PROGRAM [ARGUMENT...] writes the program's exit code, seconds, CPU seconds and peak MiB to REPORT.
+"""stopwatch.py REPORT PROGRAM [ARGUMENT...] writes the exit code, seconds, CPU seconds and peak MiB to REPORT.
 
 A child's peak memory starts at its parent's, so this is a small process of its own.
 """

@@ -33,6 +33,10 @@ def summarize(samples: list[Sample]) -> Sample:
     )
 
 
+def judge(is_met: bool) -> str:
+    return "met" if is_met else "missed"
+
+
 def expect(what: str, found: Collection[object], wanted: Collection[object]) -> None:
     if wrong := set(found) ^ set(wanted):
         raise BenchError(
