@@ -18,11 +18,17 @@ mod words;
 
 /// Keeps everything, which exercises the most code.
 mod programs {
-    pub fn keeps_annotation(_kind: crate::snapshot::Kind, _key: &str, _value: &str) -> bool {
+    use crate::snapshot::{Config, Kind, Node};
+
+    pub fn keeps_annotation(_kind: Kind, _key: &str, _value: &str) -> bool {
         true
     }
 
     pub fn reads_annotation(_key: &str, _value: &str) -> bool {
+        true
+    }
+
+    pub fn is_explained(_name: &str, _node: &Node, _config: &Config) -> bool {
         true
     }
 
