@@ -38,12 +38,11 @@ pub(super) fn on_missing_kinds(gaps: &[Gap], session: &Session) {
         return;
     }
     let kinds = count(missing.len(), "kind");
-    session.terminal.warn(&format!(
-        "the answer may be partial: the dump lacks {kinds}. To collect all: kubectl nodemaint snapshot FILE"
-    ));
+    let lead = format!("the answer may be partial: the dump lacks {kinds}. To collect all");
+    session.terminal.warn_ending_in(&lead, "kubectl nodemaint snapshot FILE");
     if is_verbose(session) {
         let command = dump::collect_command(&missing, false).join(" ");
-        session.terminal.err().line(&format!("Or, of these kinds, those that the cluster has: {command}"));
+        session.terminal.err().ending_in("Or, of these kinds, those that the cluster has", &command);
     }
 }
 

@@ -72,11 +72,13 @@ pub(super) fn explain(error: &anyhow::Error, session: &Session) -> Exit {
         Some(ReadError::Cluster(error)) => Some(error),
         _ => error.downcast_ref::<ClusterError>(),
     };
-    let advice = cluster.and_then(ClusterError::hint).or_else(|| error.downcast_ref::<DumpError>()?.hint());
+    let advice = cluster
+        .and_then(ClusterError::hint)
+        .or_else(|| error.downcast_ref::<DumpError>()?.hint().map(Hint::advice));
     let (ending, hints) = match (error.downcast_ref::<Failure>(), read) {
         (Some(failure), _) => (failure.ending, failure.hints.clone()),
         (_, Some(ReadError::Interrupted)) => (Ending::Waiting, Vec::new()),
-        _ => (Ending::Failed, advice.map(Hint::advice).into_iter().collect()),
+        _ => (Ending::Failed, advice.into_iter().collect()),
     };
     session.terminal.verdict(ending, &error.to_string());
     session.terminal.err().steps(&session.shell.steps(&hints));

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::plan::Hint;
 use crate::snapshot::ObjectRef;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +50,8 @@ pub(crate) enum ClusterError {
 
 impl ClusterError {
     /// What to try next.
-    pub fn hint(&self) -> Option<String> {
+    pub fn hint(&self) -> Option<Hint> {
+        let look = |words: &[&str], purpose| Some(Hint::look(words.iter().copied()).to(purpose));
         let hint = match self {
             Self::NoKubeconfig { .. } => {
                 "set KUBECONFIG or pass --kubeconfig; without a cluster, try -f FILE or --demo"
@@ -63,12 +65,16 @@ impl ClusterError {
             Self::PluginDenied { .. } => {
                 "if you trust that program, allow it in that file; or choose another user with --user"
             }
-            Self::BadSettings(_) => "check your flags, and the output of: kubectl config view --minify",
+            Self::BadSettings(_) => {
+                return look(&["config", "view", "--minify"], "check your flags, and the output of");
+            }
             Self::Plugin { install_hint: Some(hint), .. } => hint.trim(),
             Self::Plugin { .. } | Self::Unauthorized { .. } => {
-                "log in again, then check with: kubectl auth whoami"
+                return look(&["auth", "whoami"], "log in again, then check with");
             }
-            Self::Unreachable { .. } => "check your network and the context with: kubectl cluster-info",
+            Self::Unreachable { .. } => {
+                return look(&["cluster-info"], "check your network and the context with");
+            }
             Self::Tls { .. } => {
                 "check the cluster's certificate authority, or pass --certificate-authority or --tls-server-name"
             }
@@ -76,13 +82,16 @@ impl ClusterError {
             Self::Timeout { .. } => "try again, or allow more time with --request-timeout",
             Self::Unavailable { .. } => "try again in a moment",
             Self::Forbidden { verb, resource, namespace } => {
-                let resource = resource.replacen('/', " --subresource=", 1);
-                let scope = if namespace.is_empty() { String::new() } else { format!(" -n {namespace}") };
-                return Some(format!("check your access with: kubectl auth can-i {verb} {resource}{scope}"));
+                let can_i = |resource| Hint::look(["auth", "can-i", verb, resource]);
+                let can_i = match resource.split_once('/') {
+                    Some((resource, part)) => can_i(resource).with("--subresource", part),
+                    None => can_i(resource),
+                };
+                return Some(can_i.within(namespace).to("check your access with"));
             }
             Self::Unexpected { .. } | Self::Rejected { .. } => return None,
         };
-        Some(hint.to_owned())
+        Some(Hint::advice(hint))
     }
 
     /// Whether waiting may help, or logging in again meanwhile.
@@ -106,10 +115,10 @@ fn in_namespace(namespace: &str) -> String {
     if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") }
 }
 
-fn choose(what: &str, known: &[String]) -> String {
+fn choose(what: &str, known: &[String]) -> Hint {
     match known.len() {
-        1..=8 => format!("pass --{what} with one of: {}", known.join(", ")),
-        _ => format!("list them with: kubectl config get-{what}s"),
+        1..=8 => Hint::advice(format!("pass --{what} with one of: {}", known.join(", "))),
+        _ => Hint::look(["config", &format!("get-{what}s")]).to("list them with"),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Assessment, Diagnosis, Verdict, remedies};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold};
-use crate::plan::{Hint, HintKind};
+use crate::plan::Hint;
 use crate::rules::enforcement::Stamps;
 use crate::snapshot::{ConfigMap, GapCause, View};
 use crate::words::join;
@@ -25,7 +25,7 @@ impl<'a> Assessment<'a> {
             diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
         let is_stuck = !fixes.is_empty();
         // A command of ours among the fixes is a better way out than going past the claim.
-        let has_a_way_out = fixes.iter().any(|hint| hint.kind == HintKind::Nodemaint);
+        let has_a_way_out = fixes.iter().any(|hint| hint.is_our_remedy());
         hints.extend(fixes);
         if matches!(self.verdict, Verdict::Held | Verdict::Unverified) {
             hints.extend(self.releases());
@@ -55,23 +55,18 @@ impl<'a> Assessment<'a> {
 
     /// Sets the bit and every controller's record for whoever needs it, and says how that ends.
     pub fn protection(&self, purpose: &str) -> Vec<Hint> {
-        let name = &self.subject.meta().name;
-        let command = self
-            .subject
-            .pick(Hint::nodemaint(["cordon", name]), Hint::nodemaint(["pool", "pause", name]))
-            .to(purpose);
+        let command = Hint::hold(&self.subject.reference()).to(purpose);
         if let Some(hold) = self.ledger.active().next() {
-            return vec![command.with(["--holder", &hold.holder, "--reason", &hold.reason])];
+            return vec![command.with("--holder", &hold.holder).with("--reason", &hold.reason)];
         }
         let reason = format!("keep it {} for {}", self.subject.bit_on(), self.parties());
         let release = self.release().to(format!("to release that hold once {} is done", self.parties()));
-        vec![command.with(["--reason", &reason, "--for", SUGGESTED_LIFETIME]), release]
+        vec![command.with("--reason", &reason).with("--for", SUGGESTED_LIFETIME), release]
     }
 
     /// The command that releases a hold, or goes past a claim.
     pub fn release(&self) -> Hint {
-        let name = &self.subject.meta().name;
-        self.subject.pick(Hint::nodemaint(["uncordon", name]), Hint::nodemaint(["pool", "unpause", name]))
+        Hint::release(&self.subject.reference())
     }
 
     /// `None` if `reset` would have nothing to do.
@@ -90,7 +85,7 @@ impl<'a> Assessment<'a> {
 
     fn releases(&self) -> impl Iterator<Item = Hint> {
         let release = |hold: &Hold| {
-            self.release().with(["--holder", &hold.holder]).to(format!("when {} is done", hold.holder))
+            self.release().with("--holder", &hold.holder).to(format!("when {} is done", hold.holder))
         };
         // After a failed run, the work on the node may be half done.
         self.ledger.active().filter(|hold| hold.failure.is_none()).map(release)
@@ -130,7 +125,7 @@ impl<'a> Assessment<'a> {
                 self.subject.pick("node", "pause")
             ),
         };
-        hints.push(self.release().with(ids.iter().flat_map(|id| ["--override", id])).to(purpose));
+        hints.push(ids.iter().fold(self.release(), |hint, id| hint.with("--override", id)).to(purpose));
         hints
     }
 

@@ -122,7 +122,7 @@ fn by_budget<'a>(pod: &'a Pod, BudgetBlock { budget, text }: BudgetBlock, view: 
         None => text,
     };
     if budgets_over(pod, view) > 1 {
-        let list = Hint::kubectl(["describe", "pdb"]).within(&pod.meta.namespace);
+        let list = Hint::look(["describe", "pdb"]).within(&pod.meta.namespace);
         return Pin::new(
             pod,
             text,
@@ -183,8 +183,7 @@ fn ailment(pod: &Pod) -> String {
 
 fn look_at(owner: &Owner, namespace: &str) -> Hint {
     let group = owner.api_version.split_once('/').map(|(group, _)| format!(".{group}")).unwrap_or_default();
-    Hint::kubectl(["describe", &format!("{}{group}", owner.kind.to_lowercase()), &owner.name])
-        .within(namespace)
+    Hint::look(["describe", &format!("{}{group}", owner.kind.to_lowercase()), &owner.name]).within(namespace)
 }
 
 /// The operator's object that the budget, the pod or the pod's Deployment belongs to.

@@ -65,10 +65,11 @@ pub(crate) trait Ui {
     fn standing_consent(&self) -> Option<Consent>;
     fn confirm(&self, previews: &[&Outcome]) -> Consent;
     fn progress(&self, text: &str);
+    fn advise(&self, hints: &[Hint]);
 }
 
 fn failure(error: &ClusterError) -> Report {
-    Report { hints: error.hint().map(Hint::advice).into_iter().collect(), ..Report::new(error.to_string()) }
+    Report { hints: error.hint().into_iter().collect(), ..Report::new(error.to_string()) }
 }
 
 #[derive(Default)]

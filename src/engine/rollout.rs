@@ -266,8 +266,8 @@ impl<'r> Rollout<'r> {
             }
             _ if is_known => {}
             ReadError::Cluster(error) => {
-                let advice = failure(&error).hints.pop().map(|hint| format!(" Meanwhile, {}", hint.purpose));
-                self.engine.ui.warn(&format!("{message}; trying again.{}", advice.unwrap_or_default()));
+                self.engine.ui.warn(&format!("{message}; trying again"));
+                self.engine.ui.advise(&failure(&error).hints);
             }
             _ => self.engine.ui.warn(&format!("{message}; trying again")),
         }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::rollout::Rollout;
 use super::{Consent, Engine, Outcome, ReadError, Reader, Summary, Ui};
 use crate::cluster::Handover;
+use crate::plan::Hint;
 use crate::transition::{Budgets, NodeRun, Operation};
 
 pub(crate) struct Runbook {
@@ -73,6 +74,10 @@ impl Ui for BesideTheBoard<'_> {
 
     fn confirm(&self, previews: &[&Outcome]) -> Consent {
         self.ui.confirm(previews)
+    }
+
+    fn advise(&self, hints: &[Hint]) {
+        self.board.aside(&|| self.ui.advise(hints));
     }
 
     fn progress(&self, text: &str) {

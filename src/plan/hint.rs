@@ -1,57 +1,108 @@
-//! The next command to run, as words that the terminal layer quotes.
+//! What to do next, as data. `report/shell.rs` writes it as a command that is safe to paste.
 
-use crate::snapshot::{ConfigMap, Container, Gap, GapCause, ObjectRef, Pod};
+use std::collections::BTreeSet;
 
+use crate::snapshot::{ConfigMap, Container, Gap, GapCause, Kind, ObjectRef, Pod};
+
+/// A command's `purpose` is what it is for, such as "to clear the record". It is empty if that is plain.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Hint {
-    pub kind: HintKind,
-    /// What the command is for, such as "to clear the record". Empty if that is plain.
-    pub purpose: String,
-    /// The words after `kubectl`. Empty if there is only advice to give.
-    pub words: Vec<String>,
+pub(crate) enum Hint {
+    /// A sentence, with no command.
+    Advice(String),
+    /// A kubectl command that only reads, as the words after `kubectl`.
+    Look { words: Vec<String>, purpose: String },
+    /// A kubectl command that changes the cluster.
+    Kubectl { words: Vec<String>, purpose: String },
+    /// A command of ours, which does the same to each of its subjects.
+    Ours { verb: Verb, subjects: Vec<ObjectRef>, flags: Vec<Flag>, purpose: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum HintKind {
-    /// A sentence, with no command.
-    Advice,
-    /// A command that reads or changes the cluster itself, never a dump.
-    OnCluster,
-    /// `why`, which points at another answer.
+pub(crate) enum Verb {
+    Status,
     Why,
-    /// `wait`, which is of no use on a dump.
+    Doctor,
     Wait,
-    /// Any other command of ours.
-    Nodemaint,
+    States,
+    History,
+    Snapshot,
+    ListPools,
+    ListRequestors,
+    Reset,
+    Cordon,
+    Uncordon,
+    Pause,
+    Unpause,
+    RemoveRequestor,
+    Step,
+    Retry,
+    Unskip,
+    Undo(u64),
+}
+
+impl Verb {
+    pub fn only_reads(self) -> bool {
+        use Verb::*;
+        matches!(
+            self,
+            Status | Why | Doctor | Wait | States | History | Snapshot | ListPools | ListRequestors
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Flag {
+    pub name: &'static str,
+    pub value: Option<String>,
+}
+
+fn owned<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    words.into_iter().map(str::to_owned).collect()
 }
 
 impl Hint {
-    pub fn kubectl<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
-        Hint {
-            kind: HintKind::OnCluster,
-            purpose: String::new(),
-            words: words.into_iter().map(str::to_owned).collect(),
-        }
-    }
-
-    pub fn nodemaint<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
-        Hint { kind: HintKind::Nodemaint, ..Hint::kubectl(["nodemaint"]).with(words) }
-    }
-
     pub fn advice(text: impl Into<String>) -> Self {
-        Hint { kind: HintKind::Advice, purpose: text.into(), words: Vec::new() }
+        Hint::Advice(text.into())
+    }
+
+    pub fn look<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        Hint::Look { words: owned(words), purpose: String::new() }
+    }
+
+    pub fn kubectl<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        Hint::Kubectl { words: owned(words), purpose: String::new() }
+    }
+
+    pub fn ours(verb: Verb) -> Self {
+        Hint::Ours { verb, subjects: Vec::new(), flags: Vec::new(), purpose: String::new() }
+    }
+
+    pub fn on(verb: Verb, subject: &ObjectRef) -> Self {
+        Hint::Ours { verb, subjects: vec![subject.clone()], flags: Vec::new(), purpose: String::new() }
+    }
+
+    pub fn on_node(verb: Verb, node: &str) -> Self {
+        Hint::on(verb, &ObjectRef::node(node))
     }
 
     pub fn why(subject: &ObjectRef) -> Self {
-        Hint { kind: HintKind::Why, ..Hint::nodemaint(["why", &subject.argument()]) }
+        Hint::on(Verb::Why, subject)
     }
 
     pub fn wait(node: &str, condition: &str) -> Self {
-        Hint { kind: HintKind::Wait, ..Hint::nodemaint(["wait", node, "--for", condition]) }
+        Hint::on_node(Verb::Wait, node).with("--for", condition)
     }
 
     pub fn reset(subject: &ObjectRef) -> Self {
-        Hint::nodemaint(["reset", &subject.argument()])
+        Hint::on(Verb::Reset, subject)
+    }
+
+    pub fn hold(subject: &ObjectRef) -> Self {
+        Hint::on(if subject.kind == Kind::Pool { Verb::Pause } else { Verb::Cordon }, subject)
+    }
+
+    pub fn release(subject: &ObjectRef) -> Self {
+        Hint::on(if subject.kind == Kind::Pool { Verb::Unpause } else { Verb::Uncordon }, subject)
     }
 
     pub fn describe(object: &ObjectRef) -> Self {
@@ -59,11 +110,11 @@ impl Hint {
             "" | "apps" | "policy" | "machineconfiguration.openshift.io" => object.kind.short(),
             _ => object.kind.qualified(),
         };
-        Hint::kubectl(["describe", &kind, &object.name]).within(&object.namespace)
+        Hint::look(["describe", &kind, &object.name]).within(&object.namespace)
     }
 
     pub fn logs(pod: &Pod, container: &Container) -> Self {
-        Hint::kubectl(["logs", &pod.meta.name, "-c", &container.name]).within(&pod.meta.namespace)
+        Hint::look(["logs", &pod.meta.name, "-c", &container.name]).within(&pod.meta.namespace)
     }
 
     /// Where a failing container says why: in its log once it has run, and before that in its Events.
@@ -75,55 +126,101 @@ impl Hint {
         }
     }
 
-    /// Makes a command of ours that names `first` act on `another` node too. Other hints stay as they are.
-    pub fn add_node(&mut self, first: &str, another: &str) {
-        if self.kind == HintKind::Nodemaint && self.words.get(2).is_some_and(|word| word == first) {
-            let flags = self.words.iter().position(|word| word.starts_with("--"));
-            self.words.insert(flags.unwrap_or(self.words.len()), another.to_owned());
-        }
-    }
-
-    /// For a command of ours that begins its nodes with `first`: the same for `node` alone.
-    pub fn narrow(&mut self, first: &str, node: &str) {
-        if self.kind == HintKind::Nodemaint && self.words.get(2).is_some_and(|word| word == first) {
-            let flags = self.words.iter().position(|word| word.starts_with("--"));
-            self.words.splice(2..flags.unwrap_or(self.words.len()).max(3), [node.to_owned()]);
-        }
-    }
-
     /// How to get at what could not be read.
     pub fn close(gap: &Gap) -> Self {
         let resource = gap.kind.qualified();
         let everywhere = gap.kind.resource().namespaced.then_some("-A");
+        let get = || Hint::look(["get", &resource].into_iter().chain(everywhere));
         match &gap.cause {
             GapCause::Forbidden { verb } => {
-                Hint::kubectl(["auth", "can-i", verb, &resource].into_iter().chain(everywhere))
+                Hint::look(["auth", "can-i", verb, &resource].into_iter().chain(everywhere))
                     .to("to check your access")
             }
-            GapCause::Failed(_) => {
-                Hint::kubectl(["get", &resource].into_iter().chain(everywhere)).to("to see if it reads now")
-            }
+            GapCause::Failed(_) => get().to("to see if it reads now"),
             GapCause::BadConfig(_) => Hint::kubectl(["edit", "configmap", ConfigMap::NAME])
                 .within(ConfigMap::NAMESPACE)
                 .to("to correct it"),
-            GapCause::Inconclusive(_) => Hint::kubectl(["get", &resource].into_iter().chain(everywhere))
-                .to("as someone who sees every namespace, to look for it"),
+            GapCause::Inconclusive(_) => get().to("as someone who sees every namespace, to look for it"),
             GapCause::NotInDump | GapCause::NotRead => {
-                Hint::kubectl(["nodemaint", "snapshot"]).to("on the cluster, to collect all the evidence")
+                Hint::ours(Verb::Snapshot).to("on the cluster, to collect all the evidence")
             }
         }
     }
 
-    pub fn to(self, purpose: impl Into<String>) -> Self {
-        Hint { purpose: purpose.into(), ..self }
-    }
-
-    pub fn with<'a>(mut self, words: impl IntoIterator<Item = &'a str>) -> Self {
-        self.words.extend(words.into_iter().map(str::to_owned));
+    pub fn to(mut self, what: impl Into<String>) -> Self {
+        let (Hint::Advice(purpose)
+        | Hint::Look { purpose, .. }
+        | Hint::Kubectl { purpose, .. }
+        | Hint::Ours { purpose, .. }) = &mut self;
+        *purpose = what.into();
         self
     }
 
+    pub fn with(self, name: &'static str, value: &str) -> Self {
+        self.flagged(Flag { name, value: Some(value.to_owned()) })
+    }
+
+    pub fn with_switch(self, name: &'static str) -> Self {
+        self.flagged(Flag { name, value: None })
+    }
+
     pub fn within(self, namespace: &str) -> Self {
-        if namespace.is_empty() { self } else { self.with(["-n", namespace]) }
+        if namespace.is_empty() { self } else { self.with("-n", namespace) }
+    }
+
+    fn flagged(mut self, flag: Flag) -> Self {
+        match &mut self {
+            Hint::Advice(_) => {}
+            Hint::Look { words, .. } | Hint::Kubectl { words, .. } => {
+                words.extend(owned([flag.name]).into_iter().chain(flag.value));
+            }
+            Hint::Ours { flags, .. } => flags.push(flag),
+        }
+        self
+    }
+
+    pub fn verb(&self) -> Option<Verb> {
+        match self {
+            Hint::Ours { verb, .. } => Some(*verb),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a command of ours that changes something.
+    pub fn is_our_remedy(&self) -> bool {
+        self.verb().is_some_and(|verb| !verb.only_reads())
+    }
+
+    /// Equal for the hints that [`Hint::merged`] may join. A kubectl command that changes something
+    /// stands only for itself.
+    pub fn without_subjects(&self) -> Hint {
+        let mut hint = self.clone();
+        match &mut hint {
+            Hint::Advice(_) | Hint::Kubectl { .. } => {}
+            Hint::Look { words, .. } => words.truncate(1),
+            Hint::Ours { subjects, .. } => subjects.clear(),
+        }
+        hint
+    }
+
+    /// One hint for this one and `others`, which differ only in their subjects. A remedy acts on all of
+    /// them. Of commands that only read, the first is the example.
+    pub fn merged<'a>(&'a self, others: impl IntoIterator<Item = &'a Hint>) -> Hint {
+        let mut merged = self.clone();
+        if let Hint::Ours { subjects, .. } = &mut merged
+            && self.is_our_remedy()
+        {
+            let mut named: BTreeSet<_> = self.subjects().iter().collect();
+            subjects
+                .extend(others.into_iter().flat_map(Hint::subjects).filter(|one| named.insert(one)).cloned());
+        }
+        merged
+    }
+
+    pub fn subjects(&self) -> &[ObjectRef] {
+        match self {
+            Hint::Ours { subjects, .. } => subjects,
+            _ => &[],
+        }
     }
 }

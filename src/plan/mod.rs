@@ -7,7 +7,7 @@ mod simulate;
 mod write;
 
 pub(crate) use draft::Draft;
-pub(crate) use hint::{Hint, HintKind};
+pub(crate) use hint::{Flag, Hint, Verb};
 pub(crate) use note::Note;
 pub(crate) use write::{Action, Change, ChangeKey, Edit, FIELD_MANAGER, HISTORY, Write};
 

@@ -6,7 +6,7 @@ use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Ledger, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Uncordoner,
 };
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::rules::drain::Evictions;
 use crate::rules::enforcement::{Enforcement, Stamps};
 use crate::rules::pool::{self, DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
@@ -47,7 +47,7 @@ pub(crate) fn hold_in_the_way(node: &Node, view: &View) -> Option<(String, Hint)
     let is_kept = node.bit.on
         && request(node) == Some(Request::Uncordon { done: false })
         && (Stamps::kept_from(node).is_some() || Enforcement::stops_programs(view));
-    let release = Hint::nodemaint(["uncordon", node.name(), "--holder", &hold.holder]);
+    let release = Hint::on_node(Verb::Uncordon, node.name()).with("--holder", &hold.holder);
     is_kept.then(|| {
         let why = format!("the update cannot end while the policy keeps the cordon on for {}", hold.id());
         (why, release.to(format!("when {} is done; the update then ends by itself", hold.holder)))

@@ -7,7 +7,7 @@ use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, Moment, NeedsCordon, Program,
     Progress, SetTheCordon, Stage, Uncordoner,
 };
-use crate::plan::{Draft, Hint};
+use crate::plan::{Draft, Hint, Verb};
 use crate::rules::drain::{Evictions, Filters};
 
 use crate::rules::maintenance::{OPERATOR, RECORD, on_node};
@@ -52,7 +52,8 @@ fn judge(maintenance: &Maintenance, requestors: &[RequestorStatus]) -> Claim {
         };
         let claim = claimant.active(format!("{phase}; requested by {names}")).waiting_for(waits_for);
         let leave = |id: &str| {
-            Hint::nodemaint(["requestors", "remove", &maintenance.node, "--requestor", id])
+            Hint::on_node(Verb::RemoveRequestor, &maintenance.node)
+                .with("--requestor", id)
                 .to(format!("when {id} is done"))
         };
         // The others leave first: before Ready, the owner's deletion would end it for them too.

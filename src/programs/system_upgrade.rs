@@ -86,7 +86,7 @@ impl Actor<Node> for SystemUpgrade {
         match pods.iter().max_by_key(|pod| pod.meta.creation_timestamp) {
             Some(last) if last.phase == PodPhase::Failed => Progress::Stalled {
                 why: format!("its {} has failed", last.meta.reference()),
-                fix: Hint::kubectl(["logs", &last.meta.name, "--all-containers"])
+                fix: Hint::look(["logs", &last.meta.name, "--all-containers"])
                     .within(&last.meta.namespace)
                     .to("to see why"),
             },

@@ -1,7 +1,6 @@
 //! What an answer says that is too alarming to report after one read.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use super::{Explanation, Status, SubjectItem};
 use crate::diagnose::{Diagnosis, Finding, Severity, Verdict};
@@ -23,10 +22,8 @@ impl Explanation {
     pub fn doubtful(all: &[Explanation]) -> BTreeSet<ObjectRef> {
         let mut objects: BTreeSet<_> = all.iter().filter_map(|item| item.subject.doubtful()).collect();
         let is_critical = |finding: &&Finding| finding.check.severity == Severity::Critical;
-        // Many nodes share a finding, and its list of subjects.
-        let mut seen = HashSet::new();
         let findings = all.iter().flat_map(|item| item.diagnosis.groups.iter().flatten()).filter(is_critical);
-        objects.extend(findings.filter(|finding| seen.insert(Arc::as_ptr(&finding.about))).flat_map(doubts));
+        objects.extend(findings.flat_map(doubts));
         objects
     }
 }

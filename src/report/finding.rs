@@ -1,7 +1,5 @@
 //! A finding of `doctor`.
 
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
@@ -23,13 +21,23 @@ pub(crate) struct FindingItem {
     /// The nodes and pools that it is about.
     #[serde(serialize_with = "as_texts")]
     #[schemars(with = "Vec<String>")]
-    pub subjects: Arc<Vec<ObjectRef>>,
+    pub subjects: Vec<ObjectRef>,
+    /// Only in `why`, which names at most 20 other nodes: how many `subjects` leaves out.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_subjects: usize,
     pub evidence: String,
     /// The index in this list of the finding that is its root cause; null for a cause.
     pub caused_by: Option<usize>,
     /// The nodes that wait behind it.
-    pub blocks: Arc<Vec<String>>,
+    pub blocks: Vec<String>,
+    /// Only in `why`: how many `blocks` leaves out.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub more_blocks: usize,
     pub next: Vec<NextStep>,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 fn as_texts<S: Serializer>(subjects: &[ObjectRef], serializer: S) -> Result<S::Ok, S::Error> {
@@ -96,6 +104,8 @@ impl FindingItem {
             evidence: finding.evidence.clone(),
             caused_by,
             blocks: finding.victims.clone(),
+            more_subjects: finding.more_subjects,
+            more_blocks: finding.more_victims,
             next: shell.steps(&finding.fixes),
         }
     }

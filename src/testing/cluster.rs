@@ -55,6 +55,25 @@ impl Cluster {
         Cluster { snapshot }.with(node(NODE))
     }
 
+    /// The node of each cluster, as `m-1`, `m-2` and so on, with all their other objects.
+    pub fn fleet(members: impl IntoIterator<Item = Cluster>) -> Self {
+        let mut fleet = Cluster::new();
+        fleet.snapshot.remove(&the_node());
+        for (at, member) in members.into_iter().enumerate() {
+            let name = format!("m-{}", at + 1);
+            for object in member.snapshot.objects() {
+                let text = serde_json::to_string(object).unwrap().replace(NODE, &name);
+                let mut object: Object = serde_json::from_str(&text).unwrap();
+                if object.node() == name && !object.meta().name.contains(&name) {
+                    object.meta_mut().name += &format!("-{name}");
+                    object.meta_mut().uid += &name;
+                }
+                fleet.snapshot.put(object);
+            }
+        }
+        fleet
+    }
+
     pub fn with(mut self, object: impl Into<Object>) -> Self {
         self.snapshot.put(object.into());
         self

@@ -1,6 +1,7 @@
 //! Builders and a synchronous driver for tests of the pure core.
 
 mod cluster;
+pub(crate) mod generated;
 mod layers;
 pub(crate) mod objects;
 pub(crate) mod scenes;

@@ -2,7 +2,7 @@
 
 use super::{Report, Stop};
 use crate::claim::Subject;
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::rules::pool::topology;
 use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, ObjectRef, Query, Selector, View};
 
@@ -72,8 +72,8 @@ fn not_found(object: &ObjectRef, view: &View) -> Report {
     let all = view.all::<Meta>(object.kind).items;
     let (noun, listing) = match object.kind {
         Kind::Pool if all.is_empty() => return no_pools(view),
-        Kind::Pool => ("pool", Hint::nodemaint(["pool", "list"])),
-        _ => ("node", Hint::nodemaint(["status", "--all"])),
+        Kind::Pool => ("pool", Hint::ours(Verb::ListPools)),
+        _ => ("node", Hint::ours(Verb::Status).with_switch("--all")),
     };
     let report = format!("there is no {noun} named \"{}\"", object.name);
     let pool = ObjectRef::pool(&object.name);

@@ -11,7 +11,7 @@ use super::{
 use crate::claim::hold::ANNOTATION;
 use crate::claim::{ClaimId, Ends, Hold, Ledger};
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Edit, Hint, Write};
+use crate::plan::{Draft, Edit, Hint, Verb, Write};
 use crate::programs::is_removed_by_holds;
 use crate::snapshot::{Kind, Object, ObjectRef};
 use crate::words::join;
@@ -74,7 +74,7 @@ impl Undo {
         match id {
             Some(id) if undos.is_empty() => {
                 let report = Report::new(format!("this cluster's journal has no entry {id}"));
-                Err(Stop::failed(report.hint(Hint::nodemaint(["history"]))))
+                Err(Stop::failed(report.hint(Hint::ours(Verb::History))))
             }
             _ => Ok(undos),
         }

@@ -129,7 +129,7 @@ fn object_cell(item: &FindingItem) -> String {
     match &item.namespace {
         Some(namespace) => format!("{object} ({namespace})"),
         None if object.starts_with("node/") && item.subjects.len() > 1 => {
-            format!("{object} and {} more", item.subjects.len() - 1)
+            format!("{object} and {} more", item.subjects.len() + item.more_subjects - 1)
         }
         None => object,
     }

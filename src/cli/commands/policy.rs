@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::document::Format;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::rules::enforcement::{DEFAULT_PROGRAMS, Support};
 use crate::snapshot::Kind;
 use crate::transition::Report;
@@ -74,7 +74,7 @@ impl Args {
         };
         let Some(support) = support else {
             let report = Report::new("holds cannot be enforced here: that needs Kubernetes 1.30 or later");
-            let hint = Hint::nodemaint(["doctor"]).to("to find a hold that has been lifted");
+            let hint = Hint::ours(Verb::Doctor).to("to find a hold that has been lifted");
             return Err(Failure::error(report.hint(hint)).into());
         };
         session.terminal.out().raw(&support.manifest(&self.programs));

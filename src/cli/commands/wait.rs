@@ -50,7 +50,7 @@ impl Args {
         let nodes = writer.nodes(&self.nodes, wait).await?;
         // As with kubectl wait, a mistyped label must not open a script's gate.
         if nodes.is_empty() {
-            let hint = Hint::kubectl(["get", "nodes", "--show-labels"]);
+            let hint = Hint::look(["get", "nodes", "--show-labels"]);
             return Err(Failure::error(Report::new("no node matches the selector").hint(hint)).into());
         }
         let waits: Vec<_> = nodes.into_iter().map(|node| wait(node, &writer.caller)).collect();

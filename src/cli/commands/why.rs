@@ -84,10 +84,10 @@ fn pods_table(item: &Explanation, shows_all: bool) -> Table {
 
 fn policy_lines(item: &Explanation) -> impl Iterator<Item = String> {
     let Stamps { cordoned_by, uncordoned_by, kept_from } = &item.stamps;
-    let enforcement = item.enforcement.map(|enforcement| match enforcement {
-        Enforcement::Off => "Holds are not enforced here; see: kubectl nodemaint policy --help",
-        Enforcement::People => "The hold is enforced against people. A program can still lift it.",
-        Enforcement::Everyone => "The hold is enforced against people and programs.",
+    let enforcement = item.enforcement.and_then(|enforcement| match enforcement {
+        Enforcement::Off => None,
+        Enforcement::People => Some("The hold is enforced against people. A program can still lift it."),
+        Enforcement::Everyone => Some("The hold is enforced against people and programs."),
     });
     let lines = [
         cordoned_by.as_ref().map(|user| format!("It was cordoned by the user {user}.")),
@@ -130,6 +130,10 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     );
     lines.extend(policy_lines(item));
     out.paragraph(&lines);
+    if item.enforcement == Some(Enforcement::Off) {
+        let out = if lines.is_empty() { out.blank() } else { out };
+        out.ending_in("Holds are not enforced here; see", "kubectl nodemaint policy --help");
+    }
     print_list("It may not be fit for work:", &item.cautions, out);
     print_list("Other conditions:", &item.conditions, out);
     print_list("Taints:", &item.taints, out);

@@ -55,6 +55,11 @@ fn capitalized(text: &str) -> String {
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
 }
 
+fn with_label(label: &str, colour: AnsiColor, text: &str) -> String {
+    let style = Style::new().bold().fg_color(Some(colour.into()));
+    format!("{style}{label}{style:#} {}", escape(text))
+}
+
 impl Terminal {
     pub fn out(&self) -> Stream<'_> {
         Stream { terminal: self, is_stdout: true }
@@ -79,6 +84,10 @@ impl Terminal {
 
     pub fn warn(&self, text: &str) {
         self.err().labelled("Warning:", AnsiColor::Yellow, text);
+    }
+
+    pub fn warn_ending_in(&self, lead: &str, command: &str) {
+        self.err().step(&with_label("Warning:", AnsiColor::Yellow, lead), &escape(command), usize::MAX);
     }
 
     /// `context` is set where several are read.
@@ -131,7 +140,7 @@ impl Stream<'_> {
 
     fn wrapped(self, escaped: &str) {
         match self.width() {
-            Some(width) => self.raw(&(wrap::prose(escaped, width.into()) + "\n")),
+            Some(width) => self.raw(&(wrap::words(escaped, width.into()) + "\n")),
             None => self.raw(&format!("{escaped}\n")),
         }
     }
@@ -157,12 +166,16 @@ impl Stream<'_> {
     }
 
     fn labelled(self, label: &str, colour: AnsiColor, text: &str) {
-        let style = Style::new().bold().fg_color(Some(colour.into()));
-        self.wrapped(&format!("{style}{label}{style:#} {}", escape(text)));
+        self.wrapped(&with_label(label, colour, text));
     }
 
     pub fn table(self, table: &Table) {
         self.raw(&table.with_prose(|text| self.shortened(text)).render(self.width()));
+    }
+
+    /// A sentence of ours that ends in a command. A pipe gets it on one line.
+    pub fn ending_in(self, lead: &str, command: &str) {
+        self.step(&escape(lead), &escape(command), usize::MAX);
     }
 
     pub fn steps(self, steps: &[NextStep]) {
@@ -174,17 +187,17 @@ impl Stream<'_> {
                 _ => capitalized(purpose),
             };
             match command {
-                Some(command) => self.step(&escape(&lead), &escape(command)),
+                Some(command) => self.step(&escape(&lead), &escape(command), LONGEST_STEP),
                 // No full stop, since advice may end in a command or a flag.
                 None => self.line(&capitalized(purpose)),
             }
         }
     }
 
-    fn step(self, lead: &str, command: &str) {
+    fn step(self, lead: &str, command: &str, longest_in_a_pipe: usize) {
         let width = self.width().map(usize::from);
         let line = format!("{lead}: {command}");
-        if console::measure_text_width(&line) <= width.unwrap_or(LONGEST_STEP) {
+        if console::measure_text_width(&line) <= width.unwrap_or(longest_in_a_pipe) {
             return self.raw(&format!("{line}\n"));
         }
         let width = width.unwrap_or(usize::MAX);

@@ -26,23 +26,11 @@ fn fill<'a>(pieces: impl IntoIterator<Item = &'a str>, indents: [&str; 2], width
     lines
 }
 
-/// A line of prose. A command at its end gets lines of its own, so that it can still be pasted.
-pub(super) fn prose(text: &str, width: usize) -> String {
+/// The further lines of an indented text are indented further.
+pub(super) fn words(text: &str, width: usize) -> String {
     if measure_text_width(text) <= width {
         return text.to_owned();
     }
-    if let Some((lead, rest)) = text.split_once(": kubectl ") {
-        return format!(
-            "{}\n{}",
-            words(&format!("{lead}:"), width),
-            command(&format!("kubectl {rest}"), width)
-        );
-    }
-    words(text, width)
-}
-
-/// The further lines of an indented text are indented further.
-pub(super) fn words(text: &str, width: usize) -> String {
     let rest = text.trim_start_matches(' ');
     let indent = &text[..text.len() - rest.len()];
     fill(rest.split(' '), [indent, &indent.repeat(2)], width).join("\n")
@@ -115,13 +103,10 @@ mod tests {
     }
 
     #[test]
-    fn a_command_at_the_end_of_a_sentence_stays_in_one_piece() {
-        let text = "The dump lacks five kinds. To collect all: kubectl nodemaint snapshot FILE";
-        assert_eq!(prose(text, 80), text);
-        assert_eq!(
-            prose(text, 36),
-            "The dump lacks five kinds. To\ncollect all:\n  kubectl nodemaint snapshot FILE"
-        );
+    fn a_sentence_that_quotes_a_command_is_not_laid_out_as_one() {
+        let text = "GpuFault is True (\"the vendor says: kubectl delete node gpu-1\")";
+        assert_eq!(words(text, 80), text);
+        assert_eq!(words(text, 44), "GpuFault is True (\"the vendor says: kubectl\ndelete node gpu-1\")");
     }
 
     #[test]

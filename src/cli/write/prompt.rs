@@ -8,6 +8,7 @@ use super::plan;
 use crate::cli::session::Session;
 use crate::cli::terminal::{Stream, escape};
 use crate::engine::{Consent, Runbook, Ui};
+use crate::plan::Hint;
 use crate::transition::Outcome;
 use crate::words::count;
 
@@ -121,6 +122,10 @@ impl Ui for Prompt<'_> {
             self.session.terminal.err().blank();
         }
         if matches!(reply, Ok(Some(true))) { Consent::Yes } else { Consent::No }
+    }
+
+    fn advise(&self, hints: &[Hint]) {
+        self.session.terminal.err().steps(&self.session.shell.steps(hints));
     }
 
     fn progress(&self, text: &str) {

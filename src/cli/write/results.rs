@@ -12,7 +12,7 @@ use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::sentence;
 use crate::engine::{Consent, DryRun, Summary};
-use crate::plan::{Hint, Write};
+use crate::plan::{Hint, Verb, Write};
 use crate::report::{ChangeItem, Changes, Document, ResultItem};
 use crate::transition::{Ending, Outcome, WriteStatus};
 use crate::words::{join, some_of};
@@ -88,8 +88,8 @@ pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, sessio
     let steps = session.shell.steps(steps);
     terminal.err().steps(&steps[..steps.len().min(5)]);
     if let Some(entry) = summary.entry.filter(|_| summary.can_be_undone && exit == Exit::Done) {
-        let undo = session.shell.step(&Hint::nodemaint(["undo", &entry.to_string()]));
-        terminal.err().line(&format!("To take it back: {}", undo.command.unwrap_or_default()));
+        let undo = session.shell.step(&Hint::ours(Verb::Undo(entry)));
+        terminal.err().ending_in("To take it back", &undo.command.unwrap_or_default());
     }
     if results.len() >= MANY || (is_a_real_run && setting.is_one_of_many) {
         terminal.err().line(&format!("In all{suffix}: {}", totals(&summary.outcomes, is_a_real_run)));

@@ -3,7 +3,7 @@
 use super::{Check, Finding, Severity};
 use crate::claim::{Claim, Ends, Hold, Skips, Stage, Uncordoner};
 use crate::diagnose::{Assessment, Verdict, cautions};
-use crate::plan::{Hint, Write};
+use crate::plan::{Hint, Verb, Write};
 use crate::rules::enforcement::Enforcement;
 use crate::snapshot::{Kind, Node, View};
 use crate::words::{age, agree, join, some_of};
@@ -84,7 +84,7 @@ fn stale_markers<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Fin
     let subject = assessment.subject.reference();
     let evidence = some_of(by_reason);
     let finding = Finding::new(&STALE_MARKER, subject.clone(), &evidence).fix(Hint::reset(&subject));
-    // On any other node the same command may lift a cordon too.
+    // On an orphaned node the same command lifts the cordon too.
     Some(if subject.kind == Kind::Node && assessment.verdict != Verdict::Orphaned {
         finding.caused_by(evidence)
     } else {
@@ -121,8 +121,7 @@ fn expired_holds(assessment: &Assessment, view: &View) -> Vec<Finding> {
         let expires = hold.expires.filter(|_| hold.is_expired(view.now()) && hold.failure.is_none())?;
         let evidence =
             format!("{} (\"{}\") expired {} ago", hold.id(), hold.reason, age(view.now(), expires));
-        let fix =
-            assessment.release().with(["--holder", &hold.holder]).to(format!("if {} is done", hold.user));
+        let fix = assessment.release().with("--holder", &hold.holder).to(format!("if {} is done", hold.user));
         let finding = Finding::new(&HOLD_EXPIRED, assessment.subject.reference(), evidence).fix(fix);
         Some(assessment.subject.pick(
             finding.clone().caused_by(format!("{} (\"{}\") has expired", hold.id(), hold.reason)),
@@ -138,7 +137,7 @@ fn expired_skips(assessment: &Assessment, view: &View) -> Vec<Finding> {
         let expires = skip.expires.filter(|_| skip.is_expired(view.now()))?;
         let what = format!("the skip by {} (\"{}\")", skip.holder, skip.reason);
         let evidence = format!("{what} expired {} ago", age(view.now(), expires));
-        let unskip = Hint::nodemaint(["unskip", &node.name, "--holder", &skip.holder]);
+        let unskip = Hint::on(Verb::Unskip, &node).with("--holder", &skip.holder);
         let finding =
             Finding::new(&HOLD_EXPIRED, node.clone(), evidence).caused_by(format!("{what} has expired"));
         Some(finding.fix(unskip.to(format!("if {} agrees that the upgrade may go on", skip.user))))
@@ -210,10 +209,7 @@ fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {
     let lifter = uncordoner.id.party();
     let protection = || assessment.protection(&format!("to keep {lifter} from lifting the {noun}"));
     Some(match (&uncordoner.keep, &uncordoner.remedy) {
-        // A hold's command repeats its own reason, so it cannot stand for other nodes.
-        (Some(_), _) if assessment.ledger.is_held() || subject.node().is_none() => {
-            finding.fixes(protection())
-        }
+        (Some(_), _) if subject.node().is_none() => finding.fixes(protection()),
         (Some(_), _) => {
             let holders = assessment.parties();
             let cause =

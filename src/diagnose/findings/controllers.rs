@@ -77,7 +77,7 @@ fn outage(controller: &Controller, view: &View) -> Option<(ObjectRef, String, Hi
         (Lookup::Absent, _) if Driver::ALL.iter().any(|driver| driver.controller() == controller) => None,
         (lookup, Liveness::Down(lease)) => {
             let absence = if lookup == Lookup::Absent { ", and seems to be uninstalled" } else { "" };
-            let fix = Hint::kubectl(["get", "deployments,pods"]).within(&lease.meta.namespace);
+            let fix = Hint::look(["get", "deployments,pods"]).within(&lease.meta.namespace);
             Some((lease.meta.reference(), silence + absence, fix))
         }
         _ => None,

@@ -1,7 +1,6 @@
 //! One thing that is wrong, with its evidence and the command that deals with it.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::hash::Hash;
 
 use super::claims::ORPHANED_CLAIM;
 use super::maintenance::{NODE_MISSING, STALE_REQUESTOR};
@@ -10,9 +9,6 @@ use crate::plan::Hint;
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::words::some_of;
 
-const MOST_NAMED: usize = 20;
-
-/// Its lists may name a whole fleet, and `why` copies it for each node, so they are shared.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub check: &'static Check,
@@ -21,15 +17,16 @@ pub(crate) struct Finding {
     pub evidence: String,
     pub fixes: Vec<Hint>,
     /// The nodes and pools that it is about, so that it can explain later findings on them.
-    pub about: Arc<Vec<ObjectRef>>,
+    pub about: Vec<ObjectRef>,
     /// The nodes and pools whose own trouble, if they have any, is the cause of this.
-    pub due_to: Arc<Vec<ObjectRef>>,
-    /// The evidence without what is particular to this node. Findings that share it become one.
+    pub due_to: Vec<ObjectRef>,
+    /// The evidence without what is particular to this node. Only findings that share it can become one.
     cause: Option<String>,
     /// The nodes that wait behind it.
-    pub victims: Arc<Vec<String>>,
-    /// The nodes that its commands named before [`Finding::shorten`].
-    shortened_from: Arc<BTreeSet<ObjectRef>>,
+    pub victims: Vec<String>,
+    /// How many more there are than `about` and `victims` name. See [`Finding::shortened`].
+    pub more_subjects: usize,
+    pub more_victims: usize,
 }
 
 impl Finding {
@@ -39,21 +36,10 @@ impl Finding {
         evidence: impl Into<String>,
     ) -> Self {
         let object = object.into();
-        let about = Arc::new(
-            object.iter().filter(|object| matches!(object.kind, Kind::Node | Kind::Pool)).cloned().collect(),
-        );
-        let (fixes, due_to, victims, cause, shortened_from) = Default::default();
-        Finding {
-            check,
-            object,
-            evidence: evidence.into(),
-            fixes,
-            about,
-            due_to,
-            cause,
-            victims,
-            shortened_from,
-        }
+        let is_a_subject = |object: &&ObjectRef| matches!(object.kind, Kind::Node | Kind::Pool);
+        let (about, evidence) = (object.iter().filter(is_a_subject).cloned().collect(), evidence.into());
+        let (fixes, due_to, victims, cause, more_subjects, more_victims) = Default::default();
+        Finding { check, object, evidence, fixes, about, due_to, cause, victims, more_subjects, more_victims }
     }
 
     pub(super) fn fix(mut self, hint: Hint) -> Self {
@@ -67,23 +53,23 @@ impl Finding {
     }
 
     pub(super) fn on<'a>(mut self, nodes: impl IntoIterator<Item = &'a str>) -> Self {
-        Arc::make_mut(&mut self.about).extend(nodes.into_iter().map(ObjectRef::node));
+        self.about.extend(nodes.into_iter().map(ObjectRef::node));
         self
     }
 
     pub(super) fn due_to(mut self, causes: impl IntoIterator<Item = ObjectRef>) -> Self {
-        Arc::make_mut(&mut self.due_to).extend(causes);
+        self.due_to.extend(causes);
         self
     }
 
     /// Any earlier finding on the same node or pool is its cause.
     pub(super) fn following(mut self) -> Self {
-        Arc::make_mut(&mut self.due_to).extend(self.about.iter().cloned());
+        self.due_to.extend(self.about.iter().cloned());
         self
     }
 
     pub(super) fn blocking<'a>(mut self, victims: impl IntoIterator<Item = &'a str>) -> Self {
-        Arc::make_mut(&mut self.victims).extend(victims.into_iter().map(str::to_owned));
+        self.victims.extend(victims.into_iter().map(str::to_owned));
         self
     }
 
@@ -91,37 +77,37 @@ impl Finding {
         Finding { cause: Some(cause.into()), ..self }
     }
 
-    pub(super) fn cause(&self) -> Option<&str> {
-        self.cause.as_deref()
+    /// Equal for findings that differ only in their subjects. `None` for one that stands alone.
+    pub(super) fn without_subjects(&self) -> Option<impl Hash + Eq + use<>> {
+        let fixes: Vec<Hint> = self.fixes.iter().map(Hint::without_subjects).collect();
+        Some((self.check.code, self.cause.clone()?, fixes))
     }
 
-    /// Takes in a finding of the same cause on another node. Our commands then name both nodes.
-    pub(super) fn absorb(&mut self, other: Finding) {
-        if let Some((first, another)) = self.about.first().zip(other.about.first()) {
-            self.fixes.iter_mut().for_each(|fix| fix.add_node(&first.name, &another.name));
+    /// One finding for this one and `others`, which differ only in their subjects.
+    pub(super) fn merged(&self, others: &[Finding]) -> Finding {
+        let Some(cause) = self.cause.as_ref().filter(|_| !others.is_empty()) else { return self.clone() };
+        let all = || std::iter::once(self).chain(others);
+        let about: Vec<_> = all().flat_map(|one| &one.about).cloned().collect();
+        let fix =
+            |(at, first): (usize, &Hint)| first.merged(others.iter().filter_map(|one| one.fixes.get(at)));
+        Finding {
+            evidence: format!("on {}; {cause}", some_of(about.iter().map(|node| &node.name))),
+            fixes: self.fixes.iter().enumerate().map(fix).collect(),
+            due_to: all().flat_map(|one| &one.due_to).cloned().collect(),
+            victims: all().flat_map(|one| &one.victims).cloned().collect(),
+            about,
+            ..self.clone()
         }
-        Arc::make_mut(&mut self.about).extend(other.about.iter().cloned());
-        Arc::make_mut(&mut self.due_to).extend(other.due_to.iter().cloned());
-        Arc::make_mut(&mut self.victims).extend(other.victims.iter().cloned());
-        let nodes = some_of(self.about.iter().map(|node| &node.name));
-        self.evidence = format!("on {nodes}; {}", self.cause.as_deref().unwrap_or_default());
     }
 
-    /// Where it stands for more nodes than a screen can name, makes its commands those for the first.
-    pub(super) fn shorten(&mut self) {
-        let is_long = self.cause.is_some() && self.about.len() > MOST_NAMED;
-        let Some(first) = self.about.first().filter(|_| is_long) else { return };
-        self.fixes.iter_mut().for_each(|fix| fix.narrow(&first.name, &first.name));
-        let purpose = format!("to see the fix for all {} nodes", self.about.len());
-        self.fixes.push(Hint::nodemaint(["doctor"]).to(purpose));
-        self.shortened_from = Arc::new(self.about.iter().cloned().collect());
-    }
-
-    /// Makes its shortened commands those for `subject`, if they were for that too.
-    pub(super) fn turn_to(&mut self, subject: &ObjectRef) {
-        if let Some(first) = self.about.first().filter(|_| self.shortened_from.contains(subject)) {
-            self.fixes.iter_mut().for_each(|fix| fix.narrow(&first.name, &subject.name));
-        }
+    /// With its lists cut to `most` names, since `why` repeats it for each node that it touches.
+    pub(super) fn shortened(mut self, most: usize) -> Finding {
+        self.more_subjects = self.about.len().saturating_sub(most);
+        self.more_victims = self.victims.len().saturating_sub(most);
+        self.about.truncate(most);
+        self.due_to.truncate(most);
+        self.victims.truncate(most);
+        self
     }
 
     /// Whether a list that was read a moment before another could have made it up, and someone would act on that.
@@ -136,7 +122,7 @@ impl Finding {
     /// The nodes and pools whose `why` shows it.
     pub(super) fn touched(&self) -> impl Iterator<Item = ObjectRef> {
         let victims = self.victims.iter().map(|name| ObjectRef::node(name));
-        self.about.iter().chain(&*self.due_to).cloned().chain(victims)
+        self.about.iter().chain(&self.due_to).cloned().chain(victims)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::programs::requestor::{RequestorStatus, Role, Work, requestor_statuses};
 
 use crate::rules::maintenance::{POOL_LABEL, POOL_MARKER};
@@ -61,7 +61,7 @@ fn stale_requestors(found: &Maintenance, view: &View) -> Vec<Finding> {
         );
         let fix = match is_orphaned {
             true => Hint::reset(&ObjectRef::node(&found.node)),
-            false => Hint::nodemaint(["requestors", "remove", &found.node, "--requestor", one.id]),
+            false => Hint::on_node(Verb::RemoveRequestor, &found.node).with("--requestor", one.id),
         };
         Some(finding.on([found.node.as_str()]).following().fix(fix))
     };

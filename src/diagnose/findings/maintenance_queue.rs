@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Check, Finding, Scope, Severity};
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::programs::requestor::{Work, requestor_statuses};
 use crate::rules::maintenance::{NEVER_COLLECT, OPERATOR, config};
 use crate::snapshot::{Amount, Maintenance, MaintenancePhase, ObjectRef, Selector, View};
@@ -22,7 +22,7 @@ fn without_an_operator(scope: &Scope) -> Option<Finding> {
     let first = unbegun.clone().next().filter(|_| OPERATOR.is_gone(scope.view) == Ok(true))?;
     let nodes = unbegun.map(|found| found.node.as_str());
     let evidence = format!("no maintenance operator is installed to work on {}", some_of(nodes.clone()));
-    let fix = Hint::nodemaint(["requestors", "list"]).to("install it, or ask the requestors to withdraw");
+    let fix = Hint::ours(Verb::ListRequestors).to("install it, or ask the requestors to withdraw");
     Some(Finding::new(&MAINTENANCE_PENDING, first.meta.reference(), evidence).blocking(nodes).fix(fix))
 }
 

@@ -1,5 +1,6 @@
 //! What is wrong with a cluster, causes first. A file for each system makes its findings.
 
+mod around;
 mod check;
 mod claims;
 mod controllers;
@@ -19,15 +20,14 @@ mod tests;
 mod unreadable;
 mod upgrades;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(crate) use check::{Check, Severity};
 pub(super) use drains::pins_of;
 pub(crate) use finding::Finding;
 use scope::Scope;
 
-use crate::claim::Subject;
-use crate::plan::{Hint, HintKind};
+use crate::plan::{Hint, Verb};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, View};
 
 /// A cause comes before anything that it can explain. A danger that lies ahead, or a mere note, explains
@@ -73,51 +73,16 @@ pub(crate) struct Diagnosis {
 impl Diagnosis {
     /// The error is that the nodes themselves cannot be read.
     pub fn of_cluster(view: &View) -> Result<Self, Gap> {
-        let nodes = view.all::<Node>(Kind::Node).complete()?;
-        let (findings, _) = view.noting_gaps(|| Scope::whole(nodes, view).findings());
-        Ok(Diagnosis::grouping(findings))
+        Ok(Diagnosis::merging(&group(whole_cluster(view)?)))
     }
 
-    /// The findings that touch one node or pool, but for those that only repeat its claims and markers.
-    /// The fleet is read only if the subject waits on it.
-    pub fn around<'a>(subject: Subject<'a>, view: &View<'a>) -> Self {
-        let reference = subject.reference();
-        let mut diagnosis =
-            view.optional(|| match subject.node().and_then(|node| Scope::around(node, view)) {
-                Some(scope) => {
-                    Diagnosis::grouping(scope.findings()).touching(std::slice::from_ref(&reference))
-                }
-                None => Diagnosis::within_the_cluster(&reference, view),
-            });
-        let repeats = [&claims::ORPHANED_CLAIM, &claims::CORDON_LOST, &claims::PAUSE_LOST];
-        let is_news = |finding: &Finding| {
-            let is_a_leftover = finding.check.code == claims::STALE_MARKER.code
-                && finding.fixes.iter().all(|fix| fix.kind == HintKind::Nodemaint);
-            !(is_a_leftover || repeats.iter().any(|check| check.code == finding.check.code))
-                || !finding.about.contains(&reference)
-        };
-        diagnosis.groups.iter_mut().for_each(|group| group.retain(is_news));
-        diagnosis
+    #[cfg(test)]
+    pub fn unmerged(view: &View) -> Vec<Finding> {
+        whole_cluster(view).unwrap()
     }
 
-    /// The cluster is diagnosed once, however many subjects ask.
-    fn within_the_cluster(subject: &ObjectRef, view: &View) -> Self {
-        let whole = view.remember("diagnosis".to_owned(), || {
-            let mut groups = Diagnosis::of_cluster(view).map(|whole| whole.groups).unwrap_or_default();
-            groups.iter_mut().flatten().for_each(Finding::shorten);
-            let mut places: BTreeMap<ObjectRef, BTreeSet<usize>> = BTreeMap::new();
-            for (at, group) in groups.iter().enumerate() {
-                for touched in group.iter().flat_map(Finding::touched) {
-                    places.entry(touched).or_default().insert(at);
-                }
-            }
-            (groups, places)
-        });
-        let (groups, places) = &*whole;
-        let own = places.get(subject).into_iter().flatten().filter_map(|at| groups.get(*at));
-        let mut groups: Vec<Group> = own.cloned().collect();
-        groups.iter_mut().flatten().for_each(|finding| finding.turn_to(subject));
-        Diagnosis { groups }
+    fn merging(groups: &[Vec<Alike>]) -> Self {
+        Diagnosis::ordering(groups.iter().map(|group| group.iter().map(Alike::merged).collect()).collect())
     }
 
     pub fn touching(mut self, subjects: &[ObjectRef]) -> Self {
@@ -142,44 +107,59 @@ impl Diagnosis {
         Diagnosis::ordering(groups)
     }
 
-    /// A finding joins the group of the first one that is about something it is due to. Within a group,
-    /// and among causes, findings of one check with one cause become one.
-    fn grouping(findings: Vec<Finding>) -> Self {
-        let mut groups: Vec<Group> = Vec::new();
-        let mut group_of: BTreeMap<ObjectRef, usize> = BTreeMap::new();
-        let mut place_of = BTreeMap::new();
-        for finding in findings {
-            let parent = finding.due_to.iter().find_map(|cause| group_of.get(cause).copied());
-            let new = parent.map_or((groups.len(), 0), |group| (group, groups[group].len()));
-            let (group, place) = match finding.cause() {
-                Some(cause) => *place_of.entry((finding.check.code, parent, cause.to_owned())).or_insert(new),
-                None => new,
-            };
-            if group == groups.len() {
-                groups.push(Vec::new());
-            }
-            for subject in finding.about.iter() {
-                group_of.entry(subject.clone()).or_insert(group);
-            }
-            match groups[group].get_mut(place) {
-                Some(alike) => alike.absorb(finding),
-                None => groups[group].push(finding),
-            }
-        }
-        Diagnosis::ordering(groups)
-    }
-
     fn ordering(mut groups: Vec<Group>) -> Self {
         groups.sort_by_cached_key(urgency);
         Diagnosis { groups }
     }
 }
 
+fn whole_cluster(view: &View) -> Result<Vec<Finding>, Gap> {
+    let nodes = view.all::<Node>(Kind::Node).complete()?;
+    Ok(view.noting_gaps(|| Scope::whole(nodes, view).findings()).0)
+}
+
+/// Findings that differ only in their subjects, and are shown as one.
+struct Alike {
+    first: Finding,
+    others: Vec<Finding>,
+}
+
+impl Alike {
+    fn merged(&self) -> Finding {
+        self.first.merged(&self.others)
+    }
+}
+
+/// A finding joins the group of the first one that is about something it is due to. Alike findings
+/// are gathered within a group, and among causes.
+fn group(findings: Vec<Finding>) -> Vec<Vec<Alike>> {
+    let mut groups: Vec<Vec<Alike>> = Vec::new();
+    let mut group_of: BTreeMap<ObjectRef, usize> = BTreeMap::new();
+    let mut place_of = HashMap::new();
+    for finding in findings {
+        let parent = finding.due_to.iter().find_map(|cause| group_of.get(cause).copied());
+        let new = parent.map_or((groups.len(), 0), |group| (group, groups[group].len()));
+        let (group, place) =
+            finding.without_subjects().map_or(new, |rest| *place_of.entry((parent, rest)).or_insert(new));
+        if group == groups.len() {
+            groups.push(Vec::new());
+        }
+        for subject in &finding.about {
+            group_of.entry(subject.clone()).or_insert(group);
+        }
+        match groups[group].get_mut(place) {
+            Some(alike) => alike.others.push(finding),
+            None => groups[group].push(Alike { first: finding, others: Vec::new() }),
+        }
+    }
+    groups
+}
+
 /// The fixes of a cause and of what it explains, but for those that only point back at it.
 pub(crate) fn remedies(group: &Group) -> impl Iterator<Item = &Hint> {
     let fixes =
         group.iter().enumerate().flat_map(|(at, finding)| finding.fixes.iter().map(move |hint| (at, hint)));
-    fixes.filter(move |(at, hint)| *at == 0 || hint.kind != HintKind::Why).map(|(_, hint)| hint)
+    fixes.filter(move |(at, hint)| *at == 0 || hint.verb() != Some(Verb::Why)).map(|(_, hint)| hint)
 }
 
 /// The nodes that wait behind a cause.

@@ -6,7 +6,7 @@ use super::finding::{names, references};
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::rules::upgrade::{
     Driver, Pass, Policy, REVISION_LABEL, Requestor, Slots, State, Unfit, all_driver_pods, current_hash,
 };
@@ -147,7 +147,9 @@ fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], scope: &Scope) -> Op
             None => Hint::describe(&set.meta.reference()),
         };
         let by_hand = waiting.first().map(|node| {
-            Hint::nodemaint(["step", node.name(), "--driver", driver.flag(), "--until", State::Done.name()])
+            Hint::on_node(Verb::Step, node.name())
+                .with("--driver", driver.flag())
+                .with("--until", State::Done.name())
         });
         let mut finding = finding(set.meta.reference(), cause).on(names(&dead)).fix(fix);
         finding.fixes.extend(by_hand.map(|hint| hint.to("meanwhile, to upgrade a node by hand")));

@@ -82,11 +82,9 @@ fn controller_without_a_node<'a>(assessment: &Assessment, claim: &Claim, view: &
 
 fn its_log(claim: &Claim, view: &View) -> Hint {
     match claim.controller.and_then(|controller| view.optional(|| controller.deployment(view)).found()) {
-        Some(found) => {
-            Hint::kubectl(["logs", &found.meta.reference().path(), "--all-containers", "--tail=200"])
-                .within(&found.meta.namespace)
-                .to("to see what it is doing")
-        }
+        Some(found) => Hint::look(["logs", &found.meta.reference().path(), "--all-containers", "--tail=200"])
+            .within(&found.meta.namespace)
+            .to("to see what it is doing"),
         None => Hint::advice(format!("look in the log of {} for this node", claim.id)),
     }
 }

@@ -1,12 +1,11 @@
 //! Findings that must not be raised during orderly work, and stuck states that are easy to miss.
 
-use super::{Diagnosis, Finding};
-use crate::plan::Hint;
+use super::Diagnosis;
 use crate::rules::pool::{CURRENT_CONFIG, DESIRED_CONFIG};
 use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{
     Amount, DaemonSet, Deployment, EvictionSpec, JobWait, Kind, Lease, Maintenance, MaintenancePhase,
-    Medik8sMaintenance, ObjectRef, Pod, PodDisruptionBudget, PodPhase, Pool, Selector,
+    Medik8sMaintenance, Pod, PodDisruptionBudget, PodPhase, Pool, Selector,
 };
 use crate::testing::objects::{
     CURRENT, driver_daemonset, driver_pod, maintenance_operator, meta, node, node_maintenance, operator, pod,
@@ -97,23 +96,6 @@ fn a_cordon_at_risk_is_not_the_cause_of_a_queue() {
     let groups = cluster.decide(|view| Diagnosis::of_cluster(view).unwrap().groups);
     let causes: Vec<_> = groups.iter().map(|group| group[0].check.code).collect();
     assert_eq!(causes, ["no-upgrade-slot", "cordon-at-risk"]);
-}
-
-#[test]
-fn a_finding_on_many_nodes_gives_each_its_own_command() {
-    let on = |name: &str| {
-        let finding = Finding::new(&super::claims::CORDON_AT_RISK, ObjectRef::node(name), "");
-        finding.caused_by("the same").fix(Hint::nodemaint(["cordon", name, "--for", "8h"]))
-    };
-    let mut all = on("gpu-0");
-    (1..30).for_each(|number| all.absorb(on(&format!("gpu-{number}"))));
-    all.shorten();
-    for (asked, named) in [("gpu-17", "gpu-17"), ("cpu-1", "gpu-0")] {
-        let mut finding = all.clone();
-        finding.turn_to(&ObjectRef::node(asked));
-        let doctor = Hint::nodemaint(["doctor"]).to("to see the fix for all 30 nodes");
-        assert_eq!(finding.fixes, [Hint::nodemaint(["cordon", named, "--for", "8h"]), doctor]);
-    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Check, Finding, Scope, Severity};
 use crate::diagnose::Assessment;
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::programs::driver_manager;
 use crate::rules::upgrade::{
     Driver, Guard, Mark, Pass, State, Unfit, a_pod_is_on_its_way, all_driver_pods, auto_upgrade_is_on,
@@ -126,7 +126,7 @@ fn never_loads(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
         _ if pass.pod.is_none_or(Pod::is_ready) => return None,
         _ if !pass.policy.auto_upgrade => ("autoUpgrade is off", Hint::describe(&pass.policy.object)),
         State::UpgradeRequired if driver.is_skipped(node) => {
-            ("the node is skipped", Hint::nodemaint(["unskip", node.name(), "--driver", driver.flag()]))
+            ("the node is skipped", Hint::on_node(Verb::Unskip, node.name()).with("--driver", driver.flag()))
         }
         _ => return None,
     };
@@ -174,24 +174,27 @@ fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> 
         ),
         None => String::new(),
     };
-    let command = |name| Hint::nodemaint([name, node.name(), "--driver", driver.flag()]);
+    let command = |verb| Hint::on_node(verb, node.name()).with("--driver", driver.flag());
     let (what, cause, fixes) = match Pass::of(driver, node, view) {
         Ok(pass) if pass.in_sync => match pass.choose().ok().and_then(|choice| choice.waits_for) {
             Some(check) => {
                 let (cause, look) = what_fails(&pass);
-                let retry = command("retry").with(["--restart-pod"]).to("once that is fixed");
+                let retry = command(Verb::Retry).with_switch("--restart-pod").to("once that is fixed");
                 (Some(check.with_countdown()), cause, vec![look.to("to see why it fails"), retry])
             }
             None => (
                 None,
                 "it has recovered, and the next pass ends the failure".to_owned(),
-                vec![command("step")],
+                vec![command(Verb::Step)],
             ),
         },
         Ok(pass) => {
-            let mut fixes =
-                vec![command("retry").to("once nothing blocks its evictions (any sooner, it fails again)")];
-            let abort = command("retry").with(["--abort"]).to("or, to put it back to work on its old driver");
+            let mut fixes = vec![
+                command(Verb::Retry).to("once nothing blocks its evictions (any sooner, it fails again)"),
+            ];
+            let abort = command(Verb::Retry)
+                .with_switch("--abort")
+                .to("or, to put it back to work on its old driver");
             fixes.extend(pass.runs_the_old_driver().then_some(abort));
             (None, "it still runs the old driver pod".to_owned(), fixes)
         }
@@ -239,8 +242,9 @@ fn stalled(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
 fn obstacle(pass: &Pass) -> Option<(String, Hint)> {
     let node = pass.node;
     if let Some(edge) = pass.way_out().ok()? {
-        let step =
-            Hint::nodemaint(["step", node.name(), "--driver", pass.driver.flag(), "--to", edge.to.name()]);
+        let step = Hint::on_node(Verb::Step, node.name())
+            .with("--driver", pass.driver.flag())
+            .with("--to", edge.to.name());
         return Some(("no controller moves a node out of that state here".to_owned(), step));
     }
     let describe = Hint::describe(&node.meta.reference());

@@ -1,7 +1,6 @@
 //! Driver trouble outside an orderly upgrade, and failed upgrades in bulk.
 
 use super::*;
-use crate::plan::HintKind;
 use crate::testing::NODE;
 use crate::testing::objects::{CURRENT, driver_pod, node, pod};
 use crate::testing::scenes::{GPU_STATE, OFED_STATE};
@@ -62,10 +61,9 @@ fn forty_failed_upgrades_with_three_causes_are_three_findings_with_a_bulk_comman
     }
     assert_eq!(codes(&cluster), ["upgrade-failed"; 3]);
     for (finding, names) in findings(&cluster).iter().zip(names) {
-        let is_a_retry = |words: &&Vec<String>| !words.contains(&"--abort".to_owned());
-        let ours = finding.fixes.iter().filter(|fix| fix.kind == HintKind::Nodemaint);
-        let retries: Vec<_> = ours.map(|fix| &fix.words).filter(is_a_retry).collect();
+        let mut retries = commands(finding);
+        retries.retain(|command| command.starts_with("nodemaint") && !command.contains("--abort"));
         assert_eq!(retries.len(), 1);
-        assert_says(&retries[0].join(" "), &format!("nodemaint retry {} --driver gpu", names.join(" ")));
+        assert_says(&retries[0], &format!("nodemaint retry {} --driver gpu", names.join(" ")));
     }
 }

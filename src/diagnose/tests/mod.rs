@@ -9,6 +9,8 @@ mod stalls;
 mod threats;
 
 use super::{Diagnosis, Finding};
+use crate::plan::Hint;
+use crate::report::Shell;
 use crate::rules::pool::{CURRENT_CONFIG, DESIRED_CONFIG, STATE};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{Container, DaemonSet, Kind, Node, Pod, PodDisruptionBudget, PodPhase, Selector};
@@ -32,13 +34,26 @@ fn only(cluster: &Cluster, code: &str) -> Finding {
     findings(cluster).remove(0)
 }
 
+/// What follows `kubectl`.
+fn words(hint: &Hint) -> String {
+    shlex::split(&Shell::default().step(hint).command.unwrap_or_default())
+        .unwrap()
+        .get(1..)
+        .unwrap_or_default()
+        .join(" ")
+}
+
 /// Each fix as "purpose: command".
 fn advice(finding: &Finding) -> Vec<String> {
-    finding.fixes.iter().map(|fix| format!("{}: {}", fix.purpose, fix.words.join(" "))).collect()
+    finding
+        .fixes
+        .iter()
+        .map(|fix| format!("{}: {}", Shell::default().step(fix).purpose, words(fix)))
+        .collect()
 }
 
 fn commands(finding: &Finding) -> Vec<String> {
-    finding.fixes.iter().map(|fix| fix.words.join(" ")).collect()
+    finding.fixes.iter().map(words).collect()
 }
 
 #[track_caller]

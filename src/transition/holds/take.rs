@@ -9,7 +9,7 @@ use super::{Reason, Terms, difference, require_readable, tell};
 use crate::claim::hold::{Runner, whole_second};
 use crate::claim::{Hold, Ledger, Subject, Uncordoner};
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Hint, Note};
+use crate::plan::{Draft, Hint, Note, Verb};
 use crate::programs::scalers;
 use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
@@ -266,7 +266,7 @@ fn own_pool<'a>(node: &Node, cx: &Context<'a, '_>) -> Flow<&'a Pool> {
         Lookup::Absent => {
             let report =
                 Report::new(format!("{} is in no pool, so --pause-pool has nothing to pause", node.name()));
-            Err(Stop::failed(report.hint(Hint::nodemaint(["pool", "list"]))))
+            Err(Stop::failed(report.hint(Hint::ours(Verb::ListPools))))
         }
     }
 }

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::claim::hold::whole_second;
 use crate::claim::{ClaimId, Hold};
-use crate::plan::{Hint, Note};
+use crate::plan::{Hint, Note, Verb};
 use crate::transition::turn::{Context, Flow};
 use crate::transition::{Ending, Report, Stop};
 
@@ -84,14 +84,10 @@ impl Caller {
         ClaimId::Hold(self.holder().to_owned())
     }
 
-    /// The words that make a printed command act as the same holder.
-    pub fn flag(&self) -> Vec<&str> {
-        self.holder.iter().flat_map(|holder| ["--holder", &holder.0]).collect()
-    }
-
     /// The command that releases this caller's hold on a node.
     pub fn release_hint(&self, node: &str) -> Hint {
-        Hint::nodemaint(["uncordon", node]).with(self.flag())
+        let release = Hint::on_node(Verb::Uncordon, node);
+        self.holder.iter().fold(release, |hint, holder| hint.with("--holder", &holder.0))
     }
 
     /// Who took `hold`, if that is someone else who got the same holder by default.

@@ -114,9 +114,7 @@ impl Budgets {
         let Some(PerLabel { key, .. }) = self.per.iter().find(is_unused) else { return Ok(()) };
         let report =
             Report::new(format!("no node has the label {key}, which --per names. Nothing was changed."));
-        Err(Stop::failed(
-            report.hint(Hint::kubectl(["get", "nodes", "--show-labels"]).to("to see the labels")),
-        ))
+        Err(Stop::failed(report.hint(Hint::look(["get", "nodes", "--show-labels"]).to("to see the labels"))))
     }
 
     /// For the plan.

@@ -2,10 +2,10 @@
 
 use proptest::strategy::Strategy;
 
-use super::generated::{Case, Holds, cases};
 use crate::claim::{ClaimId, Ledger};
 use crate::diagnose::{Author, Verdict};
 use crate::rules::upgrade::{Driver, Mark};
+use crate::testing::generated::{Case, Holds, cases};
 use crate::testing::scenes::Scene;
 use crate::testing::{Cluster, for_all, release, take, the_node};
 use crate::transition::Ending;

@@ -1,6 +1,5 @@
 //! The operations' guarantees, as docs/guarantees.md states them.
 
-mod generated;
 mod holds;
 mod limits;
 mod model;

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::generated::{Holds, cases};
 use crate::claim::ClaimId;
 use crate::claim::hold::ANNOTATION;
 use crate::diagnose::Verdict;
 use crate::snapshot::{Container, DaemonSet, Kind, Lease, Maintenance, Meta, Object, Pod};
+use crate::testing::generated::{Holds, cases};
 use crate::testing::objects::{deployment, old_lease, pod};
 use crate::testing::{Cluster, caller, for_all, release, reset, terms, the_node};
 use crate::transition::{Reset, ResetOptions};

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use super::generated::{Holds, cases};
 use crate::diagnose::Verdict;
 use crate::plan::Action;
+use crate::testing::generated::{Holds, cases};
 use crate::testing::{for_all, release, reset, take};
 use crate::transition::{Ending, JournalEntry, Undo};
 

@@ -2,7 +2,7 @@
 
 use super::{auto_upgrade_is_off, choose_driver, effects, skip, unfit};
 use crate::claim::Ledger;
-use crate::plan::{Draft, Hint};
+use crate::plan::{Draft, Hint, Verb};
 use crate::rules::controller::Liveness;
 use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfit};
 use crate::snapshot::{Node, ObjectRef, View};
@@ -244,7 +244,7 @@ impl Retry {
         match self.remedy {
             Remedy::Abort => {
                 let cordon = if node.bit.on { "; it is still cordoned" } else { "" };
-                let unskip = Hint::nodemaint(["unskip", node.name(), "--driver", driver.flag()]);
+                let unskip = Hint::on_node(Verb::Unskip, node.name()).with("--driver", driver.flag());
                 let mut report = Report::new(format!("given back with its old driver, skipped{cordon}"));
                 report.hints.extend(node.bit.on.then(|| Hint::why(&self.node)));
                 report.hint(unskip.to("when it may be upgraded"))

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{choose_driver, effects, mind_the_controller, unfit};
 use crate::diagnose::Verdict;
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::rules::upgrade::{Check, Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
@@ -208,16 +208,16 @@ impl Step {
             )));
         }
         let mut report = self.waiting(pass, choice.waits_for.as_ref());
-        let name = pass.node.name();
-        let driver = ["--driver", pass.driver.flag()];
+        let driver = pass.driver.flag();
         if let Some(edge) = pass.way_out()? {
             report = report.hint(
-                Hint::nodemaint(["step", name, "--to", edge.to.name()])
-                    .with(driver)
+                Hint::on(Verb::Step, &self.node)
+                    .with("--to", edge.to.name())
+                    .with("--driver", driver)
                     .to("to take the way out"),
             );
         } else if pass.state == State::Failed {
-            report = report.hint(Hint::nodemaint(["retry", name]).with(driver));
+            report = report.hint(Hint::on(Verb::Retry, &self.node).with("--driver", driver));
         } else {
             report = report.hint(Hint::why(&self.node));
         }
@@ -289,7 +289,7 @@ fn waive(pass: &Pass, target: State) -> Flow<Choice> {
             pass.state,
             join(legal)
         ));
-        return Err(Stop::refused(report.hint(Hint::nodemaint(["states"]).to("to see every edge"))));
+        return Err(Stop::refused(report.hint(Hint::ours(Verb::States).to("to see every edge"))));
     };
     let reason = if unmet.is_empty() {
         "--to asks for it; no check is skipped".to_owned()

@@ -3,7 +3,7 @@
 use crate::cli::cells::held_by;
 use crate::cli::contexts::Answers;
 use crate::diagnose::Verdict;
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::report::{Details, Fleet, GpuCount, NextStep, Status, SubjectItem, Tally, Trouble};
 use crate::rules::upgrade::State;
 use crate::snapshot::ObjectRef;
@@ -52,7 +52,7 @@ pub(super) fn next_steps(items: &[SubjectItem], answers: &Answers<Status>) -> Ve
         answers.each.iter().find_map(|one| {
             let name =
                 one.reading.value.fleet.free_with_trouble.values().find_map(|tally| tally.names.first())?;
-            let doctor = Hint::nodemaint(["doctor"]).to("to find what holds up work");
+            let doctor = Hint::ours(Verb::Doctor).to("to find what holds up work");
             Some(one.shell.steps(&[
                 doctor,
                 Hint::why(&ObjectRef::node(name)).to(format!("to see what {name} reports")),

@@ -20,7 +20,7 @@ const STRANGERS: [&str; 6] =
     ["kubectl", "k9s", "acme-agent", "manager", "ancient-changes", "kubectl-nodemaint"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cordon {
+pub(crate) enum Cordon {
     Off,
     /// By the program of the first scene.
     Own,
@@ -29,7 +29,7 @@ pub(super) enum Cordon {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Holds {
+pub(crate) enum Holds {
     None,
     Active,
     Released,
@@ -39,7 +39,7 @@ pub(super) enum Holds {
 }
 
 #[derive(Clone)]
-pub(super) struct Case {
+pub(crate) struct Case {
     pub scenes: Vec<&'static Scene>,
     leftovers: Vec<&'static str>,
     pub cordon: Cordon,
@@ -57,7 +57,7 @@ impl fmt::Debug for Case {
     }
 }
 
-pub(super) fn cases() -> impl Strategy<Value = Case> {
+pub(crate) fn cases() -> impl Strategy<Value = Case> {
     let scenes = prop::collection::vec(0..SCENES.len(), 0..4);
     let leftovers = prop_oneof![2 => Just(Vec::new()), 1 => subsequence(&LEFTOVERS[..], 1..3)];
     let cordon = prop_oneof![
@@ -150,5 +150,36 @@ impl Case {
         self.scenes.iter().any(|scene| scene.is_wanted() && lasts(scene))
             || matches!(self.holds, Holds::Active | Holds::Damaged)
             || matches!(self.cordon, Cordon::By("kubectl" | "k9s" | "acme-agent"))
+    }
+}
+
+/// Several nodes, most of which share a case with another or differ from it in one respect.
+pub(crate) fn fleets() -> impl Strategy<Value = Vec<Member>> {
+    let stranger = prop::option::weighted(0.15, select(&STRANGERS[..3]));
+    let fault = prop::option::weighted(0.3, select(&["Xid 13", "Xid 79"][..]));
+    let members = prop::collection::vec((0..2_usize, prop::bool::weighted(0.3), stranger, fault), 2..7);
+    ([cases(), cases()], members).prop_map(|(cases, members)| {
+        let member = |(case, is_held, stranger, fault): (usize, bool, Option<&'static str>, _)| {
+            let case = cases[case].clone();
+            let holds = if is_held { Holds::Active } else { case.holds };
+            Member { case: Case { holds, cordon: stranger.map_or(case.cordon, Cordon::By), ..case }, fault }
+        };
+        members.into_iter().map(member).collect()
+    })
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    case: Case,
+    /// The message of a bad condition.
+    fault: Option<&'static str>,
+}
+
+impl Member {
+    pub fn build(&self) -> Cluster {
+        let Some(fault) = self.fault else { return self.case.build() };
+        self.case.build().with_condition("GpuFault", "True", 90).edit_node(|node| {
+            node.conditions.last_mut().unwrap().message = fault.to_owned();
+        })
     }
 }
