@@ -10,13 +10,22 @@ use super::error::{DumpError, FileError, Problem};
 use super::layout::Place;
 use super::limits::{self, Limit};
 use super::origins::Origins;
-use super::{Dump, SkipReason, Skipped};
+use super::skipped::{SkipReason, Skipped};
 use crate::decode::RawObject;
 use crate::fields::REDACTED;
 use crate::snapshot::{GapCause, Kind, NodePart, Object, ObjectRef, Query, Snapshot};
 
 /// More would bury the answer.
 const MOST_WARNINGS: usize = 20;
+
+#[derive(Debug)]
+pub(crate) struct Dump {
+    pub snapshot: Snapshot,
+    pub skipped: Vec<Skipped>,
+    /// A node is cordoned or a pool paused, and the dump was made without the record of who did it.
+    pub lacks_managed_fields: bool,
+    pub warnings: Vec<String>,
+}
 
 #[derive(Default)]
 pub(super) struct Collector {

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use super::collector::Collector;
 use super::error::{FileError, Problem};
 use super::layout::{GPU_NODES, Place};
+use super::skipped::SkipReason;
 use super::window::Window;
-use super::{SkipReason, describe, json, lines, yaml};
+use super::{describe, json, limits, lines, yaml};
 
 /// How much of a file or of a line is looked at to tell what it is.
 const GLANCE: usize = 4096;
@@ -42,7 +43,7 @@ pub(super) fn read(
         collector.warn(1, "the GPU operator's must-gather describes only the nodes that have a GPU");
     }
     if place.troubleshoot_root().is_some() && place.file_name().ends_with("-errors.json") {
-        let report = window.peek(super::limits::OBJECT_BYTES)?;
+        let report = window.peek(limits::OBJECT_BYTES)?;
         collector.file.failed_reads = report.contains('"').then(|| report.to_owned());
         collector.close(SkipReason::NoErrorReported);
         return Ok(());

@@ -1,6 +1,7 @@
 //! The example fleet behind `--demo`.
 
-use super::{DumpError, parse};
+use super::error::DumpError;
+use super::source::parse;
 use crate::snapshot::{Kind, Query, Snapshot};
 
 /// The whole of a made-up cluster, so a kind without an object is absent and not unread.

@@ -2,8 +2,9 @@
 
 use std::io;
 
-use super::Skipped;
+use super::collect::collect_command;
 use super::limits::Limit;
+use super::skipped::Skipped;
 use crate::decode::DecodeError;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,8 +37,8 @@ pub(crate) enum Problem {
     Limit(Limit),
     #[error("{0}")]
     Object(DecodeError),
-    #[error("this snapshot has version {0}, and this release reads only {known}", known = super::saved::VERSION)]
-    Version(String),
+    #[error("this snapshot has version {found}, and this release reads only {known}")]
+    Version { found: String, known: &'static str },
 }
 
 /// A problem in a file that the caller will name.
@@ -53,7 +54,7 @@ impl DumpError {
         let problem = match self {
             DumpError::File { problem, .. } => problem,
             DumpError::NoNodes { .. } => {
-                let command = super::collect_command(&[], true).join(" ");
+                let command = collect_command(&[], true).join(" ");
                 return Some(format!("collect them with: {command} > nodes.json"));
             }
             DumpError::TwoClusters { .. } => return Some("pass one at a time".to_owned()),
@@ -69,7 +70,9 @@ impl DumpError {
             Problem::UnsupportedArchive(_) => "unpack it, and pass the folder",
             Problem::Syntax { .. } | Problem::Object(_) => "correct the file there, or collect it again",
             Problem::Limit(_) => "if the input is genuine, pass only the files that you need, unpacked",
-            Problem::Version(_) => "upgrade kubectl-nodemaint, or take the snapshot again with this release",
+            Problem::Version { .. } => {
+                "upgrade kubectl-nodemaint, or take the snapshot again with this release"
+            }
         };
         Some(hint.to_owned())
     }

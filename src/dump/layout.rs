@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::error::{DumpError, FileError};
+
 /// Where a file is.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Place {
@@ -50,6 +52,11 @@ impl Place {
             parts: self.parts.iter().cloned().chain(inner.into_iter().map(str::to_owned)).collect(),
             is_named: false,
         }
+    }
+
+    /// Adds this file's name to an error.
+    pub fn blame<T>(&self, result: Result<T, impl Into<FileError>>) -> Result<T, DumpError> {
+        result.map_err(|error| error.into().in_file(&self.name))
     }
 
     pub fn file_name(&self) -> &str {

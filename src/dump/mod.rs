@@ -25,39 +25,10 @@ mod window;
 mod yaml;
 mod yaml_text;
 
-use std::path::PathBuf;
-
 pub(crate) use collect::collect_command;
+pub(crate) use collector::Dump;
 pub(crate) use demo::demo;
 pub(crate) use describe::{is_cut_and_needed, part_name};
 pub(crate) use error::DumpError;
 pub(crate) use saved::save;
-
-use crate::snapshot::Snapshot;
-use collector::Collector;
-use skipped::{SkipReason, Skipped};
-
-#[derive(Debug)]
-pub(crate) struct Dump {
-    pub snapshot: Snapshot,
-    pub skipped: Vec<Skipped>,
-    /// A node is cordoned or a pool paused, and the dump was made without the record of who did it.
-    pub lacks_managed_fields: bool,
-    pub warnings: Vec<String>,
-}
-
-/// Reads files, folders and archives as one dump. `-` is standard input.
-pub(crate) fn load(sources: &[PathBuf]) -> Result<Dump, DumpError> {
-    let mut collector = Collector::default();
-    for path in sources {
-        source::read_path(path, &mut collector)?;
-    }
-    collector.finish()
-}
-
-/// As [`load`], of one file that is in memory.
-pub(crate) fn parse(name: &str, mut bytes: &[u8]) -> Result<Dump, DumpError> {
-    let mut collector = Collector::default();
-    source::read_stream(name, &mut bytes, &mut collector)?;
-    collector.finish()
-}
+pub(crate) use source::{load, parse};

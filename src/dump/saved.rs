@@ -44,7 +44,7 @@ pub(super) fn is_snapshot(document: &RawObject, line: usize) -> Result<bool, Fil
     match document.api_version() {
         version if !version.starts_with("nodemaint/") || document.kind_name() != KIND => Ok(false),
         VERSION => Ok(true),
-        other => Err(Problem::Version(other.escape_debug().to_string()).at(line)),
+        other => Err(Problem::Version { found: other.escape_debug().to_string(), known: VERSION }.at(line)),
     }
 }
 

@@ -3,15 +3,16 @@
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Cursor, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
 
-use super::collector::Collector;
-use super::error::{DumpError, FileError, Problem};
+use super::collector::{Collector, Dump};
+use super::content;
+use super::error::{DumpError, Problem};
 use super::layout::Place;
 use super::limits::{self, Limit, Meter, TarHeaders};
-use super::{SkipReason, content};
+use super::skipped::SkipReason;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZIP: &[u8] = b"PK\x03\x04";
@@ -19,7 +20,23 @@ const TAR_BLOCK: u64 = 512;
 const OTHER_COMPRESSIONS: [(&[u8], &str); 4] =
     [(b"\xfd7zXZ\0", "xz"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"BZh9", "bzip2"), (b"7z\xbc\xaf", "7-Zip")];
 
-pub(super) fn read_path(path: &Path, collector: &mut Collector) -> Result<(), DumpError> {
+/// Reads files, folders and archives as one dump. `-` is standard input.
+pub(crate) fn load(sources: &[PathBuf]) -> Result<Dump, DumpError> {
+    let mut collector = Collector::default();
+    for path in sources {
+        read_path(path, &mut collector)?;
+    }
+    collector.finish()
+}
+
+/// As [`load`], of one file that is in memory.
+pub(crate) fn parse(name: &str, mut bytes: &[u8]) -> Result<Dump, DumpError> {
+    let mut collector = Collector::default();
+    read_stream(name, &mut bytes, &mut collector)?;
+    collector.finish()
+}
+
+fn read_path(path: &Path, collector: &mut Collector) -> Result<(), DumpError> {
     if path == Path::new("-") {
         return read_stream("standard input", &mut io::stdin().lock(), collector);
     }
@@ -27,11 +44,7 @@ pub(super) fn read_path(path: &Path, collector: &mut Collector) -> Result<(), Du
     if path.is_dir() { read_folder(path, &place, collector) } else { read_file(path, &place, collector) }
 }
 
-pub(super) fn read_stream(
-    name: &str,
-    stream: &mut dyn Read,
-    collector: &mut Collector,
-) -> Result<(), DumpError> {
+fn read_stream(name: &str, stream: &mut dyn Read, collector: &mut Collector) -> Result<(), DumpError> {
     let meter = Meter::default();
     Unpacker { meter: &meter, collector }.any(&Place::stream(name), &mut meter.packed(stream), 0)
 }
@@ -149,11 +162,5 @@ impl Unpacker<'_> {
             }
         }
         Ok(())
-    }
-}
-
-impl Place {
-    pub(super) fn blame<T>(&self, result: Result<T, impl Into<FileError>>) -> Result<T, DumpError> {
-        result.map_err(|error| error.into().in_file(&self.name))
     }
 }

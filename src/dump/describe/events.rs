@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Span, civil};
 use serde_json::{Value, json};
 
-use super::node::words;
+use super::node::{raw_object, words};
 use super::sections::Description;
 use crate::dump::collector::Collector;
 use crate::dump::error::FileError;
@@ -33,7 +33,7 @@ impl UndatedEvents {
                 event["involvedObject"] = json!({ "kind": "Node", "name": node });
                 event["lastTimestamp"] = json!(now.checked_sub(age).ok());
                 // As items, they do not count as all the Events that there are.
-                collector.add_item(super::raw(event, line)?, None, line)?;
+                collector.add_item(raw_object(event, line)?, None, line)?;
             }
         }
         Ok(())

@@ -4,15 +4,11 @@ mod events;
 mod node;
 mod sections;
 
-use serde::Deserialize;
-use serde_json::Value;
-
 pub(super) use events::UndatedEvents;
 
 use super::collector::Collector;
-use super::error::{FileError, Problem};
+use super::error::FileError;
 use super::window::Window;
-use crate::decode::RawObject;
 use crate::programs::{is_explained, reads_annotation};
 use crate::snapshot::{Config, Node, NodePart};
 use crate::words::join;
@@ -49,7 +45,7 @@ pub(super) fn read(
         }
     }
     events.note(&description, line);
-    collector.add_described(raw(node, line)?, unread, line)
+    collector.add_described(node::raw_object(node, line)?, unread, line)
 }
 
 /// Whether kubectl cut the value of an annotation that a built-in or a declared program writes.
@@ -67,9 +63,4 @@ pub(crate) fn part_name(part: &NodePart) -> &'static str {
         NodePart::Conditions => "conditions",
         NodePart::Gpus => "resources",
     }
-}
-
-fn raw(object: Value, line: usize) -> Result<RawObject, FileError> {
-    let invalid = |error| Problem::Syntax { format: "`kubectl describe` text", message: format!("{error}") };
-    RawObject::deserialize(object).map_err(|error| invalid(error).at(line))
 }

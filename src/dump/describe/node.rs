@@ -1,9 +1,12 @@
 //! Makes the node that a description shows, shaped as the API serves it.
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::sections::Description;
+use crate::decode::RawObject;
+use crate::dump::error::{FileError, Problem};
 use crate::snapshot::{Node, NodePart};
 
 /// What could be read of a section, and whether that is all of it.
@@ -161,4 +164,10 @@ fn resources(description: &Description) -> Option<[Map<String, Value>; 2]> {
 fn time(text: &str) -> Option<Timestamp> {
     let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text.trim()).ok();
     time.filter(|_| !text.contains(" 0001 "))
+}
+
+/// Decodes an object that was made from the description at `line`.
+pub(super) fn raw_object(object: Value, line: usize) -> Result<RawObject, FileError> {
+    let invalid = |error| Problem::Syntax { format: "`kubectl describe` text", message: format!("{error}") };
+    RawObject::deserialize(object).map_err(|error| invalid(error).at(line))
 }
