@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::coverage::{self, FileNotes};
 use super::error::{DumpError, FileError, Problem};
-use super::layout::Place;
+use super::layout::FileLocation;
 use super::limits::{self, Limit};
 use super::origins::Origins;
 use super::skipped::{SkipReason, Skipped};
@@ -15,7 +15,7 @@ use crate::decode::RawObject;
 use crate::fields::REDACTED;
 use crate::snapshot::{GapCause, Kind, NodePart, Object, ObjectRef, Query, Snapshot};
 
-/// More would bury the answer.
+/// More warnings than this would bury the answer, so the rest are only counted.
 const MOST_WARNINGS: usize = 20;
 
 #[derive(Debug)]
@@ -29,10 +29,10 @@ pub(crate) struct Dump {
 
 #[derive(Default)]
 pub(super) struct Collector {
-    /// Of the file that is being read.
+    /// Notes on the file that is being read.
     pub file: FileNotes,
     pub copied_by_aliases: usize,
-    objects: BTreeMap<ObjectRef, Kept>,
+    objects: BTreeMap<ObjectRef, DecodedObject>,
     files: Vec<FileNotes>,
     origins: Origins,
     files_found: usize,
@@ -44,21 +44,22 @@ pub(super) struct Collector {
     unshown_warnings: usize,
 }
 
-struct Kept {
+struct DecodedObject {
     object: Object,
     newest: Option<Timestamp>,
     has_managed_fields: bool,
 }
 
-impl Kept {
+impl DecodedObject {
     fn is_whole(&self) -> bool {
         !matches!(&self.object, Object::Node(node) if !node.unread.is_empty())
     }
 
-    fn is_newer_than(&self, other: &Kept) -> bool {
-        let version = |kept: &Kept| kept.object.meta().resource_version.parse::<u64>().ok();
+    fn is_newer_than(&self, other: &DecodedObject) -> bool {
+        let version = |kept: &DecodedObject| kept.object.meta().resource_version.parse::<u64>().ok();
         let by_version = version(self).zip(version(other)).map(|(mine, theirs)| mine.cmp(&theirs));
-        let detail = |kept: &Kept| (kept.is_whole(), kept.has_managed_fields, version(kept).is_some());
+        let detail =
+            |kept: &DecodedObject| (kept.is_whole(), kept.has_managed_fields, version(kept).is_some());
         // Only managedFields can make two copies of one version differ in their newest time.
         let by_age = by_version.unwrap_or_else(|| self.newest.cmp(&other.newest));
         by_age.then_with(|| detail(self).cmp(&detail(other))).is_gt()
@@ -67,25 +68,25 @@ impl Kept {
 
 impl Collector {
     /// Whether a file that was found in a folder or an archive is worth opening.
-    pub fn admits(&mut self, place: &Place, is_regular: bool) -> Result<bool, DumpError> {
+    pub fn admits(&mut self, location: &FileLocation, is_regular: bool) -> Result<bool, DumpError> {
         self.files_found += 1;
         if self.files_found > limits::FILES {
-            return place.blame(Err(Problem::Limit(Limit::Files)));
+            return location.name_in_error(Err(Problem::Limit(Limit::Files)));
         }
-        match (is_regular, place.is_log()) {
+        match (is_regular, location.is_log()) {
             (true, false) => return Ok(true),
-            (true, true) => self.skip(place, SkipReason::Log),
-            (false, _) => self.skip(place, SkipReason::NotAFile),
+            (true, true) => self.skip(location, SkipReason::Log),
+            (false, _) => self.skip(location, SkipReason::NotAFile),
         }
         Ok(false)
     }
 
-    pub fn skip(&mut self, place: &Place, why: SkipReason) {
-        self.skipped.push(Skipped { name: place.name.clone(), why, is_named: place.is_named });
+    pub fn skip(&mut self, location: &FileLocation, why: SkipReason) {
+        self.skipped.push(Skipped { name: location.name.clone(), why, is_named: location.is_named });
     }
 
-    pub fn open(&mut self, place: &Place) {
-        self.file = FileNotes { place: place.clone(), ..FileNotes::default() };
+    pub fn open(&mut self, location: &FileLocation) {
+        self.file = FileNotes { location: location.clone(), ..FileNotes::default() };
     }
 
     pub fn close(&mut self, why_if_useless: SkipReason) {
@@ -93,13 +94,13 @@ impl Collector {
         if file.is_evidence() || file.describes_the_dump() {
             self.files.push(file);
         } else {
-            self.skip(&file.place, why_if_useless);
+            self.skip(&file.location, why_if_useless);
         }
     }
 
     pub fn warn(&mut self, line: usize, text: &str) {
         if self.warnings.len() < MOST_WARNINGS {
-            self.warnings.push(format!("{}, line {line}: {text}", self.file.place.name));
+            self.warnings.push(format!("{}, line {line}: {text}", self.file.location.name));
         } else {
             self.unshown_warnings += 1;
         }
@@ -113,7 +114,7 @@ impl Collector {
         Ok(())
     }
 
-    /// Adds a node of which a description leaves these parts out.
+    /// Adds a node from `kubectl describe` text. `unread` are the parts that the text leaves out.
     pub fn add_described(
         &mut self,
         raw: RawObject,
@@ -147,10 +148,10 @@ impl Collector {
         raw: RawObject,
         implied: Option<Kind>,
         line: usize,
-    ) -> Result<Option<Kept>, FileError> {
+    ) -> Result<Option<DecodedObject>, FileError> {
         self.count(&raw, line)?;
         let kind = match raw.kind_name() {
-            "" if raw.has_node_info() || self.file.place.is_insights_node() => Some(Kind::Node),
+            "" if raw.has_node_info() || self.file.location.is_insights_node() => Some(Kind::Node),
             "" => implied,
             name if name.eq_ignore_ascii_case("node") && raw.has_node_info() => Some(Kind::Node),
             name if raw.api_version().is_empty() => {
@@ -167,7 +168,7 @@ impl Collector {
         self.file.has_read_kinds = true;
         let mut object = match raw.into_object(kind) {
             Ok(object) => object,
-            // Every answer starts from the nodes, so there is no partial one without this node.
+            // Every command starts from the nodes, so an unreadable node fails the whole dump.
             Err(error) if kind == Kind::Node => return Err(Problem::Object(error).at(line)),
             Err(error) => {
                 self.damage(kind, line, &error.to_string());
@@ -184,14 +185,14 @@ impl Collector {
                 meta.name = format!("{}-{}", meta.name, meta.uid);
             }
         }
-        Ok(Some(Kept { object, newest, has_managed_fields }))
+        Ok(Some(DecodedObject { object, newest, has_managed_fields }))
     }
 
     /// Adds an object of a snapshot file.
     pub fn restore(&mut self, object: Object) -> Result<(), FileError> {
         self.check_room(0)?;
         self.objects_found += 1;
-        self.keep(Kept { object, newest: None, has_managed_fields: true });
+        self.keep(DecodedObject { object, newest: None, has_managed_fields: true });
         Ok(())
     }
 
@@ -217,8 +218,8 @@ impl Collector {
         Ok(())
     }
 
-    fn keep(&mut self, new: Kept) {
-        self.origins.note(new.object.meta(), &self.file.place);
+    fn keep(&mut self, new: DecodedObject) {
+        self.origins.note(new.object.meta(), &self.file.location);
         match self.objects.entry(new.object.meta().reference()) {
             Entry::Occupied(old) if old.get().is_newer_than(&new) => {}
             Entry::Occupied(mut old) => drop(old.insert(new)),
@@ -228,7 +229,9 @@ impl Collector {
 
     fn damage(&mut self, kind: Kind, line: usize, why: &str) {
         self.warn(line, why);
-        self.damaged.entry(kind).or_insert_with(|| format!("{}, line {line}: {why}", self.file.place.name));
+        self.damaged
+            .entry(kind)
+            .or_insert_with(|| format!("{}, line {line}: {why}", self.file.location.name));
     }
 
     pub fn finish(mut self) -> Result<Dump, DumpError> {

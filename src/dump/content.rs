@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::collector::Collector;
 use super::error::{FileError, Problem};
-use super::layout::{GPU_NODES, Place};
+use super::layout::{FileLocation, GPU_NODES};
 use super::skipped::SkipReason;
 use super::window::Window;
 use super::{describe, json, limits, lines, yaml};
@@ -17,7 +17,7 @@ const GLANCE: usize = 4096;
 const LONGEST_PREAMBLE: usize = 10_000;
 
 pub(super) fn read(
-    place: &Place,
+    location: &FileLocation,
     head: &[u8],
     stream: &mut dyn Read,
     collector: &mut Collector,
@@ -27,29 +27,29 @@ pub(super) fn read(
     let looks_like_kubernetes = start.contains("apiVersion") || start.contains("metadata");
     let has_node_table = start.lines().any(lines::is_in_node_table);
     if start.contains('\0') && !looks_like_kubernetes {
-        collector.skip(place, SkipReason::NotText);
+        collector.skip(location, SkipReason::NotText);
         return Ok(());
     }
     if start.is_empty() {
-        collector.skip(place, SkipReason::Empty);
+        collector.skip(location, SkipReason::Empty);
         return Ok(());
     }
 
-    collector.open(place);
-    if place.file_name() == "timestamp" {
+    collector.open(location);
+    if location.file_name() == "timestamp" {
         collector.file.captured = capture_time(start);
     }
-    if place.file_name() == GPU_NODES {
+    if location.file_name() == GPU_NODES {
         collector.warn(1, "the GPU operator's must-gather describes only the nodes that have a GPU");
     }
-    if place.troubleshoot_root().is_some() && place.file_name().ends_with("-errors.json") {
+    if location.troubleshoot_root().is_some() && location.file_name().ends_with("-errors.json") {
         let report = window.peek(limits::OBJECT_BYTES)?;
         collector.file.failed_reads = report.contains('"').then(|| report.to_owned());
         collector.close(SkipReason::NoErrorReported);
         return Ok(());
     }
-    let is_data = place.is_named_like_data() || !place.file_name().contains('.');
-    let must_parse = place.is_named || (is_data && looks_like_kubernetes);
+    let is_data = location.is_named_like_data() || !location.file_name().contains('.');
+    let must_parse = location.is_named || (is_data && looks_like_kubernetes);
     match documents(&mut window, collector) {
         Ok(()) if collector.file.objects > 0 => collector.close(SkipReason::OtherKinds),
         Ok(()) if has_node_table => collector.close(SkipReason::NodeTable),
@@ -92,13 +92,13 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
         } else if lines::starts_json(text) {
             json::read(window, collector)?;
         } else if starts_yaml {
-            // What is left of a list without its beginning fails only at its end, far from the cause.
+            // The parser rejects a list that lost its beginning only at its end, so report where it starts.
             let blame_fragment = |error| fragment.map_or(error, |line| Problem::Fragment.at(line));
             yaml::read(window, indent, collector).map_err(blame_fragment)?;
         } else if line.starts_with(b"Name:") {
             describe::read(window, indent, &mut events, collector)?;
         } else {
-            if lines::is_error(line) && collector.file.place.is_named {
+            if lines::is_error(line) && collector.file.location.is_named {
                 let error = first_line.trim_ascii_end().replace(char::is_control, "?");
                 collector.warn(number, &format!("the dump was made with an error: {error}"));
             }
@@ -118,8 +118,8 @@ fn documents(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), F
     }
 }
 
-/// When a must-gather began, from Go's `2006-01-02 15:04:05.999 -0700 MST`. Its end would make
-/// every Lease that was collected early look expired.
+/// When a must-gather began, from Go's `2006-01-02 15:04:05.999 -0700 MST`. With its end time
+/// as "now", every Lease that it collected early would look expired.
 fn capture_time(text: &str) -> Option<Timestamp> {
     let mut words = text.split_whitespace();
     format!("{}T{}{}", words.next()?, words.next()?, words.next()?).parse().ok()

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::layout::{Place, Role};
+use super::layout::{FileLocation, FileRole};
 use crate::decode::RawObject;
 use crate::snapshot::{GapCause, Kind, Query};
 
 /// What `kubectl cluster-info dump` lists, one namespace at a time.
 const CLUSTER_INFO_KINDS: [Kind; 4] = [Kind::Pod, Kind::Event, Kind::DaemonSet, Kind::Deployment];
-/// The default must-gather takes every CRD, as kube-apiserver's related objects. An add-on's takes its own.
+/// Marks the default must-gather, which collects every CRD. An add-on's must-gather collects only its own.
 const OPENSHIFT_CRD: &str = "clusterversions.config.openshift.io";
 
 /// What one file showed, apart from its objects.
 #[derive(Default)]
 pub(super) struct FileNotes {
-    pub place: Place,
+    pub location: FileLocation,
     /// Objects and lists of any kind.
     pub objects: usize,
     pub other_documents: usize,
@@ -54,54 +54,54 @@ impl FileNotes {
     }
 
     fn is_index(&self) -> bool {
-        self.place.is_in_must_gather_crds()
+        self.location.is_in_must_gather_crds()
             || self.is_troubleshoot("namespaces")
             || self.is_troubleshoot("custom-resource-definitions")
     }
 
     fn is_troubleshoot(&self, stem: &str) -> bool {
-        self.place.stem() == stem && self.place.troubleshoot_root().is_some()
+        self.location.stem() == stem && self.location.troubleshoot_root().is_some()
     }
 }
 
-/// The dump's "now": its newest time, where a collector's own record of the time stands for its files.
+/// The dump's "now": the newest time of any file. A must-gather's files all count as of its `timestamp`.
 pub(super) fn capture_time(files: &[FileNotes]) -> Timestamp {
     let captures: Vec<_> =
-        files.iter().filter_map(|file| Some((file.place.folder(), file.captured?))).collect();
+        files.iter().filter_map(|file| Some((file.location.folder(), file.captured?))).collect();
     let time_of = |file: &FileNotes| {
-        let around = captures.iter().filter(|(folder, _)| file.place.parts.starts_with(folder));
+        let around = captures.iter().filter(|(folder, _)| file.location.parts.starts_with(folder));
         around.map(|(_, time)| *time).min().or(file.newest)
     };
     files.iter().filter_map(time_of).max().unwrap_or(Timestamp::UNIX_EPOCH)
 }
 
-/// Each query that the files answer, or say why they do not.
+/// The queries that the files answer, and those that they record as failed, with the cause.
 pub(super) fn answered(files: &[FileNotes]) -> BTreeMap<Query, Option<GapCause>> {
     let roots: BTreeSet<_> = files
         .iter()
-        .filter_map(|file| file.place.layout_root().or(file.captured.map(|_| file.place.folder())))
+        .filter_map(|file| file.location.layout_root().or(file.captured.map(|_| file.location.folder())))
         .collect();
     let mut answers: Vec<_> = files.iter().flat_map(|file| file.asked.iter().cloned()).collect();
     for file in files {
-        let role = file.place.role(roots.iter().copied());
+        let role = file.location.role(roots.iter().copied());
         answers.extend(shown_by(file, role).into_iter().map(|query| (query, None)));
     }
     answers.extend(uninstalled_on_openshift(files).map(|kind| (Query::all(kind), None)));
-    let bundles: BTreeSet<_> = files.iter().filter_map(|file| file.place.troubleshoot_root()).collect();
+    let bundles: BTreeSet<_> = files.iter().filter_map(|file| file.location.troubleshoot_root()).collect();
     for root in bundles {
         let bundle =
-            Bundle(files.iter().filter(|file| file.place.troubleshoot_root() == Some(root)).collect());
+            Bundle(files.iter().filter(|file| file.location.troubleshoot_root() == Some(root)).collect());
         answers.extend(
             Kind::ALL.iter().filter_map(|&kind| Some((Query::all(kind), bundle.read_of(kind)?.err()))),
         );
     }
-    // An answer outranks a failure of the same query elsewhere, and the last entry stands.
+    // The map keeps a query's last entry, so this lets one file's answer replace another's failure.
     answers.sort_by_key(|(_, failure)| failure.is_none());
     answers.into_iter().collect()
 }
 
 /// What one file answers by itself.
-fn shown_by(file: &FileNotes, role: Role<'_>) -> Vec<Query> {
+fn shown_by(file: &FileNotes, role: FileRole<'_>) -> Vec<Query> {
     let mut queries = Vec::new();
     let loose = file.loose.iter().map(|(kind, namespace)| (*kind, vec![namespace.as_str()], false));
     let typed = file
@@ -111,21 +111,21 @@ fn shown_by(file: &FileNotes, role: Role<'_>) -> Vec<Query> {
     for (kind, mut namespaces, is_typed) in loose.chain(typed) {
         match role {
             _ if !kind.resource().namespaced => namespaces = vec![""],
-            Role::Sample => namespaces.clear(),
-            Role::NamespaceList(namespace) | Role::Troubleshoot { namespace: Some(namespace) }
+            FileRole::Sample => namespaces.clear(),
+            FileRole::NamespaceList(namespace) | FileRole::Troubleshoot { namespace: Some(namespace) }
                 if namespaces.is_empty() =>
             {
                 namespaces.push(namespace);
             }
-            Role::NamespaceList(_) | Role::Troubleshoot { .. } => {}
-            Role::Plain if is_typed && CLUSTER_INFO_KINDS.contains(&kind) && namespaces.len() <= 1 => {
-                if namespaces.is_empty() && file.place.stem() == kind.resource().plural {
-                    namespaces.extend(file.place.folder().last().map(String::as_str));
+            FileRole::NamespaceList(_) | FileRole::Troubleshoot { .. } => {}
+            FileRole::Plain if is_typed && CLUSTER_INFO_KINDS.contains(&kind) && namespaces.len() <= 1 => {
+                if namespaces.is_empty() && file.location.stem() == kind.resource().plural {
+                    namespaces.extend(file.location.folder().last().map(String::as_str));
                 }
             }
-            Role::Plain => namespaces = vec![""],
+            FileRole::Plain => namespaces = vec![""],
         }
-        let is_whole = role == Role::Plain || !kind.resource().namespaced;
+        let is_whole = role == FileRole::Plain || !kind.resource().namespaced;
         queries.extend(namespaces.into_iter().map(|namespace| match namespace {
             "" if is_whole => Query::all(kind),
             namespace => Query::all(kind).within(namespace),
@@ -140,7 +140,8 @@ fn is_custom(kind: Kind) -> bool {
 }
 
 fn uninstalled_on_openshift(files: &[FileNotes]) -> impl Iterator<Item = Kind> {
-    let folder = files.iter().filter(|file| file.place.is_in_must_gather_crds() && !file.place.is_named);
+    let folder =
+        files.iter().filter(|file| file.location.is_in_must_gather_crds() && !file.location.is_named);
     let crds: BTreeSet<_> = folder.flat_map(|file| &file.foreign_names).map(String::as_str).collect();
     let is_missing =
         move |kind: &Kind| crds.contains(OPENSHIFT_CRD) && !crds.contains(kind.qualified().as_str());
@@ -168,12 +169,12 @@ impl Bundle<'_> {
     fn has_every_namespace(&self, kind: Kind) -> bool {
         let Some(all) = self.file("namespaces").filter(|file| file.lists_namespaces) else { return false };
         let lists = self.0.iter().filter(|file| file.typed_lists.iter().any(|(listed, _)| *listed == kind));
-        let collected: BTreeSet<_> = lists.map(|file| file.place.stem()).collect();
+        let collected: BTreeSet<_> = lists.map(|file| file.location.stem()).collect();
         !collected.is_empty()
             && all.foreign_names.iter().all(|namespace| collected.contains(namespace.as_str()))
     }
 
-    /// The collector lists the objects of every CRD, and writes no file for a kind that has none.
+    /// troubleshoot.sh lists the objects of every CRD, and writes no file for a kind that has none.
     fn read_of_custom(&self, kind: Kind) -> Option<Result<(), GapCause>> {
         let crds = self.file("custom-resource-definitions").filter(|file| file.lists_crds)?;
         let name = kind.qualified();
@@ -187,11 +188,11 @@ impl Bundle<'_> {
                 return Some(Err(GapCause::Failed("the bundle's collector could not list them".to_owned())));
             }
         }
-        // The collector passes over a namespace where it has too few rights, and writes no pods for it.
+        // troubleshoot.sh skips a namespace where it has too few rights, and writes no pods for it.
         let is_limited = (self.file("namespaces").is_some() && !self.has_every_namespace(Kind::Pod))
             || self.file("namespaces-errors").is_some();
-        // Whoever names single files may have left out the one with the objects.
-        let may_lack_some = crds.place.is_named || (kind.resource().namespaced && is_limited);
+        // A user who names single files may have left out the one with the objects.
+        let may_lack_some = crds.location.is_named || (kind.resource().namespaced && is_limited);
         (!may_lack_some).then_some(Ok(()))
     }
 }

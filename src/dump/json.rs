@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::collector::Collector;
 use super::error::{FileError, Problem};
 use super::limits::{self, Limit};
-use super::listing::Listing;
+use super::listing::ListItems;
 use super::saved;
 use super::window::Window;
 use crate::decode::RawObject;
@@ -29,7 +29,7 @@ pub(super) fn read(window: &mut Window<'_>, collector: &mut Collector) -> Result
 /// Reads an object, which may turn out to be a list or a snapshot.
 fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), FileError> {
     let line = window.line_number();
-    let mut header = Header { line, json: b"{".to_vec() };
+    let mut header = TopLevelFields { line, json: b"{".to_vec() };
     let mut listing = None;
     let mut has_saved_objects = false;
     elements(window, b'}', |window| {
@@ -40,7 +40,7 @@ fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), File
         expect(window, b':')?;
         match (key.as_str(), next_byte(window)?) {
             ("items", b'[') if listing.is_none() => {
-                let listing = listing.insert(Listing::new(&header.parse()?));
+                let listing = listing.insert(ListItems::new(&header.parse()?));
                 elements(window, b']', |window| {
                     let line = window.line_number();
                     listing.add(value(window)?, line, collector)
@@ -48,7 +48,7 @@ fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), File
             }
             // Go writes an empty list as null.
             ("items", b'n') if listing.is_none() => {
-                listing = Some(Listing::default());
+                listing = Some(ListItems::default());
                 value::<()>(window)
             }
             ("items", _) if listing.is_some() => Err(syntax("`items` is repeated").at(window.line_number())),
@@ -61,7 +61,7 @@ fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), File
     })?;
     let raw: RawObject = header.parse()?;
     if saved::is_snapshot(&raw, line)? {
-        let saved: saved::Header = header.parse()?;
+        let saved: saved::SnapshotHeader = header.parse()?;
         if !has_saved_objects && saved.objects.is_none() {
             return Err(syntax("a snapshot needs `objects`").at(line));
         }
@@ -74,13 +74,13 @@ fn object(window: &mut Window<'_>, collector: &mut Collector) -> Result<(), File
 }
 
 /// The fields of a top-level object other than its long list.
-struct Header {
+struct TopLevelFields {
     line: usize,
     /// Without the closing brace.
     json: Vec<u8>,
 }
 
-impl Header {
+impl TopLevelFields {
     fn add(&mut self, key: &str, window: &mut Window<'_>) -> Result<(), FileError> {
         let (IgnoredAny, length) = peek_value(window)?;
         if self.json.len() + key.len() + length > limits::OBJECT_BYTES {

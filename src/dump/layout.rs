@@ -6,7 +6,7 @@ use super::error::{DumpError, FileError};
 
 /// Where a file is.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Place {
+pub(super) struct FileLocation {
     /// As the user would write it. An archive counts as a folder.
     pub name: String,
     /// The parts of its absolute path.
@@ -15,16 +15,16 @@ pub(super) struct Place {
     pub is_named: bool,
 }
 
-/// A file's place in a collector's layout.
+/// What a file holds, going by its path in a support bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role<'a> {
+pub(super) enum FileRole<'a> {
     /// Under troubleshoot.sh's `cluster-resources`. The stem of `KIND/NS.json` is a namespace.
     Troubleshoot { namespace: Option<&'a str> },
     /// must-gather's `namespaces/NS/GROUP/PLURAL.yaml`.
     NamespaceList(&'a str),
     /// A file of chosen objects, which says nothing of the others of their kind.
     Sample,
-    /// Nothing tells it from the output of `kubectl get`.
+    /// Any other file. It is read as the output of `kubectl get`.
     Plain,
 }
 
@@ -32,22 +32,22 @@ pub(super) const GPU_NODES: &str = "gpu_nodes.descr";
 const TROUBLESHOOT: &str = "cluster-resources";
 const MUST_GATHER: &str = "cluster-scoped-resources";
 
-impl Place {
+impl FileLocation {
     pub fn named(path: &Path) -> Self {
         let absolute = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let parts = absolute.iter().map(|part| part.to_string_lossy().into_owned()).collect();
-        Place { name: path.display().to_string(), parts, is_named: true }
+        FileLocation { name: path.display().to_string(), parts, is_named: true }
     }
 
     pub fn stream(name: &str) -> Self {
-        Place { name: name.to_owned(), parts: vec![name.to_owned()], is_named: true }
+        FileLocation { name: name.to_owned(), parts: vec![name.to_owned()], is_named: true }
     }
 
     pub fn join(&self, inner: &str) -> Self {
         let inner: Vec<_> = inner.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
         // A name from an archive goes to the terminal.
         let shown = inner.join("/").replace(char::is_control, "?");
-        Place {
+        FileLocation {
             name: format!("{}/{shown}", self.name.trim_end_matches('/')),
             parts: self.parts.iter().cloned().chain(inner.into_iter().map(str::to_owned)).collect(),
             is_named: false,
@@ -55,7 +55,7 @@ impl Place {
     }
 
     /// Adds this file's name to an error.
-    pub fn blame<T>(&self, result: Result<T, impl Into<FileError>>) -> Result<T, DumpError> {
+    pub fn name_in_error<T>(&self, result: Result<T, impl Into<FileError>>) -> Result<T, DumpError> {
         result.map_err(|error| error.into().in_file(&self.name))
     }
 
@@ -107,7 +107,7 @@ impl Place {
             .any(|start| self.file_name().starts_with(start))
     }
 
-    /// The top folder of the layout that this file gives away.
+    /// The top folder of the support bundle, if this file's path shows that it is in one.
     pub fn layout_root(&self) -> Option<&[String]> {
         if self.is_insights_node() {
             Some(self.around("config")?.0)
@@ -119,16 +119,16 @@ impl Place {
     }
 
     /// `roots` are the top folders of the layouts in the dump.
-    pub fn role<'a>(&self, mut roots: impl Iterator<Item = &'a [String]>) -> Role<'_> {
+    pub fn role<'a>(&self, mut roots: impl Iterator<Item = &'a [String]>) -> FileRole<'_> {
         // A file that the user put in a layout's top folder and named is the user's own.
         let belongs_to = |root| self.parts.starts_with(root) && !(self.is_named && self.folder() == root);
         match (self.around(TROUBLESHOOT), self.around("namespaces")) {
-            (Some((_, [_, _])), _) => Role::Troubleshoot { namespace: Some(self.stem()) },
-            (Some(_), _) => Role::Troubleshoot { namespace: None },
-            (_, Some((_, [namespace, _, _]))) => Role::NamespaceList(namespace),
-            (_, Some((_, [_, _, _, ..]))) => Role::Sample,
-            _ if self.is_gpu_must_gather() || roots.any(belongs_to) => Role::Sample,
-            _ => Role::Plain,
+            (Some((_, [_, _])), _) => FileRole::Troubleshoot { namespace: Some(self.stem()) },
+            (Some(_), _) => FileRole::Troubleshoot { namespace: None },
+            (_, Some((_, [namespace, _, _]))) => FileRole::NamespaceList(namespace),
+            (_, Some((_, [_, _, _, ..]))) => FileRole::Sample,
+            _ if self.is_gpu_must_gather() || roots.any(belongs_to) => FileRole::Sample,
+            _ => FileRole::Plain,
         }
     }
 }

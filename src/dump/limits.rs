@@ -7,7 +7,7 @@ const MIB: usize = 1 << 20;
 
 /// etcd stores objects of up to 1.5 MiB; indentation makes them several times larger.
 pub(super) const OBJECT_BYTES: usize = 32 * MIB;
-/// Of any kind, copies included.
+/// Objects of any kind in the whole dump, copies included.
 pub(super) const OBJECTS: usize = 2_000_000;
 /// Documents and list items of one file that are no Kubernetes objects.
 pub(super) const OTHER_DOCUMENTS: usize = 100_000;
@@ -15,7 +15,7 @@ pub(super) const FILES: usize = 500_000;
 pub(super) const YAML_DEPTH: usize = 128;
 /// The memory of one YAML object, and of all that aliases copy.
 pub(super) const YAML_MEMORY: usize = 128 * MIB;
-/// A .tar.gz counts as two.
+/// Layers of archives and compression. A .tar.gz counts as two.
 pub(super) const ARCHIVE_DEPTH: usize = 6;
 /// A zip has its index at the end, so one that is piped or nested is held in memory.
 pub(super) const BUFFERED_ZIP_BYTES: usize = 128 * MIB;

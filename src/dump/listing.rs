@@ -8,13 +8,13 @@ use crate::decode::RawObject;
 use crate::snapshot::{Kind, ObjectRef};
 
 #[derive(Default)]
-pub(super) struct Listing {
+pub(super) struct ListItems {
     /// What the list's own kind, such as `NodeList`, says of items that name none.
     item_kind: Option<Kind>,
     is_kind_known: bool,
     /// A plain `List`, whose items must name their own kinds.
     is_mixed: bool,
-    /// With the line of each.
+    /// Items that wait for the list's kind to be read, each with its line.
     waiting: Vec<(RawObject, usize)>,
     seen: BTreeSet<(Kind, String)>,
 }
@@ -23,15 +23,15 @@ fn item_kind(list: &RawObject) -> Option<Kind> {
     Kind::identify(list.api_version(), list.kind_name().strip_suffix("List")?)
 }
 
-impl Listing {
+impl ListItems {
     /// `header` is what came before the items.
     pub fn new(header: &RawObject) -> Self {
         let is_kind_known = !header.kind_name().is_empty() && !header.api_version().is_empty();
-        Listing {
+        ListItems {
             is_mixed: header.kind_name() == "List",
             item_kind: item_kind(header).filter(|_| is_kind_known),
             is_kind_known,
-            ..Listing::default()
+            ..ListItems::default()
         }
     }
 

@@ -6,28 +6,28 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::error::DumpError;
-use super::layout::Place;
+use super::layout::FileLocation;
 use crate::snapshot::{Kind, Meta, ObjectRef};
 
 /// A file, or a bundle of them.
 struct Origin {
     path: Vec<String>,
-    /// A file of it, as the user would write it.
+    /// The name of one of its files, for messages.
     name: String,
     has_nodes: bool,
-    /// The first of the origins that it is linked to by objects in common.
+    /// Origins that share an object get the same number here: the lowest of their indexes.
     cluster: usize,
 }
 
-/// One object of some name.
-struct Sighting {
+/// Tells apart objects that have the same name.
+struct ObjectIdentity {
     origin: usize,
     uid: String,
     created: Option<Timestamp>,
 }
 
-impl Sighting {
-    /// A description has no UID.
+impl ObjectIdentity {
+    /// `kubectl describe` prints no UID, so a described node is compared by its creation time.
     fn is_of(&self, meta: &Meta) -> bool {
         match self.uid.is_empty() || meta.uid.is_empty() {
             true => self.created.zip(meta.creation_timestamp).is_none_or(|(one, other)| one == other),
@@ -39,28 +39,28 @@ impl Sighting {
 #[derive(Default)]
 pub(super) struct Origins {
     origins: Vec<Origin>,
-    sightings: BTreeMap<ObjectRef, Vec<Sighting>>,
+    identities: BTreeMap<ObjectRef, Vec<ObjectIdentity>>,
 }
 
 impl Origins {
-    pub fn note(&mut self, meta: &Meta, place: &Place) {
+    pub fn note(&mut self, meta: &Meta, location: &FileLocation) {
         if !matches!(meta.kind, Kind::Node | Kind::Pool) {
             return;
         }
-        let path = place.layout_root().unwrap_or(&place.parts);
+        let path = location.layout_root().unwrap_or(&location.parts);
         let origin = self.origins.iter().rposition(|known| known.path == path).unwrap_or(self.origins.len());
         if origin == self.origins.len() {
             self.origins.push(Origin {
                 path: path.to_vec(),
-                name: place.name.clone(),
+                name: location.name.clone(),
                 has_nodes: false,
                 cluster: origin,
             });
         }
         self.origins[origin].has_nodes |= meta.kind == Kind::Node;
-        let sightings = self.sightings.entry(meta.reference()).or_default();
-        let Some(earlier) = sightings.iter().find(|earlier| earlier.is_of(meta)) else {
-            return sightings.push(Sighting {
+        let identities = self.identities.entry(meta.reference()).or_default();
+        let Some(earlier) = identities.iter().find(|earlier| earlier.is_of(meta)) else {
+            return identities.push(ObjectIdentity {
                 origin,
                 uid: meta.uid.clone(),
                 created: meta.creation_timestamp,
@@ -77,8 +77,8 @@ impl Origins {
     pub fn check(&self) -> Result<Option<String>, DumpError> {
         const ADVICE: &str = "They are read as one cluster; if they are of two, pass one at a time";
         let mut warning = None;
-        for (object, sightings) in &self.sightings {
-            for pair in sightings.windows(2) {
+        for (object, identities) in &self.identities {
+            for pair in identities.windows(2) {
                 let (one, other) = (&self.origins[pair[0].origin], &self.origins[pair[1].origin]);
                 if one.cluster != other.cluster {
                     let (one, other) = (one.name.clone(), other.name.clone());
@@ -108,7 +108,7 @@ mod tests {
         for (number, nodes) in files.split(' ').enumerate() {
             for uid in nodes.chars().map(String::from) {
                 let meta = Meta { name: uid.to_lowercase(), uid, ..Meta::default() };
-                origins.note(&meta, &Place::stream(&number.to_string()));
+                origins.note(&meta, &FileLocation::stream(&number.to_string()));
             }
         }
         Ok(origins.check()?.is_some())

@@ -14,7 +14,7 @@ pub(super) const VERSION: &str = "nodemaint/v1";
 const KIND: &str = "Snapshot";
 
 #[derive(Serialize, Deserialize)]
-struct Asked {
+struct SavedQuery {
     query: Query,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     failure: Option<GapCause>,
@@ -24,7 +24,11 @@ struct Asked {
 pub(crate) fn save(snapshot: &Snapshot, to: impl Write) -> io::Result<()> {
     let mut to = BufWriter::new(to);
     write!(to, r#"{{"apiVersion":"{VERSION}","kind":"{KIND}","now":"{}""#, snapshot.now)?;
-    write_list(&mut to, "asked", snapshot.asked().cloned().map(|(query, failure)| Asked { query, failure }))?;
+    write_list(
+        &mut to,
+        "asked",
+        snapshot.asked().cloned().map(|(query, failure)| SavedQuery { query, failure }),
+    )?;
     write_list(&mut to, "objects", snapshot.objects())?;
     writeln!(to, "}}")?;
     to.flush()
@@ -49,19 +53,19 @@ pub(super) fn is_snapshot(document: &RawObject, line: usize) -> Result<bool, Fil
 }
 
 #[derive(Deserialize)]
-pub(super) struct Header {
+pub(super) struct SnapshotHeader {
     now: Timestamp,
-    asked: Vec<Asked>,
-    /// `None` when they were streamed, as they are unless another tool has rewritten the file.
+    asked: Vec<SavedQuery>,
+    /// `None` if the JSON reader has added them already. It cannot if another tool reordered the keys.
     pub objects: Option<Vec<Object>>,
 }
 
-impl Header {
+impl SnapshotHeader {
     pub fn restore(self, collector: &mut Collector) -> Result<(), FileError> {
         let file = &mut collector.file;
         file.has_read_kinds = true;
         file.newest = file.newest.max(Some(self.now));
-        file.asked.extend(self.asked.into_iter().map(|Asked { query, failure }| (query, failure)));
+        file.asked.extend(self.asked.into_iter().map(|SavedQuery { query, failure }| (query, failure)));
         self.objects.into_iter().flatten().try_for_each(|object| collector.restore(object))
     }
 }

@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 use super::collector::{Collector, Dump};
 use super::content;
 use super::error::{DumpError, Problem};
-use super::layout::Place;
+use super::layout::FileLocation;
 use super::limits::{self, Limit, Meter, TarHeaders};
 use super::skipped::SkipReason;
 
@@ -40,39 +40,43 @@ fn read_path(path: &Path, collector: &mut Collector) -> Result<(), DumpError> {
     if path == Path::new("-") {
         return read_stream("standard input", &mut io::stdin().lock(), collector);
     }
-    let place = Place::named(path);
-    if path.is_dir() { read_folder(path, &place, collector) } else { read_file(path, &place, collector) }
+    let location = FileLocation::named(path);
+    if path.is_dir() {
+        read_folder(path, &location, collector)
+    } else {
+        read_file(path, &location, collector)
+    }
 }
 
 fn read_stream(name: &str, stream: &mut dyn Read, collector: &mut Collector) -> Result<(), DumpError> {
     let meter = Meter::default();
-    Unpacker { meter: &meter, collector }.any(&Place::stream(name), &mut meter.packed(stream), 0)
+    Unpacker { meter: &meter, collector }.any(&FileLocation::stream(name), &mut meter.packed(stream), 0)
 }
 
-fn read_folder(folder: &Path, place: &Place, collector: &mut Collector) -> Result<(), DumpError> {
-    let mut entries: Vec<_> = place.blame(fs::read_dir(folder).and_then(Iterator::collect))?;
+fn read_folder(folder: &Path, location: &FileLocation, collector: &mut Collector) -> Result<(), DumpError> {
+    let mut entries: Vec<_> = location.name_in_error(fs::read_dir(folder).and_then(Iterator::collect))?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
-        let (path, place) = (entry.path(), place.join(&entry.file_name().to_string_lossy()));
-        if place.blame(entry.file_type())?.is_dir() {
-            read_folder(&path, &place, collector)?;
-        } else if collector.admits(&place, path.is_file())? {
-            read_file(&path, &place, collector)?;
+        let (path, location) = (entry.path(), location.join(&entry.file_name().to_string_lossy()));
+        if location.name_in_error(entry.file_type())?.is_dir() {
+            read_folder(&path, &location, collector)?;
+        } else if collector.admits(&location, path.is_file())? {
+            read_file(&path, &location, collector)?;
         }
     }
     Ok(())
 }
 
-fn read_file(path: &Path, place: &Place, collector: &mut Collector) -> Result<(), DumpError> {
-    let mut file = place.blame(File::open(path))?;
-    let metadata = place.blame(file.metadata())?;
+fn read_file(path: &Path, location: &FileLocation, collector: &mut Collector) -> Result<(), DumpError> {
+    let mut file = location.name_in_error(File::open(path))?;
+    let metadata = location.name_in_error(file.metadata())?;
     let meter = if metadata.is_file() { Meter::of_size(metadata.len()) } else { Meter::default() };
     let mut unpacker = Unpacker { meter: &meter, collector };
-    let head = place.blame(head(&mut file))?;
+    let head = location.name_in_error(head(&mut file))?;
     if head.starts_with(ZIP) && metadata.is_file() {
-        unpacker.zip(place, BufReader::new(meter.packed(file)), 1)
+        unpacker.zip(location, BufReader::new(meter.packed(file)), 1)
     } else {
-        unpacker.any(place, &mut meter.packed(Cursor::new(head).chain(file)), 0)
+        unpacker.any(location, &mut meter.packed(Cursor::new(head).chain(file)), 0)
     }
 }
 
@@ -89,42 +93,42 @@ struct Unpacker<'a> {
 
 impl Unpacker<'_> {
     /// Reads a stream as what its first bytes say that it is.
-    fn any(&mut self, place: &Place, stream: &mut dyn Read, depth: usize) -> Result<(), DumpError> {
+    fn any(&mut self, location: &FileLocation, stream: &mut dyn Read, depth: usize) -> Result<(), DumpError> {
         if depth > limits::ARCHIVE_DEPTH {
-            return place.blame(Err(Problem::Limit(Limit::ArchiveDepth)));
+            return location.name_in_error(Err(Problem::Limit(Limit::ArchiveDepth)));
         }
-        let head = place.blame(head(stream))?;
+        let head = location.name_in_error(head(stream))?;
         let mut stream = head.as_slice().chain(stream);
         if head.starts_with(GZIP) {
             let mut unpacked = self.meter.unpacked(MultiGzDecoder::new(stream));
-            self.any(place, &mut unpacked, depth + 1)?;
+            self.any(location, &mut unpacked, depth + 1)?;
             // The checksum comes last.
-            place.blame(io::copy(&mut unpacked, &mut io::sink())).map(drop)
+            location.name_in_error(io::copy(&mut unpacked, &mut io::sink())).map(drop)
         } else if head.starts_with(ZIP) {
             let mut zip = Vec::new();
-            place.blame(stream.take(limits::BUFFERED_ZIP_BYTES as u64).read_to_end(&mut zip))?;
+            location.name_in_error(stream.take(limits::BUFFERED_ZIP_BYTES as u64).read_to_end(&mut zip))?;
             if zip.len() == limits::BUFFERED_ZIP_BYTES {
-                return place.blame(Err(Problem::Limit(Limit::BufferedZip)));
+                return location.name_in_error(Err(Problem::Limit(Limit::BufferedZip)));
             }
-            self.zip(place, Cursor::new(zip), depth + 1)
+            self.zip(location, Cursor::new(zip), depth + 1)
         } else if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head.contains(&0) {
-            self.tar(place, &mut stream, depth + 1)
+            self.tar(location, &mut stream, depth + 1)
         } else if let Some((_, tool)) = OTHER_COMPRESSIONS.iter().find(|(magic, _)| head.starts_with(magic)) {
-            self.collector.skip(place, SkipReason::Packed(tool));
+            self.collector.skip(location, SkipReason::Packed(tool));
             Ok(())
         } else {
-            content::read(place, &head, &mut stream, self.collector)
-                .map_err(|error| error.in_file(&place.name))
+            content::read(location, &head, &mut stream, self.collector)
+                .map_err(|error| error.in_file(&location.name))
         }
     }
 
-    fn tar(&mut self, place: &Place, stream: &mut dyn Read, depth: usize) -> Result<(), DumpError> {
+    fn tar(&mut self, location: &FileLocation, stream: &mut dyn Read, depth: usize) -> Result<(), DumpError> {
         let allowance = Cell::new(Some(limits::TAR_HEADER_BYTES));
         let mut archive = tar::Archive::new(TarHeaders { reader: stream, allowance: &allowance });
-        for entry in place.blame(archive.entries())? {
-            let mut entry = place.blame(entry)?;
+        for entry in location.name_in_error(archive.entries())? {
+            let mut entry = location.name_in_error(entry)?;
             allowance.set(None);
-            let inner = place.join(&String::from_utf8_lossy(&entry.path_bytes()));
+            let inner = location.join(&String::from_utf8_lossy(&entry.path_bytes()));
             let kind = entry.header().entry_type();
             let size = entry.size();
             // A sparse entry's holes are made up by the reader, and could be of any size.
@@ -133,9 +137,9 @@ impl Unpacker<'_> {
                 if !kind.is_dir() && self.collector.admits(&inner, kind.is_file())? {
                     self.any(&inner, &mut content, depth)?;
                 }
-                place.blame(io::copy(&mut content, &mut io::sink()))?;
+                location.name_in_error(io::copy(&mut content, &mut io::sink()))?;
                 if content.limit() > 0 {
-                    return place.blame(Err(Problem::Truncated("the archive ends early")));
+                    return location.name_in_error(Err(Problem::Truncated("the archive ends early")));
                 }
                 allowance.set(Some(limits::TAR_HEADER_BYTES));
             } else {
@@ -146,17 +150,22 @@ impl Unpacker<'_> {
             }
         }
         // An archive closes with two blocks of zeros, of which the first has been read.
-        match place.blame(head(&mut archive.into_inner().reader))?.len() {
-            0 => place.blame(Err(Problem::Truncated("the archive ends early"))),
+        match location.name_in_error(head(&mut archive.into_inner().reader))?.len() {
+            0 => location.name_in_error(Err(Problem::Truncated("the archive ends early"))),
             _ => Ok(()),
         }
     }
 
-    fn zip(&mut self, place: &Place, file: impl Read + Seek, depth: usize) -> Result<(), DumpError> {
-        let mut archive = place.blame(zip::ZipArchive::new(file))?;
+    fn zip(
+        &mut self,
+        location: &FileLocation,
+        file: impl Read + Seek,
+        depth: usize,
+    ) -> Result<(), DumpError> {
+        let mut archive = location.name_in_error(zip::ZipArchive::new(file))?;
         for index in 0..archive.len() {
-            let entry = place.blame(archive.by_index(index))?;
-            let inner = place.join(&place.blame(entry.name())?);
+            let entry = location.name_in_error(archive.by_index(index))?;
+            let inner = location.join(&location.name_in_error(entry.name())?);
             if !entry.is_dir() && self.collector.admits(&inner, entry.is_file())? {
                 self.any(&inner, &mut self.meter.unpacked(entry), depth)?;
             }

@@ -12,10 +12,10 @@ use serde_json::{Map, Value};
 use super::collector::Collector;
 use super::error::{FileError, Problem};
 use super::limits::{self, Limit};
-use super::listing::Listing;
+use super::listing::ListItems;
 use super::saved;
 use super::window::Window;
-use super::yaml_text::{Progress, REDACTED_STAND_IN, Text};
+use super::yaml_text::{FeedState, REDACTED_STAND_IN, YamlText};
 use crate::decode::RawObject;
 use crate::fields::REDACTED;
 use crate::snapshot::Kind;
@@ -29,14 +29,14 @@ pub(super) fn read(
     indent: usize,
     collector: &mut Collector,
 ) -> Result<(), FileError> {
-    let progress = Progress::default();
+    let feed = FeedState::default();
     let first_line = window.line_number();
-    let mut reader = Reader {
+    let mut reader = YamlReader {
         parser: Parser::new_from_iter_with_options(
-            Text::new(window, indent, &progress),
+            YamlText::new(window, indent, &feed),
             granit_parser::options! { emit_comments: false },
         ),
-        progress: &progress,
+        feed: &feed,
         collector,
         first_line,
         line: first_line,
@@ -44,35 +44,35 @@ pub(super) fn read(
         weight: 0,
     };
     let result = reader.stream();
-    progress.error.take().map_or(result, Err)
+    feed.error.take().map_or(result, Err)
 }
 
 #[derive(Clone)]
-struct Built {
+struct BuiltValue {
     value: Value,
     height: usize,
 }
 
-struct Reader<'a, 'w> {
-    parser: Parser<'static, BufferedInput<Text<'a, 'w>>>,
-    progress: &'a Progress,
+struct YamlReader<'a, 'w> {
+    parser: Parser<'static, BufferedInput<YamlText<'a, 'w>>>,
+    feed: &'a FeedState,
     collector: &'a mut Collector,
     first_line: usize,
-    /// Of the last event.
+    /// The line of the last event.
     line: usize,
-    /// With the weight of each.
-    anchors: HashMap<usize, (Built, usize)>,
-    /// Of the object that is being built.
+    /// The anchored values, each with its weight.
+    anchors: HashMap<usize, (BuiltValue, usize)>,
+    /// The estimated bytes of the object that is being built.
     weight: usize,
 }
 
-impl Reader<'_, '_> {
+impl YamlReader<'_, '_> {
     fn stream(&mut self) -> Result<(), FileError> {
         loop {
             match self.next()? {
                 Event::StreamEnd => return Ok(()),
                 Event::MappingStart(..) => self.objects()?,
-                // A bare list's own events are passed over, so its maps are read like documents.
+                // Skipping the start and end of a top-level list makes each map in it a document.
                 _ => {}
             }
         }
@@ -99,8 +99,8 @@ impl Reader<'_, '_> {
         self.finish(header, listing, line)
     }
 
-    fn items(&mut self, header: &Map<String, Value>) -> Result<Listing, FileError> {
-        let mut listing = Listing::new(&self.prune(header)?);
+    fn items(&mut self, header: &Map<String, Value>) -> Result<ListItems, FileError> {
+        let mut listing = ListItems::new(&self.prune(header)?);
         loop {
             self.begin_object();
             let event = self.next()?;
@@ -116,13 +116,13 @@ impl Reader<'_, '_> {
     fn finish(
         &mut self,
         header: Map<String, Value>,
-        listing: Option<Listing>,
+        listing: Option<ListItems>,
         line: usize,
     ) -> Result<(), FileError> {
         let raw = self.prune(&header)?;
         if saved::is_snapshot(&raw, line)? {
-            let saved =
-                saved::Header::deserialize(&header).map_err(|error| self.syntax(&error.to_string()))?;
+            let saved = saved::SnapshotHeader::deserialize(&header)
+                .map_err(|error| self.syntax(&error.to_string()))?;
             return saved.restore(self.collector);
         }
         // YAML has no closing mark, but kubectl prints a node's status after its cordon.
@@ -131,7 +131,7 @@ impl Reader<'_, '_> {
             self.collector
                 .warn(line, "this node has no status; if the file was cut short, its cordon is lost too");
         }
-        match listing.or_else(|| header.get("items")?.is_null().then(Listing::default)) {
+        match listing.or_else(|| header.get("items")?.is_null().then(ListItems::default)) {
             // kubectl prints `kind` after the items, so a list that was cut anywhere lacks it.
             Some(_)
                 if !raw.api_version().is_empty()
@@ -150,7 +150,7 @@ impl Reader<'_, '_> {
     }
 
     /// Builds the value that starts with `event`.
-    fn build(&mut self, event: Event<'_>, depth: usize) -> Result<Built, FileError> {
+    fn build(&mut self, event: Event<'_>, depth: usize) -> Result<BuiltValue, FileError> {
         self.check_depth(depth)?;
         let weight_before = self.weight;
         let mut height = 0;
@@ -188,7 +188,7 @@ impl Reader<'_, '_> {
             }
             _ => return Err(self.syntax("expected a value")),
         };
-        let built = Built { value, height };
+        let built = BuiltValue { value, height };
         if anchor != 0 {
             let weight = self.weight - weight_before;
             self.count_copy(weight)?;
@@ -197,8 +197,8 @@ impl Reader<'_, '_> {
         Ok(built)
     }
 
-    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Built, FileError> {
-        let Some(&(Built { height, .. }, weight)) = self.anchors.get(&anchor) else {
+    fn alias(&mut self, anchor: usize, depth: usize) -> Result<BuiltValue, FileError> {
+        let Some(&(BuiltValue { height, .. }, weight)) = self.anchors.get(&anchor) else {
             return Err(self.syntax("an alias of a value that contains it, or of a whole object"));
         };
         self.check_depth(depth + height)?;
@@ -231,7 +231,7 @@ impl Reader<'_, '_> {
 
     fn begin_object(&mut self) {
         self.weight = 0;
-        self.progress.object_bytes.set(0);
+        self.feed.object_bytes.set(0);
     }
 
     fn weigh(&mut self, weight: usize) -> Result<(), FileError> {

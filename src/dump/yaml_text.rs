@@ -11,19 +11,19 @@ use crate::fields::REDACTED;
 /// Stands in for [`REDACTED`] during parsing, which without quotes would read as an alias.
 pub(super) const REDACTED_STAND_IN: &str = "\u{e000}";
 
-/// What the text, once the parser owns it, shares with the reader of the parser's events.
+/// The parser owns the [`YamlText`], so the YAML reader reaches its state through this.
 #[derive(Default)]
-pub(super) struct Progress {
+pub(super) struct FeedState {
     /// Bytes fed since the current object began.
     pub object_bytes: Cell<usize>,
     /// Why the text ended early.
     pub error: RefCell<Option<FileError>>,
 }
 
-pub(super) struct Text<'a, 'w> {
+pub(super) struct YamlText<'a, 'w> {
     window: &'a mut Window<'w>,
-    progress: &'a Progress,
-    /// Of the whole document, as when it was pasted from a ticket. The first line has lost it already.
+    feed: &'a FeedState,
+    /// The indent of a pasted document. The caller has already consumed that of the first line.
     indent: usize,
     is_at_start: bool,
     has_ended: bool,
@@ -31,11 +31,11 @@ pub(super) struct Text<'a, 'w> {
     position: usize,
 }
 
-impl<'a, 'w> Text<'a, 'w> {
-    pub fn new(window: &'a mut Window<'w>, indent: usize, progress: &'a Progress) -> Self {
-        Text {
+impl<'a, 'w> YamlText<'a, 'w> {
+    pub fn new(window: &'a mut Window<'w>, indent: usize, feed: &'a FeedState) -> Self {
+        YamlText {
             window,
-            progress,
+            feed,
             indent,
             is_at_start: true,
             has_ended: false,
@@ -58,8 +58,8 @@ impl<'a, 'w> Text<'a, 'w> {
             line if is_aligned && continues_document(line.as_bytes()) => line,
             _ => return Ok(false),
         };
-        self.progress.object_bytes.set(self.progress.object_bytes.get() + length);
-        if self.progress.object_bytes.get() >= limits::OBJECT_BYTES {
+        self.feed.object_bytes.set(self.feed.object_bytes.get() + length);
+        if self.feed.object_bytes.get() >= limits::OBJECT_BYTES {
             return Err(Problem::Limit(Limit::ObjectSize).at(number));
         }
         if line.contains('\0') {
@@ -79,13 +79,13 @@ fn continues_document(line: &[u8]) -> bool {
         || lines::field_name(line).is_some()
 }
 
-impl Iterator for Text<'_, '_> {
+impl Iterator for YamlText<'_, '_> {
     type Item = char;
 
     fn next(&mut self) -> Option<char> {
         if self.position == self.line.len() && !self.has_ended {
             self.has_ended = !self.advance().unwrap_or_else(|error| {
-                self.progress.error.replace(Some(error));
+                self.feed.error.replace(Some(error));
                 false
             });
         }

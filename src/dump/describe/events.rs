@@ -8,11 +8,11 @@ use super::sections::Description;
 use crate::dump::collector::Collector;
 use crate::dump::error::FileError;
 
-/// Kept until the end of the file, since only then is its time known: a node that is down shows none that is recent.
+/// Events wait here until the file's newest time is known. A node that is down shows no recent time.
 #[derive(Default)]
-pub(in crate::dump) struct UndatedEvents(Vec<Undated>);
+pub(in crate::dump) struct UndatedEvents(Vec<EventRows>);
 
-struct Undated {
+struct EventRows {
     node: String,
     rows: Vec<String>,
     line: usize,
@@ -21,18 +21,18 @@ struct Undated {
 impl UndatedEvents {
     pub(super) fn note(&mut self, description: &Description, line: usize) {
         let rows = description.lines("Events").map(str::to_owned).collect();
-        self.0.push(Undated { node: description.value("Name").to_owned(), rows, line });
+        self.0.push(EventRows { node: description.value("Name").to_owned(), rows, line });
     }
 
     /// Counts each age back from the newest time in the file, as all ages in a dump are.
     pub fn add_to(self, collector: &mut Collector) -> Result<(), FileError> {
-        for Undated { node, rows, line } in self.0 {
+        for EventRows { node, rows, line } in self.0 {
             for (at, (mut event, age)) in rows.iter().filter_map(|text| row(text)).enumerate() {
                 let now = *collector.file.newest.get_or_insert_default();
                 event["metadata"] = json!({ "name": format!("{node}.{at:06}"), "namespace": "default" });
                 event["involvedObject"] = json!({ "kind": "Node", "name": node });
                 event["lastTimestamp"] = json!(now.checked_sub(age).ok());
-                // As items, they do not count as all the Events that there are.
+                // Unlike `add`, `add_item` does not record that the dump has every Event.
                 collector.add_item(raw_object(event, line)?, None, line)?;
             }
         }

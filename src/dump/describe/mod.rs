@@ -26,7 +26,7 @@ pub(super) fn read(
 ) -> Result<(), FileError> {
     let line = window.line_number();
     let description = Description::read(window, indent)?;
-    if !description.is_of_a_node(collector.file.place.is_named) {
+    if !description.is_of_a_node(collector.file.location.is_named) {
         return Ok(());
     }
     let name = description.value("Name");

@@ -10,16 +10,16 @@ use crate::dump::error::{FileError, Problem};
 use crate::snapshot::{Node, NodePart};
 
 /// What could be read of a section, and whether that is all of it.
-struct Shown<T> {
+struct ParsedSection<T> {
     value: T,
     is_whole: bool,
 }
 
 /// The node, and the parts of it that the description does not show in full.
 pub(super) fn read(description: &Description) -> (Value, Vec<NodePart>) {
-    let labels: Shown<Map<_, _>> = rows(description, ["Labels", "Annotations"], label);
+    let labels: ParsedSection<Map<_, _>> = rows(description, ["Labels", "Annotations"], label);
     let annotations = annotations(description);
-    let taints: Shown<Vec<_>> = rows(description, ["Taints", "Unschedulable"], taint);
+    let taints: ParsedSection<Vec<_>> = rows(description, ["Taints", "Unschedulable"], taint);
     let has_the_taint = taints.value.iter().any(|taint| taint["key"] == Node::CORDON_TAINT);
     let cordon = description.value("Unschedulable").parse::<bool>().ok().or(has_the_taint.then_some(true));
     let conditions = conditions(description);
@@ -54,15 +54,15 @@ pub(super) fn read(description: &Description) -> (Value, Vec<NodePart>) {
     (node, parts.into_iter().filter(|(_, is_whole)| !is_whole).map(|(part, _)| part).collect())
 }
 
-/// A section with one item to a line. A line that is no item may hide one.
+/// A section with one item to a line. A line that does not parse makes the section incomplete.
 fn rows<T, C: FromIterator<T>>(
     description: &Description,
     [heading, next]: [&str; 2],
     read: fn(&str) -> Option<T>,
-) -> Shown<C> {
+) -> ParsedSection<C> {
     let items: Vec<_> = description.lines(heading).map(str::trim).map(read).collect();
     let is_whole = description.runs_into(heading, next) && items.iter().all(Option::is_some);
-    Shown { value: items.into_iter().flatten().collect(), is_whole }
+    ParsedSection { value: items.into_iter().flatten().collect(), is_whole }
 }
 
 /// Whether it could be the key of a label, an annotation or a taint, or a label's value, and is not cut short.
@@ -86,7 +86,7 @@ fn taint(line: &str) -> Option<Value> {
 }
 
 /// A long value starts on the line after its key, indented further.
-fn annotations(description: &Description) -> Shown<Map<String, Value>> {
+fn annotations(description: &Description) -> ParsedSection<Map<String, Value>> {
     let indent_of = |line: &str| line.len() - line.trim_start().len();
     let key_column = description.lines("Annotations").next().map_or(0, indent_of);
     let mut is_whole = description.runs_into("Annotations", "CreationTimestamp");
@@ -102,10 +102,10 @@ fn annotations(description: &Description) -> Shown<Map<String, Value>> {
     }
     let value =
         annotations.into_iter().map(|(key, lines)| (key.to_owned(), lines.join("\n").into())).collect();
-    Shown { value, is_whole }
+    ParsedSection { value, is_whole }
 }
 
-fn conditions(description: &Description) -> Shown<Vec<Value>> {
+fn conditions(description: &Description) -> ParsedSection<Vec<Value>> {
     // kubectl leaves the section out if there are none.
     let is_whole = ["Conditions", "Lease", "Unschedulable"]
         .iter()
@@ -119,7 +119,7 @@ fn conditions(description: &Description) -> Shown<Vec<Value>> {
             _ => {}
         }
     }
-    Shown { value: conditions, is_whole }
+    ParsedSection { value: conditions, is_whole }
 }
 
 /// A row of type, status, two times of six words each, reason and message.

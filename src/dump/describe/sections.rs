@@ -1,4 +1,4 @@
-//! Parts a description into its sections, and tells which of them are whole.
+//! Splits a description into its sections, and tells which of them are whole.
 
 use crate::dump::error::{FileError, Problem};
 use crate::dump::limits::{self, Limit};
@@ -39,8 +39,8 @@ struct Section {
 
 pub(super) struct Description(Vec<Section>);
 
-/// What a line is to the description so far.
-enum Line<'t> {
+/// How a line relates to the description that has been read so far.
+enum LineKind<'t> {
     Heading(&'t str, &'t str),
     Inner,
     /// It belongs to whatever follows the description.
@@ -67,35 +67,35 @@ impl Description {
                 return Err(Problem::Limit(Limit::ObjectSize).at(number));
             }
             match (description.classify(&line), description.0.last_mut()) {
-                (Line::Heading(heading, rest), _) => {
+                (LineKind::Heading(heading, rest), _) => {
                     let lines = vec![" ".repeat(heading.len() + 1) + rest];
                     description.0.push(Section { heading: heading.to_owned(), lines });
                 }
-                (Line::Inner, Some(section)) if length > 0 => section.lines.push(line),
+                (LineKind::Inner, Some(section)) if length > 0 => section.lines.push(line),
                 _ => return Ok(description),
             }
             window.consume(length);
         }
     }
 
-    fn classify<'t>(&self, line: &'t str) -> Line<'t> {
+    fn classify<'t>(&self, line: &'t str) -> LineKind<'t> {
         let last = self.0.last().map(|section| section.heading.as_str());
         let heading = line.split_once(':').filter(|(heading, _)| is_heading(heading));
         // A message of several lines goes on at the margin, where it can look like anything.
         let has_messages = matches!(last, Some("Conditions" | "Events"));
         match heading {
-            Some(("Name", rest)) if last == Some("Conditions") && !rest.starts_with("  ") => Line::Inner,
-            Some(("Name", _)) if last.is_some() => Line::Foreign,
+            Some(("Name", rest)) if last == Some("Conditions") && !rest.starts_with("  ") => LineKind::Inner,
+            Some(("Name", _)) if last.is_some() => LineKind::Foreign,
             Some((heading, _)) if has_messages && !comes_after(heading, last) && self.may_be_a_node() => {
-                Line::Inner
+                LineKind::Inner
             }
-            Some((heading, rest)) => Line::Heading(heading, rest),
-            None if line.is_empty() || line.starts_with(' ') => Line::Inner,
-            None if line.starts_with("```") => Line::Foreign,
-            None if starts_something_else(line) && !self.may_be_in_a_condition() => Line::Foreign,
+            Some((heading, rest)) => LineKind::Heading(heading, rest),
+            None if line.is_empty() || line.starts_with(' ') => LineKind::Inner,
+            None if line.starts_with("```") => LineKind::Foreign,
+            None if starts_something_else(line) && !self.may_be_in_a_condition() => LineKind::Foreign,
             // What a person put in place of some lines, or a line that was wrapped or lost its indent.
-            None if self.may_be_a_node() => Line::Inner,
-            None => Line::Foreign,
+            None if self.may_be_a_node() => LineKind::Inner,
+            None => LineKind::Foreign,
         }
     }
 
@@ -120,13 +120,13 @@ impl Description {
             .any(|section| matches!(section.heading.as_str(), "Roles" | "Unschedulable"))
     }
 
-    /// Where the telling headings were left out, only a file that the user named is taken for a node's.
+    /// If Roles and Unschedulable were both cut out, it counts as a node only in a file that the user named.
     pub fn is_of_a_node(&self, is_named: bool) -> bool {
         let is_elided = self.0.iter().flat_map(|section| &section.lines).any(|line| is_elision(line));
         self.is_surely_a_node() || (is_named && is_elided && self.0.len() > 1 && self.may_be_a_node())
     }
 
-    /// Which of these comes last depends on the user's rights and on --show-events.
+    /// Whether the text reaches kubectl's last section, which depends on the user's rights and --show-events.
     pub fn has_an_end(&self) -> bool {
         let is_an_end =
             |last: &Section| matches!(last.heading.as_str(), "Allocated resources" | "Pods" | "Events");
