@@ -7,7 +7,6 @@ mod collect;
 mod collector;
 mod content;
 mod coverage;
-mod demo;
 mod describe;
 mod error;
 mod json;
@@ -25,10 +24,36 @@ mod window;
 mod yaml;
 mod yaml_text;
 
+use std::path::PathBuf;
+
 pub(crate) use collect::collect_command;
 pub(crate) use collector::Dump;
-pub(crate) use demo::demo;
 pub(crate) use describe::{is_cut_and_needed, part_name};
 pub(crate) use error::DumpError;
 pub(crate) use saved::save;
-pub(crate) use source::{load, parse};
+
+use crate::snapshot::{Kind, Query, Snapshot};
+use collector::Collector;
+
+/// Reads files, folders and archives as one dump. `-` is standard input.
+pub(crate) fn load(sources: &[PathBuf]) -> Result<Dump, DumpError> {
+    let mut collector = Collector::default();
+    for path in sources {
+        source::read_path(path, &mut collector)?;
+    }
+    collector.finish()
+}
+
+/// As [`load`], of one file that is in memory.
+pub(crate) fn parse(name: &str, mut bytes: &[u8]) -> Result<Dump, DumpError> {
+    let mut collector = Collector::default();
+    source::read_stream(name, &mut bytes, &mut collector)?;
+    collector.finish()
+}
+
+/// The example fleet behind `--demo`. The file is the whole cluster, so every kind counts as read.
+pub(crate) fn demo() -> Result<Snapshot, DumpError> {
+    let mut snapshot = parse("the demo fleet", include_bytes!("demo.yaml"))?.snapshot;
+    Kind::ALL.iter().for_each(|kind| snapshot.record(Query::all(*kind), None));
+    Ok(snapshot)
+}

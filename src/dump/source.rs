@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Cursor, Read, Seek};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use super::collector::{Collector, Dump};
+use super::collector::Collector;
 use super::content;
 use super::error::{DumpError, Problem};
 use super::layout::FileLocation;
@@ -20,23 +20,7 @@ const TAR_BLOCK: u64 = 512;
 const OTHER_COMPRESSIONS: [(&[u8], &str); 4] =
     [(b"\xfd7zXZ\0", "xz"), (b"\x28\xb5\x2f\xfd", "zstd"), (b"BZh9", "bzip2"), (b"7z\xbc\xaf", "7-Zip")];
 
-/// Reads files, folders and archives as one dump. `-` is standard input.
-pub(crate) fn load(sources: &[PathBuf]) -> Result<Dump, DumpError> {
-    let mut collector = Collector::default();
-    for path in sources {
-        read_path(path, &mut collector)?;
-    }
-    collector.finish()
-}
-
-/// As [`load`], of one file that is in memory.
-pub(crate) fn parse(name: &str, mut bytes: &[u8]) -> Result<Dump, DumpError> {
-    let mut collector = Collector::default();
-    read_stream(name, &mut bytes, &mut collector)?;
-    collector.finish()
-}
-
-fn read_path(path: &Path, collector: &mut Collector) -> Result<(), DumpError> {
+pub(super) fn read_path(path: &Path, collector: &mut Collector) -> Result<(), DumpError> {
     if path == Path::new("-") {
         return read_stream("standard input", &mut io::stdin().lock(), collector);
     }
@@ -48,7 +32,11 @@ fn read_path(path: &Path, collector: &mut Collector) -> Result<(), DumpError> {
     }
 }
 
-fn read_stream(name: &str, stream: &mut dyn Read, collector: &mut Collector) -> Result<(), DumpError> {
+pub(super) fn read_stream(
+    name: &str,
+    stream: &mut dyn Read,
+    collector: &mut Collector,
+) -> Result<(), DumpError> {
     let meter = Meter::default();
     Unpacker { meter: &meter, collector }.any(&FileLocation::stream(name), &mut meter.packed(stream), 0)
 }

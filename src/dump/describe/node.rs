@@ -46,7 +46,7 @@ pub(super) fn read(description: &Description) -> (Value, Vec<NodePart>) {
         "spec": {
             "unschedulable": cordon,
             "taints": taints.value,
-            // No field of a node, but the best sign of when the text was made.
+            // The Lease's time is no field of a node. It is put here because it best dates the text.
             "renewTime": renewed.and_then(time),
         },
         "status": { "conditions": conditions.value, "capacity": capacity, "allocatable": allocatable },
@@ -114,7 +114,7 @@ fn conditions(description: &Description) -> ParsedSection<Vec<Value>> {
     for line in description.lines("Conditions") {
         match (condition(line), conditions.last_mut().map(|last| &mut last["message"])) {
             (Some(condition), _) => conditions.push(condition),
-            // In a section that is cut, such a line could be anything.
+            // A line that is no row continues the last message, unless the section is cut.
             (None, Some(Value::String(message))) if is_whole => *message += &format!("\n{line}"),
             _ => {}
         }
