@@ -19,9 +19,9 @@ const FILES: &str = "files";
 
 /// What an argument takes, where clap cannot tell.
 #[derive(Clone, Copy)]
-enum Values {
+enum ValueKind {
     Files,
-    /// With the one that only this command has.
+    /// The common formats, and the extra one that this command takes, if any.
     Formats(Option<&'static str>),
     States,
     Conditions,
@@ -30,27 +30,27 @@ enum Values {
     Live(Names),
 }
 
-impl Values {
-    fn of(arg: &Arg, command: &str, line: &Line) -> Option<Values> {
+impl ValueKind {
+    fn of(arg: &Arg, command: &str, line: &Line) -> Option<ValueKind> {
         let placeholder = arg.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str());
         Some(match (arg.get_id().as_str(), placeholder) {
-            (_, "FILE" | "PATH") => Values::Files,
-            (_, "FORMAT") => Values::Formats(match line.command.as_str() {
+            (_, "FILE" | "PATH") => ValueKind::Files,
+            (_, "FORMAT") => ValueKind::Formats(match line.command.as_str() {
                 "states" => Some("mermaid"),
                 "status" | "doctor" => Some("prometheus"),
                 _ => None,
             }),
-            (_, "STATE") => Values::States,
-            (_, "CONDITION") => Values::Conditions,
-            (_, "NODE") if matches!(command, "why" | "reset" | "history") => Values::Subjects,
-            (_, "NODE") => Values::Live(Names::Nodes),
-            (_, "POOL") => Values::Live(Names::Pools),
-            (_, "CLAIM") => Values::Live(Names::Claims),
-            ("holder", _) => Values::Live(Names::Holders),
-            ("requestor", _) => Values::Live(Names::Requestors),
-            ("context" | "contexts", _) => Values::Live(Names::Contexts),
-            ("cluster", _) => Values::Live(Names::Clusters),
-            ("user", _) => Values::Live(Names::Users),
+            (_, "STATE") => ValueKind::States,
+            (_, "CONDITION") => ValueKind::Conditions,
+            (_, "NODE") if matches!(command, "why" | "reset" | "history") => ValueKind::Subjects,
+            (_, "NODE") => ValueKind::Live(Names::Nodes),
+            (_, "POOL") => ValueKind::Live(Names::Pools),
+            (_, "CLAIM") => ValueKind::Live(Names::Claims),
+            ("holder", _) => ValueKind::Live(Names::Holders),
+            ("requestor", _) => ValueKind::Live(Names::Requestors),
+            ("context" | "contexts", _) => ValueKind::Live(Names::Contexts),
+            ("cluster", _) => ValueKind::Live(Names::Clusters),
+            ("user", _) => ValueKind::Live(Names::Users),
             _ => return None,
         })
     }
@@ -63,21 +63,23 @@ impl Values {
             line.look_up(names).into_iter().map(|name| format!("{prefix}{name}")).collect()
         };
         let all = match self {
-            Values::Files => return vec![CompletionCandidate::new("").id(Some(FILES.to_owned()))],
-            Values::Formats(own) => {
+            ValueKind::Files => return vec![CompletionCandidate::new("").id(Some(FILES.to_owned()))],
+            ValueKind::Formats(own) => {
                 (Format::NAMES.into_iter().map(|(name, _)| name)).chain(own).map(str::to_owned).collect()
             }
-            Values::States => states().map(str::to_owned).collect(),
-            Values::Conditions => (["free", "released", "maintenance-ready"].map(str::to_owned).into_iter())
-                .chain(states().map(|state| format!("state={state}")))
-                .collect(),
-            Values::Subjects if kind.is_empty() => named(Names::Subjects, ""),
-            Values::Subjects if super::arguments::pool(&format!("{kind}any")).is_ok() => {
+            ValueKind::States => states().map(str::to_owned).collect(),
+            ValueKind::Conditions => {
+                (["free", "released", "maintenance-ready"].map(str::to_owned).into_iter())
+                    .chain(states().map(|state| format!("state={state}")))
+                    .collect()
+            }
+            ValueKind::Subjects if kind.is_empty() => named(Names::Subjects, ""),
+            ValueKind::Subjects if super::arguments::pool(&format!("{kind}any")).is_ok() => {
                 named(Names::Pools, kind)
             }
-            Values::Subjects => named(Names::Nodes, kind),
-            Values::Live(names @ (Names::Nodes | Names::Pools)) => named(names, kind),
-            Values::Live(names) => named(names, ""),
+            ValueKind::Subjects => named(Names::Nodes, kind),
+            ValueKind::Live(names @ (Names::Nodes | Names::Pools)) => named(names, kind),
+            ValueKind::Live(names) => named(names, ""),
         };
         all.into_iter().filter(|value| value.starts_with(typed)).map(CompletionCandidate::new).collect()
     }
@@ -86,7 +88,7 @@ impl Values {
 fn with_completers(command: Command, line: &Line) -> Command {
     let name = command.get_name().to_owned();
     let attach = |arg: Arg| {
-        let (Some(values), line) = (Values::of(&arg, &name, line), line.clone()) else { return arg };
+        let (Some(values), line) = (ValueKind::of(&arg, &name, line), line.clone()) else { return arg };
         arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
             values.starting_with(&typed.to_string_lossy(), &line)
         }))
@@ -109,7 +111,7 @@ fn answer(mut words: Vec<OsString>) -> Vec<String> {
     }
     words.insert(0, OsString::new());
     let mut command = with_completers(super::command(), &Line::parse(&words));
-    // clap's engine would take the next word for their value.
+    // Without the `=`, clap's engine would take the next word for the value of a flag such as --dry-run.
     words.iter_mut().filter(|word| needs_equals(word, &command)).for_each(|word| word.push("="));
     let at = words.len();
     words.push(typed.clone());

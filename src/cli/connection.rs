@@ -38,7 +38,7 @@ impl ConnectionFlags {
         ConnectionFlags { options, ..self.clone() }
     }
 
-    /// A given flag that names one cluster, or a credential that must not go to all of them.
+    /// The first given flag that rules out several contexts: it names one cluster, or is a credential for one.
     pub fn flag_for_one_cluster(&self) -> Option<&'static str> {
         let given = &self.options;
         let flags = [

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, Command};
 
 /// A flag with its value, or any other word.
 #[derive(Clone)]
-struct Piece<'c> {
+struct FlagOrWord<'c> {
     flag: Option<&'c Arg>,
     words: Vec<OsString>,
 }
@@ -17,11 +17,11 @@ struct Respelling<'c> {
     /// The subcommand that has been reached.
     command: &'c Command,
     rest: VecDeque<OsString>,
-    done: Vec<Piece<'c>>,
+    done: Vec<FlagOrWord<'c>>,
 }
 
 /// A switch takes `=true` or `=false`, and the last one wins. A flag that may be repeated counts on both
-/// sides of the subcommand. `version` is `--version`. What follows `--` is another program's.
+/// sides of the subcommand. `version` is `--version`. Words after `--` are left alone.
 pub(super) fn respell(root: &Command, words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut line = Respelling { root, command: root, rest: words.collect(), done: Vec::new() };
     let program = line.rest.pop_front();
@@ -35,7 +35,7 @@ pub(super) fn respell(root: &Command, words: impl Iterator<Item = OsString>) -> 
     program.into_iter().chain(done).chain(line.rest).collect()
 }
 
-/// Parts `--name=value` or `-nvalue` after the name.
+/// Splits `--name=value` or `-nvalue` after the name.
 fn split_flag(word: &str) -> (&str, &str) {
     let end = match word.starts_with("--") {
         true => word.find('='),
@@ -64,10 +64,11 @@ impl<'c> Respelling<'c> {
                         || !next.as_encoded_bytes().starts_with(b"-")
                 };
                 let value = self.rest.pop_front_if(|next| may_follow && is_value(next));
-                self.done.push(Piece { flag: Some(flag), words: [word].into_iter().chain(value).collect() });
+                self.done
+                    .push(FlagOrWord { flag: Some(flag), words: [word].into_iter().chain(value).collect() });
             }
             None => {
-                self.done.push(Piece { flag: None, words: vec![word] });
+                self.done.push(FlagOrWord { flag: None, words: vec![word] });
                 if let Some(subcommand) = self.command.find_subcommand(&text) {
                     self.enter(subcommand);
                 }
@@ -89,10 +90,10 @@ impl<'c> Respelling<'c> {
                 name.to_owned()
             }
         };
-        self.done.push(Piece { flag: Some(flag), words: vec![word.into()] });
+        self.done.push(FlagOrWord { flag: Some(flag), words: vec![word.into()] });
     }
 
-    /// clap keeps only the values that follow the last subcommand, so the earlier ones are said again there.
+    /// clap keeps only the values that follow the last subcommand, so this repeats the earlier ones there.
     fn enter(&mut self, subcommand: &'c Command) {
         self.command = subcommand;
         if !subcommand.has_subcommands() {
