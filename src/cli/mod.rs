@@ -13,6 +13,7 @@ mod contexts;
 mod document;
 mod dump_warnings;
 mod failure;
+mod help;
 mod kubectl_flags;
 mod prometheus;
 mod recheck;
@@ -26,16 +27,13 @@ mod write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Arg, CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-use commands::Command;
+use commands::TopLevelCommand;
 use connection::ConnectionFlags;
 use document::Format;
 use failure::Exit;
 use session::Session;
-
-/// What parts a help text's prose from its examples.
-const EXAMPLES: &str = "\n\nExamples:\n";
 
 const HELP: &str = "\
 Tell who holds a cordoned node and why, and change it without taking it from anyone
@@ -57,13 +55,10 @@ Examples:
 
 #[derive(Parser)]
 #[command(name = "kubectl-nodemaint", bin_name = "kubectl nodemaint", version, long_about = HELP)]
-#[command(max_term_width = 110, args_override_self = true)]
-#[command(
-    after_help = "Exit codes: 0 done or nothing to do, 1 error, 2 usage, 3 refused, 4 still waiting, 5 doctor has findings"
-)]
+#[command(args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: TopLevelCommand,
     #[command(flatten)]
     global: GlobalFlags,
     #[command(flatten)]
@@ -108,36 +103,7 @@ impl GlobalFlags {
 }
 
 fn command() -> clap::Command {
-    with_help_layout(Cli::command())
-}
-
-/// Has `-h` and `--help` both lead with the whole help text, and groups the flags that commands share.
-fn with_help_layout(command: clap::Command) -> clap::Command {
-    let help = command.get_long_about().map(ToString::to_string).unwrap_or_default();
-    let (prose, examples) = help.split_once(EXAMPLES).unwrap_or((&help, ""));
-    // clap wraps the prose to the terminal. It leaves the template alone, so examples stay fit to paste.
-    let paragraphs: Vec<_> = prose.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect();
-    let title = *command.get_styles().get_header();
-    let template = format!(
-        "{{before-help}}{title}Examples:{title:#}\n{examples}\n\n\
-         {{usage-heading}} {{usage}}\n\n{{all-args}}{{after-help}}"
-    );
-    let takes_a_hold = command.get_arguments().any(|arg| arg.get_id() == "lifetime");
-    let group = |arg: Arg| match arg.get_id().as_str() {
-        "yes" | "dry_run" => arg.help_heading("Plan options"),
-        "reason" | "holder" | "lifetime" | "pause_pool" | "wait" | "exclusive" | "keep_node"
-            if takes_a_hold =>
-        {
-            arg.help_heading("Hold options")
-        }
-        _ => arg,
-    };
-    command
-        .about(prose.lines().next().unwrap_or_default().to_owned())
-        .before_help(paragraphs.join("\n\n"))
-        .help_template(template)
-        .mut_args(group)
-        .mut_subcommands(with_help_layout)
+    help::with_summaries(Cli::command())
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
@@ -155,7 +121,7 @@ pub fn main() -> ExitCode {
         complete::print(words.collect());
         return Exit::Done.into();
     }
-    let command = command();
+    let command = help::with_layout(command());
     let words = kubectl_flags::respell(&command, std::env::args_os());
     let cli = Cli::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     let session = Session::new(cli.global, cli.connection);

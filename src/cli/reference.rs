@@ -2,7 +2,10 @@
 
 use clap::{Arg, Command};
 
-const WIDTH_IN_A_PIPE: usize = 100;
+use super::help::{self, COMMAND_GROUPS, EXAMPLES, EXIT_CODES, SEE_OPTIONS};
+
+/// In a pipe, clap wraps at 100 columns, of which the command's name takes 14.
+const LONGEST_SUMMARY: usize = 86;
 const PROGRAM: &str = "kubectl nodemaint";
 
 /// Every command with the words that call it, parents first.
@@ -22,13 +25,14 @@ fn commands() -> Vec<(String, Command)> {
 /// The prose and the examples.
 fn help(command: &Command) -> (String, String) {
     let text = command.get_long_about().unwrap().to_string();
-    let (prose, examples) = text.split_once(super::EXAMPLES).unwrap();
+    let (prose, examples) = text.split_once(EXAMPLES).unwrap();
     (prose.to_owned(), examples.to_owned())
 }
 
 fn parse(line: &str) -> Result<clap::ArgMatches, clap::Error> {
     let words = shlex::split(line).unwrap().into_iter().skip(1);
-    super::command().try_get_matches_from(words.take_while(|word| word != "|" && word != ">"))
+    help::with_layout(super::command())
+        .try_get_matches_from(words.take_while(|word| word != "|" && word != ">"))
 }
 
 #[test]
@@ -46,11 +50,30 @@ fn short_and_long_help_lead_with_the_purpose_and_the_examples() {
 }
 
 #[test]
-fn the_list_of_commands_has_one_line_for_each() {
-    for (name, command) in commands().into_iter().filter(|(_, command)| command.has_subcommands()) {
-        let shown = command.clone().term_width(WIDTH_IN_A_PIPE).render_help().to_string();
-        let list = shown.split_once("Commands:\n").unwrap().1.split("\n\n").next().unwrap();
-        assert_eq!(list.lines().count(), command.get_subcommands().count(), "{name}:\n{list}");
+fn every_command_is_under_one_heading() {
+    let root = super::command();
+    let mut defined: Vec<_> = root.get_subcommands().map(Command::get_name).collect();
+    let mut grouped: Vec<_> = COMMAND_GROUPS.iter().flat_map(|(_, names)| *names).copied().collect();
+    defined.sort_unstable();
+    grouped.sort_unstable();
+    assert_eq!(grouped, defined, "list each command once in COMMAND_GROUPS");
+}
+
+#[test]
+fn every_summary_fits_on_one_line_in_a_pipe() {
+    for (name, command) in commands().into_iter().skip(1) {
+        let summary = command.get_about().unwrap().to_string();
+        assert!(summary.len() <= LONGEST_SUMMARY, "{name}: {summary}");
+    }
+}
+
+#[test]
+fn every_command_takes_the_connection_flags_and_its_help_only_points_to_them() {
+    for (name, _) in commands() {
+        // clap would stop at a flag that it does not know, before it reaches --help.
+        let shown = parse(&format!("{name} --context c --as u -v=1 --help")).unwrap_err().to_string();
+        assert_eq!(shown.lines().last(), Some(SEE_OPTIONS), "{shown}");
+        assert!(!shown.contains("--kubeconfig"), "{shown}");
     }
 }
 
@@ -107,12 +130,21 @@ fn reference() -> String {
     page += &format!("{}\n\n", help(&root).0.split_once("\n\n").unwrap().1);
     let shared: Vec<_> = headings.iter().map(|heading| anchor(heading)).collect();
     page += &format!("Every command also takes the flags under {}.\n", shared.join(" and "));
-    page += &format!("{}.\n\n| Command | Purpose |\n|---|---|\n", root.get_after_help().unwrap());
-    all.retain(|(_, command)| !command.has_subcommands());
-    for (name, command) in &all {
-        page += &format!("| {} | {} |\n", anchor(&title(name)), command.get_about().unwrap());
+    page += &format!("{EXIT_CODES}.\n\n| Command | Purpose |\n|---|---|\n");
+    let mut leaves = Vec::new();
+    for (heading, group) in COMMAND_GROUPS {
+        page += &format!("| **{heading}** | |\n");
+        for first_word in *group {
+            let is_below = |name: &str| title(name).split(' ').next() == Some(first_word);
+            for (name, command) in
+                all.iter().filter(|(name, command)| is_below(name) && !command.has_subcommands())
+            {
+                page += &format!("| {} | {} |\n", anchor(&title(name)), command.get_about().unwrap());
+                leaves.push((name, command.clone()));
+            }
+        }
     }
-    for (name, command) in &mut all {
+    for (name, command) in &mut leaves {
         let (prose, examples) = help(command);
         let usage = command.render_usage().to_string().replace("Usage: ", "");
         let examples: Vec<_> = examples.lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect();

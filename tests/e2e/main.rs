@@ -15,6 +15,7 @@ mod drain;
 mod faults;
 mod fresh_reads;
 mod harness;
+mod help;
 mod holds;
 mod many_nodes;
 mod metrics;

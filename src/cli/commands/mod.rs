@@ -5,6 +5,7 @@ mod cordon;
 mod doctor;
 mod drain;
 mod history;
+mod options;
 mod policy;
 mod pool;
 mod requestors;
@@ -28,7 +29,7 @@ use super::failure::{Exit, Failure};
 use super::session::Session;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+pub(super) enum TopLevelCommand {
     #[command(long_about = status::HELP)]
     Status(status::Args),
     #[command(long_about = why::HELP)]
@@ -71,42 +72,47 @@ pub(super) enum Command {
     Snapshot(snapshot::Args),
     #[command(long_about = completion::HELP)]
     Completion,
+    #[command(long_about = options::HELP)]
+    Options,
 }
 
-impl Command {
+impl TopLevelCommand {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        if session.format == Format::Mermaid && !matches!(self, Command::States(_)) {
+        if session.format == Format::Mermaid && !matches!(self, TopLevelCommand::States(_)) {
             let message = "only states takes -o mermaid; the formats here are wide, json, yaml and name";
             return Err(Failure::usage(message).into());
         }
-        if session.format == Format::Prometheus && !matches!(self, Command::Status(_) | Command::Doctor(_)) {
+        if session.format == Format::Prometheus
+            && !matches!(self, TopLevelCommand::Status(_) | TopLevelCommand::Doctor(_))
+        {
             let message =
                 "only status and doctor take -o prometheus; the formats here are wide, json, yaml and name";
             return Err(Failure::usage(message).into());
         }
         session.terminal.is_wide.set(session.is_wide());
         match self {
-            Command::Status(args) => args.run(session).await,
-            Command::Why(args) => args.run(session).await,
-            Command::Doctor(args) => args.run(session).await,
-            Command::Reset(args) => args.run(session).await,
-            Command::Cordon(args) => args.run(session).await,
-            Command::Drain(args) => args.run(session).await,
-            Command::Uncordon(args) => args.run(session).await,
-            Command::Run(args) => args.run(session).await,
-            Command::Wait(args) => args.run(session).await,
-            Command::Requestors(command) => command.run(session).await,
-            Command::Pool(command) => command.run(session).await,
-            Command::Step(args) => args.run(session).await,
-            Command::Retry(args) => args.run(session).await,
-            Command::Skip(args) => args.run(session).await,
-            Command::Unskip(args) => args.run(session).await,
-            Command::States(args) => args.run(session),
-            Command::Policy(args) => args.run(session).await,
-            Command::History(args) => args.run(session).await,
-            Command::Undo(args) => args.run(session).await,
-            Command::Snapshot(args) => args.run(session).await,
-            Command::Completion => Ok(completion::run(session)),
+            TopLevelCommand::Status(args) => args.run(session).await,
+            TopLevelCommand::Why(args) => args.run(session).await,
+            TopLevelCommand::Doctor(args) => args.run(session).await,
+            TopLevelCommand::Reset(args) => args.run(session).await,
+            TopLevelCommand::Cordon(args) => args.run(session).await,
+            TopLevelCommand::Drain(args) => args.run(session).await,
+            TopLevelCommand::Uncordon(args) => args.run(session).await,
+            TopLevelCommand::Run(args) => args.run(session).await,
+            TopLevelCommand::Wait(args) => args.run(session).await,
+            TopLevelCommand::Requestors(command) => command.run(session).await,
+            TopLevelCommand::Pool(command) => command.run(session).await,
+            TopLevelCommand::Step(args) => args.run(session).await,
+            TopLevelCommand::Retry(args) => args.run(session).await,
+            TopLevelCommand::Skip(args) => args.run(session).await,
+            TopLevelCommand::Unskip(args) => args.run(session).await,
+            TopLevelCommand::States(args) => args.run(session),
+            TopLevelCommand::Policy(args) => args.run(session).await,
+            TopLevelCommand::History(args) => args.run(session).await,
+            TopLevelCommand::Undo(args) => args.run(session).await,
+            TopLevelCommand::Snapshot(args) => args.run(session).await,
+            TopLevelCommand::Completion => Ok(completion::run(session)),
+            TopLevelCommand::Options => Ok(options::run(session)),
         }
     }
 }
