@@ -1,5 +1,6 @@
 //! Holds the source to the layers of docs/architecture.md.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// A folder may import only those before it.
@@ -98,4 +99,91 @@ fn no_folder_imports_upward() {
 fn the_core_names_no_program() {
     assert!(names_a_program("claim/model", "ClaimId::ClusterApi => true,"));
     assert_none(names_a_program);
+}
+
+/// The paths at the start of `text`: `a::{b, c::d}` gives `a::b` and `a::c::d`.
+fn expand_braces(text: &str) -> Vec<Vec<&str>> {
+    let is_punctuation = |c: char| !c.is_alphanumeric() && c != '_';
+    let (mut paths, mut path, mut braces) = (Vec::new(), Vec::new(), Vec::new());
+    for piece in text.split_inclusive(is_punctuation) {
+        let name = piece.trim_end_matches(is_punctuation);
+        path.extend(Some(name).filter(|name| !name.is_empty()));
+        match (&piece[name.len()..], braces.last()) {
+            (":", _) => {}
+            ("{", _) => braces.push(path.len()),
+            (mark @ ("," | "}"), Some(&shared)) => {
+                paths.push(path.clone());
+                path.truncate(shared);
+                braces.pop_if(|_| mark == "}");
+            }
+            (_, Some(_)) => {}
+            (_, None) => break,
+        }
+    }
+    paths.push(path);
+    paths
+}
+
+/// The modules that a file names through `super::` or `crate::`, other than itself and its parents.
+fn imported_modules(file: &str, code: &str) -> BTreeSet<String> {
+    let own: Vec<_> = file.trim_end_matches("/mod").split('/').collect();
+    let starts = code.match_indices("super::").chain(code.match_indices("crate::"));
+    let starts = starts.map(|(at, _)| at).filter(|at| !code[..*at].ends_with("::"));
+    let mut modules = BTreeSet::new();
+    for path in starts.flat_map(|at| expand_braces(&code[at..])) {
+        let mut module = own.clone();
+        for name in path {
+            match name {
+                "crate" => module.clear(),
+                "super" => drop(module.pop()),
+                name => module.push(name),
+            }
+            if !own.starts_with(&module) {
+                modules.insert(module.join("/"));
+            }
+        }
+    }
+    modules
+}
+
+/// Each group of files that import each other. A re-export through a mod.rs is not followed.
+fn import_cycles(sources: &[(String, Vec<String>)]) -> BTreeSet<Vec<&str>> {
+    let imports: BTreeMap<_, _> = sources
+        .iter()
+        .map(|(file, lines)| (file.as_str(), imported_modules(file, &lines.join("\n"))))
+        .collect();
+    let reached_from = |start| {
+        let (mut reached, mut pending) = (BTreeSet::new(), vec![start]);
+        while let Some(file) = pending.pop() {
+            let next = imports.get(file).into_iter().flatten().map(String::as_str);
+            pending.extend(next.filter(|next| reached.insert(*next)));
+        }
+        reached
+    };
+    let reach: BTreeMap<_, _> = imports.keys().map(|&file| (file, reached_from(file))).collect();
+    let cycle_of = |file: &str| -> Vec<_> {
+        let is_mutual = |other: &&str| reach[file].contains(other) && reach[other].contains(file);
+        reach.keys().copied().filter(is_mutual).collect()
+    };
+    reach.keys().map(|file| cycle_of(file)).filter(|cycle| !cycle.is_empty()).collect()
+}
+
+#[test]
+fn a_cycle_is_found_however_its_paths_are_written() {
+    let sources = [
+        ("x/a", "use super::{\n    Shared,\n    b::{One, Two},\n};"),
+        ("x/b", "const V: u8 = crate::x::y::c::V;"),
+        ("x/y/c", "use super::super::{a, d};"),
+        ("x/d", "use super::Shared;"),
+        ("x/mod", "pub use crate::x::d::D;"),
+    ]
+    .map(|(file, code)| (file.to_owned(), vec![code.to_owned()]));
+    assert_eq!(import_cycles(&sources), [vec!["x/a", "x/b", "x/y/c"]].into());
+}
+
+#[test]
+fn no_files_import_each_other() {
+    let sources = sources();
+    let cycles: Vec<_> = import_cycles(&sources).iter().map(|files| files.join(", ")).collect();
+    assert!(cycles.is_empty(), "these files import each other:\n{}", cycles.join("\n"));
 }
