@@ -118,9 +118,9 @@ impl Snapshot {
     /// # Errors
     /// [`Error::NotFound`], or [`Error::Refused`] if a kind that the decision needs is not in the snapshot.
     pub fn plan_reset(&self, node: &str) -> Result<Vec<Change>, Error> {
-        let options = ResetOptions::new(Caller { user: "you".to_owned(), holder: None });
+        let options = ResetOptions::new(Caller::new("you", None));
         let reset = Operation::from(Reset::named(ObjectRef::node(node), options));
-        let outcome = reset.preview(None, &mut self.clone()).map_err(|_| incomplete())?;
+        let outcome = reset.preview(&mut self.clone(), &mut Vec::new()).map_err(|_| incomplete())?;
         let changes = outcome.writes.iter().flat_map(|(write, _)| {
             write.lines().into_iter().map(|(change, reason)| Change {
                 object: write.object.path(),

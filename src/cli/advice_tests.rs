@@ -57,7 +57,7 @@ fn operations(hint: &Hint) -> Vec<Operation> {
 }
 
 fn operation(name: &str, subject: ObjectRef, flags: &ArgMatches) -> Option<Operation> {
-    let caller = Caller { user: "admin".to_owned(), holder: value(flags, "holder") };
+    let caller = Caller::new("admin", value(flags, "holder"));
     let overrides = flags.try_get_many("claims").ok().flatten().into_iter().flatten().cloned().collect();
     let driver: Option<Driver> = value(flags, "driver");
     let is_set = |id| value(flags, id) == Some(true);

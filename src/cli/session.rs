@@ -191,17 +191,8 @@ impl Session {
     }
 
     pub async fn caller(&self, holder: Option<Holder>) -> Result<Caller> {
-        let user = match self.source().await? {
-            Source::Live(cluster, _) => cluster.user().await?,
-            Source::Dump(_) => "you".to_owned(),
-        };
-        Ok(Caller { user, holder })
-    }
-
-    /// Who is really calling, if the server cannot say who the API user is.
-    pub async fn identity(&self) -> Result<Option<String>> {
-        let Some(cluster) = self.source().await?.cluster() else { return Ok(None) };
-        Ok(cluster.identity().await?)
+        let Some(cluster) = self.source().await?.cluster() else { return Ok(Caller::new("you", holder)) };
+        Ok(Caller { user: cluster.user().await?, holder, identity: cluster.identity().await? })
     }
 
     /// What a plan is for, such as "context prod".

@@ -32,7 +32,7 @@ pub(crate) use config::{ConnectOptions, Handover, merged_kubeconfig, without_use
 pub(crate) use error::ClusterError;
 pub(crate) use read::Listing;
 pub(crate) use watch::WatchEvent;
-pub(crate) use write::Written;
+pub(crate) use write::WriteResult;
 
 /// Something to tell the user beside a request's result.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 //! Signs that a node is not fit for work, whether or not a known program wrote them.
 
+use super::Health;
 use crate::claim::Subject;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::programs::is_explained;
-use crate::snapshot::{Condition, Gap, Node, NodePart, View, Writer};
+use crate::snapshot::{Gap, Node, NodePart, View, Writer};
 use crate::words::{agree, some_of};
 
 /// Orphaned does not mean healthy, and cordoning a cordoned node leaves no trace.
@@ -21,24 +22,6 @@ pub(crate) fn visible_cautions(node: &Node, view: &View) -> Vec<String> {
     own_signs(node, view).into_iter().chain(of_programs).collect()
 }
 
-/// That it is not Ready, and each other condition that reports trouble, with its message.
-pub(super) fn bad_conditions(node: &Node, view: &View) -> Vec<String> {
-    let is_bad = |one: &&Condition| {
-        !one.is_normal() && (one.kind == "Ready" || !is_explained(&one.kind, node, view.config()))
-    };
-    let describe = |one: &Condition| {
-        let state = if one.kind == "Ready" {
-            "it is not Ready".to_owned()
-        } else {
-            format!("{} is {}", one.kind, one.status)
-        };
-        if one.message.is_empty() { state } else { format!("{state} (\"{}\")", one.message.trim()) }
-    };
-    let never_reported = node.condition("Ready").is_none() && !node.unread.contains(&NodePart::Conditions);
-    let silent = never_reported.then(|| "it is not Ready".to_owned());
-    silent.into_iter().chain(node.conditions.iter().filter(is_bad).map(describe)).collect()
-}
-
 pub(crate) fn sounds_like_maintenance(key: &str) -> bool {
     let key = key.to_lowercase();
     ["cordon", "drain", "quarantin", "maintenance"].iter().any(|word| key.contains(word))
@@ -47,7 +30,7 @@ pub(crate) fn sounds_like_maintenance(key: &str) -> bool {
 /// What the node object itself says.
 fn own_signs(node: &Node, view: &View) -> Vec<String> {
     let is_unknown = |key: &str| !is_explained(key, node, view.config());
-    let mut signs = bad_conditions(node, view);
+    let mut signs = Health::of(node, view).faults();
     if node.gpus.capacity > 0 && node.gpus.allocatable == 0 && !node.unread.contains(&NodePart::Gpus) {
         signs.push(format!("none of its {} GPUs is allocatable", node.gpus.capacity));
     }

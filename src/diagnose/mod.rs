@@ -6,6 +6,7 @@ mod attribution;
 mod cautions;
 mod findings;
 mod headline;
+mod health;
 mod pins;
 #[cfg(test)]
 mod tests;
@@ -16,5 +17,6 @@ pub use assessment::Verdict;
 pub(crate) use attribution::Author;
 pub(crate) use cautions::{cautions, notable_taints, sounds_like_maintenance, visible_cautions};
 pub(crate) use findings::{CHECKS, Diagnosis, Finding, Group, Severity, remedies, urgency, victims};
+pub(crate) use health::{Health, Trouble};
 pub(crate) use pins::Pin;
 pub(crate) use timeline::timeline;

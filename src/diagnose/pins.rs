@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Assessment;
 use crate::plan::Hint;
-use crate::rules::drain::{BudgetBlock, Evictions, budget_block};
+use crate::rules::drain::{BudgetBlock, Evictions, budget_block, budgets_over};
 use crate::snapshot::{Deployment, Kind, Node, Owner, Pod, PodDisruptionBudget, PodPhase, Query, View};
 use crate::words::{age, join, span};
 
@@ -121,7 +121,7 @@ fn by_budget<'a>(pod: &'a Pod, BudgetBlock { budget, text }: BudgetBlock, view: 
         Some(owner) => format!("{text}, for {}", named(owner)),
         None => text,
     };
-    if budgets_over(pod, view) > 1 {
+    if budgets_over(pod, view).len() > 1 {
         let list = Hint::look(["describe", "pdb"]).within(&pod.meta.namespace);
         return Pin::new(
             pod,
@@ -160,13 +160,6 @@ fn by_budget<'a>(pod: &'a Pod, BudgetBlock { budget, text }: BudgetBlock, view: 
     Pin::new(pod, why, fix)
 }
 
-fn budgets_over(pod: &Pod, view: &View) -> usize {
-    let query = Query::all(Kind::PodDisruptionBudget).within(&pod.meta.namespace);
-    let budgets = view.list::<PodDisruptionBudget>(query).items;
-    let selectors = budgets.iter().filter_map(|budget| budget.selector.as_ref());
-    selectors.filter(|selector| selector.matches(&pod.meta.labels)).count()
-}
-
 fn is_broken_and_replaceable(pod: &Pod) -> bool {
     let is_a_replica = pod.meta.controller().is_some_and(|owner| owner.kind == "ReplicaSet");
     is_a_replica && !pod.has_empty_dir && pod.failing_container().is_some()
@@ -200,8 +193,9 @@ fn operator_of<'a>(pod: &'a Pod, budget: &'a PodDisruptionBudget, view: &View<'a
 
 /// A pod that the budget counts on, and that is not healthy. One that cannot be scheduled says the most.
 fn unhealthy_under<'a>(budget: &PodDisruptionBudget, view: &View<'a>) -> Option<&'a Pod> {
-    let query = Query::all(Kind::Pod).within(&budget.meta.namespace).labelled(budget.selector.clone()?);
     let is_ill =
-        |pod: &&Pod| !pod.ready_condition && !pod.is_finished() && pod.meta.deletion_timestamp.is_none();
-    view.list::<Pod>(query).items.into_iter().filter(is_ill).min_by_key(|pod| pod.unschedulable.is_empty())
+        |pod: &Pod| !pod.ready_condition && !pod.is_finished() && pod.meta.deletion_timestamp.is_none();
+    let ill =
+        view.selected(Kind::Pod, &budget.meta.namespace, budget.selector.as_ref()?, ("unready", is_ill));
+    ill.into_iter().min_by_key(|pod| pod.unschedulable.is_empty())
 }

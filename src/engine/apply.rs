@@ -4,30 +4,14 @@ use futures::stream::{self, StreamExt};
 
 use super::flag::Flag;
 use super::job::{Job, UnconfirmedWrite};
-use super::{Deadline, Engine, Options, Outcome, TimedOut, failure, within};
-use crate::cluster::{Cluster, ClusterError, Written};
+use super::{Deadline, Engine, Options, Outcome, failure, within};
+use crate::cluster::{Cluster, WriteResult};
 use crate::plan::{Action, Write};
 use crate::snapshot::Query;
-use crate::transition::{Ending, JournalEntry, Report};
+use crate::transition::{Caller, Ending, JournalEntry, Report};
 use crate::words::join;
 
 pub(super) const PARALLEL_WRITES: usize = 16;
-
-/// What became of a write, once a missing answer has been checked against the object.
-pub(super) enum WriteResult {
-    Applied,
-    Conflict,
-    Blocked(String),
-    /// The answer was an error or never came, and the object shows no change.
-    Lost(String),
-    /// The answer never came, and the object cannot be read.
-    Unknown(String),
-    Error(ClusterError),
-    /// The answer did not come within `--timeout`.
-    TimedOut(TimedOut),
-    /// It was not sent, or not sent again, since the command is to stop.
-    Withheld,
-}
 
 /// `None` if the object cannot be read.
 async fn has_landed(cluster: &Cluster, write: &Write) -> Option<bool> {
@@ -36,17 +20,13 @@ async fn has_landed(cluster: &Cluster, write: &Write) -> Option<bool> {
 }
 
 async fn write_and_check(cluster: &Cluster, write: &Write, stop: &Flag) -> WriteResult {
-    match cluster.write_unless(write, false, stop.raised()).await {
-        Ok(Ok(Written::Applied)) => WriteResult::Applied,
-        Ok(Ok(Written::Conflict)) => WriteResult::Conflict,
-        Ok(Ok(Written::Blocked(why))) => WriteResult::Blocked(why),
-        Ok(Ok(Written::Uncertain(why))) => match has_landed(cluster, write).await {
+    match cluster.write(write, false, stop.raised()).await {
+        WriteResult::Unknown(why) => match has_landed(cluster, write).await {
             Some(true) => WriteResult::Applied,
             Some(false) => WriteResult::Lost(why),
             None => WriteResult::Unknown(why),
         },
-        Ok(Err(())) => WriteResult::Withheld,
-        Err(error) => WriteResult::Error(error),
+        result => result,
     }
 }
 
@@ -61,7 +41,7 @@ impl Engine<'_> {
     ) -> WriteResult {
         let result = within(deadline, write_and_check(cluster, write, stop))
             .await
-            .unwrap_or_else(WriteResult::TimedOut);
+            .unwrap_or_else(|timed_out| WriteResult::TimedOut(timed_out.to_string()));
         if matches!(result, WriteResult::Applied) {
             self.record(cluster, job, write);
         }
@@ -102,7 +82,7 @@ impl Engine<'_> {
         let entry = JournalEntry {
             id: 0,
             time: cluster.now(),
-            user: self.options.user.clone(),
+            user: self.options.caller.user.clone(),
             command: self.options.command.clone(),
             subject: job.outcome.subject.clone(),
             intent: job.intent.clone(),
@@ -113,7 +93,7 @@ impl Engine<'_> {
         if let Err(error) = self.recorder.journal(entry) {
             self.warn_of_the_journal(&error);
         }
-        let Options { user, command, .. } = &self.options;
+        let Options { caller: Caller { user, .. }, command, .. } = &self.options;
         let mut changes: Vec<_> = write.lines().iter().map(|(what, why)| format!("{what} ({why})")).collect();
         changes.extend(Some(write.note.describe()).filter(|note| !note.is_empty()));
         let message = format!("{user} ran kubectl nodemaint {command}: {}", changes.join("; "));
@@ -129,19 +109,20 @@ pub(super) async fn dry_run_on_server(cluster: &Cluster, previews: &mut [Outcome
             if write.version.is_empty() && !matches!(write.action, Action::Create { .. }) {
                 continue;
             }
-            let (ending, message) = match cluster.write(&write, true).await {
-                Ok(Written::Applied) => continue,
-                Ok(Written::Conflict) if write.removes_a_pod() => continue,
-                Ok(Written::Blocked(why)) => {
-                    (Ending::Waiting, format!("the server would not evict {} now: {why}", write.object))
+            let object = &write.object;
+            let (ending, message) = match cluster.write(&write, true, std::future::pending()).await {
+                WriteResult::Applied | WriteResult::Withheld => continue,
+                WriteResult::Conflict if write.removes_a_pod() => continue,
+                WriteResult::Conflict => {
+                    (Ending::Failed, format!("{object} changed during the dry run; run it again"))
                 }
-                Ok(Written::Conflict) => {
-                    (Ending::Failed, format!("{} changed during the dry run; run it again", write.object))
+                WriteResult::Blocked(why) => {
+                    (Ending::Waiting, format!("the server would not evict {object} now: {why}"))
                 }
-                Ok(Written::Uncertain(why)) => {
-                    (Ending::Failed, format!("the dry run of {} failed: {why}", write.object))
+                WriteResult::Unknown(why) | WriteResult::Lost(why) | WriteResult::TimedOut(why) => {
+                    (Ending::Failed, format!("the dry run of {object} failed: {why}"))
                 }
-                Err(error) => return preview.end(Ending::Failed, failure(&error)),
+                WriteResult::Error(error) => return preview.end(Ending::Failed, failure(&error)),
             };
             preview.end(ending, Report::new(message));
         }

@@ -27,9 +27,9 @@ impl Reader {
                         unread.extend(queries);
                         open.push(operation);
                     }
-                    Next::Apply(_) | Next::End(Ending::Usage, _) => found.push(operation),
+                    Next::Apply(_) | Next::End { ending: Ending::Usage, .. } => found.push(operation),
                     Next::Wait(report) if report.ahead.is_some() => found.push(operation),
-                    Next::Wait(_) | Next::End(..) => {}
+                    Next::Wait(_) | Next::End { .. } => {}
                 }
             }
             let (pod_lists, shared): (BTreeSet<_>, BTreeSet<_>) =

@@ -7,15 +7,15 @@ use std::time::Duration;
 use futures::stream::{self, FuturesUnordered, StreamExt};
 use tokio::time::{Instant, sleep};
 
-use super::apply::{PARALLEL_WRITES, WriteResult};
+use super::apply::PARALLEL_WRITES;
 use super::flag::Flag;
 use super::job::Job;
 use super::queue::{Queue, a_node_is_being_emptied};
 use super::{Consent, Engine, Outcome, ReadError, Reader, WriteStatus};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, WriteResult};
 use crate::plan::{Plan, Write};
 use crate::snapshot::ObjectRef;
-use crate::transition::{Blocker, Ending, Next, Operation, Report, Sharing, Turn};
+use crate::transition::{Ending, Next, Operation, Report, Sharing, Turn};
 use crate::words::some_of;
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
@@ -100,7 +100,7 @@ impl<'e> Execution<'e> {
         let turns = tokio::select! {
             biased;
             () = any_stop(&self.jobs), if !self.has_written => Err(ReadError::Interrupted),
-            turns = take_turns(&self.jobs, self.engine.options.identity.as_deref(), reader) => turns,
+            turns = take_turns(&self.jobs, reader) => turns,
         };
         let turns = match turns {
             Ok(turns) => turns,
@@ -113,9 +113,10 @@ impl<'e> Execution<'e> {
         }
         let took = started.elapsed();
         let mut round = Round { emptying: a_node_is_being_emptied(&self.jobs), ..Round::default() };
+        self.engine.warn_of(turns.iter().flat_map(|(_, turn)| &turn.notices.warnings));
         turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, reader, &mut round));
         let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
-        gaps.iter().for_each(|warning| self.engine.warn_once(warning));
+        self.engine.warn_of(&gaps);
 
         let has_a_repair = round.moves.iter().any(|next| next.plan.implied);
         let none_has_ended = self.running().count() == running;
@@ -165,12 +166,17 @@ impl<'e> Execution<'e> {
 
     /// Ends the job, lets it wait, or puts its plan into the round.
     fn sort_turn(&mut self, at: usize, turn: Turn, reader: &Reader, round: &mut Round) {
-        turn.warnings.iter().for_each(|warning| self.engine.warn_once(warning));
-        self.jobs[at].outcome.warned_gaps.extend(turn.warned_gaps);
+        self.jobs[at].outcome.notices.add(turn.notices);
         let mut plan = match turn.next {
             Next::Apply(plan) => plan,
             Next::Read(_) => return,
-            Next::End(ending, report) => return self.end_or_watch(at, ending, report, turn.then),
+            Next::End { confirm: Some(confirm), .. } if self.jobs[at].must_confirm(confirm.after) => {
+                return self.wait(at, Report::new(confirm.why), turn.then);
+            }
+            Next::End { ending, report, .. } => {
+                self.jobs[at].operation = turn.then;
+                return self.jobs[at].end(ending, report);
+            }
             Next::Wait(report) => return self.wait(at, report, turn.then),
         };
         if self.jobs[at].stop.is_raised() && !plan.implied {
@@ -202,30 +208,14 @@ impl<'e> Execution<'e> {
         round.moves.push(Move { job: at, plan, then: turn.then });
     }
 
-    fn end_or_watch(&mut self, at: usize, ending: Ending, report: Report, then: Operation) {
-        let job = &mut self.jobs[at];
-        match report.watch {
-            Some(why) if job.watch_left().is_some() => {
-                self.wait(at, Report::new(why), then);
-            }
-            _ if report.looks_again
-                && job.ended_at.get_or_insert_with(Instant::now).elapsed() < POLL_WHILE_EVICTING =>
-            {
-                self.wait(at, Report::default(), then);
-            }
-            _ => {
-                job.operation = then;
-                job.end(ending, report);
-            }
-        }
-    }
-
     fn wait(&mut self, at: usize, report: Report, then: Operation) {
         let job = &mut self.jobs[at];
-        if progress(&report) != progress(&job.outcome.report) && !report.message.is_empty() {
+        let before = &job.outcome.report;
+        let is_news = (&report.message, &report.blockers) != (&before.message, &before.blockers);
+        if is_news && !report.message.is_empty() {
             let blockers = some_of(&report.blockers);
             let separator = if blockers.is_empty() { "" } else { "; " };
-            self.engine.ui.progress(&format!("Waiting: {}{separator}{blockers}", report.message));
+            self.engine.ui.progress(&format!("Waiting: {}{separator}{blockers}", report.with_countdown()));
         }
         (job.operation, job.outcome.report) = (then, report);
         job.refused_evictions.clear();
@@ -260,7 +250,8 @@ impl<'e> Execution<'e> {
     /// How long to sleep at most. `None` if no job waits.
     fn patience(&self) -> Option<Duration> {
         let patience = |job: &Job| {
-            let poll = if job.is_evicting { POLL_WHILE_EVICTING } else { job.watch_left().unwrap_or(POLL) };
+            let poll =
+                if job.is_evicting { POLL_WHILE_EVICTING } else { job.left_to_confirm().unwrap_or(POLL) };
             job.deadline(self.engine.options.timeout).map_or(poll, |deadline| poll.min(deadline.left()))
         };
         self.jobs.iter().filter(|job| !job.is_over && job.waiting_since.is_some()).map(patience).min()
@@ -308,22 +299,13 @@ async fn any_stop(jobs: &[Job]) {
     running.map(|job| job.stop.raised()).collect::<FuturesUnordered<_>>().next().await;
 }
 
-/// That wait is a second long whatever happens, so a watch would only cost requests.
+/// That wait ends within a second whatever happens, so a watch would only cost requests.
 fn is_about_to_look_again(job: &Job) -> bool {
-    job.ended_at.is_some_and(|ended| ended.elapsed() < POLL_WHILE_EVICTING)
-}
-
-/// A countdown alone is no news.
-fn progress(report: &Report) -> (&str, &[Blocker]) {
-    (report.without_countdown.as_ref().unwrap_or(&report.message), &report.blockers)
+    job.left_to_confirm().is_some_and(|left| left <= POLL_WHILE_EVICTING)
 }
 
 /// Each running job's turn, once the snapshot has all that any of them looks at.
-async fn take_turns(
-    jobs: &[Job],
-    identity: Option<&str>,
-    reader: &mut Reader,
-) -> Result<Vec<(usize, Turn)>, ReadError> {
+async fn take_turns(jobs: &[Job], reader: &mut Reader) -> Result<Vec<(usize, Turn)>, ReadError> {
     let sharers = jobs.iter().filter(|job| !job.is_over).filter_map(|job| job.operation.sharing());
     let busy: BTreeSet<_> =
         sharers.filter(|(_, place)| *place == Sharing::First).map(|(pool, _)| pool).collect();
@@ -333,9 +315,7 @@ async fn take_turns(
     loop {
         let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over && !sits_out(job));
         let turns: Vec<_> = running
-            .map(|(at, job)| {
-                (at, job.operation.next_for(identity, reader.snapshot(), &job.refused_evictions))
-            })
+            .map(|(at, job)| (at, job.operation.next(reader.snapshot(), &job.refused_evictions)))
             .collect();
         let mut unread = BTreeSet::new();
         for (_, turn) in &turns {

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::apply::WriteResult;
 use super::flag::Flag;
 use super::{Deadline, Outcome, WriteStatus, failure};
-use crate::cluster::ClusterError;
+use crate::cluster::{ClusterError, WriteResult};
 use crate::plan::{ChangeKey, Hint, Plan, Write};
 use crate::snapshot::ObjectRef;
 use crate::transition::{Ending, Intent, Operation, RefusedEviction, Report};
@@ -17,8 +16,6 @@ use crate::transition::{Ending, Intent, Operation, RefusedEviction, Report};
 const MOST_CONFLICTS: u32 = 60;
 /// Plans in a row of which a write was lost.
 const MOST_FAULTS: u32 = 4;
-/// A controller finishes the pass that it has begun within a second or two.
-const WATCH: Duration = Duration::from_secs(5);
 const RUN_AGAIN: &str = "run the same command again; it goes on from what is there";
 
 pub(super) struct Job {
@@ -30,9 +27,8 @@ pub(super) struct Job {
     pub refused_evictions: Vec<RefusedEviction>,
     pub unconfirmed_writes: Vec<UnconfirmedWrite>,
     pub waiting_since: Option<Instant>,
-    subject_written_at: Option<Instant>,
-    /// When the operation first ended, since its last write.
-    pub ended_at: Option<Instant>,
+    /// When its result counts as confirmed. A write starts the count again.
+    confirmed_at: Option<Instant>,
     pub is_evicting: bool,
     /// Another node is being emptied first, so this job sits out some rounds.
     pub is_queued: bool,
@@ -66,8 +62,7 @@ impl Job {
             refused_evictions: Vec::new(),
             unconfirmed_writes: Vec::new(),
             waiting_since: None,
-            subject_written_at: None,
-            ended_at: None,
+            confirmed_at: None,
             is_evicting: false,
             is_queued: false,
             is_over: false,
@@ -88,9 +83,13 @@ impl Job {
         self.confirmed.extend(plan.writes.iter().flat_map(Write::keys));
     }
 
-    /// What is left of the time for which a [`Report::watch`] keeps the job running.
-    pub fn watch_left(&self) -> Option<Duration> {
-        WATCH.checked_sub(self.subject_written_at?.elapsed())
+    /// Whether a result that has to stand for so long has yet to.
+    pub fn must_confirm(&mut self, after: Duration) -> bool {
+        *self.confirmed_at.get_or_insert_with(|| Instant::now() + after) > Instant::now()
+    }
+
+    pub fn left_to_confirm(&self) -> Option<Duration> {
+        self.confirmed_at?.checked_duration_since(Instant::now())
     }
 
     /// A job that has not waited yet has all of `timeout` left.
@@ -211,10 +210,7 @@ impl Job {
 
     /// The object has a new version now, so no unconfirmed write to it can land any more.
     pub fn note_applied(&mut self, write: Write) {
-        self.ended_at = None;
-        if write.object == self.outcome.subject {
-            self.subject_written_at = Some(Instant::now());
-        }
+        self.confirmed_at = None;
         self.unconfirmed_writes.retain(|unconfirmed| unconfirmed.write.object != write.object);
         self.outcome.writes.push((write, WriteStatus::Applied));
     }

@@ -32,8 +32,8 @@ pub(crate) use runbook::{Board, Runbook, Tally};
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError};
-use crate::plan::Hint;
-use crate::transition::{Ending, Operation, Outcome, Report, Signature, WriteStatus};
+use crate::plan::{Hint, Warning};
+use crate::transition::{Caller, Ending, Operation, Outcome, Report, Signature, WriteStatus};
 use job::Job;
 use recorder::Recorder;
 use signals::Signals;
@@ -58,7 +58,9 @@ pub(crate) enum Consent {
 
 /// The user's side of the loop.
 pub(crate) trait Ui {
+    /// Of trouble with the server, the journal or a child process.
     fn warn(&self, warning: &str);
+    fn warn_of(&self, warnings: &[&Warning]);
     /// Shows the plan. `is_final` if nothing will be applied after it.
     fn show(&self, previews: &[&Outcome], is_final: bool);
     /// What [`Ui::confirm`] would answer without asking anyone.
@@ -86,19 +88,16 @@ pub(crate) struct Options {
     pub dry_run: DryRun,
     /// How long each operation may wait. `None` is for ever.
     pub timeout: Option<Duration>,
-    /// The subcommand and the API user, for the journal and for Events.
+    /// The subcommand, for the journal and for Events.
     pub command: String,
-    pub user: String,
-    /// Who is behind `user`, if the server did not vouch for that name.
-    pub identity: Option<String>,
+    pub caller: Caller,
     /// `--reason`, of a command that takes no hold.
     pub reason: Option<String>,
 }
 
 impl Options {
     fn signature(&self) -> Signature<'_> {
-        let user = self.identity.as_ref().unwrap_or(&self.user);
-        Signature { user, command: &self.command, reason: self.reason.as_deref() }
+        Signature { user: self.caller.name(), command: &self.command, reason: self.reason.as_deref() }
     }
 }
 
@@ -149,8 +148,7 @@ impl<'u> Engine<'u> {
             let mut copy = reader.snapshot().clone();
             for operation in operations {
                 let mut written = Vec::new();
-                let identity = self.options.identity.as_deref();
-                match operation.preview_noting(identity, &mut copy, &mut written) {
+                match operation.preview(&mut copy, &mut written) {
                     Ok(preview) => previews.push(preview),
                     Err(queries) => unread.extend(queries),
                 }
@@ -159,7 +157,7 @@ impl<'u> Engine<'u> {
             if unread.is_empty() {
                 let gaps = reader.untold_gaps(|gap| previews.iter().any(|preview| preview.tells_of(gap)));
                 if let Some(first) = previews.first_mut() {
-                    first.warnings.extend(gaps);
+                    first.notices.warnings.extend(gaps);
                 }
                 return Ok(previews);
             }
@@ -179,7 +177,7 @@ impl<'u> Engine<'u> {
         if has_plan {
             self.ui.show(&shown, is_dry || self.ui.standing_consent() == Some(Consent::CannotAsk));
         }
-        previews.iter().flat_map(|preview| &preview.warnings).for_each(|warning| self.warn_once(warning));
+        self.warn_of(previews.iter().flat_map(|preview| &preview.notices.warnings));
         let cluster = cluster.ok_or(None)?;
         if is_dry {
             apply::dry_run_on_server(cluster, previews).await;
@@ -207,6 +205,14 @@ impl<'u> Engine<'u> {
 
     fn warn_of_the_journal(&self, error: &JournalError) {
         self.warn_once(&format!("{error}; history and undo will not know of this change"));
+    }
+
+    fn warn_of<'w>(&self, warnings: impl IntoIterator<Item = &'w Warning>) {
+        let is_new = |warning: &&Warning| self.warned.borrow_mut().insert(warning.to_string());
+        let new: Vec<_> = warnings.into_iter().filter(is_new).collect();
+        if !new.is_empty() {
+            self.ui.warn_of(&new);
+        }
     }
 
     fn warn_once(&self, warning: &str) {

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::batch::{batch, read_all};
 use super::{Deadline, TimedOut, within};
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
+use crate::plan::{Warning, WarningCode};
 use crate::snapshot::{ConfigMap, Gap, GapCause, Kind, Object, ObjectRef, Query, Snapshot, View};
 
 /// Anything beyond this, and every other kind, is noticed by reading again.
@@ -99,10 +100,12 @@ impl Reader {
     }
 
     /// A warning for each kind that the cluster would not give, unless the user `is_told` of it already.
-    pub(super) fn untold_gaps(&self, is_told: impl Fn(&Gap) -> bool) -> BTreeSet<String> {
+    pub(super) fn untold_gaps(&self, is_told: impl Fn(&Gap) -> bool) -> Vec<Warning> {
         let untold =
             self.snapshot.failures().into_iter().filter(|gap| self.cluster.is_some() && !is_told(gap));
-        untold.map(|gap| format!("{gap}, so something may be overlooked")).collect()
+        untold
+            .map(|gap| Warning::new(WarningCode::Unread, format!("{gap}, so something may be overlooked")))
+            .collect()
     }
 
     /// Reads until `decide` has all that it looks at.

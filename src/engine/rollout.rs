@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::desk::Desk;
 use super::run_file::RunFile;
 use super::{Deadline, Engine, Outcome, ReadError, Reader, Runbook, Tally, failure};
-use crate::cluster::{Cluster, Written};
+use crate::cluster::{Cluster, WriteResult};
 use crate::snapshot::{Gap, GapCause, Kind, Node, View};
 use crate::transition::{Ending, NodeRun, Queue, Report, Rivals, Schedule, renewal};
 use crate::words::{agree, count, some_of};
@@ -234,10 +234,7 @@ impl<'r> Rollout<'r> {
                         self.engine.ui.progress("The API server answers again.");
                     }
                     let denied = reader.untold_gaps(|gap| !matches!(gap.cause, GapCause::Forbidden { .. }));
-                    denied
-                        .iter()
-                        .filter(|_| !self.book.budgets.is_empty())
-                        .for_each(|gap| self.engine.warn_once(gap));
+                    self.engine.warn_of(denied.iter().filter(|_| !self.book.budgets.is_empty()));
                     if self.act(survey, &mut rivals, &begin) {
                         continue;
                     }
@@ -359,7 +356,8 @@ impl<'r> Rollout<'r> {
                     let plan =
                         Reader::new(&self.engine.source).ask(|view| renewal(run, &name, view)).await.ok()?;
                     let Some(write) = plan.iter().flat_map(|plan| &plan.writes).next() else { continue };
-                    if self.cluster.write(write, false).await.ok()? == Written::Applied {
+                    if self.cluster.write(write, false, std::future::pending()).await == WriteResult::Applied
+                    {
                         break;
                     }
                 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::rollout::Rollout;
 use super::{Consent, Engine, Outcome, ReadError, Reader, Summary, Ui};
 use crate::cluster::Handover;
-use crate::plan::Hint;
+use crate::plan::{Hint, Warning, WarningCode};
 use crate::transition::{Budgets, NodeRun, Operation};
 
 pub(crate) struct Runbook {
@@ -64,6 +64,10 @@ impl Ui for BesideTheBoard<'_> {
         self.board.aside(&|| self.ui.warn(warning));
     }
 
+    fn warn_of(&self, warnings: &[&Warning]) {
+        self.board.aside(&|| self.ui.warn_of(warnings));
+    }
+
     fn show(&self, previews: &[&Outcome], is_final: bool) {
         self.ui.show(previews, is_final);
     }
@@ -95,8 +99,9 @@ impl Engine<'_> {
             node.foresee(preview, &book.command_line());
         }
         if let Some(first) = outcomes.first_mut() {
-            first.notes.extend(book.budgets.describe());
-            first.warnings.extend(book.handover.iter().filter_map(|handover| handover.warning.clone()));
+            first.notices.notes.extend(book.budgets.describe().into_iter().map(Into::into));
+            let unpassed = book.handover.iter().filter_map(|handover| handover.warning.as_ref());
+            first.notices.warnings.extend(unpassed.map(|text| Warning::new(WarningCode::NoEffect, text)));
         }
         let cluster = match engine.get_consent(&mut outcomes).await {
             Ok((cluster, _)) => cluster,

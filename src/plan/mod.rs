@@ -4,11 +4,14 @@ mod draft;
 mod hint;
 mod note;
 mod simulate;
+mod warning;
 mod write;
 
 pub(crate) use draft::Draft;
 pub(crate) use hint::{Flag, Hint, Verb};
 pub(crate) use note::Note;
+pub(crate) use warning::{Notices, Sentence};
+pub use warning::{Warning, WarningCode};
 pub(crate) use write::{Action, Change, ChangeKey, Edit, FIELD_MANAGER, HISTORY, Write};
 
 /// What an operation wants written next: one guarded write, or the removal of several pods at once.

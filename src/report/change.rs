@@ -113,7 +113,7 @@ impl ResultItem {
         ResultItem {
             object: outcome.subject.path(),
             outcome: outcome.ending,
-            message: report.message.clone(),
+            message: report.with_countdown(),
             claims: report.claims.iter().map(ClaimItem::from).collect(),
             blockers: report.blockers.iter().map(blocker).collect(),
             next: shell.steps(&report.hints),

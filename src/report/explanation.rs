@@ -6,12 +6,11 @@ use serde::Serialize;
 use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
 use crate::claim::{Hold, Moment, Skips, Subject};
-use crate::diagnose::{Assessment, Diagnosis, Pin, notable_taints, timeline, visible_cautions};
+use crate::diagnose::{Assessment, Diagnosis, Health, Pin, notable_taints, timeline, visible_cautions};
 use crate::dump::is_cut_and_needed;
 use crate::plan::Write;
-use crate::programs::is_explained;
 use crate::rules::enforcement::{Enforcement, Stamps};
-use crate::snapshot::{Condition, Event, Kind, Node, Pod, Query, View};
+use crate::snapshot::{Event, Kind, Pod, Query, View};
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Explanation {
@@ -79,7 +78,7 @@ impl Explanation {
             subject: SubjectItem::of(&assessment, view),
             summary: assessment.headline(view),
             cautions: subject.node().map(|node| visible_cautions(node, view)).unwrap_or_default(),
-            conditions: subject.node().map(|node| explained_conditions(node, view)).unwrap_or_default(),
+            conditions: subject.node().map(|node| Health::of(node, view).explained()).unwrap_or_default(),
             taints: subject.node().map(notable_taints).unwrap_or_default(),
             stamps: subject.node().map(|node| Stamps::of(node, view)).unwrap_or_default(),
             enforcement: assessment.enforcement(view),
@@ -99,17 +98,6 @@ impl Explanation {
             diagnosis,
         }
     }
-}
-
-fn explained_conditions(node: &Node, view: &View) -> Vec<String> {
-    let is_listed = |one: &&Condition| {
-        !one.is_normal() && one.kind != "Ready" && is_explained(&one.kind, node, view.config())
-    };
-    let describe = |one: &Condition| match one.message.trim() {
-        "" => format!("{} is {}", one.kind, one.status),
-        message => format!("{} is {} (\"{message}\")", one.kind, one.status),
-    };
-    node.conditions.iter().filter(is_listed).map(describe).collect()
 }
 
 /// An Event with no uid was read from a description, which gives only its rounded age.

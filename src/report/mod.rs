@@ -31,7 +31,7 @@ pub(crate) use shell::{NextStep, Shell};
 pub(crate) use state::EdgeItem;
 pub(crate) use status::{Fleet, Listed, News, Status};
 pub(crate) use subject::{ClaimItem, Details, SubjectItem};
-pub(crate) use trouble::{Tally, Trouble};
+pub(crate) use trouble::Tally;
 
 use crate::snapshot::Gap;
 

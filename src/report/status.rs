@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Filter, GpuCount, SubjectItem, Tally, Trouble};
+use super::{Filter, GpuCount, SubjectItem, Tally};
 use crate::claim::{Hold, Skips, Subject};
+use crate::diagnose::Trouble;
 use crate::diagnose::{Assessment, Verdict};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, Pool, Query, View};

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Item, Trouble};
+use super::Item;
 use crate::claim::{Claim, ClaimState, Hold, Subject};
+use crate::diagnose::Trouble;
 use crate::diagnose::{Assessment, Verdict};
 use crate::dump::part_name;
 use crate::rules::pool::{Rollout, pool_of};

@@ -135,17 +135,19 @@ pub(crate) struct BudgetBlock<'a> {
     pub text: String,
 }
 
+pub(crate) fn budgets_over<'a>(pod: &Pod, view: &View<'a>) -> Vec<&'a PodDisruptionBudget> {
+    view.selecting(Kind::PodDisruptionBudget, &pod.meta, |budget: &PodDisruptionBudget| {
+        budget.selector.as_ref()
+    })
+}
+
 /// How the server would judge the eviction now. Budgets that cannot be read block nothing here:
 /// the server has the last word either way.
 pub(crate) fn budget_block<'a>(pod: &Pod, view: &View<'a>) -> Option<BudgetBlock<'a>> {
     if pod.is_finished() || pod.phase == PodPhase::Pending || pod.meta.deletion_timestamp.is_some() {
         return None;
     }
-    let mut budgets = view
-        .list::<PodDisruptionBudget>(Query::all(Kind::PodDisruptionBudget).within(&pod.meta.namespace))
-        .items;
-    budgets
-        .retain(|budget| budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.meta.labels)));
+    let budgets = budgets_over(pod, view);
     let budget = *budgets.first()?;
     if budgets.len() > 1 {
         let names = join(budgets.iter().map(|budget| format!("pdb/{}", budget.meta.name)));

@@ -5,6 +5,7 @@ mod bit;
 mod condition;
 mod config;
 mod eviction;
+mod index;
 mod kind;
 mod kinds;
 mod labels;

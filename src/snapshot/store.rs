@@ -27,6 +27,7 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct KindStore {
     objects: BTreeMap<String, Vec<Arc<Object>>>,
+    /// Under the query's subject, or else its namespace.
     asked: BTreeMap<String, Vec<(Query, Option<GapCause>)>>,
     /// For a kind that is about a node: each object's name with its subject, to find it by name alone.
     subjects: BTreeSet<(String, String)>,
@@ -115,7 +116,9 @@ impl Snapshot {
     pub(crate) fn record(&mut self, query: Query, failure: Option<GapCause>) {
         self.memos.note_change(query.kind, None);
         let asked = &mut self.kinds.entry(query.kind).or_default().asked;
-        let answers = asked.entry(subject_in(&query).unwrap_or_default().to_owned()).or_default();
+        let answers = asked
+            .entry(subject_in(&query).or(query.namespace.as_deref()).unwrap_or_default().to_owned())
+            .or_default();
         answers.retain(|(earlier, _)| *earlier != query);
         answers.push((query, failure));
     }
@@ -175,7 +178,7 @@ impl Snapshot {
     pub(crate) fn gap(&self, query: &Query) -> Option<Gap> {
         let mut cause = if self.sealed { &GapCause::NotInDump } else { &GapCause::NotRead };
         if let Some(store) = self.kinds.get(&query.kind) {
-            let subjects = std::iter::once("").chain(subject_in(query));
+            let subjects = std::iter::once("").chain(query.namespace.as_deref()).chain(subject_in(query));
             for (asked, failure) in subjects.filter_map(|subject| store.asked.get(subject)).flatten() {
                 match failure {
                     _ if !asked.covers(query) => {}

@@ -198,12 +198,12 @@ impl Cluster {
         for _ in 0..100 {
             let turn = operation.next(&self.snapshot, &[]);
             operation = turn.then;
-            warnings.extend(turn.warnings);
+            warnings.extend(turn.notices.warnings.iter().map(ToString::to_string));
             match turn.next {
                 Next::Read(queries) => {
                     panic!("every kind is read or unreadable, yet it asks for {queries:?}")
                 }
-                Next::End(ending, report) => return Run { ending, report, writes, warnings },
+                Next::End { ending, report, .. } => return Run { ending, report, writes, warnings },
                 Next::Apply(plan) => {
                     plan.writes.iter().for_each(|write| write_as(FIELD_MANAGER, write, &mut self.snapshot));
                     writes.extend(plan.writes);

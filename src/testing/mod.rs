@@ -30,7 +30,7 @@ pub(crate) fn the_node() -> ObjectRef {
 }
 
 pub(crate) fn caller(holder: &str) -> Caller {
-    Caller { user: "ci".to_owned(), holder: Some(holder.parse().unwrap()) }
+    Caller::new("ci", Some(holder.parse().unwrap()))
 }
 
 pub(crate) fn terms(holder: &str) -> Terms {

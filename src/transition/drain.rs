@@ -1,11 +1,12 @@
 //! Takes a hold, then removes the node's pods by kubectl drain's rules.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::evict::{Evictor, identity};
 use super::turn::{Context, Flow};
-use super::{Blocker, PodWait, Removal, Report, Stop, Take};
-use crate::plan::Hint;
+use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
+use crate::plan::{Hint, WarningCode};
 use crate::rules::drain::{Filters, Sorted, budget_block};
 use crate::rules::placement::is_last_schedulable;
 use crate::snapshot::{Node, ObjectRef, Pod};
@@ -13,6 +14,8 @@ use crate::words::{agree, count, some_of};
 
 /// A pod that tolerates the cordon may come back for ever, so new pods are removed only this often.
 const MOST_LISTS: u32 = 3;
+/// A StatefulSet makes the new pod only once the old one is gone.
+const TIME_TO_RECREATE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Drain {
@@ -58,20 +61,18 @@ impl Drain {
         let name = node.name();
         self.await_pods(node, cx)?;
         let pods = self.pods(name, cx)?;
-        let held = if self.lists == 0 {
+        if self.lists == 0 {
             let sorted = self.filters.sort(pods.iter().copied(), cx.view);
             let checked = self.check(node, &sorted, cx);
-            let held = self.take.decide(cx)?;
+            self.take.decide(cx)?;
             checked?;
             self.list(&sorted);
-            held
         } else {
-            let held = self.take.decide(cx).map_err(Stop::implied)?;
+            self.take.decide(cx).map_err(Stop::implied)?;
             if self.left(&pods, cx).is_empty() {
                 self.list_newcomers(node, &pods, cx)?;
             }
-            held
-        };
+        }
         let left = self.left(&pods, cx);
         self.evictor.absorb(cx);
         let was_announced = self.pod_wait.as_ref().is_some_and(PodWait::has_waited);
@@ -82,11 +83,11 @@ impl Drain {
         let verb = if self.removal.disable_eviction { "deleted" } else { "evicted" };
         if left.is_empty() {
             let report = Report::new(format!("drained ({} {verb}), held by {claim}", count(gone, "pod")));
+            if gone > 0 {
+                cx.confirm.get_or_insert(Confirmation { after: TIME_TO_RECREATE, why: String::new() });
+            }
             return Ok(Report {
                 proviso: self.meets_a_budget.then_some("only once the budgets allow it"),
-                watch: held.watch,
-                // A StatefulSet makes the new pod only once the old one is gone.
-                looks_again: gone > 0,
                 ..report
             });
         }
@@ -167,7 +168,8 @@ impl Drain {
             let report = Report { blockers: newcomers, ..Report::new(message) }.hint(Hint::advice(advice));
             return Err(Stop::failed(report.hint(caller.release_hint(name).to("to give up"))));
         }
-        cx.warn(format!("{} came to {name} during the drain", some_of(newcomers.iter().map(|new| &new.pod))));
+        let names = some_of(newcomers.iter().map(|new| &new.pod));
+        cx.warn(WarningCode::PodInTheWay, format!("{names} came to {name} during the drain"));
         self.check(node, &sorted, cx)?;
         self.list(&sorted);
         Ok(())
@@ -184,16 +186,19 @@ impl Drain {
         let recreated = sorted.removable.iter().filter(is_recreated).count();
         if recreated > 0 && is_last_schedulable(node, view) {
             let pods = count(recreated, "pod");
-            cx.warn(format!(
-                "no other node is Ready and schedulable, so {pods} from {} will have nowhere to go",
-                node.name()
-            ));
+            cx.warn_about(WarningCode::Disruption, self.subject(), |name| {
+                format!(
+                    "no other node is Ready and schedulable, so {pods} from {name} will have nowhere to go"
+                )
+            });
         }
         if sorted.blocked.is_empty() {
             self.meets_a_budget = !budgets.is_empty();
-            budgets
-                .into_iter()
-                .for_each(|blocker| cx.warn(format!("{} will block the drain: {}", blocker.pod, blocker.by)));
+            for Blocker { pod, by } in budgets {
+                cx.warn_about(WarningCode::PodInTheWay, &pod, |pod| {
+                    format!("{pod} will block the drain: {by}")
+                });
+            }
             return Ok(());
         }
         let obstacles = || sorted.blocked.iter().flat_map(|(pod, all)| std::iter::repeat(pod).zip(all));

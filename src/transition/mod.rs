@@ -25,6 +25,7 @@ mod upgrade;
 mod wait;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 pub(crate) use drain::Drain;
 pub(crate) use entry::{Intent, JournalEntry, ToUndo};
@@ -46,8 +47,8 @@ pub(crate) use undo::Undo;
 pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step};
 pub(crate) use wait::{Condition, Wait};
 
-use crate::plan::Plan;
-use crate::snapshot::{Gap, Kind, ObjectRef, Query, Snapshot};
+use crate::plan::{Notices, Plan};
+use crate::snapshot::{Kind, ObjectRef, Query, Snapshot};
 
 /// An operation's next move.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,16 +57,26 @@ pub(crate) enum Next {
     Apply(Plan),
     /// Look again when something has changed.
     Wait(Report),
-    End(Ending, Report),
+    End {
+        ending: Ending,
+        report: Report,
+        confirm: Option<Confirmation>,
+    },
+}
+
+/// The result counts only if it still stands after a while. Until then the engine runs the operation on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Confirmation {
+    pub after: Duration,
+    /// Empty if the wait is too short to tell of.
+    pub why: String,
 }
 
 pub(crate) struct Turn {
     pub next: Next,
     /// The operation to go on with once `next` has happened. After a conflict, the old one goes on.
     pub then: Operation,
-    pub warnings: Vec<String>,
-    pub warned_gaps: Vec<Gap>,
-    pub notes: Vec<String>,
+    pub notices: Notices,
     /// The ids of the claims that held the subject when this turn was planned.
     pub holders: Vec<String>,
 }
@@ -104,29 +115,17 @@ operations!(Reset, Take, NodeRun, Release, Drain, Join, Leave, Step, Retry, Skip
 impl Operation {
     /// `refused_evictions` are the evictions of the last plan that the server refused.
     pub fn next(&self, snapshot: &Snapshot, refused_evictions: &[RefusedEviction]) -> Turn {
-        self.next_for(None, snapshot, refused_evictions)
-    }
-
-    /// As [`Operation::next`], for a caller whose API user's name may be shared.
-    pub fn next_for(
-        &self,
-        identity: Option<&str>,
-        snapshot: &Snapshot,
-        refused_evictions: &[RefusedEviction],
-    ) -> Turn {
         let decided = snapshot.decide(|view| {
-            let mut then = self.clone();
-            let mut cx = Context { identity, ..Context::new(view, refused_evictions) };
+            let (mut then, mut cx) = (self.clone(), Context::new(view, refused_evictions));
             let next = match then.decide(&mut cx) {
-                Ok(report) => Next::End(Ending::Done, report),
+                Ok(report) => Next::End { ending: Ending::Done, report, confirm: cx.confirm },
                 Err(stop) => stop.into(),
             };
-            let Context { warnings, warned_gaps, notes, holders, .. } = cx;
-            Turn { next, then, warnings, warned_gaps, notes, holders: holders.unwrap_or_default() }
+            Turn { next, then, notices: cx.notices, holders: cx.holders.unwrap_or_default() }
         });
         decided.unwrap_or_else(|queries| {
-            let (warnings, warned_gaps, notes, holders) = Default::default();
-            Turn { next: Next::Read(queries), then: self.clone(), warnings, warned_gaps, notes, holders }
+            let (notices, holders) = Default::default();
+            Turn { next: Next::Read(queries), then: self.clone(), notices, holders }
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Ending, Next, Operation, Report};
-use crate::plan::Write;
+use crate::plan::{Notices, Write};
 use crate::snapshot::{Gap, ObjectRef, Query, Snapshot};
 
 /// Far more writes than any operation makes.
@@ -23,10 +23,7 @@ pub(crate) struct Outcome {
     pub ending: Ending,
     pub report: Report,
     pub writes: Vec<(Write, WriteStatus)>,
-    pub warnings: Vec<String>,
-    pub notes: Vec<String>,
-    /// The unread kinds that `warnings` name.
-    pub warned_gaps: BTreeSet<Gap>,
+    pub notices: Notices,
 }
 
 impl Outcome {
@@ -36,9 +33,7 @@ impl Outcome {
             ending: Ending::Waiting,
             report: Report::default(),
             writes: Vec::new(),
-            warnings: Vec::new(),
-            notes: Vec::new(),
-            warned_gaps: BTreeSet::new(),
+            notices: Notices::default(),
         }
     }
 
@@ -52,40 +47,28 @@ impl Outcome {
 
     pub fn tells_of(&self, gap: &Gap) -> bool {
         let in_claims = self.report.claims.iter().flat_map(|claim| &claim.unread);
-        self.warned_gaps.iter().chain(&self.report.gap).chain(in_claims).any(|told| told == gap)
+        let in_warnings = self.notices.warnings.iter().flat_map(|warning| &warning.gaps);
+        in_warnings.chain(&self.report.gap).chain(in_claims).any(|told| told == gap)
     }
 }
 
 impl Operation {
     /// Applies the writes to `snapshot` as if each succeeded, up to the end or the first wait.
-    /// The error is what must be read first.
+    /// The error is what must be read first. Each object that it changes is added to `written`, also then.
     pub fn preview(
         &self,
-        identity: Option<&str>,
-        snapshot: &mut Snapshot,
-    ) -> Result<Outcome, BTreeSet<Query>> {
-        self.preview_noting(identity, snapshot, &mut Vec::new())
-    }
-
-    /// As [`Operation::preview`], and adds to `written` each object that it changes, also before an error.
-    pub fn preview_noting(
-        &self,
-        identity: Option<&str>,
         snapshot: &mut Snapshot,
         written: &mut Vec<ObjectRef>,
     ) -> Result<Outcome, BTreeSet<Query>> {
         let mut outcome = Outcome::new(self.subject());
         let mut operation = self.clone();
         for _ in 0..MOST_TURNS {
-            let turn = operation.next_for(identity, snapshot, &[]);
-            for (all, new) in [(&mut outcome.warnings, turn.warnings), (&mut outcome.notes, turn.notes)] {
-                all.extend(new.into_iter().filter(|text| !all.contains(text)).collect::<Vec<_>>());
-            }
-            outcome.warned_gaps.extend(turn.warned_gaps);
+            let turn = operation.next(snapshot, &[]);
+            outcome.notices.add(turn.notices);
             match turn.next {
                 Next::Read(queries) => return Err(queries),
                 Next::Wait(report) => return Ok(Outcome { report, ..outcome }),
-                Next::End(ending, report) => return Ok(Outcome { ending, report, ..outcome }),
+                Next::End { ending, report, .. } => return Ok(Outcome { ending, report, ..outcome }),
                 Next::Apply(plan) => {
                     plan.writes.iter().for_each(|write| write.simulate(snapshot));
                     written.extend(plan.writes.iter().map(|write| write.object.clone()));

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::turn::{Context, Flow};
 use super::{Blocker, Caller, Report, Stop};
-use crate::plan::Hint;
+use crate::plan::{Hint, WarningCode};
 use crate::rules::drain::MIRROR;
 use crate::snapshot::{Kind, Pod, Query, Selector, View};
 use crate::words::{agree, count, some_of, span};
@@ -63,7 +63,10 @@ impl PodWait {
         let waited = cx.view.now().duration_since(*self.since.get_or_insert(cx.view.now()));
         if let Some(timeout) = self.timeout.filter(|timeout| waited >= *timeout) {
             let pods = some_of(pods.iter().map(|pod| pod.meta.reference()));
-            cx.warn(format!("{pods} on {node} did not end within {}, so the wait is over", span(timeout)));
+            cx.warn(
+                WarningCode::PodInTheWay,
+                format!("{pods} on {node} did not end within {}, so the wait is over", span(timeout)),
+            );
             self.has_timed_out = true;
             return Ok(());
         }

@@ -61,21 +61,21 @@ pub(crate) struct Report {
     pub hints: Vec<Hint>,
     /// What is deliberately left as it is, and why: a row of the plan.
     pub left: Option<(Left, String)>,
-    /// `message` without its countdown, if it has one. A wait is news only when this changes.
-    pub without_countdown: Option<String>,
+    /// How long the wait may yet last. It changes all the time, and that alone is no news.
+    pub countdown: Option<String>,
     /// What will be changed after the wait, for the user to confirm beforehand.
     pub ahead: Option<String>,
     /// What a preview takes for granted, and a dry run must therefore say.
     pub proviso: Option<&'static str>,
-    /// Why the result may not last. The engine runs the operation on until some seconds after its last write.
-    pub watch: Option<String>,
-    /// The result counts only if it still holds a moment later.
-    pub looks_again: bool,
 }
 
 impl Report {
     pub fn new(message: impl Into<String>) -> Self {
         Report { message: message.into(), ..Report::default() }
+    }
+
+    pub fn with_countdown(&self) -> String {
+        self.countdown.iter().fold(self.message.clone(), |message, left| format!("{message} ({left})"))
     }
 
     /// A refusal to guess.

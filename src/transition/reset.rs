@@ -10,7 +10,7 @@ use super::{Caller, Left, Reason, Report, Stop, Take, Targets, Terms};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, SetTheCordon};
 use crate::diagnose::{Assessment, Author, Verdict, cautions, visible_cautions};
-use crate::plan::{Draft, Hint};
+use crate::plan::{Draft, Hint, Sentence, WarningCode};
 use crate::rules::controller::{Controller, Liveness};
 use crate::snapshot::{Gap, GapCause, Kind, ObjectRef, View};
 use crate::words::{age, join, span};
@@ -193,16 +193,25 @@ impl Reset {
         if draft.writes().first().is_some_and(|write| write.bit() == Some(false)) {
             warn_of_reboots(subject, cx);
             if let Some(gap @ Gap { cause: GapCause::Forbidden { .. }, .. }) = cx.view.config_gap() {
-                cx.warn(format!("if this cluster declares programs of its own, they were not read: {gap}"));
+                cx.warn(
+                    WarningCode::Unread,
+                    format!("if this cluster declares programs of its own, they were not read: {gap}"),
+                );
             }
             if !assessment.gaps.is_empty() {
-                cx.warn("a holder that leaves no marker could be among the kinds that the dump lacks");
+                cx.warn(
+                    WarningCode::Unread,
+                    "a holder that leaves no marker could be among the kinds that the dump lacks",
+                );
             }
         }
         if let Some(controller) = lifter(&assessment)
             && matches!(controller.liveness(cx.view), Liveness::Down(_))
         {
-            cx.warn(format!("{} is not running, and only it ends a NodeMaintenance", controller.name));
+            cx.warn(
+                WarningCode::ControllerDown,
+                format!("{} is not running, and only it ends a NodeMaintenance", controller.name),
+            );
         }
         self.lift.apply(draft, &[])?;
         match unread {
@@ -240,20 +249,15 @@ impl Reset {
                     (!cautions.is_empty()).then(|| format!("{}; name it to reset it anyway", join(cautions)))
                 );
             }
-            Ok(cautions) => cautions
-                .into_iter()
-                .for_each(|caution| cx.warn(format!("{name} may not be fit for work: {caution}"))),
+            Ok(cautions) => cx.warn_of_cautions(&self.subject, cautions),
             Err(gap) if self.in_bulk => {
                 return Err(Stop::refused(Report::cannot_tell(&format!("whether {name} is healthy"), &gap)));
             }
             Err(gap) => {
-                for caution in visible_cautions(node, cx.view) {
-                    cx.warn(format!("{name} may not be fit for work: {caution}"));
-                }
-                cx.warn_of(
-                    std::slice::from_ref(&gap),
-                    format!("cannot tell whether the driver on {name} is healthy: {gap}"),
-                );
+                cx.warn_of_cautions(&self.subject, visible_cautions(node, cx.view));
+                let words =
+                    |name: &str| format!("cannot tell whether the driver on {name} is healthy: {gap}");
+                cx.warn_of_gaps(std::slice::from_ref(&gap), Sentence::about(&self.subject, words));
             }
         }
         Ok(None)

@@ -13,7 +13,7 @@ use super::{
 use crate::claim::hold::{RunFailure, whole_second};
 use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
-use crate::plan::{Hint, Note};
+use crate::plan::{Hint, Note, WarningCode};
 use crate::rules::drain::{Filters, MIRROR};
 use crate::snapshot::{Gap, Node, ObjectRef, Pod, View};
 use crate::words::some_of;
@@ -218,7 +218,8 @@ impl NodeRun {
         let is_replaced =
             view.node(self.name()).found().is_some_and(|node| self.uid() != Some(&node.meta.uid));
         let kept = self.take.keep(&mut Context::new(view, &[])).map_err(Next::from);
-        !self.is_lost && (is_replaced || matches!(kept, Err(Next::Apply(_) | Next::End(Ending::Failed, _))))
+        !self.is_lost
+            && (is_replaced || matches!(kept, Err(Next::Apply(_) | Next::End { ending: Ending::Failed, .. })))
     }
 
     pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
@@ -267,10 +268,10 @@ impl NodeRun {
         if !node.is_ready() {
             let since = node.condition("Ready").and_then(|ready| ready.since);
             let since = since.map(|time| format!(" since {}", time.strftime("%Y-%m-%d %H:%M UTC")));
-            cx.warn(format!(
-                "{name} is not Ready{}; it goes last, and is released only once it is Ready",
-                since.unwrap_or_default()
-            ));
+            let since = since.unwrap_or_default();
+            cx.warn_about(WarningCode::Unfit, self.subject(), |name| {
+                format!("{name} is not Ready{since}; it goes last, and is released only once it is Ready")
+            });
         }
         self.turnout = if self.has_succeeded_on(node) { Turnout::Succeeded } else { Turnout::Open };
         let is_signed = self.rivals_on(node).contains(&self.work.id);
@@ -350,7 +351,10 @@ impl NodeRun {
         let pods = cx.view.pods_on(self.name()).complete()?;
         self.landed.extend(pods.into_iter().filter(has_landed).map(|pod| pod.meta.reference()));
         if !self.landed.is_empty() {
-            cx.warn(format!("{} landed on {} while its cordon was off", some_of(&self.landed), self.name()));
+            cx.warn(
+                WarningCode::CordonLifted,
+                format!("{} landed on {} while its cordon was off", some_of(&self.landed), self.name()),
+            );
         }
         Ok(())
     }

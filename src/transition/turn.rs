@@ -3,10 +3,10 @@
 //! An operation reads as straight-line code that is run from the top on every turn: each `?` hands
 //! control to the engine for a write, a wait or a refusal, and steps that are done pass through.
 
-use super::{Ending, Next, RefusedEviction, Report, find};
+use super::{Confirmation, Ending, Next, RefusedEviction, Report, find};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Plan};
+use crate::plan::{Draft, Notices, Plan, Sentence, Warning, WarningCode};
 use crate::snapshot::{Gap, Node, ObjectRef, View};
 
 /// `Ok` once the operation is done.
@@ -32,7 +32,7 @@ impl Stop {
     }
 
     pub(super) fn end(ending: Ending, report: Report) -> Self {
-        Stop(Box::new(Next::End(ending, report)))
+        Stop(Box::new(Next::End { ending, report, confirm: None }))
     }
 
     pub(super) fn refused(report: Report) -> Self {
@@ -58,7 +58,7 @@ impl Stop {
     /// The ending and the report of a stop that is neither a write nor a read.
     pub fn into_ending(self) -> (Ending, Report) {
         match *self.0 {
-            Next::End(ending, report) => (ending, report),
+            Next::End { ending, report, .. } => (ending, report),
             Next::Wait(report) => (Ending::Waiting, report),
             Next::Read(_) | Next::Apply(_) => (Ending::Waiting, Report::default()),
         }
@@ -79,29 +79,36 @@ pub(super) fn apply(draft: Draft) -> Flow<()> {
 pub(super) struct Context<'a, 'v> {
     pub view: &'v View<'a>,
     pub refused_evictions: &'v [RefusedEviction],
-    /// Who is really calling, if the API user's name may be shared. See [`crate::claim::Hold::identity`].
-    pub identity: Option<&'v str>,
-    pub warnings: Vec<String>,
-    pub warned_gaps: Vec<Gap>,
-    /// What the user should read before confirming, beside the plan.
-    pub notes: Vec<String>,
+    pub notices: Notices,
     pub holders: Option<Vec<String>>,
+    /// Set by an operation whose result may not last.
+    pub confirm: Option<Confirmation>,
 }
 
 impl<'a, 'v> Context<'a, 'v> {
     pub fn new(view: &'v View<'a>, refused_evictions: &'v [RefusedEviction]) -> Self {
-        let (warnings, warned_gaps, notes, holders) = Default::default();
-        Context { view, refused_evictions, identity: None, warnings, warned_gaps, notes, holders }
+        Context { view, refused_evictions, notices: Notices::default(), holders: None, confirm: None }
     }
 
-    pub fn warn(&mut self, warning: impl Into<String>) {
-        self.warnings.push(warning.into());
+    pub fn warn(&mut self, code: WarningCode, sentence: impl Into<Sentence>) {
+        self.notices.warnings.push(Warning::new(code, sentence));
     }
 
-    /// A warning that names `gaps`, so that the engine does not name them again.
-    pub fn warn_of(&mut self, gaps: &[Gap], warning: impl Into<String>) {
-        self.warned_gaps.extend_from_slice(gaps);
-        self.warn(warning);
+    /// `words` makes the warning from the subject's name.
+    pub fn warn_about(&mut self, code: WarningCode, subject: &ObjectRef, words: impl Fn(&str) -> String) {
+        self.warn(code, Sentence::about(subject, words));
+    }
+
+    pub fn warn_of_gaps(&mut self, gaps: &[Gap], sentence: impl Into<Sentence>) {
+        self.notices.warnings.push(Warning::of_gaps(gaps, sentence));
+    }
+
+    pub fn warn_of_cautions(&mut self, node: &ObjectRef, cautions: Vec<String>) {
+        for caution in cautions {
+            self.warn_about(WarningCode::Unfit, node, |name| {
+                format!("{name} may not be fit for work: {caution}")
+            });
+        }
     }
 
     pub fn node(&self, object: &ObjectRef) -> Flow<&'a Node> {

@@ -19,7 +19,7 @@ use crate::words::join;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Undo {
     pub(super) entry: JournalEntry,
-    user: String,
+    caller: Caller,
     /// An earlier undo got at least part of the way.
     was_undone: bool,
     /// The node was on a pool's hold, and another node's entry has the write that took it off.
@@ -52,13 +52,13 @@ fn taken_off_a_pool(entry: &JournalEntry) -> Vec<String> {
 }
 
 impl Undo {
-    pub fn new(entry: JournalEntry, user: String) -> Self {
-        Undo { entry, user, was_undone: false, was_on_a_pool: false, way_back: None, results: Vec::new() }
+    pub fn new(entry: JournalEntry, caller: Caller) -> Self {
+        Undo { entry, caller, was_undone: false, was_on_a_pool: false, way_back: None, results: Vec::new() }
     }
 
     /// The undos of entry `id`, one for each node or pool. Without an id it is the last entry that is
     /// no undo, even if that is undone already: running twice must not reach further back.
-    pub fn select(entries: &[JournalEntry], id: Option<u64>, user: &str) -> Result<Vec<Undo>, Stop> {
+    pub fn select(entries: &[JournalEntry], id: Option<u64>, caller: &Caller) -> Result<Vec<Undo>, Stop> {
         let wanted = id.or_else(|| entries.iter().rfind(|entry| !entry.is_an_undo()).map(|entry| entry.id));
         let chosen = || entries.iter().filter(|entry| Some(entry.id) == wanted);
         let is_its_undo =
@@ -68,7 +68,7 @@ impl Undo {
         let undo = |entry: &JournalEntry| Undo {
             was_undone: undone.contains(&entry.subject),
             was_on_a_pool: entry.subject.kind == Kind::Node && off_a_pool.contains(&entry.subject.name),
-            ..Undo::new(entry.clone(), user.to_owned())
+            ..Undo::new(entry.clone(), caller.clone())
         };
         let undos: Vec<_> = chosen().map(undo).collect();
         match id {
@@ -168,8 +168,8 @@ impl Undo {
                 .iter()
                 .chain(&after.holds)
                 .map(|hold| hold.id().to_string())
-                .chain([format!("hold/{}", self.user)]);
-            // A claim that the deed went past and that is back is a new one.
+                .chain([self.caller.claim().to_string()]);
+            // If our command lifted a stranger's cordon, a claim of that id now is somebody's new cordon.
             let earlier =
                 self.entry.holders.iter().filter(|id| !self.lifted() || !ClaimId::parse(id).is_foreign());
             let known: Vec<String> = ours.chain(earlier.cloned()).collect();
@@ -235,7 +235,7 @@ impl Undo {
     }
 
     fn caller(&self, holder: &str) -> Caller {
-        Caller { user: self.user.clone(), holder: Some(Holder(holder.to_owned())) }
+        Caller { holder: Some(Holder(holder.to_owned())), ..self.caller.clone() }
     }
 
     fn retake(&self, hold: &Hold) -> Take {
@@ -256,7 +256,7 @@ impl Undo {
 
     fn plan(&self, assessment: &Assessment) -> Vec<Operation> {
         let subject = self.entry.subject.clone();
-        let caller = Caller { user: self.user.clone(), holder: None };
+        let caller = self.caller.clone();
         let (before, after) = self.ledgers(&subject);
         match &self.entry.intent {
             Intent::Join { requestor } => {

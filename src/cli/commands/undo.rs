@@ -36,7 +36,7 @@ impl Args {
         history::read(session, |line| to_undo.take_in(line)).await?;
         let entries = to_undo.entries();
         let writer = Writer::open(session, "undo", self.write, None).await?;
-        let undos = Undo::select(&entries, self.id, &writer.caller.user).map_err(Failure::from)?;
+        let undos = Undo::select(&entries, self.id, &writer.caller).map_err(Failure::from)?;
         writer.if_nothing("Nothing to undo: the journal has no entry for this cluster.").apply(undos).await
     }
 }

@@ -2,17 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use crate::plan::{Sentence, Warning};
+use crate::snapshot::ObjectRef;
+
 /// Fewer are as quick to read one by one.
 pub(super) const MANY: usize = 4;
-
-/// A sentence about `node` without the words that vary by node: its name, ages and counts.
-pub(super) fn likeness(text: &str, node: &str) -> String {
-    let varies = |word: &&str| {
-        let is_the_name = word.trim_matches(|c: char| !c.is_alphanumeric()).rsplit('/').next() == Some(node);
-        is_the_name || word.contains(|c: char| c.is_ascii_digit())
-    };
-    text.split(' ').filter(|word| !varies(word)).collect::<Vec<_>>().join(" ")
-}
 
 /// The items with one key, in the order in which each key first comes.
 pub(super) fn grouped<T, K: Ord>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
@@ -36,41 +30,89 @@ pub(super) fn few_of(names: &[String]) -> String {
     }
 }
 
-/// What to print in place of each of many alike sentences, each with its node: the first stands for the rest.
-pub(super) fn folded<'a>(
-    sentences: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> BTreeMap<String, Option<String>> {
-    let mut replacements = BTreeMap::new();
-    for mut group in grouped(sentences, |(text, node)| likeness(text, node)) {
-        group.dedup_by_key(|(text, _)| *text);
-        if let [(first, _), rest @ ..] = &group[..]
-            && group.len() >= MANY
-        {
-            replacements.extend(rest.iter().map(|(text, _)| ((*text).to_owned(), None)));
-            let shown = format!("{first} (and {} more like this; -o wide shows them)", rest.len());
-            replacements.insert((*first).to_owned(), Some(shown));
+/// Of many sentences that are equal but for their subjects, the first stands for the rest.
+pub(super) fn folded<'a>(sentences: impl IntoIterator<Item = &'a Sentence>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for mut group in
+        grouped(sentences, |sentence| (sentence.subject.as_ref().map(|one| one.kind), &sentence.detail))
+    {
+        group.dedup();
+        match &group[..] {
+            [first, rest @ ..] if group.len() >= MANY => {
+                let others: Vec<_> =
+                    rest.iter().flat_map(|one| &one.subject).map(ObjectRef::argument).collect();
+                lines.push(format!("{} (the same for {})", first.text, few_of(&others)));
+            }
+            few => lines.extend(few.iter().map(|sentence| sentence.text.clone())),
         }
     }
-    replacements
+    lines
+}
+
+pub(super) fn folded_warnings(warnings: &[&Warning]) -> Vec<String> {
+    folded(warnings.iter().map(|warning| &warning.sentence))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
+    use crate::snapshot::{Kind, Node};
+    use crate::testing::generated::{Member, fleets};
+    use crate::testing::{Cluster, caller, for_all, terms};
+    use crate::transition::{Operation, Release, Reset, ResetOptions, Take};
 
     #[test]
-    fn the_first_of_many_alike_warnings_stands_for_the_rest_and_others_stay() {
-        let nodes = ["ant", "bee", "cat", "dog"];
-        let alike = nodes.map(|node| format!("node/{node} is not Ready"));
-        let sentences = alike.iter().map(String::as_str).zip(nodes).chain([("dog has no GPU", "dog")]);
-        let folds = folded(sentences);
-        let first = "node/ant is not Ready (and 3 more like this; -o wide shows them)";
-        assert_eq!(alike.map(|text| folds[&text].clone()), [Some(first.to_owned()), None, None, None]);
-        assert!(!folds.contains_key("dog has no GPU"));
+    fn one_differing_number_among_many_alike_warnings_stays() {
+        let xid = |node: usize| {
+            let number = if node == 7 { 79 } else { 13 };
+            Sentence::about(&ObjectRef::node(&format!("gpu-{node}")), |name| {
+                format!("{name} has Xid {number}")
+            })
+        };
+        let sentences: Vec<_> = (1..=20).map(xid).collect();
+        let wanted = ["gpu-1 has Xid 13 (the same for gpu-2, gpu-3 and 16 more)", "gpu-7 has Xid 79"];
+        assert_eq!(folded(&sentences), wanted);
     }
 
     #[test]
-    fn a_warning_that_all_nodes_share_word_for_word_is_left_alone() {
-        assert!(folded(["a", "b", "c", "d"].map(|node| ("pods cannot be read", node))).is_empty());
+    fn a_sentence_that_all_nodes_share_word_for_word_is_said_once() {
+        assert_eq!(folded(&vec![Sentence::from("pods cannot be read"); 5]), ["pods cannot be read"]);
+    }
+
+    #[test]
+    fn no_folded_warning_hides_a_differing_one() {
+        let folds = Cell::new(0);
+        for_all(150, fleets(), |members| {
+            let fleet = Cluster::fleet(members.iter().chain(&members).map(Member::build));
+            let mut warnings = Vec::new();
+            for node in fleet.all::<Node>(Kind::Node).iter().map(|node| node.meta.reference()) {
+                let operations: [Operation; 3] = [
+                    Reset::named(node.clone(), ResetOptions::new(caller("janitor"))).into(),
+                    Take::new(node.clone(), terms("firmware")).into(),
+                    Release::new(node, caller("earlier"), vec!["manual".to_owned()]).into(),
+                ];
+                warnings.extend(
+                    operations.iter().flat_map(|one| one.next(&fleet.snapshot, &[]).notices.warnings),
+                );
+            }
+            let lines = folded_warnings(&Vec::from_iter(&warnings));
+            // A reader who puts another node's name into a folded line gets that node's own warning.
+            let stands_for = |line: &String, warning: &Warning| {
+                let Some(((first, _), own)) =
+                    line.rsplit_once(" (the same for ").zip(warning.sentence.subject.as_ref())
+                else {
+                    return *line == warning.to_string();
+                };
+                folds.set(folds.get() + 1);
+                (1..=2 * members.len())
+                    .any(|at| first.replace(&format!("m-{at}"), &own.name) == warning.to_string())
+            };
+            for warning in &warnings {
+                assert!(lines.iter().any(|line| stands_for(line, warning)), "{warning} is not in {lines:#?}");
+            }
+        });
+        assert!(folds.get() > 100, "only {} warnings were folded", folds.get());
     }
 }

@@ -29,7 +29,6 @@ pub(super) struct Writer<'s> {
     can_pick: bool,
     wording: Wording,
     exit_on_interrupt: Option<AbortHandle>,
-    identity: Option<String>,
     reason: Option<String>,
     pub caller: Caller,
     pub reader: Reader,
@@ -59,9 +58,8 @@ impl<'s> Writer<'s> {
         timeout: Timeout,
     ) -> Result<Self> {
         let reader = session.reader().await?;
-        let ask_who = async { anyhow::Ok((session.caller(holder).await?, session.identity().await?)) };
-        let who = within(Deadline::from_now(timeout.limit()), ask_who).await;
-        let (caller, identity) = who.map_err(|timed_out| with_exit_code(timed_out.into()))??;
+        let caller = within(Deadline::from_now(timeout.limit()), session.caller(holder)).await;
+        let caller = caller.map_err(|timed_out| with_exit_code(timed_out.into()))??;
         let can_pick = session.terminal.can_ask() && picker::fits_the_terminal();
         Ok(Writer {
             session,
@@ -71,7 +69,6 @@ impl<'s> Writer<'s> {
             can_pick,
             wording: Wording { writes: true, is_a_run: false, if_nothing: "No resources found." },
             exit_on_interrupt: None,
-            identity,
             reason: None,
             caller,
             reader,
@@ -174,8 +171,7 @@ impl<'s> Writer<'s> {
             dry_run,
             timeout: self.timeout.limit(),
             command: self.command.to_owned(),
-            user: self.caller.user,
-            identity: self.identity,
+            caller: self.caller,
             reason: self.reason,
         };
         let book = match work {

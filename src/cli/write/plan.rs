@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::alike::{few_of, grouped, likeness};
+use super::alike::{few_of, grouped};
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::plan::{Action, Write};
@@ -46,7 +46,7 @@ pub(super) fn table(outcomes: &[&Outcome]) -> Table {
     table
 }
 
-/// One node's part of a plan. Its rows on pods that go the same way are one step.
+/// One node's part of a plan. Its rows on pods that go the same way for one reason are one step.
 struct Part<'a> {
     subject: &'a ObjectRef,
     steps: Vec<Vec<Row<'a>>>,
@@ -54,17 +54,18 @@ struct Part<'a> {
 
 impl<'a> Part<'a> {
     fn of(outcome: &'a Outcome) -> Self {
-        let key =
-            |(at, row): &(usize, Row)| ((row.object.kind != Kind::Pod).then_some(*at), row.change.clone());
+        let key = |(at, row): &(usize, Row)| {
+            ((row.object.kind != Kind::Pod).then_some(*at), row.change.clone(), row.reason.clone())
+        };
         let steps = grouped(rows(outcome).into_iter().enumerate(), key);
         let steps = steps.into_iter().map(|step| step.into_iter().map(|(_, row)| row).collect());
         Part { subject: &outcome.subject, steps: steps.collect() }
     }
 
-    /// The same for nodes that get the same changes for the same kind of reason.
-    fn likeness(&self) -> Vec<(String, String)> {
+    /// Each step's change and reason. Nodes share a row only if these are equal.
+    fn without_its_name(&self) -> Vec<(String, String)> {
         let firsts = self.steps.iter().filter_map(|step| step.first());
-        firsts.map(|row| (self.change(row), likeness(&row.reason, &self.subject.name))).collect()
+        firsts.map(|row| (self.change(row), row.reason.replace(&self.subject.name, "<node>"))).collect()
     }
 
     /// Names the object that is changed, unless it is the node or one of its pods.
@@ -81,13 +82,12 @@ impl<'a> Part<'a> {
 /// A row for each group of alike nodes.
 pub(super) fn grouped_table(outcomes: &[&Outcome]) -> Table {
     let mut table = Table::new([Prose("NODES"), Prose("CHANGE"), Prose("BECAUSE")]);
-    for group in grouped(outcomes.iter().map(|outcome| Part::of(outcome)), Part::likeness) {
+    for group in grouped(outcomes.iter().map(|outcome| Part::of(outcome)), Part::without_its_name) {
         let Some(first) = group.first() else { continue };
         let (mut changes, mut reasons) = (Vec::new(), Vec::new());
-        for at in 0..first.steps.len() {
+        for (at, (mut change, reason)) in first.without_its_name().into_iter().enumerate() {
             let rows: Vec<_> = group.iter().filter_map(|part| part.steps.get(at)).flatten().collect();
             let Some(example) = rows.first() else { continue };
-            let mut change = first.change(example);
             if example.object.kind == Kind::Pod {
                 let namespaces = BTreeSet::from_iter(rows.iter().map(|row| &row.object.namespace));
                 change += &format!(" {} in {}", count(rows.len(), "pod"), some_of(namespaces));
@@ -95,7 +95,7 @@ pub(super) fn grouped_table(outcomes: &[&Outcome]) -> Table {
             changes.push(change);
             reasons.push(match rows.iter().all(|row| row.reason == example.reason) {
                 true => example.reason.clone(),
-                false => format!("{} (and alike for the others)", example.reason),
+                false => reason,
             });
         }
         reasons.dedup();
@@ -156,7 +156,7 @@ fn afterwards(outcome: &Outcome) -> Option<(String, String)> {
         (Some((Left::BitOn, why)), ..) => (format!("none: stays {on}"), why.clone()),
         (Some((Left::BitOnForNow, why)), ..) => (format!("none: stays {on} for now"), why.clone()),
         (Some((Left::Untouched, why)), ..) => ("none: left alone".to_owned(), why.clone()),
-        (_, Some(ahead), Ending::Waiting) => (format!("wait, then {ahead}"), report.message.clone()),
+        (_, Some(ahead), Ending::Waiting) => (format!("wait, then {ahead}"), report.with_countdown()),
         (_, Some(ahead), _) => (format!("then {ahead}"), "you asked for this work".to_owned()),
         (.., Ending::Refused | Ending::Failed | Ending::Usage) if outcome.writes.is_empty() => {
             ("none".to_owned(), report.message.clone())

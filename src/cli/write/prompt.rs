@@ -1,14 +1,11 @@
 //! Shows a plan and asks whether to apply it.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-
-use super::alike::folded;
+use super::alike::{folded, folded_warnings};
 use super::plan;
 use crate::cli::session::Session;
 use crate::cli::terminal::{Stream, escape};
 use crate::engine::{Consent, Runbook, Ui};
-use crate::plan::Hint;
+use crate::plan::{Hint, Warning};
 use crate::transition::Outcome;
 use crate::words::count;
 
@@ -16,27 +13,11 @@ pub(super) struct Prompt<'s> {
     session: &'s Session,
     yes: bool,
     book: Option<&'s Runbook>,
-    /// What to print in place of each warning or note that many nodes of the plan share.
-    folds: RefCell<BTreeMap<String, Option<String>>>,
 }
 
 impl<'s> Prompt<'s> {
     pub fn new(session: &'s Session, yes: bool, book: Option<&'s Runbook>) -> Self {
-        Prompt { session, yes, book, folds: RefCell::default() }
-    }
-
-    fn fold(&self, outcomes: &[&Outcome]) {
-        let mut sentences = Vec::new();
-        for outcome in outcomes {
-            let texts = outcome.warnings.iter().chain(&outcome.notes);
-            sentences.extend(texts.map(|text| (text.as_str(), outcome.subject.name.as_str())));
-        }
-        self.folds.replace(folded(sentences));
-    }
-
-    /// `None` if another sentence stands for it.
-    fn in_place_of(&self, text: &str) -> Option<String> {
-        self.folds.borrow().get(text).cloned().unwrap_or_else(|| Some(text.to_owned()))
+        Prompt { session, yes, book }
     }
 
     fn summarize(&self, outcomes: &[&Outcome], stream: Stream) {
@@ -59,9 +40,15 @@ impl<'s> Prompt<'s> {
 
 impl Ui for Prompt<'_> {
     fn warn(&self, warning: &str) {
-        if let Some(warning) = self.in_place_of(warning) {
-            self.session.terminal.warn(&warning);
-        }
+        self.session.terminal.warn(warning);
+    }
+
+    fn warn_of(&self, warnings: &[&Warning]) {
+        let lines = match self.session.format.is_for_people() && !self.session.is_wide() {
+            true => folded_warnings(warnings),
+            false => warnings.iter().map(ToString::to_string).collect(),
+        };
+        lines.iter().for_each(|line| self.warn(line));
     }
 
     fn show(&self, outcomes: &[&Outcome], is_final: bool) {
@@ -73,12 +60,8 @@ impl Ui for Prompt<'_> {
         };
         let is_long = plan::is_long(outcomes);
         let is_grouped = is_long && outcomes.len() > 1 && !session.is_wide();
-        if is_grouped {
-            self.fold(outcomes);
-        }
-        let notes = outcomes.iter().flat_map(|outcome| &outcome.notes);
-        let mut notes: Vec<_> = notes.filter_map(|note| self.in_place_of(note)).collect();
-        notes.dedup();
+        let notes = outcomes.iter().flat_map(|outcome| &outcome.notices.notes);
+        let notes = if is_grouped { folded(notes) } else { notes.map(|note| note.text.clone()).collect() };
         if !is_long {
             self.summarize(outcomes, stream);
             notes.iter().for_each(|note| stream.line(note));

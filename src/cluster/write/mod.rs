@@ -4,7 +4,6 @@ mod request;
 #[cfg(test)]
 mod tests;
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -23,32 +22,36 @@ use crate::snapshot::{Kind, ObjectRef};
 const EVENT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Written {
+pub(crate) enum WriteResult {
     Applied,
     /// The object changed, went or came since it was read: plan again.
     Conflict,
     /// An eviction that is not allowed now, but may be later.
     Blocked(String),
     /// It may have been applied. Only a read can tell.
-    Uncertain(String),
+    Unknown(String),
+    /// As `Unknown`, and a read has shown no change so far.
+    Lost(String),
+    /// As `Unknown`, since the engine stopped waiting at `--timeout`.
+    TimedOut(String),
+    /// It has certainly not been applied.
+    Error(ClusterError),
+    /// It was not sent, or not sent again, since the command is to stop.
+    Withheld,
 }
 
 impl Cluster {
-    /// After an error, the write has certainly not been applied.
-    pub async fn write(&self, write: &Write, dry_run: bool) -> Result<Written, ClusterError> {
-        let never = std::future::pending::<Infallible>();
-        let Ok(written) = self.write_unless(write, dry_run, never).await?;
-        Ok(written)
+    /// Sends nothing once `stop` has ended. A request that is on its way is always waited for.
+    pub async fn write(&self, write: &Write, dry_run: bool, stop: impl Future<Output = ()>) -> WriteResult {
+        self.try_write(write, dry_run, stop).await.unwrap_or_else(WriteResult::Error)
     }
 
-    /// Sends nothing once `stop` has ended, and returns its output: the write was not applied then.
-    /// A request that is on its way is always waited for.
-    pub async fn write_unless<S>(
+    async fn try_write(
         &self,
         write: &Write,
         dry_run: bool,
-        stop: impl Future<Output = S>,
-    ) -> Result<Result<Written, S>, ClusterError> {
+        stop: impl Future<Output = ()>,
+    ) -> Result<WriteResult, ClusterError> {
         let object = &write.object;
         let placed = !object.kind.resource().namespaced || requests::is_addressable(&object.namespace);
         if !placed || !requests::is_addressable(&object.name) {
@@ -68,22 +71,22 @@ impl Cluster {
             };
             let client = tokio::select! {
                 biased;
-                stopped = &mut stop => return Ok(Err(stopped)),
+                () = &mut stop => return Ok(WriteResult::Withheld),
                 client = ready => client.map_err(|error| self.error(error))?,
             };
             match transport.send_once(client, &request, transport.timeout).await {
                 Ok(response) => {
                     // The status says it all; reading on only frees the connection for the next write.
                     drop(response.bytes().await);
-                    return Ok(Ok(Written::Applied));
+                    return Ok(WriteResult::Applied);
                 }
                 Err(RequestError::CredentialExpired) => {}
                 Err(RequestError::Refused(refusal)) => match judge(write, &refusal) {
-                    Some(outcome) => return outcome.map(Ok),
+                    Some(result) => return result,
                     None => throttled = Some(refusal),
                 },
                 Err(error) if error.is_general() => return Err(self.error(error)),
-                Err(error) => return Ok(Ok(Written::Uncertain(error.to_string()))),
+                Err(error) => return Ok(WriteResult::Unknown(error.to_string())),
             }
         }
     }
@@ -120,27 +123,27 @@ impl Cluster {
 }
 
 /// What a refusal means for the write; `None` if it was only throttled.
-fn judge(write: &Write, refusal: &Refusal) -> Option<Result<Written, ClusterError>> {
+fn judge(write: &Write, refusal: &Refusal) -> Option<Result<WriteResult, ClusterError>> {
     let evicts = matches!(write.action, Action::Evict { .. });
     let creates = matches!(write.action, Action::Create { .. });
     let message = first_line(&refusal.message);
     // Both come as 500, though the server has decided against the write.
     let decided = ["more than one PodDisruptionBudget", "failed calling webhook"];
     Some(Ok(match refusal.code {
-        409 => Written::Conflict,
+        409 => WriteResult::Conflict,
         // For a creation it is the namespace or the kind that is missing, and planning again cannot help.
-        404 if !creates => Written::Conflict,
+        404 if !creates => WriteResult::Conflict,
         429 if evicts => match refusal.cause("DisruptionBudget") {
-            Some(budget) => Written::Blocked(first_line(&budget.message)),
+            Some(budget) => WriteResult::Blocked(first_line(&budget.message)),
             // A webhook's way of saying "not yet".
-            None if refusal.retry_after.is_none() => Written::Blocked(message),
+            None if refusal.retry_after.is_none() => WriteResult::Blocked(message),
             None => return None,
         },
         429 => return None,
-        403 if evicts && refusal.cause("NamespaceTerminating").is_some() => Written::Blocked(message),
+        403 if evicts && refusal.cause("NamespaceTerminating").is_some() => WriteResult::Blocked(message),
         403 if lacks_rights(refusal) => return Some(Err(forbidden(write))),
         500.. if !decided.iter().any(|phrase| message.contains(phrase)) => {
-            Written::Uncertain(refusal.describe())
+            WriteResult::Unknown(refusal.describe())
         }
         _ => return Some(Err(rejected(write, &message))),
     }))

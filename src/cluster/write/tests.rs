@@ -32,7 +32,7 @@ fn body(write: &Write, dry_run: bool) -> Value {
     serde_json::from_slice(request::of_write(write, "v1", dry_run).unwrap().body()).unwrap()
 }
 
-fn answer(write: &Write, code: u16, status: Value) -> Option<Result<Written, String>> {
+fn answer(write: &Write, code: u16, status: Value) -> Option<Result<WriteResult, String>> {
     let refusal = Refusal::new(code, Some(Duration::from_secs(1)), status.to_string().as_bytes());
     judge(write, &refusal).map(|outcome| outcome.map_err(|error| error.to_string()))
 }
@@ -80,7 +80,7 @@ fn a_budget_blocks_an_eviction_and_throttling_only_delays_it() {
     let causes = json!([{"reason": "DisruptionBudget", "message": "web needs 2 pods"}]);
     assert_eq!(
         answer(&eviction(), 429, json!({"message": "no", "details": {"causes": causes}})),
-        Some(Ok(Written::Blocked("web needs 2 pods".into())))
+        Some(Ok(WriteResult::Blocked("web needs 2 pods".into())))
     );
     assert_eq!(answer(&eviction(), 429, json!({"message": "slow down"})), None);
 }
@@ -89,7 +89,7 @@ fn a_budget_blocks_an_eviction_and_throttling_only_delays_it() {
 fn a_server_error_is_uncertain_unless_it_reports_a_decision() {
     assert_eq!(
         answer(&eviction(), 500, json!({"message": "etcd timed out"})),
-        Some(Ok(Written::Uncertain("etcd timed out (HTTP 500)".into())))
+        Some(Ok(WriteResult::Unknown("etcd timed out (HTTP 500)".into())))
     );
     assert_eq!(
         answer(&eviction(), 500, json!({"message": "This pod has more than one PodDisruptionBudget"})),

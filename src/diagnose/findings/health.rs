@@ -3,8 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{Check, Finding, Scope, Severity};
-use crate::diagnose::Assessment;
-use crate::diagnose::cautions::bad_conditions;
+use crate::diagnose::{Assessment, Health};
 use crate::plan::Hint;
 use crate::rules::pool::{is_unsettled, pool_of};
 use crate::rules::upgrade::{Driver, State};
@@ -41,7 +40,7 @@ fn unwell(node: &Node, assessment: &Assessment, view: &View) -> Option<Finding> 
     let down_since = node.condition("Ready").filter(|ready| !ready.is_true()).and_then(|ready| ready.since);
     let may_be_rebooting = down_since.is_some_and(|since| view.now().duration_since(since) < LONGEST_REBOOT);
     let is_looked_after = assessment.ledger.active().any(|hold| !hold.is_expired(view.now()));
-    let conditions = bad_conditions(node, view).join("; ");
+    let conditions = Health::of(node, view).faults().join("; ");
     if conditions.is_empty() || may_be_rebooting || is_looked_after {
         return None;
     }

@@ -1,6 +1,6 @@
 //! Pending NodeMaintenances for which no maintenance under way will make room by itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Check, Finding, Scope, Severity};
 use crate::plan::{Hint, Verb};
@@ -32,7 +32,8 @@ fn without_room(scope: &Scope) -> Option<Finding> {
     let first = pending.first()?;
     let limits = Limits::of(scope, &under_way);
     let one_will_end = under_way.iter().any(|found| will_end(found, scope));
-    let waits = |node: &&str| match under_way.iter().find(|other| other.node == *node) {
+    let on_node: BTreeMap<_, _> = under_way.iter().rev().map(|found| (found.node.as_str(), found)).collect();
+    let waits = |node: &&str| match on_node.get(node) {
         Some(ahead) => !will_end(ahead, scope),
         None => !one_will_end && limits.keep_out(node),
     };

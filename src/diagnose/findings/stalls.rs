@@ -5,7 +5,7 @@ use crate::claim::{Claim, ClaimId, Ends, Progress};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::controller::Liveness;
-use crate::snapshot::{Kind, Pod, Query, View};
+use crate::snapshot::{Kind, Pod, Selector, View};
 use crate::words::age;
 
 pub(super) static CLAIM_STALLED: Check = Check {
@@ -73,11 +73,9 @@ fn controller_without_a_node<'a>(assessment: &Assessment, claim: &Claim, view: &
     let controller = claim.controller.filter(|_| assessment.subject.bit().on)?;
     let deployment =
         view.optional(|| controller.deployment(view)).found().filter(|found| found.ready_replicas == 0)?;
-    let is_its =
-        |pod: &Pod| deployment.pod_labels.iter().all(|(key, value)| pod.meta.label(key) == Some(value));
-    let query = Query::all(Kind::Pod).within(&deployment.meta.namespace);
-    let pods = view.optional(|| view.list::<Pod>(query)).items;
-    pods.into_iter().find(|pod| is_its(pod) && !pod.unschedulable.is_empty() && !pod.tolerates_the_cordon)
+    let has_no_node = |pod: &Pod| !pod.unschedulable.is_empty() && !pod.tolerates_the_cordon;
+    let (namespace, selector) = (&deployment.meta.namespace, Selector::from(&deployment.pod_labels));
+    view.optional(|| view.selected(Kind::Pod, namespace, &selector, ("unschedulable", has_no_node))).pop()
 }
 
 fn its_log(claim: &Claim, view: &View) -> Hint {

@@ -6,7 +6,7 @@ use crate::snapshot::{Bit, MaintenancePhase, ObjectRef, Pool, Writer};
 use crate::testing::objects::{annotated, node_maintenance, pool};
 use crate::testing::scenes::{with_sriov, with_sriov_operator};
 use crate::testing::{Cluster, caller, release, terms, the_node};
-use crate::transition::{Ending, Release, Reset, ResetOptions, Take, Undo};
+use crate::transition::{Caller, Ending, Release, Reset, ResetOptions, Take, Undo};
 
 const SRIOV_STATE: &str = "sriovnetwork.openshift.io/state";
 
@@ -103,7 +103,7 @@ fn undoing_the_reset_of_a_pause_brings_it_back_as_a_hold_that_no_operator_lifts(
             ResetOptions { keep_cordon, ..ResetOptions::new(caller("ci")) },
         ));
         assert_eq!(
-            cluster.after(Undo::new(entry, "ci".to_owned())).summary_of(&worker()),
+            cluster.after(Undo::new(entry, Caller::new("ci", None))).summary_of(&worker()),
             "held: hold/ci active"
         );
     }

@@ -5,7 +5,7 @@
 
 use super::{Caller, released_mark};
 use crate::claim::{Claim, ClaimId, Subject};
-use crate::plan::{Draft, Write};
+use crate::plan::{Draft, Sentence, WarningCode, Write};
 use crate::rules::pool::Rollout;
 use crate::snapshot::{GapCause, ObjectRef};
 use crate::transition::Stop;
@@ -35,12 +35,10 @@ impl Lift {
     pub fn look_again(&self, subject: &ObjectRef, caller: &Caller, cx: &mut Context) -> Flow<()> {
         let Some(past) = &self.past else { return Ok(()) };
         let assessment = cx.assess(subject)?;
-        let (name, subject) = (subject.argument(), assessment.subject);
+        let (reference, subject) = (subject, assessment.subject);
         if let Some(gap) = assessment.gaps.iter().find(|gap| gap.cause != GapCause::NotInDump) {
-            cx.warn_of(
-                std::slice::from_ref(gap),
-                format!("could not check that nobody took {name} meanwhile: {gap}"),
-            );
+            let words = |name: &str| format!("could not check that nobody took {name} meanwhile: {gap}");
+            cx.warn_of_gaps(std::slice::from_ref(gap), Sentence::about(reference, words));
         }
         let has_joined =
             |claim: &&Claim| claim.holds_the_bit() && !claim.id.is_hold() && !past.contains(&claim.id);
@@ -49,7 +47,9 @@ impl Lift {
             return Ok(());
         }
         let (lifted, noun) = (subject.bit_off(), subject.bit_noun());
-        cx.warn(format!("{joined} took {name} while it was being {lifted}; putting the {noun} back"));
+        cx.warn_about(WarningCode::CordonLifted, reference, |name| {
+            format!("{joined} took {name} while it was being {lifted}; putting the {noun} back")
+        });
         let why = format!("{joined} took it meanwhile");
         let bit = Draft::default().bit(subject.meta(), subject.bit(), true).because(&why);
         apply(bit.and(released_mark(&assessment, &why, caller, cx.view))).map_err(Stop::implied)
@@ -61,15 +61,18 @@ pub(in crate::transition) fn warn_of_reboots(subject: Subject, cx: &mut Context)
     let Subject::Pool(pool) = subject else { return };
     match cx.view.optional(|| Rollout::of(pool, cx.view)) {
         Ok(rollout) if rollout.waiting().is_empty() => {}
-        Ok(rollout) => cx.warn(format!(
-            "unpausing mcp/{} starts the rollout of {}: {} will drain and reboot, {} at a time: {}",
-            pool.name(),
-            pool.target_config,
-            count(rollout.waiting().len(), "node"),
-            rollout.max_unavailable,
-            some_of(rollout.waiting()),
-        )),
-        Err(gap) => cx.warn_of(
+        Ok(rollout) => cx.warn(
+            WarningCode::Disruption,
+            format!(
+                "unpausing mcp/{} starts the rollout of {}: {} will drain and reboot, {} at a time: {}",
+                pool.name(),
+                pool.target_config,
+                count(rollout.waiting().len(), "node"),
+                rollout.max_unavailable,
+                some_of(rollout.waiting()),
+            ),
+        ),
+        Err(gap) => cx.warn_of_gaps(
             std::slice::from_ref(&gap),
             format!("unpausing mcp/{} may reboot nodes; cannot tell which: {gap}", pool.name()),
         ),

@@ -7,7 +7,7 @@ use super::together::{Sharing, Together, listed};
 use super::{Caller, require_readable, settle, take};
 use crate::claim::{Hold, Subject};
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Hint};
+use crate::plan::{Draft, Hint, WarningCode};
 use crate::rules::pool::Rollout;
 use crate::snapshot::Pool;
 use crate::transition::turn::{Context, Flow, apply};
@@ -137,11 +137,14 @@ impl Pause {
         let shared = self.together.iter().filter(|all| all.pool == pool.name() && Some(&*all.writer) == node);
         hold.nodes.extend(shared.flat_map(|all| all.nodes.iter().cloned()));
         if pool.name() == "master" {
-            cx.warn("a paused master pool blocks cluster upgrades, and holds back its security updates");
+            cx.warn(
+                WarningCode::PoolPaused,
+                "a paused master pool blocks cluster upgrades, and holds back its security updates",
+            );
         }
         let finishing = some_of(rollout.updating());
         if !finishing.is_empty() {
-            cx.warn(format!(
+            cx.warn(WarningCode::Disruption, format!(
                 "a pause does not stop an update that has begun: {finishing} will still get the new config"
             ));
         }

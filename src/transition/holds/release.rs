@@ -8,7 +8,7 @@ use super::together::{Sharing, Together, listed};
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
 use crate::claim::{Claim, ClaimId, Hold, Ledger, Subject};
 use crate::diagnose::{Assessment, Verdict, visible_cautions};
-use crate::plan::{Hint, Note};
+use crate::plan::{Hint, Note, WarningCode};
 use crate::rules::pool::DESIRED_CONFIG;
 use crate::snapshot::{Gap, Kind, Lookup, Meta, ObjectRef, Pool, View};
 use crate::transition::turn::{Context, Flow, apply};
@@ -192,7 +192,9 @@ impl Release {
         let leaving = self.leaving(assessment, cx);
         let overrides_nothing = leaving.len() == 1;
         for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id)) {
-            cx.warn(format!("{name} has no claim {id} to override"));
+            cx.warn_about(WarningCode::NoEffect, &self.subject, |name| {
+                format!("{name} has no claim {id} to override")
+            });
         }
         if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving)? {
             return Ok(Outcome::HadNoHold);
@@ -209,9 +211,7 @@ impl Release {
             Settlement::Lift | Settlement::Unknown(_) => {
                 warn_of_reboots(assessment.subject, cx);
                 let cautions = assessment.subject.node().map(|node| visible_cautions(node, cx.view));
-                for caution in cautions.into_iter().flatten() {
-                    cx.warn(format!("{name} may not be fit for work: {caution}"));
-                }
+                cx.warn_of_cautions(&self.subject, cautions.unwrap_or_default());
             }
             // Another holder may arrive while we reset a record on another object. If our hold is
             // released already, no later turn of ours would notice that and set the record again.
@@ -221,22 +221,22 @@ impl Release {
             _ => {}
         }
         if let Some(hold) = assessment.ledger.held_by(self.caller.holder()) {
-            let taker = match self.caller.namesake(hold, cx) {
+            let taker = match self.caller.namesake(hold) {
                 Some(namesake) => Some(format!("{namesake}, under the same user name as yours,")),
                 None => note.taken_by.clone(),
             };
-            let warning = |taker| {
-                format!(
-                    "{taker} took {} on {name} for \"{}\"; ask them before you release it",
-                    hold.id(),
-                    hold.reason
-                )
-            };
-            taker.map(warning).into_iter().for_each(|warning| cx.warn(warning));
+            if let Some(taker) = taker {
+                let (id, reason) = (hold.id(), &hold.reason);
+                cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
+                    format!("{taker} took {id} on {name} for \"{reason}\"; ask them before you release it")
+                });
+            }
         }
         let is_overridden = |claim: &&Claim| claim.id != self.caller.claim() && leaving.contains(&claim.id);
         for claim in assessment.holders().filter(is_overridden) {
-            cx.warn(format!("overriding {} on {name}: {}", claim.id, claim.evidence));
+            cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
+                format!("overriding {} on {name}: {}", claim.id, claim.evidence)
+            });
         }
         // The subject's own write comes last.
         if settled.draft.writes().first().is_some_and(|write| write.object == self.subject) {
@@ -340,9 +340,12 @@ impl Release {
             let next = hold.nodes.first().filter(|_| self.is_alone && hold.holder == self.caller.holder());
             if let Some(next) = next.filter(|next| cx.view.optional(|| self.has_no_hold(next, cx.view))) {
                 let (pool, id) = (pool.meta.reference(), hold.id());
-                cx.warn(format!(
-                    "{pool} stays paused for {next}, which has no {id}; uncordon {next} too, or use --all"
-                ));
+                cx.warn(
+                    WarningCode::PoolPaused,
+                    format!(
+                        "{pool} stays paused for {next}, which has no {id}; uncordon {next} too, or use --all"
+                    ),
+                );
             }
             let summary = format!("take {node} off {}", hold.id());
             let rest = if hold.nodes.is_empty() { join([hold.id()]) } else { some_of(&hold.nodes) };

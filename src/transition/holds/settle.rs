@@ -240,7 +240,8 @@ impl Settling<'_, '_> {
         let subject = self.assessment.subject;
         let is_its_own =
             self.uncordoners.iter().any(|one| one.id == *heir && subject.bit().written_by(&one.manager));
-        // `manager` names nobody. But on an undated bit, a mark would also cover a stranger's later one.
+        // Many programs write as `manager`, so that name needs our mark beside it. We leave none if the
+        // cordon has no date, since `reset` would then take a stranger's later cordon for the heir's.
         is_its_own && !(subject.bit().written_by(SHARED_MANAGER) && subject.set_at().is_some())
     }
 

@@ -1,6 +1,7 @@
 //! Takes a hold on a node or a pool. A rerun asserts all of it again.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::adopt::Adoption;
 use super::pause::Pause;
@@ -9,15 +10,19 @@ use super::{Reason, Terms, difference, require_readable, tell};
 use crate::claim::hold::{Runner, whole_second};
 use crate::claim::{Hold, Ledger, Subject, Uncordoner};
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Hint, Note, Verb};
+use crate::plan::{Draft, Hint, Note, Verb, WarningCode};
 use crate::programs::scalers;
 use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::snapshot::{Gap, GapCause, Kind, Lookup, Node, ObjectRef, Pool, View};
 use crate::transition::select::no_pools;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Report, Stop};
-use crate::words::{first_of, join, some_of};
+use crate::transition::{Confirmation, Report, Stop};
+use crate::words::{join, some_of};
+
+/// A controller finishes the pass that it has begun within a second or two.
+const LONGEST_PASS: Duration = Duration::from_secs(5);
+const MOST_NAMED: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Take {
@@ -137,7 +142,7 @@ impl Take {
         let existing = assessment.ledger.held_by(self.terms.caller.holder());
         let mut hold = self.hold(existing, &adoption, cx)?;
         if let Some(earlier) = existing.filter(|earlier| earlier.reason != hold.reason) {
-            self.may_replace(earlier, cx)?;
+            self.may_replace(earlier)?;
         }
         let with_the_reason = Terms { reason: Some(Reason(hold.reason.clone())), ..self.terms.clone() };
         if self.exclusive && existing.is_none() && !others.is_empty() {
@@ -165,7 +170,7 @@ impl Take {
             hold.run = Some(Runner { id, renewed: whole_second(cx.view.now()) });
         }
         adoption.take_the_pools_too(node.name(), &hold, cx)?;
-        // From the write on, every turn is a rerun.
+        // An adopted hold is gone after our write, so later turns need its reason from the terms.
         self.terms = with_the_reason;
         warn_of_neighbours(node, &hold, cx);
         let note = Note {
@@ -176,7 +181,8 @@ impl Take {
         self.set_the_bit |= !node.bit.on;
         let was_lifted = !node.bit.on && (self.stands || (self.wrote && existing.is_some()));
         if was_lifted {
-            cx.warn(format!("someone lifted the cordon of {}; putting it back", node.name()));
+            let words = |name: &str| format!("someone lifted the cordon of {name}; putting it back");
+            cx.warn_about(WarningCode::CordonLifted, &self.subject, words);
         }
         if !draft.is_empty() {
             self.wrote = true;
@@ -195,7 +201,8 @@ impl Take {
             (false, true) => format!("held by {own}{beside}"),
             (false, false) => format!("already held by {own}{beside}"),
         });
-        Ok(Report { watch: self.risk.clone(), ..report })
+        cx.confirm = self.risk.clone().map(|why| Confirmation { after: LONGEST_PASS, why });
+        Ok(report)
     }
 
     /// Keeps the hold standing: puts the cordon back, and tells controllers that have come.
@@ -207,7 +214,9 @@ impl Take {
             take.run = None;
             take.terms = Terms::new(take.terms.caller, Reason(hold.reason.clone()));
         }
-        take.decide(cx).map(drop).map_err(Stop::implied)
+        take.decide(cx).map_err(Stop::implied)?;
+        cx.confirm = None;
+        Ok(())
     }
 
     /// The hold as it is to be. An adopted hold passes on what the terms do not give.
@@ -222,10 +231,10 @@ impl Take {
     }
 
     /// The holder has a hold already, for another reason.
-    fn may_replace(&self, earlier: &Hold, cx: &Context) -> Flow<()> {
+    fn may_replace(&self, earlier: &Hold) -> Flow<()> {
         let holds =
             format!("{} holds {} for \"{}\" already", earlier.id(), self.subject.name, earlier.reason);
-        let (why_not, advice) = match self.terms.caller.namesake(earlier, cx) {
+        let (why_not, advice) = match self.terms.caller.namesake(earlier) {
             Some(namesake) => (
                 format!("{namesake} took it under the same user name as yours"),
                 "take a hold of your own with --holder NAME",
@@ -303,9 +312,12 @@ pub(super) fn assert(assessment: &Assessment, hold: Hold, adoption: &Adoption, c
     for uncordoner in uncordoners.iter().filter(|uncordoner| uncordoner.keep.is_none()) {
         warn_that_it_cannot_be_told(uncordoner, subject, cx);
     }
-    uncordoners.iter().flat_map(|uncordoner| &uncordoner.warning).for_each(|warning| cx.warn(warning));
+    uncordoners
+        .iter()
+        .flat_map(|uncordoner| &uncordoner.warning)
+        .for_each(|warning| cx.warn(WarningCode::ControllerMayInterfere, warning));
     if !gaps.is_empty() {
-        cx.warn_of(
+        cx.warn_of_gaps(
             &gaps,
             format!(
                 "cannot check for other controllers, so one may lift this hold's cordon: {}",
@@ -327,29 +339,26 @@ fn unread(gaps: &[Gap]) -> String {
 }
 
 fn warn_that_it_cannot_be_told(uncordoner: &Uncordoner, subject: Subject, cx: &mut Context) {
-    let (program, name) = (uncordoner.name(), subject.reference().argument());
+    let (program, code) = (uncordoner.name(), WarningCode::ControllerMayInterfere);
     if subject.node().is_none() || !Enforcement::stops_programs(cx.view) {
         let (lifts, noun) = (if uncordoner.lifts { "will lift" } else { "may lift" }, subject.bit_noun());
-        cx.warn(format!(
-            "{program} cannot be told of a hold: it {lifts} the {noun} of {name} {}",
-            uncordoner.when
-        ));
+        cx.warn_about(code, &subject.reference(), |name| {
+            format!("{program} cannot be told of a hold: it {lifts} the {noun} of {name} {}", uncordoner.when)
+        });
     } else if uncordoner.waits_for_the_lift {
-        cx.warn(format!(
+        cx.warn_about(code, &subject.reference(), |name| format!(
             "the policy keeps the cordon on, so {program} cannot finish its update of {name}, and reports a failure until the hold is released"
         ));
     }
 }
 
 fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {
-    let view = cx.view;
+    let (view, subject) = (cx.view, node.meta.reference());
     for scaler in scalers(node, view) {
         if scaler.seen && !hold.keep_node && node.meta.annotation(scaler.opt_out) != Some("true") {
-            cx.warn(format!(
-                "{} could delete {} once it is empty; --keep-node prevents that",
-                scaler.name,
-                node.name()
-            ));
+            cx.warn_about(WarningCode::ControllerMayInterfere, &subject, |name| {
+                format!("{} could delete {name} once it is empty; --keep-node prevents that", scaler.name)
+            });
         }
     }
     let Some(pool) = view.optional(|| pool_of(node, view)).found().filter(|_| !node.bit.on) else { return };
@@ -357,12 +366,12 @@ fn warn_of_neighbours(node: &Node, hold: &Hold, cx: &mut Context) {
     let unavailable = rollout.unavailable();
     let others = unavailable.len() - usize::from(unavailable.contains(node.name()));
     if others >= rollout.max_unavailable {
-        cx.warn(format!(
-            "cordoning {} goes past maxUnavailable ({}) of mcp/{}; already unavailable: {}",
-            node.name(),
-            rollout.max_unavailable,
-            pool.name(),
-            first_of(others, unavailable.iter().filter(|name| ***name != *node.name()))
-        ));
+        // With a count, the warning would differ for each node of a large command.
+        let named = join(unavailable.iter().filter(|name| ***name != *node.name()).take(MOST_NAMED));
+        let more = if others > MOST_NAMED { " and others" } else { "" };
+        let limit = format!("maxUnavailable ({}) of mcp/{}", rollout.max_unavailable, pool.name());
+        cx.warn_about(WarningCode::Disruption, &subject, |name| {
+            format!("cordoning {name} goes past {limit}; already unavailable: {named}{more}")
+        });
     }
 }

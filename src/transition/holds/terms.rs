@@ -73,9 +73,20 @@ pub(crate) struct Caller {
     pub user: String,
     /// `--holder`.
     pub holder: Option<Holder>,
+    /// Who is really calling, if the API user's name may be shared. See [`Hold::identity`].
+    pub identity: Option<String>,
 }
 
 impl Caller {
+    pub fn new(user: &str, holder: Option<Holder>) -> Self {
+        Caller { user: user.to_owned(), holder, identity: None }
+    }
+
+    /// The most telling name for whoever makes a change.
+    pub fn name(&self) -> &str {
+        self.identity.as_ref().unwrap_or(&self.user)
+    }
+
     pub fn holder(&self) -> &str {
         self.holder.as_ref().map_or(&self.user, |holder| &holder.0)
     }
@@ -91,8 +102,8 @@ impl Caller {
     }
 
     /// Who took `hold`, if that is someone else who got the same holder by default.
-    pub(super) fn namesake<'h>(&self, hold: &'h Hold, cx: &Context) -> Option<&'h str> {
-        let (theirs, ours) = hold.identity.as_deref().zip(cx.identity)?;
+    pub(super) fn namesake<'h>(&self, hold: &'h Hold) -> Option<&'h str> {
+        let (theirs, ours) = hold.identity.as_deref().zip(self.identity.as_deref())?;
         (self.holder.is_none() && theirs != ours).then_some(theirs)
     }
 
@@ -135,7 +146,7 @@ impl Terms {
                 format!("a new hold needs a --reason; {} has none here to change", self.caller.holder());
             return Err(Stop::end(Ending::Usage, Report::new(message)));
         };
-        let identity = cx.identity.map(str::to_owned);
+        let identity = self.caller.identity.clone();
         let expires = self.lifetime.and_then(|lifetime| now.checked_add(lifetime).ok());
         let Some(old) = existing else {
             return Ok(Hold {
@@ -154,7 +165,7 @@ impl Terms {
                 Hold { reason: reason.clone(), identity, run: None, succeeded: None, failure: None, ..hold };
         }
         if hold.reason != old.reason || hold.expires != old.expires {
-            hold.changed_by = Some(cx.identity.unwrap_or(&self.caller.user).to_owned());
+            hold.changed_by = Some(self.caller.name().to_owned());
             hold.changed_at = Some(now);
         }
         Ok(hold)

@@ -1,7 +1,7 @@
 //! Joins a node's NodeMaintenance, or creates one.
 
 use super::{RequestorId, on_node};
-use crate::plan::{Draft, Hint};
+use crate::plan::{Draft, Hint, WarningCode};
 
 use crate::rules::maintenance::{self, NEVER_COLLECT, SHARED_PREFIX};
 use crate::rules::upgrade::Driver;
@@ -119,7 +119,10 @@ impl Join {
             });
         }
         if matches!(cx.view.optional(|| maintenance::OPERATOR.is_gone(cx.view)), Ok(true)) {
-            cx.warn("no maintenance operator was found, so nothing may act on the NodeMaintenance");
+            cx.warn(
+                WarningCode::ControllerDown,
+                "no maintenance operator was found, so nothing may act on the NodeMaintenance",
+            );
         }
         let new = Maintenance { drain: self.new.drain.clone(), wait: self.new.wait.clone(), ..new };
         let reason = format!(

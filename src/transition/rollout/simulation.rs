@@ -155,21 +155,21 @@ impl World {
                 );
                 plan.writes.iter().for_each(|write| write.simulate(&mut self.cluster.snapshot));
             }
-            (Next::End(..), _) if run.turnout == Turnout::NotNow => {
+            (Next::End { .. }, _) if run.turnout == Turnout::NotNow => {
                 return drop(self.waiting.insert(at, run));
             }
-            (Next::End(Ending::Done, _), Stage::Hold) => {
+            (Next::End { ending: Ending::Done, .. }, Stage::Hold) => {
                 assert!(self.commands.insert(at), "a command runs once");
                 (run.turnout, run.stage) = match self.case.nodes[at].2 {
                     true => (Turnout::Failed("failed".to_owned()), Stage::Abandon),
                     false => (Turnout::Succeeded, Stage::Finish),
                 };
             }
-            (Next::End(Ending::Done, _), Stage::Abandon) => {
+            (Next::End { ending: Ending::Done, .. }, Stage::Abandon) => {
                 self.failed.insert(name(at));
                 return;
             }
-            (Next::End(Ending::Done, _), _) => return,
+            (Next::End { ending: Ending::Done, .. }, _) => return,
             (next, stage) => panic!("{next:?} in {stage:?}"),
         }
         self.under_way.insert(at, run);

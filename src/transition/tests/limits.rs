@@ -13,7 +13,7 @@ fn overriding(caller: Caller, ids: &[&str]) -> Release {
 }
 
 fn anyone() -> Caller {
-    Caller { user: "admin".to_owned(), holder: None }
+    Caller::new("admin", None)
 }
 
 #[test]

@@ -6,10 +6,10 @@ use crate::diagnose::Verdict;
 use crate::plan::Action;
 use crate::testing::generated::{Holds, cases};
 use crate::testing::{for_all, release, reset, take};
-use crate::transition::{Ending, JournalEntry, Undo};
+use crate::transition::{Caller, Ending, JournalEntry, Undo};
 
 fn undo(entry: &JournalEntry) -> Undo {
-    Undo::new(entry.clone(), "ci".to_owned())
+    Undo::new(entry.clone(), Caller::new("ci", None))
 }
 
 #[test]

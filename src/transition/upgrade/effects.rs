@@ -49,7 +49,8 @@ pub(super) fn leave_the_node(driver: Driver, node: &Node, caller: &Caller, cx: &
             || node.bit.written_by(FIELD_MANAGER);
     let is_a_programs =
         assessment.author == Author::Holds || (assessment.author == Author::Actor && set_by_an_upgrade);
-    // Under a hold, settling sets again any record that we reset just as the hold came.
+    // A hold may arrive just as we reset the upgrade's record. So we settle a held node too, which
+    // sets that record again.
     if !assessment.ledger.is_held() && !is_a_programs {
         return Ok(Draft::default());
     }

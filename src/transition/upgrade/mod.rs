@@ -11,7 +11,7 @@ pub(crate) use step::{Goal, Step};
 
 use super::turn::{Context, Flow};
 use super::{Ending, Report, Stop};
-use crate::plan::Hint;
+use crate::plan::{Hint, WarningCode};
 use crate::rules::controller::Liveness;
 use crate::rules::upgrade::{Driver, Policy, State, Unfit, driver_pod};
 use crate::snapshot::{Node, View};
@@ -72,13 +72,17 @@ fn mind_the_controller(driver: Driver, policy: &Policy, cx: &mut Context) -> Flo
         (Liveness::Alive, false) => {
             return Err(auto_upgrade_is_off(policy, &format!("{name} would undo the step at once")));
         }
-        (Liveness::Alive, true) => {
-            cx.warn(format!("{name} is running, and may move the node at the same time"))
-        }
-        (_, false) => cx.warn(format!(
-            "autoUpgrade is off in {}: once {name} runs, it strips the state and leaves the cordon",
-            policy.object
-        )),
+        (Liveness::Alive, true) => cx.warn(
+            WarningCode::ControllerMayInterfere,
+            format!("{name} is running, and may move the node at the same time"),
+        ),
+        (_, false) => cx.warn(
+            WarningCode::ControllerMayInterfere,
+            format!(
+                "autoUpgrade is off in {}: once {name} runs, it strips the state and leaves the cordon",
+                policy.object
+            ),
+        ),
         (_, true) => {}
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use super::{auto_upgrade_is_off, choose_driver, effects, skip, unfit};
 use crate::claim::Ledger;
-use crate::plan::{Draft, Hint, Verb};
+use crate::plan::{Draft, Hint, Verb, WarningCode};
 use crate::rules::controller::Liveness;
 use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfit};
 use crate::snapshot::{Node, ObjectRef, View};
@@ -85,6 +85,7 @@ impl Retry {
         }
         if self.only_if_failed && self.remedy != Remedy::Abort && node.bit.on {
             cx.warn(
+                WarningCode::Disruption,
                 "a cordoned node needs no slot, so these upgrades all start at once; --max limits how many",
             );
         }
@@ -149,19 +150,18 @@ impl Retry {
 
     /// Restarts the pod if that was asked for, and says so when the retry cannot help.
     fn prepare(&mut self, pass: &Pass, cx: &mut Context) -> Flow<()> {
-        let name = pass.node.name();
         if pass.driver.is_skipped(pass.node) {
-            cx.warn(format!(
-                "{name} is skipped, so it stays queued until it is unskipped or its hold is released"
-            ));
+            cx.warn_about(WarningCode::NoEffect, &self.node, |name| {
+                format!("{name} is skipped, so it stays queued until it is unskipped or its hold is released")
+            });
         }
         match pass.pod.filter(|_| pass.in_sync) {
             Some(_) if self.restarted => {}
             Some(pod) if self.remedy == Remedy::RestartPod => {
                 if !pass.node.bit.on {
-                    cx.warn(format!(
-                        "{name} is schedulable: restarting its driver disrupts any work that uses it"
-                    ));
+                    cx.warn_about(WarningCode::Disruption, &self.node, |name| {
+                        format!("{name} is schedulable: restarting its driver disrupts any work that uses it")
+                    });
                 }
                 self.restarted = true;
                 apply(
@@ -170,14 +170,15 @@ impl Retry {
                         .because("no upgrade restarts a pod that is up to date"),
                 )?;
             }
-            Some(pod) => cx.warn(format!(
-                "a retry will not restart driver pod {}, since it is up to date{}",
-                pod.meta.name,
-                if pass.state == State::Failed { "; --restart-pod deletes it" } else { "" }
-            )),
+            Some(pod) => cx.warn_about(WarningCode::NoEffect, &pod.meta.reference(), |pod| {
+                format!(
+                    "a retry will not restart the driver's {pod}, since it is up to date{}",
+                    if pass.state == State::Failed { "; --restart-pod deletes it" } else { "" }
+                )
+            }),
             None => {
                 if self.remedy == Remedy::RestartPod && !self.restarted {
-                    cx.warn("the driver pod is outdated, so it is left for the upgrade to restart once the node is empty");
+                    cx.warn(WarningCode::NoEffect, "the driver pod is outdated, so it is left for the upgrade to restart once the node is empty");
                 }
                 let kind = if pass.policy.drain_enabled || pass.driver == Driver::Ofed {
                     EvictionKind::Drain
@@ -191,7 +192,7 @@ impl Retry {
                     .filter(|_| evicts)
                     .and_then(|eviction| eviction.obstruction(cx.view))
                 {
-                    cx.warn(format!("the upgrade will fail again while this remains: {cause}; --abort gives the node back instead"));
+                    cx.warn(WarningCode::PodInTheWay, format!("the upgrade will fail again while this remains: {cause}; --abort gives the node back instead"));
                 }
             }
         }
@@ -209,8 +210,7 @@ impl Retry {
         }
         let is_moving = !matches!(pass.state, State::Failed | State::UpgradeRequired);
         if is_moving && matches!(driver.controller().liveness(cx.view), Liveness::Alive) {
-            cx.warn(format!(
-                "{} is running, and a step that it has begun may still move the node; check with status afterwards",
+            cx.warn(WarningCode::ControllerMayInterfere, format!("{} is running, and a step that it has begun may still move the node; check with status afterwards",
                 driver.controller().name
             ));
         }

@@ -2,7 +2,7 @@
 
 use super::drivers_on;
 use crate::claim::{Ledger, Skippers, Skips};
-use crate::plan::{Draft, Edit, Hint, Note, Write};
+use crate::plan::{Draft, Edit, Hint, Note, WarningCode, Write};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::holds::difference;
@@ -114,11 +114,13 @@ impl Skip {
             None => Driver::ALL.to_vec(),
         };
         for &driver in &drivers {
-            let (state, title, name) = (driver.state(node), driver.title(), node.name());
+            let (state, title) = (driver.state(node), driver.title());
             if self.skip && !state.is_at_rest() && state != State::UpgradeRequired {
-                cx.warn(format!(
-                    "the {title} of {name} is in {state}; the label stops only one that has yet to begin"
-                ));
+                cx.warn_about(WarningCode::NoEffect, &self.node, |name| {
+                    format!(
+                        "the {title} of {name} is in {state}; the label stops only one that has yet to begin"
+                    )
+                });
             }
         }
         // Each may rewrite an annotation of ours, so they are written one after the other.
@@ -150,18 +152,21 @@ impl Skip {
         if !changes.any(|change| matches!(change.edit, Edit::Label { to: None, .. })) {
             return;
         }
-        let name = node.name();
         if node.bit.on {
-            cx.warn(format!(
-                "{name} is cordoned and so needs no slot: a pending {} starts at once",
-                driver.title()
-            ));
+            cx.warn_about(WarningCode::Disruption, &self.node, |name| {
+                format!(
+                    "{name} is cordoned and so needs no slot: a pending {} starts at once",
+                    driver.title()
+                )
+            });
         }
         for skip in Skips::named(&node.meta).iter().filter(|_| self.name.is_none()) {
-            cx.warn(format!(
-                "this ends the skip of {} on {name} too (\"{}\"); with --holder, unskip ends only one",
-                skip.holder, skip.reason
-            ));
+            cx.warn_about(WarningCode::OthersClaim, &self.node, |name| {
+                format!(
+                    "this ends the skip of {} on {name} too (\"{}\"); with --holder, unskip ends only one",
+                    skip.holder, skip.reason
+                )
+            });
         }
     }
 }

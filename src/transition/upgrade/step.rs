@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{choose_driver, effects, mind_the_controller, unfit};
 use crate::diagnose::Verdict;
-use crate::plan::{Hint, Verb};
+use crate::plan::{Hint, Sentence, Verb, WarningCode};
 use crate::rules::upgrade::{Check, Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
@@ -132,7 +132,7 @@ impl Step {
             } else {
                 "the step waits"
             };
-            cx.warn(format!("{obstruction}; {then}"));
+            cx.warn(WarningCode::PodInTheWay, format!("{obstruction}; {then}"));
         }
         self.evicting_since.get_or_insert(cx.view.now());
         self.evictor.evict(
@@ -167,12 +167,8 @@ impl Step {
         if let Some(arrival) = arrival.filter(|_| self.taken.is_none() && self.first == Some(pass.state)) {
             let end = route[..arrival].iter().position(|edge| edge.to == State::Failed).unwrap_or(arrival);
             let states: Vec<_> = route[..=end].iter().map(|edge| edge.to.name()).collect();
-            cx.notes.push(format!(
-                "Route for {}: {} -> {}",
-                pass.node.name(),
-                pass.state,
-                states.join(" -> ")
-            ));
+            let route = |name: &str| format!("Route for {name}: {} -> {}", pass.state, states.join(" -> "));
+            cx.notices.notes.push(Sentence::about(&self.node, route));
         }
         Ok(match pass.way_out()? {
             Some(edge) => Choice {
@@ -187,10 +183,7 @@ impl Step {
     fn waiting(&self, pass: &Pass, waits_for: Option<&Check>) -> Report {
         let stays = |why: &str| format!("{} stays in {}: {why}", pass.node.name(), pass.state);
         let report = match waits_for {
-            Some(check) => Report {
-                without_countdown: Some(stays(&check.seen)),
-                ..Report::new(stays(&check.with_countdown()))
-            },
+            Some(check) => Report { countdown: check.countdown.clone(), ..Report::new(stays(&check.seen)) },
             None => Report::new(stays("no controller moves a node out of it")),
         };
         match self.goal {

@@ -10,7 +10,8 @@ use crate::cli::session::Session;
 use crate::cli::table::Column::{Coloured, Plain, Prose, Spare};
 use crate::cli::table::Table;
 use crate::cli::terminal::escape;
-use crate::report::{SubjectItem, Trouble};
+use crate::diagnose::Trouble;
+use crate::report::SubjectItem;
 use crate::rules::upgrade::Driver;
 use crate::words::{age, excerpt, span};
 

@@ -2,9 +2,10 @@
 
 use crate::cli::cells::held_by;
 use crate::cli::contexts::Answers;
+use crate::diagnose::Trouble;
 use crate::diagnose::Verdict;
 use crate::plan::{Hint, Verb};
-use crate::report::{Details, Fleet, GpuCount, NextStep, Status, SubjectItem, Tally, Trouble};
+use crate::report::{Details, Fleet, GpuCount, NextStep, Status, SubjectItem, Tally};
 use crate::rules::upgrade::State;
 use crate::snapshot::ObjectRef;
 use crate::words::{agree, count, excerpt, join, some_of};

@@ -54,8 +54,8 @@ impl Setup {
         let turn = operation.next(&seen.within(&self.fixed).snapshot, &[]);
         match turn.next {
             Next::Apply(mut plan) => Ok(Some((plan.writes.remove(0).into(), turn.then.into()))),
-            Next::End(Ending::Done, _) => Ok(None),
-            Next::End(ending, _) => Err(ending),
+            Next::End { ending: Ending::Done, .. } => Ok(None),
+            Next::End { ending, .. } => Err(ending),
             Next::Read(_) | Next::Wait(_) => Err(Ending::Waiting),
         }
     }
