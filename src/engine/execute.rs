@@ -1,7 +1,7 @@
 //! Runs confirmed operations side by side: read, let each plan, apply, and read back.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::stream::{self, FuturesUnordered, StreamExt};
@@ -10,12 +10,12 @@ use tokio::time::{Instant, sleep};
 use super::apply::PARALLEL_WRITES;
 use super::flag::Flag;
 use super::job::Job;
-use super::queue::{Queue, a_node_is_being_emptied};
-use super::{Consent, Engine, Outcome, ReadError, Reader, WriteStatus};
+use super::queue::DrainQueue;
+use super::{Consent, Engine, Outcome, ReadError, Reader, Stale, WriteStatus};
 use crate::cluster::{Cluster, WriteResult};
-use crate::plan::{Plan, Write};
-use crate::snapshot::ObjectRef;
-use crate::transition::{Ending, Next, Operation, Report, Sharing, Turn};
+use crate::plan::{Lock, Plan, Write};
+use crate::snapshot::{ObjectRef, Query, Snapshot};
+use crate::transition::{Ending, Next, Operation, Report, Turn};
 use crate::words::some_of;
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
@@ -26,14 +26,12 @@ const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
 #[derive(Default)]
 struct Round {
     moves: Vec<Move>,
-    objects: BTreeSet<ObjectRef>,
-    takes_a_slot: bool,
+    /// Each with the index of the job that has it.
+    locks: BTreeMap<Lock, usize>,
     /// Objects of one kind that are to be changed, but that were not read before their evidence.
     read_too_late: BTreeSet<ObjectRef>,
     /// The first plan that goes beyond what was confirmed, with the index of its job.
     unconfirmed: Option<(usize, Plan)>,
-    /// The job that is evicting.
-    emptying: Option<usize>,
 }
 
 struct Move {
@@ -44,11 +42,10 @@ struct Move {
 }
 
 impl Round {
-    /// Of two writes to one object, only one could land. Two plans could both take the last slot.
-    fn has_room_for(&self, plan: &Plan) -> bool {
-        let shares_an_object = plan.writes.iter().any(|write| self.objects.contains(&write.object));
-        let shares_the_slots = plan.takes_a_slot && self.takes_a_slot;
-        !shares_an_object && !shares_the_slots
+    fn new(jobs: &[Job]) -> Self {
+        let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over);
+        let locks = running.flat_map(|(at, job)| job.locks.iter().map(move |lock| (lock.clone(), at)));
+        Round { locks: locks.collect(), ..Round::default() }
     }
 
     /// Objects of two kinds may each be evidence for the other, so the second kind gets a later round.
@@ -67,7 +64,7 @@ pub(super) struct Execution<'e> {
     answer: Consent,
     pub jobs: Vec<Job>,
     has_written: bool,
-    queue: Queue,
+    queue: DrainQueue,
 }
 
 impl Engine<'_> {
@@ -75,12 +72,12 @@ impl Engine<'_> {
         &self,
         cluster: &Cluster,
         jobs: Vec<Job>,
-        mut reader: Reader,
+        reader: &mut Reader,
         answer: Consent,
     ) -> Vec<Outcome> {
         let mut execution = Execution { jobs, ..Execution::new(self, cluster, answer) };
         while execution.running().next().is_some() {
-            execution.round(&mut reader, std::future::pending()).await;
+            execution.round(reader, std::future::pending()).await;
         }
         execution.jobs.into_iter().map(|job| job.outcome).collect()
     }
@@ -88,7 +85,14 @@ impl Engine<'_> {
 
 impl<'e> Execution<'e> {
     pub fn new(engine: &'e Engine<'e>, cluster: &'e Cluster, answer: Consent) -> Self {
-        Execution { engine, cluster, answer, jobs: Vec::new(), has_written: false, queue: Queue::default() }
+        Execution {
+            engine,
+            cluster,
+            answer,
+            jobs: Vec::new(),
+            has_written: false,
+            queue: DrainQueue::default(),
+        }
     }
 
     /// Reads, lets each job plan, and then writes or waits. `wake` ends a wait early.
@@ -100,7 +104,7 @@ impl<'e> Execution<'e> {
         let turns = tokio::select! {
             biased;
             () = any_stop(&self.jobs), if !self.has_written => Err(ReadError::Interrupted),
-            turns = take_turns(&self.jobs, reader) => turns,
+            turns = reader.ask_all(|snapshot| take_turns(&self.jobs, snapshot)) => turns,
         };
         let turns = match turns {
             Ok(turns) => turns,
@@ -109,10 +113,10 @@ impl<'e> Execution<'e> {
         // Otherwise the turns would take our own late write for someone else's.
         if self.collect_late_writes().await {
             self.has_written = true;
-            return reader.refresh();
+            return reader.forget(Stale::All);
         }
         let took = started.elapsed();
-        let mut round = Round { emptying: a_node_is_being_emptied(&self.jobs), ..Round::default() };
+        let mut round = Round::new(&self.jobs);
         self.engine.warn_of(turns.iter().flat_map(|(_, turn)| &turn.notices.warnings));
         turns.into_iter().for_each(|(at, turn)| self.sort_turn(at, turn, reader, &mut round));
         let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
@@ -123,19 +127,19 @@ impl<'e> Execution<'e> {
         if let Some((at, plan)) = round.unconfirmed.filter(|_| !has_a_repair) {
             // The answer may take minutes, so every plan of this round is made again.
             self.ask_again(at, &plan);
-            return reader.refresh();
+            return reader.forget(Stale::All);
         } else if !round.moves.is_empty() {
             self.apply(round.moves).await;
             self.has_written = true;
         } else if !round.read_too_late.is_empty() {
-            return reader.keep_only(&round.read_too_late);
+            return reader.forget(Stale::AllBut(&round.read_too_late));
         } else if let Some(patience) = self.patience().filter(|_| none_has_ended) {
             self.has_written = false;
             if self.running().all(|job| job.is_queued || is_about_to_look_again(job)) {
-                reader.open_no_watches();
+                reader.watcher.forget(|_| true);
             }
             tokio::select! {
-                _ = reader.changed(patience) => {}
+                _ = reader.wait(patience) => {}
                 () = any_stop(&self.jobs) => {}
                 () = wake => {}
             }
@@ -157,7 +161,7 @@ impl<'e> Execution<'e> {
                 self.running().filter(|job| job.stop.is_raised()).for_each(|job| job.give_up("interrupted"));
             }
         }
-        reader.refresh();
+        reader.forget(Stale::All);
     }
 
     fn running(&mut self) -> impl Iterator<Item = &mut Job> {
@@ -182,12 +186,13 @@ impl<'e> Execution<'e> {
         if self.jobs[at].stop.is_raised() && !plan.implied {
             return self.jobs[at].give_up("interrupted");
         }
-        let drains = plan.evicts && self.jobs[at].operation.empties_one_node_at_a_time();
-        self.jobs[at].is_queued = drains && round.emptying.is_some_and(|other| other != at);
-        if self.jobs[at].is_queued || !round.has_room_for(&plan) {
+        let is_taken = |lock: &&Lock| round.locks.get(lock).is_some_and(|other| *other != at);
+        self.jobs[at].is_queued = plan.locks.iter().filter(is_taken).any(Lock::is_kept);
+        if plan.locks.iter().any(|lock| is_taken(&lock)) {
             return;
         }
         // A drain's evictions rest only on its own hold.
+        let drains = plan.locks.contains(&Lock::Evictions);
         if !drains && !plan.writes.iter().all(|write| reader.was_read_first(&write.object)) {
             return round.put_off(&plan);
         }
@@ -202,9 +207,8 @@ impl<'e> Execution<'e> {
             job.holders = turn.holders;
         }
         job.is_evicting |= plan.evicts;
-        round.emptying = round.emptying.or(drains.then_some(at));
-        round.takes_a_slot |= plan.takes_a_slot;
-        round.objects.extend(plan.writes.iter().map(|write| write.object.clone()));
+        job.locks.extend(plan.locks.iter().filter(|lock| lock.is_kept()).cloned());
+        round.locks.extend(plan.locks.iter().map(|lock| (lock.clone(), at)));
         round.moves.push(Move { job: at, plan, then: turn.then });
     }
 
@@ -304,28 +308,14 @@ fn is_about_to_look_again(job: &Job) -> bool {
     job.left_to_confirm().is_some_and(|left| left <= POLL_WHILE_EVICTING)
 }
 
-/// Each running job's turn, once the snapshot has all that any of them looks at.
-async fn take_turns(jobs: &[Job], reader: &mut Reader) -> Result<Vec<(usize, Turn)>, ReadError> {
-    let sharers = jobs.iter().filter(|job| !job.is_over).filter_map(|job| job.operation.sharing());
-    let busy: BTreeSet<_> =
-        sharers.filter(|(_, place)| *place == Sharing::First).map(|(pool, _)| pool).collect();
-    let sits_out = |job: &Job| {
-        job.is_queued || matches!(job.operation.sharing(), Some((pool, Sharing::Then)) if busy.contains(pool))
-    };
-    loop {
-        let running = jobs.iter().enumerate().filter(|(_, job)| !job.is_over && !sits_out(job));
-        let turns: Vec<_> = running
-            .map(|(at, job)| (at, job.operation.next(reader.snapshot(), &job.refused_evictions)))
-            .collect();
-        let mut unread = BTreeSet::new();
-        for (_, turn) in &turns {
-            if let Next::Read(queries) = &turn.next {
-                unread.extend(queries.iter().cloned());
-            }
+/// The turn of each job that is not queued. The error is all that any of them must have read first.
+fn take_turns(jobs: &[Job], snapshot: &Snapshot) -> Result<Vec<(usize, Turn)>, BTreeSet<Query>> {
+    let (mut turns, mut unread) = (Vec::new(), BTreeSet::new());
+    for (at, job) in jobs.iter().enumerate().filter(|(_, job)| !job.is_over && !job.is_queued) {
+        match job.operation.next(snapshot, &job.refused_evictions) {
+            Turn { next: Next::Read(queries), .. } => unread.extend(queries),
+            turn => turns.push((at, turn)),
         }
-        if unread.is_empty() {
-            return Ok(turns);
-        }
-        reader.fetch(unread).await?;
     }
+    if unread.is_empty() { Ok(turns) } else { Err(unread) }
 }

@@ -1,6 +1,6 @@
 //! One operation under way: what was confirmed for it, and what became of its writes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::flag::Flag;
 use super::{Deadline, Outcome, WriteStatus, failure};
 use crate::cluster::{ClusterError, WriteResult};
-use crate::plan::{ChangeKey, Hint, Plan, Write};
+use crate::plan::{ChangeKey, Hint, Lock, Plan, Write};
 use crate::snapshot::ObjectRef;
 use crate::transition::{Ending, Intent, Operation, RefusedEviction, Report};
 
@@ -30,7 +30,9 @@ pub(super) struct Job {
     /// When its result counts as confirmed. A write starts the count again.
     confirmed_at: Option<Instant>,
     pub is_evicting: bool,
-    /// Another node is being emptied first, so this job sits out some rounds.
+    /// The locks that it keeps until it is over.
+    pub locks: BTreeSet<Lock>,
+    /// Another job keeps a lock that it needs, so this job sits out some rounds.
     pub is_queued: bool,
     pub is_over: bool,
     /// Once it is raised, only repairs are written.
@@ -64,6 +66,7 @@ impl Job {
             waiting_since: None,
             confirmed_at: None,
             is_evicting: false,
+            locks: BTreeSet::new(),
             is_queued: false,
             is_over: false,
             stop: stop.clone(),

@@ -1,8 +1,6 @@
 //! The one loop that runs operations: plan, show, confirm, apply, read back.
 
 mod apply;
-mod batch;
-mod candidates;
 mod command;
 mod desk;
 mod execute;
@@ -11,8 +9,7 @@ mod job;
 mod journal;
 mod node_run;
 mod queue;
-mod reader;
-mod recheck;
+mod read;
 mod recorder;
 mod rollout;
 mod run_file;
@@ -26,14 +23,14 @@ use std::time::Duration;
 
 pub(crate) use command::mistake_in_the_gate;
 pub(crate) use journal::{Journal, JournalError};
-pub(crate) use reader::{ReadError, Reader, Source};
+pub(crate) use read::{ReadError, Reader, Source, Stale};
 pub(crate) use run_file::new_run_id;
 pub(crate) use runbook::{Board, Runbook, Tally};
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError};
 use crate::plan::{Hint, Warning};
-use crate::transition::{Caller, Ending, Operation, Outcome, Report, Signature, WriteStatus};
+use crate::transition::{Caller, Operation, Outcome, Phases, Report, Signature, WriteStatus, preview_all};
 use job::Job;
 use recorder::Recorder;
 use signals::Signals;
@@ -117,25 +114,29 @@ impl<'u> Engine<'u> {
         Engine { source, options, ui, signals: Signals::listen(), recorder, warned: RefCell::default() }
     }
 
-    /// `reader` holds what the choice of `operations` was based on, so that it is not read again.
-    pub async fn run(&self, operations: Vec<Operation>, mut reader: Reader) -> Result<Summary, ReadError> {
-        let mut outcomes = self.preview(&operations, &mut reader, false).await?;
-        let (cluster, answer) = match self.get_consent(&mut outcomes).await {
+    /// `reader` holds what the choice of operations was based on, so that it is not read again.
+    pub async fn run(&self, phases: Phases, mut reader: Reader) -> Result<Summary, ReadError> {
+        let mut outcomes = self.preview(phases.operations(), &mut reader, false).await?;
+        phases.hold_back(&mut outcomes);
+        let mut shown = phases.by_subject(outcomes.clone());
+        let (cluster, answer) = match self.get_consent(&mut shown).await {
             Ok(granted) => granted,
-            Err(declined) => return Ok(Summary { outcomes, declined, ..Summary::default() }),
+            Err(declined) => return Ok(Summary { outcomes: shown, declined, ..Summary::default() }),
         };
         if answer == Consent::Yes {
-            reader.refresh();
+            reader.forget(Stale::All);
         }
-        let is_open = |preview: &Outcome| preview.needs_consent() || preview.ending == Ending::Waiting;
-        let open: Vec<_> = (0..outcomes.len()).filter(|&at| is_open(&outcomes[at])).collect();
-        let job = |&at: &usize| Job::new(operations[at].clone(), &outcomes[at], &self.signals.interrupted);
-        let results = self.execute(cluster, open.iter().map(job).collect(), reader, answer).await;
-        open.into_iter().zip(results).for_each(|(at, outcome)| outcomes[at] = outcome);
-        Ok(self.conclude(outcomes).await)
+        for phase in phases.each() {
+            let open = phases.open(phase, &mut outcomes);
+            let job = |&at: &usize| {
+                Job::new(phases.operations()[at].clone(), &outcomes[at], &self.signals.interrupted)
+            };
+            let results = self.execute(cluster, open.iter().map(job).collect(), &mut reader, answer).await;
+            open.into_iter().zip(results).for_each(|(at, outcome)| outcomes[at] = outcome);
+        }
+        Ok(self.conclude(phases.by_subject(outcomes)).await)
     }
 
-    /// With `apart`, each operation starts from the cluster as it is, not as the one before left it.
     async fn preview(
         &self,
         operations: &[Operation],
@@ -143,29 +144,15 @@ impl<'u> Engine<'u> {
         apart: bool,
     ) -> Result<Vec<Outcome>, ReadError> {
         reader.deadline = Deadline::from_now(self.options.timeout);
-        loop {
-            let (mut previews, mut unread) = (Vec::new(), BTreeSet::new());
-            let mut copy = reader.snapshot().clone();
-            for operation in operations {
-                let mut written = Vec::new();
-                match operation.preview(&mut copy, &mut written) {
-                    Ok(preview) => previews.push(preview),
-                    Err(queries) => unread.extend(queries),
-                }
-                written.iter().filter(|_| apart).for_each(|object| copy.restore(object, reader.snapshot()));
-            }
-            if unread.is_empty() {
-                let gaps = reader.untold_gaps(|gap| previews.iter().any(|preview| preview.tells_of(gap)));
-                if let Some(first) = previews.first_mut() {
-                    first.notices.warnings.extend(gaps);
-                }
-                return Ok(previews);
-            }
-            tokio::select! {
-                read = reader.fetch(unread) => read?,
-                () = self.signals.interrupted.raised() => return Err(ReadError::Interrupted),
-            }
+        let mut previews = tokio::select! {
+            previews = reader.ask_all(|snapshot| preview_all(operations, snapshot, apart)) => previews?,
+            () = self.signals.interrupted.raised() => return Err(ReadError::Interrupted),
+        };
+        let gaps = reader.untold_gaps(|gap| previews.iter().any(|preview| preview.tells_of(gap)));
+        if let Some(first) = previews.first_mut() {
+            first.notices.warnings.extend(gaps);
         }
+        Ok(previews)
     }
 
     /// Shows the previews. The error is the answer that declined them, or `None` after a dry run.

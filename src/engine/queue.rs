@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Reader;
 use super::job::Job;
+use super::{Reader, Stale};
+use crate::plan::Lock;
 
 /// How long the cordons of the waiting nodes go unchecked, unless checking is slow.
 const UNCHECKED: Duration = Duration::from_secs(15);
@@ -13,16 +14,12 @@ const UNCHECKED: Duration = Duration::from_secs(15);
 const ONE_PART_IN: u32 = 20;
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct DrainQueue {
     /// When all jobs next take a turn. `None` while they do anyway.
     next_check: Option<Instant>,
 }
 
-pub(super) fn a_node_is_being_emptied(jobs: &[Job]) -> Option<usize> {
-    jobs.iter().position(|job| job.is_evicting && !job.is_over)
-}
-
-impl Queue {
+impl DrainQueue {
     /// Chooses the jobs of the next round, and forgets what they must read again. The last round `took` so long.
     pub fn prepare(&mut self, jobs: &mut [Job], took: Duration, reader: &mut Reader) {
         let is_waiting = |job: &Job| job.is_queued && !job.is_over;
@@ -32,14 +29,14 @@ impl Queue {
         if self.next_check.is_none_or(|check| check <= Instant::now()) {
             self.next_check = None;
             jobs.iter_mut().for_each(|job| job.is_queued = false);
-            return reader.refresh();
+            return reader.forget(Stale::All);
         }
-        if a_node_is_being_emptied(jobs).is_none()
+        if jobs.iter().all(|job| job.is_over || !job.locks.contains(&Lock::Evictions))
             && let Some(next) = jobs.iter_mut().find(|job| is_waiting(job))
         {
             next.is_queued = false;
         }
         let at_work = jobs.iter().filter(|job| !job.is_queued && !job.is_over);
-        reader.refresh_only(at_work.map(|job| job.operation.subject()));
+        reader.forget(Stale::NodesAndPods(at_work.map(|job| job.operation.subject()).collect()));
     }
 }

@@ -248,7 +248,10 @@ impl<'r> Rollout<'r> {
             }
             let is_stale = read_at.elapsed() >= EVIDENCE_LIFETIME;
             tokio::select! {
-                () = reader.follow_the_nodes(TICK, is_stale) => if is_stale { read_at = Instant::now() },
+                stale = reader.wait(TICK) => if is_stale {
+                    reader.forget(stale);
+                    read_at = Instant::now();
+                },
                 () = self.changed_for_the_scheduler.notified(), if !is_stale => {}
             }
         }

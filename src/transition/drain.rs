@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::evict::{Evictor, identity};
 use super::turn::{Context, Flow};
 use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
-use crate::plan::{Hint, WarningCode};
+use crate::plan::{Hint, Lock, WarningCode};
 use crate::rules::drain::{Filters, Sorted, budget_block};
 use crate::rules::placement::is_last_schedulable;
 use crate::snapshot::{Node, ObjectRef, Pod};
@@ -23,6 +23,8 @@ pub(crate) struct Drain {
     filters: Filters,
     removal: Removal,
     pod_wait: Option<PodWait>,
+    /// It evicts nothing while another drain of its command does.
+    takes_turns: bool,
     is_checked: bool,
     /// The pods to remove. They are listed under the cordon, and again whenever all of them are gone.
     listed: BTreeSet<String>,
@@ -39,6 +41,7 @@ impl Drain {
             filters,
             removal,
             pod_wait: None,
+            takes_turns: true,
             is_checked: false,
             listed,
             lists: 0,
@@ -50,6 +53,10 @@ impl Drain {
     /// Evicts nothing until those pods have ended.
     pub fn after(self, pod_wait: Option<PodWait>) -> Self {
         Drain { pod_wait, ..self }
+    }
+
+    pub(super) fn side_by_side(self) -> Self {
+        Drain { takes_turns: false, ..self }
     }
 
     pub fn subject(&self) -> &ObjectRef {
@@ -77,7 +84,12 @@ impl Drain {
         self.evictor.absorb(cx);
         let was_announced = self.pod_wait.as_ref().is_some_and(PodWait::has_waited);
         let evicted = self.evictor.evict(&left, self.removal, &format!("{name} is being drained"), cx);
-        evicted.map_err(|stop| stop.map_plan(|plan| plan.was_announced = was_announced))?;
+        evicted.map_err(|stop| {
+            stop.map_plan(|plan| {
+                plan.was_announced = was_announced;
+                plan.locks.extend(self.takes_turns.then_some(Lock::Evictions));
+            })
+        })?;
 
         let (gone, claim) = (self.listed.len() - left.len(), self.take.terms.caller.claim());
         let verb = if self.removal.disable_eviction { "deleted" } else { "evicted" };

@@ -8,6 +8,7 @@ mod entry;
 mod evict;
 mod holds;
 mod outcome;
+mod phases;
 mod pod_wait;
 mod report;
 mod requestors;
@@ -30,8 +31,9 @@ use std::time::Duration;
 pub(crate) use drain::Drain;
 pub(crate) use entry::{Intent, JournalEntry, ToUndo};
 pub(crate) use evict::{RefusedEviction, Removal};
-pub(crate) use holds::{Caller, Holder, Reason, Release, Sharing, Take, Terms, sharing_pool_writes};
-pub(crate) use outcome::{Outcome, WriteStatus};
+pub(crate) use holds::{Caller, Holder, LeavePools, PausePool, Reason, Release, Take, Terms};
+pub(crate) use outcome::{Outcome, WriteStatus, preview_all};
+pub(crate) use phases::Phases;
 pub(crate) use pod_wait::PodWait;
 pub(crate) use report::{Blocker, Ending, Left, Report};
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
@@ -110,7 +112,9 @@ macro_rules! operations {
     };
 }
 
-operations!(Reset, Take, NodeRun, Release, Drain, Join, Leave, Step, Retry, Skip, Wait, Undo);
+operations!(
+    Reset, Take, PausePool, NodeRun, Release, LeavePools, Drain, Join, Leave, Step, Retry, Skip, Wait, Undo
+);
 
 impl Operation {
     /// `refused_evictions` are the evictions of the last plan that the server refused.
@@ -127,21 +131,6 @@ impl Operation {
             let (notices, holders) = Default::default();
             Turn { next: Next::Read(queries), then: self.clone(), notices, holders }
         })
-    }
-
-    /// As kubectl drain does. An upgrade has its slots instead.
-    pub fn empties_one_node_at_a_time(&self) -> bool {
-        matches!(self, Operation::Drain(_))
-    }
-
-    /// The pool whose write it shares with others of its command, and its place among them.
-    pub fn sharing(&self) -> Option<(&str, Sharing)> {
-        match self {
-            Operation::Take(take) => take.sharing(),
-            Operation::Drain(drain) => drain.take.sharing(),
-            Operation::Release(release) => release.sharing(),
-            _ => None,
-        }
     }
 
     /// It may make many writes over a long time, so each is worth a line of progress.
@@ -162,7 +151,8 @@ impl Operation {
             Operation::Take(take) => Intent::Hold { holder: take.holder() },
             Operation::NodeRun(_) => Intent::Run,
             Operation::Drain(drain) => Intent::Hold { holder: drain.take.holder() },
-            Operation::Release(_) => Intent::Release,
+            Operation::PausePool(pause) => Intent::Hold { holder: pause.holder() },
+            Operation::Release(_) | Operation::LeavePools(_) => Intent::Release,
             Operation::Join(join) => Intent::Join { requestor: join.requestor.to_string() },
             Operation::Leave(leave) => Intent::Leave { requestor: leave.requestor.to_string() },
             Operation::Step(_) | Operation::Retry(_) => Intent::Step,

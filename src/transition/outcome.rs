@@ -81,3 +81,21 @@ impl Operation {
         Ok(Outcome { ending: Ending::Failed, report: Report::new(message), ..Outcome::new(self.subject()) })
     }
 }
+
+/// With `apart`, each operation starts from the cluster as it is, not as the one before left it.
+pub(crate) fn preview_all(
+    operations: &[Operation],
+    snapshot: &Snapshot,
+    apart: bool,
+) -> Result<Vec<Outcome>, BTreeSet<Query>> {
+    let (mut previews, mut unread, mut copy) = (Vec::new(), BTreeSet::new(), snapshot.clone());
+    for operation in operations {
+        let mut written = Vec::new();
+        match operation.preview(&mut copy, &mut written) {
+            Ok(preview) => previews.push(preview),
+            Err(queries) => unread.extend(queries),
+        }
+        written.iter().filter(|_| apart).for_each(|object| copy.restore(object, snapshot));
+    }
+    if unread.is_empty() { Ok(previews) } else { Err(unread) }
+}

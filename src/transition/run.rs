@@ -7,8 +7,8 @@ use super::evict::identity;
 use super::rollout::Ended;
 use super::turn::{Context, Flow, apply};
 use super::{
-    Budgets, Condition, Drain, Ending, Label, Next, Outcome, PodWait, Release, Removal, Report, Stop, Take,
-    Wait,
+    Budgets, Condition, Drain, Ending, Label, LeavePools, Next, Outcome, PodWait, Release, Removal, Report,
+    Stop, Take, Wait,
 };
 use crate::claim::hold::{RunFailure, whole_second};
 use crate::claim::{Hold, Ledger, Subject};
@@ -75,6 +75,8 @@ pub(crate) struct NodeRun {
     drain: Option<Drain>,
     pod_wait: Option<PodWait>,
     release: Release,
+    /// For a node that is lost.
+    pools: LeavePools,
     budgets: Budgets,
     /// The nodes that were admitted before it, whose cordons may not have landed yet.
     admitted_before: BTreeSet<String>,
@@ -95,8 +97,9 @@ impl NodeRun {
     /// `None` for a node that has the done label and no hold left.
     pub fn plan(take: Take, work: &Arc<Work>, view: &View) -> Option<NodeRun> {
         let take = take.for_a_job().signed_by(&work.id);
-        let drain =
-            |(filters, removal)| Drain::new(take.clone(), filters, removal).after(work.pod_wait.clone());
+        let drain = |(filters, removal)| {
+            Drain::new(take.clone(), filters, removal).after(work.pod_wait.clone()).side_by_side()
+        };
         let mut run = NodeRun {
             work: Arc::clone(work),
             stage: Stage::Hold,
@@ -105,6 +108,7 @@ impl NodeRun {
             drain: work.drain.clone().map(drain),
             pod_wait: work.pod_wait.clone(),
             release: Release::new(take.subject().clone(), take.terms.caller.clone(), Vec::new()),
+            pools: LeavePools::of(take.subject(), &take.terms.caller),
             take,
             budgets: Budgets::default(),
             admitted_before: BTreeSet::new(),
@@ -309,7 +313,7 @@ impl NodeRun {
             Some(_) => "was deleted during the run, and the new node of that name is left alone",
             None => "was deleted during the run",
         };
-        self.release.release_pools(false, cx).map_err(Stop::implied)?;
+        self.pools.decide(cx).map_err(Stop::implied)?;
         self.is_lost = true;
         Err(Stop::failed(Report::new(format!("{} {what}", self.name()))))
     }

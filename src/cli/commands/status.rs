@@ -191,7 +191,8 @@ async fn follow(targets: &Targets, listed: Listed, session: &Session) -> Result<
         if is_out {
             reader.recover().await
         } else {
-            reader.follow(REFRESH).await
+            let stale = reader.wait(REFRESH).await;
+            reader.forget(stale);
         }
         // A named node that is deleted is news, not an error.
         let look = |view: &View| view.noting_gaps(|| Status::of(&targets.surviving(view), &every, view));

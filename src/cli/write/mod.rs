@@ -15,7 +15,7 @@ use super::failure::{Exit, Failure};
 use super::session::Session;
 use crate::engine::{Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, within};
 use crate::snapshot::{Kind, ObjectRef, View};
-use crate::transition::{Caller, Ending, Holder, Operation, Targets, sharing_pool_writes};
+use crate::transition::{Caller, Ending, Holder, Operation, Phases, Targets};
 use prompt::Prompt;
 use results::Wording;
 
@@ -35,7 +35,7 @@ pub(super) struct Writer<'s> {
 }
 
 enum Work<'b> {
-    Operations(Vec<Operation>),
+    Operations(Phases),
     Runbook(&'b Runbook),
 }
 
@@ -155,7 +155,7 @@ impl<'s> Writer<'s> {
         operations: impl IntoIterator<Item = O>,
     ) -> Result<Exit> {
         let operations: Vec<Operation> = operations.into_iter().map(Into::into).collect();
-        let operations = self.ask(|view| Ok::<_, Failure>(sharing_pool_writes(&operations, view))).await?;
+        let operations = self.ask(|view| Ok::<_, Failure>(Phases::of(&operations, view))).await?;
         self.run(Work::Operations(operations)).await
     }
 

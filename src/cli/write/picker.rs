@@ -10,6 +10,7 @@ use crate::cli::failure::Failure;
 use crate::cli::session::ask;
 use crate::cli::table::Column::Plain;
 use crate::cli::table::Table;
+use crate::engine::Stale;
 use crate::report::{Listed, Status, SubjectItem};
 use crate::rules::upgrade::Driver;
 use crate::snapshot::{Gap, Kind, Meta, ObjectRef, View};
@@ -74,7 +75,7 @@ impl Writer<'_> {
             return Err(Failure::new(Ending::Refused, text).into());
         };
         // Choosing may have taken minutes.
-        self.reader.refresh();
+        self.reader.forget(Stale::All);
         Ok(picked.into_iter().map(|at| items[at].reference.clone()).collect())
     }
 

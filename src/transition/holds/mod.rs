@@ -1,6 +1,9 @@
 //! Taking and releasing holds, on nodes and on pools.
 
 mod adopt;
+mod changes;
+mod end_hold;
+mod leave_pools;
 mod lift;
 mod pause;
 mod release;
@@ -8,15 +11,15 @@ mod settle;
 mod take;
 mod tell;
 mod terms;
-mod together;
 
+pub(crate) use leave_pools::LeavePools;
 pub(super) use lift::{Lift, warn_of_reboots};
+pub(crate) use pause::PausePool;
 pub(crate) use release::Release;
 pub(super) use settle::{Settlement, released_mark, settle};
 pub(crate) use take::Take;
 pub(super) use terms::difference;
 pub(crate) use terms::{Caller, Holder, Reason, Terms};
-pub(crate) use together::{Sharing, sharing_pool_writes};
 
 use super::turn::Flow;
 use super::{Report, Stop};

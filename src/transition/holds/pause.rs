@@ -1,17 +1,17 @@
 //! Pauses a pool safely: check that it is idle, pause, check again, and roll back if it no longer is.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use super::adopt::Adoption;
-use super::together::{Sharing, Together, listed};
-use super::{Caller, require_readable, settle, take};
-use crate::claim::{Hold, Subject};
+use super::changes::hold_changes;
+use super::{Caller, Terms, require_readable, settle};
+use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint, WarningCode};
 use crate::rules::pool::Rollout;
-use crate::snapshot::Pool;
+use crate::snapshot::{ObjectRef, Pool};
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Report, Stop};
+use crate::transition::{Report, Stop, find};
 use crate::words::{agree, some_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,12 +19,11 @@ pub(super) struct Pause {
     wait: bool,
     /// It is an emergency stop, so the pool need not be idle.
     at_once: bool,
-    phase: Phase,
-    pub together: Option<Arc<Together>>,
+    state: PauseState,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-enum Phase {
+enum PauseState {
     #[default]
     Checking,
     /// Written, and to be checked again. `before` is our hold as it was.
@@ -34,6 +33,40 @@ enum Phase {
     },
     RolledBack,
     Done,
+}
+
+/// Pauses a pool for several nodes, before any of them is held.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PausePool {
+    pool: ObjectRef,
+    /// The result and the journal show the pause with this node.
+    first: ObjectRef,
+    pub(super) nodes: BTreeSet<String>,
+    terms: Terms,
+    pause: Pause,
+}
+
+impl PausePool {
+    pub(super) fn new(pool: &str, first: &ObjectRef, terms: Terms, pause: Pause) -> Self {
+        PausePool { pool: ObjectRef::pool(pool), first: first.clone(), nodes: BTreeSet::new(), terms, pause }
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        &self.first
+    }
+
+    pub fn holder(&self) -> String {
+        self.terms.caller.holder().to_owned()
+    }
+
+    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
+        // The journal notes who held that node. If it is gone, its own operation says so.
+        drop(cx.assess(&self.first));
+        match find(&self.pool, cx.view)? {
+            Subject::Pool(pool) => self.pause.decide_for_nodes(pool, &self.nodes, &self.terms, cx),
+            Subject::Node(_) => Ok(Report::default()),
+        }
+    }
 }
 
 /// Why the pool cannot be paused now. Under a pause, a config that is only pending does no harm.
@@ -68,48 +101,26 @@ impl Pause {
     }
 
     pub fn is_done(&self) -> bool {
-        self.phase == Phase::Done
+        self.state == PauseState::Done
     }
 
-    /// For a pause that several nodes share: its pool, and this node's part while the pause is not certain.
-    pub fn sharing(&self, node: &str) -> Option<(&str, Sharing)> {
-        let together = self.together.as_ref()?;
-        match (&self.phase, together.writer == node) {
-            (Phase::Written { .. }, true) => Some((&together.pool, Sharing::First)),
-            (Phase::Checking, false) => Some((&together.pool, Sharing::Then)),
-            _ => None,
-        }
-    }
-
-    /// Whether the operation of another node has paused the pool for this one too, and has checked it again.
-    pub fn was_made_by_another(
+    pub fn decide_for_nodes<'a>(
         &mut self,
-        pool: &Pool,
-        node: &str,
-        caller: &Caller,
-        cx: &Context,
-    ) -> Flow<bool> {
-        let follows = self.together.as_ref().is_some_and(|all| all.pool == pool.name() && all.writer != node);
-        let is_untouched = self.phase == Phase::Checking;
-        if !(follows
-            && is_untouched
-            && pool.bit.on
-            && listed(pool.name(), caller.holder(), cx.view).contains(node))
-        {
-            return Ok(false);
-        }
-        if let Some(activity) = activity(&rollout_of(pool, cx)?, pool, true) {
-            return Err(self.busy(pool, &activity, true, caller));
-        }
-        self.phase = Phase::Done;
-        Ok(true)
+        pool: &'a Pool,
+        nodes: &BTreeSet<String>,
+        terms: &Terms,
+        cx: &mut Context<'a, '_>,
+    ) -> Flow {
+        let ledger = Ledger::of(&pool.meta).unwrap_or_default();
+        let hold = terms.hold(ledger.held_by(terms.caller.holder()), cx)?;
+        self.decide(pool, nodes, hold, &terms.caller, cx)
     }
 
-    /// `node` is set when the pool is held for the sake of that node's hold.
+    /// The pool is held for the sake of `nodes`, or with none for its own.
     pub fn decide<'a>(
         &mut self,
         pool: &'a Pool,
-        node: Option<&str>,
+        nodes: &BTreeSet<String>,
         mut hold: Hold,
         caller: &Caller,
         cx: &mut Context<'a, '_>,
@@ -117,25 +128,23 @@ impl Pause {
         let assessment = Assessment::of(Subject::Pool(pool), cx.view);
         require_readable(&assessment)?;
         let rollout = rollout_of(pool, cx)?;
-        let set_the_bit = matches!(self.phase, Phase::Written { set_the_bit: true, .. });
+        let set_the_bit = matches!(self.state, PauseState::Written { set_the_bit: true, .. });
         let existing = assessment.ledger.held_by(caller.holder());
         if let Some(activity) =
             activity(&rollout, pool, pool.bit.on && !set_the_bit).filter(|_| !self.at_once)
         {
-            if let Phase::Written { before, .. } = &self.phase {
+            if let PauseState::Written { before, .. } = &self.state {
                 let draft = roll_back(&assessment, before.as_deref(), caller, cx)
                     .because(format!("a rollout began meanwhile: {activity}"));
-                self.phase = Phase::RolledBack;
+                self.state = PauseState::RolledBack;
                 apply(draft).map_err(Stop::implied)?;
             }
             return Err(self.busy(pool, &activity, existing.is_some(), caller));
         }
 
         hold.keep_node = false;
-        hold.only_for_nodes = node.is_some() && existing.is_none_or(|hold| hold.only_for_nodes);
-        hold.nodes.extend(node.map(str::to_owned));
-        let shared = self.together.iter().filter(|all| all.pool == pool.name() && Some(&*all.writer) == node);
-        hold.nodes.extend(shared.flat_map(|all| all.nodes.iter().cloned()));
+        hold.only_for_nodes = !nodes.is_empty() && existing.is_none_or(|hold| hold.only_for_nodes);
+        hold.nodes.extend(nodes.iter().cloned());
         if pool.name() == "master" {
             cx.warn(
                 WarningCode::PoolPaused,
@@ -149,15 +158,15 @@ impl Pause {
             ));
         }
         let note = caller.note(&hold);
-        let draft = take::assert(&assessment, hold, &Adoption::default(), cx).noting(&note);
-        if !draft.is_empty() && !matches!(self.phase, Phase::Written { .. }) {
-            self.phase =
-                Phase::Written { before: existing.cloned().map(Box::new), set_the_bit: !pool.bit.on };
+        let draft = hold_changes(&assessment, hold, &Adoption::default(), cx).noting(&note);
+        if !draft.is_empty() && !matches!(self.state, PauseState::Written { .. }) {
+            self.state =
+                PauseState::Written { before: existing.cloned().map(Box::new), set_the_bit: !pool.bit.on };
         }
         apply(draft)?;
-        let what = match std::mem::replace(&mut self.phase, Phase::Done) {
-            Phase::Written { set_the_bit: true, .. } => "paused, held",
-            Phase::Written { .. } => "held",
+        let what = match std::mem::replace(&mut self.state, PauseState::Done) {
+            PauseState::Written { set_the_bit: true, .. } => "paused, held",
+            PauseState::Written { .. } => "held",
             _ => "already held",
         };
         let still = if finishing.is_empty() { finishing } else { format!("; {finishing} will still finish") };
@@ -166,8 +175,8 @@ impl Pause {
 
     fn busy(&self, pool: &Pool, activity: &str, is_held: bool, caller: &Caller) -> Stop {
         let name = pool.meta.reference();
-        let note = match self.phase {
-            Phase::RolledBack => "; the pause was taken back",
+        let note = match self.state {
+            PauseState::RolledBack => "; the pause was taken back",
             _ if is_held && pool.bit.on => "; your earlier hold still keeps it paused",
             _ => "",
         };

@@ -1,24 +1,24 @@
-//! Takes a hold on a node or a pool. A rerun asserts all of it again.
+//! Takes a hold on a node or a pool. A rerun puts back whatever is missing.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::adopt::Adoption;
-use super::pause::Pause;
-use super::together::{Sharing, Together};
-use super::{Reason, Terms, difference, require_readable, tell};
+use super::changes::hold_changes;
+use super::pause::{Pause, PausePool};
+use super::{Reason, Terms, require_readable};
 use crate::claim::hold::{Runner, whole_second};
-use crate::claim::{Hold, Ledger, Subject, Uncordoner};
+use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Hint, Note, Verb, WarningCode};
+use crate::plan::{Hint, Note, Verb, WarningCode};
 use crate::programs::scalers;
 use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
-use crate::snapshot::{Gap, GapCause, Kind, Lookup, Node, ObjectRef, Pool, View};
+use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool, View};
 use crate::transition::select::no_pools;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Confirmation, Report, Stop};
-use crate::words::{join, some_of};
+use crate::words::join;
 
 /// A controller finishes the pass that it has begun within a second or two.
 const LONGEST_PASS: Duration = Duration::from_secs(5);
@@ -107,24 +107,18 @@ impl Take {
         &self.subject
     }
 
-    /// The pool that it pauses, if another node's operation can do that for it: nothing is in the way of either hold.
-    pub(super) fn pool_to_share<'a>(&self, view: &View<'a>) -> Option<&'a Pool> {
+    /// The node's pool, if `--pause-pool` could be seen to for several nodes at once.
+    pub(in crate::transition) fn pool_to_pause<'a>(&self, view: &View<'a>) -> Option<&'a Pool> {
         let is_plain = self.pause.is_some() && !self.exclusive && self.adopts.is_empty();
-        let reason = self.terms.reason.as_ref().filter(|_| is_plain && self.subject.kind == Kind::Node)?;
-        let node = view.node(&self.subject.name).found()?;
-        let ledger = Ledger::of(&node.meta).ok()?;
-        if ledger.held_by(self.terms.caller.holder()).is_some_and(|hold| hold.reason != reason.0) {
-            return None;
-        }
-        pool_of(node, view).found()
+        self.terms.reason.as_ref().filter(|_| is_plain && self.subject.kind == Kind::Node)?;
+        pool_of(view.node(&self.subject.name).found()?, view).found()
     }
 
-    pub(in crate::transition) fn sharing(&self) -> Option<(&str, Sharing)> {
-        self.pause.as_ref()?.sharing(&self.subject.name)
-    }
-
-    pub(super) fn share(&mut self, together: &Arc<Together>) {
-        self.pause.iter_mut().for_each(|pause| pause.together = Some(Arc::clone(together)));
+    /// Leaves the pause of `pool` to `shared`, which must be done before this operation begins.
+    pub(in crate::transition) fn share_the_pause(&mut self, pool: &str, shared: &mut Option<PausePool>) {
+        let Some(pause) = self.pause.take() else { return };
+        let new = || PausePool::new(pool, &self.subject, self.terms.clone(), pause);
+        shared.get_or_insert_with(new).nodes.insert(self.subject.name.clone());
     }
 
     pub fn holder(&self) -> String {
@@ -152,15 +146,17 @@ impl Take {
         }
         let node = match (assessment.subject, &mut self.pause) {
             (Subject::Pool(pool), pause) => {
-                return pause.get_or_insert_default().decide(pool, None, hold, &self.terms.caller, cx);
+                return pause.get_or_insert_default().decide(
+                    pool,
+                    &BTreeSet::new(),
+                    hold,
+                    &self.terms.caller,
+                    cx,
+                );
             }
             (Subject::Node(node), Some(pause)) if !pause.is_done() => {
-                let pool = own_pool(node, cx)?;
-                if !pause.was_made_by_another(pool, node.name(), &self.terms.caller, cx)? {
-                    let ledger = Ledger::of(&pool.meta).unwrap_or_default();
-                    let on_the_pool = with_the_reason.hold(ledger.held_by(&hold.holder), cx)?;
-                    pause.decide(pool, Some(node.name()), on_the_pool, &self.terms.caller, cx)?;
-                }
+                let nodes = [node.name().to_owned()].into();
+                pause.decide_for_nodes(own_pool(node, cx)?, &nodes, &with_the_reason, cx)?;
                 node
             }
             (Subject::Node(node), _) => node,
@@ -177,7 +173,7 @@ impl Take {
             adopted: adopted.iter().map(ToString::to_string).collect(),
             ..self.terms.caller.note(&hold)
         };
-        let draft = assert(&assessment, hold, &adoption, cx).noting(&note);
+        let draft = hold_changes(&assessment, hold, &adoption, cx).noting(&note);
         self.set_the_bit |= !node.bit.on;
         let was_lifted = !node.bit.on && (self.stands || (self.wrote && existing.is_some()));
         if was_lifted {
@@ -277,78 +273,6 @@ fn own_pool<'a>(node: &Node, cx: &Context<'a, '_>) -> Flow<&'a Pool> {
                 Report::new(format!("{} is in no pool, so --pause-pool has nothing to pause", node.name()));
             Err(Stop::failed(report.hint(Hint::ours(Verb::ListPools))))
         }
-    }
-}
-
-/// Everything that makes `hold` stand. The subject is written first: its ledger is what lets a
-/// rerun or `reset` finish after a crash.
-pub(super) fn assert(assessment: &Assessment, hold: Hold, adoption: &Adoption, cx: &mut Context) -> Draft {
-    let subject = assessment.subject;
-    let (id, old) = (hold.id(), assessment.ledger.held_by(&hold.holder));
-    let reason = difference(old, &hold);
-    let verb = match join(adoption.ids()) {
-        adopted if !adopted.is_empty() => format!("adopt {adopted} as"),
-        _ if old.is_some() => "update".to_owned(),
-        _ => "take".to_owned(),
-    };
-    let mut ledger = Ledger::clone(&assessment.ledger);
-    ledger.holds.retain(|other| !other.released);
-    match ledger.holds.iter_mut().find(|other| other.holder == hold.holder) {
-        Some(existing) => *existing = hold,
-        None => ledger.holds.push(hold),
-    }
-    tell::take_over(assessment, &mut ledger, cx.view);
-    adoption.change(&mut ledger, subject);
-
-    let view = cx.view;
-    let (uncordoners, gaps) = view.noting_gaps(|| assessment.uncordoners(view));
-    let mut told = tell::keep_bit(&uncordoners, &mut ledger, subject.bit_noun());
-    if let Some(node) = subject.node() {
-        told = told.and(tell::skip(subject, &mut ledger, view));
-        if ledger.active().any(|hold| hold.keep_node) {
-            told = told.and(tell::keep_node(node, &mut ledger, view));
-        }
-    }
-    for uncordoner in uncordoners.iter().filter(|uncordoner| uncordoner.keep.is_none()) {
-        warn_that_it_cannot_be_told(uncordoner, subject, cx);
-    }
-    uncordoners
-        .iter()
-        .flat_map(|uncordoner| &uncordoner.warning)
-        .for_each(|warning| cx.warn(WarningCode::ControllerMayInterfere, warning));
-    if !gaps.is_empty() {
-        cx.warn_of_gaps(
-            &gaps,
-            format!(
-                "cannot check for other controllers, so one may lift this hold's cordon: {}",
-                unread(&gaps)
-            ),
-        );
-    }
-    let bit = Draft::default().bit(subject.meta(), subject.bit(), true).because(format!("{id} needs it"));
-    bit.and(ledger.store(subject.meta()).worded(&format!("{verb} {id}")).because(reason))
-        .and(told)
-        .starting_with(&subject.reference())
-}
-
-fn unread(gaps: &[Gap]) -> String {
-    match gaps.iter().all(|gap| gap.cause == GapCause::NotInDump) {
-        true => format!("the dump lacks {}", some_of(gaps.iter().map(|gap| gap.kind.qualified()))),
-        false => some_of(gaps),
-    }
-}
-
-fn warn_that_it_cannot_be_told(uncordoner: &Uncordoner, subject: Subject, cx: &mut Context) {
-    let (program, code) = (uncordoner.name(), WarningCode::ControllerMayInterfere);
-    if subject.node().is_none() || !Enforcement::stops_programs(cx.view) {
-        let (lifts, noun) = (if uncordoner.lifts { "will lift" } else { "may lift" }, subject.bit_noun());
-        cx.warn_about(code, &subject.reference(), |name| {
-            format!("{program} cannot be told of a hold: it {lifts} the {noun} of {name} {}", uncordoner.when)
-        });
-    } else if uncordoner.waits_for_the_lift {
-        cx.warn_about(code, &subject.reference(), |name| format!(
-            "the policy keeps the cordon on, so {program} cannot finish its update of {name}, and reports a failure until the hold is released"
-        ));
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{choose_driver, effects, mind_the_controller, unfit};
 use crate::diagnose::Verdict;
-use crate::plan::{Hint, Sentence, Verb, WarningCode};
+use crate::plan::{Hint, Lock, Sentence, Verb, WarningCode};
 use crate::rules::upgrade::{Check, Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
@@ -102,8 +102,8 @@ impl Step {
             let was_announced = matches!(self.goal, Goal::Until(_)) || self.evictor.started();
             self.take(edge, &choice, &pass, cx).map_err(|stop| {
                 stop.map_plan(|plan| {
-                    (plan.was_announced, plan.takes_a_slot) =
-                        (was_announced, edge.guards.contains(&Guard::SlotFree))
+                    plan.was_announced = was_announced;
+                    plan.locks.extend(edge.guards.contains(&Guard::SlotFree).then_some(Lock::UpgradeSlot));
                 })
             })?;
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ReadError, Reader};
-use crate::snapshot::{Kind, ObjectRef, Query};
+use crate::snapshot::{Kind, ObjectRef, Query, Snapshot};
 use crate::transition::{Ending, Next, Operation};
 
 /// The most nodes whose pods are listed, each with a request of its own.
@@ -19,10 +19,10 @@ impl Reader {
     pub async fn candidates(&mut self, operations: Vec<Operation>) -> Result<Vec<ObjectRef>, ReadError> {
         let (mut found, mut open): (Vec<_>, Vec<_>) =
             operations.into_iter().partition(Operation::suits_any_node);
-        while !open.is_empty() {
+        let sort_out = |snapshot: &Snapshot| {
             let mut unread = BTreeSet::new();
             for operation in std::mem::take(&mut open) {
-                match operation.next(self.snapshot(), &[]).next {
+                match operation.next(snapshot, &[]).next {
                     Next::Read(queries) => {
                         unread.extend(queries);
                         open.push(operation);
@@ -32,17 +32,14 @@ impl Reader {
                     Next::Wait(_) | Next::End { .. } => {}
                 }
             }
-            let (pod_lists, shared): (BTreeSet<_>, BTreeSet<_>) =
-                unread.into_iter().partition(is_one_nodes_pods);
-            if !shared.is_empty() {
-                self.fetch(shared).await?;
-            } else if pod_lists.len() <= MOST_POD_LISTS {
-                self.fetch(pod_lists).await?;
-            } else {
-                found.append(&mut open);
+            match unread.into_iter().partition::<BTreeSet<_>, _>(is_one_nodes_pods) {
+                (_, shared) if !shared.is_empty() => Err(shared),
+                (pod_lists, _) if (1..=MOST_POD_LISTS).contains(&pod_lists.len()) => Err(pod_lists),
+                _ => Ok(()),
             }
-        }
-        let subjects: BTreeSet<_> = found.iter().map(Operation::subject).collect();
+        };
+        self.ask_all(sort_out).await?;
+        let subjects: BTreeSet<_> = found.iter().chain(&open).map(Operation::subject).collect();
         Ok(subjects.into_iter().cloned().collect())
     }
 }

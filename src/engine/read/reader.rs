@@ -3,18 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use futures::stream::{LocalBoxStream, SelectAll, StreamExt};
-use tokio::time::{Instant, sleep, timeout_at};
+use futures::StreamExt;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::batch::{batch, read_all};
-use super::{Deadline, TimedOut, within};
+use super::watcher::Watcher;
 use crate::cluster::{Cluster, ClusterError, WatchEvent};
+use crate::engine::{Deadline, TimedOut, within};
 use crate::plan::{Warning, WarningCode};
 use crate::snapshot::{ConfigMap, Gap, GapCause, Kind, Object, ObjectRef, Query, Snapshot, View};
 
-/// Anything beyond this, and every other kind, is noticed by reading again.
-const MOST_WATCHES: usize = 32;
-const WATCHED: [Kind; 4] = [Kind::Node, Kind::Pool, Kind::Maintenance, Kind::Pod];
 /// A server that has just restarted may deny requests for a moment, so a wait tries this often.
 const RETRIES: u32 = 10;
 
@@ -50,6 +48,16 @@ pub(crate) enum ReadError {
     CannotBegin(String),
 }
 
+/// What [`Reader::forget`] has the next decision read afresh.
+pub(crate) enum Stale<'a> {
+    All,
+    /// These objects then count as read before their evidence.
+    AllBut(&'a BTreeSet<ObjectRef>),
+    /// These nodes, and all pods. They then count as read after their evidence.
+    NodesAndPods(Vec<&'a ObjectRef>),
+    AllButTheNodes,
+}
+
 pub(crate) struct Reader {
     cluster: Option<Cluster>,
     snapshot: Snapshot,
@@ -58,9 +66,7 @@ pub(crate) struct Reader {
     /// What was read before all else since the last refresh. Empty if that was of several kinds.
     read_first: Option<BTreeSet<Query>>,
     pub deadline: Option<Deadline>,
-    versions: BTreeMap<Query, String>,
-    watched: BTreeSet<Query>,
-    watches: SelectAll<LocalBoxStream<'static, WatchEvent>>,
+    pub(in crate::engine) watcher: Watcher,
     /// Set once waiting has begun: the kinds that were unreadable before.
     accepted_gaps: Option<BTreeSet<Kind>>,
     retries: u32,
@@ -86,9 +92,7 @@ impl Reader {
             is_dated: false,
             read_first: None,
             deadline: None,
-            versions: BTreeMap::new(),
-            watched: BTreeSet::new(),
-            watches: SelectAll::new(),
+            watcher: Watcher::default(),
             accepted_gaps: None,
             retries: 0,
             cost: Duration::ZERO,
@@ -100,7 +104,7 @@ impl Reader {
     }
 
     /// A warning for each kind that the cluster would not give, unless the user `is_told` of it already.
-    pub(super) fn untold_gaps(&self, is_told: impl Fn(&Gap) -> bool) -> Vec<Warning> {
+    pub(in crate::engine) fn untold_gaps(&self, is_told: impl Fn(&Gap) -> bool) -> Vec<Warning> {
         let untold =
             self.snapshot.failures().into_iter().filter(|gap| self.cluster.is_some() && !is_told(gap));
         untold
@@ -110,15 +114,23 @@ impl Reader {
 
     /// Reads until `decide` has all that it looks at.
     pub async fn ask<T>(&mut self, decide: impl Fn(&View) -> T) -> Result<T, ReadError> {
+        self.ask_all(|snapshot| snapshot.decide(|view| decide(view))).await
+    }
+
+    /// Reads what `decide` returns as its error, until it has an answer. This is the one read loop.
+    pub async fn ask_all<T>(
+        &mut self,
+        mut decide: impl FnMut(&Snapshot) -> Result<T, BTreeSet<Query>>,
+    ) -> Result<T, ReadError> {
         loop {
-            match self.snapshot.decide(|view| decide(view)) {
-                Ok(decision) => return Ok(decision),
+            match decide(&self.snapshot) {
+                Ok(answer) => return Ok(answer),
                 Err(queries) => self.fetch(queries).await?,
             }
         }
     }
 
-    pub(super) async fn fetch(&mut self, queries: BTreeSet<Query>) -> Result<(), ReadError> {
+    async fn fetch(&mut self, queries: BTreeSet<Query>) -> Result<(), ReadError> {
         let Some(cluster) = self.cluster.clone() else {
             self.snapshot.seal();
             return Ok(());
@@ -148,8 +160,8 @@ impl Reader {
                 return Err(ReadError::Outage(Gap { kind: query.kind, cause }.to_string()));
             }
             listing.objects.into_iter().for_each(|object| self.snapshot.add(object));
-            if listing.gap.is_none() && WATCHED.contains(&query.kind) {
-                self.versions.insert(query.clone(), listing.version);
+            if listing.gap.is_none() {
+                self.watcher.want(&query, listing.version);
             }
             answered.insert(query, listing.gap);
         }
@@ -181,19 +193,10 @@ impl Reader {
     }
 
     /// Whether every other kind was read after `object`. Only then does its version guard the evidence.
-    pub(super) fn was_read_first(&self, object: &ObjectRef) -> bool {
+    pub(in crate::engine) fn was_read_first(&self, object: &ObjectRef) -> bool {
         let Some(first) = &self.read_first else { return false };
         let is_listed = |object| first.iter().any(|query| query.matches(object));
         first.contains(&Query::object(object)) || self.snapshot.get(object).is_none_or(is_listed)
-    }
-
-    /// Forgets all but `objects`, so that the next decision reads its evidence after them.
-    pub(super) fn keep_only(&mut self, objects: &BTreeSet<ObjectRef>) {
-        let kept: Vec<Object> =
-            objects.iter().filter_map(|object| self.snapshot.get(object)).cloned().collect();
-        self.refresh();
-        kept.into_iter().for_each(|object| self.snapshot.add(object));
-        self.read_first = Some(objects.iter().map(Query::object).collect());
     }
 
     fn may_retry(&mut self) -> bool {
@@ -201,88 +204,74 @@ impl Reader {
         self.retries <= RETRIES
     }
 
-    /// Forgets everything, so that the next decision reads afresh.
-    pub fn refresh(&mut self) {
-        self.forget(|_| true);
-        self.read_first = None;
-    }
-
-    /// Forgets these nodes and all pods. The rest is older than they are, so [`Reader::was_read_first`] is false.
-    pub(super) fn refresh_only<'a>(&mut self, nodes: impl Iterator<Item = &'a ObjectRef>) {
-        self.forget(|kind| kind == Kind::Pod);
-        self.versions.clear();
-        self.snapshot.forget_answers(Kind::Node);
-        nodes.for_each(|node| self.snapshot.remove(node));
-        self.read_first = Some(BTreeSet::new());
-    }
-
-    fn forget(&mut self, stale: impl Fn(Kind) -> bool) {
-        if let Some(cluster) = &self.cluster {
-            Kind::ALL.iter().filter(|kind| stale(**kind)).for_each(|kind| self.snapshot.forget(*kind));
-            self.versions.retain(|query, _| !stale(query.kind));
-            (self.snapshot.now, self.is_dated, self.cost) = (cluster.now(), false, Duration::ZERO);
+    pub fn forget(&mut self, stale: Stale) {
+        let Some(cluster) = &self.cluster else { return };
+        let snapshot = &mut self.snapshot;
+        let is_stale = |kind| match stale {
+            Stale::All | Stale::AllBut(_) => true,
+            Stale::NodesAndPods(_) => kind == Kind::Pod,
+            Stale::AllButTheNodes => kind != Kind::Node,
+        };
+        let kept: Vec<Object> = match stale {
+            Stale::AllBut(objects) => objects.iter().filter_map(|one| snapshot.get(one)).cloned().collect(),
+            _ => Vec::new(),
+        };
+        Kind::ALL.iter().filter(|kind| is_stale(**kind)).for_each(|kind| snapshot.forget(*kind));
+        kept.into_iter().for_each(|object| snapshot.add(object));
+        self.watcher.forget(|kind| kind != Kind::Node || !matches!(stale, Stale::AllButTheNodes));
+        match stale {
+            Stale::All => self.read_first = None,
+            Stale::AllBut(objects) => self.read_first = Some(objects.iter().map(Query::object).collect()),
+            Stale::NodesAndPods(nodes) => {
+                snapshot.forget_answers(Kind::Node);
+                nodes.into_iter().for_each(|node| snapshot.remove(node));
+                self.read_first = Some(BTreeSet::new());
+            }
+            Stale::AllButTheNodes => {}
         }
-    }
-
-    /// Returns once a watched object has changed or `patience` is over, ready for a new decision.
-    /// The watch keeps the nodes current, so a large fleet is not listed again.
-    pub async fn follow(&mut self, patience: Duration) {
-        let is_whole = self.changed(patience).await;
-        self.forget(|kind| kind != Kind::Node || !is_whole);
-    }
-
-    /// As [`Reader::follow`], for a caller that decides often and writes nothing on this snapshot. What is
-    /// not a node is read again only if `is_stale`. It may be cancelled at any time.
-    pub(super) async fn follow_the_nodes(&mut self, patience: Duration, is_stale: bool) {
-        let is_whole = self.changed(patience).await;
-        self.forget(|kind| if kind == Kind::Node { is_stale && !is_whole } else { is_stale });
+        (snapshot.now, self.is_dated, self.cost) = (cluster.now(), false, Duration::ZERO);
     }
 
     /// After an [`ReadError::Outage`].
     pub async fn recover(&mut self) {
-        self.drop_watches();
+        self.watcher.close();
         sleep(Duration::from_secs(1)).await;
-        self.refresh();
+        self.forget(Stale::All);
     }
 
-    /// False if some change to the nodes may have been missed.
-    pub(super) async fn changed(&mut self, patience: Duration) -> bool {
+    /// Returns once a watched object has changed or `patience` is over, with what may be out of date by then.
+    /// Watched nodes are not, so a large fleet need not be listed again. It may be cancelled at any time.
+    pub async fn wait(&mut self, patience: Duration) -> Stale<'static> {
         let unreadable = self.snapshot.asked().filter(|(_, gap)| gap.is_some()).map(|(query, _)| query.kind);
         self.accepted_gaps.get_or_insert_default().extend(unreadable);
         self.retries = 0;
-        let is_whole = self.open_watches();
+        let has_all_nodes = self.cluster.as_ref().is_none_or(|cluster| self.watcher.open(cluster));
         let started = Instant::now();
         // A slow server is read from for at most a fifth of the time.
         let longest_rest = self.deadline.map_or(Duration::MAX, Deadline::left).min(Duration::from_secs(30));
         let earliest = started + (self.cost * 4).min(longest_rest);
         let mut deadline = (started + patience).max(earliest);
-        loop {
-            let event = if self.watches.is_empty() {
-                None
-            } else {
-                timeout_at(deadline, self.watches.next()).await.ok().flatten()
-            };
+        while let Some(event) = self.watcher.next(deadline).await {
             let matters = match event {
-                Some(WatchEvent::Changed(object)) => self.absorb(object),
-                Some(WatchEvent::Deleted(object)) => {
+                WatchEvent::Changed(object) => self.absorb(object),
+                WatchEvent::Deleted(object) => {
                     self.snapshot.remove(&object);
                     true
                 }
-                Some(WatchEvent::Lost) => {
-                    self.drop_watches();
-                    self.refresh();
-                    tokio::time::sleep_until((started + Duration::from_secs(1)).max(earliest)).await;
-                    return false;
-                }
-                None => {
-                    tokio::time::sleep_until(deadline).await;
-                    return is_whole;
+                WatchEvent::Lost => {
+                    self.watcher.close();
+                    self.forget(Stale::All);
+                    sleep_until((started + Duration::from_secs(1)).max(earliest)).await;
+                    return Stale::All;
                 }
             };
             if matters {
                 deadline = deadline.min((Instant::now() + Duration::from_millis(50)).max(earliest));
             }
         }
+        self.cost = Duration::ZERO;
+        self.snapshot.now = self.cluster.as_ref().map_or(self.snapshot.now, Cluster::now);
+        if has_all_nodes { Stale::AllButTheNodes } else { Stale::All }
     }
 
     /// A heartbeat changes an object's version and nothing that we keep.
@@ -297,34 +286,5 @@ impl Reader {
         let matters = known.as_ref() != Some(&object);
         self.snapshot.put(object);
         matters
-    }
-
-    fn open_watches(&mut self) -> bool {
-        let Some(cluster) = &self.cluster else { return true };
-        // Watches of what no decision looks at any more must not crowd out the others.
-        if self.watched.len() >= MOST_WATCHES
-            && !self.watched.iter().all(|query| self.versions.contains_key(query))
-        {
-            self.watched.clear();
-            self.watches.clear();
-        }
-        let mut is_whole = true;
-        for (query, version) in &self.versions {
-            if self.watched.len() < MOST_WATCHES && self.watched.insert(query.clone()) {
-                self.watches.push(cluster.watch(query.clone(), version.clone()));
-            }
-            is_whole &= query.kind != Kind::Node || self.watched.contains(query);
-        }
-        is_whole
-    }
-
-    /// For what has been read so far. The watches that are open stay.
-    pub(super) fn open_no_watches(&mut self) {
-        self.versions.clear();
-    }
-
-    fn drop_watches(&mut self) {
-        self.watched.clear();
-        self.watches.clear();
     }
 }

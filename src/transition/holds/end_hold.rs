@@ -1,0 +1,200 @@
+//! Ends a hold on one node or pool, and settles what becomes of the bit.
+
+use super::settle::settle_with;
+use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
+use crate::claim::{Claim, ClaimId};
+use crate::diagnose::{Assessment, Verdict, visible_cautions};
+use crate::plan::{Hint, Note, WarningCode};
+use crate::snapshot::{Kind, ObjectRef};
+use crate::transition::turn::{Context, Flow};
+use crate::transition::{Left, Report, Reset, ResetOptions, Stop};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct EndHold {
+    pub subject: ObjectRef,
+    pub caller: Caller,
+    /// Ids of the claims to go past.
+    pub overrides: Vec<String>,
+    pub keeps_the_bit: bool,
+    lift: Lift,
+    /// Set once nothing is left to write.
+    found: Option<HoldFound>,
+    /// Of an orphaned pause.
+    reset: Option<Box<Reset>>,
+}
+
+/// The state in which the caller's hold was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum HoldFound {
+    Active,
+    Released,
+    Absent,
+}
+
+impl EndHold {
+    pub fn new(subject: ObjectRef, caller: Caller, overrides: Vec<String>) -> Self {
+        EndHold {
+            subject,
+            caller,
+            overrides,
+            keeps_the_bit: false,
+            lift: Lift::default(),
+            found: None,
+            reset: None,
+        }
+    }
+
+    pub fn decide(&mut self, cx: &mut Context) -> Flow {
+        let assessment = cx.assess(&self.subject)?;
+        require_readable(&assessment)?;
+        self.lift.look_again(&self.subject, &self.caller, cx)?;
+        if self.reset.is_some() || self.finds_an_orphaned_pause(&assessment) {
+            let reset = Reset::named(self.subject.clone(), ResetOptions::new(self.caller.clone()));
+            return self.reset.get_or_insert(Box::new(reset)).decide(cx);
+        }
+        let found = match self.found {
+            Some(found) => found,
+            None => self.release(&assessment, cx)?,
+        };
+        self.found = Some(found);
+        Ok(self.report(&assessment, found))
+    }
+
+    /// A released one counts too.
+    fn has_a_hold(&self, assessment: &Assessment) -> bool {
+        assessment.ledger.holds.iter().any(|hold| hold.holder == self.caller.holder())
+    }
+
+    fn finds_an_orphaned_pause(&self, assessment: &Assessment) -> bool {
+        self.subject.kind == Kind::Pool
+            && self.found.is_none()
+            && assessment.verdict == Verdict::Orphaned
+            && !self.has_a_hold(assessment)
+    }
+
+    /// The claims that `--override` names, and last the caller's own.
+    fn leaving(&self, assessment: &Assessment, cx: &Context) -> Vec<ClaimId> {
+        let uncordoners =
+            if self.overrides.is_empty() { Vec::new() } else { assessment.uncordoners(cx.view) };
+        let known = assessment
+            .claims
+            .iter()
+            .map(|claim| claim.id.clone())
+            .chain(assessment.unknown_earlier_writer().map(|claim| claim.id))
+            .chain(uncordoners.into_iter().map(|uncordoner| uncordoner.id));
+        known.filter(|id| self.overrides.contains(&id.to_string())).chain([self.caller.claim()]).collect()
+    }
+
+    fn release<'a>(&mut self, assessment: &Assessment<'a>, cx: &mut Context<'a, '_>) -> Flow<HoldFound> {
+        let name = self.subject.argument();
+        let leaving = self.leaving(assessment, cx);
+        let overrides_nothing = leaving.len() == 1;
+        for id in self.overrides.iter().filter(|id| leaving.iter().all(|known| known.to_string() != **id)) {
+            cx.warn_about(WarningCode::NoEffect, &self.subject, |name| {
+                format!("{name} has no claim {id} to override")
+            });
+        }
+        if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving)? {
+            return Ok(HoldFound::Absent);
+        }
+        let note = self.note(assessment, &leaving);
+        let settled =
+            settle_with(assessment, &leaving, &note.overrode, self.keeps_the_bit, &self.caller, cx.view);
+        match &settled.how {
+            Settlement::Unknown(gap) if overrides_nothing => {
+                let report = Report::cannot_tell(&format!("whether anyone else holds {name}"), gap);
+                let advice = "if you know that nobody does, --override with your hold's id goes past this";
+                return Err(Stop::refused(report.hint(Hint::advice(advice))));
+            }
+            Settlement::Lift | Settlement::Unknown(_) => {
+                warn_of_reboots(assessment.subject, cx);
+                let cautions = assessment.subject.node().map(|node| visible_cautions(node, cx.view));
+                cx.warn_of_cautions(&self.subject, cautions.unwrap_or_default());
+            }
+            // Another holder may arrive while we reset a record on another object. If our hold is
+            // released already, no later turn of ours would notice that and set the record again.
+            _ if overrides_nothing && assessment.ledger.held_by(self.caller.holder()).is_none() => {
+                return Ok(HoldFound::Released);
+            }
+            _ => {}
+        }
+        if let Some(hold) = assessment.ledger.held_by(self.caller.holder()) {
+            let taker = match self.caller.namesake(hold) {
+                Some(namesake) => Some(format!("{namesake}, under the same user name as yours,")),
+                None => note.taken_by.clone(),
+            };
+            if let Some(taker) = taker {
+                let (id, reason) = (hold.id(), &hold.reason);
+                cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
+                    format!("{taker} took {id} on {name} for \"{reason}\"; ask them before you release it")
+                });
+            }
+        }
+        let is_overridden = |claim: &&Claim| claim.id != self.caller.claim() && leaving.contains(&claim.id);
+        for claim in assessment.holders().filter(is_overridden) {
+            cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
+                format!("overriding {} on {name}: {}", claim.id, claim.evidence)
+            });
+        }
+        // The subject's own write comes last.
+        if settled.draft.writes().first().is_some_and(|write| write.object == self.subject) {
+            self.found = Some(HoldFound::Active);
+        }
+        self.lift.apply(settled.draft.noting(&note), &leaving)?;
+        Ok(HoldFound::Released)
+    }
+
+    /// The hold's reason is left out, since it is not the reason for the release.
+    fn note(&self, assessment: &Assessment, leaving: &[ClaimId]) -> Note {
+        let own = assessment.ledger.held_by(self.caller.holder()).map(|hold| self.caller.note(hold));
+        let earlier_writer = assessment.unknown_earlier_writer();
+        let ids = assessment.holders().chain(&earlier_writer).map(|claim| &claim.id);
+        let overridden = ids.filter(|id| **id != self.caller.claim() && leaving.contains(id));
+        Note {
+            reason: None,
+            overrode: overridden.map(ToString::to_string).collect(),
+            ..own.unwrap_or_default()
+        }
+    }
+
+    /// For a caller with no hold. Without `--holder`, a claim that is not overridden is a refusal.
+    fn overrides_clear_the_way(&self, assessment: &Assessment, leaving: &[ClaimId]) -> Flow<bool> {
+        let (subject, name) = (assessment.subject, self.subject.argument());
+        let overrides_some = leaving.len() > 1;
+        let earlier_writer = assessment.unknown_earlier_writer().filter(|_| overrides_some);
+        let claims = assessment.claims.iter().chain(&earlier_writer);
+        let others: Vec<_> =
+            claims.filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id)).collect();
+        if !others.is_empty() && self.caller.holder.is_none() {
+            let report =
+                Report::new(format!("others hold {name}, and you have no hold on it")).citing(others);
+            let report = Report { hints: assessment.ways_past_the_holders(), ..report };
+            return Err(Stop::refused(report));
+        }
+        let overrides_a_hold = leaving.iter().filter(|id| id.is_hold()).count() > 1;
+        Ok(others.is_empty() && overrides_some && (subject.bit().on || overrides_a_hold))
+    }
+
+    fn report(&self, assessment: &Assessment, found: HoldFound) -> Report {
+        let subject = assessment.subject;
+        let message = match found {
+            HoldFound::Active if self.lift.has_happened() && !subject.bit().on => {
+                subject.bit_off().to_owned()
+            }
+            HoldFound::Active => "released".to_owned(),
+            HoldFound::Released => "already released".to_owned(),
+            HoldFound::Absent => format!("has no {}", self.caller.claim()),
+        };
+        if !subject.bit().on {
+            return Report::new(message);
+        }
+        let stays = format!("{message}; stays {}", subject.bit_on());
+        match assessment.holders().min_by_key(|claim| self.overrides.contains(&claim.id.to_string())) {
+            Some(holder) => Report::new(format!("{stays} for {}", assessment.holder_ids()))
+                .leaving(Left::BitOn, holder.sentence()),
+            None => Report::new(format!("{stays}, and nobody holds it"))
+                .leaving(Left::BitOn, format!("only reset lifts an orphaned {}", subject.bit_noun()))
+                .hint(Hint::reset(&self.subject)),
+        }
+    }
+}
