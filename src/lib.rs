@@ -1,7 +1,9 @@
 //! Who holds a cordoned Kubernetes node, and what can safely be done about it.
 //!
-//! This is the library behind `kubectl nodemaint`. Its public part answers from a [`Snapshot`],
-//! without a cluster; to change a cluster, run the plugin with `-o json`.
+//! This is the library behind `kubectl nodemaint`. It has no client of its own: it decides from a
+//! [`Snapshot`], and tells its caller what to read and what to write.
+//!
+//! # Ask who holds a node
 //!
 //! ```
 //! use nodemaint::{Snapshot, Verdict};
@@ -20,9 +22,21 @@
 //! assert!(fleet.plan_reset("gpu-18")?.is_empty());
 //! # Ok::<(), nodemaint::Error>(())
 //! ```
-
-// The library answers questions. Most operations are reached only from the plugin.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+//!
+//! # Change a node
+//!
+//! An [`Operation`] takes or releases a hold, resets, drains or steps, as the plugin's command does.
+//! `docs/examples/reconcile.rs` runs one against a cluster, with kube.
+//!
+//! ```
+//! use nodemaint::{Action, Next, Operation, Snapshot};
+//!
+//! let mut hold = Operation::hold("gpu-01", "repair-operator", "replace a fan")?;
+//! let Next::Apply(writes) = hold.next(&mut Snapshot::demo()?)? else { unreachable!() };
+//! let Action::Patch(patch) = &writes[0].action else { unreachable!() };
+//! assert_eq!(patch["spec"]["unschedulable"], true);
+//! # Ok::<(), nodemaint::Error>(())
+//! ```
 
 mod claim;
 #[cfg(feature = "cli")]
@@ -53,5 +67,9 @@ pub use claim::ClaimState;
 #[doc(hidden)]
 pub use cli::main as run_cli;
 pub use diagnose::Verdict;
-pub use library::{Change, Claim, Error, Holding};
-pub use snapshot::Snapshot;
+pub use library::{
+    Action, Answer, Change, Claim, DrainOptions, Error, Holding, Next, Operation, Precondition, Query, Write,
+};
+pub use plan::{FIELD_MANAGER, Warning, WarningCode};
+pub use rules::upgrade::Driver;
+pub use snapshot::{Resource, Snapshot};

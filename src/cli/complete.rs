@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use clap::{Arg, Command};
 use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
 
-use super::complete_names::{Line, Names};
+use super::complete_names::{NameKind, TypedLine};
 use super::document::Format;
 use super::terminal::{Terminal, escape, is_unsafe};
 use crate::rules::upgrade::State;
@@ -27,11 +27,11 @@ enum ValueKind {
     Conditions,
     /// Nodes, and pools as `mcp/NAME`.
     Subjects,
-    Live(Names),
+    Live(NameKind),
 }
 
 impl ValueKind {
-    fn of(arg: &Arg, command: &str, line: &Line) -> Option<ValueKind> {
+    fn of(arg: &Arg, command: &str, line: &TypedLine) -> Option<ValueKind> {
         let placeholder = arg.get_value_names().and_then(<[_]>::first).map_or("", |name| name.as_str());
         Some(match (arg.get_id().as_str(), placeholder) {
             (_, "FILE" | "PATH") => ValueKind::Files,
@@ -43,23 +43,23 @@ impl ValueKind {
             (_, "STATE") => ValueKind::States,
             (_, "CONDITION") => ValueKind::Conditions,
             (_, "NODE") if matches!(command, "why" | "reset" | "history") => ValueKind::Subjects,
-            (_, "NODE") => ValueKind::Live(Names::Nodes),
-            (_, "POOL") => ValueKind::Live(Names::Pools),
-            (_, "CLAIM") => ValueKind::Live(Names::Claims),
-            ("holder", _) => ValueKind::Live(Names::Holders),
-            ("requestor", _) => ValueKind::Live(Names::Requestors),
-            ("context" | "contexts", _) => ValueKind::Live(Names::Contexts),
-            ("cluster", _) => ValueKind::Live(Names::Clusters),
-            ("user", _) => ValueKind::Live(Names::Users),
+            (_, "NODE") => ValueKind::Live(NameKind::Nodes),
+            (_, "POOL") => ValueKind::Live(NameKind::Pools),
+            (_, "CLAIM") => ValueKind::Live(NameKind::Claims),
+            ("holder", _) => ValueKind::Live(NameKind::Holders),
+            ("requestor", _) => ValueKind::Live(NameKind::Requestors),
+            ("context" | "contexts", _) => ValueKind::Live(NameKind::Contexts),
+            ("cluster", _) => ValueKind::Live(NameKind::Clusters),
+            ("user", _) => ValueKind::Live(NameKind::Users),
             _ => return None,
         })
     }
 
-    fn starting_with(self, typed: &str, line: &Line) -> Vec<CompletionCandidate> {
+    fn starting_with(self, typed: &str, line: &TypedLine) -> Vec<CompletionCandidate> {
         let states = || State::NAMED.into_iter().map(State::name);
         // `node/` or `mcp/`, as it was spelled.
         let kind = &typed[..typed.find('/').map_or(0, |slash| slash + 1)];
-        let named = |names: Names, prefix: &str| -> Vec<String> {
+        let named = |names: NameKind, prefix: &str| -> Vec<String> {
             line.look_up(names).into_iter().map(|name| format!("{prefix}{name}")).collect()
         };
         let all = match self {
@@ -73,19 +73,19 @@ impl ValueKind {
                     .chain(states().map(|state| format!("state={state}")))
                     .collect()
             }
-            ValueKind::Subjects if kind.is_empty() => named(Names::Subjects, ""),
+            ValueKind::Subjects if kind.is_empty() => named(NameKind::Subjects, ""),
             ValueKind::Subjects if super::arguments::pool(&format!("{kind}any")).is_ok() => {
-                named(Names::Pools, kind)
+                named(NameKind::Pools, kind)
             }
-            ValueKind::Subjects => named(Names::Nodes, kind),
-            ValueKind::Live(names @ (Names::Nodes | Names::Pools)) => named(names, kind),
+            ValueKind::Subjects => named(NameKind::Nodes, kind),
+            ValueKind::Live(names @ (NameKind::Nodes | NameKind::Pools)) => named(names, kind),
             ValueKind::Live(names) => named(names, ""),
         };
         all.into_iter().filter(|value| value.starts_with(typed)).map(CompletionCandidate::new).collect()
     }
 }
 
-fn with_completers(command: Command, line: &Line) -> Command {
+fn with_completers(command: Command, line: &TypedLine) -> Command {
     let name = command.get_name().to_owned();
     let attach = |arg: Arg| {
         let (Some(values), line) = (ValueKind::of(&arg, &name, line), line.clone()) else { return arg };
@@ -110,7 +110,7 @@ fn answer(mut words: Vec<OsString>) -> Vec<String> {
         return vec![WITH_FILES.to_owned()];
     }
     words.insert(0, OsString::new());
-    let mut command = with_completers(super::command(), &Line::parse(&words));
+    let mut command = with_completers(super::command(), &TypedLine::parse(&words));
     // Without the `=`, clap's engine would take the next word for the value of a flag such as --dry-run.
     words.iter_mut().filter(|word| needs_equals(word, &command)).for_each(|word| word.push("="));
     let at = words.len();
@@ -145,13 +145,13 @@ pub(super) fn print(words: Vec<OsString>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::transition::Condition;
+    use crate::transition::WaitCondition;
 
     #[test]
     fn every_offered_condition_is_one_that_wait_takes() {
         let mut offered = answer(["wait", "--for", ""].map(OsString::from).into());
         assert_eq!(offered.pop().as_deref(), Some(WITHOUT_FILES));
         assert_eq!(offered.len(), 3 + State::NAMED.len());
-        assert!(offered.iter().all(|text| text.parse::<Condition>().is_ok()), "{offered:?}");
+        assert!(offered.iter().all(|text| text.parse::<WaitCondition>().is_ok()), "{offered:?}");
     }
 }

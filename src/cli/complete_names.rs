@@ -21,7 +21,7 @@ use crate::snapshot::{Kind, Maintenance, Meta, Node, ObjectRef, Pool, View};
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Names {
+pub(super) enum NameKind {
     Nodes,
     Pools,
     /// Nodes, and pools as `mcp/NAME`.
@@ -36,7 +36,7 @@ pub(super) enum Names {
 
 /// What the words before the cursor say.
 #[derive(Clone, Default)]
-pub(super) struct Line {
+pub(super) struct TypedLine {
     /// Such as `pool` for `pool pause`.
     pub command: String,
     flags: Option<(GlobalFlags, ConnectionFlags)>,
@@ -61,15 +61,15 @@ fn can_be_read_to_the_end(words: &[OsString]) -> bool {
     }
 }
 
-impl Line {
-    pub fn parse(words: &[OsString]) -> Line {
+impl TypedLine {
+    pub fn parse(words: &[OsString]) -> TypedLine {
         let Ok(matches) = super::command().ignore_errors(true).try_get_matches_from(words) else {
-            return Line::default();
+            return TypedLine::default();
         };
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         let leaf = levels.last().unwrap_or(&matches);
         let given = |id| leaf.try_get_many::<ObjectRef>(id).ok().flatten().into_iter().flatten().cloned();
-        Line {
+        TypedLine {
             command: matches.subcommand_name().unwrap_or_default().to_owned(),
             flags: (GlobalFlags::from_arg_matches(&matches).ok())
                 .zip(ConnectionFlags::from_arg_matches(&matches).ok())
@@ -79,7 +79,7 @@ impl Line {
     }
 
     /// Nothing, if anything fails or takes too long.
-    pub fn look_up(&self, names: Names) -> BTreeSet<String> {
+    pub fn look_up(&self, names: NameKind) -> BTreeSet<String> {
         let Some((_, connection)) = &self.flags else { return BTreeSet::new() };
         let patience = connection.options().request_timeout.filter(|limit| !limit.is_zero());
         let patience = patience.unwrap_or(PATIENCE);
@@ -91,9 +91,9 @@ impl Line {
         found.ok().flatten().unwrap_or_default()
     }
 
-    fn read(&self, names: Names, patience: Duration) -> Option<BTreeSet<String>> {
+    fn read(&self, names: NameKind, patience: Duration) -> Option<BTreeSet<String>> {
         let (global, connection) = self.flags.clone()?;
-        if matches!(names, Names::Contexts | Names::Clusters | Names::Users) {
+        if matches!(names, NameKind::Contexts | NameKind::Clusters | NameKind::Users) {
             return Some(configured(names, &connection));
         }
         let session = Session::new(global, connection);
@@ -101,36 +101,36 @@ impl Line {
         super::block_on(async { tokio::time::timeout(patience, read).await }).ok()?.ok()?
     }
 
-    fn find(&self, names: Names, view: &View) -> BTreeSet<String> {
+    fn find(&self, names: NameKind, view: &View) -> BTreeSet<String> {
         let not_yet_given = |kind| {
             let all = view.all::<Meta>(kind).items.into_iter().map(Meta::reference);
             all.filter(|object| !self.subjects.contains(object))
         };
         match names {
-            Names::Nodes => not_yet_given(Kind::Node).map(|node| node.name).collect(),
-            Names::Pools => not_yet_given(Kind::Pool).map(|pool| pool.name).collect(),
-            Names::Subjects => (not_yet_given(Kind::Node).map(|node| node.name))
+            NameKind::Nodes => not_yet_given(Kind::Node).map(|node| node.name).collect(),
+            NameKind::Pools => not_yet_given(Kind::Pool).map(|pool| pool.name).collect(),
+            NameKind::Subjects => (not_yet_given(Kind::Node).map(|node| node.name))
                 .chain(not_yet_given(Kind::Pool).map(|pool| format!("mcp/{}", pool.name)))
                 .collect(),
-            Names::Holders => {
+            NameKind::Holders => {
                 // A holder who is about to take a hold has none there yet.
                 let is_new = !matches!(self.command.as_str(), "uncordon" | "wait");
                 let subjects = if is_new { self.everything(view) } else { self.concerned(view) };
                 let ledgers = subjects.into_iter().filter_map(|subject| Ledger::of(subject.meta()).ok());
                 ledgers.flat_map(|ledger| ledger.holds).map(|hold| hold.holder).collect()
             }
-            Names::Claims => (self.concerned(view).into_iter())
+            NameKind::Claims => (self.concerned(view).into_iter())
                 .flat_map(|subject| Assessment::of(subject, view).claims)
                 .map(|claim| claim.id.to_string())
                 .collect(),
-            Names::Requestors => {
+            NameKind::Requestors => {
                 let is_on_a_given_node =
                     |found: &Maintenance| self.subjects.iter().any(|node| node.name == found.node);
                 let all =
                     RequestorItem::all(|found| self.subjects.is_empty() || is_on_a_given_node(found), view);
                 all.into_iter().flatten().map(|item| item.requestor).collect()
             }
-            Names::Contexts | Names::Clusters | Names::Users => BTreeSet::new(),
+            NameKind::Contexts | NameKind::Clusters | NameKind::Users => BTreeSet::new(),
         }
     }
 
@@ -150,11 +150,11 @@ impl Line {
     }
 }
 
-fn configured(names: Names, connection: &ConnectionFlags) -> BTreeSet<String> {
+fn configured(names: NameKind, connection: &ConnectionFlags) -> BTreeSet<String> {
     let config = merged_kubeconfig(&connection.options()).unwrap_or_default();
     match names {
-        Names::Clusters => config.clusters.into_iter().map(|cluster| cluster.name).collect(),
-        Names::Users => config.auth_infos.into_iter().map(|user| user.name).collect(),
+        NameKind::Clusters => config.clusters.into_iter().map(|cluster| cluster.name).collect(),
+        NameKind::Users => config.auth_infos.into_iter().map(|user| user.name).collect(),
         _ => config.contexts.into_iter().map(|context| context.name).collect(),
     }
 }

@@ -23,10 +23,10 @@ const AT_ONCE: usize = 16;
 #[derive(clap::Args)]
 pub(super) struct ContextFlags {
     /// Read these kubeconfig contexts side by side; * and ? match any text and any character
-    #[arg(long, value_name = "A,B", help_heading = "Connection options")]
+    #[arg(long, value_name = "A,B", help_heading = "Several clusters")]
     contexts: Vec<String>,
     /// Read every context of the kubeconfig
-    #[arg(long, conflicts_with = "contexts", help_heading = "Connection options")]
+    #[arg(long, conflicts_with = "contexts", help_heading = "Several clusters")]
     all_contexts: bool,
 }
 
@@ -132,7 +132,7 @@ impl ContextFlags {
             let opened = one.source().await.map(drop);
             sessions.push((name, opened.map(|()| one)));
         }
-        let progress = Progress::new(&names, session);
+        let progress = ContextsBar::new(&names, session);
         let not_found = RefCell::new(match &targets {
             Some(Targets::Named(names)) => names.clone(),
             _ => Vec::new(),
@@ -181,19 +181,19 @@ fn describe(error: &anyhow::Error) -> String {
 }
 
 /// Drawn only at a terminal.
-struct Progress {
+struct ContextsBar {
     bar: ProgressBar,
     left: RefCell<Vec<String>>,
 }
 
-impl Progress {
+impl ContextsBar {
     fn new(names: &[String], session: &Session) -> Self {
         let is_verbose = session.connection.options().log_requests;
         let bar = if is_verbose { ProgressBar::hidden() } else { ProgressBar::new(names.len() as u64) };
         let style = ProgressStyle::with_template("Read {pos} of {len} contexts; waiting for {wide_msg}");
         bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.set_message(escape(&some_of(names)).into_owned());
-        Progress { bar, left: RefCell::new(names.to_vec()) }
+        ContextsBar { bar, left: RefCell::new(names.to_vec()) }
     }
 
     fn note_done(&self, name: &str) {

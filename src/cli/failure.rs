@@ -1,10 +1,11 @@
 //! Exit codes, and the one message that a command which cannot go on ends with.
 
-use super::session::Session;
+use super::terminal::Terminal;
 use crate::cluster::ClusterError;
 use crate::dump::DumpError;
 use crate::engine::ReadError;
 use crate::plan::Hint;
+use crate::report::Shell;
 use crate::snapshot::Gap;
 use crate::transition::{Ending, Report, Stop};
 
@@ -66,7 +67,7 @@ impl From<Gap> for Failure {
     }
 }
 
-pub(super) fn explain(error: &anyhow::Error, session: &Session) -> Exit {
+pub(super) fn explain(error: &anyhow::Error, terminal: &Terminal, shell: &Shell) -> Exit {
     let read = error.downcast_ref::<ReadError>();
     let cluster = match read {
         Some(ReadError::Cluster(error)) => Some(error),
@@ -80,7 +81,7 @@ pub(super) fn explain(error: &anyhow::Error, session: &Session) -> Exit {
         (_, Some(ReadError::Interrupted)) => (Ending::Waiting, Vec::new()),
         _ => (Ending::Failed, advice.into_iter().collect()),
     };
-    session.terminal.verdict(ending, &error.to_string());
-    session.terminal.err().steps(&session.shell.steps(&hints));
+    terminal.verdict(ending, &error.to_string());
+    terminal.err().steps(&shell.steps(&hints));
     ending.into()
 }

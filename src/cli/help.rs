@@ -47,7 +47,7 @@ pub(super) fn connection_flags(root: &Command) -> String {
     let flags = root.get_arguments().filter(|arg| is_connection_flag(arg));
     let page = Command::new("options")
         .before_help("Every command takes these flags of kubectl. Put them after \"nodemaint\".")
-        .args(flags.map(|flag| flag.clone().hide_short_help(false)));
+        .args(flags.cloned());
     render(page, "{before-help}{all-args}")
 }
 

@@ -126,7 +126,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     let session = Session::new(cli.global, cli.connection);
     let run = || block_on(cli.command.run(&session))?;
-    let exit = run().unwrap_or_else(|error| failure::explain(&error, &session));
+    let exit = run().unwrap_or_else(|error| failure::explain(&error, &session.terminal, &session.shell));
     session.conclude(exit).into()
 }
 

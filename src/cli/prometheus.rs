@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::terminal::{Stream, escape};
-use crate::report::metrics::{Labels, Metrics};
+use crate::report::metrics::{MetricLabels, Metrics};
 
 /// The format takes any other character as it is, but a terminal would act on some.
 fn quoted(value: &str) -> String {
     format!("\"{}\"", escape(value).replace('\\', r"\\").replace('"', "\\\""))
 }
 
-fn braces(labels: &Labels) -> String {
+fn braces(labels: &MetricLabels) -> String {
     let pairs: Vec<_> = labels.iter().map(|(name, value)| format!("{name}={}", quoted(value))).collect();
     if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) }
 }

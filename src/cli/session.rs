@@ -87,6 +87,10 @@ impl Session {
         self.flags.demo || !self.flags.filename.is_empty()
     }
 
+    fn is_verbose(&self) -> bool {
+        self.connection.options().log_requests
+    }
+
     pub fn is_wide(&self) -> bool {
         self.format == Format::Wide
     }
@@ -130,7 +134,7 @@ impl Session {
             return Ok(dump::demo()?);
         }
         let dump = dump::load(&self.flags.paths())?;
-        dump_warnings::on_loading(&dump, self);
+        dump_warnings::on_loading(&dump, self.is_verbose(), &self.terminal);
         Ok(dump.snapshot)
     }
 
@@ -166,7 +170,7 @@ impl Session {
             self.terminal
                 .warn_in(context, &format!("the answer may be partial: you may not {verb} {resources}"));
         }
-        dump_warnings::on_missing_kinds(gaps, self);
+        dump_warnings::on_missing_kinds(gaps, self.is_verbose(), &self.terminal);
     }
 
     /// Warns of the gaps, and prints the items as `-o` asks, or else through `show`.

@@ -81,7 +81,7 @@ impl Cluster {
 struct Catalog {
     kind: Form,
     #[serde(alias = "items")]
-    groups: Vec<Group>,
+    groups: Vec<ApiGroup>,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +93,7 @@ enum Form {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Group {
+struct ApiGroup {
     name: String,
     metadata: Named,
     versions: Vec<Version>,

@@ -82,32 +82,10 @@ pub(super) fn watch(query: &Query, version: &str, from: &str, seconds: u32) -> R
 }
 
 fn selection(query: &Query, version: &str) -> (kube::core::Request, ListParams) {
-    let field_selector = Some(field_selector(query)).filter(|fields| !fields.is_empty());
+    let field_selector = Some(query.field_selector()).filter(|fields| !fields.is_empty());
     let label_selector = Some(query.labels.to_string()).filter(|labels| !labels.is_empty());
     let collection = collection(query.kind, version, query.namespace.as_deref().unwrap_or_default());
     (collection, ListParams { field_selector, label_selector, ..ListParams::default() })
-}
-
-fn field_selector(query: &Query) -> String {
-    let term = |field: &str, value: &str| {
-        format!("{field}={}", value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
-    };
-    let mut terms: Vec<_> = query.name.iter().map(|name| term("metadata.name", name)).collect();
-    match (query.kind, &query.node) {
-        (Kind::Pod, Some(node)) => terms.push(term("spec.nodeName", node)),
-        (Kind::Event, Some(about)) => {
-            let (kind, name) =
-                about.split_once('/').map_or((Kind::Node, &**about), |(_, name)| (Kind::Pool, name));
-            terms.extend([
-                term("involvedObject.kind", kind.resource().kind),
-                term("involvedObject.name", name),
-            ]);
-        }
-        // A selector cannot say "nodes or pools". This leaves out most of the rest.
-        (Kind::Event, None) => terms.push("involvedObject.kind!=Pod".to_owned()),
-        _ => {}
-    }
-    terms.join(",")
 }
 
 fn accept_list(kind: Kind) -> &'static str {
@@ -143,16 +121,16 @@ mod tests {
 
     #[test]
     fn a_value_cannot_add_a_term_to_a_field_selector() {
-        assert_eq!(field_selector(&Query::all(Kind::Pod).on(r"a,b=c\")), r"spec.nodeName=a\,b\=c\\");
+        assert_eq!(Query::all(Kind::Pod).on(r"a,b=c\").field_selector(), r"spec.nodeName=a\,b\=c\\");
     }
 
     #[test]
     fn the_server_filters_by_node_only_where_it_can() {
-        let on_node = |kind| field_selector(&Query::all(kind).on("n1"));
+        let on_node = |kind| Query::all(kind).on("n1").field_selector();
         assert_eq!(on_node(Kind::Event), "involvedObject.kind=Node,involvedObject.name=n1");
         assert_eq!(on_node(Kind::Maintenance), "");
         assert_eq!(
-            field_selector(&Query::all(Kind::Event).on("mcp/gpu")),
+            Query::all(Kind::Event).on("mcp/gpu").field_selector(),
             "involvedObject.kind=MachineConfigPool,involvedObject.name=gpu"
         );
     }

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::clock::Clock;
-use super::config::{Environment, Session, Target};
+use super::config::{AuthenticatedClient, Environment, Target};
 use super::error::first_line;
 use super::request_error::{Refusal, RequestError};
 use super::requests::Request;
@@ -32,7 +32,7 @@ const LOGIN_POLL: SignedDuration = SignedDuration::from_secs(5);
 pub(super) struct Response {
     pub is_protobuf: bool,
     body: Body,
-    deadline: Deadline,
+    deadline: RequestDeadline,
 }
 
 impl Response {
@@ -53,19 +53,19 @@ impl Response {
 
     /// Replaces the request's time limit by one that starts now.
     pub fn allow(&mut self, time: Duration) {
-        self.deadline = Deadline::after(time);
+        self.deadline = RequestDeadline::after(time);
     }
 }
 
 #[derive(Clone, Copy)]
-struct Deadline {
+struct RequestDeadline {
     start: Instant,
     time: Duration,
 }
 
-impl Deadline {
+impl RequestDeadline {
     fn after(time: Duration) -> Self {
-        Deadline { start: Instant::now(), time }
+        RequestDeadline { start: Instant::now(), time }
     }
 
     async fn limit<T>(self, work: impl Future<Output = T>) -> Result<T, RequestError> {
@@ -79,7 +79,7 @@ pub(super) struct Transport {
     pub target: Target,
     pub clock: Clock,
     pub timeout: Duration,
-    session: Mutex<Session>,
+    session: Mutex<AuthenticatedClient>,
     /// The server has accepted the session's credential, so a 401 means that it ran out early.
     accepted: Cell<bool>,
     was_ever_accepted: Cell<bool>,
@@ -104,7 +104,7 @@ impl Transport {
             log(Notice::Login);
         }
         Ok(Transport {
-            session: Mutex::new(Session::open(&target.config).await?),
+            session: Mutex::new(AuthenticatedClient::open(&target.config).await?),
             target,
             clock: Clock::default(),
             accepted: Cell::new(false),
@@ -188,7 +188,7 @@ impl Transport {
     pub async fn client(&self) -> Result<Client, ClusterError> {
         let mut session = self.session.lock().await;
         if session.expires.is_some_and(|expires| expires <= Timestamp::now()) {
-            *session = Session::open(&self.current_config()).await?;
+            *session = AuthenticatedClient::open(&self.current_config()).await?;
         }
         Ok(session.client.clone())
     }
@@ -213,7 +213,7 @@ impl Transport {
         timeout: Duration,
     ) -> Result<Response, RequestError> {
         let server = &self.target.server;
-        let deadline = Deadline::after(timeout);
+        let deadline = RequestDeadline::after(timeout);
         let sent = deadline.limit(client.send(request.clone().map(Body::from))).await;
         let sent = sent.and_then(|sent| sent.map_err(|error| RequestError::of_client(&error, server)));
         if self.options.log_requests {

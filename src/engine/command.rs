@@ -24,23 +24,23 @@ const GRACE: Duration = Duration::from_secs(10);
 const LAST_WORDS: Duration = Duration::from_millis(250);
 const LONGEST_LINE: usize = 16 * 1024;
 
-pub(super) enum Exit {
+pub(super) enum ChildExit {
     Status(ExitStatus),
     TimedOut(TimedOut),
     CannotRun(io::Error),
 }
 
-impl Exit {
+impl ChildExit {
     pub fn code(&self) -> Option<i32> {
-        if let Exit::Status(status) = self { status.code() } else { None }
+        if let ChildExit::Status(status) = self { status.code() } else { None }
     }
 
     /// What follows the program's name.
     pub fn describe(&self) -> String {
         match self {
-            Exit::Status(status) => format!("failed ({status})"),
-            Exit::TimedOut(timed_out) => timed_out.to_string(),
-            Exit::CannotRun(error) => format!("could not be run ({error})"),
+            ChildExit::Status(status) => format!("failed ({status})"),
+            ChildExit::TimedOut(timed_out) => timed_out.to_string(),
+            ChildExit::CannotRun(error) => format!("could not be run ({error})"),
         }
     }
 }
@@ -83,7 +83,7 @@ impl Runbook {
         self.max_parallel == 1 && io::stdin().is_terminal()
     }
 
-    pub(super) async fn run_command(&self, node: &NodeRun, signals: &Signals) -> Exit {
+    pub(super) async fn run_command(&self, node: &NodeRun, signals: &Signals) -> ChildExit {
         let board = &*self.board;
         let is_attached = self.is_attached();
         let mut command = Command::new(&self.program);
@@ -102,7 +102,7 @@ impl Runbook {
         exit
     }
 
-    pub(super) async fn run_gate(&self, gate: &str, node: &NodeRun, signals: &Signals) -> Exit {
+    pub(super) async fn run_gate(&self, gate: &str, node: &NodeRun, signals: &Signals) -> ChildExit {
         let board = &*self.board;
         let (shell, flag) = if cfg!(unix) { ("/bin/sh", "-c") } else { ("cmd", "/C") };
         let mut command = Command::new(shell);
@@ -112,14 +112,14 @@ impl Runbook {
             .await
     }
 
-    async fn launch(&self, mut launch: Launch<'_>, node: &NodeRun, signals: &Signals) -> Exit {
+    async fn launch(&self, mut launch: Launch<'_>, node: &NodeRun, signals: &Signals) -> ChildExit {
         launch.command.env("NODE", node.name()).env("NODEMAINT_HOLDER", node.holder());
         launch
             .command
             .envs(self.handover.as_ref().and_then(Handover::kubeconfig).map(|list| ("KUBECONFIG", list)));
         let (mut process, pipes) = match launch.spawn(self.max_parallel) {
             Ok(spawned) => spawned,
-            Err(error) => return Exit::CannotRun(error),
+            Err(error) => return ChildExit::CannotRun(error),
         };
         let child = Child { id: process.id(), is_attached: launch.is_attached };
         signals.children.borrow_mut().insert(child);
@@ -136,13 +136,13 @@ impl Runbook {
 }
 
 /// Polls, since to be told would take another descriptor for each process.
-async fn exit_of(process: &mut std::process::Child) -> Exit {
+async fn exit_of(process: &mut std::process::Child) -> ChildExit {
     let mut pause = Duration::from_millis(2);
     loop {
         match process.try_wait() {
-            Ok(Some(status)) => return Exit::Status(status),
+            Ok(Some(status)) => return ChildExit::Status(status),
             Ok(None) => sleep(pause).await,
-            Err(error) => return Exit::CannotRun(error),
+            Err(error) => return ChildExit::CannotRun(error),
         }
         pause = (pause * 2).min(Duration::from_millis(50));
     }
@@ -153,11 +153,11 @@ async fn wait(
     child: Child,
     deadline: Option<Deadline>,
     stop: &Flag,
-) -> Exit {
+) -> ChildExit {
     let timed_out = tokio::select! {
         biased;
         exit = exit_of(process) => return exit,
-        timed_out = Deadline::passed(deadline) => Some(Exit::TimedOut(timed_out)),
+        timed_out = Deadline::passed(deadline) => Some(ChildExit::TimedOut(timed_out)),
         () = stop.raised() => None,
     };
     child.terminate();

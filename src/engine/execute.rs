@@ -16,7 +16,6 @@ use crate::cluster::{Cluster, WriteResult};
 use crate::plan::{Lock, Plan, Write};
 use crate::snapshot::{ObjectRef, Query, Snapshot};
 use crate::transition::{Ending, Next, Operation, Report, Turn};
-use crate::words::some_of;
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
@@ -108,7 +107,7 @@ impl<'e> Execution<'e> {
         };
         let turns = match turns {
             Ok(turns) => turns,
-            Err(error) => return self.bear(error, started, reader).await,
+            Err(error) => return self.handle_read_error(error, started, reader).await,
         };
         // Otherwise the turns would take our own late write for someone else's.
         if self.collect_late_writes().await {
@@ -122,9 +121,9 @@ impl<'e> Execution<'e> {
         let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
         self.engine.warn_of(&gaps);
 
-        let has_a_repair = round.moves.iter().any(|next| next.plan.implied);
+        let hinto_repair = round.moves.iter().any(|next| next.plan.is_repair);
         let none_has_ended = self.running().count() == running;
-        if let Some((at, plan)) = round.unconfirmed.filter(|_| !has_a_repair) {
+        if let Some((at, plan)) = round.unconfirmed.filter(|_| !hinto_repair) {
             // The answer may take minutes, so every plan of this round is made again.
             self.ask_again(at, &plan);
             return reader.forget(Stale::All);
@@ -148,7 +147,7 @@ impl<'e> Execution<'e> {
     }
 
     /// After a read that began at `started` and came to nothing.
-    async fn bear(&mut self, error: ReadError, started: Instant, reader: &mut Reader) {
+    async fn handle_read_error(&mut self, error: ReadError, started: Instant, reader: &mut Reader) {
         match error {
             ReadError::Cluster(error) => self.running().for_each(|job| job.fail(&error)),
             ReadError::TimedOut(_) => self.wait_for_the_server("the API server does not answer", started),
@@ -183,7 +182,7 @@ impl<'e> Execution<'e> {
             }
             Next::Wait(report) => return self.wait(at, report, turn.then),
         };
-        if self.jobs[at].stop.is_raised() && !plan.implied {
+        if self.jobs[at].stop.is_raised() && !plan.is_repair {
             return self.jobs[at].give_up("interrupted");
         }
         let is_taken = |lock: &&Lock| round.locks.get(lock).is_some_and(|other| *other != at);
@@ -191,14 +190,15 @@ impl<'e> Execution<'e> {
         if plan.locks.iter().any(|lock| is_taken(&lock)) {
             return;
         }
-        // A drain's evictions rest only on its own hold.
-        let drains = plan.locks.contains(&Lock::Evictions);
-        if !drains && !plan.writes.iter().all(|write| reader.was_read_first(&write.object)) {
+        if plan.was_read_too_late(reader.snapshot()) {
             return round.put_off(&plan);
         }
         self.engine.options.signature().sign(&mut plan, reader.snapshot());
         let job = &mut self.jobs[at];
-        if !(plan.implied || plan.was_announced || self.answer == Consent::Always || job.is_confirmed(&plan))
+        if !(plan.is_repair
+            || plan.was_announced
+            || self.answer == Consent::Always
+            || job.is_confirmed(&plan))
         {
             round.unconfirmed.get_or_insert((at, plan));
             return;
@@ -217,9 +217,7 @@ impl<'e> Execution<'e> {
         let before = &job.outcome.report;
         let is_news = (&report.message, &report.blockers) != (&before.message, &before.blockers);
         if is_news && !report.message.is_empty() {
-            let blockers = some_of(&report.blockers);
-            let separator = if blockers.is_empty() { "" } else { "; " };
-            self.engine.ui.progress(&format!("Waiting: {}{separator}{blockers}", report.with_countdown()));
+            self.engine.ui.progress(&format!("Waiting: {}", report.in_full()));
         }
         (job.operation, job.outcome.report) = (then, report);
         job.refused_evictions.clear();
@@ -266,7 +264,7 @@ impl<'e> Execution<'e> {
         let send = async |(next, write): (&Move, &Write)| {
             let job = &self.jobs[next.job];
             // Neither Ctrl-C nor the clock stops a repair of what we have written.
-            if next.plan.implied {
+            if next.plan.is_repair {
                 return self.engine.send(self.cluster, job, write, &Flag::default(), None).await;
             }
             if has_timed_out.get() {

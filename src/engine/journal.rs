@@ -26,7 +26,7 @@ pub(crate) enum JournalError {
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(Deserialize))]
-struct Line {
+struct JournalLine {
     version: u32,
     #[serde(flatten)]
     entry: JournalEntry,
@@ -34,7 +34,7 @@ struct Line {
 
 /// What every version of a line has.
 #[derive(Deserialize)]
-struct Header {
+struct JournalHeader {
     version: u32,
     id: u64,
 }
@@ -78,7 +78,7 @@ impl Journal {
         file.try_lock()?;
         let mut newest = 0;
         if id.is_none() {
-            let header = |line: &[u8]| serde_json::from_slice::<Header>(line).ok();
+            let header = |line: &[u8]| serde_json::from_slice::<JournalHeader>(line).ok();
             each_line(&file, |line| newest = header(line).map_or(newest, |header| header.id.max(newest)))?;
         }
         let id = id.unwrap_or(newest.saturating_add(1));
@@ -89,7 +89,10 @@ impl Journal {
         }
         // A line that a kill cut short must not swallow the next.
         let mut line = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
-        serde_json::to_writer(&mut line, &Line { version: VERSION, entry: JournalEntry { id, ..entry } })?;
+        serde_json::to_writer(
+            &mut line,
+            &JournalLine { version: VERSION, entry: JournalEntry { id, ..entry } },
+        )?;
         line.push(b'\n');
         file.write_all(&line)?;
         Ok(id)
@@ -100,7 +103,7 @@ impl Journal {
         let mut unreadable = 0;
         let take_line = |line: &[u8]| {
             let is_ours =
-                serde_json::from_slice::<Header>(line).is_ok_and(|header| header.version == VERSION);
+                serde_json::from_slice::<JournalHeader>(line).is_ok_and(|header| header.version == VERSION);
             match serde_json::from_slice(line).ok().filter(|_| is_ours) {
                 Some(entry) => take(entry),
                 None => unreadable += 1,
@@ -146,7 +149,7 @@ mod tests {
         let path = [env!("CARGO_MANIFEST_DIR"), "tests/fixtures/journal-v1.jsonl"].iter().collect();
         assert_eq!(counts(&Journal { path }), (VERSION_1.lines().count(), 0));
         for text in VERSION_1.lines() {
-            let line: Line = serde_json::from_str(text).unwrap();
+            let line: JournalLine = serde_json::from_str(text).unwrap();
             assert_eq!(
                 serde_json::to_value(line).unwrap(),
                 serde_json::from_str::<serde_json::Value>(text).unwrap()

@@ -2,8 +2,8 @@
 
 mod apply;
 mod command;
-mod desk;
 mod execute;
+mod executor;
 mod flag;
 mod job;
 mod journal;
@@ -25,7 +25,7 @@ pub(crate) use command::mistake_in_the_gate;
 pub(crate) use journal::{Journal, JournalError};
 pub(crate) use read::{ReadError, Reader, Source, Stale};
 pub(crate) use run_file::new_run_id;
-pub(crate) use runbook::{Board, Runbook, Tally};
+pub(crate) use runbook::{Board, RunCounts, Runbook};
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError};

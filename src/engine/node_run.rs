@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::command::Exit;
+use super::command::ChildExit;
 use super::flag::Flag;
 use super::job::Job;
-use super::rollout::{Place, Rollout, Seat};
+use super::rollout::{NodeState, RunDriver, RunPhase};
 use super::{Deadline, Outcome, ReadError, WriteStatus};
 use crate::plan::Hint;
 use crate::snapshot::{GapCause, Kind};
-use crate::transition::{Ending, NodeRun, Operation, Report, Stage, Turnout};
+use crate::transition::{Ending, NodeResult, NodeRun, Operation, Report, RunStage};
 
 /// EX_TEMPFAIL.
 const NOT_NOW: i32 = 75;
@@ -28,42 +28,44 @@ const COURTESY: Duration = Duration::from_secs(5);
 /// How a stage, or the whole node, ended.
 type End = (Ending, Report);
 
-impl Rollout<'_> {
+impl RunDriver<'_> {
     pub(super) async fn run_node(&self, mut node: NodeRun) {
-        let seat = &self.seats[node.name()];
-        let end = match self.pass_the_gate(&node, seat).await {
+        let state = &self.states[node.name()];
+        let end = match self.pass_the_gate(&node, state).await {
             Ok(()) => self.work_on(&mut node).await,
             Err(end) => end,
         };
         match end {
             Some((ending, report)) => {
-                seat.outcome.borrow_mut().end(ending, report);
-                seat.place.set(Place::Over);
+                state.outcome.borrow_mut().end(ending, report);
+                state.place.set(RunPhase::Over);
                 self.last_busy.set(Instant::now());
             }
             None => {
-                let pause = Duration::from_secs(1 << seat.deferrals.get().min(6)).min(LONGEST_DEFERRAL);
-                seat.deferrals.set(seat.deferrals.get() + 1);
-                seat.place.set(Place::Waiting(Instant::now() + pause));
+                let pause = Duration::from_secs(1 << state.deferrals.get().min(6)).min(LONGEST_DEFERRAL);
+                state.deferrals.set(state.deferrals.get() + 1);
+                state.place.set(RunPhase::Waiting(Instant::now() + pause));
             }
         }
         self.note_a_change();
         // The results come only at the end of the whole run.
-        if seat.place.get() == Place::Over && self.seats.len() > 1 {
-            self.book.board.report(&seat.outcome.borrow());
+        if state.place.get() == RunPhase::Over && self.states.len() > 1 {
+            self.book.board.report(&state.outcome.borrow());
         }
     }
 
     /// The error is the node's end, or `None` if it is to be asked again later.
-    async fn pass_the_gate(&self, node: &NodeRun, seat: &Seat) -> Result<(), Option<End>> {
+    async fn pass_the_gate(&self, node: &NodeRun, state: &NodeState) -> Result<(), Option<End>> {
         let (book, name) = (self.book, node.name());
-        let Some(gate) = book.gate.as_ref().filter(|_| node.turnout != Turnout::Succeeded) else {
+        let Some(gate) = book.gate.as_ref().filter(|_| node.result != NodeResult::Succeeded) else {
             return Ok(());
         };
         let exit = book.run_gate(gate, node, &self.engine.signals).await;
         let failed =
             |what: &str| Some((Ending::Failed, Report::new(format!("{what}, so {name} was not held"))));
-        if matches!(exit, Exit::CannotRun(_)) || exit.code().is_some_and(|code| CANNOT_RUN.contains(&code)) {
+        if matches!(exit, ChildExit::CannotRun(_))
+            || exit.code().is_some_and(|code| CANNOT_RUN.contains(&code))
+        {
             let what = format!("the gate cannot be run: it {}", exit.describe());
             self.fatal.replace(Some(ReadError::CannotBegin(format!(
                 "{what}; check its path, and that it is executable"
@@ -76,7 +78,7 @@ impl Rollout<'_> {
             _ if self.why_not_begin().is_some() => Err(None),
             Some(0) => Ok(()),
             Some(NOT_NOW) => {
-                if seat.deferrals.get() == 0 {
+                if state.deferrals.get() == 0 {
                     self.engine.ui.progress(&format!("Waiting: the gate says \"not now\" for {name}"));
                 }
                 Err(None)
@@ -87,10 +89,10 @@ impl Rollout<'_> {
 
     /// `None` if the node may not begin after all.
     async fn work_on(&self, node: &mut NodeRun) -> Option<End> {
-        let held = self.persist(node, Stage::Hold, &self.engine.signals.interrupted).await;
-        let end = match node.turnout {
-            Turnout::NotNow => return None,
-            Turnout::Needless => return Some(held),
+        let held = self.retry_stage(node, RunStage::Hold, &self.engine.signals.interrupted).await;
+        let end = match node.result {
+            NodeResult::NotNow => return None,
+            NodeResult::Needless => return Some(held),
             _ if held.0 != Ending::Done => held,
             _ => match self.see_through(node).await {
                 Ok(end) => return Some(end),
@@ -104,7 +106,7 @@ impl Rollout<'_> {
     /// From the hold on. The error is an end at which the hold stays.
     async fn see_through(&self, node: &mut NodeRun) -> Result<End, End> {
         let (signals, program) = (&self.engine.signals, self.book.program.to_string_lossy());
-        if node.turnout != Turnout::Succeeded {
+        if node.result != NodeResult::Succeeded {
             if signals.interrupted.is_raised() {
                 return Err((
                     Ending::Waiting,
@@ -115,12 +117,12 @@ impl Rollout<'_> {
             if exit.code() != Some(0) {
                 return Err(self.note_the_failure(node, &exit).await);
             }
-            node.turnout = Turnout::Succeeded;
+            node.result = NodeResult::Succeeded;
         }
         // The work is done, so no signal keeps that from being noted, or a Ready node from being released.
         let never = Flag::default();
-        for (stage, stop) in [(Stage::Record, &never), (Stage::AwaitReady, &signals.aborted)] {
-            let (ending, report) = self.persist(node, stage, stop).await;
+        for (stage, stop) in [(RunStage::Record, &never), (RunStage::AwaitReady, &signals.aborted)] {
+            let (ending, report) = self.retry_stage(node, stage, stop).await;
             if ending != Ending::Done {
                 let what = format!("{program} succeeded, but {}", report.message);
                 return Err((
@@ -129,43 +131,43 @@ impl Rollout<'_> {
                 ));
             }
         }
-        let end = self.persist(node, Stage::Finish, &never).await;
-        self.has_left_a_signature.set(self.has_left_a_signature.get() || end.0 != Ending::Done);
+        let end = self.retry_stage(node, RunStage::Finish, &never).await;
+        self.has_left_a_lease.set(self.has_left_a_lease.get() || end.0 != Ending::Done);
         Ok(end)
     }
 
-    async fn run_guarded(&self, node: &mut NodeRun) -> Exit {
-        let (seat, book) = (&self.seats[node.name()], self.book);
+    async fn run_guarded(&self, node: &mut NodeRun) -> ChildExit {
+        let (state, book) = (&self.states[node.name()], self.book);
         let (at_the_start, finished) = (node.clone(), Flag::default());
         self.engine.ui.progress(&format!("{} is held; running {}", node.subject(), book.program.display()));
-        seat.guarded.replace(Some(node.clone()));
+        state.guarded.replace(Some(node.clone()));
         let command = async {
             let exit = book.run_command(&at_the_start, &self.engine.signals).await;
             if let (Some(0), Some(file), Some(uid)) = (exit.code(), &self.file, at_the_start.uid()) {
                 // The hold gets the same note next.
                 let _ = file.note_success(uid);
             }
-            seat.guarded.take();
+            state.guarded.take();
             finished.raise();
             exit
         };
-        let (exit, ()) = tokio::join!(command, self.guard(node, seat, &finished));
-        node.was_lifted |= seat.was_lifted.get();
+        let (exit, ()) = tokio::join!(command, self.guard(node, state, &finished));
+        node.was_lifted |= state.was_lifted.get();
         exit
     }
 
     /// Repairs the hold whenever the supervisor finds it at risk. What fails is found again.
-    async fn guard(&self, node: &mut NodeRun, seat: &Seat, finished: &Flag) {
+    async fn guard(&self, node: &mut NodeRun, state: &NodeState, finished: &Flag) {
         while !node.is_lost() {
             tokio::select! {
                 biased;
                 () = finished.raised() => return,
-                () = seat.at_risk.notified() => {}
+                () = state.at_risk.notified() => {}
             }
-            node.was_lifted |= seat.was_lifted.get();
-            let Outcome { ending, report, .. } = self.submit(node, Stage::Guard, finished).await.outcome;
+            node.was_lifted |= state.was_lifted.get();
+            let Outcome { ending, report, .. } = self.submit(node, RunStage::Guard, finished).await.outcome;
             if node.is_lost() {
-                seat.guarded.borrow_mut().iter_mut().for_each(|guarded| guarded.clone_from(node));
+                state.guarded.borrow_mut().iter_mut().for_each(|guarded| guarded.clone_from(node));
                 self.engine.warn_once(&report.message);
             } else if ending != Ending::Done && !finished.is_raised() {
                 let why = report.message;
@@ -176,12 +178,12 @@ impl Rollout<'_> {
         }
     }
 
-    async fn note_the_failure(&self, node: &mut NodeRun, exit: &Exit) -> End {
+    async fn note_the_failure(&self, node: &mut NodeRun, exit: &ChildExit) -> End {
         let (book, name) = (self.book, node.name().to_owned());
         let failure = format!("{} {}", book.program.display(), exit.describe());
-        node.turnout = Turnout::Failed(failure.clone());
+        node.result = NodeResult::Failed(failure.clone());
         // A failed node must not take pods either.
-        self.persist(node, Stage::Guard, &Flag::default()).await;
+        self.retry_stage(node, RunStage::Guard, &Flag::default()).await;
         let what = format!("on {name}, {failure}");
         let mut report = match node.is_lost() {
             true => Report::new(format!("{what}, and the node was deleted meanwhile")),
@@ -200,25 +202,27 @@ impl Rollout<'_> {
 
     async fn abandon(&self, node: &mut NodeRun) {
         let never = Flag::default();
-        let is_clean = match node.turnout {
+        let is_clean = match node.result {
             _ if node.is_lost() => true,
-            Turnout::Failed(_) => self.persist(node, Stage::Abandon, &never).await.0 == Ending::Done,
+            NodeResult::Failed(_) => {
+                self.retry_stage(node, RunStage::Abandon, &never).await.0 == Ending::Done
+            }
             _ if !self.may_have_written(node) => true,
             _ => {
-                let job = timeout(COURTESY, self.submit(node, Stage::Abandon, &never)).await;
+                let job = timeout(COURTESY, self.submit(node, RunStage::Abandon, &never)).await;
                 job.is_ok_and(|job| job.outcome.ending == Ending::Done)
             }
         };
-        self.has_left_a_signature.set(self.has_left_a_signature.get() || !is_clean);
+        self.has_left_a_lease.set(self.has_left_a_lease.get() || !is_clean);
     }
 
     fn may_have_written(&self, node: &NodeRun) -> bool {
-        let outcome = self.seats[node.name()].outcome.borrow();
+        let outcome = self.states[node.name()].outcome.borrow();
         outcome.writes.iter().any(|(_, status)| *status != WriteStatus::Planned)
     }
 
     /// Runs a stage, and again after an outage, until `--timeout` or a signal that ends the run.
-    async fn persist(&self, node: &mut NodeRun, stage: Stage, stop: &Flag) -> End {
+    async fn retry_stage(&self, node: &mut NodeRun, stage: RunStage, stop: &Flag) -> End {
         let deadline = Deadline::from_now(self.engine.options.timeout);
         let mut doubtful_tries = 0;
         loop {
@@ -242,20 +246,23 @@ impl Rollout<'_> {
     }
 
     /// Runs a stage once, and adds its writes to the node's outcome.
-    async fn submit(&self, node: &mut NodeRun, stage: Stage, stop: &Flag) -> Job {
+    async fn submit(&self, node: &mut NodeRun, stage: RunStage, stop: &Flag) -> Job {
         node.stage = stage;
-        let desk = if stage == Stage::Hold { &self.taking } else { &self.keeping };
-        let mut job = desk.submit(Job::new(node.clone().into(), &Outcome::new(node.subject()), stop)).await;
+        let executor = if stage == RunStage::Hold { &self.taking } else { &self.keeping };
+        let mut job =
+            executor.submit(Job::new(node.clone().into(), &Outcome::new(node.subject()), stop)).await;
         if let Operation::NodeRun(then) = &job.operation {
             node.clone_from(then);
         }
         self.has_held_a_node.set(self.has_held_a_node.get() || node.uid().is_some());
-        let mut outcome = self.seats[node.name()].outcome.borrow_mut();
+        let mut outcome = self.states[node.name()].outcome.borrow_mut();
         // An earlier try's writes that did not land have been planned again.
-        if stage != Stage::Abandon {
+        if stage != RunStage::Abandon {
             outcome.writes.retain(|(_, status)| *status != WriteStatus::Planned);
         }
-        job.outcome.writes.retain(|(_, status)| stage != Stage::Abandon || *status != WriteStatus::Planned);
+        job.outcome
+            .writes
+            .retain(|(_, status)| stage != RunStage::Abandon || *status != WriteStatus::Planned);
         outcome.writes.append(&mut job.outcome.writes);
         job
     }

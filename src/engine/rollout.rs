@@ -9,12 +9,12 @@ use futures::channel::mpsc;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::desk::Desk;
+use super::executor::Executor;
 use super::run_file::RunFile;
-use super::{Deadline, Engine, Outcome, ReadError, Reader, Runbook, Tally, failure};
+use super::{Deadline, Engine, Outcome, ReadError, Reader, RunCounts, Runbook, failure};
 use crate::cluster::{Cluster, WriteResult};
 use crate::snapshot::{Gap, GapCause, Kind, Node, View};
-use crate::transition::{Ending, NodeRun, Queue, Report, Rivals, Schedule, renewal};
+use crate::transition::{Ending, NodeRun, Report, Rivals, RunQueue, Schedule, renewal};
 use crate::words::{agree, count, some_of};
 
 /// How often the clocks are looked at. It takes no request.
@@ -26,15 +26,15 @@ const RENEW_EVERY: Duration = Duration::from_secs(7);
 const MOST_WATCHED_BY_NAME: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum RunPhase {
     /// Not before this time.
     Waiting(Instant),
     UnderWay,
     Over,
 }
 
-pub(super) struct Seat {
-    pub place: Cell<Place>,
+pub(super) struct NodeState {
+    pub place: Cell<RunPhase>,
     pub outcome: RefCell<Outcome>,
     /// How often it was put back.
     pub deferrals: Cell<u32>,
@@ -44,19 +44,19 @@ pub(super) struct Seat {
     pub was_lifted: Cell<bool>,
 }
 
-pub(super) struct Rollout<'r> {
+pub(super) struct RunDriver<'r> {
     pub engine: &'r Engine<'r>,
     cluster: &'r Cluster,
     pub book: &'r Runbook,
-    pub seats: BTreeMap<&'r str, Seat>,
-    /// A slow drain must not hold up a repair or a release, so those have a desk of their own.
-    pub taking: Desk,
-    pub keeping: Desk,
+    pub states: BTreeMap<&'r str, NodeState>,
+    /// A slow drain must not hold up a repair or a release, so those have an executor of their own.
+    pub taking: Executor,
+    pub keeping: Executor,
     pub file: Option<RunFile>,
     /// From then on an outage is sat out, since to give up would leave work half done.
     pub has_held_a_node: Cell<bool>,
-    /// Some hold may still have this run's signature.
-    pub has_left_a_signature: Cell<bool>,
+    /// Some hold may still have this run's lease.
+    pub has_left_a_lease: Cell<bool>,
     /// Until then one gate runs at a time, so that one which cannot be run fails once.
     pub has_a_working_gate: Cell<bool>,
     /// Ends the run as soon as no node is under way.
@@ -79,26 +79,26 @@ struct Survey {
     at_risk: Vec<(String, bool)>,
 }
 
-impl<'r> Rollout<'r> {
+impl<'r> RunDriver<'r> {
     pub fn new(engine: &'r Engine<'r>, cluster: &'r Cluster, book: &'r Runbook) -> Self {
-        let seat = |node: &NodeRun| Seat {
-            place: Cell::new(Place::Waiting(Instant::now())),
+        let state = |node: &NodeRun| NodeState {
+            place: Cell::new(RunPhase::Waiting(Instant::now())),
             outcome: RefCell::new(Outcome::new(node.subject())),
             deferrals: Cell::new(0),
             guarded: RefCell::default(),
             at_risk: Notify::new(),
             was_lifted: Cell::new(false),
         };
-        Rollout {
+        RunDriver {
             engine,
             cluster,
             book,
-            seats: book.nodes.iter().map(|node| (node.name(), seat(node))).collect(),
-            taking: Desk::default(),
-            keeping: Desk::default(),
+            states: book.nodes.iter().map(|node| (node.name(), state(node))).collect(),
+            taking: Executor::default(),
+            keeping: Executor::default(),
             file: book.nodes.first().and_then(|node| RunFile::create(&node.work.id).ok()),
             has_held_a_node: Cell::new(false),
-            has_left_a_signature: Cell::new(false),
+            has_left_a_lease: Cell::new(false),
             has_a_working_gate: Cell::new(book.gate.is_none()),
             fatal: RefCell::default(),
             is_stuck: Cell::new(false),
@@ -120,9 +120,9 @@ impl<'r> Rollout<'r> {
             () = begun.for_each_concurrent(None, |node| self.run_node(node)) => None,
             () = self.taking.serve(self.engine, self.cluster) => None,
             () = self.keeping.serve(self.engine, self.cluster) => None,
-            () = self.renew_the_signature() => None,
+            () = self.renew_the_lease() => None,
         };
-        if let Some(file) = self.file.as_ref().filter(|_| !self.has_left_a_signature.get()) {
+        if let Some(file) = self.file.as_ref().filter(|_| !self.has_left_a_lease.get()) {
             file.remove();
         }
         if let Some(error) = self.fatal.take().filter(|_| !self.has_held_a_node.get()) {
@@ -132,9 +132,9 @@ impl<'r> Rollout<'r> {
     }
 
     fn last_word(&self, node: &NodeRun, why_not: Option<&str>) -> Outcome {
-        let seat = &self.seats[node.name()];
-        let mut outcome = seat.outcome.borrow().clone();
-        if seat.place.get() != Place::Over {
+        let state = &self.states[node.name()];
+        let mut outcome = state.outcome.borrow().clone();
+        if state.place.get() != RunPhase::Over {
             let report =
                 Report::new(format!("{} was not begun: {}", node.name(), why_not.unwrap_or_default()));
             outcome.end(Ending::Waiting, report);
@@ -148,22 +148,22 @@ impl<'r> Rollout<'r> {
         self.changed_for_the_end.notify_one();
     }
 
-    fn tally(&self) -> Tally {
-        let mut tally = Tally::default();
-        for seat in self.seats.values() {
-            *match (seat.place.get(), seat.outcome.borrow().ending) {
-                (Place::Waiting(_), _) => &mut tally.waiting,
-                (Place::UnderWay, _) => &mut tally.running,
-                (Place::Over, Ending::Done) => &mut tally.done,
-                (Place::Over, Ending::Waiting) => &mut tally.unfinished,
-                (Place::Over, _) => &mut tally.failed,
+    fn tally(&self) -> RunCounts {
+        let mut tally = RunCounts::default();
+        for state in self.states.values() {
+            *match (state.place.get(), state.outcome.borrow().ending) {
+                (RunPhase::Waiting(_), _) => &mut tally.waiting,
+                (RunPhase::UnderWay, _) => &mut tally.running,
+                (RunPhase::Over, Ending::Done) => &mut tally.done,
+                (RunPhase::Over, Ending::Waiting) => &mut tally.unfinished,
+                (RunPhase::Over, _) => &mut tally.failed,
             } += 1;
         }
         tally
     }
 
-    fn names(&self, wanted: impl Fn(&Seat) -> bool) -> BTreeSet<String> {
-        self.seats.iter().filter(|(_, seat)| wanted(seat)).map(|(name, _)| (*name).to_owned()).collect()
+    fn names(&self, wanted: impl Fn(&NodeState) -> bool) -> BTreeSet<String> {
+        self.states.iter().filter(|(_, state)| wanted(state)).map(|(name, _)| (*name).to_owned()).collect()
     }
 
     /// Why no further node is to be begun, if that is so.
@@ -201,7 +201,7 @@ impl<'r> Rollout<'r> {
                 }
             }
             let signals = &self.engine.signals;
-            let commands = self.names(|seat| seat.guarded.borrow().is_some()).len();
+            let commands = self.names(|state| state.guarded.borrow().is_some()).len();
             if signals.interrupted.is_raised()
                 && !signals.aborted.is_raised()
                 && commands > 0
@@ -274,26 +274,28 @@ impl<'r> Rollout<'r> {
     }
 
     fn survey(&self, rivals: &Rivals, view: &View) -> Result<Survey, Gap> {
-        if self.seats.len() > MOST_WATCHED_BY_NAME || !self.book.budgets.is_empty() {
+        if self.states.len() > MOST_WATCHED_BY_NAME || !self.book.budgets.is_empty() {
             view.all::<Node>(Kind::Node).complete()?;
         }
         let mut at_risk = Vec::new();
-        for (name, seat) in &self.seats {
+        for (name, state) in &self.states {
             let node = view.node(name).known();
-            if seat.guarded.borrow().as_ref().is_some_and(|run| run.is_at_risk(view)) {
+            if state.guarded.borrow().as_ref().is_some_and(|run| run.is_at_risk(view)) {
                 at_risk.push(((*name).to_owned(), node?.is_some_and(|node| !node.bit.on)));
             }
         }
-        let is_waiting = |node: &&NodeRun| matches!(self.seats[node.name()].place.get(), Place::Waiting(_));
-        let queue = Queue {
+        let is_waiting =
+            |node: &&NodeRun| matches!(self.states[node.name()].place.get(), RunPhase::Waiting(_));
+        let queue = RunQueue {
             budgets: &self.book.budgets,
             max_parallel: if self.has_a_working_gate.get() { self.book.max_parallel } else { 1 },
             waiting: self.book.nodes.iter().filter(is_waiting).collect(),
-            deferred: self
-                .names(|seat| matches!(seat.place.get(), Place::Waiting(until) if until > Instant::now())),
-            under_way: self.names(|seat| seat.place.get() == Place::UnderWay),
-            failed: self.names(|seat| {
-                seat.place.get() == Place::Over && seat.outcome.borrow().ending != Ending::Done
+            deferred: self.names(
+                |state| matches!(state.place.get(), RunPhase::Waiting(until) if until > Instant::now()),
+            ),
+            under_way: self.names(|state| state.place.get() == RunPhase::UnderWay),
+            failed: self.names(|state| {
+                state.place.get() == RunPhase::Over && state.outcome.borrow().ending != Ending::Done
             }),
             rivals,
         };
@@ -306,9 +308,9 @@ impl<'r> Rollout<'r> {
     fn act(&self, survey: Survey, rivals: &mut Rivals, begin: &mpsc::UnboundedSender<NodeRun>) -> bool {
         let Survey { mut schedule, at_risk } = survey;
         for (name, is_lifted) in at_risk {
-            let seat = &self.seats[name.as_str()];
-            seat.was_lifted.set(seat.was_lifted.get() || is_lifted);
-            seat.at_risk.notify_one();
+            let state = &self.states[name.as_str()];
+            state.was_lifted.set(state.was_lifted.get() || is_lifted);
+            state.at_risk.notify_one();
         }
         if self.why_not_begin().is_some() {
             return false;
@@ -323,13 +325,13 @@ impl<'r> Rollout<'r> {
             }
         }
         for (name, report) in schedule.needless {
-            let seat = &self.seats[name.as_str()];
-            seat.outcome.borrow_mut().end(Ending::Done, report);
-            seat.place.set(Place::Over);
+            let state = &self.states[name.as_str()];
+            state.outcome.borrow_mut().end(Ending::Done, report);
+            state.place.set(RunPhase::Over);
             self.changed_for_the_end.notify_one();
         }
         for node in schedule.begin {
-            self.seats[node.name()].place.set(Place::UnderWay);
+            self.states[node.name()].place.set(RunPhase::UnderWay);
             // The receiver lasts as long as we do.
             let _ = begin.unbounded_send(node);
         }
@@ -339,8 +341,8 @@ impl<'r> Rollout<'r> {
                 self.engine.ui.progress(&format!("Waiting: {obstacle}"));
             }
         }
-        let deferred =
-            self.names(|seat| seat.deferrals.get() > 0 && matches!(seat.place.get(), Place::Waiting(_)));
+        let deferred = self
+            .names(|state| state.deferrals.get() > 0 && matches!(state.place.get(), RunPhase::Waiting(_)));
         schedule.obstacles.extend((!deferred.is_empty()).then(|| some_of(deferred)));
         self.obstacles.replace(schedule.obstacles);
         self.is_stuck.set(schedule.is_stuck);
@@ -348,14 +350,14 @@ impl<'r> Rollout<'r> {
     }
 
     /// Shows other runs that this one is alive. One node is enough for that. Never ends.
-    async fn renew_the_signature(&self) {
+    async fn renew_the_lease(&self) {
         let Some(run) = self.book.nodes.first().map(|node| &node.work.id) else {
             return std::future::pending().await;
         };
         loop {
             sleep(RENEW_EVERY).await;
             let renew = async {
-                for name in self.names(|seat| seat.place.get() == Place::UnderWay) {
+                for name in self.names(|state| state.place.get() == RunPhase::UnderWay) {
                     let plan =
                         Reader::new(&self.engine.source).ask(|view| renewal(run, &name, view)).await.ok()?;
                     let Some(write) = plan.iter().flat_map(|plan| &plan.writes).next() else { continue };

@@ -43,7 +43,7 @@ impl RunFile {
         writeln!(&self.file, "{uid}")
     }
 
-    /// For a run that has left its signature on no node.
+    /// For a run that has left its lease on no node.
     pub fn remove(&self) {
         let _ = fs::remove_file(&self.path);
     }

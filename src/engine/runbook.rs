@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::rollout::Rollout;
+use super::rollout::RunDriver;
 use super::{Consent, Engine, Outcome, ReadError, Reader, Summary, Ui};
 use crate::cluster::Handover;
 use crate::plan::{Hint, Warning, WarningCode};
@@ -30,7 +30,7 @@ pub(crate) struct Runbook {
 
 /// How many nodes are where.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tally {
+pub(crate) struct RunCounts {
     pub done: usize,
     pub running: usize,
     pub waiting: usize,
@@ -41,7 +41,7 @@ pub(crate) struct Tally {
 
 /// Where the user follows a rollout.
 pub(crate) trait Board {
-    fn show(&self, tally: Tally);
+    fn show(&self, tally: RunCounts);
     /// Makes room for what `print` writes to the terminal.
     fn aside(&self, print: &dyn Fn());
     /// A node has ended, while others go on.
@@ -96,7 +96,7 @@ impl Engine<'_> {
         let firsts: Vec<Operation> = book.nodes.iter().map(|node| node.clone().into()).collect();
         let mut outcomes = engine.preview(&firsts, &mut reader, true).await?;
         for (node, preview) in book.nodes.iter().zip(&mut outcomes) {
-            node.foresee(preview, &book.command_line());
+            node.add_command_to_preview(preview, &book.command_line());
         }
         if let Some(first) = outcomes.first_mut() {
             first.notices.notes.extend(book.budgets.describe().into_iter().map(Into::into));
@@ -113,7 +113,7 @@ impl Engine<'_> {
             let why = |error| format!("cannot write to the --log-dir {}: {error}", folder.display());
             probed.map_err(|error| ReadError::CannotBegin(why(error)))?;
         }
-        let outcomes = Rollout::new(&engine, cluster, book).run().await;
+        let outcomes = RunDriver::new(&engine, cluster, book).run().await;
         book.board.close();
         Ok(engine.conclude(outcomes?).await)
     }

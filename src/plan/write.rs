@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Note;
 use crate::snapshot::{Kind, Maintenance, Meta, ObjectRef, Taint};
 
-/// The name under which the API server records our writes.
-pub(crate) const FIELD_MANAGER: &str = "kubectl-nodemaint";
+/// The field manager to send every write with. It shows that a cordon belongs to the holds.
+pub const FIELD_MANAGER: &str = "kubectl-nodemaint";
 /// The annotation that has a node's or a pool's shared history.
 pub(crate) const HISTORY: &str = "kubectl-nodemaint/history";
 
@@ -147,6 +147,11 @@ impl Write {
             Edit::Bit { to } => Some(to),
             _ => None,
         })
+    }
+
+    /// A pod's status changes all the time and no plan depends on that, so only its uid guards it.
+    pub fn guarding_version(&self) -> Option<String> {
+        (!self.removes_a_pod()).then(|| self.version.clone())
     }
 
     pub fn removes_a_pod(&self) -> bool {

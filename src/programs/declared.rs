@@ -10,7 +10,7 @@ use crate::claim::{
 };
 use crate::plan::Hint;
 use crate::rules::drain::Evictions;
-use crate::snapshot::{Config, Declaration, Gap, Mark, Node, View, WhenDone};
+use crate::snapshot::{Config, Declaration, DeclaredMark, Gap, Node, View, WhenDone};
 use crate::words::fits;
 
 /// A test sees to it that the file parses.
@@ -174,8 +174,8 @@ impl Actor<Node> for Declared {
         let mut evictions = Evictions::of_all(node.name(), view);
         for pod in evictions.pods.clone().into_iter().filter(|pod| !pod.is_finished()) {
             let mut opt_outs = program.waits_for_pods.iter();
-            let found =
-                opt_outs.find(|wanted| Mark::annotation_among(wanted, &pod.meta.annotations).is_some());
+            let found = opt_outs
+                .find(|wanted| DeclaredMark::annotation_among(wanted, &pod.meta.annotations).is_some());
             evictions
                 .forbidden
                 .extend(found.map(|opt_out| (pod, format!("it has the annotation {opt_out}"))));

@@ -29,7 +29,7 @@ fn is_lock(value: &str) -> bool {
 }
 
 /// One node's entry in a lock.
-pub(crate) struct Entry<'a> {
+pub(crate) struct LockEntry<'a> {
     pub daemonset: &'a DaemonSet,
     pub key: &'a str,
     pub node: String,
@@ -42,7 +42,7 @@ pub(crate) struct Entry<'a> {
 }
 
 pub(crate) struct Locks<'a> {
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<LockEntry<'a>>,
     damaged: bool,
     gap: Option<Gap>,
 }
@@ -63,7 +63,7 @@ pub(crate) fn locks<'a>(view: &View<'a>) -> Locks<'a> {
                 let created = entry["created"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
                 let lifetime =
                     entry["TTL"].as_i64().filter(|nanos| *nanos > 0).map(SignedDuration::from_nanos);
-                Some(Entry {
+                Some(LockEntry {
                     daemonset,
                     key,
                     node: entry["nodeID"].as_str()?.to_owned(),
@@ -80,7 +80,7 @@ pub(crate) fn locks<'a>(view: &View<'a>) -> Locks<'a> {
     locks
 }
 
-impl Entry<'_> {
+impl LockEntry<'_> {
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|expires| now >= expires)
     }
@@ -171,7 +171,8 @@ impl Actor<Node> for Kured {
                 .active(format!("{sign}; {lapse}, but it has not restarted and may still reboot the node")),
             other => KURED.judged(sign, other.map(|_| Some(lapse))),
         };
-        let cleanup = entry.map(Entry::removal).unwrap_or_default().annotation(&node.meta, IN_PROGRESS, None);
+        let cleanup =
+            entry.map(LockEntry::removal).unwrap_or_default().annotation(&node.meta, IN_PROGRESS, None);
         vec![
             claim
                 .set_it(if cleanup.is_empty() { SetTheCordon::ByName } else { SetTheCordon::Yes })
@@ -180,7 +181,7 @@ impl Actor<Node> for Kured {
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
-        let locked = |entry: &Entry| entry.node == node.name() && !entry.is_expired(cx.view.now());
+        let locked = |entry: &LockEntry| entry.node == node.name() && !entry.is_expired(cx.view.now());
         if live(claims).next().is_none() {
             return Vec::new();
         }

@@ -9,7 +9,9 @@ use crate::claim::{
 use crate::plan::{Hint, Verb};
 use crate::rules::drain::Evictions;
 use crate::rules::enforcement::{Enforcement, Stamps};
-use crate::rules::pool::{self, DESIRED_CONFIG, REASON, Request, STATE, is_degraded, is_mid_update, request};
+use crate::rules::pool::{
+    self, DESIRED_CONFIG, DrainRequest, REASON, STATE, is_degraded, is_mid_update, request,
+};
 use crate::snapshot::{Node, View};
 
 const ID: ClaimId = ClaimId::program("mco");
@@ -30,7 +32,7 @@ fn stale_request(node: &Node, view: &View) -> Option<Progress> {
         && value(DESIRED_CONFIG) == config
         && value(pool::DESIRED_IMAGE) == value(pool::CURRENT_IMAGE);
     let is_quiet = view.now().duration_since(node.last_write_of(DAEMON)?) > LONGEST_DELAY;
-    (is_done && is_quiet && matches!(request(node), Some(Request::Drain { .. }))).then(|| {
+    (is_done && is_quiet && matches!(request(node), Some(DrainRequest::Drain { .. }))).then(|| {
         let uncordon = format!("{}=uncordon-{config}", pool::DESIRED_DRAIN);
         Progress::Stalled {
             why: format!("its daemon reports Done at {config}, but the request for a drain is left"),
@@ -45,7 +47,7 @@ pub(crate) fn hold_in_the_way(node: &Node, view: &View) -> Option<(String, Hint)
     let ledger = Ledger::of(&node.meta).ok()?;
     let hold = ledger.active().next()?;
     let is_kept = node.bit.on
-        && request(node) == Some(Request::Uncordon { done: false })
+        && request(node) == Some(DrainRequest::Uncordon { done: false })
         && (Stamps::kept_from(node).is_some() || Enforcement::stops_programs(view));
     let release = Hint::on_node(Verb::Uncordon, node.name()).with("--holder", &hold.holder);
     is_kept.then(|| {
@@ -74,12 +76,14 @@ impl Actor<Node> for MachineConfigOperator {
         let config = node.meta.annotation(DESIRED_CONFIG).unwrap_or("a new config");
         let state = node.meta.annotation(STATE).unwrap_or("Done");
         let (doing, waits_for) = match request(node) {
-            Some(Request::Drain { done: false }) if !node.bit.on => {
+            Some(DrainRequest::Drain { done: false }) if !node.bit.on => {
                 ("wants to drain the node for", "the drain")
             }
-            Some(Request::Drain { done: false }) => ("is draining the node for", "the drain to finish"),
-            Some(Request::Drain { done: true }) => ("has drained the node for", "the update and the reboot"),
-            Some(Request::Uncordon { done: false }) if node.bit.on => {
+            Some(DrainRequest::Drain { done: false }) => ("is draining the node for", "the drain to finish"),
+            Some(DrainRequest::Drain { done: true }) => {
+                ("has drained the node for", "the update and the reboot")
+            }
+            Some(DrainRequest::Uncordon { done: false }) if node.bit.on => {
                 ("is about to uncordon after", "its controller to uncordon")
             }
             None if state != "Done" && node.bit.on => {
@@ -105,7 +109,7 @@ impl Actor<Node> for MachineConfigOperator {
                 .is_some_and(|asked| cx.view.now().duration_since(asked) > LONGEST_DELAY)
                 && (node.bit.on || pool::topology(cx.view) != Some("SingleReplica"))
         };
-        let needs = matches!(request(node), Some(Request::Drain { done }) if done || is_degraded(node) || asked_long_ago());
+        let needs = matches!(request(node), Some(DrainRequest::Drain { done }) if done || is_degraded(node) || asked_long_ago());
         vec![claim.set_it_if(wrote).needs_the_bit_if(needs)]
     }
 
@@ -124,7 +128,7 @@ impl Actor<Node> for MachineConfigOperator {
 
     fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
         let drains =
-            request(node) == Some(Request::Drain { done: false }) && stale_request(node, view).is_none();
+            request(node) == Some(DrainRequest::Drain { done: false }) && stale_request(node, view).is_none();
         drains.then(|| Evictions::of_all(node.name(), view))
     }
 

@@ -1,6 +1,7 @@
 //! NVIDIA's NodeMaintenance on a node. The operator leaves no marker there, only on the object.
 
-use super::requestor::{DRAIN_CONTROLLER_ID, KnownRequestor, RequestorStatus, Work, requestor_statuses};
+use super::known_requestor::{DRAIN_CONTROLLER_ID, KnownRequestor};
+use super::requestor::{RequestorStatus, Work, requestor_statuses};
 use super::sriov;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{

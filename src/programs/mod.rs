@@ -7,6 +7,7 @@ mod cluster_api;
 mod declared;
 pub(crate) mod driver_manager;
 mod flatcar;
+pub(crate) mod known_requestor;
 pub(crate) mod kured;
 pub(crate) mod machine_config;
 pub(crate) mod maintenance;

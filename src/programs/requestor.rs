@@ -2,27 +2,12 @@
 
 use serde::Serialize;
 
+use super::known_requestor::KnownRequestor;
 use super::{sriov, upgrade};
 
 use crate::rules::controller::has_agent;
-use crate::rules::upgrade::{Driver, Requestor};
+use crate::rules::upgrade::Driver;
 use crate::snapshot::{Gap, Maintenance, Node, View};
-
-pub(super) const DRAIN_CONTROLLER_ID: &str = "DRAIN_CONTROLLER_REQUESTOR_ID";
-const UPGRADE_IDS: [&str; 3] = [
-    "nvidia.doca-driver-upgrade",
-    "nvidia.network-operator-driver-upgrade-controller",
-    "nvidia.network.operator",
-];
-const SRIOV_ID: &str = "nvidia.network-operator-drain-controller";
-const NIC_CONFIGURATION_ID: &str = "configuration.nic.mellanox.com";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum KnownRequestor {
-    DriverUpgrade,
-    SriovDrain,
-    NicConfiguration,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -50,22 +35,6 @@ pub(crate) struct RequestorStatus<'a> {
 }
 
 impl KnownRequestor {
-    /// Ids are configurable, so the network operator's own settings count beside the defaults.
-    pub fn of(id: &str, view: &View) -> Option<KnownRequestor> {
-        let operator = view.optional(|| Driver::Ofed.controller().deployment(view)).found();
-        let configured = |name| operator.and_then(|operator| operator.env.get(name)).map(String::as_str);
-        let without_policy = id.split_once("-nnp-").map_or(id, |(base, _)| base);
-        if configured(Requestor::ID) == Some(without_policy) {
-            Some(KnownRequestor::DriverUpgrade)
-        } else if configured(DRAIN_CONTROLLER_ID) == Some(id) || id == SRIOV_ID {
-            Some(KnownRequestor::SriovDrain)
-        } else if UPGRADE_IDS.contains(&without_policy) {
-            Some(KnownRequestor::DriverUpgrade)
-        } else {
-            (id == NIC_CONFIGURATION_ID).then_some(KnownRequestor::NicConfiguration)
-        }
-    }
-
     fn work(self, node: &Node, view: &View) -> Result<Work, Gap> {
         let over = |why: &str| Ok(Work::Over(why.to_owned()));
         match self {
@@ -76,7 +45,7 @@ impl KnownRequestor {
                     (state, other) => other.map(|_| Work::Ongoing(format!("the OFED upgrade is in {state}"))),
                 }
             }
-            KnownRequestor::SriovDrain => match sriov::NodeState::of(node, view, true)?.busy_in() {
+            KnownRequestor::SriovDrain => match sriov::SriovState::of(node, view, true)?.busy_in() {
                 Some(state) => Ok(Work::Ongoing(format!("SR-IOV is in {state}"))),
                 None => over("SR-IOV is idle here"),
             },

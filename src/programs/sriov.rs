@@ -1,6 +1,6 @@
 //! The SR-IOV operator, on nodes and on pools. Up to v1.2 its node daemon did all the work.
 
-use super::requestor::KnownRequestor;
+use super::known_requestor::KnownRequestor;
 use crate::claim::uncordoner::live;
 use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
@@ -33,7 +33,7 @@ static CONTROLLER: Controller = Controller {
 pub(super) struct Sriov;
 
 /// Where a node stands with SR-IOV.
-pub(super) struct NodeState<'a> {
+pub(super) struct SriovState<'a> {
     requested: &'a str,
     current: &'a str,
     node_state: Option<&'a Meta>,
@@ -43,7 +43,7 @@ fn wrote(bit: &Bit) -> bool {
     bit.written_by(OPERATOR) || bit.written_by(DAEMON)
 }
 
-impl<'a> NodeState<'a> {
+impl<'a> SriovState<'a> {
     /// The SriovNetworkNodeState is read only if the node shows signs of SR-IOV, or on `suspicion`.
     pub fn of(node: &'a Node, view: &View<'a>, suspicion: bool) -> Result<Self, Gap> {
         let requested = node.meta.annotation(STATE);
@@ -54,7 +54,7 @@ impl<'a> NodeState<'a> {
             None
         };
         let current = node_state.and_then(|meta| meta.annotation(CURRENT_STATE));
-        Ok(NodeState { requested: requested.unwrap_or(IDLE), current: current.unwrap_or(IDLE), node_state })
+        Ok(SriovState { requested: requested.unwrap_or(IDLE), current: current.unwrap_or(IDLE), node_state })
     }
 
     pub fn busy_in(&self) -> Option<&'a str> {
@@ -107,7 +107,7 @@ impl Program for Sriov {
 impl Actor<Node> for Sriov {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let wrote = wrote(&node.bit);
-        let progress = match NodeState::of(node, cx.view, wrote) {
+        let progress = match SriovState::of(node, cx.view, wrote) {
             Ok(progress) => progress,
             Err(gap) if wrote || node.meta.annotation(STATE) != Some(IDLE) => {
                 let sign = if wrote { "it set the cordon" } else { "its daemon has asked for a drain" };
@@ -138,9 +138,10 @@ impl Actor<Node> for Sriov {
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
-        let queued = |progress: NodeState| progress.busy_in().is_some() && !progress.drains_through_another();
+        let queued =
+            |progress: SriovState| progress.busy_in().is_some() && !progress.drains_through_another();
         if claims.is_empty()
-            && NodeState::of(node, cx.view, false).is_ok_and(queued)
+            && SriovState::of(node, cx.view, false).is_ok_and(queued)
             && !has_asked_for_a_maintenance(node, cx.view)
         {
             return vec![Uncordoner {
@@ -176,7 +177,7 @@ impl Actor<Pool> for Sriov {
             let [all, paused_for] = &*groups;
             let members = view.nodes(if wrote || marked { all } else { paused_for });
             let all: Vec<_> =
-                members.into_iter().map(|node| Ok((node, NodeState::of(node, view, marked)?))).collect();
+                members.into_iter().map(|node| Ok((node, SriovState::of(node, view, marked)?))).collect();
             let all = all.into_iter().collect::<Result<Vec<_>, Gap>>()?;
             Ok(all.into_iter().filter(|(_, progress)| progress.busy_in().is_some()).collect::<Vec<_>>())
         });

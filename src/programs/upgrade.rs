@@ -48,7 +48,7 @@ pub(super) fn abandonment(driver: Driver, node: &Node, view: &View) -> Result<Op
 }
 
 impl Driver {
-    pub fn claim_id(self) -> ClaimId {
+    pub(crate) fn claim_id(self) -> ClaimId {
         ClaimId::program(if self == Driver::Gpu { "upgrade/gpu" } else { "upgrade/ofed" })
     }
 }

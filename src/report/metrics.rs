@@ -51,11 +51,11 @@ gauges! {
     POOL_FINDINGS: "pool_findings", "Findings with this code that are about the pool.";
 }
 
-pub(crate) type Labels = Vec<(&'static str, String)>;
+pub(crate) type MetricLabels = Vec<(&'static str, String)>;
 
 #[derive(Default)]
 pub(crate) struct Metrics {
-    pub gauges: BTreeMap<Gauge, BTreeMap<Labels, i64>>,
+    pub gauges: BTreeMap<Gauge, BTreeMap<MetricLabels, i64>>,
     /// The label of all that is added from now on.
     context: Option<String>,
 }

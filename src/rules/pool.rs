@@ -65,17 +65,17 @@ pub(crate) fn census<const N: usize>(
 
 /// What the machine config daemon last asked the controller for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Request {
+pub(crate) enum DrainRequest {
     Drain { done: bool },
     Uncordon { done: bool },
 }
 
-pub(crate) fn request(node: &Node) -> Option<Request> {
+pub(crate) fn request(node: &Node) -> Option<DrainRequest> {
     let desired = node.meta.annotation(DESIRED_DRAIN)?;
     let done = node.meta.annotation(APPLIED_DRAIN) == Some(desired);
     match desired.split_once('-')? {
-        ("drain", _) => Some(Request::Drain { done }),
-        ("uncordon", _) => Some(Request::Uncordon { done }),
+        ("drain", _) => Some(DrainRequest::Drain { done }),
+        ("uncordon", _) => Some(DrainRequest::Uncordon { done }),
         _ => None,
     }
 }
@@ -86,7 +86,7 @@ pub(crate) fn is_mid_update(node: &Node) -> bool {
     value(CURRENT_CONFIG) != value(DESIRED_CONFIG)
         || value(CURRENT_IMAGE) != value(DESIRED_IMAGE)
         || !matches!(value(STATE), "Done" | "")
-        || !matches!(request(node), None | Some(Request::Uncordon { done: true }))
+        || !matches!(request(node), None | Some(DrainRequest::Uncordon { done: true }))
 }
 
 pub(crate) fn is_degraded(node: &Node) -> bool {

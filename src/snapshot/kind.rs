@@ -7,12 +7,18 @@ use super::{Bit, Kind, Meta, Object};
 use crate::fields::{Fields, Read, Tree, fields, union};
 
 /// How the API names a kind.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Resource {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resource {
+    /// Empty for the core group.
     pub group: &'static str,
+    /// The version to try first. A cluster may serve the kind only in another.
     pub version: &'static str,
+    /// Such as `Node`.
     pub kind: &'static str,
+    /// Such as `nodes`.
     pub plural: &'static str,
+    /// False for a cluster-scoped kind.
     pub namespaced: bool,
 }
 

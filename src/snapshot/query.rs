@@ -64,6 +64,28 @@ impl Query {
             && self.labels.matches(&meta.labels)
     }
 
+    pub fn field_selector(&self) -> String {
+        let term = |field: &str, value: &str| {
+            format!("{field}={}", value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
+        };
+        let mut terms: Vec<_> = self.name.iter().map(|name| term("metadata.name", name)).collect();
+        match (self.kind, &self.node) {
+            (Kind::Pod, Some(node)) => terms.push(term("spec.nodeName", node)),
+            (Kind::Event, Some(about)) => {
+                let (kind, name) =
+                    about.split_once('/').map_or((Kind::Node, &**about), |(_, name)| (Kind::Pool, name));
+                terms.extend([
+                    term("involvedObject.kind", kind.resource().kind),
+                    term("involvedObject.name", name),
+                ]);
+            }
+            // A selector cannot say "nodes or pools". This leaves out most of the rest.
+            (Kind::Event, None) => terms.push("involvedObject.kind!=Pod".to_owned()),
+            _ => {}
+        }
+        terms.join(",")
+    }
+
     /// Whether the answer to this query holds the whole answer to `other`.
     pub fn covers(&self, other: &Query) -> bool {
         let wider = |mine: &Option<String>, theirs: &Option<String>| mine.is_none() || mine == theirs;

@@ -20,6 +20,8 @@ pub struct Snapshot {
     /// The configuration is from `--config`, not from the cluster.
     has_its_own_config: bool,
     kinds: BTreeMap<Kind, KindStore>,
+    /// What was read before all else. Empty if that was of several kinds.
+    pub(super) read_first: Option<BTreeSet<Query>>,
     pub(super) memos: Memos,
 }
 
@@ -48,10 +50,11 @@ fn identity(object: &Object) -> (&str, &str) {
 impl Snapshot {
     pub(crate) fn new(now: Timestamp) -> Self {
         let (kinds, memos) = Default::default();
-        Snapshot { now, sealed: false, has_its_own_config: false, kinds, memos }
+        Snapshot { now, sealed: false, has_its_own_config: false, kinds, read_first: None, memos }
     }
 
-    pub(crate) fn seal(&mut self) {
+    /// Says that nothing more can be read, as in a dump. Answers then name the kinds that they lack.
+    pub fn seal(&mut self) {
         (self.sealed, self.memos) = (true, Memos::default());
     }
 
@@ -131,10 +134,12 @@ impl Snapshot {
         }
     }
 
-    /// Keeps the objects of a kind, and forgets that they were all there are.
-    pub(crate) fn forget_answers(&mut self, kind: Kind) {
-        self.kinds.entry(kind).or_default().asked.clear();
-        self.memos.note_change(kind, None);
+    /// Has these nodes read again, and so after all that stays. The other nodes stay, but not that they were all.
+    pub(crate) fn forget_nodes(&mut self, nodes: &[&ObjectRef]) {
+        self.kinds.entry(Kind::Node).or_default().asked.clear();
+        self.memos.note_change(Kind::Node, None);
+        nodes.iter().for_each(|node| self.remove(node));
+        self.read_first = Some(BTreeSet::new());
     }
 
     pub(super) fn config(&self) -> Option<&Result<Config, ConfigError>> {

@@ -187,3 +187,25 @@ fn no_files_import_each_other() {
     let cycles: Vec<_> = import_cycles(&sources).iter().map(|files| files.join(", ")).collect();
     assert!(cycles.is_empty(), "these files import each other:\n{}", cycles.join("\n"));
 }
+
+#[test]
+fn no_two_types_share_a_name() {
+    let mut files_of: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    let sources = sources();
+    // The public face of a type has its name, and the wire format has Kubernetes' own.
+    let is_a_copy = |file: &str| file.starts_with("library/") || file == "decode/protobuf/wire";
+    for (file, lines) in sources.iter().filter(|(file, _)| !is_a_copy(file)) {
+        for line in lines.iter().filter(|line| !line.starts_with(' ')) {
+            let mut words = line.split([' ', '<', '(', ';']);
+            let name =
+                words.find(|word| ["struct", "enum", "trait", "type"].contains(word)).and(words.next());
+            // Each command has its `Args`.
+            name.into_iter()
+                .filter(|name| *name != "Args")
+                .for_each(|name| files_of.entry(name).or_default().push(file));
+        }
+    }
+    assert!(files_of.contains_key("Snapshot"));
+    files_of.retain(|_, files| files.len() > 1);
+    assert!(files_of.is_empty(), "{files_of:#?}");
+}

@@ -75,7 +75,7 @@ impl Drain {
             checked?;
             self.list(&sorted);
         } else {
-            self.take.decide(cx).map_err(Stop::implied)?;
+            self.take.decide(cx).map_err(Stop::into_repair)?;
             if self.left(&pods, cx).is_empty() {
                 self.list_newcomers(node, &pods, cx)?;
             }
@@ -141,7 +141,7 @@ impl Drain {
             let sorted = self.filters.sort(self.pods(node.name(), cx)?, cx.view);
             checked = self.check(node, &sorted, cx);
         }
-        self.take.decide(cx).map_err(|stop| if self.is_checked { stop.implied() } else { stop })?;
+        self.take.decide(cx).map_err(|stop| if self.is_checked { stop.into_repair() } else { stop })?;
         checked?;
         self.is_checked = true;
         let caller = &self.take.terms.caller;

@@ -30,7 +30,7 @@ impl Operation {
     /// No pool is paused for a node whose operation would wait or stop before it writes.
     fn can_begin(&self, view: &View) -> bool {
         let mut trial = self.clone();
-        trial.take().into_iter().for_each(|take| take.share_the_pause("", &mut None));
+        trial.take().into_iter().for_each(|take| take.skip_the_pause());
         matches!(trial.decide(&mut Context::new(view, &[])).map_err(Next::from), Ok(_) | Err(Next::Apply(_)))
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::claim::Claim;
 use crate::plan::Hint;
 use crate::snapshot::{Gap, ObjectRef, Pod};
+use crate::words::some_of;
 
 /// Ordered by which one decides the exit code when several nodes end differently.
 #[derive(
@@ -76,6 +77,12 @@ impl Report {
 
     pub fn with_countdown(&self) -> String {
         self.countdown.iter().fold(self.message.clone(), |message, left| format!("{message} ({left})"))
+    }
+
+    /// On one line, with the pods in the way.
+    pub fn in_full(&self) -> String {
+        let separator = if self.blockers.is_empty() { "" } else { "; " };
+        format!("{}{separator}{}", self.with_countdown(), some_of(&self.blockers))
     }
 
     /// A refusal to guess.

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::evict::identity;
-use super::rollout::Ended;
+use super::rollout::RunEnd;
 use super::turn::{Context, Flow, apply};
 use super::{
-    Budgets, Condition, Drain, Ending, Label, LeavePools, Next, Outcome, PodWait, Release, Removal, Report,
-    Stop, Take, Wait,
+    Budgets, Drain, Ending, Label, LeavePools, Next, Outcome, PodWait, Release, Removal, Report, Stop, Take,
+    Wait, WaitCondition,
 };
 use crate::claim::hold::{RunFailure, whole_second};
 use crate::claim::{Hold, Ledger, Subject};
@@ -20,7 +20,7 @@ use crate::words::some_of;
 
 /// What a run does on each of its nodes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Work {
+pub(crate) struct RunOptions {
     /// Tells this run from any other.
     pub id: String,
     pub drain: Option<(Filters, Removal)>,
@@ -30,7 +30,7 @@ pub(crate) struct Work {
 
 /// The engine runs a [`NodeRun`] to its end once for each stage that the node goes through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Stage {
+pub(crate) enum RunStage {
     /// Takes the hold, and empties the node.
     Hold,
     /// Repairs the hold while the command runs.
@@ -46,7 +46,7 @@ pub(crate) enum Stage {
 
 /// What has become of the node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Turnout {
+pub(crate) enum NodeResult {
     Open,
     /// A fresh read shows that it may not begin after all, so it goes back to the scheduler.
     NotNow,
@@ -56,7 +56,7 @@ pub(crate) enum Turnout {
 }
 
 /// Whether a node that has not begun is ours to take.
-pub(super) enum Standing<'a> {
+pub(super) enum Eligibility<'a> {
     Open(&'a Node),
     /// By the run of this id.
     Taken(&'a Node, String),
@@ -66,9 +66,9 @@ pub(super) enum Standing<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct NodeRun {
-    pub work: Arc<Work>,
-    pub stage: Stage,
-    pub turnout: Turnout,
+    pub work: Arc<RunOptions>,
+    pub stage: RunStage,
+    pub result: NodeResult,
     /// The cordon was seen to be off after the node had been made ready for the command.
     pub was_lifted: bool,
     take: Take,
@@ -81,7 +81,7 @@ pub(crate) struct NodeRun {
     /// The nodes that were admitted before it, whose cordons may not have landed yet.
     admitted_before: BTreeSet<String>,
     /// A run that has ended, whose place this one may take.
-    predecessor: Option<(String, Ended)>,
+    predecessor: Option<(String, RunEnd)>,
     /// The failure that the hold showed when the plan was made. Only that one is tried again.
     known_failure: Option<RunFailure>,
     /// Of the node that was held. Another of its name is another machine.
@@ -95,15 +95,15 @@ pub(crate) struct NodeRun {
 
 impl NodeRun {
     /// `None` for a node that has the done label and no hold left.
-    pub fn plan(take: Take, work: &Arc<Work>, view: &View) -> Option<NodeRun> {
-        let take = take.for_a_job().signed_by(&work.id);
+    pub fn plan(take: Take, work: &Arc<RunOptions>, view: &View) -> Option<NodeRun> {
+        let take = take.for_a_job().leased_to(&work.id);
         let drain = |(filters, removal)| {
             Drain::new(take.clone(), filters, removal).after(work.pod_wait.clone()).side_by_side()
         };
         let mut run = NodeRun {
             work: Arc::clone(work),
-            stage: Stage::Hold,
-            turnout: Turnout::Open,
+            stage: RunStage::Hold,
+            result: NodeResult::Open,
             was_lifted: false,
             drain: work.drain.clone().map(drain),
             pod_wait: work.pod_wait.clone(),
@@ -122,7 +122,7 @@ impl NodeRun {
         let node = view.node(run.name()).found()?;
         run.known_failure = run.hold_on(node).and_then(|hold| hold.failure);
         if run.has_succeeded_on(node) {
-            run.turnout = Turnout::Succeeded;
+            run.result = NodeResult::Succeeded;
         }
         (!run.is_done(node)).then_some(run)
     }
@@ -174,31 +174,31 @@ impl NodeRun {
 
     fn has_succeeded_on(&self, node: &Node) -> bool {
         let noted_here =
-            matches!(&self.predecessor, Some((_, Ended::Here(uids))) if uids.contains(&node.meta.uid));
+            matches!(&self.predecessor, Some((_, RunEnd::Here(uids))) if uids.contains(&node.meta.uid));
         self.hold_on(node)
             .is_some_and(|hold| hold.succeeded.is_some() || noted_here || self.has_the_done_label(node))
     }
 
-    /// The other runs with our reason that have signed a hold on the node, under any holder.
+    /// The other runs with our reason that have a lease on a hold on the node, under any holder.
     fn rivals_on(&self, node: &Node) -> Vec<String> {
         let ledger = Ledger::of(&node.meta).unwrap_or_default();
         let mut holds: Vec<_> = ledger.active().filter(|hold| self.has_our_reason(hold)).collect();
         holds.retain(|hold| hold.run.is_some());
-        // Whoever signed last has gone past the others.
+        // The run that took its lease last has taken over from the others.
         holds.sort_by_key(|hold| std::cmp::Reverse(hold.run.as_ref().map(|run| run.renewed)));
         holds.into_iter().filter_map(|hold| hold.run.clone()).map(|run| run.id).collect()
     }
 
-    pub(super) fn standing<'a>(&self, view: &View<'a>) -> Result<Standing<'a>, Gap> {
+    pub(super) fn eligibility<'a>(&self, view: &View<'a>) -> Result<Eligibility<'a>, Gap> {
         let Some(node) = view.node(self.name()).known()? else {
-            return Ok(Standing::Needless("was deleted before its turn"));
+            return Ok(Eligibility::Needless("was deleted before its turn"));
         };
         if self.is_done(node) {
-            return Ok(Standing::Needless("has the done label already"));
+            return Ok(Eligibility::Needless("has the done label already"));
         }
         let runs = self.rivals_on(node);
         let rival = runs.first().filter(|_| !runs.contains(&self.work.id));
-        Ok(rival.map_or(Standing::Open(node), |rival| Standing::Taken(node, rival.clone())))
+        Ok(rival.map_or(Eligibility::Open(node), |rival| Eligibility::Taken(node, rival.clone())))
     }
 
     pub(super) fn would_wait_for_holders<'a>(&self, node: &'a Node, view: &View<'a>) -> bool {
@@ -211,13 +211,13 @@ impl NodeRun {
     pub(super) fn admitted(
         &self,
         budgets: &Budgets,
-        predecessor: Option<(String, Ended)>,
+        predecessor: Option<(String, RunEnd)>,
         admitted_before: BTreeSet<String>,
     ) -> Self {
         NodeRun { budgets: budgets.clone(), predecessor, admitted_before, ..self.clone() }
     }
 
-    /// Whether [`Stage::Guard`] has something to do.
+    /// Whether [`RunStage::Guard`] has something to do.
     pub fn is_at_risk(&self, view: &View) -> bool {
         let is_replaced =
             view.node(self.name()).found().is_some_and(|node| self.uid() != Some(&node.meta.uid));
@@ -227,37 +227,37 @@ impl NodeRun {
     }
 
     pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
-        if self.stage == Stage::Hold && self.uid.is_none() {
+        if self.stage == RunStage::Hold && self.uid.is_none() {
             return self.begin(cx);
         }
         let node = self.same_node(cx)?;
-        if matches!(self.stage, Stage::Guard | Stage::Record | Stage::AwaitReady) {
+        if matches!(self.stage, RunStage::Guard | RunStage::Record | RunStage::AwaitReady) {
             self.was_lifted |= !node.bit.on;
         }
         match self.stage {
-            Stage::Hold => self.hold(node, cx),
-            Stage::Guard => self.guard(cx).map(|()| Report::default()),
-            Stage::Record | Stage::Abandon => self.record(node, cx).map(|()| Report::default()),
-            Stage::AwaitReady => {
+            RunStage::Hold => self.hold(node, cx),
+            RunStage::Guard => self.guard(cx).map(|()| Report::default()),
+            RunStage::Record | RunStage::Abandon => self.record(node, cx).map(|()| Report::default()),
+            RunStage::AwaitReady => {
                 self.guard(cx)?;
                 let (node, caller) = (self.subject().clone(), self.take.terms.caller.clone());
-                Wait { node, condition: Condition::Ready, caller, driver: None }.decide(cx)
+                Wait { node, condition: WaitCondition::Ready, caller, driver: None }.decide(cx)
             }
-            Stage::Finish => self.finish(node, cx),
+            RunStage::Finish => self.finish(node, cx),
         }
     }
 
     /// Up to the first write to the node.
     fn begin(&mut self, cx: &mut Context) -> Flow {
-        let node = match self.standing(cx.view)? {
-            Standing::Needless(why) => {
-                self.turnout = Turnout::Needless;
+        let node = match self.eligibility(cx.view)? {
+            Eligibility::Needless(why) => {
+                self.result = NodeResult::Needless;
                 return Ok(Report::new(why));
             }
-            Standing::Taken(_, rival) if !self.may_take_over(&rival, cx.view) => {
+            Eligibility::Taken(_, rival) if !self.may_take_over(&rival, cx.view) => {
                 return Err(self.not_now(format!("another run has {}", self.name())));
             }
-            Standing::Open(node) | Standing::Taken(node, _) => node,
+            Eligibility::Open(node) | Eligibility::Taken(node, _) => node,
         };
         let name = node.name();
         let failure = self.hold_on(node).and_then(|hold| hold.failure);
@@ -277,16 +277,16 @@ impl NodeRun {
                 format!("{name} is not Ready{since}; it goes last, and is released only once it is Ready")
             });
         }
-        self.turnout = if self.has_succeeded_on(node) { Turnout::Succeeded } else { Turnout::Open };
-        let is_signed = self.rivals_on(node).contains(&self.work.id);
+        self.result = if self.has_succeeded_on(node) { NodeResult::Succeeded } else { NodeResult::Open };
+        let is_leased = self.rivals_on(node).contains(&self.work.id);
         let held = self.hold(node, cx);
-        let mut signs = false;
+        let mut takes_the_lease = false;
         let held = held.map_err(|stop| {
             stop.map_plan(|plan| {
-                signs = plan.writes.iter().any(|write| write.object == *self.subject());
+                takes_the_lease = plan.writes.iter().any(|write| write.object == *self.subject());
             })
         });
-        if signs || is_signed {
+        if takes_the_lease || is_leased {
             self.uid = Some(node.meta.uid.clone());
         }
         held
@@ -294,14 +294,14 @@ impl NodeRun {
 
     fn may_take_over(&self, rival: &str, view: &View) -> bool {
         match self.predecessor.as_ref().filter(|(id, _)| id == rival) {
-            Some((_, Ended::Silent(renewed))) => Ended::last_renewal(rival, view) == *renewed,
-            Some((_, Ended::Here(_))) => true,
+            Some((_, RunEnd::Silent(renewed))) => RunEnd::last_renewal(rival, view) == *renewed,
+            Some((_, RunEnd::Here(_))) => true,
             None => false,
         }
     }
 
     fn not_now(&mut self, why: String) -> Stop {
-        self.turnout = Turnout::NotNow;
+        self.result = NodeResult::NotNow;
         Stop::end(Ending::Waiting, Report::new(why))
     }
 
@@ -313,7 +313,7 @@ impl NodeRun {
             Some(_) => "was deleted during the run, and the new node of that name is left alone",
             None => "was deleted during the run",
         };
-        self.pools.decide(cx).map_err(Stop::implied)?;
+        self.pools.decide(cx).map_err(Stop::into_repair)?;
         self.is_lost = true;
         Err(Stop::failed(Report::new(format!("{} {what}", self.name()))))
     }
@@ -324,7 +324,7 @@ impl NodeRun {
             self.uid = None;
             return Err(self.not_now(format!("another run has {name}")));
         }
-        if self.turnout == Turnout::Succeeded {
+        if self.result == NodeResult::Succeeded {
             return self.take.decide(cx);
         }
         let report = match &mut self.drain {
@@ -366,25 +366,25 @@ impl NodeRun {
     fn record(&self, node: &Node, cx: &Context) -> Flow<()> {
         let Some(mut hold) = self.own_hold_on(node) else { return Ok(()) };
         let now = whole_second(cx.view.now());
-        let is_signed = hold.run.is_some();
-        let (summary, why) = match &self.turnout {
-            Turnout::Succeeded => {
+        let is_leased = hold.run.is_some();
+        let (summary, why) = match &self.result {
+            NodeResult::Succeeded => {
                 (hold.succeeded, hold.failure) = (hold.succeeded.or(Some(now)), None);
                 ("note the success in", "no rerun is to repeat the command")
             }
-            Turnout::Failed(message) if is_signed || hold.failure.is_none() => {
+            NodeResult::Failed(message) if is_leased || hold.failure.is_none() => {
                 hold.failure = Some(RunFailure { time: now, message: message.clone() });
                 ("note the failure in", message.as_str())
             }
             _ => ("take this run off", "the next run need not wait for it"),
         };
         let summary = format!("{summary} {}", hold.id());
-        if self.stage == Stage::Abandon {
+        if self.stage == RunStage::Abandon {
             hold.run = None;
         }
         let mut ledger = Ledger::of(&node.meta).unwrap_or_default();
         ledger.holds.iter_mut().filter(|old| old.holder == hold.holder).for_each(|old| *old = hold.clone());
-        let has_failed = matches!(self.turnout, Turnout::Failed(_)) && is_signed;
+        let has_failed = matches!(self.result, NodeResult::Failed(_)) && is_leased;
         let note = Note { reason: has_failed.then(|| why.to_owned()), ..Note::default() };
         apply(ledger.store(&node.meta).worded(&summary).because(why).noting(&note))
     }
@@ -416,12 +416,12 @@ impl NodeRun {
     }
 
     /// Adds the command to the preview of the first stage.
-    pub fn foresee(&self, preview: &mut Outcome, command_line: &str) {
+    pub fn add_command_to_preview(&self, preview: &mut Outcome, command_line: &str) {
         if preview.ending > Ending::Waiting {
             return;
         }
-        let ahead = match self.turnout {
-            Turnout::Succeeded => "release the hold, since the command has succeeded before".to_owned(),
+        let ahead = match self.result {
+            NodeResult::Succeeded => "release the hold, since the command has succeeded before".to_owned(),
             _ => format!("run {command_line}, and release the hold"),
         };
         let waits_for_pods = preview.ending == Ending::Waiting && self.pod_wait.is_some();
@@ -436,8 +436,8 @@ impl NodeRun {
         let name = self.name();
         let report = Report::new(format!("{what}; {name} keeps its hold"));
         let release = self.take.terms.caller.release_hint(name).to("to give the node back as it is");
-        match self.turnout {
-            Turnout::Failed(_) => {
+        match self.result {
+            NodeResult::Failed(_) => {
                 report.hint(Hint::advice("repair the node, then run the same command again"))
             }
             _ => report.hint(Hint::advice("to go on, run the same command again")).hint(release),

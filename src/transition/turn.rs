@@ -51,8 +51,8 @@ impl Stop {
         self
     }
 
-    pub(super) fn implied(self) -> Self {
-        self.map_plan(|plan| plan.implied = true)
+    pub(super) fn into_repair(self) -> Self {
+        self.map_plan(|plan| plan.is_repair = true)
     }
 
     /// The ending and the report of a stop that is neither a write nor a read.

@@ -13,7 +13,7 @@ use crate::snapshot::{MaintenancePhase, ObjectRef};
 use crate::words::join;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Condition {
+pub(crate) enum WaitCondition {
     Free,
     /// No claim but the caller's own hold.
     Released,
@@ -31,15 +31,15 @@ pub(crate) enum BadCondition {
     Other,
 }
 
-impl FromStr for Condition {
+impl FromStr for WaitCondition {
     type Err = BadCondition;
 
     fn from_str(text: &str) -> Result<Self, BadCondition> {
         match (text, text.strip_prefix("state=")) {
-            ("free", _) => Ok(Condition::Free),
-            ("released", _) => Ok(Condition::Released),
-            ("maintenance-ready", _) => Ok(Condition::MaintenanceReady),
-            (_, Some(state)) => State::named(state).map(Condition::State).ok_or(BadCondition::State),
+            ("free", _) => Ok(WaitCondition::Free),
+            ("released", _) => Ok(WaitCondition::Released),
+            ("maintenance-ready", _) => Ok(WaitCondition::MaintenanceReady),
+            (_, Some(state)) => State::named(state).map(WaitCondition::State).ok_or(BadCondition::State),
             _ => Err(BadCondition::Other),
         }
     }
@@ -48,7 +48,7 @@ impl FromStr for Condition {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Wait {
     pub node: ObjectRef,
-    pub condition: Condition,
+    pub condition: WaitCondition,
     pub caller: Caller,
     pub driver: Option<Driver>,
 }
@@ -62,11 +62,11 @@ impl Wait {
         let node = cx.node(&self.node)?;
         let name = node.name();
         let (met, unmet) = match self.condition {
-            Condition::Free | Condition::Released => return self.claims(cx),
-            Condition::Ready => {
+            WaitCondition::Free | WaitCondition::Released => return self.claims(cx),
+            WaitCondition::Ready => {
                 (node.is_ready().then(|| "is Ready".to_owned()), format!("{name} is not Ready"))
             }
-            Condition::State(wanted) => {
+            WaitCondition::State(wanted) => {
                 let driver = choose_driver(self.driver, node, cx.view)?;
                 let state = driver.state(node);
                 (
@@ -74,7 +74,7 @@ impl Wait {
                     format!("{name} is in {state}, not in {wanted}"),
                 )
             }
-            Condition::MaintenanceReady => {
+            WaitCondition::MaintenanceReady => {
                 let all = maintenance::on_node(name, cx.view).complete()?;
                 let phases =
                     join(all.iter().map(|found| format!("{} is {:?}", found.meta.reference(), found.phase)));
@@ -88,7 +88,7 @@ impl Wait {
 
     fn claims(&self, cx: &mut Context) -> Flow {
         let assessment = cx.assess(&self.node)?;
-        let own = (self.condition == Condition::Released).then(|| self.caller.claim());
+        let own = (self.condition == WaitCondition::Released).then(|| self.caller.claim());
         let others: Vec<_> =
             assessment.claims.iter().filter(|claim| Some(&claim.id) != own.as_ref()).collect();
         if others.is_empty() {

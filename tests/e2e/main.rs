@@ -17,6 +17,7 @@ mod fresh_reads;
 mod harness;
 mod help;
 mod holds;
+mod library;
 mod many_nodes;
 mod metrics;
 mod packaging;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::arguments::{HoldFlags, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 
 pub(super) const HELP: &str = "\
 Cordon nodes under a named hold, beside whoever else holds them
@@ -44,7 +44,7 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer = Writer::open_timed(
+        let writer = WriteCommand::open_timed(
             session,
             "cordon",
             self.write,

@@ -6,13 +6,13 @@ use jiff::SignedDuration;
 use crate::cli::arguments::{DrainFlags, HoldFlags, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::snapshot::Selector;
 use crate::transition::{Drain, PodWait};
 use crate::words::duration;
 
 pub(super) const HELP: &str = "\
-Cordon nodes under a named hold, then evict their pods by kubectl drain's rules
+Cordon nodes under a named hold, then evict as kubectl drain does
 
 Everything that blocks the drain is listed before any pod is evicted. If the flags forbid removing
 some pod, none is removed, and the hold stays, as kubectl's cordon does. Nodes are emptied one at a
@@ -74,7 +74,7 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer = Writer::open_timed(
+        let writer = WriteCommand::open_timed(
             session,
             "drain",
             self.write,

@@ -49,9 +49,9 @@ pub(super) enum TopLevelCommand {
     #[command(long_about = wait::HELP)]
     Wait(wait::Args),
     #[command(subcommand, long_about = requestors::HELP)]
-    Requestors(requestors::Command),
+    Requestors(requestors::RequestorsCommand),
     #[command(subcommand, long_about = pool::HELP)]
-    Pool(pool::Command),
+    Pool(pool::PoolCommand),
     #[command(long_about = step::HELP)]
     Step(step::Args),
     #[command(long_about = retry::HELP)]

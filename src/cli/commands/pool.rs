@@ -7,7 +7,7 @@ use crate::cli::cells::{age_cell, held_by};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Coloured, Plain, Prose};
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::report::{Details, Document, NoExtra, Status};
 use crate::snapshot::{Kind, ObjectRef, Pool, View};
 use crate::transition::{Caller, Release, Take};
@@ -56,7 +56,7 @@ Examples:
   kubectl nodemaint pool unpause worker --dry-run";
 
 #[derive(clap::Subcommand)]
-pub(in crate::cli) enum Command {
+pub(in crate::cli) enum PoolCommand {
     #[command(long_about = LIST)]
     List,
     #[command(long_about = PAUSE)]
@@ -96,21 +96,26 @@ pub(in crate::cli) struct Pools {
     pools: Vec<ObjectRef>,
 }
 
-impl Command {
+impl PoolCommand {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         match self {
-            Command::List => list(session).await,
-            Command::Pause { pools, terms, wait, now, timeout, write } => {
-                let writer =
-                    Writer::open_timed(session, "pool pause", write, terms.holder.holder.clone(), timeout)
-                        .await?;
+            PoolCommand::List => list(session).await,
+            PoolCommand::Pause { pools, terms, wait, now, timeout, write } => {
+                let writer = WriteCommand::open_timed(
+                    session,
+                    "pool pause",
+                    write,
+                    terms.holder.holder.clone(),
+                    timeout,
+                )
+                .await?;
                 let take = |pool, caller: &_| {
                     Take::new(pool, terms.terms(caller)).waiting_for_idle(wait).at_once(now)
                 };
                 writer.on_each_pool(&pools.pools, take).await
             }
-            Command::Unpause { pools, holder, overrides, write } => {
-                let writer = Writer::open(session, "pool unpause", write, holder.holder).await?;
+            PoolCommand::Unpause { pools, holder, overrides, write } => {
+                let writer = WriteCommand::open(session, "pool unpause", write, holder.holder).await?;
                 let release =
                     |pool, caller: &Caller| Release::new(pool, caller.clone(), overrides.claims.clone());
                 writer.on_each_pool(&pools.pools, release).await

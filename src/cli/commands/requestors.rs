@@ -7,7 +7,7 @@ use crate::cli::arguments::{Nodes, Overrides, Timeout, WriteFlags, duration};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::programs::requestor::Role;
 use crate::report::RequestorItem;
 use crate::rules::maintenance::SHARED_PREFIX;
@@ -57,7 +57,7 @@ Examples:
   kubectl nodemaint requestors remove nic-03 --requestor ops.example.com";
 
 #[derive(clap::Subcommand)]
-pub(in crate::cli) enum Command {
+pub(in crate::cli) enum RequestorsCommand {
     #[command(long_about = LIST)]
     List(Nodes),
     #[command(long_about = ADD)]
@@ -155,20 +155,21 @@ impl NewFlags {
     }
 }
 
-impl Command {
+impl RequestorsCommand {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let namespace = session.connection.options().namespace.filter(|namespace| !namespace.is_empty());
         match self {
-            Command::List(nodes) => list(&nodes, namespace, session).await,
-            Command::Add(add) => {
+            RequestorsCommand::List(nodes) => list(&nodes, namespace, session).await,
+            RequestorsCommand::Add(add) => {
                 let Add { nodes, requestor, wait, timeout, write, new } = *add;
-                let writer = Writer::open_timed(session, "requestors add", write, None, timeout).await?;
+                let writer =
+                    WriteCommand::open_timed(session, "requestors add", write, None, timeout).await?;
                 let new = new.maintenance(namespace);
                 let join = |node, _: &_| Join::new(node, requestor.clone(), new.clone(), wait);
                 writer.on_each(&nodes, join).await
             }
-            Command::Remove(Remove { nodes, requestor, overrides, write }) => {
-                let writer = Writer::open(session, "requestors remove", write, None).await?;
+            RequestorsCommand::Remove(Remove { nodes, requestor, overrides, write }) => {
+                let writer = WriteCommand::open(session, "requestors remove", write, None).await?;
                 let requestor = RequestorId::listed(&requestor);
                 writer
                     .on_each(&nodes, |node, caller| {

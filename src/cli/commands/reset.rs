@@ -6,11 +6,11 @@ use jiff::SignedDuration;
 use crate::cli::arguments::{HolderFlag, Nodes, ReasonFlag, WriteFlags, duration};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::transition::{Reset, ResetOptions};
 
 pub(super) const HELP: &str = "\
-Clear claims whose owner is provably gone, and uncordon if no other is left
+Clear provably orphaned claims, and uncordon if no other is left
 
 The node stays cordoned while anyone else holds it, or might. With -l or --all, a node that looks
 unwell is left alone. A pool must be named, since unpausing it can reboot nodes.
@@ -55,7 +55,7 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut writer = Writer::open(session, "reset", self.write, self.holder.holder)
+        let mut writer = WriteCommand::open(session, "reset", self.write, self.holder.holder)
             .await?
             .because(self.reason.clone());
         let reason = self.reason.reason.map_or_else(|| "kept by reset --keep-cordon".parse(), Ok)?;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::arguments::{DriverFlag, Nodes, ReasonFlag, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::transition::{Remedy, Retry};
 
 pub(super) const HELP: &str = "\
@@ -58,7 +58,7 @@ impl Args {
             (_, true) => Remedy::Abort,
             _ => Remedy::Queue,
         };
-        let mut writer = Writer::open(session, "retry", self.write, None).await?.because(self.reason);
+        let mut writer = WriteCommand::open(session, "retry", self.write, None).await?.because(self.reason);
         if self.failed {
             let targets = self.nodes.for_writing()?.unwrap_or_else(|| self.nodes.or_all());
             let (driver, caller) = (self.driver.driver, writer.caller.clone());

@@ -14,14 +14,14 @@ use super::drain::PodWaitFlags;
 use crate::cli::arguments::{DrainFlags, HoldFlags, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::cluster::Handover;
 use crate::engine::{Runbook, mistake_in_the_gate, new_run_id};
 use crate::plan::Hint;
 use crate::snapshot::{Selector, View};
-use crate::transition::{Budgets, MaxUnavailable, NodeRun, PerLabel, Report, Stop, Targets, Work};
+use crate::transition::{Budgets, MaxUnavailable, NodeRun, PerLabel, Report, RunOptions, Stop, Targets};
 use crate::words::{count, duration};
-use progress::Progress;
+use progress::ProgressBoard;
 
 pub(super) const HELP: &str = "\
 Hold each node while a command runs for it, a few nodes at a time
@@ -151,11 +151,12 @@ impl Args {
         }
         let holder = self.hold.terms.holder.holder.clone();
         let mut writer =
-            Writer::open_timed(session, "run", self.write.clone(), holder, self.timeout.clone()).await?;
+            WriteCommand::open_timed(session, "run", self.write.clone(), holder, self.timeout.clone())
+                .await?;
         let selected = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
         let names = selected.iter().map(|node| node.name.clone()).collect();
         let budgets = Budgets::new(names, self.max_unavailable, self.per.clone());
-        let work = Arc::new(Work {
+        let work = Arc::new(RunOptions {
             id: new_run_id(),
             drain: self.drains.then(|| self.drain.rules()),
             pod_wait: self.pods.wait(),
@@ -175,7 +176,7 @@ impl Args {
                 .err()
                 .line(&format!("Skipping {} with the done label.", count(total - nodes.len(), "node")));
         }
-        let board = Rc::new(Progress::new(session, nodes.len()));
+        let board = Rc::new(ProgressBoard::new(session, nodes.len()));
         let command_timeout = self.command_timeout.filter(|limit| !limit.is_zero());
         let book = Runbook {
             nodes,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::arguments::{Nodes, ReasonFlag, TermsFlags, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::rules::upgrade::Driver;
 use crate::transition::{Holder, Skip, Terms};
 
@@ -33,7 +33,7 @@ Examples:
   kubectl nodemaint unskip -l nvidia.com/gpu.present=true --holder freeze";
 
 #[derive(clap::Args)]
-struct Target {
+struct SkipTarget {
     #[command(flatten)]
     nodes: Nodes,
     /// Only this driver's upgrade [default: each that the node has]
@@ -49,7 +49,7 @@ struct Target {
 )]
 pub(in crate::cli) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: SkipTarget,
     #[command(flatten)]
     terms: TermsFlags,
     #[command(flatten)]
@@ -59,7 +59,7 @@ pub(in crate::cli) struct Args {
 #[derive(clap::Args)]
 pub(in crate::cli) struct UnskipArgs {
     #[command(flatten)]
-    target: Target,
+    target: SkipTarget,
     /// End only the skip of this name
     #[arg(long, value_name = "NAME")]
     holder: Option<Holder>,
@@ -71,19 +71,21 @@ pub(in crate::cli) struct UnskipArgs {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer = Writer::open(session, "skip", self.write, self.terms.holder.holder.clone()).await?;
+        let writer =
+            WriteCommand::open(session, "skip", self.write, self.terms.holder.holder.clone()).await?;
         let name = self.terms.are_given().then(|| self.terms.terms(&writer.caller));
-        let Target { nodes, driver } = self.target;
+        let SkipTarget { nodes, driver } = self.target;
         writer.on_each(&nodes, |node, _| Skip::new(node, driver, true).named(name.clone())).await
     }
 }
 
 impl UnskipArgs {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let writer = Writer::open(session, "unskip", self.write, self.holder).await?.because(self.reason);
+        let writer =
+            WriteCommand::open(session, "unskip", self.write, self.holder).await?.because(self.reason);
         let caller = Some(writer.caller.clone()).filter(|caller| caller.holder.is_some());
         let name = caller.map(|caller| Terms { caller, reason: None, lifetime: None, keep_node: false });
-        let Target { nodes, driver } = self.target;
+        let SkipTarget { nodes, driver } = self.target;
         writer.on_each(&nodes, |node, _| Skip::new(node, driver, false).named(name.clone())).await
     }
 }

@@ -11,7 +11,7 @@ use crate::rules::upgrade::Driver;
 use crate::words::join;
 
 pub(super) const HELP: &str = "\
-Show the driver upgrade's state machine, from the table that step runs on
+Show the driver upgrade's state machine, which step runs on
 
 A pass takes the first edge from a node's state whose conditions hold. step --to waives GUARDS,
 never WHEN.

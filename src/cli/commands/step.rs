@@ -5,12 +5,12 @@ use anyhow::Result;
 use crate::cli::arguments::{DriverFlag, Nodes, ReasonFlag, Timeout, WriteFlags, state};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::rules::upgrade::State;
 use crate::transition::{Goal, Step};
 
 pub(super) const HELP: &str = "\
-Do what one pass of the upgrade controller would do for a node, side effects included
+Do all that one pass of the upgrade controller would do to a node
 
 It follows the cluster's own upgrade policy, and leaves other parties' cordons on. A node that must
 wait is exit 4, with what it waits for.
@@ -48,7 +48,7 @@ pub(in crate::cli) struct Args {
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let goal = self.to.map(Goal::To).or(self.until.map(Goal::Until)).unwrap_or(Goal::OnePass);
-        let writer = Writer::open_timed(session, "step", self.write, None, self.timeout).await?;
+        let writer = WriteCommand::open_timed(session, "step", self.write, None, self.timeout).await?;
         writer
             .on_each(&self.nodes, |node, caller| Step::new(node, self.driver.driver, goal, caller.clone()))
             .await

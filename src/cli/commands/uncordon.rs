@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::arguments::{HolderFlag, Nodes, Overrides, ReasonFlag, WriteFlags};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::transition::Release;
 
 pub(super) const HELP: &str = "\
@@ -43,8 +43,9 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut writer =
-            Writer::open(session, "uncordon", self.write, self.holder.holder).await?.because(self.reason);
+        let mut writer = WriteCommand::open(session, "uncordon", self.write, self.holder.holder)
+            .await?
+            .because(self.reason);
         if self.all {
             let caller = writer.caller.clone();
             let releases = writer.ask(|view| Release::everywhere(&caller, view)).await?;

@@ -6,7 +6,7 @@ use super::history;
 use crate::cli::arguments::WriteFlags;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::transition::{ToUndo, Undo};
 
 pub(super) const HELP: &str = "\
@@ -35,7 +35,7 @@ impl Args {
         let mut to_undo = ToUndo::new(self.id);
         history::read(session, |line| to_undo.take_in(line)).await?;
         let entries = to_undo.entries();
-        let writer = Writer::open(session, "undo", self.write, None).await?;
+        let writer = WriteCommand::open(session, "undo", self.write, None).await?;
         let undos = Undo::select(&entries, self.id, &writer.caller).map_err(Failure::from)?;
         writer.if_nothing("Nothing to undo: the journal has no entry for this cluster.").apply(undos).await
     }

@@ -5,12 +5,12 @@ use anyhow::Result;
 use crate::cli::arguments::{DriverFlag, HolderFlag, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
-use crate::cli::write::Writer;
+use crate::cli::write::WriteCommand;
 use crate::plan::Hint;
-use crate::transition::{Caller, Condition, Report, Wait};
+use crate::transition::{Caller, Report, Wait, WaitCondition};
 
 pub(super) const HELP: &str = "\
-Wait until nodes are free, released, in an upgrade state, or Ready for maintenance
+Wait until nodes are free, released, or in some other state
 
 It carries on through a restart of the API server.
 
@@ -30,7 +30,7 @@ pub(in crate::cli) struct Args {
     nodes: Nodes,
     /// free, released (no claim but your hold), state=STATE or maintenance-ready
     #[arg(long = "for", value_name = "CONDITION")]
-    condition: Condition,
+    condition: WaitCondition,
     #[command(flatten)]
     holder: HolderFlag,
     #[command(flatten)]
@@ -41,10 +41,15 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut writer =
-            Writer::open_timed(session, "wait", WriteFlags::default(), self.holder.holder, self.timeout)
-                .await?
-                .read_only();
+        let mut writer = WriteCommand::open_timed(
+            session,
+            "wait",
+            WriteFlags::default(),
+            self.holder.holder,
+            self.timeout,
+        )
+        .await?
+        .read_only();
         let (condition, driver) = (self.condition, self.driver.driver);
         let wait = |node, caller: &Caller| Wait { node, condition, caller: caller.clone(), driver };
         let nodes = writer.nodes(&self.nodes, wait).await?;

@@ -19,7 +19,7 @@ use crate::transition::Stop;
 use crate::words::{age, join};
 
 pub(super) const HELP: &str = "\
-Show who holds a node or a pool, on what evidence, and what to do next
+Show who holds a node or a pool, why, and what to do next
 
 Examples:
   # Who wants this node cordoned?

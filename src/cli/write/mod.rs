@@ -20,7 +20,7 @@ use prompt::Prompt;
 use results::Wording;
 
 /// One run of a command that writes.
-pub(super) struct Writer<'s> {
+pub(super) struct WriteCommand<'s> {
     session: &'s Session,
     command: &'static str,
     flags: WriteFlags,
@@ -34,19 +34,19 @@ pub(super) struct Writer<'s> {
     pub reader: Reader,
 }
 
-enum Work<'b> {
+enum Task<'b> {
     Operations(Phases),
     Runbook(&'b Runbook),
 }
 
-impl<'s> Writer<'s> {
+impl<'s> WriteCommand<'s> {
     pub async fn open(
         session: &'s Session,
         command: &'static str,
         flags: WriteFlags,
         holder: Option<Holder>,
     ) -> Result<Self> {
-        Writer::open_timed(session, command, flags, holder, Timeout::default()).await
+        WriteCommand::open_timed(session, command, flags, holder, Timeout::default()).await
     }
 
     /// For a command with `--timeout`, which counts from the first request.
@@ -61,7 +61,7 @@ impl<'s> Writer<'s> {
         let caller = within(Deadline::from_now(timeout.limit()), session.caller(holder)).await;
         let caller = caller.map_err(|timed_out| with_exit_code(timed_out.into()))??;
         let can_pick = session.terminal.can_ask() && picker::fits_the_terminal();
-        Ok(Writer {
+        Ok(WriteCommand {
             session,
             command,
             flags,
@@ -76,15 +76,15 @@ impl<'s> Writer<'s> {
     }
 
     pub fn because(self, flag: ReasonFlag) -> Self {
-        Writer { reason: flag.reason.map(|reason| reason.to_string()), ..self }
+        WriteCommand { reason: flag.reason.map(|reason| reason.to_string()), ..self }
     }
 
     pub fn read_only(self) -> Self {
-        Writer { can_pick: false, wording: Wording { writes: false, ..self.wording }, ..self }
+        WriteCommand { can_pick: false, wording: Wording { writes: false, ..self.wording }, ..self }
     }
 
     pub fn if_nothing(self, if_nothing: &'static str) -> Self {
-        Writer { wording: Wording { if_nothing, ..self.wording }, ..self }
+        WriteCommand { wording: Wording { if_nothing, ..self.wording }, ..self }
     }
 
     fn misuse(&self, complaint: &str) -> anyhow::Error {
@@ -104,7 +104,7 @@ impl<'s> Writer<'s> {
         }
     }
 
-    /// As [`Writer::targets`], for a command that takes no pools.
+    /// As [`WriteCommand::targets`], for a command that takes no pools.
     pub async fn nodes<O: Into<Operation>>(
         &mut self,
         nodes: &Nodes,
@@ -156,14 +156,14 @@ impl<'s> Writer<'s> {
     ) -> Result<Exit> {
         let operations: Vec<Operation> = operations.into_iter().map(Into::into).collect();
         let operations = self.ask(|view| Ok::<_, Failure>(Phases::of(&operations, view))).await?;
-        self.run(Work::Operations(operations)).await
+        self.run(Task::Operations(operations)).await
     }
 
     pub async fn run_book(self, book: Runbook) -> Result<Exit> {
-        self.if_nothing("No node is left to run on.").run(Work::Runbook(&book)).await
+        self.if_nothing("No node is left to run on.").run(Task::Runbook(&book)).await
     }
 
-    async fn run(self, work: Work<'_>) -> Result<Exit> {
+    async fn run(self, work: Task<'_>) -> Result<Exit> {
         let session = self.session;
         let dry_run =
             if session.is_offline() { DryRun::Client } else { self.flags.dry_run.unwrap_or_default() };
@@ -175,16 +175,16 @@ impl<'s> Writer<'s> {
             reason: self.reason,
         };
         let book = match work {
-            Work::Runbook(book) => Some(book),
-            Work::Operations(_) => None,
+            Task::Runbook(book) => Some(book),
+            Task::Operations(_) => None,
         };
         let wording = Wording { is_a_run: book.is_some(), ..self.wording };
         let prompt = Prompt::new(session, self.flags.yes, book);
         self.exit_on_interrupt.inspect(AbortHandle::abort);
         let engine = Engine::new(session.source().await?.clone(), options, &prompt);
         let summary = match work {
-            Work::Operations(operations) => engine.run(operations, self.reader).await,
-            Work::Runbook(book) => engine.run_book(book, self.reader).await,
+            Task::Operations(operations) => engine.run(operations, self.reader).await,
+            Task::Runbook(book) => engine.run_book(book, self.reader).await,
         };
         results::print(&summary.map_err(with_exit_code)?, wording, dry_run, session)
     }

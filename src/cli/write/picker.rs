@@ -4,7 +4,7 @@ use anyhow::Result;
 use console::{Term, measure_text_width, truncate_str};
 use futures::FutureExt;
 
-use super::Writer;
+use super::WriteCommand;
 use crate::cli::cells::held_by;
 use crate::cli::failure::Failure;
 use crate::cli::session::ask;
@@ -49,7 +49,7 @@ fn rows(items: &[SubjectItem], width: usize) -> Vec<String> {
     table.render(None).lines().map(cut).collect()
 }
 
-impl Writer<'_> {
+impl WriteCommand<'_> {
     /// Offers the objects of `kind` that `operation` could act on.
     pub(super) async fn pick<O: Into<Operation>>(
         &mut self,

@@ -16,15 +16,15 @@ use crate::cluster::error::first_line;
 const TOKEN_FILE_LIFETIME: SignedDuration = SignedDuration::from_mins(1);
 
 /// A client, and how long its credential lasts.
-pub(in crate::cluster) struct Session {
+pub(in crate::cluster) struct AuthenticatedClient {
     pub client: Client,
     /// Whether opening another session can yield another credential.
     pub renewable: bool,
     pub expires: Option<Timestamp>,
 }
 
-impl Session {
-    pub async fn open(config: &Config) -> Result<Session, ClusterError> {
+impl AuthenticatedClient {
+    pub async fn open(config: &Config) -> Result<AuthenticatedClient, ClusterError> {
         let mut config = config.clone();
         let user = &mut config.auth_info;
         let (mut renewable, mut expires) = (false, None);
@@ -70,7 +70,7 @@ impl Session {
         tls::prepare_client_certificate(user).map_err(ClusterError::BadSettings)?;
         config.headers.extend(impersonation_headers(user)?);
         let client = Client::try_from(config).map_err(|error| ClusterError::BadSettings(describe(&error)))?;
-        Ok(Session { client, renewable, expires })
+        Ok(AuthenticatedClient { client, renewable, expires })
     }
 }
 

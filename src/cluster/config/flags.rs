@@ -10,70 +10,70 @@ use secrecy::SecretString;
 #[command(args_override_self = true)]
 pub(crate) struct ConnectOptions {
     /// Path to the kubeconfig file
-    #[arg(long, value_name = "FILE", common = true)]
+    #[arg(long, value_name = "FILE", connection = ())]
     pub kubeconfig: Option<String>,
     /// Kubeconfig context to use
-    #[arg(long, value_name = "NAME", common = true)]
+    #[arg(long, value_name = "NAME", connection = ())]
     pub context: Option<String>,
     /// Namespace of a NodeMaintenance
-    #[arg(short, long, value_name = "NAME", common = true)]
+    #[arg(short, long, value_name = "NAME", connection = ())]
     pub namespace: Option<String>,
     /// Kubeconfig cluster to use
-    #[arg(long, value_name = "NAME", common = false)]
+    #[arg(long, value_name = "NAME", connection = ())]
     pub cluster: Option<String>,
     /// Kubeconfig user to use
-    #[arg(long, value_name = "NAME", common = false)]
+    #[arg(long, value_name = "NAME", connection = ())]
     pub user: Option<String>,
     /// Address of the API server
-    #[arg(short, long, value_name = "URL", common = false)]
+    #[arg(short, long, value_name = "URL", connection = ())]
     pub server: Option<String>,
     /// Name to expect in the server's certificate
-    #[arg(long, value_name = "NAME", common = false)]
+    #[arg(long, value_name = "NAME", connection = ())]
     pub tls_server_name: Option<String>,
     /// Do not check the server's certificate
-    #[arg(long, switch = (), common = false)]
+    #[arg(long, switch = (), connection = ())]
     pub insecure_skip_tls_verify: Option<bool>,
     /// Certificates to check the server's against
-    #[arg(long, value_name = "FILE", common = false)]
+    #[arg(long, value_name = "FILE", connection = ())]
     pub certificate_authority: Option<String>,
     /// Client certificate for TLS
-    #[arg(long, value_name = "FILE", common = false)]
+    #[arg(long, value_name = "FILE", connection = ())]
     pub client_certificate: Option<String>,
     /// Key of the client certificate
-    #[arg(long, value_name = "FILE", common = false)]
+    #[arg(long, value_name = "FILE", connection = ())]
     pub client_key: Option<String>,
     /// Bearer token
-    #[arg(long, allow_hyphen_values = true, common = false)]
+    #[arg(long, allow_hyphen_values = true, connection = ())]
     pub token: Option<SecretString>,
     /// User name for basic authentication
-    #[arg(long, value_name = "NAME", common = false)]
+    #[arg(long, value_name = "NAME", connection = ())]
     pub username: Option<String>,
     /// Password for basic authentication
-    #[arg(long, allow_hyphen_values = true, common = false)]
+    #[arg(long, allow_hyphen_values = true, connection = ())]
     pub password: Option<SecretString>,
     /// User or service account to impersonate
-    #[arg(long = "as", value_name = "USER", common = false)]
+    #[arg(long = "as", value_name = "USER", connection = ())]
     pub as_user: Option<String>,
     /// UID to impersonate
-    #[arg(long, value_name = "UID", common = false)]
+    #[arg(long, value_name = "UID", connection = ())]
     pub as_uid: Option<String>,
     /// Group to impersonate; may be repeated
-    #[arg(long, value_name = "GROUP", common = false)]
+    #[arg(long, value_name = "GROUP", connection = ())]
     pub as_group: Vec<String>,
     /// Extra attribute to impersonate; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, common = false)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, connection = ())]
     pub as_user_extra: Vec<(String, String)>,
     /// Time limit of one request, such as 10s or 2m; 0 is none [default: 30s]
-    #[arg(long, value_name = "DURATION", value_parser = timeout, common = false)]
+    #[arg(long, value_name = "DURATION", value_parser = timeout, connection = ())]
     pub request_timeout: Option<Duration>,
     /// Do not ask the server to compress its answers
-    #[arg(long, switch = (), common = false)]
+    #[arg(long, switch = (), connection = ())]
     pub disable_compression: Option<bool>,
     /// Fail at the end if the server sent a warning
-    #[arg(long, switch = (), common = false)]
+    #[arg(long, switch = (), connection = ())]
     pub warnings_as_errors: Option<bool>,
     /// kubectl's preferences file, for its credentialPluginPolicy
-    #[arg(long, value_name = "FILE", common = false)]
+    #[arg(long, value_name = "FILE", connection = ())]
     pub kuberc: Option<String>,
     #[arg(skip)]
     pub log_requests: bool,
@@ -84,15 +84,15 @@ pub(crate) struct ConnectOptions {
 
 /// Settings that the attributes above share.
 trait ConnectionArg {
-    /// A connection option; `-h` shows only the common ones.
-    fn common(self, common: bool) -> Self;
+    /// Every command takes it, and `options` lists it.
+    fn connection(self, _: ()) -> Self;
     /// A boolean as kubectl takes it: `--flag`, `--flag=true` or `--flag=false`.
     fn switch(self, _: ()) -> Self;
 }
 
 impl ConnectionArg for Arg {
-    fn common(self, common: bool) -> Self {
-        self.global(true).help_heading("Connection options").hide_short_help(!common)
+    fn connection(self, (): ()) -> Self {
+        self.global(true).help_heading("Connection options")
     }
 
     fn switch(self, (): ()) -> Self {

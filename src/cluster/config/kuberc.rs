@@ -11,13 +11,13 @@ use crate::cluster::ClusterError;
 #[derive(Deserialize)]
 struct Preference {
     #[serde(rename = "credentialPluginPolicy")]
-    policy: Option<Policy>,
+    policy: Option<PluginPolicy>,
     #[serde(rename = "credentialPluginAllowlist")]
-    allowlist: Option<Vec<Entry>>,
+    allowlist: Option<Vec<AllowedPlugin>>,
 }
 
 #[derive(Deserialize)]
-enum Policy {
+enum PluginPolicy {
     AllowAll,
     DenyAll,
     Allowlist,
@@ -25,7 +25,7 @@ enum Policy {
 
 /// kubectl 1.35 has only `name`.
 #[derive(Deserialize)]
-struct Entry {
+struct AllowedPlugin {
     command: Option<String>,
     name: Option<String>,
 }
@@ -52,9 +52,9 @@ pub(super) fn permit(
     };
     for Preference { policy, allowlist } in yaml::documents(&bytes).map_err(bad)? {
         let allowed = match (policy, allowlist) {
-            (None | Some(Policy::AllowAll), None) => true,
-            (Some(Policy::DenyAll), None) => false,
-            (Some(Policy::Allowlist), Some(entries)) => is_listed(program, &entries, environment),
+            (None | Some(PluginPolicy::AllowAll), None) => true,
+            (Some(PluginPolicy::DenyAll), None) => false,
+            (Some(PluginPolicy::Allowlist), Some(entries)) => is_listed(program, &entries, environment),
             _ => {
                 return Err(bad(
                     "credentialPluginPolicy: Allowlist and credentialPluginAllowlist need each other"
@@ -70,7 +70,7 @@ pub(super) fn permit(
 }
 
 /// A bare name and a path are the same program if PATH leads from one to the other.
-fn is_listed(program: &str, entries: &[Entry], environment: &Environment) -> bool {
+fn is_listed(program: &str, entries: &[AllowedPlugin], environment: &Environment) -> bool {
     let folder = std::env::current_dir().unwrap_or_default();
     let locate = |name: &str| which::which_in(name, environment.raw("PATH"), &folder).ok();
     let location = locate(program);

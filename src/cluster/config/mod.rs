@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub(super) use credentials::Session;
+pub(super) use credentials::AuthenticatedClient;
 pub(crate) use files::merged_kubeconfig;
 pub(crate) use flags::ConnectOptions;
 pub(crate) use handover::Handover;

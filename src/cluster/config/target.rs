@@ -23,12 +23,12 @@ pub(in crate::cluster) struct Target {
     /// The best name for the user that the configuration offers.
     pub user: String,
     pub config: Config,
-    pub names: Names,
+    pub names: ChosenEntries,
 }
 
 /// The entries of the kubeconfig that were chosen.
 #[derive(Debug)]
-pub(in crate::cluster) struct Names {
+pub(in crate::cluster) struct ChosenEntries {
     pub context: Option<String>,
     pub(super) cluster: String,
     pub(super) user: Option<String>,
@@ -85,7 +85,7 @@ impl Target {
             user: user.impersonate.clone().or(user_name).unwrap_or_else(|| "unknown".to_owned()),
             config: client_config(url, &cluster, user, environment)?,
             server,
-            names: Names {
+            names: ChosenEntries {
                 context: context_name,
                 cluster: cluster_name,
                 user: user_entry,

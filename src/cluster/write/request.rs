@@ -4,21 +4,20 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{DeleteParams, EvictParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
-use serde_json::{Value, json};
 
 use crate::cluster::ClusterError;
 use crate::cluster::requests::{self, JSON, Request};
-use crate::plan::{Action, Change, Edit, FIELD_MANAGER, HISTORY, Write};
-use crate::snapshot::{Kind, Maintenance, ObjectRef};
+use crate::plan::{Action, FIELD_MANAGER, Write, manifest, merge_patch};
+use crate::snapshot::ObjectRef;
 
 pub(super) fn of_write(write: &Write, version: &str, dry_run: bool) -> Result<Request, ClusterError> {
     let ObjectRef { kind, namespace, name } = &write.object;
     let collection = requests::collection(*kind, version, namespace);
     let field_manager = Some(FIELD_MANAGER.to_owned());
     let built = match &write.action {
-        Action::Patch(changes) => {
+        Action::Patch(_) => {
             let options = PatchParams { dry_run, field_manager, ..PatchParams::default() };
-            collection.patch(name, &options, &Patch::Merge(merge_patch(write, changes)))
+            collection.patch(name, &options, &Patch::Merge(merge_patch(write)))
         }
         Action::Create { maintenance, .. } => {
             let manifest = manifest(&write.object, maintenance, version).to_string();
@@ -36,66 +35,9 @@ pub(super) fn of_write(write: &Write, version: &str, dry_run: bool) -> Result<Re
     requests::accepting(JSON, built)
 }
 
-/// Not a typed object, which could not say `null` to remove a field.
-fn merge_patch(write: &Write, changes: &[Change]) -> Value {
-    let mut patch = json!({"metadata": {"resourceVersion": write.version}});
-    for change in changes {
-        match &change.edit {
-            Edit::Bit { to } if write.object.kind == Kind::Pool => patch["spec"]["paused"] = json!(to),
-            Edit::Bit { to } => patch["spec"]["unschedulable"] = json!(to.then_some(true)),
-            Edit::Label { key, to, .. } => patch["metadata"]["labels"][key] = json!(to),
-            Edit::Annotation { key, to, .. } => patch["metadata"]["annotations"][key] = json!(to),
-            Edit::Requestors { to, .. } => patch["spec"]["additionalRequestors"] = list_or_null(json!(to)),
-            Edit::Taints { to, .. } => patch["spec"]["taints"] = list_or_null(json!(to)),
-        }
-    }
-    if let Some(history) = &write.history {
-        patch["metadata"]["annotations"][HISTORY] = json!(history);
-    }
-    patch
-}
-
-fn list_or_null(list: Value) -> Value {
-    if list == json!([]) { Value::Null } else { list }
-}
-
-fn manifest(object: &ObjectRef, maintenance: &Maintenance, version: &str) -> Value {
-    let mut manifest = json!({
-        "apiVersion": requests::resource(object.kind, version).api_version,
-        "kind": object.kind.resource().kind,
-        "metadata": {
-            "name": object.name,
-            "namespace": object.namespace,
-            "labels": maintenance.meta.labels,
-            "annotations": maintenance.meta.annotations,
-        },
-        "spec": {"nodeName": maintenance.node, "requestorID": maintenance.owner},
-    });
-    let spec = &mut manifest["spec"];
-    if !maintenance.additional.is_empty() {
-        spec["additionalRequestors"] = json!(maintenance.additional);
-    }
-    if let Some(wait) = &maintenance.wait {
-        spec["waitForPodCompletion"] =
-            json!({"podSelector": wait.pod_selector, "timeoutSeconds": wait.timeout_seconds});
-    }
-    if let Some(drain) = &maintenance.drain {
-        spec["drainSpec"] = json!({
-            "force": drain.force,
-            "deleteEmptyDir": drain.delete_empty_dir,
-            "podSelector": drain.pod_selector,
-        });
-        if let Some(seconds) = drain.timeout_seconds {
-            spec["drainSpec"]["timeoutSeconds"] = json!(seconds);
-        }
-    }
-    manifest
-}
-
 fn delete_options(write: &Write, grace_period_seconds: Option<u32>, dry_run: bool) -> DeleteParams {
-    // A pod's status changes all the time, and no plan depends on that.
-    let resource_version = (!write.removes_a_pod()).then(|| write.version.clone());
-    let preconditions = Some(Preconditions { uid: Some(write.uid.clone()), resource_version });
+    let preconditions =
+        Some(Preconditions { uid: Some(write.uid.clone()), resource_version: write.guarding_version() });
     DeleteParams { dry_run, grace_period_seconds, preconditions, propagation_policy: None }
 }
 

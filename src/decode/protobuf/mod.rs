@@ -45,12 +45,12 @@ pub(crate) fn status_message(body: &[u8]) -> Option<String> {
 pub(crate) struct ListReader {
     kind: Kind,
     buffer: BytesMut,
-    place: Place,
+    place: StreamPosition,
     page: Page,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum StreamPosition {
     Magic,
     Type,
     BeforeList,
@@ -59,7 +59,7 @@ enum Place {
 }
 
 /// What precedes a field's content.
-struct Header {
+struct FieldHeader {
     key: u8,
     size: usize,
     content: usize,
@@ -67,7 +67,7 @@ struct Header {
 
 impl ListReader {
     pub fn new(kind: Kind) -> Self {
-        ListReader { kind, buffer: BytesMut::new(), place: Place::Magic, page: Page::default() }
+        ListReader { kind, buffer: BytesMut::new(), place: StreamPosition::Magic, page: Page::default() }
     }
 
     /// The token of the next page, once it has arrived.
@@ -85,42 +85,44 @@ impl ListReader {
 
     pub fn finish(self) -> Result<Page, ProtobufError> {
         match self.place {
-            Place::AfterList => Ok(self.page),
+            StreamPosition::AfterList => Ok(self.page),
             _ => Err(ProtobufError::Framing("the list is cut short")),
         }
     }
 
     /// Takes one step; `None` if that needs more bytes.
-    fn advance(&mut self) -> Result<Option<Place>, ProtobufError> {
+    fn advance(&mut self) -> Result<Option<StreamPosition>, ProtobufError> {
         match self.place {
-            Place::Magic if self.buffer.len() < MAGIC.len() => Ok(None),
-            Place::Magic if self.buffer.split_to(MAGIC.len()) == MAGIC => Ok(Some(Place::Type)),
-            Place::Magic => Err(ProtobufError::Framing("it is not from Kubernetes")),
-            Place::Type => {
+            StreamPosition::Magic if self.buffer.len() < MAGIC.len() => Ok(None),
+            StreamPosition::Magic if self.buffer.split_to(MAGIC.len()) == MAGIC => {
+                Ok(Some(StreamPosition::Type))
+            }
+            StreamPosition::Magic => Err(ProtobufError::Framing("it is not from Kubernetes")),
+            StreamPosition::Type => {
                 let Some((_, content)) = self.take_field()? else { return Ok(None) };
                 let expected = format!("{}List", self.kind.resource().kind);
                 match wire::TypeMeta::decode(content)?.kind {
-                    found if found == expected && reads(self.kind) => Ok(Some(Place::BeforeList)),
+                    found if found == expected && reads(self.kind) => Ok(Some(StreamPosition::BeforeList)),
                     found => Err(DecodeError::Unexpected { expected, found }.into()),
                 }
             }
-            Place::BeforeList => match self.header()? {
-                Some(Header { key: SECOND_FIELD, size, content }) => {
+            StreamPosition::BeforeList => match self.header()? {
+                Some(FieldHeader { key: SECOND_FIELD, size, content }) => {
                     self.buffer.advance(size);
-                    Ok(Some(Place::InList { bytes_left: content }))
+                    Ok(Some(StreamPosition::InList { bytes_left: content }))
                 }
                 Some(_) => Err(ProtobufError::Framing("the envelope holds no list")),
                 None => Ok(None),
             },
-            Place::InList { bytes_left: 0 } => Ok(Some(Place::AfterList)),
-            Place::InList { bytes_left } => {
+            StreamPosition::InList { bytes_left: 0 } => Ok(Some(StreamPosition::AfterList)),
+            StreamPosition::InList { bytes_left } => {
                 let Some((header, content)) = self.take_field()? else { return Ok(None) };
                 let overrun = ProtobufError::Framing("an item is longer than its list");
                 let bytes_left = bytes_left.checked_sub(header.size + header.content).ok_or(overrun)?;
                 self.take_in(header.key, content)?;
-                Ok(Some(Place::InList { bytes_left }))
+                Ok(Some(StreamPosition::InList { bytes_left }))
             }
-            Place::AfterList => {
+            StreamPosition::AfterList => {
                 self.buffer.clear();
                 Ok(None)
             }
@@ -142,7 +144,7 @@ impl ListReader {
         Ok(())
     }
 
-    fn header(&self) -> Result<Option<Header>, ProtobufError> {
+    fn header(&self) -> Result<Option<FieldHeader>, ProtobufError> {
         let Some((&key, mut rest)) = self.buffer.split_first() else { return Ok(None) };
         if key & 0b1000_0111 != 2 {
             return Err(ProtobufError::Framing("a list has an unknown field"));
@@ -152,10 +154,10 @@ impl ListReader {
             return Ok(None);
         }
         let content = prost::decode_length_delimiter(&mut rest)?;
-        Ok(Some(Header { key, size: self.buffer.len() - rest.len(), content }))
+        Ok(Some(FieldHeader { key, size: self.buffer.len() - rest.len(), content }))
     }
 
-    fn take_field(&mut self) -> Result<Option<(Header, Bytes)>, ProtobufError> {
+    fn take_field(&mut self) -> Result<Option<(FieldHeader, Bytes)>, ProtobufError> {
         let whole = self.header()?.filter(|header| self.buffer.len() - header.size >= header.content);
         Ok(whole.map(|header| {
             self.buffer.advance(header.size);

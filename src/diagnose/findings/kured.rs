@@ -16,12 +16,12 @@ pub(super) static LOCK_ABANDONED: Check = Check {
 /// `manual` is kured's documented way to stop all reboots.
 fn abandoned_locks(scope: &Scope) -> Vec<Finding> {
     let view = scope.view;
-    let is_abandoned = |entry: &kured::Entry| {
+    let is_abandoned = |entry: &kured::LockEntry| {
         entry.node != "manual"
             && !entry.is_expired(view.now())
             && matches!(view.node(&entry.node), Lookup::Absent)
     };
-    let finding = |entry: kured::Entry| {
+    let finding = |entry: kured::LockEntry| {
         let set = &entry.daemonset.meta;
         let change = entry
             .lock_without()

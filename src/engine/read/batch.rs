@@ -13,10 +13,10 @@ const FEW_NODES: usize = 8;
 /// Some servers scan every pod to find one node's, and others have an index. This bounds the waste on both.
 const PODS_FOR_A_REQUEST: usize = 1000;
 
-type Answers<'c> = LocalBoxStream<'c, (Result<Listing, ClusterError>, Query)>;
+type Listings<'c> = LocalBoxStream<'c, (Result<Listing, ClusterError>, Query)>;
 
 /// The answers, as they come. Where it is cheaper, one list of all pods answers every question about pods.
-pub(super) fn read_all(cluster: &Cluster, queries: BTreeSet<Query>) -> Answers<'_> {
+pub(super) fn read_all(cluster: &Cluster, queries: BTreeSet<Query>) -> Listings<'_> {
     let (pods, others): (Vec<_>, Vec<_>) = queries.iter().cloned().partition(|query| query.kind == Kind::Pod);
     let nodes = pods.iter().filter(|query| query.node.is_some()).count();
     if nodes <= FEW_NODES {
@@ -31,7 +31,7 @@ pub(super) fn read_all(cluster: &Cluster, queries: BTreeSet<Query>) -> Answers<'
     stream::select(stream::once(pods).flatten(), one_by_one(cluster, others)).boxed_local()
 }
 
-fn one_by_one(cluster: &Cluster, queries: Vec<Query>) -> Answers<'_> {
+fn one_by_one(cluster: &Cluster, queries: Vec<Query>) -> Listings<'_> {
     let read = move |query: Query| async move { (cluster.read(&query).await, query) };
     stream::iter(queries).map(read).buffer_unordered(PARALLEL_READS).boxed_local()
 }

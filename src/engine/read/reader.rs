@@ -63,8 +63,6 @@ pub(crate) struct Reader {
     snapshot: Snapshot,
     /// `now` is set by the first read, so that a Lease is not judged long after it was seen.
     is_dated: bool,
-    /// What was read before all else since the last refresh. Empty if that was of several kinds.
-    read_first: Option<BTreeSet<Query>>,
     pub deadline: Option<Deadline>,
     pub(in crate::engine) watcher: Watcher,
     /// Set once waiting has begun: the kinds that were unreadable before.
@@ -90,7 +88,6 @@ impl Reader {
             cluster: source.cluster().cloned(),
             snapshot,
             is_dated: false,
-            read_first: None,
             deadline: None,
             watcher: Watcher::default(),
             accepted_gaps: None,
@@ -137,11 +134,7 @@ impl Reader {
         };
         let (cluster, started) = (&cluster, Instant::now());
         let queries = batch(queries);
-        if self.read_first.is_none() {
-            let is_one_kind =
-                queries.first().map(|query| query.kind) == queries.last().map(|query| query.kind);
-            self.read_first = Some(if is_one_kind { queries.clone() } else { BTreeSet::new() });
-        }
+        self.snapshot.note_reading(&queries);
         let mut answers = read_all(cluster, queries);
         let mut answered = BTreeMap::new();
         while let Some((listing, query)) = within(self.deadline, answers.next()).await? {
@@ -192,13 +185,6 @@ impl Reader {
         self.cost += started.elapsed();
     }
 
-    /// Whether every other kind was read after `object`. Only then does its version guard the evidence.
-    pub(in crate::engine) fn was_read_first(&self, object: &ObjectRef) -> bool {
-        let Some(first) = &self.read_first else { return false };
-        let is_listed = |object| first.iter().any(|query| query.matches(object));
-        first.contains(&Query::object(object)) || self.snapshot.get(object).is_none_or(is_listed)
-    }
-
     fn may_retry(&mut self) -> bool {
         self.retries += 1;
         self.retries <= RETRIES
@@ -207,27 +193,17 @@ impl Reader {
     pub fn forget(&mut self, stale: Stale) {
         let Some(cluster) = &self.cluster else { return };
         let snapshot = &mut self.snapshot;
-        let is_stale = |kind| match stale {
-            Stale::All | Stale::AllBut(_) => true,
-            Stale::NodesAndPods(_) => kind == Kind::Pod,
-            Stale::AllButTheNodes => kind != Kind::Node,
-        };
-        let kept: Vec<Object> = match stale {
-            Stale::AllBut(objects) => objects.iter().filter_map(|one| snapshot.get(one)).cloned().collect(),
-            _ => Vec::new(),
-        };
-        Kind::ALL.iter().filter(|kind| is_stale(**kind)).for_each(|kind| snapshot.forget(*kind));
-        kept.into_iter().for_each(|object| snapshot.add(object));
         self.watcher.forget(|kind| kind != Kind::Node || !matches!(stale, Stale::AllButTheNodes));
         match stale {
-            Stale::All => self.read_first = None,
-            Stale::AllBut(objects) => self.read_first = Some(objects.iter().map(Query::object).collect()),
+            Stale::All => snapshot.keep_only(&BTreeSet::new()),
+            Stale::AllBut(objects) => snapshot.keep_only(objects),
             Stale::NodesAndPods(nodes) => {
-                snapshot.forget_answers(Kind::Node);
-                nodes.into_iter().for_each(|node| snapshot.remove(node));
-                self.read_first = Some(BTreeSet::new());
+                snapshot.forget(Kind::Pod);
+                snapshot.forget_nodes(&nodes);
             }
-            Stale::AllButTheNodes => {}
+            Stale::AllButTheNodes => {
+                Kind::ALL.iter().filter(|kind| **kind != Kind::Node).for_each(|kind| snapshot.forget(*kind));
+            }
         }
         (snapshot.now, self.is_dated, self.cost) = (cluster.now(), false, Duration::ZERO);
     }

@@ -21,11 +21,11 @@ pub(crate) enum Enforcement {
 }
 
 /// Each policy's kind, its binding's kind, and the name of both.
-type Policy = ([Kind; 2], &'static str);
-const REFUSE: Policy = ([Kind::ValidatingPolicy, Kind::ValidatingPolicyBinding], "nodemaint-holds");
-const KEEP: Policy = ([Kind::MutatingPolicy, Kind::MutatingPolicyBinding], "nodemaint-keep");
+type AdmissionPolicy = ([Kind; 2], &'static str);
+const REFUSE: AdmissionPolicy = ([Kind::ValidatingPolicy, Kind::ValidatingPolicyBinding], "nodemaint-holds");
+const KEEP: AdmissionPolicy = ([Kind::MutatingPolicy, Kind::MutatingPolicyBinding], "nodemaint-keep");
 
-fn is_installed((kinds, name): Policy, view: &View) -> Option<bool> {
+fn is_installed((kinds, name): AdmissionPolicy, view: &View) -> Option<bool> {
     let find = |kind| view.optional(|| view.first::<Meta>(Query::all(kind).named(name))).known().ok();
     let [policy, binding] = kinds.map(find);
     Some(policy?.is_some() && binding?.is_some())

@@ -10,10 +10,14 @@ use crate::rules::controller::{Controller, Fingerprint};
 use crate::rules::maintenance::SHARED_PREFIX;
 use crate::snapshot::{Deployment, Node};
 
+/// A driver that an operator upgrades.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Driver {
+#[non_exhaustive]
+pub enum Driver {
+    /// By NVIDIA's GPU operator.
     Gpu,
+    /// By NVIDIA's network operator.
     Ofed,
 }
 
@@ -73,23 +77,23 @@ macro_rules! key {
 }
 
 impl Driver {
-    pub const ALL: [Driver; 2] = [Driver::Gpu, Driver::Ofed];
+    pub(crate) const ALL: [Driver; 2] = [Driver::Gpu, Driver::Ofed];
 
-    pub fn title(self) -> &'static str {
+    pub(crate) fn title(self) -> &'static str {
         match self {
             Driver::Gpu => "GPU upgrade",
             Driver::Ofed => "OFED upgrade",
         }
     }
 
-    pub fn flag(self) -> &'static str {
+    pub(crate) fn flag(self) -> &'static str {
         match self {
             Driver::Gpu => "gpu",
             Driver::Ofed => "ofed",
         }
     }
 
-    pub fn controller(self) -> &'static Controller {
+    pub(crate) fn controller(self) -> &'static Controller {
         match self {
             Driver::Gpu => &GPU_OPERATOR,
             Driver::Ofed => &NETWORK_OPERATOR,
@@ -97,27 +101,27 @@ impl Driver {
     }
 
     /// The operator's field manager. `manager` is shared with most kubebuilder operators.
-    pub fn manager(self) -> &'static str {
+    pub(crate) fn manager(self) -> &'static str {
         match self {
             Driver::Gpu => "gpu-operator",
             Driver::Ofed => "manager",
         }
     }
 
-    pub fn state_label(self) -> &'static str {
+    pub(crate) fn state_label(self) -> &'static str {
         key!(self, "-state")
     }
 
-    pub fn skip_label(self) -> &'static str {
+    pub(crate) fn skip_label(self) -> &'static str {
         key!(self, ".skip")
     }
 
     /// The selector term that spares pods which opted out of this driver's drain.
-    pub fn drain_skip_term(self) -> &'static str {
+    pub(crate) fn drain_skip_term(self) -> &'static str {
         key!(self, "-drain.skip!=true")
     }
 
-    pub fn key(self, mark: Mark) -> &'static str {
+    pub(crate) fn key(self, mark: Mark) -> &'static str {
         match mark {
             Mark::WasCordoned => key!(self, ".node-initial-state.unschedulable"),
             Mark::Requested => key!(self, "-requested"),
@@ -128,15 +132,15 @@ impl Driver {
         }
     }
 
-    pub fn state(self, node: &Node) -> State {
+    pub(crate) fn state(self, node: &Node) -> State {
         State::of_label(node.meta.label(self.state_label()).unwrap_or_default())
     }
 
-    pub fn is_skipped(self, node: &Node) -> bool {
+    pub(crate) fn is_skipped(self, node: &Node) -> bool {
         node.meta.label(self.skip_label()) == Some("true")
     }
 
-    pub fn has(self, mark: Mark, node: &Node) -> bool {
+    pub(crate) fn has(self, mark: Mark, node: &Node) -> bool {
         node.meta.annotation(self.key(mark)).is_some_and(|value| match mark {
             Mark::Requested => value == "true",
             Mark::SafeLoad => !value.is_empty(),
@@ -144,18 +148,18 @@ impl Driver {
         })
     }
 
-    pub fn set(self, mark: Mark, node: &Node) -> Draft {
+    pub(crate) fn set(self, mark: Mark, node: &Node) -> Draft {
         if self.has(mark, node) {
             return Draft::default();
         }
         Draft::default().annotation(&node.meta, self.key(mark), Some("true"))
     }
 
-    pub fn clear(self, marks: &[Mark], node: &Node) -> Draft {
+    pub(crate) fn clear(self, marks: &[Mark], node: &Node) -> Draft {
         marks.iter().map(|&mark| Draft::default().annotation(&node.meta, self.key(mark), None)).collect()
     }
 
-    pub fn move_to(self, state: State, node: &Node) -> Draft {
+    pub(crate) fn move_to(self, state: State, node: &Node) -> Draft {
         let value = (state != State::Unlabelled).then(|| state.name());
         let draft = Draft::default().label(&node.meta, self.state_label(), value);
         if value.is_some() { draft.worded(&format!("move the {} to {state}", self.title())) } else { draft }

@@ -12,7 +12,7 @@ const VALIDATION_SECONDS: u32 = 600;
 /// Upstream takes a container for failing once it has restarted more often than this.
 const RESTART_LIMIT: u32 = 10;
 
-pub(crate) struct Check {
+pub(crate) struct GuardCheck {
     pub met: bool,
     /// The fact behind the answer, as a clause.
     pub seen: String,
@@ -20,7 +20,7 @@ pub(crate) struct Check {
     pub countdown: Option<String>,
 }
 
-impl Check {
+impl GuardCheck {
     pub fn with_countdown(&self) -> String {
         match &self.countdown {
             Some(countdown) => format!("{} ({countdown})", self.seen),
@@ -29,8 +29,8 @@ impl Check {
     }
 }
 
-fn check(met: bool, seen: impl Into<String>) -> Result<Check, Gap> {
-    Ok(Check { met, seen: seen.into(), countdown: None })
+fn check(met: bool, seen: impl Into<String>) -> Result<GuardCheck, Gap> {
+    Ok(GuardCheck { met, seen: seen.into(), countdown: None })
 }
 
 fn names(pods: &[&Pod]) -> String {
@@ -38,7 +38,7 @@ fn names(pods: &[&Pod]) -> String {
 }
 
 impl Pass<'_, '_> {
-    pub fn check(&self, guard: Guard) -> Result<Check, Gap> {
+    pub fn check(&self, guard: Guard) -> Result<GuardCheck, Gap> {
         let plain = |met| check(met, guard.describe());
         let keeps_cordon = self.has(Mark::WasCordoned) && !self.has(Mark::RequestorMode);
         match guard {
@@ -95,7 +95,7 @@ impl Pass<'_, '_> {
             && digests.is_some_and(|(own, wanted)| own == wanted)
     }
 
-    fn outdated(&self) -> Result<Check, Gap> {
+    fn outdated(&self) -> Result<GuardCheck, Gap> {
         if self.has(Mark::Requested) {
             check(true, "an upgrade was requested")
         } else if self.has(Mark::SafeLoad) {
@@ -119,7 +119,7 @@ impl Pass<'_, '_> {
         }
     }
 
-    fn readiness(&self, test: impl Fn(&Pod) -> bool) -> Result<Check, Gap> {
+    fn readiness(&self, test: impl Fn(&Pod) -> bool) -> Result<GuardCheck, Gap> {
         let Some(pod) = self.pod else { return check(false, self.sync()) };
         let mut containers = pod.init_containers.iter().chain(&pod.containers);
         let seen = match containers.find(|container| !container.ready && !container.completed) {
@@ -134,7 +134,7 @@ impl Pass<'_, '_> {
         check(test(pod), seen)
     }
 
-    fn slot(&self) -> Result<Check, Gap> {
+    fn slot(&self) -> Result<GuardCheck, Gap> {
         if self.node.bit.on {
             return check(true, "a cordoned node needs no slot");
         }
@@ -155,7 +155,7 @@ impl Pass<'_, '_> {
         mark != Mark::WaitStart || self.job_seconds() > 0
     }
 
-    fn jobs(&self) -> Result<Check, Gap> {
+    fn jobs(&self) -> Result<GuardCheck, Gap> {
         let selector = match self.job_selector().parse::<Selector>() {
             Ok(selector) => selector,
             Err(error) => return check(false, format!("waitForCompletion.podSelector is invalid: {error}")),
@@ -167,7 +167,7 @@ impl Pass<'_, '_> {
         }
         let limit = self.time_left(self.started(Mark::WaitStart), self.job_seconds());
         let seen = format!("pods with {selector} have yet to finish: {}", names(&jobs));
-        Ok(Check { met: false, seen, countdown: Some(limit) })
+        Ok(GuardCheck { met: false, seen, countdown: Some(limit) })
     }
 
     fn started(&self, mark: Mark) -> Option<Timestamp> {
@@ -183,13 +183,13 @@ impl Pass<'_, '_> {
         }
     }
 
-    fn timed_out(&self, mark: Mark, seconds: u32, what: &str) -> Result<Check, Gap> {
+    fn timed_out(&self, mark: Mark, seconds: u32, what: &str) -> Result<GuardCheck, Gap> {
         let since = self.started(mark);
         let over = |since| self.view.now().duration_since(since).as_secs() > i64::from(seconds);
         check(seconds > 0 && since.is_some_and(over), format!("{what}: {}", self.time_left(since, seconds)))
     }
 
-    fn evicted(&self, kind: EvictionKind) -> Result<Check, Gap> {
+    fn evicted(&self, kind: EvictionKind) -> Result<GuardCheck, Gap> {
         let eviction = self.eviction(kind)?;
         let noun = if kind == EvictionKind::GpuPods { "GPU pod" } else { "pod to drain" };
         if eviction.is_done() {
@@ -200,10 +200,10 @@ impl Pass<'_, '_> {
         let seen = eviction
             .obstruction(self.view)
             .unwrap_or_else(|| format!("{} must go first", names(&eviction.pods)));
-        Ok(Check { met: false, seen, countdown })
+        Ok(GuardCheck { met: false, seen, countdown })
     }
 
-    fn eviction_failed(&self, kind: EvictionKind) -> Result<Check, Gap> {
+    fn eviction_failed(&self, kind: EvictionKind) -> Result<GuardCheck, Gap> {
         let eviction = self.eviction(kind)?;
         if let Some(cause) = eviction.impasse().or_else(|| self.eviction_error.clone()) {
             return check(true, cause);
@@ -219,7 +219,7 @@ impl Pass<'_, '_> {
         }
     }
 
-    fn maintenance_is(&self, wanted: Option<MaintenancePhase>) -> Result<Check, Gap> {
+    fn maintenance_is(&self, wanted: Option<MaintenancePhase>) -> Result<GuardCheck, Gap> {
         let found = self.maintenance()?;
         let seen = found.map_or("its NodeMaintenance is gone".to_owned(), |found| {
             format!("{} is {:?}", found.meta.reference(), found.phase)
@@ -228,7 +228,7 @@ impl Pass<'_, '_> {
     }
 
     /// `test` gets the number of validator pods, and of those that are not ready.
-    fn validation(&self, test: impl Fn(usize, usize) -> bool) -> Result<Check, Gap> {
+    fn validation(&self, test: impl Fn(usize, usize) -> bool) -> Result<GuardCheck, Gap> {
         let all = validators(self.node.name(), self.view)?;
         let unready: Vec<_> = all.iter().copied().filter(|pod| !pod.is_ready()).collect();
         let seen = match (&all[..], &unready[..]) {
@@ -238,6 +238,6 @@ impl Pass<'_, '_> {
         };
         let since = self.started(Mark::ValidationStart).filter(|_| !unready.is_empty());
         let countdown = since.map(|since| self.time_left(Some(since), VALIDATION_SECONDS));
-        Ok(Check { met: test(all.len(), unready.len()), seen, countdown })
+        Ok(GuardCheck { met: test(all.len(), unready.len()), seen, countdown })
     }
 }

@@ -11,9 +11,10 @@ mod slots;
 mod state;
 mod table;
 
-pub(crate) use driver::{Driver, Mark, Requestor};
+pub use driver::Driver;
+pub(crate) use driver::{Mark, Requestor};
 pub(crate) use eviction::{Eviction, EvictionKind, uses_a_gpu};
-pub(crate) use guards::Check;
+pub(crate) use guards::GuardCheck;
 pub(crate) use outlook::Outlook;
 pub(crate) use pass::{Choice, Pass, Unfit};
 pub(crate) use pods::{

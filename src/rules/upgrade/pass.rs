@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::pods::{REVISION_LABEL, current_hash, daemonset_of};
 use super::{
-    Check, Driver, EDGES, Edge, Effect, Eviction, EvictionKind, Guard, Mark, Policy, Requestor, State,
+    Driver, EDGES, Edge, Effect, Eviction, EvictionKind, Guard, GuardCheck, Mark, Policy, Requestor, State,
     driver_pod,
 };
 use crate::rules::maintenance;
@@ -56,7 +56,7 @@ pub(crate) struct Choice {
     /// `None` if the pass does nothing.
     pub edge: Option<&'static Edge>,
     /// Why the node does not move forward, if it does not.
-    pub waits_for: Option<Check>,
+    pub waits_for: Option<GuardCheck>,
     /// What the guards of the edge saw.
     pub reasons: Vec<String>,
 }

@@ -15,7 +15,7 @@ impl Driver {
         }
     }
 
-    pub fn labels_its_own(self, meta: &Meta) -> bool {
+    pub(crate) fn labels_its_own(self, meta: &Meta) -> bool {
         self.selector().matches(&meta.labels)
     }
 }

@@ -12,7 +12,7 @@ use crate::words::fits;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Mark {
+pub(crate) enum DeclaredMark {
     /// A label selector, as after kubectl's -l.
     #[serde(deserialize_with = "selector")]
     #[schemars(with = "String")]
@@ -44,7 +44,7 @@ fn matches(wanted: &str, key: &str, value: &str) -> bool {
     }
 }
 
-impl Mark {
+impl DeclaredMark {
     /// The key of the annotation that is KEY or KEY=VALUE.
     pub fn annotation_among<'a>(wanted: &str, annotations: &'a Labels) -> Option<&'a str> {
         annotations.iter().find(|(key, value)| matches(wanted, key, value)).map(|(key, _)| key)
@@ -54,7 +54,7 @@ impl Mark {
         let removal =
             |verb: &str, key: &str| Some([verb, "node", node.name(), &format!("{key}-")].map(str::to_owned));
         Some(match self {
-            Mark::Label(selector) => {
+            DeclaredMark::Label(selector) => {
                 let set = selector
                     .0
                     .iter()
@@ -62,16 +62,16 @@ impl Mark {
                     .filter(|_| selector.matches(&node.meta.labels))?;
                 Found { what: format!("label {selector}"), since: None, removal: removal("label", &set.key) }
             }
-            Mark::Annotation(wanted) => {
-                let key = Mark::annotation_among(wanted, &node.meta.annotations)?;
+            DeclaredMark::Annotation(wanted) => {
+                let key = DeclaredMark::annotation_among(wanted, &node.meta.annotations)?;
                 Found { what: format!("annotation {key}"), since: None, removal: removal("annotate", key) }
             }
-            Mark::Taint(wanted) => {
+            DeclaredMark::Taint(wanted) => {
                 let taint = node.taints.iter().find(|taint| matches(wanted, &taint.key, &taint.value))?;
                 let since = taint.time_added.or_else(|| unix_time(&taint.value));
                 Found { what: format!("taint {}", taint.key), since, removal: removal("taint", &taint.key) }
             }
-            Mark::Condition(kind) => {
+            DeclaredMark::Condition(kind) => {
                 let condition = node.condition(kind).filter(|condition| condition.is_true())?;
                 Found { what: format!("condition {kind}"), since: condition.since, removal: None }
             }
@@ -81,10 +81,10 @@ impl Mark {
     /// Whether it is about the label, annotation or condition of this name.
     pub fn names(&self, name: &str) -> bool {
         match self {
-            Mark::Label(selector) => selector.0.iter().any(|term| term.key == name),
-            Mark::Annotation(wanted) => fits(wanted.split('=').next().unwrap_or_default(), name),
-            Mark::Condition(kind) => kind == name,
-            Mark::Taint(_) => false,
+            DeclaredMark::Label(selector) => selector.0.iter().any(|term| term.key == name),
+            DeclaredMark::Annotation(wanted) => fits(wanted.split('=').next().unwrap_or_default(), name),
+            DeclaredMark::Condition(kind) => kind == name,
+            DeclaredMark::Taint(_) => false,
         }
     }
 }

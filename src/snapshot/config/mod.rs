@@ -9,7 +9,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-pub(crate) use mark::Mark;
+pub(crate) use mark::DeclaredMark;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::with::singleton_map_recursive;
@@ -82,7 +82,7 @@ pub(crate) struct Declaration {
     pub writers: Vec<String>,
     /// Any one of these makes its claim active, with or without the cordon.
     #[serde(default, deserialize_with = "singleton_map_recursive::deserialize")]
-    pub holds_while: Vec<Mark>,
+    pub holds_while: Vec<DeclaredMark>,
     /// What it is doing while one of those marks is there, such as "it is repairing the node".
     pub description: Option<String>,
     /// The key of an annotation or a label that has its reason.
@@ -106,10 +106,10 @@ pub(crate) struct Declaration {
     pub may_uncordon: bool,
     /// The nodes that it may come to later. If it uncordons, holds on these warn of it beforehand.
     #[serde(default, deserialize_with = "singleton_map_recursive::deserialize")]
-    pub manages: Vec<Mark>,
+    pub manages: Vec<DeclaredMark>,
     /// Marks that are no claim, but that make the node unfit.
     #[serde(default, deserialize_with = "singleton_map_recursive::deserialize")]
-    pub unfit_while: Vec<Mark>,
+    pub unfit_while: Vec<DeclaredMark>,
     /// It works by a taint, so it needs only a cordon that it set itself.
     #[serde(default)]
     pub works_by_taint: bool,

@@ -52,7 +52,7 @@ impl Lift {
         });
         let why = format!("{joined} took it meanwhile");
         let bit = Draft::default().bit(subject.meta(), subject.bit(), true).because(&why);
-        apply(bit.and(released_mark(&assessment, &why, caller, cx.view))).map_err(Stop::implied)
+        apply(bit.and(released_mark(&assessment, &why, caller, cx.view))).map_err(Stop::into_repair)
     }
 }
 

@@ -137,7 +137,7 @@ impl Pause {
                 let draft = roll_back(&assessment, before.as_deref(), caller, cx)
                     .because(format!("a rollout began meanwhile: {activity}"));
                 self.state = PauseState::RolledBack;
-                apply(draft).map_err(Stop::implied)?;
+                apply(draft).map_err(Stop::into_repair)?;
             }
             return Err(self.busy(pool, &activity, existing.is_some(), caller));
         }

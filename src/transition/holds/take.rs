@@ -32,7 +32,7 @@ pub(crate) struct Take {
     pub(in crate::transition) exclusive: bool,
     /// The hold ends with a job, so it must not replace one that stands for something else.
     for_a_job: bool,
-    /// The id of the run that signs the hold.
+    /// The id of the run whose lease goes into the hold.
     run: Option<String>,
     /// The hold on the pool: the subject itself, or with `--pause-pool` the node's.
     pause: Option<Pause>,
@@ -76,7 +76,7 @@ impl Take {
         Take { for_a_job: true, ..self }
     }
 
-    pub(in crate::transition) fn signed_by(self, run: &str) -> Self {
+    pub(in crate::transition) fn leased_to(self, run: &str) -> Self {
         Take { run: Some(run.to_owned()), ..self }
     }
 
@@ -112,6 +112,10 @@ impl Take {
         let is_plain = self.pause.is_some() && !self.exclusive && self.adopts.is_empty();
         self.terms.reason.as_ref().filter(|_| is_plain && self.subject.kind == Kind::Node)?;
         pool_of(view.node(&self.subject.name).found()?, view).found()
+    }
+
+    pub(in crate::transition) fn skip_the_pause(&mut self) {
+        self.pause = None;
     }
 
     /// Leaves the pause of `pool` to `shared`, which must be done before this operation begins.
@@ -184,7 +188,7 @@ impl Take {
             self.wrote = true;
             self.risk = self.risk.take().or_else(|| risk_of_a_late_lift(&assessment, cx));
         }
-        apply(draft).map_err(|stop| if self.stands || was_lifted { stop.implied() } else { stop })?;
+        apply(draft).map_err(|stop| if self.stands || was_lifted { stop.into_repair() } else { stop })?;
         self.stands = true;
 
         let beside = if others.is_empty() {
@@ -210,7 +214,7 @@ impl Take {
             take.run = None;
             take.terms = Terms::new(take.terms.caller, Reason(hold.reason.clone()));
         }
-        take.decide(cx).map_err(Stop::implied)?;
+        take.decide(cx).map_err(Stop::into_repair)?;
         cx.confirm = None;
         Ok(())
     }

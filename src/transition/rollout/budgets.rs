@@ -75,7 +75,7 @@ pub(crate) struct Budgets {
 
 /// Nodes of which at most `most` may be unavailable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::transition) struct Group<'a> {
+pub(in crate::transition) struct BudgetGroup<'a> {
     /// A label's key and value. `None` is the selected nodes.
     domain: Option<(&'a str, Option<&'a str>)>,
     pub most: usize,
@@ -84,7 +84,7 @@ pub(in crate::transition) struct Group<'a> {
 /// The unavailable nodes of each group, each with who or what makes it so, unless this run is at work on it.
 pub(in crate::transition) struct Usage<'a> {
     budgets: &'a Budgets,
-    users: BTreeMap<Group<'a>, BTreeMap<&'a str, Option<String>>>,
+    users: BTreeMap<BudgetGroup<'a>, BTreeMap<&'a str, Option<String>>>,
 }
 
 impl Budgets {
@@ -126,11 +126,13 @@ impl Budgets {
         (!self.is_empty()).then(|| format!("Nodes that may be unavailable at once: {limits}."))
     }
 
-    fn groups_of<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = Group<'a>> {
+    fn groups_of<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = BudgetGroup<'a>> {
         let most = self.max_unavailable.filter(|_| self.selected.contains(node.name()));
-        let domain =
-            |per: &'a PerLabel| Group { domain: Some((&per.key, node.meta.label(&per.key))), most: per.most };
-        most.map(|most| Group { domain: None, most }).into_iter().chain(self.per.iter().map(domain))
+        let domain = |per: &'a PerLabel| BudgetGroup {
+            domain: Some((&per.key, node.meta.label(&per.key))),
+            most: per.most,
+        };
+        most.map(|most| BudgetGroup { domain: None, most }).into_iter().chain(self.per.iter().map(domain))
     }
 
     /// The nodes `under_way` count whether or not their cordons show yet.
@@ -184,13 +186,13 @@ impl<'a> Usage<'a> {
     }
 
     /// Whether all that use the group's budget are this run's nodes under way.
-    pub fn is_only_ours(&self, group: Group<'a>) -> bool {
+    pub fn is_only_ours(&self, group: BudgetGroup<'a>) -> bool {
         self.users.get(&group).into_iter().flatten().all(|(_, why)| why.is_none())
     }
 
     /// The groups that have no room for the node. One that is unavailable already needs none.
-    pub fn full_for(&self, node: &'a Node) -> Vec<Group<'a>> {
-        let is_full = |group: &Group<'a>| {
+    pub fn full_for(&self, node: &'a Node) -> Vec<BudgetGroup<'a>> {
+        let is_full = |group: &BudgetGroup<'a>| {
             self.users
                 .get(group)
                 .is_some_and(|users| users.len() >= group.most && !users.contains_key(node.name()))
@@ -198,11 +200,11 @@ impl<'a> Usage<'a> {
         self.budgets.groups_of(node).filter(is_full).collect()
     }
 
-    pub fn users(&self, group: Group<'a>) -> impl Iterator<Item = &'a str> {
+    pub fn users(&self, group: BudgetGroup<'a>) -> impl Iterator<Item = &'a str> {
         self.users.get(&group).into_iter().flat_map(|users| users.keys().copied())
     }
 
-    pub fn explain(&self, group: Group<'a>) -> String {
+    pub fn explain(&self, group: BudgetGroup<'a>) -> String {
         let budget = match group.domain {
             None => format!("--max-unavailable {}", group.most),
             Some((key, Some(value))) => format!("the budget of {} for {key}={value}", group.most),

@@ -7,6 +7,6 @@ mod schedule;
 mod simulation;
 
 pub(crate) use budgets::{Budgets, MaxUnavailable, PerLabel};
-pub(super) use rivals::Ended;
+pub(super) use rivals::RunEnd;
 pub(crate) use rivals::{Rivals, renewal};
-pub(crate) use schedule::{Queue, Schedule};
+pub(crate) use schedule::{RunQueue, Schedule};

@@ -1,6 +1,6 @@
 //! Tells a second run of the same runbook from one that has crashed.
 //!
-//! A run signs each hold that it takes, and renews one of those signatures every few seconds. Another run
+//! A run puts its lease in each hold that it takes, and renews one of those leases every few seconds. Another run
 //! goes by how long it has itself seen no renewal, so no two clocks are compared.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +16,7 @@ const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(30);
 
 /// What shows that a run has ended.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::transition) enum Ended {
+pub(in crate::transition) enum RunEnd {
     /// It has not renewed since this.
     Silent(Option<Timestamp>),
     /// It ran on this computer, and its command succeeded on the nodes of these UIDs.
@@ -50,16 +50,16 @@ impl Rivals {
         self.seen.clear();
     }
 
-    pub(in crate::transition) fn ended(&self, run: &str, now: Timestamp) -> Option<Ended> {
+    pub(in crate::transition) fn ended(&self, run: &str, now: Timestamp) -> Option<RunEnd> {
         if let Some(succeeded) = self.ended_here.get(run) {
-            return Some(Ended::Here(succeeded.clone()));
+            return Some(RunEnd::Here(succeeded.clone()));
         }
         let (renewed, since) = self.seen.get(run)?;
-        (now.duration_since(*since) >= LONGEST_SILENCE).then_some(Ended::Silent(*renewed))
+        (now.duration_since(*since) >= LONGEST_SILENCE).then_some(RunEnd::Silent(*renewed))
     }
 }
 
-impl Ended {
+impl RunEnd {
     pub fn last_renewal(run: &str, view: &View) -> Option<Timestamp> {
         let ledgers =
             view.all::<Node>(Kind::Node).items.into_iter().filter_map(|node| Ledger::of(&node.meta).ok());
@@ -68,7 +68,7 @@ impl Ended {
     }
 }
 
-/// Renews the run's signature on the node. `None` if it has none there.
+/// Renews the run's lease on the node. `None` if it has none there.
 pub(crate) fn renewal(run: &str, node: &str, view: &View) -> Option<Plan> {
     let node = view.node(node).found()?;
     let mut ledger = Ledger::of(&node.meta).ok()?;

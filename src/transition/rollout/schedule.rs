@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::budgets::{Group, Usage};
-use super::{Budgets, Ended, Rivals};
+use super::budgets::{BudgetGroup, Usage};
+use super::{Budgets, Rivals, RunEnd};
 use crate::snapshot::{Gap, Node, View};
-use crate::transition::run::Standing;
+use crate::transition::run::Eligibility;
 use crate::transition::{NodeRun, Report};
 use crate::words::some_of;
 
 /// Where a run stands.
-pub(crate) struct Queue<'q> {
+pub(crate) struct RunQueue<'q> {
     pub budgets: &'q Budgets,
     pub max_parallel: usize,
     /// The nodes that have not begun, in the order in which they were named.
@@ -53,10 +53,10 @@ struct Candidate<'a> {
     node: &'a Node,
     run: &'a NodeRun,
     /// A run that had the node, and has ended.
-    predecessor: Option<(String, Ended)>,
+    predecessor: Option<(String, RunEnd)>,
 }
 
-impl Queue<'_> {
+impl RunQueue<'_> {
     pub fn schedule(&self, view: &View) -> Result<Schedule, Gap> {
         let mut schedule = Schedule::default();
         let mut usage = self.budgets.usage(&self.under_way, view)?;
@@ -89,7 +89,7 @@ impl Queue<'_> {
         Ok(schedule)
     }
 
-    fn is_used_up_by_failures<'a>(&self, group: Group<'a>, usage: &Usage<'a>) -> bool {
+    fn is_used_up_by_failures<'a>(&self, group: BudgetGroup<'a>, usage: &Usage<'a>) -> bool {
         usage.users(group).filter(|name| self.failed.contains(*name)).count() >= group.most
     }
 
@@ -105,15 +105,15 @@ impl Queue<'_> {
         }
         for run in &self.waiting {
             let name = &run.subject().name;
-            let (node, predecessor) = match run.standing(view)? {
-                Standing::Needless(why) => {
+            let (node, predecessor) = match run.eligibility(view)? {
+                Eligibility::Needless(why) => {
                     schedule.needless.push((name.clone(), Report::new(why)));
                     continue;
                 }
-                Standing::Open(node) => (node, None),
-                Standing::Taken(node, rival) => {
+                Eligibility::Open(node) => (node, None),
+                Eligibility::Taken(node, rival) => {
                     let renewed = schedule.renewals.entry(rival.clone());
-                    renewed.or_insert_with(|| Ended::last_renewal(&rival, view));
+                    renewed.or_insert_with(|| RunEnd::last_renewal(&rival, view));
                     let Some(ended) = self.rivals.ended(&rival, view.now()) else {
                         taken.push(name);
                         continue;

@@ -7,11 +7,11 @@ use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
 
-use super::{Budgets, MaxUnavailable, Queue, Rivals};
+use super::{Budgets, MaxUnavailable, Rivals, RunQueue};
 use crate::plan::Draft;
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::testing::{Cluster, for_all, objects, terms, the_node, write_as};
-use crate::transition::{Ending, Next, NodeRun, Operation, Stage, Take, Turnout, Work};
+use crate::transition::{Ending, Next, NodeResult, NodeRun, Operation, RunOptions, RunStage, Take};
 
 const NODES: usize = 10;
 
@@ -86,7 +86,7 @@ impl World {
         let per = case.per_rack.map(|most| format!("rack={most}").parse().unwrap());
         let most = case.max_unavailable.map(MaxUnavailable::Nodes);
         let budgets = Budgets::new(selected().map(name).collect(), most, Vec::from_iter(per));
-        let work = Arc::new(Work { id: "1".to_owned(), ..Work::default() });
+        let work = Arc::new(RunOptions { id: "1".to_owned(), ..RunOptions::default() });
         let take = |at| Take::new(ObjectRef::node(&name(at)), terms("firmware"));
         let waiting = selected()
             .map(|at| (at, cluster.decide(|view| NodeRun::plan(take(at), &work, view)).unwrap()))
@@ -114,7 +114,7 @@ impl World {
     }
 
     fn schedule(&mut self) {
-        let queue = Queue {
+        let queue = RunQueue {
             budgets: &self.budgets,
             max_parallel: self.case.max_parallel,
             waiting: self.waiting.values().collect(),
@@ -155,17 +155,17 @@ impl World {
                 );
                 plan.writes.iter().for_each(|write| write.simulate(&mut self.cluster.snapshot));
             }
-            (Next::End { .. }, _) if run.turnout == Turnout::NotNow => {
+            (Next::End { .. }, _) if run.result == NodeResult::NotNow => {
                 return drop(self.waiting.insert(at, run));
             }
-            (Next::End { ending: Ending::Done, .. }, Stage::Hold) => {
+            (Next::End { ending: Ending::Done, .. }, RunStage::Hold) => {
                 assert!(self.commands.insert(at), "a command runs once");
-                (run.turnout, run.stage) = match self.case.nodes[at].2 {
-                    true => (Turnout::Failed("failed".to_owned()), Stage::Abandon),
-                    false => (Turnout::Succeeded, Stage::Finish),
+                (run.result, run.stage) = match self.case.nodes[at].2 {
+                    true => (NodeResult::Failed("failed".to_owned()), RunStage::Abandon),
+                    false => (NodeResult::Succeeded, RunStage::Finish),
                 };
             }
-            (Next::End { ending: Ending::Done, .. }, Stage::Abandon) => {
+            (Next::End { ending: Ending::Done, .. }, RunStage::Abandon) => {
                 self.failed.insert(name(at));
                 return;
             }

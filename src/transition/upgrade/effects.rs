@@ -3,7 +3,7 @@
 use crate::claim::{Claim, SetTheCordon};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::{Draft, FIELD_MANAGER};
-use crate::programs::requestor::KnownRequestor;
+use crate::programs::known_requestor::KnownRequestor;
 use crate::rules::maintenance::{self, SHARED_PREFIX};
 use crate::rules::upgrade::{Driver, Edge, Effect, Mark, Pass};
 use crate::snapshot::{Maintenance, Node};

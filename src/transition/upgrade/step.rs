@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{choose_driver, effects, mind_the_controller, unfit};
 use crate::diagnose::Verdict;
 use crate::plan::{Hint, Lock, Sentence, Verb, WarningCode};
-use crate::rules::upgrade::{Check, Choice, Driver, Edge, Effect, EvictionKind, Guard, Pass, State};
+use crate::rules::upgrade::{Choice, Driver, Edge, Effect, EvictionKind, Guard, GuardCheck, Pass, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
 use crate::transition::holds::Lift;
@@ -180,7 +180,7 @@ impl Step {
         })
     }
 
-    fn waiting(&self, pass: &Pass, waits_for: Option<&Check>) -> Report {
+    fn waiting(&self, pass: &Pass, waits_for: Option<&GuardCheck>) -> Report {
         let stays = |why: &str| format!("{} stays in {}: {why}", pass.node.name(), pass.state);
         let report = match waits_for {
             Some(check) => Report { countdown: check.countdown.clone(), ..Report::new(stays(&check.seen)) },

@@ -9,17 +9,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::session::Session;
 use crate::cli::terminal::{Terminal, sentence};
-use crate::engine::{Board, Tally};
+use crate::engine::{Board, RunCounts};
 use crate::transition::{Ending, Outcome};
 use crate::words::span;
 
-pub(super) struct Progress {
+pub(super) struct ProgressBoard {
     terminal: Rc<Terminal>,
     /// Stdout is kept for a document, so the commands' own goes to stderr.
     keeps_stdout: bool,
     nodes: usize,
     started: OnceCell<Instant>,
-    tally: Cell<Tally>,
+    tally: Cell<RunCounts>,
     /// From the start until the last node that ended.
     elapsed: Cell<Duration>,
     is_lent: Cell<bool>,
@@ -28,7 +28,7 @@ pub(super) struct Progress {
     bar: RefCell<Option<ProgressBar>>,
 }
 
-fn ended(tally: Tally) -> usize {
+fn ended(tally: RunCounts) -> usize {
     tally.done + tally.failed + tally.unfinished
 }
 
@@ -36,9 +36,9 @@ fn words(duration: Duration) -> String {
     span(duration.try_into().unwrap_or_default())
 }
 
-impl Progress {
+impl ProgressBoard {
     pub fn new(session: &Session, nodes: usize) -> Self {
-        Progress {
+        ProgressBoard {
             terminal: Rc::clone(&session.terminal),
             keeps_stdout: !session.format.is_for_people(),
             nodes,
@@ -52,7 +52,7 @@ impl Progress {
     }
 
     fn status(&self) -> String {
-        let tally @ Tally { done, running, waiting, failed, .. } = self.tally.get();
+        let tally @ RunCounts { done, running, waiting, failed, .. } = self.tally.get();
         let counts = format!("{done} done, {running} running, {waiting} waiting, {failed} failed");
         if ended(tally) == 0 || running + waiting == 0 {
             return counts;
@@ -76,8 +76,8 @@ impl Progress {
     }
 }
 
-impl Board for Progress {
-    fn show(&self, tally: Tally) {
+impl Board for ProgressBoard {
+    fn show(&self, tally: RunCounts) {
         let started = self.started.get_or_init(Instant::now);
         if ended(self.tally.replace(tally)) != ended(tally) {
             self.elapsed.set(started.elapsed());

@@ -10,13 +10,13 @@ use super::{Consent, Engine, Reader};
 use crate::cluster::Cluster;
 
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct Executor {
     inbox: RefCell<Vec<(Job, oneshot::Sender<Job>)>>,
     arrival: Notify,
 }
 
-impl Desk {
-    /// Returns the job once it is over. [`Desk::serve`] must be running.
+impl Executor {
+    /// Returns the job once it is over. [`Executor::serve`] must be running.
     pub async fn submit(&self, job: Job) -> Job {
         let (sender, answer) = oneshot::channel();
         self.inbox.borrow_mut().push((job, sender));
