@@ -76,12 +76,14 @@ pub(super) fn explain(error: &anyhow::Error, terminal: &Terminal, shell: &Shell)
     let advice = cluster
         .and_then(ClusterError::hint)
         .or_else(|| error.downcast_ref::<DumpError>()?.hint().map(Hint::advice));
-    let (ending, hints) = match (error.downcast_ref::<Failure>(), read) {
-        (Some(failure), _) => (failure.ending, failure.hints.clone()),
-        (_, Some(ReadError::Interrupted)) => (Ending::Waiting, Vec::new()),
-        _ => (Ending::Failed, advice.into_iter().collect()),
+    let failure = error.downcast_ref::<Failure>();
+    let ending = match (failure, read) {
+        (Some(failure), _) => failure.ending,
+        (_, Some(ReadError::Interrupted)) => Ending::Waiting,
+        _ => Ending::Failed,
     };
     terminal.verdict(ending, &error.to_string());
-    terminal.err().steps(&shell.steps(&hints));
+    terminal.err().steps(&shell.steps(failure.into_iter().flat_map(|failure| &failure.hints)));
+    advice.iter().for_each(|advice| terminal.err().advice(&shell.step(advice)));
     ending.into()
 }

@@ -178,8 +178,17 @@ impl Stream<'_> {
         self.step(&escape(lead), &escape(command), usize::MAX);
     }
 
+    /// A step whose purpose is a whole sentence.
+    pub fn advice(self, NextStep { purpose, command }: &NextStep) {
+        match command {
+            Some(command) => self.ending_in(&capitalized(purpose), command),
+            // No full stop, since advice may end in a command or a flag.
+            None => self.line(&capitalized(purpose)),
+        }
+    }
+
     pub fn steps(self, steps: &[NextStep]) {
-        for (at, NextStep { purpose, command }) in steps.iter().enumerate() {
+        for (at, step @ NextStep { purpose, command }) in steps.iter().enumerate() {
             let lead = match (at, purpose.as_str()) {
                 (0, "") => "Next".to_owned(),
                 (_, "") => "Then".to_owned(),
@@ -188,8 +197,7 @@ impl Stream<'_> {
             };
             match command {
                 Some(command) => self.step(&escape(&lead), &escape(command), LONGEST_STEP),
-                // No full stop, since advice may end in a command or a flag.
-                None => self.line(&capitalized(purpose)),
+                None => self.advice(step),
             }
         }
     }
