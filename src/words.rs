@@ -42,6 +42,7 @@ pub(crate) fn first_of<T: Display>(total: usize, items: impl IntoIterator<Item =
 }
 
 /// The first line of a message from the cluster, cut to what a table can hold.
+#[cfg(feature = "cli")]
 pub(crate) fn excerpt(text: &str) -> String {
     const LIMIT: usize = 160;
     let text = text.trim();
@@ -82,6 +83,7 @@ pub(crate) fn span(duration: SignedDuration) -> String {
 }
 
 /// One word of a command that can be pasted into a shell.
+#[cfg(feature = "cli")]
 pub(crate) fn quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {

@@ -1,6 +1,8 @@
 //! What the core asks of each program.
 
-use super::{Claim, Ledger, Moment, Progress, Uncordoner};
+#[cfg(feature = "cli")]
+use super::Moment;
+use super::{Claim, Ledger, Progress, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::Evictions;
@@ -79,6 +81,7 @@ pub(crate) trait Actor<T>: Program {
     }
 
     /// An annotation that a hold takes off, and that its release puts back if need be.
+    #[cfg(feature = "cli")]
     fn removed_by_holds(&self) -> Option<&'static str> {
         None
     }
@@ -89,15 +92,18 @@ pub(crate) trait Actor<T>: Program {
     }
 
     /// What a reader of `why` might wrongly assume.
+    #[cfg(feature = "cli")]
     fn caveat(&self, _target: &T, _view: &View) -> Option<String> {
         None
     }
 
     /// Its name under "Checked, no claim" in `why`.
+    #[cfg(feature = "cli")]
     fn checked_as(&self, _target: &T) -> Option<String> {
         None
     }
 
+    #[cfg(feature = "cli")]
     fn moments(&self, _target: &T, _view: &View) -> Vec<Moment> {
         Vec::new()
     }

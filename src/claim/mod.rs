@@ -6,6 +6,7 @@ pub(crate) mod hold;
 mod id;
 pub(crate) mod manager;
 mod model;
+#[cfg(feature = "cli")]
 mod moment;
 mod progress;
 mod skips;
@@ -17,8 +18,11 @@ pub(crate) use hold::{Hold, Ledger};
 pub(crate) use id::ClaimId;
 pub use model::ClaimState;
 pub(crate) use model::{Claim, Claimant, Drains, Ends, NeedsCordon, SetTheCordon};
+#[cfg(feature = "cli")]
 pub(crate) use moment::Moment;
 pub(crate) use progress::Progress;
-pub(crate) use skips::{Skippers, Skips};
+#[cfg(feature = "cli")]
+pub(crate) use skips::Skippers;
+pub(crate) use skips::Skips;
 pub(crate) use subject::Subject;
 pub(crate) use uncordoner::{Stage, Uncordoner};

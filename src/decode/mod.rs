@@ -1,11 +1,14 @@
 //! Turns objects as Kubernetes serializes them into the views of `snapshot`.
 
+#[cfg(feature = "cli")]
 mod page;
+#[cfg(feature = "cli")]
 pub(crate) mod protobuf;
 mod raw;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "cli")]
 pub(crate) use page::{Page, list, object};
 pub(crate) use raw::RawObject;
 
@@ -15,6 +18,7 @@ pub(crate) enum DecodeError {
     Json(#[from] serde_json::Error),
     #[error("{object}: {field} is not {expected}")]
     Field { object: String, field: String, expected: &'static str },
+    #[cfg(feature = "cli")]
     #[error("expected {expected}, but got {found}")]
     Unexpected { expected: String, found: String },
 }

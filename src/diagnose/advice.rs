@@ -1,48 +1,24 @@
 //! What to run next. Each command does something, and none waits for what will not happen by itself.
 
-use super::{Assessment, Diagnosis, Verdict, remedies};
+use super::{Assessment, Verdict};
+#[cfg(feature = "cli")]
+use super::{Diagnosis, remedies};
+use crate::claim::Claim;
+#[cfg(feature = "cli")]
 use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, ClaimId, Ends, Hold};
+#[cfg(feature = "cli")]
+use crate::claim::{ClaimId, Ends, Hold};
 use crate::plan::Hint;
 use crate::rules::enforcement::Stamps;
-use crate::snapshot::{ConfigMap, GapCause, View};
+use crate::snapshot::View;
+#[cfg(feature = "cli")]
+use crate::snapshot::{ConfigMap, GapCause};
 use crate::words::join;
 
 /// The expiry of a hold that we suggest, so that `doctor` reports it if it is forgotten.
 const SUGGESTED_LIFETIME: &str = "8h";
 
 impl<'a> Assessment<'a> {
-    /// The fixes of the findings around it come first, since they say why it is stuck.
-    pub fn next_steps(&self, diagnosis: &Diagnosis, view: &View<'a>) -> Vec<Hint> {
-        let itself = Hint::why(&self.subject.reference());
-        let mut hints = Vec::new();
-        if self.verdict == Verdict::Exposed {
-            hints.extend(self.protection(&format!("to put the {} back", self.subject.bit_noun())));
-        }
-        hints.extend(self.reset(view));
-        hints.extend(self.unread().map(Hint::close));
-        let fixes: Vec<_> =
-            diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
-        let is_stuck = !fixes.is_empty();
-        // A command of ours among the fixes is a better way out than going past the claim.
-        let has_a_way_out = fixes.iter().any(|hint| hint.is_our_remedy());
-        hints.extend(fixes);
-        if matches!(self.verdict, Verdict::Held | Verdict::Unverified) {
-            hints.extend(self.releases());
-            let for_a_person: Vec<_> = self
-                .holders()
-                .filter(|claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out))
-                .collect();
-            hints.extend(self.ways_to_end(&for_a_person));
-            let ends_by_itself =
-                !is_stuck && self.holders().all(|claim| claim.is_active() && claim.ends != Ends::ByAPerson);
-            let node = self.subject.node().filter(|_| ends_by_itself && self.orphans().next().is_none());
-            hints.extend(node.map(|node| Hint::wait(node.name(), "free").to("to wait until it is released")));
-            hints.extend(self.how_to_declare());
-        }
-        hints
-    }
-
     /// For someone who asked to lift the bit, and was refused.
     pub fn ways_past_the_holders(&self) -> Vec<Hint> {
         let holders: Vec<_> = self.claims.iter().filter(|claim| claim.holds_the_bit()).collect();
@@ -81,14 +57,6 @@ impl<'a> Assessment<'a> {
         let stays =
             if subject.bit().on { format!(" (the {} stays)", subject.bit_noun()) } else { String::new() };
         (can_clear && !is_blocked).then(|| reset.to(format!("to clear what is left over{stays}")))
-    }
-
-    fn releases(&self) -> impl Iterator<Item = Hint> {
-        let release = |hold: &Hold| {
-            self.release().with("--holder", &hold.holder).to(format!("when {} is done", hold.holder))
-        };
-        // After a failed run, the work on the node may be half done.
-        self.ledger.active().filter(|hold| hold.failure.is_none()).map(release)
     }
 
     /// Where only a person can decide that `claims` are over: what to find out, then the exact commands.
@@ -146,6 +114,48 @@ impl<'a> Assessment<'a> {
             when.unwrap_or_default()
         )
     }
+}
+
+#[cfg(feature = "cli")]
+impl<'a> Assessment<'a> {
+    /// The fixes of the findings around it come first, since they say why it is stuck.
+    pub fn next_steps(&self, diagnosis: &Diagnosis, view: &View<'a>) -> Vec<Hint> {
+        let itself = Hint::why(&self.subject.reference());
+        let mut hints = Vec::new();
+        if self.verdict == Verdict::Exposed {
+            hints.extend(self.protection(&format!("to put the {} back", self.subject.bit_noun())));
+        }
+        hints.extend(self.reset(view));
+        hints.extend(self.unread().map(Hint::close));
+        let fixes: Vec<_> =
+            diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
+        let is_stuck = !fixes.is_empty();
+        // A command of ours among the fixes is a better way out than going past the claim.
+        let has_a_way_out = fixes.iter().any(|hint| hint.is_our_remedy());
+        hints.extend(fixes);
+        if matches!(self.verdict, Verdict::Held | Verdict::Unverified) {
+            hints.extend(self.releases());
+            let for_a_person: Vec<_> = self
+                .holders()
+                .filter(|claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out))
+                .collect();
+            hints.extend(self.ways_to_end(&for_a_person));
+            let ends_by_itself =
+                !is_stuck && self.holders().all(|claim| claim.is_active() && claim.ends != Ends::ByAPerson);
+            let node = self.subject.node().filter(|_| ends_by_itself && self.orphans().next().is_none());
+            hints.extend(node.map(|node| Hint::wait(node.name(), "free").to("to wait until it is released")));
+            hints.extend(self.how_to_declare());
+        }
+        hints
+    }
+
+    fn releases(&self) -> impl Iterator<Item = Hint> {
+        let release = |hold: &Hold| {
+            self.release().with("--holder", &hold.holder).to(format!("when {} is done", hold.holder))
+        };
+        // After a failed run, the work on the node may be half done.
+        self.ledger.active().filter(|hold| hold.failure.is_none()).map(release)
+    }
 
     fn how_to_declare(&self) -> Option<Hint> {
         let writer = self.subject.node()?.bit.manager()?;
@@ -169,6 +179,7 @@ impl<'a> Assessment<'a> {
 }
 
 /// Holds have a command of their own.
+#[cfg(feature = "cli")]
 fn needs_a_person(claim: &Claim) -> bool {
     // Where reading more would settle it, that is the next step, and not an override.
     let can_be_settled =

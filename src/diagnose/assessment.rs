@@ -1,6 +1,7 @@
 //! The claims on one node or pool, and the verdict that follows from them.
 
 use std::fmt;
+#[cfg(feature = "cli")]
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
@@ -16,7 +17,9 @@ use crate::claim::{
 use crate::plan::{Draft, FIELD_MANAGER, Hint};
 use crate::rules::drain::Evictions;
 use crate::rules::enforcement::Enforcement;
-use crate::snapshot::{Gap, GapCause, Kind, Node, NodePart, Pool, Query, View};
+use crate::snapshot::{Gap, GapCause, Kind, NodePart, View};
+#[cfg(feature = "cli")]
+use crate::snapshot::{Node, Pool, Query};
 use crate::words::join;
 
 /// What the claims on a node or a pool add up to. The first that fits applies.
@@ -36,6 +39,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    #[cfg(feature = "cli")]
     pub(crate) const ALL: [Verdict; 5] =
         [Verdict::Exposed, Verdict::Held, Verdict::Unverified, Verdict::Orphaned, Verdict::Free];
 
@@ -134,18 +138,6 @@ impl<'a> Assessment<'a> {
         Assessment { subject, claims, verdict, author, ledger, damage, gaps }
     }
 
-    /// While the nodes of `query` are unread, asks for what any node's assessment looks at, so that the two are
-    /// read side by side. Only for an answer that nothing is written on: a write needs its node read first.
-    pub fn look_ahead(query: Query, view: &View<'a>) {
-        static ANY_NODE: LazyLock<Node> = LazyLock::new(Node::default);
-        if view.optional(|| view.require(query)).is_err_and(|gap| gap.cause == GapCause::NotRead) {
-            view.optional(|| {
-                Assessment::of(Subject::Node(&ANY_NODE), view);
-                view.all::<Pool>(Kind::Pool);
-            });
-        }
-    }
-
     fn context<'v>(&'v self, view: &'v View<'a>) -> ActorContext<'a, 'v> {
         ActorContext { view, ledger: &self.ledger }
     }
@@ -189,21 +181,6 @@ impl<'a> Assessment<'a> {
 
     pub fn progress(&self, claim: &Claim, view: &View<'a>) -> Progress {
         self.subject.progress(claim, &self.context(view))
-    }
-
-    /// A pasted description leaves out a part in which a holder could be.
-    pub fn is_partly_shown(&self) -> bool {
-        unshown(self.subject).is_some()
-    }
-
-    /// What was looked at and has no claim.
-    pub fn checked(&self, view: &View<'a>) -> Vec<String> {
-        if self.is_partly_shown() {
-            return Vec::new();
-        }
-        let mut checked = self.subject.checked(&self.claims, &self.context(view));
-        checked.extend(self.claims.iter().all(|claim| !claim.id.is_hold()).then(|| "holds".to_owned()));
-        checked
     }
 
     /// `None` if it has no hold, or the policies may not be read.
@@ -259,6 +236,36 @@ impl<'a> Assessment<'a> {
         }
         let last_write = bit.writer.as_ref().and_then(|writer| writer.time);
         self.subject.set_at().map(exact).or(last_write.map(|time| Since { time, exact: false }))
+    }
+}
+
+#[cfg(feature = "cli")]
+impl<'a> Assessment<'a> {
+    /// While the nodes of `query` are unread, asks for what any node's assessment looks at, so that the two are
+    /// read side by side. Only for an answer that nothing is written on: a write needs its node read first.
+    pub fn look_ahead(query: Query, view: &View<'a>) {
+        static ANY_NODE: LazyLock<Node> = LazyLock::new(Node::default);
+        if view.optional(|| view.require(query)).is_err_and(|gap| gap.cause == GapCause::NotRead) {
+            view.optional(|| {
+                Assessment::of(Subject::Node(&ANY_NODE), view);
+                view.all::<Pool>(Kind::Pool);
+            });
+        }
+    }
+
+    /// A pasted description leaves out a part in which a holder could be.
+    pub fn is_partly_shown(&self) -> bool {
+        unshown(self.subject).is_some()
+    }
+
+    /// What was looked at and has no claim.
+    pub fn checked(&self, view: &View<'a>) -> Vec<String> {
+        if self.is_partly_shown() {
+            return Vec::new();
+        }
+        let mut checked = self.subject.checked(&self.claims, &self.context(view));
+        checked.extend(self.claims.iter().all(|claim| !claim.id.is_hold()).then(|| "holds".to_owned()));
+        checked
     }
 }
 

@@ -56,6 +56,7 @@ fn own_signs(node: &Node, view: &View) -> Vec<String> {
 }
 
 /// The taints that keep pods off, and any that is named after whoever set the cordon.
+#[cfg(feature = "cli")]
 pub(crate) fn notable_taints(node: &Node) -> Vec<String> {
     let is_the_writers = |key: &str| node.bit.manager().is_some_and(|writer| key.starts_with(writer));
     let is_the_cordon = |key: &str| key == Node::CORDON_TAINT && node.bit.on;

@@ -5,18 +5,29 @@ mod assessment;
 mod attribution;
 mod cautions;
 mod findings;
+#[cfg(feature = "cli")]
 mod headline;
 mod health;
 mod pins;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "cli")]
 mod timeline;
+#[cfg(feature = "cli")]
+mod trouble;
 
 pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
 pub(crate) use attribution::Author;
-pub(crate) use cautions::{cautions, notable_taints, sounds_like_maintenance, visible_cautions};
-pub(crate) use findings::{CHECKS, Diagnosis, Finding, Group, Severity, remedies, urgency, victims};
-pub(crate) use health::{Health, Trouble};
+pub(crate) use cautions::{cautions, visible_cautions};
+#[cfg(feature = "cli")]
+pub(crate) use cautions::{notable_taints, sounds_like_maintenance};
+pub(crate) use findings::Diagnosis;
+#[cfg(feature = "cli")]
+pub(crate) use findings::{CHECKS, Finding, Group, Severity, remedies, urgency, victims};
+pub(crate) use health::Health;
 pub(crate) use pins::Pin;
+#[cfg(feature = "cli")]
 pub(crate) use timeline::timeline;
+#[cfg(feature = "cli")]
+pub(crate) use trouble::Trouble;

@@ -104,7 +104,7 @@ impl Operation {
     /// Does what one pass of the driver's upgrade controller would. Without a `driver`, the node must have just one.
     pub fn step(node: &str, user: &str, driver: Option<Driver>) -> Result<Self, Error> {
         Operation::new("step", user, |caller| {
-            Ok(Step::new(ObjectRef::node(node), driver, Goal::OnePass, caller))
+            Ok(Step::new(ObjectRef::node(node), driver, Goal::of(None, None), caller))
         })
     }
 

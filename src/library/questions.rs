@@ -83,13 +83,13 @@ impl Snapshot {
     /// As [`Snapshot::holding`], or [`Error::Refused`] if a kind that the decision needs is not in the snapshot.
     pub fn plan_reset(&self, node: &str) -> Result<Vec<Change>, Error> {
         let node = ObjectRef::node(node);
-        let reset = Operation::from(Reset::named(node.clone(), ResetOptions::new(Caller::new("you", None))));
+        let reset = Operation::from(Reset::named(node, ResetOptions::new(Caller::new("you", None))));
         let outcome = reset.preview(&mut self.clone(), &mut Vec::new()).map_err(Error::unanswered)?;
         match outcome.ending {
             Ending::Done => {
                 Ok(outcome.writes.iter().flat_map(|(write, _)| Write::of(write).changes).collect())
             }
-            ending => Err(Error::of(ending, &outcome.report, &node, self)),
+            ending => Err(Error::of(ending, &outcome.report, &outcome.subject, self)),
         }
     }
 }

@@ -21,9 +21,11 @@ pub(crate) enum Hint {
 pub(crate) enum Verb {
     Status,
     Why,
+    #[cfg(feature = "cli")]
     Doctor,
     Wait,
     States,
+    #[cfg(feature = "cli")]
     History,
     Snapshot,
     ListPools,
@@ -37,16 +39,19 @@ pub(crate) enum Verb {
     Step,
     Retry,
     Unskip,
+    #[cfg(feature = "cli")]
     Undo(u64),
 }
 
 impl Verb {
     pub fn only_reads(self) -> bool {
         use Verb::*;
-        matches!(
-            self,
-            Status | Why | Doctor | Wait | States | History | Snapshot | ListPools | ListRequestors
-        )
+        match self {
+            Status | Why | Wait | States | Snapshot | ListPools | ListRequestors => true,
+            #[cfg(feature = "cli")]
+            Doctor | History => true,
+            _ => false,
+        }
     }
 }
 

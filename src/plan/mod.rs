@@ -10,12 +10,16 @@ mod write;
 
 pub(crate) use body::{manifest, merge_patch};
 pub(crate) use draft::Draft;
-pub(crate) use hint::{Flag, Hint, Verb};
+#[cfg(feature = "cli")]
+pub(crate) use hint::Flag;
+pub(crate) use hint::{Hint, Verb};
 pub(crate) use note::Note;
 pub(crate) use warning::{Notices, Sentence};
 pub use warning::{Warning, WarningCode};
+#[cfg(feature = "cli")]
+pub(crate) use write::ChangeKey;
 pub use write::FIELD_MANAGER;
-pub(crate) use write::{Action, Change, ChangeKey, Edit, HISTORY, Write};
+pub(crate) use write::{Action, Change, Edit, HISTORY, Write};
 
 use crate::snapshot::{ObjectRef, Snapshot};
 
@@ -56,6 +60,7 @@ pub(crate) enum Lock {
     Evictions,
 }
 
+#[cfg(feature = "cli")]
 impl Lock {
     /// Whether the operation keeps it until it ends.
     pub fn is_kept(&self) -> bool {

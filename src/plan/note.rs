@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "cli")]
 use crate::words::join;
 
 /// Stored in the shared history and in the journal, so its serialized form is a format.
@@ -25,15 +26,18 @@ pub(crate) struct Note {
 }
 
 impl Note {
+    pub fn is_empty(&self) -> bool {
+        *self == Note::default()
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Note {
     /// Takes in the note of a later write of the same command. An override or an adoption is never lost to another.
     pub fn absorb(&mut self, later: Note) {
         if self.is_empty() || !later.overrode.is_empty() || !later.adopted.is_empty() {
             *self = later;
         }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        *self == Note::default()
     }
 
     /// Such as `overrode manual: "ticket 88"`. The holder is left out, since each change names it.

@@ -29,6 +29,7 @@ impl Write {
     }
 
     /// Whether `object`, read after an answer was lost, shows that this write landed.
+    #[cfg(feature = "cli")]
     pub fn shows_in(&self, object: Option<&Object>) -> bool {
         match (&self.action, object) {
             (Action::Patch(changes), Some(object)) => {
@@ -45,6 +46,7 @@ impl Write {
     }
 }
 
+#[cfg(feature = "cli")]
 impl Edit {
     /// Whether the field has this edit's new value.
     pub fn shows_in(&self, object: &Object) -> bool {

@@ -134,6 +134,7 @@ impl Kind {
         }
     }
 
+    #[cfg(feature = "cli")]
     pub fn needs_only_metadata(self) -> bool {
         self.fields().is_empty()
     }

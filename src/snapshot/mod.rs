@@ -19,7 +19,9 @@ mod store;
 mod view;
 
 pub(crate) use amount::Amount;
-pub(crate) use bit::{Bit, OWNED_FIELDS, Writer};
+#[cfg(feature = "cli")]
+pub(crate) use bit::OWNED_FIELDS;
+pub(crate) use bit::{Bit, Writer};
 pub(crate) use condition::Condition;
 pub(crate) use config::{Config, ConfigError, Declaration, DeclaredMark, WhenDone};
 pub(crate) use eviction::{EvictionSpec, JobWait};

@@ -136,6 +136,7 @@ impl fmt::Display for Gap {
     }
 }
 
+#[cfg(feature = "cli")]
 impl Gap {
     /// No verdict rests on the admission policies, and a configuration that is denied counts as none.
     pub fn is_harmless(&self) -> bool {

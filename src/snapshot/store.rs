@@ -107,14 +107,6 @@ impl Snapshot {
         }
     }
 
-    /// Makes `object` what it is in `original` again.
-    pub(crate) fn restore(&mut self, object: &ObjectRef, original: &Snapshot) {
-        match original.get(object) {
-            Some(found) => self.put(found.clone()),
-            None => self.remove(object),
-        }
-    }
-
     /// Notes that every object that `query` matches has been added, or why not.
     pub(crate) fn record(&mut self, query: Query, failure: Option<GapCause>) {
         self.memos.note_change(query.kind, None);
@@ -134,24 +126,9 @@ impl Snapshot {
         }
     }
 
-    /// Has these nodes read again, and so after all that stays. The other nodes stay, but not that they were all.
-    pub(crate) fn forget_nodes(&mut self, nodes: &[&ObjectRef]) {
-        self.kinds.entry(Kind::Node).or_default().asked.clear();
-        self.memos.note_change(Kind::Node, None);
-        nodes.iter().for_each(|node| self.remove(node));
-        self.read_first = Some(BTreeSet::new());
-    }
-
     pub(super) fn config(&self) -> Option<&Result<Config, ConfigError>> {
         let found = self.kinds.get(&Kind::ConfigMap)?.objects.get(ConfigMap::NAME)?.first()?;
         Some(&ConfigMap::of(found)?.file.parsed)
-    }
-
-    /// Uses this configuration in place of the cluster's.
-    pub(crate) fn use_config(&mut self, config: ConfigMap) {
-        self.kinds.remove(&Kind::ConfigMap);
-        self.put(config.into());
-        self.has_its_own_config = true;
     }
 
     pub(crate) fn get(&self, object: &ObjectRef) -> Option<&Object> {
@@ -193,6 +170,32 @@ impl Snapshot {
             }
         }
         Some(Gap { kind: query.kind, cause: cause.clone() })
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Snapshot {
+    /// Makes `object` what it is in `original` again.
+    pub(crate) fn restore(&mut self, object: &ObjectRef, original: &Snapshot) {
+        match original.get(object) {
+            Some(found) => self.put(found.clone()),
+            None => self.remove(object),
+        }
+    }
+
+    /// Has these nodes read again, and so after all that stays. The other nodes stay, but not that they were all.
+    pub(crate) fn forget_nodes(&mut self, nodes: &[&ObjectRef]) {
+        self.kinds.entry(Kind::Node).or_default().asked.clear();
+        self.memos.note_change(Kind::Node, None);
+        nodes.iter().for_each(|node| self.remove(node));
+        self.read_first = Some(BTreeSet::new());
+    }
+
+    /// Uses this configuration in place of the cluster's.
+    pub(crate) fn use_config(&mut self, config: ConfigMap) {
+        self.kinds.remove(&Kind::ConfigMap);
+        self.put(config.into());
+        self.has_its_own_config = true;
     }
 
     pub(crate) fn objects(&self) -> impl Iterator<Item = &Object> {

@@ -50,15 +50,6 @@ impl Drain {
         }
     }
 
-    /// Evicts nothing until those pods have ended.
-    pub fn after(self, pod_wait: Option<PodWait>) -> Self {
-        Drain { pod_wait, ..self }
-    }
-
-    pub(super) fn side_by_side(self) -> Self {
-        Drain { takes_turns: false, ..self }
-    }
-
     pub fn subject(&self) -> &ObjectRef {
         self.take.subject()
     }
@@ -234,5 +225,17 @@ impl Drain {
         }
         let give_up = self.take.terms.caller.release_hint(node.name());
         Err(Stop::refused(report.hint(give_up.to("to give up"))))
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Drain {
+    /// Evicts nothing until those pods have ended.
+    pub fn after(self, pod_wait: Option<PodWait>) -> Self {
+        Drain { pod_wait, ..self }
+    }
+
+    pub(super) fn side_by_side(self) -> Self {
+        Drain { takes_turns: false, ..self }
     }
 }

@@ -6,7 +6,9 @@ use super::turn::{Context, Flow};
 use super::{Blocker, Caller, Report, Stop};
 use crate::plan::{Hint, WarningCode};
 use crate::rules::drain::MIRROR;
-use crate::snapshot::{Kind, Pod, Query, Selector, View};
+#[cfg(feature = "cli")]
+use crate::snapshot::View;
+use crate::snapshot::{Kind, Pod, Query, Selector};
 use crate::words::{agree, count, some_of, span};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,10 +21,6 @@ pub(crate) struct PodWait {
 }
 
 impl PodWait {
-    pub fn new(selector: Selector, timeout: Option<SignedDuration>) -> Self {
-        PodWait { selector, timeout, since: None, has_timed_out: false }
-    }
-
     pub(super) fn has_waited(&self) -> bool {
         self.since.is_some()
     }
@@ -40,16 +38,6 @@ impl PodWait {
 
     fn query(&self) -> Query {
         Query::all(Kind::Pod).labelled(self.selector.clone())
-    }
-
-    /// Whether the node has an awaited pod. One list answers this for all nodes.
-    pub(super) fn is_busy(&self, node: &str, view: &View) -> bool {
-        view.optional(|| view.list::<Pod>(self.query().on(node))).items.iter().any(|pod| self.awaits(pod))
-    }
-
-    /// Has the pods of all nodes read at once, so that one watch follows them.
-    pub(super) fn look_at_all(&self, view: &View) {
-        view.optional(|| view.list::<Pod>(self.query()));
     }
 
     /// Passes through once the pods have ended. `ahead` is what comes then.
@@ -79,5 +67,22 @@ impl PodWait {
         };
         let report = report.then(ahead).hint(Hint::advice("to go on, run the same command again"));
         Err(Stop::wait(report.hint(caller.release_hint(node).to("to give up"))))
+    }
+}
+
+#[cfg(feature = "cli")]
+impl PodWait {
+    pub fn new(selector: Selector, timeout: Option<SignedDuration>) -> Self {
+        PodWait { selector, timeout, since: None, has_timed_out: false }
+    }
+
+    /// Whether the node has an awaited pod. One list answers this for all nodes.
+    pub(super) fn is_busy(&self, node: &str, view: &View) -> bool {
+        view.optional(|| view.list::<Pod>(self.query().on(node))).items.iter().any(|pod| self.awaits(pod))
+    }
+
+    /// Has the pods of all nodes read at once, so that one watch follows them.
+    pub(super) fn look_at_all(&self, view: &View) {
+        view.optional(|| view.list::<Pod>(self.query()));
     }
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
+#[cfg(feature = "cli")]
+use super::Targets;
 use super::holds::{Lift, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow};
-use super::{Caller, Left, Reason, Report, Stop, Take, Targets, Terms};
+use super::{Caller, Left, Reason, Report, Stop, Take, Terms};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, SetTheCordon};
 use crate::diagnose::{Assessment, Author, Verdict, cautions, visible_cautions};
@@ -123,6 +125,7 @@ impl Reset {
     }
 
     /// A reset for each target that was named or has something to clear. `max` takes the oldest cordons first.
+    #[cfg(feature = "cli")]
     pub fn select(
         targets: &Targets,
         options: &ResetOptions,

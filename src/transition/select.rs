@@ -4,50 +4,9 @@ use super::{Report, Stop};
 use crate::claim::Subject;
 use crate::plan::{Hint, Verb};
 use crate::rules::pool::topology;
-use crate::snapshot::{Gap, Kind, Lookup, Meta, Node, ObjectRef, Query, Selector, View};
+use crate::snapshot::{Gap, Kind, Lookup, Meta, ObjectRef, View};
 
-/// What a command was aimed at.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Targets {
-    Named(Vec<ObjectRef>),
-    /// The nodes that match; all of them for an empty selector.
-    Matching(Selector),
-}
-
-impl Targets {
-    /// Fails on the first name that does not exist.
-    pub fn resolve<'a>(&self, view: &View<'a>) -> Result<Vec<Subject<'a>>, Stop> {
-        match self {
-            Targets::Named(names) => {
-                let found: Vec<_> = names.iter().map(|name| find(name, view)).collect();
-                found.into_iter().collect()
-            }
-            Targets::Matching(selector) => {
-                let nodes = view.list::<Node>(Query::all(Kind::Node).labelled(selector.clone())).complete();
-                Ok(nodes.map_err(unreadable)?.into_iter().map(Subject::Node).collect())
-            }
-        }
-    }
-
-    /// Without the names that no longer exist.
-    pub fn surviving(&self, view: &View) -> Targets {
-        let exists = |name: &&ObjectRef| !matches!(Subject::find(name, view), Lookup::Absent);
-        match self {
-            Targets::Named(names) => Targets::Named(names.iter().filter(exists).cloned().collect()),
-            matching => matching.clone(),
-        }
-    }
-
-    /// Names are taken on trust, so that one typo does not hide the other nodes' results.
-    pub fn references(&self, view: &View) -> Result<Vec<ObjectRef>, Stop> {
-        match self {
-            Targets::Named(names) => Ok(names.clone()),
-            Targets::Matching(_) => Ok(self.resolve(view)?.into_iter().map(Subject::reference).collect()),
-        }
-    }
-}
-
-fn unreadable(gap: Gap) -> Stop {
+pub(super) fn unreadable(gap: Gap) -> Stop {
     Stop::failed(Report::of_gap(gap.to_string(), &gap))
 }
 

@@ -1,10 +1,9 @@
 //! Looks at everything that any command could, so that a saved snapshot answers as the cluster does.
 
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Diagnosis, Verdict, cautions, sounds_like_maintenance};
-use crate::programs::is_explained;
+use crate::diagnose::{Assessment, Diagnosis, Verdict, cautions};
 use crate::rules::upgrade::{Driver, Pass, State};
-use crate::snapshot::{Gap, Kind, Meta, Node, Object, Snapshot, Typed, View};
+use crate::snapshot::{Gap, Kind, Node, Object, View};
 
 /// The error is that the nodes cannot be read.
 pub(crate) fn survey(view: &View) -> Result<(), Gap> {
@@ -33,17 +32,4 @@ pub(crate) fn survey(view: &View) -> Result<(), Gap> {
         }
     }
     Ok(())
-}
-
-/// The snapshot without the annotations that no decision reads, which may be nobody else's business.
-pub(crate) fn for_sharing(snapshot: &Snapshot) -> Snapshot {
-    let config = snapshot.decide(|view| view.config().clone()).unwrap_or_default();
-    let mut shared = snapshot.clone();
-    for node in snapshot.objects().filter_map(Node::of) {
-        let is_read =
-            |(key, _): &(&str, &str)| is_explained(key, node, &config) || sounds_like_maintenance(key);
-        let annotations = node.meta.annotations.iter().filter(is_read).collect();
-        shared.put(Node { meta: Meta { annotations, ..node.meta.clone() }, ..node.clone() }.into());
-    }
-    shared
 }

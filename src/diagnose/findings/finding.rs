@@ -2,9 +2,7 @@
 
 use std::hash::Hash;
 
-use super::claims::ORPHANED_CLAIM;
-use super::maintenance::{NODE_MISSING, STALE_REQUESTOR};
-use super::{Check, Severity};
+use super::Check;
 use crate::plan::Hint;
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::words::some_of;
@@ -25,7 +23,9 @@ pub(crate) struct Finding {
     /// The nodes that wait behind it.
     pub victims: Vec<String>,
     /// How many more there are than `about` and `victims` name. See [`Finding::shortened`].
+    #[cfg(feature = "cli")]
     pub more_subjects: usize,
+    #[cfg(feature = "cli")]
     pub more_victims: usize,
 }
 
@@ -35,11 +35,24 @@ impl Finding {
         object: impl Into<Option<ObjectRef>>,
         evidence: impl Into<String>,
     ) -> Self {
-        let object = object.into();
-        let is_a_subject = |object: &&ObjectRef| matches!(object.kind, Kind::Node | Kind::Pool);
-        let (about, evidence) = (object.iter().filter(is_a_subject).cloned().collect(), evidence.into());
-        let (fixes, due_to, victims, cause, more_subjects, more_victims) = Default::default();
-        Finding { check, object, evidence, fixes, about, due_to, cause, victims, more_subjects, more_victims }
+        let (fixes, about, due_to, cause, victims) = Default::default();
+        let mut finding = Finding {
+            check,
+            object: object.into(),
+            evidence: evidence.into(),
+            fixes,
+            about,
+            due_to,
+            cause,
+            victims,
+            #[cfg(feature = "cli")]
+            more_subjects: 0,
+            #[cfg(feature = "cli")]
+            more_victims: 0,
+        };
+        let is_a_subject = |object: &ObjectRef| matches!(object.kind, Kind::Node | Kind::Pool);
+        finding.about.extend(finding.object.clone().filter(is_a_subject));
+        finding
     }
 
     pub(super) fn fix(mut self, hint: Hint) -> Self {
@@ -85,7 +98,10 @@ impl Finding {
 
     /// One finding for this one and `others`, which differ only in their subjects.
     pub(super) fn merged(&self, others: &[Finding]) -> Finding {
-        let Some(cause) = self.cause.as_ref().filter(|_| !others.is_empty()) else { return self.clone() };
+        if others.is_empty() {
+            return self.clone();
+        }
+        let cause = self.cause.as_ref().unwrap_or(&self.evidence);
         let all = || std::iter::once(self).chain(others);
         let about: Vec<_> = all().flat_map(|one| &one.about).cloned().collect();
         let fix =
@@ -99,7 +115,10 @@ impl Finding {
             ..self.clone()
         }
     }
+}
 
+#[cfg(feature = "cli")]
+impl Finding {
     /// With its lists cut to `most` names, since `why` repeats it for each node that it touches.
     pub(super) fn shortened(mut self, most: usize) -> Finding {
         self.more_subjects = self.about.len().saturating_sub(most);
@@ -112,6 +131,10 @@ impl Finding {
 
     /// Whether a list that was read a moment before another could have made it up, and someone would act on that.
     pub fn is_doubtful(&self) -> bool {
+        use super::Severity;
+        use super::claims::ORPHANED_CLAIM;
+        use super::maintenance::{NODE_MISSING, STALE_REQUESTOR};
+
         let only_sums_up_others = self.about.is_empty() && !self.due_to.is_empty();
         let is_an_orphan = [&ORPHANED_CLAIM, &STALE_REQUESTOR, &NODE_MISSING]
             .iter()

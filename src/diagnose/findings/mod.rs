@@ -1,5 +1,6 @@
 //! What is wrong with a cluster, causes first. A file for each system makes its findings.
 
+#[cfg(feature = "cli")]
 mod around;
 mod check;
 mod claims;
@@ -27,6 +28,7 @@ pub(super) use drains::pins_of;
 pub(crate) use finding::Finding;
 use scope::Scope;
 
+#[cfg(feature = "cli")]
 use crate::plan::{Hint, Verb};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, View};
 
@@ -85,6 +87,15 @@ impl Diagnosis {
         Diagnosis::ordering(groups.iter().map(|group| group.iter().map(Alike::merged).collect()).collect())
     }
 
+    fn ordering(groups: Vec<Group>) -> Self {
+        let mut diagnosis = Diagnosis { groups };
+        diagnosis.groups.sort_by_cached_key(urgency);
+        diagnosis
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Diagnosis {
     pub fn touching(mut self, subjects: &[ObjectRef]) -> Self {
         let subjects: BTreeSet<_> = subjects.iter().collect();
         self.groups
@@ -105,11 +116,6 @@ impl Diagnosis {
             }
         }
         Diagnosis::ordering(groups)
-    }
-
-    fn ordering(mut groups: Vec<Group>) -> Self {
-        groups.sort_by_cached_key(urgency);
-        Diagnosis { groups }
     }
 }
 
@@ -156,6 +162,7 @@ fn group(findings: Vec<Finding>) -> Vec<Vec<Alike>> {
 }
 
 /// The fixes of a cause and of what it explains, but for those that only point back at it.
+#[cfg(feature = "cli")]
 pub(crate) fn remedies(group: &Group) -> impl Iterator<Item = &Hint> {
     let fixes =
         group.iter().enumerate().flat_map(|(at, finding)| finding.fixes.iter().map(move |hint| (at, hint)));

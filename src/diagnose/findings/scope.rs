@@ -5,9 +5,6 @@ use std::collections::BTreeSet;
 use super::{CHECKS, Finding};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
-use crate::rules::maintenance;
-use crate::rules::pool::pool_of;
-use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Maintenance, Node, ObjectRef, Pool, View};
 
 pub(super) struct Scope<'a, 'v> {
@@ -28,7 +25,12 @@ impl<'a, 'v> Scope<'a, 'v> {
     }
 
     /// `None` for a node that waits in a queue, which only the whole cluster explains.
+    #[cfg(feature = "cli")]
     pub fn around(node: &'a Node, view: &'v View<'a>) -> Option<Self> {
+        use crate::rules::maintenance;
+        use crate::rules::pool::pool_of;
+        use crate::rules::upgrade::{Driver, State};
+
         let maintenances = maintenance::on_node(node.name(), view).items;
         let is_queued = Driver::ALL.iter().any(|driver| driver.state(node) == State::UpgradeRequired)
             || maintenances.iter().any(|found| !found.has_begun());

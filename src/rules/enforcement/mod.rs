@@ -1,8 +1,10 @@
 //! The admission policies that enforce holds: whether they are installed, and what they leave on a node.
 
+#[cfg(feature = "cli")]
 mod manifest;
 mod stamps;
 
+#[cfg(feature = "cli")]
 pub(crate) use manifest::{DEFAULT_PROGRAMS, Support};
 use serde::Serialize;
 pub(crate) use stamps::Stamps;

@@ -6,8 +6,11 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+#[cfg(feature = "cli")]
 use super::{KEEP, is_installed};
-use crate::snapshot::{Node, View};
+use crate::snapshot::Node;
+#[cfg(feature = "cli")]
+use crate::snapshot::View;
 
 /// How long after a cordon its taint may be dated.
 const TAINT_DELAY: SignedDuration = SignedDuration::from_mins(1);
@@ -49,6 +52,7 @@ impl Stamps {
         of_this_cordon(node, "kept-from")
     }
 
+    #[cfg(feature = "cli")]
     pub fn of(node: &Node, view: &View) -> Self {
         // Nothing dates an uncordon, so this stamp is the last one only while the policy is installed.
         let uncordoner =

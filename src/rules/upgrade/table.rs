@@ -206,6 +206,7 @@ impl Guard {
     }
 }
 
+#[cfg(feature = "cli")]
 impl Effect {
     pub fn describe(self) -> String {
         let name = |mark| match mark {

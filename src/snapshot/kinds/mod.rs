@@ -22,7 +22,9 @@ mod upgrade_plan;
 
 pub(crate) use driver_policy::UpgradePolicy;
 pub(crate) use maintenance::MaintenancePhase;
-pub(crate) use node::{Gpus, NodePart, Taint};
+#[cfg(feature = "cli")]
+pub(crate) use node::Gpus;
+pub(crate) use node::{NodePart, Taint};
 pub(crate) use pod::{Container, PodPhase};
 use serde::{Deserialize, Serialize};
 

@@ -96,6 +96,7 @@ pub(crate) struct Taint {
     pub time_added: Option<Timestamp>,
 }
 
+#[cfg(feature = "cli")]
 impl Taint {
     pub fn keeps_pods_off(&self) -> bool {
         matches!(self.effect.as_str(), "NoSchedule" | "NoExecute")

@@ -50,15 +50,6 @@ impl LeavePools {
         LeavePools { overrides: overrides.to_vec(), ..self }
     }
 
-    pub(super) fn and(mut self, later: LeavePools) -> Self {
-        self.nodes.extend(later.nodes);
-        LeavePools { last: later.last, warns_of_leftovers: true, ..self }
-    }
-
-    pub fn subject(&self) -> &ObjectRef {
-        &self.last
-    }
-
     pub(super) fn has_left_one(&self) -> bool {
         self.has_left_one
     }
@@ -126,5 +117,17 @@ impl LeavePools {
         let rest = if hold.nodes.is_empty() { id.to_string() } else { some_of(&hold.nodes) };
         let draft = ledger.store(&pool.meta).worded(&format!("take {} off {id}", some_of(leaving)));
         apply(draft.because(format!("the pool stays paused for {rest}")))
+    }
+}
+
+#[cfg(feature = "cli")]
+impl LeavePools {
+    pub(super) fn and(mut self, later: LeavePools) -> Self {
+        self.nodes.extend(later.nodes);
+        LeavePools { last: later.last, warns_of_leftovers: true, ..self }
+    }
+
+    pub fn subject(&self) -> &ObjectRef {
+        &self.last
     }
 }

@@ -9,9 +9,13 @@ use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint, WarningCode};
 use crate::rules::pool::Rollout;
-use crate::snapshot::{ObjectRef, Pool};
+#[cfg(feature = "cli")]
+use crate::snapshot::ObjectRef;
+use crate::snapshot::Pool;
+#[cfg(feature = "cli")]
+use crate::transition::find;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Report, Stop, find};
+use crate::transition::{Report, Stop};
 use crate::words::{agree, some_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -36,6 +40,7 @@ enum PauseState {
 }
 
 /// Pauses a pool for several nodes, before any of them is held.
+#[cfg(feature = "cli")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PausePool {
     pool: ObjectRef,
@@ -46,6 +51,7 @@ pub(crate) struct PausePool {
     pause: Pause,
 }
 
+#[cfg(feature = "cli")]
 impl PausePool {
     pub(super) fn new(pool: &str, first: &ObjectRef, terms: Terms, pause: Pause) -> Self {
         PausePool { pool: ObjectRef::pool(pool), first: first.clone(), nodes: BTreeSet::new(), terms, pause }
@@ -92,14 +98,6 @@ fn rollout_of(pool: &Pool, cx: &Context) -> Flow<Rollout> {
 }
 
 impl Pause {
-    pub fn waiting(self, wait: bool) -> Self {
-        Pause { wait, ..self }
-    }
-
-    pub fn at_once(self, at_once: bool) -> Self {
-        Pause { at_once, ..self }
-    }
-
     pub fn is_done(&self) -> bool {
         self.state == PauseState::Done
     }
@@ -189,6 +187,17 @@ impl Pause {
                 "run the same command with --wait, which pauses the pool once it is idle; to stop a bad rollout, use pool pause --now",
             )),
         )
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Pause {
+    pub fn waiting(self, wait: bool) -> Self {
+        Pause { wait, ..self }
+    }
+
+    pub fn at_once(self, at_once: bool) -> Self {
+        Pause { at_once, ..self }
     }
 }
 

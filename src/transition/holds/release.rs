@@ -1,12 +1,17 @@
 //! Releases a hold on a node or a pool, and then the pool that was paused for the node.
 
+#[cfg(feature = "cli")]
 use std::collections::BTreeSet;
 
 use super::end_hold::EndHold;
 use super::{Caller, LeavePools};
+#[cfg(feature = "cli")]
 use crate::claim::Ledger;
+#[cfg(feature = "cli")]
 use crate::rules::pool::DESIRED_CONFIG;
-use crate::snapshot::{Gap, Kind, Lookup, Meta, ObjectRef, Pool, View};
+#[cfg(feature = "cli")]
+use crate::snapshot::{Gap, Meta, Pool, View};
+use crate::snapshot::{Kind, Lookup, ObjectRef};
 use crate::transition::Report;
 use crate::transition::turn::{Context, Flow};
 
@@ -24,6 +29,26 @@ impl Release {
         Release { end: EndHold::new(subject, caller, overrides), pools }
     }
 
+    pub fn subject(&self) -> &ObjectRef {
+        &self.end.subject
+    }
+
+    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
+        let Some(pools) = &mut self.pools else { return self.end.decide(cx) };
+        if matches!(cx.view.node(&self.end.subject.name), Lookup::Absent) {
+            let report = pools.decide(cx)?;
+            if pools.has_left_one() {
+                return Ok(Report::new(format!("is gone{}", report.message)));
+            }
+        }
+        let mut report = self.end.decide(cx)?;
+        report.message += &pools.decide(cx)?.message;
+        Ok(report)
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Release {
     /// One for each node and pool that the caller holds. A pool that is held only for nodes goes with them.
     pub fn everywhere(caller: &Caller, view: &View) -> Result<Vec<Release>, Gap> {
         let (nodes, pools) =
@@ -43,10 +68,6 @@ impl Release {
     pub fn keeping_the_bit(mut self, keeps_the_bit: bool) -> Self {
         self.end.keeps_the_bit = keeps_the_bit;
         self
-    }
-
-    pub fn subject(&self) -> &ObjectRef {
-        &self.end.subject
     }
 
     /// The pool that is paused for the node, if this is the plain release of a hold that the node has.
@@ -84,18 +105,5 @@ impl Release {
     /// Only where no other release of the command may be under way beside it.
     pub(in crate::transition) fn warn_of_leftover_nodes(&mut self) {
         self.pools.iter_mut().for_each(|pools| pools.warns_of_leftovers = true);
-    }
-
-    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
-        let Some(pools) = &mut self.pools else { return self.end.decide(cx) };
-        if matches!(cx.view.node(&self.end.subject.name), Lookup::Absent) {
-            let report = pools.decide(cx)?;
-            if pools.has_left_one() {
-                return Ok(Report::new(format!("is gone{}", report.message)));
-            }
-        }
-        let mut report = self.end.decide(cx)?;
-        report.message += &pools.decide(cx)?.message;
-        Ok(report)
     }
 }

@@ -5,16 +5,22 @@ use std::time::Duration;
 
 use super::adopt::Adoption;
 use super::changes::hold_changes;
-use super::pause::{Pause, PausePool};
+use super::pause::Pause;
+#[cfg(feature = "cli")]
+use super::pause::PausePool;
 use super::{Reason, Terms, require_readable};
+#[cfg(feature = "cli")]
+use crate::claim::Ledger;
 use crate::claim::hold::{Runner, whole_second};
-use crate::claim::{Hold, Ledger, Subject};
+use crate::claim::{Hold, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Hint, Note, Verb, WarningCode};
 use crate::programs::scalers;
 use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
-use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool, View};
+#[cfg(feature = "cli")]
+use crate::snapshot::View;
+use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool};
 use crate::transition::select::no_pools;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Confirmation, Report, Stop};
@@ -68,65 +74,8 @@ impl Take {
         }
     }
 
-    pub fn exclusive(self, exclusive: bool) -> Self {
-        Take { exclusive, ..self }
-    }
-
-    pub fn for_a_job(self) -> Self {
-        Take { for_a_job: true, ..self }
-    }
-
-    pub(in crate::transition) fn leased_to(self, run: &str) -> Self {
-        Take { run: Some(run.to_owned()), ..self }
-    }
-
-    /// Holds the node's pool first.
-    pub fn pausing_pool(self, pause: bool) -> Self {
-        Take { pause: self.pause.or_else(|| pause.then(Pause::default)), ..self }
-    }
-
-    /// Waits for a busy pool to become idle, instead of refusing.
-    pub fn waiting_for_idle(self, wait: bool) -> Self {
-        Take { pause: self.pause.map(|pause| pause.waiting(wait)), ..self }
-    }
-
-    /// Pauses a pool even in mid-rollout.
-    pub fn at_once(self, at_once: bool) -> Self {
-        Take { pause: self.pause.map(|pause| pause.at_once(at_once)), ..self }
-    }
-
-    pub fn adopting(self, adopts: Vec<String>) -> Self {
-        Take { adopts, ..self }
-    }
-
-    pub(in crate::transition) fn restoring(self, hold: &Hold) -> Self {
-        Take { restores: Some(Box::new(hold.clone())), ..self }
-    }
-
     pub fn subject(&self) -> &ObjectRef {
         &self.subject
-    }
-
-    /// The node's pool, if `--pause-pool` could be seen to for several nodes at once.
-    pub(in crate::transition) fn pool_to_pause<'a>(&self, view: &View<'a>) -> Option<&'a Pool> {
-        let is_plain = self.pause.is_some() && !self.exclusive && self.adopts.is_empty();
-        self.terms.reason.as_ref().filter(|_| is_plain && self.subject.kind == Kind::Node)?;
-        pool_of(view.node(&self.subject.name).found()?, view).found()
-    }
-
-    pub(in crate::transition) fn skip_the_pause(&mut self) {
-        self.pause = None;
-    }
-
-    /// Leaves the pause of `pool` to `shared`, which must be done before this operation begins.
-    pub(in crate::transition) fn share_the_pause(&mut self, pool: &str, shared: &mut Option<PausePool>) {
-        let Some(pause) = self.pause.take() else { return };
-        let new = || PausePool::new(pool, &self.subject, self.terms.clone(), pause);
-        shared.get_or_insert_with(new).nodes.insert(self.subject.name.clone());
-    }
-
-    pub fn holder(&self) -> String {
-        self.terms.caller.holder().to_owned()
     }
 
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
@@ -205,20 +154,6 @@ impl Take {
         Ok(report)
     }
 
-    /// Keeps the hold standing: puts the cordon back, and tells controllers that have come.
-    /// A hold that has passed to another reason or another run is kept as it now is.
-    pub(in crate::transition) fn keep(&self, cx: &mut Context) -> Flow<()> {
-        let ledger = Ledger::of(&cx.node(&self.subject)?.meta).unwrap_or_default();
-        let mut take = Take { stands: true, exclusive: false, ..self.clone() };
-        if let Some(hold) = ledger.held_by(self.terms.caller.holder()) {
-            take.run = None;
-            take.terms = Terms::new(take.terms.caller, Reason(hold.reason.clone()));
-        }
-        take.decide(cx).map_err(Stop::into_repair)?;
-        cx.confirm = None;
-        Ok(())
-    }
-
     /// The hold as it is to be. An adopted hold passes on what the terms do not give.
     fn hold(&self, existing: Option<&Hold>, adoption: &Adoption, cx: &Context) -> Flow<Hold> {
         if let Some(hold) = &self.restores {
@@ -246,6 +181,80 @@ impl Take {
             None => return Ok(()),
         };
         Err(Stop::refused(Report::new(format!("{holds}, and {why_not}")).hint(Hint::advice(advice))))
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Take {
+    pub fn exclusive(self, exclusive: bool) -> Self {
+        Take { exclusive, ..self }
+    }
+
+    pub fn for_a_job(self) -> Self {
+        Take { for_a_job: true, ..self }
+    }
+
+    pub(in crate::transition) fn leased_to(self, run: &str) -> Self {
+        Take { run: Some(run.to_owned()), ..self }
+    }
+
+    /// Holds the node's pool first.
+    pub fn pausing_pool(self, pause: bool) -> Self {
+        Take { pause: self.pause.or_else(|| pause.then(Pause::default)), ..self }
+    }
+
+    /// Waits for a busy pool to become idle, instead of refusing.
+    pub fn waiting_for_idle(self, wait: bool) -> Self {
+        Take { pause: self.pause.map(|pause| pause.waiting(wait)), ..self }
+    }
+
+    /// Pauses a pool even in mid-rollout.
+    pub fn at_once(self, at_once: bool) -> Self {
+        Take { pause: self.pause.map(|pause| pause.at_once(at_once)), ..self }
+    }
+
+    pub fn adopting(self, adopts: Vec<String>) -> Self {
+        Take { adopts, ..self }
+    }
+
+    pub(in crate::transition) fn restoring(self, hold: &Hold) -> Self {
+        Take { restores: Some(Box::new(hold.clone())), ..self }
+    }
+
+    /// The node's pool, if `--pause-pool` could be seen to for several nodes at once.
+    pub(in crate::transition) fn pool_to_pause<'a>(&self, view: &View<'a>) -> Option<&'a Pool> {
+        let is_plain = self.pause.is_some() && !self.exclusive && self.adopts.is_empty();
+        self.terms.reason.as_ref().filter(|_| is_plain && self.subject.kind == Kind::Node)?;
+        pool_of(view.node(&self.subject.name).found()?, view).found()
+    }
+
+    pub(in crate::transition) fn skip_the_pause(&mut self) {
+        self.pause = None;
+    }
+
+    /// Leaves the pause of `pool` to `shared`, which must be done before this operation begins.
+    pub(in crate::transition) fn share_the_pause(&mut self, pool: &str, shared: &mut Option<PausePool>) {
+        let Some(pause) = self.pause.take() else { return };
+        let new = || PausePool::new(pool, &self.subject, self.terms.clone(), pause);
+        shared.get_or_insert_with(new).nodes.insert(self.subject.name.clone());
+    }
+
+    pub fn holder(&self) -> String {
+        self.terms.caller.holder().to_owned()
+    }
+
+    /// Keeps the hold standing: puts the cordon back, and tells controllers that have come.
+    /// A hold that has passed to another reason or another run is kept as it now is.
+    pub(in crate::transition) fn keep(&self, cx: &mut Context) -> Flow<()> {
+        let ledger = Ledger::of(&cx.node(&self.subject)?.meta).unwrap_or_default();
+        let mut take = Take { stands: true, exclusive: false, ..self.clone() };
+        if let Some(hold) = ledger.held_by(self.terms.caller.holder()) {
+            take.run = None;
+            take.terms = Terms::new(take.terms.caller, Reason(hold.reason.clone()));
+        }
+        take.decide(cx).map_err(Stop::into_repair)?;
+        cx.confirm = None;
+        Ok(())
     }
 }
 

@@ -1,9 +1,10 @@
 //! Leaves a node's NodeMaintenance. Its owner deletes it.
 
-use super::{RequestorId, keep_for_others, on_node};
+use super::{RequestorId, on_node};
 use crate::plan::Hint;
 use crate::programs::maintenance::id_of;
 use crate::programs::requestor::{Work, requestor_statuses};
+use crate::transition::keep_cordon::keep_for_others;
 
 use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{Lookup, Maintenance, ObjectRef};

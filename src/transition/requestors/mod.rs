@@ -9,15 +9,10 @@ use std::str::FromStr;
 pub(crate) use join::{Join, NewMaintenance};
 pub(crate) use leave::Leave;
 
-use super::holds::released_mark;
 use super::turn::{Context, Flow};
-use super::{Caller, Report, Stop};
-use crate::diagnose::{Assessment, Author};
-use crate::plan::Draft;
-use crate::programs::maintenance::{id_of, keep_cordon};
+use super::{Report, Stop};
 use crate::rules::maintenance;
-use crate::snapshot::{Maintenance, View};
-use crate::words::join;
+use crate::snapshot::Maintenance;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RequestorId(String);
@@ -61,34 +56,6 @@ fn on_node<'a>(node: &str, cx: &Context<'a, '_>) -> Flow<Vec<&'a Maintenance>> {
     found.map_err(|gap| {
         Stop::refused(Report::cannot_tell(&format!("whether {node} has a NodeMaintenance"), &gap))
     })
-}
-
-/// Before a NodeMaintenance ends: keeps its operator from uncordoning under the node's other holders.
-pub(in crate::transition) fn keep_for_others<'a>(
-    assessment: &Assessment<'a>,
-    ending: &Maintenance,
-    caller: &Caller,
-    view: &View<'a>,
-) -> Draft {
-    let id = id_of(ending);
-    let own = assessment
-        .uncordoners(view)
-        .into_iter()
-        .find(|uncordoner| uncordoner.id == id)
-        .map(|uncordoner| uncordoner.speaks_for)
-        .unwrap_or_default();
-    let others: Vec<_> =
-        assessment.claims.iter().filter(|claim| claim.holds_the_bit() && !own.contains(&claim.id)).collect();
-    if others.is_empty() || !ending.will_uncordon() || !assessment.subject.bit().on {
-        return Draft::default();
-    }
-    let why = format!("the cordon is still needed by {}", join(others.iter().map(|claim| &claim.id)));
-    let mark = if assessment.author == Author::Actor {
-        released_mark(assessment, &why, caller, view)
-    } else {
-        Draft::default()
-    };
-    mark.and(keep_cordon(ending).because(why))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::rules::maintenance::{self, SHARED_PREFIX};
 use crate::rules::upgrade::{Driver, Edge, Effect, Mark, Pass};
 use crate::snapshot::{Maintenance, Node};
 use crate::transition::holds::{Settlement, require_readable, settle};
-use crate::transition::requestors::keep_for_others;
+use crate::transition::keep_cordon::keep_for_others;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Caller, Report, Stop};
 

@@ -21,6 +21,12 @@ pub(crate) enum Goal {
     Until(State),
 }
 
+impl Goal {
+    pub fn of(to: Option<State>, until: Option<State>) -> Self {
+        to.map(Goal::To).or(until.map(Goal::Until)).unwrap_or(Goal::OnePass)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Step {
     node: ObjectRef,
@@ -58,6 +64,7 @@ impl Step {
         &self.node
     }
 
+    #[cfg(feature = "cli")]
     pub fn takes_many_steps(&self) -> bool {
         matches!(self.goal, Goal::Until(_))
     }
