@@ -100,12 +100,12 @@ fn an_object_that_is_written_is_read_before_its_evidence() {
 #[test]
 fn a_reset_warns_of_an_unfit_node_before_it_writes() {
     let mut fleet = Snapshot::demo().unwrap();
-    let is_unfit = |name: &&str| {
-        fleet
-            .holding(name)
-            .is_ok_and(|holding| holding.verdict == Verdict::Orphaned && !holding.cautions.is_empty())
-    };
-    let mut reset = Operation::reset(fleet.nodes().find(is_unfit).unwrap(), "janitor").unwrap();
+    let mut orphan = node("a");
+    orphan["spec"] = json!({"unschedulable": true});
+    orphan["metadata"]["annotations"] = json!({"skyhook.nvidia.com/cordon_gone": "true"});
+    fleet.insert(&orphan).unwrap();
+    assert_eq!(fleet.holding("a").unwrap().cautions, ["it is not Ready"]);
+    let mut reset = Operation::reset("a", "janitor").unwrap();
     assert!(matches!(reset.next(&mut fleet), Ok(Next::Apply(_))));
     assert!(reset.warnings().iter().any(|warning| warning.code == WarningCode::Unfit));
 }

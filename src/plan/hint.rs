@@ -14,7 +14,7 @@ pub(crate) enum Hint {
     /// A kubectl command that changes the cluster.
     Kubectl { words: Vec<String>, purpose: String },
     /// A command of ours, which does the same to each of its subjects.
-    Ours { verb: Verb, subjects: Vec<ObjectRef>, flags: Vec<Flag>, purpose: String },
+    Ours { verb: Verb, subjects: Vec<ObjectRef>, flags: Vec<CommandFlag>, purpose: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,7 +56,7 @@ impl Verb {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Flag {
+pub(crate) struct CommandFlag {
     pub name: &'static str,
     pub value: Option<String>,
 }
@@ -162,18 +162,18 @@ impl Hint {
     }
 
     pub fn with(self, name: &'static str, value: &str) -> Self {
-        self.flagged(Flag { name, value: Some(value.to_owned()) })
+        self.flagged(CommandFlag { name, value: Some(value.to_owned()) })
     }
 
     pub fn with_switch(self, name: &'static str) -> Self {
-        self.flagged(Flag { name, value: None })
+        self.flagged(CommandFlag { name, value: None })
     }
 
     pub fn within(self, namespace: &str) -> Self {
         if namespace.is_empty() { self } else { self.with("-n", namespace) }
     }
 
-    fn flagged(mut self, flag: Flag) -> Self {
+    fn flagged(mut self, flag: CommandFlag) -> Self {
         match &mut self {
             Hint::Advice(_) => {}
             Hint::Look { words, .. } | Hint::Kubectl { words, .. } => {

@@ -11,7 +11,7 @@ mod write;
 pub(crate) use body::{manifest, merge_patch};
 pub(crate) use draft::Draft;
 #[cfg(feature = "cli")]
-pub(crate) use hint::Flag;
+pub(crate) use hint::CommandFlag;
 pub(crate) use hint::{Hint, Verb};
 pub(crate) use note::Note;
 pub(crate) use warning::{Notices, Sentence};

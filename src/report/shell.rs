@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::plan::{Flag, Hint, Verb};
+use crate::plan::{CommandFlag, Hint, Verb};
 use crate::snapshot::ObjectRef;
 use crate::words::quote;
 
@@ -53,7 +53,7 @@ fn command_name(verb: Verb) -> String {
     name.to_owned()
 }
 
-fn quoted_flag(Flag { name, value }: &Flag) -> String {
+fn quoted_flag(CommandFlag { name, value }: &CommandFlag) -> String {
     match value {
         None => (*name).to_owned(),
         // As a word of its own, such a value would be taken for a flag.

@@ -61,8 +61,12 @@ impl Selector {
     /// True only if it matches all that `other` does.
     pub fn covers(&self, other: &Selector) -> bool {
         let follows = |mine: &Requirement, theirs: &Requirement| {
-            let needs_only_the_key = mine.operator == Operator::Exists && theirs.operator == Operator::In;
-            mine == theirs || (mine.key == theirs.key && needs_only_the_key)
+            let is_wider = match (mine.operator, theirs.operator) {
+                (Operator::Exists, Operator::In) => true,
+                (Operator::In, Operator::In) => theirs.values.iter().all(|value| mine.values.contains(value)),
+                _ => mine == theirs,
+            };
+            mine.key == theirs.key && is_wider
         };
         self.0.iter().all(|mine| other.0.iter().any(|theirs| follows(mine, theirs)))
     }
@@ -169,7 +173,9 @@ mod tests {
     fn a_selector_covers_only_those_that_are_no_wider() {
         let covers =
             |wide: &str, narrow: &str| wide.parse::<Selector>().unwrap().covers(&narrow.parse().unwrap());
-        for (wide, narrow) in [("", "a"), ("a", "a="), ("a", "b,a in (x,y)"), ("a=x", "a=x,!b")] {
+        for (wide, narrow) in
+            [("", "a"), ("a", "a="), ("a", "b,a in (x,y)"), ("a=x", "a=x,!b"), ("a in (x,y)", "a=x")]
+        {
             assert!(covers(wide, narrow) && !covers(narrow, wide), "{wide} and {narrow}");
         }
         for narrow in ["b=x", "a!=x", "!a"] {

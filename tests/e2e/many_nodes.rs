@@ -29,12 +29,12 @@ fn a_pools_writes_are_shared_by_all_its_nodes_and_undo_lists_them_again() {
     assert_eq!(writes_to_the_pool("cordon -l kubernetes.io/os --reason rack --pause-pool --yes"), 1);
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)));
     cluster.run("cordon w00 w01 --holder other --reason fan --pause-pool --yes").success();
-    assert_eq!(writes_to_the_pool("uncordon w00 w01 w02 --yes"), 2);
+    assert_eq!(writes_to_the_pool("uncordon w00 w01 w02 --yes"), 1);
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)[3..]));
     writes_to_the_pool("undo --yes");
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)));
     cluster.run("uncordon --all --holder other --yes").success();
-    assert_eq!(writes_to_the_pool("uncordon --all --yes"), 2);
+    assert_eq!(writes_to_the_pool("uncordon --all --yes"), 1);
     assert_eq!(standing(&cluster, "mcp/worker"), "free");
 }
 
@@ -91,17 +91,17 @@ fn a_config_that_comes_under_our_pause_stops_no_later_drain() {
 }
 
 #[test]
-fn no_node_relies_on_a_pause_that_its_writer_may_still_take_back() {
+fn a_pause_that_a_node_relies_on_is_not_taken_back() {
     let cluster = pool_of(3);
     let proxy = cluster.proxy();
-    // The writer's cordon meets a conflict, so it checks the pool once more.
+    // The first node's cordon meets a conflict, and is planned again beside a new config.
     proxy.before(When::request("PATCH", "/nodes/w00"), |api, _| {
         api.label(Kind::Node, "w00", "touched", "yes");
         api.render_new_config("worker");
     });
-    cluster.nodemaint("cordon w00 w01 w02 --reason rack --pause-pool --yes").via(&proxy).run().code(3);
-    assert!(!cluster.pool("worker").is_paused());
-    assert!(cluster.list(Kind::Node).iter().all(|node| !node.is_cordoned()));
+    cluster.nodemaint("cordon w00 w01 w02 --reason rack --pause-pool --yes").via(&proxy).run().success();
+    assert!(cluster.pool("worker").is_paused());
+    assert!(cluster.list(Kind::Node).iter().all(Object::is_cordoned));
 }
 
 #[test]

@@ -47,7 +47,7 @@ pub(in crate::cli) struct Args {
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let goal = self.to.map(Goal::To).or(self.until.map(Goal::Until)).unwrap_or(Goal::OnePass);
+        let goal = Goal::of(self.to, self.until);
         let writer = WriteCommand::open_timed(session, "step", self.write, None, self.timeout).await?;
         writer
             .on_each(&self.nodes, |node, caller| Step::new(node, self.driver.driver, goal, caller.clone()))

@@ -39,12 +39,12 @@ struct Excerpts {
     /// By [`urgency`].
     groups: Vec<Group>,
     /// For each subject, by the index of the group and of the finding in it.
-    parts: BTreeMap<ObjectRef, BTreeMap<(usize, usize), Part>>,
+    parts: BTreeMap<ObjectRef, BTreeMap<(usize, usize), Involvement>>,
 }
 
 /// A subject's part in a finding.
 #[derive(Default)]
-struct Part {
+struct Involvement {
     /// Of alike findings, the one about this subject.
     own: Option<Box<Finding>>,
     is_a_subject: bool,
@@ -68,7 +68,7 @@ impl Excerpts {
     /// Notes each subject's part in a finding of the next group. Returns the finding as bystanders see it.
     fn file(&mut self, at: usize, mut merged: Finding, Alike { first, others }: Alike) -> Finding {
         let place = (self.groups.len(), at);
-        let mut note = |subject: ObjectRef, change: &dyn Fn(&mut Part)| {
+        let mut note = |subject: ObjectRef, change: &dyn Fn(&mut Involvement)| {
             change(self.parts.entry(subject).or_default().entry(place).or_default());
         };
         merged.touched().for_each(|subject| note(subject, &|_| {}));
@@ -106,7 +106,7 @@ impl Excerpts {
     }
 }
 
-impl Part {
+impl Involvement {
     /// The subject stays in a list that was cut.
     fn show(&self, finding: &Finding, subject: &ObjectRef) -> Finding {
         if let Some(own) = &self.own {

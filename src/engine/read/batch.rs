@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::stream::{self, LocalBoxStream, StreamExt};
 
 use crate::cluster::{Cluster, ClusterError, Listing};
-use crate::snapshot::{Kind, Query};
+use crate::snapshot::{Kind, Operator, Query, Requirement, Selector};
 
 const PARALLEL_READS: usize = 16;
 /// The pods of so few nodes are always listed node by node.
 const FEW_NODES: usize = 8;
 /// Some servers scan every pod to find one node's, and others have an index. This bounds the waste on both.
 const PODS_FOR_A_REQUEST: usize = 1000;
+/// In one request, whose address must stay short enough for a proxy.
+const MOST_SELECTORS: usize = 64;
 
 type Listings<'c> = LocalBoxStream<'c, (Result<Listing, ClusterError>, Query)>;
 
@@ -56,13 +58,45 @@ pub(super) fn batch(queries: BTreeSet<Query>) -> BTreeSet<Query> {
         (Kind::Pod, Some(node)) => Query::all(Kind::Pod).on(node),
         _ => query,
     };
-    groups.into_iter().flat_map(choose).map(whole_node).collect()
+    join_selectors(groups.into_iter().flat_map(choose).map(whole_node))
+}
+
+/// Each of many budgets asks for its own pods. Selectors on the same keys in one namespace become one.
+fn join_selectors(queries: impl Iterator<Item = Query>) -> BTreeSet<Query> {
+    let (mut joined, mut alike) = (BTreeSet::new(), BTreeMap::<_, Vec<Query>>::new());
+    for query in queries {
+        let terms = query.labels.0.iter().filter(|term| term.operator == Operator::In);
+        let keys: BTreeSet<_> = terms.map(|term| term.key.clone()).collect();
+        match query {
+            Query { kind: Kind::Pod, name: None, node: None, .. } if !keys.is_empty() => {
+                alike.entry((query.namespace.clone(), keys)).or_default().push(query);
+            }
+            other => drop(joined.insert(other)),
+        }
+    }
+    for ((namespace, keys), queries) in alike {
+        joined.extend(queries.chunks(MOST_SELECTORS).flat_map(|some| {
+            let term = |key: &String| {
+                let terms = some.iter().flat_map(|query| &query.labels.0);
+                let own = terms.filter(|term| term.key == *key && term.operator == Operator::In);
+                let values: BTreeSet<_> = own.flat_map(|term| term.values.iter().cloned()).collect();
+                Requirement { key: key.clone(), operator: Operator::In, values: values.into_iter().collect() }
+            };
+            let labels = Selector(keys.iter().map(term).collect());
+            match some {
+                [_, _, _, ..] => {
+                    vec![Query { namespace: namespace.clone(), labels, ..Query::all(Kind::Pod) }]
+                }
+                few => few.to_vec(),
+            }
+        }));
+    }
+    joined
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::snapshot::Selector;
 
     fn for_each_node(count: usize, query: &Query) -> BTreeSet<Query> {
         (0..count).map(|number| query.clone().on(&format!("gpu-{number}"))).collect()
@@ -73,6 +107,16 @@ mod tests {
         let drivers = Query::all(Kind::Pod).labelled(Selector::exists("driver"));
         assert_eq!(batch(for_each_node(500, &drivers)), [drivers.clone()].into());
         assert_eq!(batch(for_each_node(3, &drivers)).len(), 3);
+    }
+
+    #[test]
+    fn the_pods_of_many_budgets_are_read_in_a_few_lists_that_answer_each() {
+        let selector = |job| format!("app=train,job=j{job},!spare").parse().unwrap();
+        let asked: BTreeSet<_> =
+            (0..200).map(|job| Query::all(Kind::Pod).within("ml").labelled(selector(job))).collect();
+        let read = batch(asked.clone());
+        assert_eq!(read.len(), 4);
+        assert!(asked.iter().all(|query| read.iter().any(|wide| wide.covers(query))));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use crate::transition::{Ending, Next, NodeResult, NodeRun, Operation, RunOptions
 const NODES: usize = 10;
 
 #[derive(Clone, Copy, Debug)]
-enum Event {
+enum Happening {
     Schedule,
     /// The node's run makes its next move.
     Advance,
@@ -33,14 +33,14 @@ struct Case {
     max_unavailable: Option<usize>,
     per_rack: Option<usize>,
     max_parallel: usize,
-    events: Vec<(Event, usize)>,
+    events: Vec<(Happening, usize)>,
 }
 
 fn cases() -> impl Strategy<Value = Case> {
     let node = (option::weighted(0.8, 0..3u8), prop::bool::weighted(0.8), prop::bool::weighted(0.15));
     let event = prop_oneof![
-        4 => Just(Event::Schedule), 8 => Just(Event::Advance),
-        1 => Just(Event::Cordon), 1 => Just(Event::Uncordon), 1 => Just(Event::Die), 1 => Just(Event::Revive),
+        4 => Just(Happening::Schedule), 8 => Just(Happening::Advance),
+        1 => Just(Happening::Cordon), 1 => Just(Happening::Uncordon), 1 => Just(Happening::Die), 1 => Just(Happening::Revive),
     ];
     let all = (
         vec(node, NODES),
@@ -175,24 +175,24 @@ impl World {
         self.under_way.insert(at, run);
     }
 
-    fn happen(&mut self, event: Event, at: usize) {
+    fn happen(&mut self, event: Happening, at: usize) {
         let mut node = self.node(at).clone();
         match event {
-            Event::Schedule => self.schedule(),
-            Event::Advance => {
+            Happening::Schedule => self.schedule(),
+            Happening::Advance => {
                 let chosen = self.under_way.keys().cycle().nth(at).copied();
                 chosen.into_iter().for_each(|at| self.advance(at));
             }
-            Event::Cordon | Event::Uncordon => {
-                let draft = Draft::default().bit(&node.meta, &node.bit, matches!(event, Event::Cordon));
+            Happening::Cordon | Happening::Uncordon => {
+                let draft = Draft::default().bit(&node.meta, &node.bit, matches!(event, Happening::Cordon));
                 draft
                     .writes()
                     .iter()
                     .for_each(|write| write_as("kubectl", write, &mut self.cluster.snapshot));
             }
-            Event::Die | Event::Revive => {
+            Happening::Die | Happening::Revive => {
                 node.conditions[0].status =
-                    if matches!(event, Event::Die) { "False" } else { "True" }.to_owned();
+                    if matches!(event, Happening::Die) { "False" } else { "True" }.to_owned();
                 self.cluster.snapshot.put(node.into());
             }
         }
@@ -217,8 +217,8 @@ fn no_node_begins_past_a_budget_and_the_rollout_ends_whenever_the_budgets_allow(
         assert!(world.waiting.keys().all(|at| !world.has_room_for(*at, |other| world.is_out(other))));
 
         for at in (0..NODES).filter(|at| !world.failed.contains(&name(*at))).collect::<Vec<_>>() {
-            world.happen(Event::Uncordon, at);
-            world.happen(Event::Revive, at);
+            world.happen(Happening::Uncordon, at);
+            world.happen(Happening::Revive, at);
         }
         world.come_to_rest();
         let has_failed = |at| world.failed.contains(&name(at));
