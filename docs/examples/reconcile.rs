@@ -20,6 +20,7 @@ const LABEL: &str = "example.com/repair";
 const HOLDER: &str = "repair-operator";
 /// A node that waits for longer gets its next turn in the next pass.
 const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(1);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -56,7 +57,15 @@ pub async fn run(client: &Client, operation: &mut Operation) -> Result<String> {
         match operation.next(&mut snapshot)? {
             Next::Read(queries) => {
                 for query in &queries {
-                    snapshot.answer(query, list(client, query).await?)?;
+                    // After a write, the operation must get to check it, so a failed list is tried again.
+                    let answer = loop {
+                        match list(client, query).await {
+                            Err(_) if waited < PATIENCE => tokio::time::sleep(RETRY).await,
+                            answer => break answer?,
+                        }
+                        waited += RETRY;
+                    };
+                    snapshot.answer(query, answer)?;
                 }
                 continue;
             }
@@ -64,8 +73,8 @@ pub async fn run(client: &Client, operation: &mut Operation) -> Result<String> {
                 for write in &writes {
                     match send(client, write).await {
                         Ok(()) => operation.applied(write),
-                        // The object has changed, or a budget refuses the eviction for now.
-                        Err(kube::Error::Api(status)) if matches!(status.code, 409 | 429) => {}
+                        // The object is gone or has changed, or a budget refuses the eviction for now.
+                        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409 | 429) => {}
                         Err(error) => return Err(error.into()),
                     }
                 }

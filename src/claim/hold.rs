@@ -164,10 +164,14 @@ impl Hold {
         self.expires.is_some_and(|expires| expires <= now)
     }
 
+    /// Who took it, unless the holder's name says so.
+    fn taker(&self) -> Option<&String> {
+        Some(self.identity.as_ref().unwrap_or(&self.user)).filter(|taker| **taker != self.holder)
+    }
+
     /// Its reason, who took and changed it, and its expiry.
     pub fn terms(&self, now: Timestamp) -> String {
-        let taker = self.identity.as_ref().unwrap_or(&self.user);
-        let by = if *taker == self.holder { String::new() } else { format!(" by {taker}") };
+        let by = self.taker().map(|taker| format!(" by {taker}")).unwrap_or_default();
         let expiry = match self.expires {
             Some(expires) if self.is_expired(now) => format!(", expired {} ago", age(now, expires)),
             Some(expires) => format!(", expires in {}", span(expires.duration_since(now))),
@@ -180,13 +184,15 @@ impl Hold {
     }
 
     pub fn claim(&self, now: Timestamp) -> Claim {
-        let evidence = self.terms(now);
-        let (evidence, awaited) = match &self.failure {
-            Some(failure) => (format!("{evidence}; {}", failure.message), "repair the node and run again"),
-            None => (evidence, "release it"),
+        let (failure, awaited) = match &self.failure {
+            Some(failure) => (format!("; {}", failure.message), "repair the node and run again"),
+            None => (String::new(), "release it"),
         };
-        let claim = Hold::claimant(&self.holder).active(evidence);
-        Claim { since: Some(self.since), ..claim.waiting_for(format!("its holder to {awaited}")) }
+        let claim = Hold::claimant(&self.holder).active(self.terms(now) + &failure);
+        let by = self.taker().map(|taker| format!(", taken by {taker}")).unwrap_or_default();
+        let expired = if self.is_expired(now) { ", expired" } else { "" };
+        let timeless = Some(format!("\"{}\"{by}{expired}{failure}", self.reason));
+        Claim { since: Some(self.since), timeless, ..claim.waiting_for(format!("its holder to {awaited}")) }
     }
 }
 

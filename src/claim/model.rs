@@ -102,6 +102,8 @@ pub(crate) struct Claim {
     pub id: ClaimId,
     pub state: ClaimState,
     pub evidence: String,
+    /// The evidence without its ages, if it has any. Plans quote this, so that alike nodes share a row.
+    pub timeless: Option<String>,
     pub needs_cordon: NeedsCordon,
     pub ends: Ends,
     pub set_the_cordon: SetTheCordon,
@@ -140,6 +142,7 @@ impl Claimant {
             id: self.id,
             state,
             evidence,
+            timeless: None,
             needs_cordon: self.needs_cordon,
             ends: self.ends,
             set_the_cordon: SetTheCordon::No,
@@ -239,6 +242,10 @@ impl Claim {
 
     /// "skyhook/fast is orphaned: ...".
     pub fn sentence(&self) -> String {
-        format!("{} is {}: {}", self.id, self.state, self.evidence)
+        format!("{} is {}: {}", self.id, self.state, self.for_a_plan())
+    }
+
+    pub fn for_a_plan(&self) -> &str {
+        self.timeless.as_ref().unwrap_or(&self.evidence)
     }
 }

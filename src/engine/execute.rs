@@ -15,7 +15,7 @@ use super::{Consent, Engine, Outcome, ReadError, Reader, Stale, WriteStatus};
 use crate::cluster::{Cluster, WriteResult};
 use crate::plan::{Lock, Plan, Write};
 use crate::snapshot::{ObjectRef, Query, Snapshot};
-use crate::transition::{Ending, Next, Operation, Report, Turn};
+use crate::transition::{Ending, Next, Operation, Phases, Report, Turn};
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
@@ -67,18 +67,52 @@ pub(super) struct Execution<'e> {
 }
 
 impl Engine<'_> {
+    /// Begins each operation once those that it waits for have ended. `outcomes` are their previews at first.
     pub(super) async fn execute(
         &self,
         cluster: &Cluster,
-        jobs: Vec<Job>,
+        phases: &Phases,
+        mut outcomes: Vec<Outcome>,
         reader: &mut Reader,
         answer: Consent,
     ) -> Vec<Outcome> {
-        let mut execution = Execution { jobs, ..Execution::new(self, cluster, answer) };
-        while execution.running().next().is_some() {
+        let mut execution = Execution::new(self, cluster, answer);
+        let (mut open, mut job_of) = (phases.open(&outcomes), BTreeMap::<usize, usize>::new());
+        loop {
+            for at in open.clone() {
+                let job = |at: usize| execution.jobs.get(*job_of.get(&at)?);
+                let pause = phases.pause_of(at);
+                let ended = match job(at) {
+                    Some(job) if job.is_over => job.outcome.clone(),
+                    Some(_) => continue,
+                    None if phases.waits_for(at).iter().any(|earlier| open.contains(earlier)) => continue,
+                    None => {
+                        match pause.map(|pause| &outcomes[pause]).filter(|one| one.ending != Ending::Done) {
+                            Some(Outcome { ending, report, .. }) => Outcome {
+                                ending: *ending,
+                                report: report.clone(),
+                                ..Outcome::new(&outcomes[at].subject)
+                            },
+                            None => {
+                                let operation = phases.operations()[at].clone();
+                                let mut new = Job::new(operation, &outcomes[at], &self.signals.interrupted);
+                                // `--timeout` covers a node's wait for its pool too.
+                                new.waiting_since = pause.and_then(job).and_then(|pause| pause.waiting_since);
+                                job_of.insert(at, execution.jobs.len());
+                                execution.jobs.push(new);
+                                continue;
+                            }
+                        }
+                    }
+                };
+                outcomes[at] = ended;
+                open.remove(&at);
+            }
+            if open.is_empty() {
+                return outcomes;
+            }
             execution.round(reader, std::future::pending()).await;
         }
-        execution.jobs.into_iter().map(|job| job.outcome).collect()
     }
 }
 
@@ -121,9 +155,9 @@ impl<'e> Execution<'e> {
         let gaps = reader.untold_gaps(|gap| self.jobs.iter().any(|job| job.outcome.tells_of(gap)));
         self.engine.warn_of(&gaps);
 
-        let hinto_repair = round.moves.iter().any(|next| next.plan.is_repair);
+        let has_a_repair = round.moves.iter().any(|next| next.plan.is_repair);
         let none_has_ended = self.running().count() == running;
-        if let Some((at, plan)) = round.unconfirmed.filter(|_| !hinto_repair) {
+        if let Some((at, plan)) = round.unconfirmed.filter(|_| !has_a_repair) {
             // The answer may take minutes, so every plan of this round is made again.
             self.ask_again(at, &plan);
             return reader.forget(Stale::All);

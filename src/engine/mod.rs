@@ -31,7 +31,6 @@ pub(crate) use timeout::{Deadline, TimedOut, within};
 use crate::cluster::{Cluster, ClusterError};
 use crate::plan::{Hint, Warning};
 use crate::transition::{Caller, Operation, Outcome, Phases, Report, Signature, WriteStatus, preview_all};
-use job::Job;
 use recorder::Recorder;
 use signals::Signals;
 
@@ -116,9 +115,8 @@ impl<'u> Engine<'u> {
 
     /// `reader` holds what the choice of operations was based on, so that it is not read again.
     pub async fn run(&self, phases: Phases, mut reader: Reader) -> Result<Summary, ReadError> {
-        let mut outcomes = self.preview(phases.operations(), &mut reader, false).await?;
-        phases.hold_back(&mut outcomes);
-        let mut shown = phases.by_subject(outcomes.clone());
+        let previews = self.preview(phases.operations(), &mut reader, false).await?;
+        let mut shown = phases.by_subject(previews.clone());
         let (cluster, answer) = match self.get_consent(&mut shown).await {
             Ok(granted) => granted,
             Err(declined) => return Ok(Summary { outcomes: shown, declined, ..Summary::default() }),
@@ -126,14 +124,7 @@ impl<'u> Engine<'u> {
         if answer == Consent::Yes {
             reader.forget(Stale::All);
         }
-        for phase in phases.each() {
-            let open = phases.open(phase, &mut outcomes);
-            let job = |&at: &usize| {
-                Job::new(phases.operations()[at].clone(), &outcomes[at], &self.signals.interrupted)
-            };
-            let results = self.execute(cluster, open.iter().map(job).collect(), &mut reader, answer).await;
-            open.into_iter().zip(results).for_each(|(at, outcome)| outcomes[at] = outcome);
-        }
+        let outcomes = self.execute(cluster, &phases, previews, &mut reader, answer).await;
         Ok(self.conclude(phases.by_subject(outcomes)).await)
     }
 

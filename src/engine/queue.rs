@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::job::Job;
 use super::{Reader, Stale};
 use crate::plan::Lock;
+use crate::transition::Operation;
 
 /// How long the cordons of the waiting nodes go unchecked, unless checking is slow.
 const UNCHECKED: Duration = Duration::from_secs(15);
@@ -37,6 +38,9 @@ impl DrainQueue {
             next.is_queued = false;
         }
         let at_work = jobs.iter().filter(|job| !job.is_queued && !job.is_over);
+        if at_work.clone().any(|job| matches!(job.operation, Operation::PausePool(_))) {
+            return reader.forget(Stale::All);
+        }
         reader.forget(Stale::NodesAndPods(at_work.map(|job| job.operation.subject()).collect()));
     }
 }

@@ -15,6 +15,8 @@ use crate::transition::{
 };
 
 const POLL: Duration = Duration::from_secs(1);
+/// After a write that the server did not accept, so that a caller's loop does not spin.
+const BACKOFF: Duration = Duration::from_millis(100);
 
 /// A change to one node, made one guarded write at a time.
 ///
@@ -125,6 +127,10 @@ impl Operation {
     /// # Errors
     /// [`Error::NotFound`], [`Error::Refused`], [`Error::Failed`] or [`Error::Invalid`]. Earlier writes stay.
     pub fn next(&mut self, snapshot: &mut Snapshot) -> Result<Next, Error> {
+        if let Some((plan, _)) = self.sent.take_if(|(plan, _)| !plan.evicts && !plan.writes.is_empty()) {
+            let reason = format!("the server did not accept a change to {}", plan.writes[0].object);
+            return Ok(Next::Wait { reason, at_most: BACKOFF });
+        }
         let (operation, refused) = self.after_the_last_plan();
         let Turn { next, then, notices, .. } = operation.next(snapshot, &refused);
         self.notices.add(notices);
@@ -162,7 +168,7 @@ impl Operation {
         next
     }
 
-    /// Tells that the server has accepted `write`. One that is not told of is planned again if it is still needed.
+    /// Tells that the server has accepted `write`. One that is not told of is planned again, after a wait.
     pub fn applied(&mut self, write: &Write) {
         if let Some((plan, _)) = &mut self.sent {
             plan.writes.retain(|sent| Write::of(sent) != *write);
@@ -176,8 +182,7 @@ impl Operation {
 
     /// An eviction that is refused does not stop the others, and is tried again later.
     fn after_the_last_plan(&self) -> (transition::Operation, Vec<RefusedEviction>) {
-        let Some((plan, then)) = self.sent.as_ref().filter(|(plan, _)| plan.evicts || plan.writes.is_empty())
-        else {
+        let Some((plan, then)) = &self.sent else {
             return (self.current.clone(), Vec::new());
         };
         let refused = |write: &crate::plan::Write| RefusedEviction {

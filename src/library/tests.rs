@@ -81,6 +81,7 @@ fn a_hold_is_one_guarded_patch_that_is_planned_again_until_it_is_applied() {
                 .contains("repair-operator")
         );
         assert_eq!((precondition.resource_version.as_deref(), &rounds[0][..]), (Some("7"), &["Node"][..]));
+        assert!(matches!(decide(&mut hold, &[node("a")]).0, Ok(Next::Wait { .. })));
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! An operation on one node sees to its pool by itself. But a pool's hold lists its nodes, so a write for
 //! each would grow with the square of their number. Nodes that share a pool therefore share one operation on it.
+//! Each pool has its own phases, so a busy pool delays no node of another.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -14,8 +15,8 @@ pub(crate) struct Phases {
     operations: Vec<Operation>,
     /// The operations that the command named. The pauses come before them, and the pools' releases after.
     named: Range<usize>,
-    /// For each pause, the named operations that it serves, counted from the first of those.
-    served: Vec<Vec<usize>>,
+    /// The earlier operations that one waits for: a node for its pool's pause, a pool's release for its nodes.
+    waits_for: BTreeMap<usize, Vec<usize>>,
 }
 
 impl Operation {
@@ -42,7 +43,7 @@ impl Phases {
             if let Operation::Release(release) = only {
                 release.warn_of_leftover_nodes();
             }
-            return Phases { operations: named, named: 0..1, served: Vec::new() };
+            return Phases { operations: named, named: 0..1, waits_for: BTreeMap::new() };
         }
         let mut by_pool: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (at, operation) in named.iter_mut().enumerate() {
@@ -52,7 +53,7 @@ impl Phases {
             });
             pool.into_iter().for_each(|pool| by_pool.entry(pool.name()).or_default().push(at));
         }
-        let (mut pauses, mut releases, mut served) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut pauses, mut releases) = (Vec::new(), Vec::new());
         for (pool, sharers) in by_pool.into_iter().filter(|(_, sharers)| sharers.len() > 1) {
             let (mut pause, mut leave) = (None, None);
             for at in &sharers {
@@ -61,47 +62,48 @@ impl Phases {
                     other => other.take().into_iter().for_each(|take| take.share_the_pause(pool, &mut pause)),
                 }
             }
-            served.extend(pause.is_some().then_some(sharers));
-            pauses.extend(pause.map(Operation::from));
-            releases.extend(leave.map(Operation::from));
+            match (pause, leave) {
+                (Some(pause), _) => pauses.push((Operation::from(pause), sharers)),
+                (_, leave) => releases.extend(leave.map(|leave| (Operation::from(leave), sharers))),
+            }
         }
         let range = pauses.len()..pauses.len() + named.len();
-        Phases { operations: [pauses, named, releases].concat(), named: range, served }
+        let (mut operations, mut waits_for) = (Vec::new(), BTreeMap::new());
+        for (pause, nodes) in pauses {
+            waits_for.extend(nodes.iter().map(|node| (range.start + node, vec![operations.len()])));
+            operations.push(pause);
+        }
+        operations.extend(named);
+        for (release, nodes) in releases {
+            waits_for.insert(operations.len(), nodes.iter().map(|node| range.start + node).collect());
+            operations.push(release);
+        }
+        Phases { operations, named: range, waits_for }
     }
 
     pub fn operations(&self) -> &[Operation] {
         &self.operations
     }
 
-    pub fn each(&self) -> [Range<usize>; 3] {
-        [0..self.named.start, self.named.clone(), self.named.end..self.operations.len()]
+    pub fn waits_for(&self, at: usize) -> &[usize] {
+        self.waits_for.get(&at).map_or(&[], Vec::as_slice)
     }
 
-    /// A node whose pool is not paused ends as the pause did. Returns those nodes' indexes.
-    pub fn hold_back(&self, outcomes: &mut [Outcome]) -> BTreeSet<usize> {
-        let mut held_back = BTreeSet::new();
-        for (pause, nodes) in self.served.iter().enumerate() {
-            let Outcome { ending, report, .. } = outcomes[pause].clone();
-            for at in nodes.iter().filter(|_| ending != Ending::Done).map(|node| self.named.start + node) {
-                outcomes[at] =
-                    Outcome { ending, report: report.clone(), ..Outcome::new(&outcomes[at].subject) };
-                held_back.insert(at);
-            }
-        }
-        held_back
+    /// The pause that the node of this operation shares with others.
+    pub fn pause_of(&self, at: usize) -> Option<usize> {
+        self.waits_for(at).first().copied().filter(|_| self.named.contains(&at))
     }
 
-    /// The operations of `phase` that are to run, given their previews and how the earlier phases ended.
-    pub fn open(&self, phase: Range<usize>, outcomes: &mut [Outcome]) -> Vec<usize> {
-        let held_back = if phase == self.named { self.hold_back(outcomes) } else { BTreeSet::new() };
-        let is_open = |at: &usize| {
-            let preview = &outcomes[*at];
-            // A pool may have changed since the preview, and no node's operation looks at it any more.
-            let is_a_pool = !self.named.contains(at) && preview.ending == Ending::Done;
-            !held_back.contains(at)
-                && (is_a_pool || preview.needs_consent() || preview.ending == Ending::Waiting)
+    /// The operations that are to run, given their previews.
+    pub fn open(&self, previews: &[Outcome]) -> BTreeSet<usize> {
+        let is_open = |(at, preview): &(usize, &Outcome)| {
+            // The pool may have changed since the preview.
+            let rests_on_a_pool = !self.named.contains(at) || self.pause_of(*at).is_some();
+            preview.needs_consent()
+                || preview.ending == Ending::Waiting
+                || (rests_on_a_pool && preview.ending == Ending::Done)
         };
-        phase.clone().filter(is_open).collect()
+        previews.iter().enumerate().filter(is_open).map(|(at, _)| at).collect()
     }
 
     /// An outcome for each named operation. What was done to a pool counts as done by one of its nodes.

@@ -51,6 +51,46 @@ fn no_node_is_cordoned_under_a_pause_that_is_taken_back() {
 }
 
 #[test]
+fn a_busy_pool_delays_no_node_of_another_and_lists_no_node_that_went_meanwhile() {
+    let cluster = pool_of(3);
+    cluster.pool_with_nodes("infra", &["i1", "i2"]);
+    cluster.start_rollout("worker", "w00");
+    let mut cordon =
+        cluster.nodemaint("cordon w01 w02 i1 i2 --reason rack --pause-pool --wait --yes").spawn();
+    cordon.wait_for("Waiting");
+    eventually("the idle pool's nodes are held", || {
+        ["i1", "i2"].iter().all(|one| cluster.node(one).is_cordoned())
+    });
+    assert!(!cluster.node("w01").is_cordoned());
+    cluster.delete(Kind::Node, "w02");
+    cluster.finish_rollout("worker");
+    cordon.wait().code(1);
+    assert_eq!(nodes_on_the_pools_hold(&cluster), json!(["w01"]));
+}
+
+#[test]
+fn each_node_checks_a_shared_pause_before_its_cordon() {
+    let cluster = pool_of(2);
+    let proxy = cluster.proxy();
+    proxy.after(When::write(1), |api, _| {
+        drop(api.patch(Kind::Pool, "worker", json!({"spec": {"paused": false}})))
+    });
+    cluster.nodemaint("cordon w00 w01 --reason rack --pause-pool --yes").via(&proxy).run().success();
+    assert!(proxy.fired() == 1 && cluster.pool("worker").is_paused());
+}
+
+#[test]
+fn holds_of_differing_ages_share_a_row_of_the_plan() {
+    let cluster = pool_of(12);
+    for (at, name) in names(12).iter().enumerate() {
+        let cordon = format!("cordon {name} --holder hw --reason fan --for {}h --yes", at + 1);
+        cluster.run(&cordon).success();
+    }
+    let plan = cluster.run("uncordon -l kubernetes.io/os --override hold/hw --dry-run");
+    plan.success().says("Alike nodes are grouped").never_says("expires in");
+}
+
+#[test]
 fn a_node_that_cannot_be_released_keeps_the_pool_paused_for_itself_alone() {
     let cluster = pool_of(3);
     for failing in ["w01", "w02"] {

@@ -79,6 +79,11 @@ impl<'a> Part<'a> {
     }
 }
 
+pub(super) fn has_alike_nodes(outcomes: &[&Outcome]) -> bool {
+    let parts = outcomes.iter().map(|outcome| Part::of(outcome)).filter(|part| !part.steps.is_empty());
+    grouped(parts, Part::without_its_name).iter().any(|group| group.len() > 1)
+}
+
 /// A row for each group of alike nodes.
 pub(super) fn grouped_table(outcomes: &[&Outcome]) -> Table {
     let mut table = Table::new([Prose("NODES"), Prose("CHANGE"), Prose("BECAUSE")]);

@@ -72,7 +72,10 @@ impl Ui for Prompt<'_> {
         stream.table(&if is_grouped { plan::grouped_table(outcomes) } else { plan::table(outcomes) });
         stream.blank();
         if is_grouped {
-            stream.line("Alike nodes are grouped; -o wide lists each.");
+            stream.line(match plan::has_alike_nodes(outcomes) {
+                true => "Alike nodes are grouped; -o wide lists each.",
+                false => "-o wide lists each change.",
+            });
         }
         notes.iter().for_each(|note| stream.line(note));
         // Otherwise it comes after the warnings, beside the question.

@@ -133,7 +133,7 @@ impl EndHold {
         let is_overridden = |claim: &&Claim| claim.id != self.caller.claim() && leaving.contains(&claim.id);
         for claim in assessment.holders().filter(is_overridden) {
             cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
-                format!("overriding {} on {name}: {}", claim.id, claim.evidence)
+                format!("overriding {} on {name}: {}", claim.id, claim.for_a_plan())
             });
         }
         // The subject's own write comes last.

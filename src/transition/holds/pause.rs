@@ -1,6 +1,7 @@
 //! Pauses a pool safely: check that it is idle, pause, check again, and roll back if it no longer is.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::adopt::Adoption;
 use super::changes::hold_changes;
@@ -10,8 +11,8 @@ use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint, WarningCode};
 use crate::rules::pool::Rollout;
 #[cfg(feature = "cli")]
-use crate::snapshot::ObjectRef;
-use crate::snapshot::Pool;
+use crate::snapshot::Lookup;
+use crate::snapshot::{ObjectRef, Pool, View};
 #[cfg(feature = "cli")]
 use crate::transition::find;
 use crate::transition::turn::{Context, Flow, apply};
@@ -23,6 +24,8 @@ pub(super) struct Pause {
     wait: bool,
     /// It is an emergency stop, so the pool need not be idle.
     at_once: bool,
+    /// A `PausePool` of the same command has gone before, with the same terms.
+    is_shared: bool,
     state: PauseState,
 }
 
@@ -68,9 +71,12 @@ impl PausePool {
     pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
         // The journal notes who held that node. If it is gone, its own operation says so.
         drop(cx.assess(&self.first));
+        self.nodes.retain(|node| !matches!(cx.view.node(node), Lookup::Absent));
         match find(&self.pool, cx.view)? {
-            Subject::Pool(pool) => self.pause.decide_for_nodes(pool, &self.nodes, &self.terms, cx),
-            Subject::Node(_) => Ok(Report::default()),
+            Subject::Pool(pool) if !self.nodes.is_empty() => {
+                self.pause.decide_for_nodes(pool, &self.nodes, &self.terms, cx)
+            }
+            _ => Ok(Report::default()),
         }
     }
 }
@@ -92,6 +98,13 @@ fn activity(rollout: &Rollout, pool: &Pool, was_paused: bool) -> Option<String> 
     }
 }
 
+/// The nodes for which `holder` has paused the pool. Each of them asks, so the answer is remembered.
+pub(super) fn paused_for(pool: &ObjectRef, holder: &str, view: &View) -> Arc<BTreeSet<String>> {
+    let listed =
+        || Some(Ledger::of(&view.get::<Pool>(pool).found()?.meta).ok()?.held_by(holder)?.nodes.clone());
+    view.remember(format!("nodes of {} {holder}", pool.name), || listed().unwrap_or_default())
+}
+
 fn rollout_of(pool: &Pool, cx: &Context) -> Flow<Rollout> {
     let question = || format!("whether {} is idle", pool.meta.reference());
     Rollout::of(pool, cx.view).map_err(|gap| Stop::refused(Report::cannot_tell(&question(), &gap)))
@@ -109,6 +122,15 @@ impl Pause {
         terms: &Terms,
         cx: &mut Context<'a, '_>,
     ) -> Flow {
+        let still_stands = self.is_shared
+            && self.state == PauseState::Checking
+            && pool.bit.on
+            && nodes.is_subset(&paused_for(&pool.meta.reference(), terms.caller.holder(), cx.view))
+            && rollout_of(pool, cx)?.updating().is_empty();
+        if still_stands {
+            self.state = PauseState::Done;
+            return Ok(Report::default());
+        }
         let ledger = Ledger::of(&pool.meta).unwrap_or_default();
         let hold = terms.hold(ledger.held_by(terms.caller.holder()), cx)?;
         self.decide(pool, nodes, hold, &terms.caller, cx)
@@ -194,6 +216,10 @@ impl Pause {
 impl Pause {
     pub fn waiting(self, wait: bool) -> Self {
         Pause { wait, ..self }
+    }
+
+    pub fn shared(self) -> Self {
+        Pause { is_shared: true, ..self }
     }
 
     pub fn at_once(self, at_once: bool) -> Self {

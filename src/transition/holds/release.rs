@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 
 use super::end_hold::EndHold;
+#[cfg(feature = "cli")]
+use super::pause::paused_for;
 use super::{Caller, LeavePools};
 #[cfg(feature = "cli")]
 use crate::claim::Ledger;
@@ -77,19 +79,7 @@ impl Release {
             (self.pools.is_some() && self.end.overrides.is_empty()).then(|| view.node(name).found())??;
         node.meta.annotation(DESIRED_CONFIG)?;
         Ledger::of(&node.meta).ok()?.held_by(holder)?;
-        let lists_it = |pool: &&Pool| {
-            let listed = || {
-                Some(
-                    Ledger::of(&view.get::<Pool>(&pool.meta.reference()).found()?.meta)
-                        .ok()?
-                        .held_by(holder)?
-                        .nodes
-                        .clone(),
-                )
-            };
-            view.remember(format!("nodes of {} {holder}", pool.name()), || listed().unwrap_or_default())
-                .contains(name)
-        };
+        let lists_it = |pool: &&Pool| paused_for(&pool.meta.reference(), holder, view).contains(name);
         view.all::<Pool>(Kind::Pool).items.into_iter().find(lists_it)
     }
 

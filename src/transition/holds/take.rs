@@ -232,9 +232,10 @@ impl Take {
         self.pause = None;
     }
 
-    /// Leaves the pause of `pool` to `shared`, which must be done before this operation begins.
+    /// Lets `shared` pause `pool` first. This operation still checks that pause before it cordons.
     pub(in crate::transition) fn share_the_pause(&mut self, pool: &str, shared: &mut Option<PausePool>) {
         let Some(pause) = self.pause.take() else { return };
+        self.pause = Some(pause.clone().shared());
         let new = || PausePool::new(pool, &self.subject, self.terms.clone(), pause);
         shared.get_or_insert_with(new).nodes.insert(self.subject.name.clone());
     }
