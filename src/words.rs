@@ -3,6 +3,8 @@
 use std::fmt::Display;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+#[cfg(feature = "cli")]
+use sha2::{Digest, Sha256};
 
 const SHOWN: usize = 5;
 
@@ -80,6 +82,17 @@ pub(crate) fn span(duration: SignedDuration) -> String {
         s if s < 8 * YEAR.0 => two(YEAR, DAY),
         _ => one(YEAR),
     }
+}
+
+/// Stands for `parts` where they are too long or too secret to keep.
+#[cfg(feature = "cli")]
+pub(crate) fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_be_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// One word of a command that can be pasted into a shell.

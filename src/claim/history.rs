@@ -1,6 +1,6 @@
 //! The shared history: the last changes to a node or a pool, kept in an annotation of its own.
 //!
-//! It is only ever shown. No verdict rests on it, and no fault in it stops a change.
+//! No verdict rests on it, and no fault in it stops a change. A rerun of `run` looks in it for successes.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::manager::WriterKind;
+use super::rollout::{Baseline, RolloutNote, RunPhase};
 use super::{Claim, ClaimId, Claimant, Ends, NeedsCordon, Subject};
 use crate::plan::Draft;
 use crate::snapshot::Meta;
@@ -59,6 +60,13 @@ pub(crate) struct Hold {
     /// How `run`'s command failed. It stays until the command succeeds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<RunFailure>,
+    /// How far `run` has got on the node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<RunPhase>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Box<RolloutNote>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<Box<Baseline>>,
     #[serde(flatten)]
     #[schemars(skip)]
     pub unknown: UnknownFields,
@@ -148,6 +156,9 @@ impl Hold {
             run: None,
             succeeded: None,
             failure: None,
+            phase: None,
+            rollout: None,
+            before: None,
             unknown: UnknownFields::new(),
         }
     }
@@ -158,6 +169,11 @@ impl Hold {
 
     pub fn claimant(holder: &str) -> Claimant {
         Claimant::new(ClaimId::Hold(holder.to_owned()), NeedsCordon::Always, Ends::ByAPerson)
+    }
+
+    /// Without all that a run has noted in it.
+    pub fn without_its_run(self) -> Self {
+        Hold { run: None, succeeded: None, failure: None, phase: None, rollout: None, before: None, ..self }
     }
 
     pub fn is_expired(&self, now: Timestamp) -> bool {
@@ -183,15 +199,35 @@ impl Hold {
         format!("\"{}\", taken {taken} ago{by}{changed}{expiry}", self.reason)
     }
 
+    /// How far its run had got when it last wrote the hold.
+    pub fn activity(&self) -> Option<String> {
+        let failed = self.failure.as_ref().map(|failure| format!("failed: {}", failure.message));
+        let Some(command) = self.rollout.as_ref().map(|rollout| &rollout.command) else { return failed };
+        Some(match (&self.run, self.phase?) {
+            (None, _) if failed.is_some() => return failed,
+            (None, _) if self.succeeded.is_some() => format!("{command} has succeeded; its run has stopped"),
+            (None, _) => format!("its run stopped before {command}"),
+            (_, RunPhase::Draining) => "draining".to_owned(),
+            (_, RunPhase::Running) => format!("running {command}"),
+            (_, RunPhase::Verifying) => format!("coming back after {command}"),
+            (_, RunPhase::Waiting | RunPhase::Failed | RunPhase::Unknown) => {
+                format!("waiting to run {command}")
+            }
+        })
+    }
+
     pub fn claim(&self, now: Timestamp) -> Claim {
-        let (failure, awaited) = match &self.failure {
-            Some(failure) => (format!("; {}", failure.message), "repair the node and run again"),
-            None => (String::new(), "release it"),
+        let activity = self.activity().map(|activity| format!("; {activity}")).unwrap_or_default();
+        let awaited = match (&self.run, &self.failure) {
+            (Some(_), _) => "finish its run",
+            (None, Some(_)) => "repair the node and run again",
+            (None, None) if self.rollout.is_some() => "run again, or release it",
+            (None, None) => "release it",
         };
-        let claim = Hold::claimant(&self.holder).active(self.terms(now) + &failure);
+        let claim = Hold::claimant(&self.holder).active(self.terms(now) + &activity);
         let by = self.taker().map(|taker| format!(", taken by {taker}")).unwrap_or_default();
         let expired = if self.is_expired(now) { ", expired" } else { "" };
-        let timeless = Some(format!("\"{}\"{by}{expired}{failure}", self.reason));
+        let timeless = Some(format!("\"{}\"{by}{expired}{activity}", self.reason));
         Claim { since: Some(self.since), timeless, ..claim.waiting_for(format!("its holder to {awaited}")) }
     }
 }
@@ -202,13 +238,14 @@ impl Ledger {
     }
 
     pub fn parse(text: &str) -> Result<Ledger, LedgerError> {
-        let damaged = |error: serde_json::Error| LedgerError::Damaged(error.to_string());
-        let value: serde_json::Value = serde_json::from_str(text).map_err(damaged)?;
-        match value.get("version").and_then(serde_json::Value::as_u64) {
-            Some(1) => serde_json::from_value(value).map_err(damaged),
-            Some(newer @ 2..) => Err(LedgerError::Newer(newer)),
-            _ => Err(LedgerError::Damaged("it has no version".to_owned())),
-        }
+        let why = match serde_json::from_str::<Ledger>(text) {
+            Ok(ledger) if ledger.version == VERSION => return Ok(ledger),
+            Ok(_) => "it has no known version".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        let value: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+        let newer = value["version"].as_u64().filter(|version| *version > VERSION.into());
+        Err(newer.map_or(LedgerError::Damaged(why), LedgerError::Newer))
     }
 
     /// Writes this ledger over the object's, or removes the annotation when no hold is left.

@@ -4,11 +4,13 @@ mod actor;
 pub(crate) mod history;
 pub(crate) mod hold;
 mod id;
+pub(crate) mod lease;
 pub(crate) mod manager;
 mod model;
 #[cfg(feature = "cli")]
 mod moment;
 mod progress;
+pub(crate) mod rollout;
 mod skips;
 mod subject;
 pub(crate) mod uncordoner;

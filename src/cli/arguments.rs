@@ -182,7 +182,7 @@ pub(super) struct HoldFlags {
     wait: bool,
     /// First wait until nobody else holds the node
     #[arg(long)]
-    exclusive: bool,
+    pub exclusive: bool,
     /// Keep autoscalers from deleting the node while it is held
     #[arg(long)]
     keep_node: bool,

@@ -153,8 +153,8 @@ impl<'a> Assessment<'a> {
         let release = |hold: &Hold| {
             self.release().with("--holder", &hold.holder).to(format!("when {} is done", hold.holder))
         };
-        // After a failed run, the work on the node may be half done.
-        self.ledger.active().filter(|hold| hold.failure.is_none()).map(release)
+        // Under a run, or after one has failed, the work on the node may be half done.
+        self.ledger.active().filter(|hold| hold.failure.is_none() && hold.run.is_none()).map(release)
     }
 
     fn how_to_declare(&self) -> Option<Hint> {

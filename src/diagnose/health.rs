@@ -40,6 +40,15 @@ impl<'a> Health<'a> {
         self.never_reported || self.faults.iter().any(|fault| fault.kind == "Ready")
     }
 
+    /// The type of the condition behind each of [`Health::faults`].
+    #[cfg(feature = "cli")]
+    pub fn fault_types(&self) -> impl Iterator<Item = &str> {
+        self.never_reported
+            .then_some("Ready")
+            .into_iter()
+            .chain(self.faults.iter().map(|fault| fault.kind.as_str()))
+    }
+
     pub fn explained(&self) -> Vec<String> {
         self.explained.iter().copied().map(describe).collect()
     }

@@ -24,7 +24,7 @@ pub(crate) use cautions::{cautions, visible_cautions};
 pub(crate) use cautions::{notable_taints, sounds_like_maintenance};
 pub(crate) use findings::Diagnosis;
 #[cfg(feature = "cli")]
-pub(crate) use findings::{CHECKS, Finding, Group, Severity, remedies, urgency, victims};
+pub(crate) use findings::{CHECKS, Finding, Group, Severity, is_stuck, remedies, urgency, victims};
 pub(crate) use health::Health;
 pub(crate) use pins::Pin;
 #[cfg(feature = "cli")]

@@ -8,7 +8,7 @@ use super::{Deadline, Engine, Options, Outcome, failure, within};
 use crate::cluster::{Cluster, WriteResult};
 use crate::plan::{Action, Write};
 use crate::snapshot::Query;
-use crate::transition::{Caller, Ending, JournalEntry, Report};
+use crate::transition::{Caller, Ending, Intent, JournalEntry, Report};
 use crate::words::join;
 
 pub(super) const PARALLEL_WRITES: usize = 16;
@@ -73,7 +73,7 @@ impl Engine<'_> {
     }
 
     fn record(&self, cluster: &Cluster, job: &Job, write: &Write) {
-        if matches!(write.action, Action::Evict { .. }) {
+        if matches!(write.action, Action::Evict { .. }) && job.intent != Intent::Run {
             self.ui.progress(&format!("evicting {}", write.object));
         } else if job.operation.reports_each_write() {
             let what = join(write.lines().into_iter().map(|(summary, _)| summary));

@@ -15,10 +15,12 @@ use super::{Consent, Engine, Outcome, ReadError, Reader, Stale, WriteStatus};
 use crate::cluster::{Cluster, WriteResult};
 use crate::plan::{Lock, Plan, Write};
 use crate::snapshot::{ObjectRef, Query, Snapshot};
-use crate::transition::{Ending, Next, Operation, Phases, Report, Turn};
+use crate::transition::{Ending, Intent, Next, Operation, Phases, Report, Turn};
 
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
+/// A run of many nodes tells of no shorter wait.
+const ORDINARY_WAIT: Duration = Duration::from_secs(4);
 const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
 
 /// The plans that are applied side by side, between two reads.
@@ -248,14 +250,15 @@ impl<'e> Execution<'e> {
 
     fn wait(&mut self, at: usize, report: Report, then: Operation) {
         let job = &mut self.jobs[at];
-        let before = &job.outcome.report;
-        let is_news = (&report.message, &report.blockers) != (&before.message, &before.blockers);
-        if is_news && !report.message.is_empty() {
+        let waited = job.waiting_since.get_or_insert_with(Instant::now).elapsed();
+        let is_worth_a_line =
+            !report.message.is_empty() && (job.intent != Intent::Run || waited >= ORDINARY_WAIT);
+        let what = (report.message.clone(), report.blockers.clone());
+        if is_worth_a_line && job.told.replace(what.clone()) != Some(what) {
             self.engine.ui.progress(&format!("Waiting: {}", report.in_full()));
         }
         (job.operation, job.outcome.report) = (then, report);
         job.refused_evictions.clear();
-        job.waiting_since.get_or_insert_with(Instant::now);
         job.check_the_clock(self.engine.options.timeout);
     }
 

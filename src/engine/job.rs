@@ -10,7 +10,7 @@ use super::{Deadline, Outcome, WriteStatus, failure};
 use crate::cluster::{ClusterError, WriteResult};
 use crate::plan::{ChangeKey, Hint, Lock, Plan, Write};
 use crate::snapshot::ObjectRef;
-use crate::transition::{Ending, Intent, Operation, RefusedEviction, Report};
+use crate::transition::{Blocker, Ending, Intent, Operation, RefusedEviction, Report};
 
 /// A conflict means that another writer won. Twenty commands at once on one node all finish within this.
 const MOST_CONFLICTS: u32 = 60;
@@ -27,6 +27,8 @@ pub(super) struct Job {
     pub refused_evictions: Vec<RefusedEviction>,
     pub unconfirmed_writes: Vec<UnconfirmedWrite>,
     pub waiting_since: Option<Instant>,
+    /// The last wait that the user was told of.
+    pub told: Option<(String, Vec<Blocker>)>,
     /// When its result counts as confirmed. A write starts the count again.
     confirmed_at: Option<Instant>,
     pub is_evicting: bool,
@@ -64,6 +66,7 @@ impl Job {
             refused_evictions: Vec::new(),
             unconfirmed_writes: Vec::new(),
             waiting_since: None,
+            told: None,
             confirmed_at: None,
             is_evicting: false,
             locks: BTreeSet::new(),

@@ -1,19 +1,14 @@
 //! The one loop that runs operations: plan, show, confirm, apply, read back.
 
 mod apply;
-mod command;
 mod execute;
-mod executor;
 mod flag;
 mod job;
 mod journal;
-mod node_run;
 mod queue;
 mod read;
 mod recorder;
-mod rollout;
-mod run_file;
-mod runbook;
+mod run;
 mod signals;
 mod timeout;
 
@@ -21,16 +16,16 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-pub(crate) use command::mistake_in_the_gate;
 pub(crate) use journal::{Journal, JournalError};
 pub(crate) use read::{ReadError, Reader, Source, Stale};
-pub(crate) use run_file::new_run_id;
-pub(crate) use runbook::{Board, RunCounts, Runbook};
+pub(crate) use run::{Board, RolloutFile, Runbook, Scripts, mistake_in_a_shell_line, new_run_id};
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError};
 use crate::plan::{Hint, Warning};
-use crate::transition::{Caller, Operation, Outcome, Phases, Report, Signature, WriteStatus, preview_all};
+use crate::transition::{
+    Caller, Operation, Outcome, Phases, Report, RunResult, Signature, WriteStatus, preview_all,
+};
 use recorder::Recorder;
 use signals::Signals;
 
@@ -78,6 +73,8 @@ pub(crate) struct Summary {
     /// The journal entry, if there is one.
     pub entry: Option<u64>,
     pub can_be_undone: bool,
+    /// Of a `run` that was begun.
+    pub run: Option<RunResult>,
 }
 
 pub(crate) struct Options {
@@ -178,7 +175,7 @@ impl<'u> Engine<'u> {
             self.warn_once(&format!("could not record the change as an Event: {error}"));
         }
         let (entry, can_be_undone) = (self.recorder.entry.get(), !self.recorder.is_final.get());
-        Summary { outcomes, declined: None, entry, can_be_undone }
+        Summary { outcomes, declined: None, entry, can_be_undone, run: None }
     }
 
     fn warn_of_the_journal(&self, error: &JournalError) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::snapshot::{ConfigMap, Container, Gap, GapCause, Kind, ObjectRef, Pod};
 
 /// A command's `purpose` is what it is for, such as "to clear the record". It is empty if that is plain.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Hint {
     /// A sentence, with no command.
     Advice(String),
@@ -17,7 +17,7 @@ pub(crate) enum Hint {
     Ours { verb: Verb, subjects: Vec<ObjectRef>, flags: Vec<CommandFlag>, purpose: String },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Verb {
     Status,
     Why,
@@ -55,7 +55,7 @@ impl Verb {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct CommandFlag {
     pub name: &'static str,
     pub value: Option<String>,

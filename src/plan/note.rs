@@ -23,6 +23,9 @@ pub(crate) struct Note {
     /// The ids of the claims that `--adopt` made the holder's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub adopted: Vec<String>,
+    /// The command of a `run` has succeeded: its digest, a slash, and the id of its rollout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub success: Option<String>,
 }
 
 impl Note {

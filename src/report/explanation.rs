@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::upgrade::RouteItem;
-use super::{FindingItem, Item, NextStep, Shell, SubjectItem};
+use super::{FindingItem, Item, NextStep, RolloutItem, Shell, SubjectItem};
 use crate::claim::{Hold, Moment, Skips, Subject};
 use crate::diagnose::{Assessment, Diagnosis, Health, Pin, notable_taints, timeline, visible_cautions};
 use crate::dump::is_cut_and_needed;
@@ -30,6 +30,8 @@ pub(crate) struct Explanation {
     pub enforcement: Option<Enforcement>,
     /// Who keeps a driver upgrade off the node by name.
     pub skips: Vec<Hold>,
+    /// Those of its holds, with the counts that each hold has.
+    pub rollouts: Vec<RolloutItem>,
     /// What was looked at and has no claim.
     pub checked: Vec<String>,
     /// What the evidence cannot show.
@@ -73,7 +75,10 @@ impl Explanation {
             name: pod.meta.name.clone(),
             kept_by: pin.map(|pin| pin.why),
         };
+        let mut rollouts = Vec::new();
+        assessment.ledger.active().for_each(|hold| _ = RolloutItem::count(&mut rollouts, hold, view));
         Explanation {
+            rollouts,
             pods: view.optional(|| assessment.pods_left(view)).into_iter().map(pod).collect(),
             subject: SubjectItem::of(&assessment, view),
             summary: assessment.headline(view),

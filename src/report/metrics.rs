@@ -43,6 +43,8 @@ gauges! {
     GPUS_OUT: "gpus_out_of_service", "The GPUs of cordoned nodes.";
     HOLDER_GPUS_OUT: "holder_gpus_out_of_service", "The GPUs of the cordoned nodes of this holder. A node counts for each of its holders.";
     UPGRADE_NODES: "upgrade_nodes", "Nodes in this state of a driver's upgrade.";
+    ROLLOUTS: "rollouts", "This holder's rollouts in this state.";
+    ROLLOUT_NODES: "rollout_nodes", "The nodes of this holder's rollouts: total, done, running or failed.";
     DOCTOR_UP: "doctor_up", "1 if the cluster answered doctor.";
     DOCTOR_TIME: "doctor_timestamp_seconds", "When doctor read the cluster.";
     DOCTOR_UNREAD: "doctor_unread_kinds", "Kinds that doctor could not read. Above 0, its answer may be partial.";
@@ -102,6 +104,19 @@ impl Metrics {
         *self.value(GPUS_OUT, &[]) = number(fleet.gpus.out_of_service);
         for (name, gpus) in &fleet.gpus.by_holder {
             *self.value(HOLDER_GPUS_OUT, &[("holder", &holder(name))]) += number(*gpus);
+        }
+        for rollout in &fleet.rollouts {
+            let name = holder(&format!("hold/{}", rollout.holder));
+            *self.value(ROLLOUTS, &[("holder", &name), ("state", rollout.state.name())]) += 1;
+            let counts = [
+                ("total", rollout.total),
+                ("done", rollout.done),
+                ("running", rollout.running),
+                ("failed", rollout.failed),
+            ];
+            for (state, nodes) in counts {
+                *self.value(ROLLOUT_NODES, &[("holder", &name), ("state", state)]) += number(nodes);
+            }
         }
         for (driver, states) in &fleet.upgrades {
             for (state, nodes) in states {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Filter, GpuCount, SubjectItem, Tally};
+use super::{Filter, GpuCount, RolloutItem, SubjectItem, Tally};
 use crate::claim::{Hold, Skips, Subject};
 use crate::diagnose::Trouble;
 use crate::diagnose::{Assessment, Verdict};
@@ -47,6 +47,10 @@ pub(crate) struct Fleet {
     /// For each driver, the number of nodes that have its skip label.
     pub skipped: BTreeMap<Driver, usize>,
     pub named_skips: Vec<NamedSkip>,
+    /// Those of `run` that have a hold left.
+    pub rollouts: Vec<RolloutItem>,
+    /// The held nodes on which only live runs are at work.
+    pub as_planned: usize,
     pub gpus: GpuCount,
     /// The pools that have a claim.
     pub pools: Vec<SubjectItem>,
@@ -81,6 +85,8 @@ impl Fleet {
         }
         add_up(&mut self.skipped, &other.skipped);
         self.named_skips.extend(other.named_skips.iter().cloned());
+        self.rollouts.extend(other.rollouts.iter().cloned());
+        self.as_planned += other.as_planned;
         self.gpus.total += other.gpus.total;
         self.gpus.out_of_service += other.gpus.out_of_service;
         add_up(&mut self.gpus.by_holder, &other.gpus.by_holder);
@@ -131,6 +137,13 @@ impl Status {
             let Some(node) = subject.node() else { continue };
             fleet.node_count += 1;
             fleet.count_skips(node);
+            let live = assessment
+                .ledger
+                .active()
+                .filter(|hold| RolloutItem::count(&mut fleet.rollouts, hold, view))
+                .count();
+            fleet.as_planned +=
+                usize::from(assessment.verdict == Verdict::Held && live == assessment.claims.len());
             fleet.gpus.add(node, &assessment);
             *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
             if assessment.verdict == Verdict::Free

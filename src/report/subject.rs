@@ -148,9 +148,13 @@ fn pool_details(pool: &Pool, view: &View) -> Details {
     }
 }
 
-fn reason(assessment: &Assessment) -> Option<String> {
+fn reason(assessment: &Assessment, view: &View) -> Option<String> {
     let own_words = |claim: &Claim| {
         let hold = assessment.ledger.active().find(|hold| hold.id() == claim.id);
+        if let Some((hold, activity)) = hold.and_then(|hold| Some((hold, hold.activity()?))) {
+            let is_abandoned = hold.run.as_ref().is_some_and(|run| !run.is_alive(view));
+            return Some(if is_abandoned { format!("abandoned while {activity}") } else { activity });
+        }
         let words = hold.map(|hold| &hold.reason).or(claim.reason.as_ref())?;
         Some(format!("\"{}\"", words.trim()))
     };
@@ -194,7 +198,7 @@ impl SubjectItem {
             verdict: assessment.verdict,
             pool: pool.map(|pool| pool.name().to_owned()),
             claims: assessment.claims.iter().map(ClaimItem::from).collect(),
-            reason: reason(assessment),
+            reason: reason(assessment, view),
             writer: subject.bit().manager().map(str::to_owned),
             since: since.map(|since| since.time),
             since_exact: since.is_some_and(|since| since.exact),
@@ -205,11 +209,12 @@ impl SubjectItem {
 
     /// Whether anything but ages has changed.
     pub fn differs_from(&self, other: &SubjectItem) -> bool {
+        let phases = |item: &SubjectItem| item.holds.iter().map(|hold| hold.phase).collect::<Vec<_>>();
         let claims = |item: &SubjectItem| {
             item.claims.iter().map(|claim| (claim.id.clone(), claim.state)).collect::<Vec<_>>()
         };
-        (self.verdict, &self.pool, &self.details, &self.labels, claims(self))
-            != (other.verdict, &other.pool, &other.details, &other.labels, claims(other))
+        (self.verdict, &self.pool, &self.details, &self.labels, claims(self), phases(self))
+            != (other.verdict, &other.pool, &other.details, &other.labels, claims(other), phases(other))
     }
 
     /// `None` for a pool, and for a pasted description that does not show it.

@@ -7,10 +7,10 @@ use super::evict::{Evictor, identity};
 use super::turn::{Context, Flow};
 use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
 use crate::plan::{Hint, Lock, WarningCode};
-use crate::rules::drain::{Filters, Sorted, budget_block};
+use crate::rules::drain::{Filters, Obstacle, Sorted, budget_block};
 use crate::rules::placement::is_last_schedulable;
 use crate::snapshot::{Node, ObjectRef, Pod};
-use crate::words::{agree, count, some_of};
+use crate::words::{agree, count, join, some_of};
 
 /// A pod that tolerates the cordon may come back for ever, so new pods are removed only this often.
 const MOST_LISTS: u32 = 3;
@@ -112,6 +112,27 @@ impl Drain {
         } else {
             Stop::wait(report)
         })
+    }
+
+    /// Why the flags forbid this drain, if they do.
+    #[cfg(feature = "cli")]
+    pub(super) fn obstacle(&self, node: &str, cx: &Context) -> Flow<Option<String>> {
+        let Sorted { blocked, .. } = self.filters.sort(self.pods(node, cx)?, cx.view);
+        let describe = |(pod, obstacles): &(&Pod, Vec<Obstacle>)| {
+            let flag = obstacles.iter().filter_map(Obstacle::flag).map(|flag| format!(" ({flag})"));
+            format!(
+                "{}: {}{}",
+                pod.meta.reference(),
+                join(obstacles.iter().map(Obstacle::describe)),
+                String::from_iter(flag)
+            )
+        };
+        let more = if blocked.len() > 1 {
+            format!("; and {}", count(blocked.len() - 1, "more pod"))
+        } else {
+            String::new()
+        };
+        Ok(blocked.first().map(|first| describe(first) + &more))
     }
 
     /// Without those that may end by themselves.

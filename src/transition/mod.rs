@@ -18,8 +18,6 @@ mod report;
 mod requestors;
 mod reset;
 #[cfg(feature = "cli")]
-mod rollout;
-#[cfg(feature = "cli")]
 mod run;
 mod select;
 #[cfg(feature = "cli")]
@@ -57,9 +55,7 @@ pub(crate) use report::{Blocker, Ending, Left, Report};
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
 #[cfg(feature = "cli")]
-pub(crate) use rollout::{Budgets, MaxUnavailable, PerLabel, Rivals, RunQueue, Schedule, renewal};
-#[cfg(feature = "cli")]
-pub(crate) use run::{NodeResult, NodeRun, RunOptions, RunStage};
+pub(crate) use run::*;
 pub(crate) use select::find;
 #[cfg(feature = "cli")]
 pub(crate) use sharing::for_sharing;

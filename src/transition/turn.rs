@@ -22,6 +22,12 @@ impl From<Stop> for Next {
     }
 }
 
+impl From<Next> for Stop {
+    fn from(next: Next) -> Stop {
+        Stop(Box::new(next))
+    }
+}
+
 impl Stop {
     pub(super) fn apply(plan: Plan) -> Self {
         Stop(Box::new(Next::Apply(plan)))

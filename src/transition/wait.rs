@@ -19,8 +19,6 @@ pub(crate) enum WaitCondition {
     Released,
     State(State),
     MaintenanceReady,
-    /// The node's own Ready condition, which `run` waits for.
-    Ready,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,9 +61,6 @@ impl Wait {
         let name = node.name();
         let (met, unmet) = match self.condition {
             WaitCondition::Free | WaitCondition::Released => return self.claims(cx),
-            WaitCondition::Ready => {
-                (node.is_ready().then(|| "is Ready".to_owned()), format!("{name} is not Ready"))
-            }
             WaitCondition::State(wanted) => {
                 let driver = choose_driver(self.driver, node, cx.view)?;
                 let state = driver.state(node);

@@ -2,34 +2,37 @@
 
 mod progress;
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::SignedDuration;
 
 use super::drain::PodWaitFlags;
+use crate::claim::rollout::RolloutNote;
 use crate::cli::arguments::{DrainFlags, HoldFlags, Nodes, Timeout, WriteFlags};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
-use crate::cluster::Handover;
-use crate::engine::{Runbook, mistake_in_the_gate, new_run_id};
+use crate::cluster::{Cluster, Handover};
+use crate::engine::{RolloutFile, Runbook, Scripts, mistake_in_a_shell_line, new_run_id};
 use crate::plan::Hint;
-use crate::snapshot::{Selector, View};
-use crate::transition::{Budgets, MaxUnavailable, NodeRun, PerLabel, Report, RunOptions, Stop, Targets};
-use crate::words::{count, duration};
+use crate::snapshot::{ObjectRef, Selector};
+use crate::transition::{Budgets, Caller, MaxUnavailable, PerLabel, Report, RunOptions, RunPlan};
+use crate::words::{digest, duration, join};
 use progress::ProgressBoard;
 
 pub(super) const HELP: &str = "\
 Hold each node while a command runs for it, a few nodes at a time
 
 The command runs here, with the node's name in $NODE and the holder in $NODEMAINT_HOLDER. If someone
-lifts the cordon meanwhile, it is put back. Once the command has succeeded and the node is Ready,
-the hold is released; after a failure it stays. Nodes with the done label are skipped, so running
-again resumes.
+lifts the cordon meanwhile, it is put back. The hold is released once the command has succeeded, and
+the node is back and no less fit; after a failure it stays. Running again continues the rollout.
+
+A node that a controller or another run is at work on is waited for. One that a person holds, or that
+cannot be drained, is left out.
 
 The first Ctrl-C begins no further node, and lets running commands finish. A second one stops them.
 
@@ -40,7 +43,7 @@ Examples:
       --max-failures 2 --done-label example.com/bmc=2.4 -- ./flash.sh
 
   # Reboot one node
-  kubectl nodemaint run gpu-07 --reason reboot --drain -- sh -c './reboot-and-wait.sh $NODE'";
+  kubectl nodemaint run gpu-07 --reason reboot --drain --reboot -- sh -c 'ssh $NODE sudo reboot'";
 
 /// Checked in full here, since the label is first written after the command has run.
 fn label(text: &str) -> Result<(String, String), &'static str> {
@@ -88,7 +91,7 @@ pub(in crate::cli) struct Args {
     /// A shell command to run with $NODE before each hold. Exit 0 lets the node begin, and 75 means "not now"
     #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     gate: Option<String>,
-    /// Stop a command or a gate that takes longer, which fails its node; 0, the default, is no limit
+    /// Stop a command, a gate or a --verify that takes longer, which fails its node; 0, the default, is no limit
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     command_timeout: Option<SignedDuration>,
     /// Append the command's output to NODE.log in this folder
@@ -100,6 +103,24 @@ pub(in crate::cli) struct Args {
     /// Label each node whose command succeeded, and skip those that have the label
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     done_label: Option<(String, String)>,
+    /// Work on a node beside this claim, instead of waiting for it or leaving the node out; may be repeated
+    #[arg(long, value_name = "CLAIM")]
+    share: Vec<String>,
+    /// Begin the rollout anew, and repeat the command where it has succeeded. Nodes with the done label stay done
+    #[arg(long)]
+    restart: bool,
+    /// Release a node only once its boot id has changed
+    #[arg(long, help_heading = "After the command")]
+    reboot: bool,
+    /// Release a node only once its kubelet has renewed its Lease this long after the command; 0 is off
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "15s", help_heading = "After the command")]
+    settle: SignedDuration,
+    /// A shell command to run with $NODE once the node is back. Exit 0 releases it, and 75 means "ask again"
+    #[arg(long, value_name = "COMMAND", value_parser = clap::builder::NonEmptyStringValueParser::new(), help_heading = "After the command")]
+    verify: Option<String>,
+    /// Fail a node that is not back after this long; 0, the default, is no limit
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "After the command")]
+    ready_timeout: Option<SignedDuration>,
     #[command(flatten)]
     timeout: Timeout,
     #[command(flatten)]
@@ -137,61 +158,101 @@ async fn handover(session: &Session) -> Result<Option<Handover>> {
             "the command's own kubectl may not reach {place}: no kubeconfig can be written for it ({error})"
         ));
     };
-    Ok(cluster.handover(&session.connection.options()).inspect_err(warn).ok())
+    let handover = cluster.handover(&session.connection.options()).inspect_err(warn).ok();
+    handover.iter().flat_map(|handover| &handover.warning).for_each(|warning| session.terminal.warn(warning));
+    Ok(handover)
 }
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
-        let mut words = self.command.iter().cloned();
-        let program = words.next().unwrap_or_default();
+        let (program, arguments) =
+            self.command.split_first().map(|(one, rest)| (one.clone(), rest.to_vec())).unwrap_or_default();
         require_executable(&program)?;
-        if let Some(why) = self.gate.as_deref().and_then(mistake_in_the_gate) {
-            let message = format!("the gate cannot be run: {why}. Nothing was changed.");
-            return Err(Failure::error(Report::new(message)).into());
+        for (name, line) in [("the gate", &self.gate), ("--verify", &self.verify)] {
+            if let Some(why) = line.as_deref().and_then(mistake_in_a_shell_line) {
+                return Err(Failure::error(Report::new(format!(
+                    "{name} cannot be run: {why}. Nothing was changed."
+                )))
+                .into());
+            }
         }
         let holder = self.hold.terms.holder.holder.clone();
         let mut writer =
             WriteCommand::open_timed(session, "run", self.write.clone(), holder, self.timeout.clone())
                 .await?;
         let selected = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
-        let names = selected.iter().map(|node| node.name.clone()).collect();
-        let budgets = Budgets::new(names, self.max_unavailable, self.per.clone());
-        let work = Arc::new(RunOptions {
-            id: new_run_id(),
-            drain: self.drains.then(|| self.drain.rules()),
-            pod_wait: self.pods.wait(),
-            done_label: self.done_label.clone(),
-        });
-        let (total, targets, caller) = (selected.len(), Targets::Named(selected), writer.caller.clone());
-        let plan = |view: &View| -> Result<Vec<NodeRun>, Stop> {
-            let nodes = targets.resolve(view)?;
-            budgets.check(view)?;
-            let takes = nodes.into_iter().map(|node| self.hold.take(node.reference(), &caller));
-            Ok(takes.filter_map(|take| NodeRun::plan(take, &work, view)).collect())
-        };
-        let nodes = writer.ask(plan).await?;
-        if nodes.len() < total {
-            session
-                .terminal
-                .err()
-                .line(&format!("Skipping {} with the done label.", count(total - nodes.len(), "node")));
+        if let Some(selector) = self.nodes.selector.as_ref().filter(|_| selected.is_empty()) {
+            let report = Report::new(format!("no node matches {selector}. Nothing was changed."));
+            return Err(Failure::error(
+                report.hint(Hint::look(["get", "nodes", "--show-labels"]).to("to see the labels")),
+            )
+            .into());
         }
-        let board = Rc::new(ProgressBoard::new(session, nodes.len()));
-        let command_timeout = self.command_timeout.filter(|limit| !limit.is_zero());
-        let book = Runbook {
-            nodes,
+        let options = self.options(&selected, &writer.caller);
+        let nodes = self
+            .nodes
+            .selector
+            .as_ref()
+            .map_or_else(|| join(BTreeSet::from_iter(&selected)), Selector::to_string);
+        let server = session.source().await?.cluster().map(Cluster::server);
+        let file = server.and_then(|server| RolloutFile::of(&[server, &options.rollout.digest, &nodes]));
+        let here = file.as_ref().and_then(RolloutFile::read);
+        let takes: Vec<_> = selected.into_iter().map(|node| self.hold.take(node, &writer.caller)).collect();
+        let plan = writer.ask(|view| RunPlan::new(&takes, &options, here.as_ref(), view)).await?;
+        plan.notes.iter().for_each(|note| session.terminal.err().line(note));
+        let scripts = Scripts {
             program,
-            arguments: words.collect(),
+            arguments,
             gate: self.gate,
-            command_timeout: command_timeout.map(SignedDuration::unsigned_abs),
+            verify: self.verify,
+            timeout: limit(self.command_timeout).map(SignedDuration::unsigned_abs),
             log_dir: self.log_dir,
             handover: handover(session).await?,
             max_parallel: self.max_parallel.get(),
-            budgets,
-            max_failures: self.max_failures,
-            start_within: self.start_within.map(SignedDuration::unsigned_abs),
-            board,
+            board: Rc::new(ProgressBoard::new(session, plan.nodes.len())),
         };
-        writer.run_book(book).await
+        writer.run_book(Runbook { plan, scripts, file }).await
     }
+
+    fn options(&self, selected: &[ObjectRef], caller: &Caller) -> RunOptions {
+        let reason =
+            self.hold.terms.terms(caller).reason.map(|reason| reason.to_string()).unwrap_or_default();
+        let label = self.done_label.as_ref().map(|(key, value)| format!("{key}={value}")).unwrap_or_default();
+        let words = self.command.iter().map(|word| word.as_encoded_bytes());
+        let program = self.command.first().and_then(|program| Path::new(program).file_name());
+        let names = selected.iter().map(|node| node.name.clone()).collect();
+        RunOptions {
+            id: new_run_id(),
+            rollout: RolloutNote {
+                command: program.unwrap_or_default().to_string_lossy().into_owned(),
+                digest: digest(
+                    [caller.holder(), &reason, &label].map(str::as_bytes).into_iter().chain(words),
+                ),
+                host: gethostname::gethostname().to_string_lossy().into_owned(),
+                ..RolloutNote::default()
+            },
+            selector: self.nodes.selector.clone().unwrap_or_default(),
+            drain: self.drains.then(|| self.drain.rules()),
+            pod_wait: self.pods.wait(),
+            done_label: self.done_label.clone(),
+            exclusive: self.hold.exclusive,
+            shares: self.share.clone(),
+            restart: self.restart,
+            budgets: Budgets::new(names, self.max_unavailable, self.per.clone()),
+            max_parallel: self.max_parallel.get(),
+            max_failures: self.max_failures,
+            start_within: self.start_within,
+            timeout: self.timeout.limit().and_then(|limit| limit.try_into().ok()),
+            has_a_gate: self.gate.is_some(),
+            has_a_verify: self.verify.is_some(),
+            reboots: self.reboot,
+            settle: self.settle,
+            ready_timeout: limit(self.ready_timeout),
+        }
+    }
+}
+
+/// 0 is no limit.
+fn limit(given: Option<SignedDuration>) -> Option<SignedDuration> {
+    given.filter(|limit| !limit.is_zero())
 }

@@ -128,6 +128,7 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
             .iter()
             .map(|skip| format!("Its upgrade is skipped by {}: {}.", skip.holder, skip.terms(now))),
     );
+    lines.extend(item.rollouts.iter().map(|rollout| rollout.sentence(now)));
     lines.extend(policy_lines(item));
     out.paragraph(&lines);
     if item.enforcement == Some(Enforcement::Off) {

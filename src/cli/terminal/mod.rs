@@ -1,5 +1,6 @@
 //! The one way to the terminal. Text from the cluster stays text, and a closed pipe is no error.
 
+mod spool;
 mod wrap;
 
 use std::borrow::Cow;
@@ -11,6 +12,8 @@ use anstyle::{AnsiColor, Style};
 use super::table::Table;
 use crate::report::NextStep;
 use crate::transition::Ending;
+pub(super) use spool::Print;
+use spool::Spool;
 
 /// Where there is no terminal, a longer step has its command on a line of its own.
 const LONGEST_STEP: usize = 80;
@@ -22,6 +25,8 @@ pub(super) struct Terminal {
     error: RefCell<Option<io::Error>>,
     /// Very long text is shown whole.
     pub is_wide: Cell<bool>,
+    /// While it is there, stderr goes through it.
+    spool: RefCell<Option<Spool>>,
 }
 
 /// Stdout or stderr.
@@ -69,6 +74,22 @@ impl Terminal {
         Stream { terminal: self, is_stdout: false }
     }
 
+    pub fn start_spooling(&self) -> io::Result<()> {
+        Spool::start().map(|spool| drop(self.spool.replace(Some(spool))))
+    }
+
+    pub fn spool(&self, print: Print) {
+        self.spool.borrow().iter().zip([print]).for_each(|(spool, print)| spool.send(print));
+    }
+
+    pub fn is_backed_up(&self) -> bool {
+        self.spool.borrow().as_ref().is_some_and(Spool::is_backed_up)
+    }
+
+    pub fn stop_spooling(&self) {
+        self.spool.take().into_iter().for_each(Spool::finish);
+    }
+
     pub fn can_ask(&self) -> bool {
         io::stdin().is_terminal() && io::stderr().is_terminal()
     }
@@ -107,7 +128,9 @@ impl Terminal {
 impl Stream<'_> {
     /// For text that is escaped already. Colours are dropped where they are not wanted.
     pub fn raw(self, text: &str) {
-        if !self.is_stdout {
+        if !self.is_stdout && self.terminal.spool.borrow().is_some() {
+            self.terminal.spool(Print::Message(text.to_owned()));
+        } else if !self.is_stdout {
             // With stderr gone there is nowhere to say so.
             let _ = anstream::stderr().write_all(text.as_bytes());
         } else if !self.terminal.is_closed() {

@@ -5,6 +5,7 @@ mod picker;
 mod plan;
 mod prompt;
 mod results;
+mod run_results;
 mod totals;
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use tokio::task::AbortHandle;
 use super::arguments::{Nodes, ReasonFlag, Timeout, WriteFlags, distinct};
 use super::failure::{Exit, Failure};
 use super::session::Session;
-use crate::engine::{Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, within};
+use crate::engine::{Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, Scripts, within};
 use crate::snapshot::{Kind, ObjectRef, View};
 use crate::transition::{Caller, Ending, Holder, Operation, Phases, Targets};
 use prompt::Prompt;
@@ -34,9 +35,9 @@ pub(super) struct WriteCommand<'s> {
     pub reader: Reader,
 }
 
-enum Task<'b> {
+enum Task {
     Operations(Phases),
-    Runbook(&'b Runbook),
+    Runbook(Box<Runbook>),
 }
 
 impl<'s> WriteCommand<'s> {
@@ -67,7 +68,7 @@ impl<'s> WriteCommand<'s> {
             flags,
             timeout,
             can_pick,
-            wording: Wording { writes: true, is_a_run: false, if_nothing: "No resources found." },
+            wording: Wording { writes: true, if_nothing: "No resources found." },
             exit_on_interrupt: None,
             reason: None,
             caller,
@@ -160,10 +161,10 @@ impl<'s> WriteCommand<'s> {
     }
 
     pub async fn run_book(self, book: Runbook) -> Result<Exit> {
-        self.if_nothing("No node is left to run on.").run(Task::Runbook(&book)).await
+        self.if_nothing("No node is left to run on.").run(Task::Runbook(Box::new(book))).await
     }
 
-    async fn run(self, work: Task<'_>) -> Result<Exit> {
+    async fn run(self, work: Task) -> Result<Exit> {
         let session = self.session;
         let dry_run =
             if session.is_offline() { DryRun::Client } else { self.flags.dry_run.unwrap_or_default() };
@@ -174,19 +175,17 @@ impl<'s> WriteCommand<'s> {
             caller: self.caller,
             reason: self.reason,
         };
-        let book = match work {
-            Task::Runbook(book) => Some(book),
-            Task::Operations(_) => None,
-        };
-        let wording = Wording { is_a_run: book.is_some(), ..self.wording };
-        let prompt = Prompt::new(session, self.flags.yes, book);
+        let scripts = if let Task::Runbook(book) = &work { Some(&book.scripts) } else { None };
+        let advice = scripts.map(Scripts::advice_on_a_failure).unwrap_or_default();
+        let prompt =
+            Prompt::new(session, self.flags.yes, scripts.map(|one| (one.program.clone(), one.max_parallel)));
         self.exit_on_interrupt.inspect(AbortHandle::abort);
         let engine = Engine::new(session.source().await?.clone(), options, &prompt);
         let summary = match work {
             Task::Operations(operations) => engine.run(operations, self.reader).await,
-            Task::Runbook(book) => engine.run_book(book, self.reader).await,
+            Task::Runbook(book) => engine.run_book(*book, self.reader).await,
         };
-        results::print(&summary.map_err(with_exit_code)?, wording, dry_run, session)
+        results::print(&summary.map_err(with_exit_code)?, self.wording, dry_run, &advice, session)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Shows a plan and asks whether to apply it.
 
+use std::ffi::OsString;
+
 use super::alike::{folded, folded_warnings};
 use super::plan;
 use crate::cli::session::Session;
 use crate::cli::terminal::{Stream, escape};
-use crate::engine::{Consent, Runbook, Ui};
+use crate::engine::{Consent, Ui};
 use crate::plan::{Hint, Warning};
 use crate::transition::Outcome;
 use crate::words::count;
@@ -12,12 +14,13 @@ use crate::words::count;
 pub(super) struct Prompt<'s> {
     session: &'s Session,
     yes: bool,
-    book: Option<&'s Runbook>,
+    /// Of a `run`: its program, and how many nodes it works on at once.
+    run: Option<(OsString, usize)>,
 }
 
 impl<'s> Prompt<'s> {
-    pub fn new(session: &'s Session, yes: bool, book: Option<&'s Runbook>) -> Self {
-        Prompt { session, yes, book }
+    pub fn new(session: &'s Session, yes: bool, run: Option<(OsString, usize)>) -> Self {
+        Prompt { session, yes, run }
     }
 
     fn summarize(&self, outcomes: &[&Outcome], stream: Stream) {
@@ -27,10 +30,10 @@ impl<'s> Prompt<'s> {
     fn question(&self, outcomes: &[&Outcome]) -> String {
         let place = self.session.place();
         let going_on = outcomes.iter().filter(|outcome| outcome.report.ahead.is_some()).count();
-        match (self.book, going_on) {
+        match (&self.run, going_on) {
             (_, 0) => format!("Apply {} in {place}?", count(plan::changes(outcomes), "change")),
-            (Some(book), 2..) => {
-                let (program, at_once) = (book.program.display(), book.max_parallel.min(going_on));
+            (Some((program, most)), 2..) => {
+                let (program, at_once) = (program.display(), going_on.min(*most));
                 format!("Run {program} for {going_on} nodes in {place}, {at_once} at a time?")
             }
             _ => format!("Apply this plan in {place}?"),

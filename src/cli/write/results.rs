@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::alike::{MANY, few_of, grouped};
 use super::plan;
-use super::totals::{is_not_begun, totals};
+use super::run_results;
+use super::totals::totals;
 use crate::cli::cells::claims_table;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
@@ -22,8 +23,6 @@ use crate::words::{join, some_of};
 pub(super) struct Wording {
     /// False for a command that only waits, and so has no changes to account for.
     pub writes: bool,
-    /// Its nodes take turns, so some may never be begun.
-    pub is_a_run: bool,
     /// What to say if there is nothing to act on.
     pub if_nothing: &'static str,
 }
@@ -36,7 +35,14 @@ struct Setting {
     suffix: &'static str,
 }
 
-pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, session: &Session) -> Result<Exit> {
+/// `advice` is for a `run` in which a node has failed.
+pub(super) fn print(
+    summary: &Summary,
+    wording: Wording,
+    dry_run: DryRun,
+    advice: &[String],
+    session: &Session,
+) -> Result<Exit> {
     let terminal = &session.terminal;
     let all = summary.outcomes.iter().flat_map(|outcome| &outcome.writes);
     let items = all.flat_map(|(write, status)| ChangeItem::of(write, *status)).collect();
@@ -52,6 +58,10 @@ pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, sessio
         }
         return Ok(exit);
     }
+    if let Some(run) = summary.run.as_ref().filter(|run| run.nodes.len() > 1) {
+        run_results::print(run, advice, session);
+        return Ok(exit);
+    }
     let suffix = match dry_run {
         DryRun::Client if wording.writes => " (dry run)",
         DryRun::Server if wording.writes => " (server dry run)",
@@ -62,20 +72,12 @@ pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, sessio
     }
     let setting = Setting { writes: wording.writes, is_one_of_many: results.len() > 1, suffix };
     let is_dry = dry_run != DryRun::None;
-    let is_a_real_run = wording.is_a_run && !is_dry;
     let is_grouped = is_dry && !session.is_wide() && plan::is_long(&Vec::from_iter(&summary.outcomes));
     if is_table && is_grouped {
         print_grouped(&summary.outcomes, suffix, session);
     }
-    let (mut steps, mut not_begun) = (Vec::new(), 0);
+    let mut steps = Vec::new();
     for (outcome, result) in summary.outcomes.iter().zip(results) {
-        if is_a_real_run && is_not_begun(outcome) && !session.is_wide() {
-            not_begun += 1;
-            // The first few say why, and the totals count the rest.
-            if not_begun >= MANY {
-                continue;
-            }
-        }
         if outcome.ending != Ending::Done {
             trouble(outcome, result, &setting, session);
         } else if is_table && !is_grouped {
@@ -87,12 +89,13 @@ pub(super) fn print(summary: &Summary, wording: Wording, dry_run: DryRun, sessio
     }
     let steps = session.shell.steps(steps);
     terminal.err().steps(&steps[..steps.len().min(5)]);
+    summary.run.iter().for_each(|run| run_results::advise(run, advice, session));
     if let Some(entry) = summary.entry.filter(|_| summary.can_be_undone && exit == Exit::Done) {
         let undo = session.shell.step(&Hint::ours(Verb::Undo(entry)));
         terminal.err().ending_in("To take it back", &undo.command.unwrap_or_default());
     }
-    if results.len() >= MANY || (is_a_real_run && setting.is_one_of_many) {
-        terminal.err().line(&format!("In all{suffix}: {}", totals(&summary.outcomes, is_a_real_run)));
+    if results.len() >= MANY {
+        terminal.err().line(&format!("In all{suffix}: {}", totals(&summary.outcomes)));
     }
     Ok(exit)
 }

@@ -2,9 +2,9 @@
 //!
 //! A small kubeconfig goes in front of the user's own. It only names their entries, so it has no credential.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::path::{PathBuf, absolute};
+use std::path::absolute;
 
 use serde_json::{Value, json};
 use tempfile::TempPath;
@@ -17,11 +17,6 @@ const OURS: &str = "kubectl-nodemaint";
 pub(crate) struct Handover {
     /// The file in front, and then the user's own.
     pinned: OsString,
-    /// `--kubeconfig`.
-    named_file: Option<PathBuf>,
-    options: ConnectOptions,
-    /// The context, if no flag changes it. The user's files then do alone, until they switch to another.
-    plain_context: Option<Option<String>>,
     /// How the command's kubectl differs from us.
     pub warning: Option<String>,
     _file: TempPath,
@@ -45,16 +40,12 @@ impl Handover {
         let own = files::load(options, &Environment::of_process()).map_err(io::Error::other)?.searched;
         let own = own.iter().map(absolute).collect::<io::Result<Vec<_>>>()?;
         let paths = std::iter::once(file.path().to_owned()).chain(own);
-        let is_plain = !redirects(options) && given(&options.cluster).or(given(&options.user)).is_none();
         let flag = match given(&options.as_user) {
             _ if has_a_credential(options) => Some("a credential from the command line"),
             impersonated => impersonated.map(|_| "--as"),
         };
         Ok(Handover {
             pinned: std::env::join_paths(paths).map_err(io::Error::other)?,
-            named_file: given(&options.kubeconfig).map(absolute).transpose()?,
-            options: options.clone(),
-            plain_context: is_plain.then(|| target.names.context.clone()),
             warning: flag.map(|flag| {
                 format!("the command's own kubectl reaches this cluster, but {flag} is not passed on to it")
             }),
@@ -62,13 +53,9 @@ impl Handover {
         })
     }
 
-    /// `$KUBECONFIG` for a command that starts now. `None` leaves it as it is.
-    pub fn kubeconfig(&self) -> Option<OsString> {
-        let current = files::merged_kubeconfig(&self.options).ok().map(|config| config.current_context);
-        match &self.plain_context {
-            Some(_) if self.plain_context == current => self.named_file.clone().map(OsString::from),
-            _ => Some(self.pinned.clone()),
-        }
+    /// `$KUBECONFIG` for a command. It stays with this context if the user switches to another.
+    pub fn kubeconfig(&self) -> &OsStr {
+        &self.pinned
     }
 }
 

@@ -29,8 +29,15 @@ pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
         taints: spec.taints.into_iter().map(taint).collect(),
         conditions: status.conditions.iter().map(|one| condition(one).without_a_normal_message()).collect(),
         gpus: Gpus { capacity: gpus(&status.capacity), allocatable: gpus(&status.allocatable) },
+        devices: Node::devices(status.allocatable.iter().filter_map(device)),
+        boot_id: status.node_info.boot_id,
         unread: Vec::new(),
     })
+}
+
+fn device(entry: &wire::Entry) -> Option<(&str, String)> {
+    let name = str::from_utf8(&entry.key).ok().filter(|name| name.contains('/'))?;
+    Some((name, wire::Quantity::decode(entry.value.clone()).ok()?.text))
 }
 
 fn gpus(resources: &[wire::Entry]) -> u32 {

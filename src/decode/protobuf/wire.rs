@@ -143,6 +143,14 @@ pub(super) struct NodeStatus {
     pub allocatable: Vec<Entry>,
     #[prost(message, repeated, tag = "4")]
     pub conditions: Vec<Condition>,
+    #[prost(message, required, tag = "7")]
+    pub node_info: NodeSystemInfo,
+}
+
+#[derive(Message)]
+pub(super) struct NodeSystemInfo {
+    #[prost(string, tag = "3")]
+    pub boot_id: String,
 }
 
 #[derive(Message)]

@@ -16,7 +16,7 @@ impl Diagnosis {
     pub fn around<'a>(subject: Subject<'a>, view: &View<'a>) -> Self {
         let reference = subject.reference();
         let mut groups = view.optional(|| match subject.node().and_then(|node| Scope::around(node, view)) {
-            Some(scope) => Excerpts::of(scope.findings()).groups_of(&reference),
+            Some(mut scope) => Excerpts::of(scope.findings()).groups_of(&reference),
             None => {
                 let whole = || Excerpts::of(whole_cluster(view).unwrap_or_default());
                 view.remember("diagnosis".to_owned(), whole).groups_of(&reference)

@@ -40,6 +40,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &claims::CORDON_LOST,
     &claims::PAUSE_LOST,
     &runs::RUN_FAILED,
+    &runs::RUN_ABANDONED,
     &health::NODE_UNWELL,
     &drains::DRAIN_BLOCKED,
     &pools::NODE_DEGRADED,
@@ -117,6 +118,12 @@ impl Diagnosis {
         }
         Diagnosis::ordering(groups)
     }
+}
+
+/// Whether the work that is under way on the node will not end by itself.
+#[cfg(feature = "cli")]
+pub(crate) fn is_stuck<'a>(node: &'a Node, view: &View<'a>) -> bool {
+    view.optional(|| Scope::finds_stuck(node, view))
 }
 
 fn whole_cluster(view: &View) -> Result<Vec<Finding>, Gap> {

@@ -38,6 +38,17 @@ impl<'a, 'v> Scope<'a, 'v> {
         (!is_queued).then(|| Scope { maintenances, ..Scope::new(vec![node], pools, view) })
     }
 
+    /// Whether the work on the node will not end by itself.
+    #[cfg(feature = "cli")]
+    pub fn finds_stuck(node: &'a Node, view: &'v View<'a>) -> bool {
+        let mut scope = Scope {
+            maintenances: crate::rules::maintenance::on_node(node.name(), view).items,
+            ..Scope::new(vec![node], Vec::new(), view)
+        };
+        scope.findings();
+        scope.is_stuck(node.name())
+    }
+
     fn new(nodes: Vec<&'a Node>, pools: Vec<&'a Pool>, view: &'v View<'a>) -> Self {
         let nodes = nodes.into_iter().map(|node| Assessment::of(Subject::Node(node), view)).collect();
         let pools = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
@@ -45,10 +56,10 @@ impl<'a, 'v> Scope<'a, 'v> {
     }
 
     /// In the order of the checks.
-    pub fn findings(mut self) -> Vec<Finding> {
+    pub fn findings(&mut self) -> Vec<Finding> {
         let mut findings = Vec::new();
         for check in CHECKS {
-            let found = (check.find)(&self);
+            let found = (check.find)(self);
             if check.stops_work {
                 self.stuck.extend(found.iter().flat_map(|finding| finding.about.iter().cloned()));
             }

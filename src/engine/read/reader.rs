@@ -127,7 +127,8 @@ impl Reader {
         }
     }
 
-    async fn fetch(&mut self, queries: BTreeSet<Query>) -> Result<(), ReadError> {
+    /// For a caller that has other things to do between two reads.
+    pub(in crate::engine) async fn fetch(&mut self, queries: BTreeSet<Query>) -> Result<(), ReadError> {
         let Some(cluster) = self.cluster.clone() else {
             self.snapshot.seal();
             return Ok(());

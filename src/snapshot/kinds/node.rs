@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records};
+use crate::fields::{Fields, Read, Shape, Tree, fields, record, records};
 use crate::snapshot::bit::bit;
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
@@ -19,6 +19,11 @@ pub(crate) struct Node {
     pub taints: Vec<Taint>,
     pub conditions: Vec<Condition>,
     pub gpus: Gpus,
+    /// Its allocatable extended resources, such as GPUs and RDMA devices, by name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<(Arc<str>, u32)>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub boot_id: String,
     /// When each field manager last changed anything but the status.
     pub last_writes: Vec<(Arc<str>, Timestamp)>,
     /// What a pasted description leaves out. Empty for any other source.
@@ -60,6 +65,21 @@ impl Node {
 
     pub fn name(&self) -> &str {
         &self.meta.name
+    }
+
+    /// From a list of resources with their quantities. A thousand is written `1k`.
+    pub fn devices(
+        resources: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Vec<(Arc<str>, u32)> {
+        let device = |name: &str, quantity: &str| {
+            let (digits, scale) = quantity.strip_suffix('k').map_or((quantity, 1), |digits| (digits, 1000));
+            let number = digits.parse::<u32>().ok()?.checked_mul(scale)?;
+            (name.contains('/') && number > 0).then(|| (shared(name), number))
+        };
+        let mut devices: Vec<_> =
+            resources.filter_map(|(name, quantity)| device(name.as_ref(), quantity.as_ref())).collect();
+        devices.sort();
+        devices
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
@@ -117,15 +137,19 @@ impl std::fmt::Display for Taint {
 }
 
 const GPUS: Shape = Shape::Strings(Gpus::is_resource);
+const DEVICES: Shape = Shape::Strings(|name| name.contains('/'));
 
 impl KindView for Node {
     const FIELDS: Fields = fields![
         "spec": record!["unschedulable", "taints": records!["key", "value", "effect", "timeAdded"]],
-        "status": record!["conditions": CONDITIONS, "nodeInfo": PRESENCE, "capacity": GPUS, "allocatable": GPUS],
+        "status": record!["conditions": CONDITIONS, "nodeInfo": record!["bootID"], "capacity": GPUS, "allocatable": DEVICES],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
-        let gpus = |path| object.at(path).strings().map(|all| Gpus::total(all.map(|(_, quantity)| quantity)));
+        let gpus = |path| {
+            let all = object.at(path).strings()?;
+            Ok(Gpus::total(all.filter(|(name, _)| Gpus::is_resource(name)).map(|(_, quantity)| quantity)))
+        };
         let mut last_writes = Vec::new();
         for entry in object.at("metadata.managedFields").items()? {
             let time =
@@ -140,6 +164,8 @@ impl KindView for Node {
                 .at("status.conditions")
                 .each(|one| Ok(condition(one)?.without_a_normal_message()))?,
             gpus: Gpus { capacity: gpus("status.capacity")?, allocatable: gpus("status.allocatable")? },
+            devices: Node::devices(object.at("status.allocatable").strings()?),
+            boot_id: object.at("status.nodeInfo.bootID").peek().to_owned(),
             last_writes,
             unread: Vec::new(),
         })

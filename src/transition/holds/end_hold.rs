@@ -16,6 +16,8 @@ pub(super) struct EndHold {
     /// Ids of the claims to go past.
     pub overrides: Vec<String>,
     pub keeps_the_bit: bool,
+    /// The run that has the hold ends it.
+    pub is_by_its_run: bool,
     lift: Lift,
     /// Set once nothing is left to write.
     found: Option<HoldFound>,
@@ -38,6 +40,7 @@ impl EndHold {
             caller,
             overrides,
             keeps_the_bit: false,
+            is_by_its_run: false,
             lift: Lift::default(),
             found: None,
             reset: None,
@@ -97,6 +100,7 @@ impl EndHold {
         if !self.has_a_hold(assessment) && !self.overrides_clear_the_way(assessment, &leaving)? {
             return Ok(HoldFound::Absent);
         }
+        self.spare_a_live_run(assessment, cx)?;
         let note = self.note(assessment, &leaving);
         let settled =
             settle_with(assessment, &leaving, &note.overrode, self.keeps_the_bit, &self.caller, cx.view);
@@ -142,6 +146,24 @@ impl EndHold {
         }
         self.lift.apply(settled.draft.noting(&note), &leaving)?;
         Ok(HoldFound::Released)
+    }
+
+    /// The run may be flashing the node under the same holder.
+    fn spare_a_live_run(&self, assessment: &Assessment, cx: &Context) -> Flow<()> {
+        let (id, name) = (self.caller.claim().to_string(), self.subject.argument());
+        let may_end_it = self.is_by_its_run || self.overrides.contains(&id);
+        let hold = assessment.ledger.held_by(self.caller.holder()).filter(|_| !may_end_it);
+        let Some(hold) = hold.filter(|hold| hold.run.as_ref().is_some_and(|run| run.is_alive(cx.view)))
+        else {
+            return Ok(());
+        };
+        let host = hold.rollout.as_ref().map(|rollout| format!(" on {}", rollout.host)).unwrap_or_default();
+        let report = Report::new(format!("a run by {}{host} is at work on {name} under {id}", hold.user));
+        let past = self.caller.release_hint(&name).with("--override", &id);
+        let report = report.hint(Hint::advice(
+            "stop that run, or let it finish. A run that was killed counts as alive for a minute",
+        ));
+        Err(Stop::refused(report.hint(past.to("only if you are sure that its command has ended"))))
     }
 
     /// The hold's reason is left out, since it is not the reason for the release.

@@ -72,6 +72,11 @@ impl Release {
         self
     }
 
+    pub(in crate::transition) fn by_its_run(mut self) -> Self {
+        self.end.is_by_its_run = true;
+        self
+    }
+
     /// The pool that is paused for the node, if this is the plain release of a hold that the node has.
     pub(in crate::transition) fn pool_to_leave<'a>(&self, view: &View<'a>) -> Option<&'a Pool> {
         let (name, holder) = (&self.subject().name, self.end.caller.holder());

@@ -249,7 +249,7 @@ impl Settling<'_, '_> {
         tell::take_over(self.assessment, &mut self.ledger, self.view);
         self.leaving.iter().for_each(|id| self.ledger.forget(id));
         if self.ledger.holds.is_empty() {
-            self.ledger.holds.push(Hold { released: true, ..self.mark.clone() });
+            self.ledger.holds.push(Hold { released: true, ..self.mark.clone().without_its_run() });
         }
     }
 }

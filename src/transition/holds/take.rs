@@ -11,7 +11,7 @@ use super::pause::PausePool;
 use super::{Reason, Terms, require_readable};
 #[cfg(feature = "cli")]
 use crate::claim::Ledger;
-use crate::claim::hold::{Runner, whole_second};
+use crate::claim::lease::RunLease;
 use crate::claim::{Hold, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Hint, Note, Verb, WarningCode};
@@ -36,10 +36,7 @@ pub(crate) struct Take {
     pub(in crate::transition) terms: Terms,
     /// First wait until nobody else holds the node.
     pub(in crate::transition) exclusive: bool,
-    /// The hold ends with a job, so it must not replace one that stands for something else.
-    for_a_job: bool,
-    /// The id of the run whose lease goes into the hold.
-    run: Option<String>,
+    run: Option<Box<RunLease>>,
     /// The hold on the pool: the subject itself, or with `--pause-pool` the node's.
     pause: Option<Pause>,
     /// The ids of the claims that become this hold.
@@ -62,7 +59,6 @@ impl Take {
             subject,
             terms,
             exclusive: false,
-            for_a_job: false,
             run: None,
             pause,
             adopts: Vec::new(),
@@ -115,9 +111,7 @@ impl Take {
             (Subject::Node(node), _) => node,
         };
 
-        if let Some(id) = self.run.clone().filter(|id| hold.run.as_ref().is_none_or(|run| run.id != *id)) {
-            hold.run = Some(Runner { id, renewed: whole_second(cx.view.now()) });
-        }
+        self.run.iter().for_each(|run| run.enter(&mut hold, cx.view.now()));
         adoption.take_the_pools_too(node.name(), &hold, cx)?;
         // An adopted hold is gone after our write, so later turns need its reason from the terms.
         self.terms = with_the_reason;
@@ -167,20 +161,12 @@ impl Take {
 
     /// The holder has a hold already, for another reason.
     fn may_replace(&self, earlier: &Hold) -> Flow<()> {
+        let Some(namesake) = self.terms.caller.namesake(earlier) else { return Ok(()) };
         let holds =
             format!("{} holds {} for \"{}\" already", earlier.id(), self.subject.name, earlier.reason);
-        let (why_not, advice) = match self.terms.caller.namesake(earlier) {
-            Some(namesake) => (
-                format!("{namesake} took it under the same user name as yours"),
-                "take a hold of your own with --holder NAME",
-            ),
-            None if self.for_a_job => (
-                "the job would end that hold".to_owned(),
-                "give the job a --holder of its own, or that --reason to resume it",
-            ),
-            None => return Ok(()),
-        };
-        Err(Stop::refused(Report::new(format!("{holds}, and {why_not}")).hint(Hint::advice(advice))))
+        let report =
+            Report::new(format!("{holds}, and {namesake} took it under the same user name as yours"));
+        Err(Stop::refused(report.hint(Hint::advice("take a hold of your own with --holder NAME"))))
     }
 }
 
@@ -190,12 +176,12 @@ impl Take {
         Take { exclusive, ..self }
     }
 
-    pub fn for_a_job(self) -> Self {
-        Take { for_a_job: true, ..self }
+    pub(in crate::transition) fn leased_to(self, run: RunLease) -> Self {
+        Take { run: Some(Box::new(run)), ..self }
     }
 
-    pub(in crate::transition) fn leased_to(self, run: &str) -> Self {
-        Take { run: Some(run.to_owned()), ..self }
+    pub(in crate::transition) fn pauses_a_pool(&self) -> bool {
+        self.pause.is_some()
     }
 
     /// Holds the node's pool first.
@@ -244,18 +230,43 @@ impl Take {
         self.terms.caller.holder().to_owned()
     }
 
-    /// Keeps the hold standing: puts the cordon back, and tells controllers that have come.
-    /// A hold that has passed to another reason or another run is kept as it now is.
+    /// Keeps a hold standing that the node has: puts the cordon and the pause back, and tells controllers that have come.
     pub(in crate::transition) fn keep(&self, cx: &mut Context) -> Flow<()> {
-        let ledger = Ledger::of(&cx.node(&self.subject)?.meta).unwrap_or_default();
-        let mut take = Take { stands: true, exclusive: false, ..self.clone() };
-        if let Some(hold) = ledger.held_by(self.terms.caller.holder()) {
-            take.run = None;
-            take.terms = Terms::new(take.terms.caller, Reason(hold.reason.clone()));
-        }
-        take.decide(cx).map_err(Stop::into_repair)?;
+        Take { stands: true, run: None, pause: None, ..self.clone() }
+            .decide(cx)
+            .map_err(Stop::into_repair)?;
         cx.confirm = None;
+        let Some(node) = self.pause.as_ref().and(cx.view.node(&self.subject.name).found()) else {
+            return Ok(());
+        };
+        let Some(pool) = pool_of(node, cx.view).found() else { return Ok(()) };
+        let (id, reference) = (self.terms.caller.claim(), pool.meta.reference());
+        if !self.is_on(pool) {
+            cx.warn(
+                WarningCode::CordonLifted,
+                format!("someone has ended {id} on {reference}, which may now reboot its nodes"),
+            );
+        } else if !pool.bit.on {
+            cx.warn(
+                WarningCode::CordonLifted,
+                format!("someone lifted the pause of {reference}; putting it back"),
+            );
+            let pause = crate::plan::Draft::default()
+                .bit(&pool.meta, &pool.bit, true)
+                .because(format!("{id} needs it"));
+            apply(pause).map_err(Stop::into_repair)?;
+        }
         Ok(())
+    }
+
+    fn is_on(&self, pool: &Pool) -> bool {
+        let ledger = Ledger::of(&pool.meta).unwrap_or_default();
+        ledger.held_by(self.terms.caller.holder()).is_some_and(|hold| hold.nodes.contains(&self.subject.name))
+    }
+
+    /// Whether it would pause the node's pool, and that pool's hold lists the node.
+    pub(in crate::transition) fn has_its_pause<'a>(&self, node: &Node, view: &View<'a>) -> bool {
+        self.pause.is_some() && pool_of(node, view).found().is_some_and(|pool| self.is_on(pool))
     }
 }
 

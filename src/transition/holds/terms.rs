@@ -161,8 +161,7 @@ impl Terms {
             hold.expires = expires;
         }
         if *reason != old.reason {
-            hold =
-                Hold { reason: reason.clone(), identity, run: None, succeeded: None, failure: None, ..hold };
+            hold = Hold { reason: reason.clone(), identity, ..hold.without_its_run() };
         }
         if hold.reason != old.reason || hold.expires != old.expires {
             hold.changed_by = Some(self.caller.name().to_owned());

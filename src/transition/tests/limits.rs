@@ -5,8 +5,8 @@ use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{GapCause, Kind, Maintenance, MaintenancePhase, Query};
 use crate::testing::objects::node_maintenance;
 use crate::testing::scenes::{GPU_STATE, OFED_STATE, Scene, driver_manager_pod};
-use crate::testing::{Cluster, caller, release, reset, take, terms, the_node};
-use crate::transition::{Caller, Ending, Leave, Release, RequestorId, Take};
+use crate::testing::{Cluster, caller, release, reset, take, the_node};
+use crate::transition::{Caller, Ending, Leave, Release, RequestorId};
 
 fn overriding(caller: Caller, ids: &[&str]) -> Release {
     Release::new(the_node(), caller, ids.iter().map(|id| (*id).to_owned()).collect())
@@ -58,14 +58,6 @@ fn ending_a_runtime_required_cordon_clears_its_annotation_too() {
     let key = "nodewright.nvidia.com/runtimeRequiredCordon";
     let cluster = Cluster::new().annotated(key, "true").cordoned_by("manager", &[key]);
     assert_eq!(cluster.after(overriding(anyone(), &["skyhook-runtime-required"])).summary(), "free");
-}
-
-#[test]
-fn a_job_does_not_take_the_place_of_a_hold_for_something_else() {
-    let other = crate::transition::Terms { reason: "another".parse().ok(), ..terms("a") };
-    let mut cluster = Cluster::new().after(take("a"));
-    assert_eq!(cluster.run(Take::new(the_node(), other).for_a_job()).ending, Ending::Refused);
-    assert_eq!(cluster.run(Take::new(the_node(), terms("a")).for_a_job()).ending, Ending::Done);
 }
 
 #[test]

@@ -1,39 +1,29 @@
-//! Shows how a run is going: a bar at a terminal, and a line for each node that ends.
+//! Shows how a run is going: at a terminal a bar and the nodes under way, and a line for each node that ends.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::io::{self, IsTerminal, Write};
+use std::cell::{Cell, RefCell};
+use std::io::{self, IsTerminal};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
-
 use crate::cli::session::Session;
-use crate::cli::terminal::{Terminal, sentence};
-use crate::engine::{Board, RunCounts};
-use crate::transition::{Ending, Outcome};
-use crate::words::span;
+use crate::cli::terminal::{Print, Terminal, escape, sentence};
+use crate::engine::Board;
+use crate::transition::{NodeEnd, NodeResult, RunCounts};
+use crate::words::{join, span};
+
+const MOST_LINES: usize = 10;
 
 pub(super) struct ProgressBoard {
     terminal: Rc<Terminal>,
     /// Stdout is kept for a document, so the commands' own goes to stderr.
     keeps_stdout: bool,
-    nodes: usize,
-    started: OnceCell<Instant>,
-    tally: Cell<RunCounts>,
-    /// From the start until the last node that ended.
-    elapsed: Cell<Duration>,
+    is_of_many: bool,
+    /// For how long some node has been at work, as of the last look.
+    busy: Cell<(Duration, Instant)>,
+    /// How many nodes this run has done, and how long they took together.
+    pace: Cell<(u32, Duration)>,
     is_lent: Cell<bool>,
-    /// A bar would overwrite a line that a command has not ended.
-    is_mid_line: Cell<bool>,
-    bar: RefCell<Option<ProgressBar>>,
-}
-
-fn ended(tally: RunCounts) -> usize {
-    tally.done + tally.failed + tally.unfinished
-}
-
-fn words(duration: Duration) -> String {
-    span(duration.try_into().unwrap_or_default())
+    summary: RefCell<String>,
 }
 
 impl ProgressBoard {
@@ -41,103 +31,101 @@ impl ProgressBoard {
         ProgressBoard {
             terminal: Rc::clone(&session.terminal),
             keeps_stdout: !session.format.is_for_people(),
-            nodes,
-            started: OnceCell::new(),
-            tally: Cell::default(),
-            elapsed: Cell::default(),
+            is_of_many: nodes > 1,
+            busy: Cell::new((Duration::ZERO, Instant::now())),
+            pace: Cell::default(),
             is_lent: Cell::default(),
-            is_mid_line: Cell::default(),
-            bar: RefCell::default(),
+            summary: RefCell::default(),
         }
     }
 
-    fn status(&self) -> String {
-        let tally @ RunCounts { done, running, waiting, failed, .. } = self.tally.get();
-        let counts = format!("{done} done, {running} running, {waiting} waiting, {failed} failed");
-        if ended(tally) == 0 || running + waiting == 0 {
-            return counts;
-        }
-        let left = self.elapsed.get().mul_f64((running + waiting) as f64 / ended(tally) as f64);
-        format!("{counts}; about {} left", words(left))
+    fn draws(&self) -> bool {
+        self.is_of_many && io::stderr().is_terminal()
     }
 
-    fn draw(&self) {
-        if self.nodes < 2 || self.is_lent.get() || self.is_mid_line.get() || !io::stderr().is_terminal() {
-            return;
+    /// There is no estimate while nothing can move.
+    fn summarize(&self, counts: RunCounts, is_held_up: bool) -> String {
+        let RunCounts { done, running, waiting, failed, unfinished, left_out } = counts;
+        let rare = [(failed, "failed"), (unfinished, "not finished"), (left_out, "left out")];
+        let shown = [(done, "done"), (running, "running"), (waiting, "waiting")].into_iter();
+        let counts = join(
+            shown
+                .chain(rare.into_iter().filter(|(number, _)| *number > 0))
+                .map(|(number, what)| format!("{number} {what}")),
+        );
+        match self.pace.get() {
+            (nodes @ 1.., took) if running > 0 && !is_held_up => {
+                let left = took.mul_f64((running + waiting) as f64 / f64::from(nodes));
+                format!("{counts}; about {} left", span(left.try_into().unwrap_or_default()))
+            }
+            _ => counts,
         }
-        let mut bar = self.bar.borrow_mut();
-        let bar = bar.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}");
-            let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-            ProgressBar::new(self.nodes as u64).with_style(style)
-        });
-        bar.set_message(self.status());
-        bar.set_position(ended(self.tally.get()) as u64);
     }
 }
 
 impl Board for ProgressBoard {
-    fn show(&self, tally: RunCounts) {
-        let started = self.started.get_or_init(Instant::now);
-        if ended(self.tally.replace(tally)) != ended(tally) {
-            self.elapsed.set(started.elapsed());
-        }
-        self.draw();
+    fn open(&self) -> io::Result<()> {
+        self.terminal.start_spooling()
     }
 
-    fn aside(&self, print: &dyn Fn()) {
-        if self.is_mid_line.take() {
-            self.terminal.err().blank();
+    fn show(&self, counts: RunCounts, under_way: &[(String, String)], is_held_up: bool) {
+        let (busy, since) = self.busy.get();
+        self.busy.set((if counts.running > 0 { busy + since.elapsed() } else { busy }, Instant::now()));
+        let mut text = self.summarize(counts, is_held_up);
+        self.summary.replace(text.clone());
+        if !self.draws() || self.is_lent.get() || self.terminal.is_backed_up() {
+            return;
         }
-        match &*self.bar.borrow() {
-            Some(bar) => bar.suspend(print),
-            None => print(),
+        let width = under_way.iter().take(MOST_LINES).map(|(node, _)| node.len()).max().unwrap_or_default();
+        for (node, activity) in under_way.iter().take(MOST_LINES) {
+            text += &format!("\n  {}", escape(&format!("{node:width$}   {activity}")));
+        }
+        text.extend(
+            (under_way.len() > MOST_LINES).then(|| format!("\n  and {} more", under_way.len() - MOST_LINES)),
+        );
+        self.terminal.spool(Print::Status(Some((counts.ended(), counts.total(), text))));
+    }
+
+    fn mention(&self, text: &str) {
+        if !self.draws() {
+            self.terminal.err().line(text);
         }
     }
 
-    fn report(&self, outcome: &Outcome) {
-        let place = format!("({} of {})", ended(self.tally.get()), self.nodes);
-        self.aside(&|| match outcome.ending {
-            Ending::Done => self.terminal.err().line(&format!("{} is done {place}", outcome.subject)),
-            ending => {
-                self.terminal.verdict(ending, &format!("{} {place}", sentence(&outcome.report.message)))
+    fn announce(&self, NodeEnd { result, outcome, .. }: &NodeEnd, counts: RunCounts) {
+        let place = format!("({} of {})", counts.ended(), counts.total());
+        match result {
+            _ if !self.is_of_many => {}
+            NodeResult::Done => {
+                self.pace.set((self.pace.get().0 + 1, self.busy.get().0));
+                self.terminal.err().line(&format!("{} {} {place}", outcome.subject, outcome.report.message));
             }
-        });
+            // The plan has said so, and the end says it again.
+            NodeResult::LeftOut | NodeResult::NotBegun => {}
+            NodeResult::Failed | NodeResult::Unfinished => {
+                self.terminal
+                    .verdict(outcome.ending, &format!("{} {place}", sentence(&outcome.report.message)));
+            }
+        }
     }
 
-    fn output(&self, text: &[u8], is_stdout: bool) {
-        let to_stdout = is_stdout && !self.keeps_stdout;
-        let is_on_screen = if to_stdout { io::stdout().is_terminal() } else { io::stderr().is_terminal() };
-        self.is_mid_line.set(is_on_screen && !text.ends_with(b"\n"));
-        if self.is_mid_line.get() {
-            self.close();
-        }
-        let print = || {
-            // A reader that has gone away must not end the run.
-            let _ = match to_stdout {
-                true => io::stdout().write_all(text).and_then(|()| io::stdout().flush()),
-                false => io::stderr().write_all(text),
-            };
-        };
-        match &*self.bar.borrow() {
-            Some(bar) => bar.suspend(print),
-            None => print(),
-        }
+    fn output(&self, text: Vec<u8>, is_stdout: bool) {
+        self.terminal.spool(Print::Output { text, is_stdout: is_stdout && !self.keeps_stdout });
+    }
+
+    fn is_backed_up(&self) -> bool {
+        self.terminal.is_backed_up()
     }
 
     fn lend_the_terminal(&self, is_lent: bool) {
         self.is_lent.set(is_lent);
-        if is_lent {
-            self.close();
-            if self.nodes > 1 {
-                self.terminal.err().line(&format!("[{}]", self.status()));
-            }
+        if is_lent && self.draws() {
+            self.terminal.spool(Print::Status(None));
+            self.terminal.err().line(&format!("[{}]", self.summary.borrow()));
         }
     }
 
     fn close(&self) {
-        if let Some(bar) = self.bar.take() {
-            bar.finish_and_clear();
-        }
+        self.terminal.stop_spooling();
     }
 }

@@ -13,8 +13,15 @@ use crate::words::{agree, count, excerpt, join, some_of};
 /// `scope` says which contexts the numbers are of.
 pub(super) fn headline(fleet: &Fleet, scope: &str) -> String {
     let nodes = fleet.node_count - fleet.verdicts.get(&Verdict::Free).copied().unwrap_or_default();
+    let nodes = nodes - fleet.as_planned;
+    let planned = match (nodes, fleet.as_planned) {
+        (_, 0) => String::new(),
+        (0, planned) => format!("; {planned} {} out of service as planned", agree(planned, "is", "are")),
+        (_, planned) => format!("; {planned} more {} out of service as planned", agree(planned, "is", "are")),
+    };
     let of_nodes = format!("{nodes} of {}", count(fleet.node_count, "node"));
     match (nodes, fleet.pools.len()) {
+        (0, 0) if fleet.as_planned > 0 => format!("No node{scope} needs attention{planned}."),
         (0, 0) if fleet.node_count == 1 => match fleet.free_with_trouble.keys().next() {
             Some(trouble) => format!("The node{scope} is free, but it is {trouble}."),
             None => format!("The node{scope} is free."),
@@ -23,9 +30,12 @@ pub(super) fn headline(fleet: &Fleet, scope: &str) -> String {
             let but = troubles(fleet).map(|troubles| format!(", but {troubles}")).unwrap_or_default();
             format!("All {} nodes{scope} are free{but}.", fleet.node_count)
         }
-        (_, 0) => format!("{of_nodes}{scope} {} attention.", agree(nodes, "needs", "need")),
+        (_, 0) => format!("{of_nodes}{scope} {} attention{planned}.", agree(nodes, "needs", "need")),
         (_, pools) => {
-            format!("{of_nodes} and {pools} of {}{scope} need attention.", count(fleet.pool_count, "pool"))
+            format!(
+                "{of_nodes} and {pools} of {}{scope} need attention{planned}.",
+                count(fleet.pool_count, "pool")
+            )
         }
     }
 }
@@ -74,8 +84,10 @@ pub(super) fn lines(items: &[SubjectItem], total: &Fleet, answers: &Answers<Stat
         let own = items.iter().filter(|item| item.context == answer.context);
         let urgent = own.chain(&fleet.pools).find(|item| item.verdict != Verdict::Free);
         let troubles = troubles(fleet).filter(|_| names_troubles);
-        let own =
-            of_one_cluster(fleet, urgent).chain(troubles.map(|all| format!("Of the free nodes, {all}.")));
+        let rollouts = fleet.rollouts.iter().map(|rollout| rollout.sentence(answer.reading.now));
+        let own = rollouts
+            .chain(of_one_cluster(fleet, urgent))
+            .chain(troubles.map(|all| format!("Of the free nodes, {all}.")));
         let lead = answer.context.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         lines.extend(own.map(|line| format!("{lead}{line}")));
     }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
-use crate::snapshot::{Gap, Kind, Node, View};
+use crate::rules::pool::is_mid_update;
+use crate::snapshot::{Gap, Kind, Labels, Node, Query, View};
 use crate::transition::{Report, Stop};
-use crate::words::{join, some_of};
+use crate::words::{first_of, join};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum BadBudget {
@@ -75,16 +76,25 @@ pub(crate) struct Budgets {
 
 /// Nodes of which at most `most` may be unavailable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::transition) struct BudgetGroup<'a> {
+pub(super) struct BudgetGroup<'a> {
     /// A label's key and value. `None` is the selected nodes.
     domain: Option<(&'a str, Option<&'a str>)>,
     pub most: usize,
 }
 
-/// The unavailable nodes of each group, each with who or what makes it so, unless this run is at work on it.
-pub(in crate::transition) struct Usage<'a> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum BudgetUser {
+    /// This run is at work on it, whether or not its cordon shows yet.
+    Ours,
+    /// It failed in this run, and counts even if it has been deleted since.
+    Failed,
+    Other,
+}
+
+/// The unavailable nodes of each group.
+pub(super) struct Usage<'a> {
     budgets: &'a Budgets,
-    users: BTreeMap<BudgetGroup<'a>, BTreeMap<&'a str, Option<String>>>,
+    users: BTreeMap<BudgetGroup<'a>, BTreeMap<&'a str, BudgetUser>>,
 }
 
 impl Budgets {
@@ -98,6 +108,12 @@ impl Budgets {
             MaxUnavailable::Percent(percent) => (selected.len() * percent / 100).max(1),
         });
         Budgets { selected: Arc::new(selected), max_unavailable, per }
+    }
+
+    /// Among the selected nodes, and for the first label.
+    #[cfg(test)]
+    pub(super) fn limits(&self) -> (Option<usize>, Option<usize>) {
+        (self.max_unavailable, self.per.first().map(|per| per.most))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -126,39 +142,41 @@ impl Budgets {
         (!self.is_empty()).then(|| format!("Nodes that may be unavailable at once: {limits}."))
     }
 
-    fn groups_of<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = BudgetGroup<'a>> {
-        let most = self.max_unavailable.filter(|_| self.selected.contains(node.name()));
+    fn groups_of<'a>(
+        &'a self,
+        name: &str,
+        labels: &'a Labels,
+    ) -> impl Iterator<Item = BudgetGroup<'a>> + use<'a> {
+        let most = self.max_unavailable.filter(|_| self.selected.contains(name));
         let domain = |per: &'a PerLabel| BudgetGroup {
-            domain: Some((&per.key, node.meta.label(&per.key))),
+            domain: Some((&per.key, labels.get(&per.key))),
             most: per.most,
         };
         most.map(|most| BudgetGroup { domain: None, most }).into_iter().chain(self.per.iter().map(domain))
     }
 
-    /// The nodes `under_way` count whether or not their cordons show yet.
-    pub(in crate::transition) fn usage<'a, 'v: 'a>(
-        &'a self,
-        under_way: &BTreeSet<String>,
-        view: &View<'v>,
-    ) -> Result<Usage<'a>, Gap> {
+    /// Of the nodes that the cluster shows to be unavailable.
+    pub(super) fn usage<'a, 'v: 'a>(&'a self, view: &View<'v>) -> Result<Usage<'a>, Gap> {
         let mut usage = Usage { budgets: self, users: BTreeMap::new() };
         if self.is_empty() {
             return Ok(usage);
         }
-        for node in view.all::<Node>(Kind::Node).complete()? {
-            if under_way.contains(node.name()) {
-                usage.reserve(node);
-            } else if self.groups_of(node).next().is_some()
-                && let Some(why) = why_unavailable(node, view)
-            {
-                usage.add(node, Some(why));
-            }
+        let is_unavailable = |node: &Node| {
+            // The claims of a cordoned node depend on the clock, which would make the census start over.
+            let is_claimed =
+                || view.node(node.name()).found().is_some_and(|node| why_unavailable(node, view).is_some());
+            Ok([node.bit.on || is_claimed()])
+        };
+        let [unavailable] =
+            &*view.census("unavailable".to_owned(), &Query::all(Kind::Node), is_unavailable)?;
+        for node in view.nodes(unavailable) {
+            usage.add(node.name(), &node.meta.labels, BudgetUser::Other);
         }
         Ok(usage)
     }
 }
 
-fn why_unavailable<'a>(node: &'a Node, view: &View<'a>) -> Option<String> {
+pub(super) fn why_unavailable<'a>(node: &'a Node, view: &View<'a>) -> Option<String> {
     let assessment = Assessment::of(Subject::Node(node), view);
     let mut causes: Vec<_> = assessment.holders().map(|claim| claim.id.to_string()).collect();
     if causes.is_empty() && node.bit.on {
@@ -167,6 +185,9 @@ fn why_unavailable<'a>(node: &'a Node, view: &View<'a>) -> Option<String> {
     if assessment.ledger.active().any(|hold| hold.failure.is_some()) {
         causes.push("failed".to_owned());
     }
+    if causes.is_empty() && is_mid_update(node) {
+        causes.push("about to be updated".to_owned());
+    }
     if !node.is_ready() {
         causes.push("not Ready".to_owned());
     }
@@ -174,47 +195,48 @@ fn why_unavailable<'a>(node: &'a Node, view: &View<'a>) -> Option<String> {
 }
 
 impl<'a> Usage<'a> {
-    fn add(&mut self, node: &'a Node, why: Option<String>) {
-        for group in self.budgets.groups_of(node) {
-            self.users.entry(group).or_default().insert(node.name(), why.clone());
+    pub fn add(&mut self, name: &'a str, labels: &'a Labels, user: BudgetUser) {
+        for group in self.budgets.groups_of(name, labels) {
+            self.users.entry(group).or_default().insert(name, user);
         }
     }
 
-    /// Counts the node as one that this run is at work on.
-    pub fn reserve(&mut self, node: &'a Node) {
-        self.add(node, None);
+    pub fn users(&self, group: BudgetGroup<'a>) -> impl Iterator<Item = (&'a str, BudgetUser)> {
+        self.users.get(&group).into_iter().flatten().map(|(name, user)| (*name, *user))
     }
 
-    /// Whether all that use the group's budget are this run's nodes under way.
-    pub fn is_only_ours(&self, group: BudgetGroup<'a>) -> bool {
-        self.users.get(&group).into_iter().flatten().all(|(_, why)| why.is_none())
+    /// The groups whose budget the other nodes use up.
+    pub fn full_without(&self, node: &'a Node) -> Vec<BudgetGroup<'a>> {
+        let is_full = |group: &BudgetGroup<'a>| {
+            self.users
+                .get(group)
+                .is_some_and(|users| users.len() - usize::from(users.contains_key(node.name())) >= group.most)
+        };
+        self.budgets.groups_of(node.name(), &node.meta.labels).filter(is_full).collect()
     }
 
     /// The groups that have no room for the node. One that is unavailable already needs none.
     pub fn full_for(&self, node: &'a Node) -> Vec<BudgetGroup<'a>> {
-        let is_full = |group: &BudgetGroup<'a>| {
-            self.users
-                .get(group)
-                .is_some_and(|users| users.len() >= group.most && !users.contains_key(node.name()))
-        };
-        self.budgets.groups_of(node).filter(is_full).collect()
+        let mut full = self.full_without(node);
+        full.retain(|group| self.users.get(group).is_some_and(|users| !users.contains_key(node.name())));
+        full
     }
 
-    pub fn users(&self, group: BudgetGroup<'a>) -> impl Iterator<Item = &'a str> {
-        self.users.get(&group).into_iter().flat_map(|users| users.keys().copied())
-    }
-
-    pub fn explain(&self, group: BudgetGroup<'a>) -> String {
+    pub fn explain(&self, group: BudgetGroup<'a>, view: &View) -> String {
         let budget = match group.domain {
             None => format!("--max-unavailable {}", group.most),
             Some((key, Some(value))) => format!("the budget of {} for {key}={value}", group.most),
             Some((key, None)) => format!("the budget of {} for nodes without {key}", group.most),
         };
-        let users = || self.users.get(&group).into_iter().flatten();
-        let others = some_of(users().filter_map(|(node, why)| Some(format!("{node} ({})", why.as_ref()?))));
-        let ours = users().any(|(_, why)| why.is_none()).then(|| "this run".to_owned());
+        let (ours, others): (Vec<_>, Vec<_>) =
+            self.users(group).partition(|(_, user)| *user == BudgetUser::Ours);
+        let named = others.iter().map(|(name, _)| {
+            let why = view.node(name).found().and_then(|node| why_unavailable(node, view));
+            format!("{name} ({})", why.as_deref().unwrap_or("failed"))
+        });
+        let others = (!others.is_empty()).then(|| first_of(others.len(), named));
         let users: Vec<_> =
-            Some(others).filter(|others| !others.is_empty()).into_iter().chain(ours).collect();
+            others.into_iter().chain((!ours.is_empty()).then(|| "this run".to_owned())).collect();
         format!("{budget} is used up by {}", users.join(" and by "))
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a runbook's command or its gate for one node, and passes on what it prints.
+//! Runs a command, a gate or a verification for one node, and passes on what it prints.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, Write};
@@ -11,37 +11,40 @@ use futures::future::join_all;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::time::{sleep, timeout};
 
-use super::flag::Flag;
-use super::signals::{Child, Signals};
-use super::{Board, Deadline, Runbook, TimedOut};
+use super::run_file::NodeLock;
+use super::{Board, Scripts};
 use crate::cluster::Handover;
-use crate::transition::NodeRun;
-use crate::words::quote;
+use crate::engine::Deadline;
+use crate::engine::flag::Flag;
+use crate::engine::signals::{Child, Signals};
+use crate::transition::{NodeRun, RunPlan, Script, ScriptExit};
+use crate::words::{digest, quote};
 
+/// EX_TEMPFAIL.
+const NOT_NOW: i32 = 75;
+/// What a shell exits with if a program cannot be executed, or is not found.
+const CANNOT_RUN: [i32; 2] = [126, 127];
+/// A file's name has at most 255 bytes.
+const LONGEST_LOG_NAME: usize = 200;
+/// How often a command's output looks for room.
+const BACKED_UP: Duration = Duration::from_millis(20);
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(10);
 /// Something that the command left running may keep its output open.
 const LAST_WORDS: Duration = Duration::from_millis(250);
 const LONGEST_LINE: usize = 16 * 1024;
 
-pub(super) enum ChildExit {
-    Status(ExitStatus),
-    TimedOut(TimedOut),
-    CannotRun(io::Error),
-}
-
-impl ChildExit {
-    pub fn code(&self) -> Option<i32> {
-        if let ChildExit::Status(status) = self { status.code() } else { None }
-    }
-
-    /// What follows the program's name.
-    pub fn describe(&self) -> String {
-        match self {
-            ChildExit::Status(status) => format!("failed ({status})"),
-            ChildExit::TimedOut(timed_out) => timed_out.to_string(),
-            ChildExit::CannotRun(error) => format!("could not be run ({error})"),
-        }
+fn judge(status: io::Result<ExitStatus>) -> ScriptExit {
+    let status = match status {
+        Ok(status) => status,
+        Err(error) => return ScriptExit::CannotRun(format!("could not be run ({error})")),
+    };
+    let how = format!("failed ({status})");
+    match status.code() {
+        Some(0) => ScriptExit::Success,
+        Some(NOT_NOW) => ScriptExit::NotNow(how),
+        Some(code) if CANNOT_RUN.contains(&code) => ScriptExit::CannotRun(how),
+        _ => ScriptExit::Failed(how),
     }
 }
 
@@ -56,76 +59,120 @@ struct Launch<'a> {
     board: &'a dyn Board,
 }
 
-/// The shell's complaint, if it cannot even read the gate.
-pub(crate) fn mistake_in_the_gate(gate: &str) -> Option<String> {
+/// The shell's complaint, if it cannot read the line or find the program that it begins with.
+pub(crate) fn mistake_in_a_shell_line(line: &str) -> Option<String> {
     if !cfg!(unix) {
         return None;
     }
-    match Command::new("/bin/sh").args(["-n", "-c", gate]).output() {
+    let complaint = |arguments: &[&str]| match Command::new("/bin/sh").args(arguments).output() {
         Ok(output) if output.status.success() => None,
         Ok(output) => Some(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
         Err(error) => Some(error.to_string()),
-    }
+    };
+    let program = line.split_whitespace().next().filter(|word| quote(word) == *word && !word.contains('='));
+    let is_missing = |program: &&str| match program.contains('/') {
+        true => which::which(program).is_err(),
+        false => complaint(&["-c", r#"command -v "$1""#, "sh", program]).is_some(),
+    };
+    complaint(&["-n", "-c", line])
+        .or_else(|| Some(format!("there is no executable file {}", program.filter(is_missing)?)))
 }
 
-impl Runbook {
+impl Scripts {
     pub(super) fn command_line(&self) -> String {
         let words = std::iter::once(&self.program).chain(&self.arguments);
         words.map(|word| quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
     }
 
-    pub(super) fn log_of(&self, node: &str) -> Option<PathBuf> {
-        Some(self.log_dir.as_ref()?.join(format!("{}.log", node.replace(std::path::is_separator, "_"))))
+    /// What would fail every node, and must not cost a cordon.
+    pub(super) fn check(&self, plan: &RunPlan) -> Result<(), String> {
+        if let Some(folder) = &self.log_dir {
+            let probed = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+            probed.map_err(|error| format!("cannot write to the --log-dir {}: {error}", folder.display()))?;
+        }
+        reserve_descriptors(self.max_parallel.min(plan.nodes.len()))
+    }
+
+    fn log_of(&self, node: &str) -> Option<PathBuf> {
+        let name = node.replace(std::path::is_separator, "_");
+        let short = name.get(..LONGEST_LOG_NAME).filter(|start| start.len() < name.len());
+        let name = short.map_or(name.clone(), |start| format!("{start}-{}", digest([node])));
+        Some(self.log_dir.as_ref()?.join(format!("{name}.log")))
     }
 
     /// One command at a time may ask on the terminal.
-    pub(super) fn is_attached(&self) -> bool {
+    fn is_attached(&self) -> bool {
         self.max_parallel == 1 && io::stdin().is_terminal()
     }
 
-    pub(super) async fn run_command(&self, node: &NodeRun, signals: &Signals) -> ChildExit {
-        let board = &*self.board;
-        let is_attached = self.is_attached();
-        let mut command = Command::new(&self.program);
-        // The terminal sends these to all of its foreground, and the first must not end the command.
-        if is_attached && cfg!(unix) {
-            command = Command::new("/bin/sh");
-            command.args(["-c", r#"trap '' INT HUP; exec "$@""#, "sh"]).arg(&self.program);
-        }
-        command.args(&self.arguments);
-        let prefix = (self.max_parallel > 1).then(|| format!("{}: ", node.name()));
-        let (log, stop) = (self.log_of(node.name()), &Flag::default());
+    /// Where to look after a command has failed.
+    pub fn advice_on_a_failure(&self) -> Vec<String> {
+        let log = self.log_dir.iter().map(|folder| format!("each node's output is in {}", folder.display()));
+        let prompt = "if it failed at a prompt: a command has a terminal only with --max-parallel 1";
+        log.chain((!self.is_attached() && io::stdin().is_terminal()).then(|| prompt.to_owned())).collect()
+    }
+
+    pub(super) async fn run(&self, script: Script, node: &NodeRun, signals: &Signals) -> ScriptExit {
+        let (board, never) = (&*self.board, Flag::default());
+        let (lock, stdin) = match (script != Script::Gate).then(|| NodeLock::take(node.uid())) {
+            Some(Ok(Some((lock, file)))) => (Some(lock), Some(file)),
+            Some(Ok(None)) => return ScriptExit::NodeInUse,
+            None | Some(Err(_)) => (None, None),
+        };
+        let is_attached = script == Script::Command && self.is_attached();
+        let launch = Launch {
+            command: self.command_for(script, stdin, is_attached),
+            is_attached,
+            log: self.log_of(node.name()).filter(|_| script != Script::Gate),
+            prefix: (self.max_parallel > 1 || script != Script::Command)
+                .then(|| format!("{}: ", node.name())),
+            stop: if script == Script::Gate { &signals.interrupted } else { &never },
+            board,
+        };
         board.lend_the_terminal(is_attached);
-        let exit =
-            self.launch(Launch { command, is_attached, log, prefix, stop, board }, node, signals).await;
+        let exit = self.launch(launch, node, signals).await;
         board.lend_the_terminal(false);
+        lock.into_iter().for_each(NodeLock::release);
         exit
     }
 
-    pub(super) async fn run_gate(&self, gate: &str, node: &NodeRun, signals: &Signals) -> ChildExit {
-        let board = &*self.board;
+    /// The node's `lock` is an empty file, so as standard input it reads like none.
+    fn command_for(&self, script: Script, lock: Option<File>, is_attached: bool) -> Command {
         let (shell, flag) = if cfg!(unix) { ("/bin/sh", "-c") } else { ("cmd", "/C") };
         let mut command = Command::new(shell);
-        command.args([flag, gate]);
-        let (prefix, stop) = (Some(format!("{}: ", node.name())), &signals.interrupted);
-        self.launch(Launch { command, is_attached: false, log: None, prefix, stop, board }, node, signals)
-            .await
+        match script {
+            Script::Gate => command.arg(flag).args(&self.gate),
+            Script::Verify => command.arg(flag).args(&self.verify),
+            // The terminal sends these signals to all of its foreground, and the first must not end the command.
+            Script::Command if is_attached && cfg!(unix) => {
+                let wrapper = r#"trap '' INT HUP; exec "$@" 9<&0 </dev/tty"#;
+                command.args([flag, wrapper, "sh"]).arg(&self.program).args(&self.arguments)
+            }
+            Script::Command => {
+                command = Command::new(&self.program);
+                command.args(&self.arguments)
+            }
+        };
+        if cfg!(unix) || !is_attached {
+            command.stdin(lock.map_or(Stdio::null(), Stdio::from));
+        }
+        command
     }
 
-    async fn launch(&self, mut launch: Launch<'_>, node: &NodeRun, signals: &Signals) -> ChildExit {
+    async fn launch(&self, mut launch: Launch<'_>, node: &NodeRun, signals: &Signals) -> ScriptExit {
         launch.command.env("NODE", node.name()).env("NODEMAINT_HOLDER", node.holder());
         launch
             .command
-            .envs(self.handover.as_ref().and_then(Handover::kubeconfig).map(|list| ("KUBECONFIG", list)));
+            .envs(self.handover.as_ref().map(Handover::kubeconfig).map(|list| ("KUBECONFIG", list)));
         let (mut process, pipes) = match launch.spawn(self.max_parallel) {
             Ok(spawned) => spawned,
-            Err(error) => return ChildExit::CannotRun(error),
+            Err(error) => return judge(Err(error)),
         };
         let child = Child { id: process.id(), is_attached: launch.is_attached };
         signals.children.borrow_mut().insert(child);
         let ended = Flag::default();
         let wait = async {
-            let exit = wait(&mut process, child, Deadline::from_now(self.command_timeout), launch.stop).await;
+            let exit = wait(&mut process, child, Deadline::from_now(self.timeout), launch.stop).await;
             signals.children.borrow_mut().remove(&child);
             ended.raise();
             exit
@@ -136,13 +183,13 @@ impl Runbook {
 }
 
 /// Polls, since to be told would take another descriptor for each process.
-async fn exit_of(process: &mut std::process::Child) -> ChildExit {
+async fn exit_of(process: &mut std::process::Child) -> ScriptExit {
     let mut pause = Duration::from_millis(2);
     loop {
         match process.try_wait() {
-            Ok(Some(status)) => return ChildExit::Status(status),
+            Ok(Some(status)) => return judge(Ok(status)),
             Ok(None) => sleep(pause).await,
-            Err(error) => return ChildExit::CannotRun(error),
+            Err(error) => return judge(Err(error)),
         }
         pause = (pause * 2).min(Duration::from_millis(50));
     }
@@ -153,11 +200,11 @@ async fn wait(
     child: Child,
     deadline: Option<Deadline>,
     stop: &Flag,
-) -> ChildExit {
+) -> ScriptExit {
     let timed_out = tokio::select! {
         biased;
         exit = exit_of(process) => return exit,
-        timed_out = Deadline::passed(deadline) => Some(ChildExit::TimedOut(timed_out)),
+        timed_out = Deadline::passed(deadline) => Some(ScriptExit::Failed(timed_out.to_string())),
         () = stop.raised() => None,
     };
     child.terminate();
@@ -199,7 +246,7 @@ impl Launch<'_> {
             command.stderr(writer);
         }
         if !self.is_attached {
-            detach(command.stdin(Stdio::null()))?;
+            detach(&mut command)?;
         }
         Ok((command.spawn()?, pipes))
     }
@@ -212,6 +259,10 @@ impl Launch<'_> {
             sleep(LAST_WORDS).await;
         });
         loop {
+            // The command waits for a slow reader, and the run does not. What an ended one has left is little.
+            while self.board.is_backed_up() && !ended.is_raised() {
+                sleep(BACKED_UP).await;
+            }
             let mut chunk = ReadBuf::new(&mut buffer);
             let read = std::future::poll_fn(|cx| Pin::new(&mut pipe).poll_read(cx, &mut chunk));
             let is_open = tokio::select! {
@@ -252,9 +303,35 @@ impl Launch<'_> {
             }
         }
         if !text.is_empty() {
-            self.board.output(&text, is_stdout);
+            self.board.output(text, is_stdout);
         }
     }
+}
+
+/// Raises the limit where that is allowed.
+#[cfg(unix)]
+fn reserve_descriptors(commands: usize) -> Result<(), String> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let (Rlimit { current, maximum }, commands) = (getrlimit(Resource::Nofile), commands as u64);
+    let (needed, ample) = (commands + (24 + 6 * commands).min(150), 2 * commands + 160);
+    if current.is_some_and(|limit| limit < ample) {
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(maximum.unwrap_or(ample).min(ample)), maximum },
+        );
+    }
+    match getrlimit(Resource::Nofile).current.filter(|limit| *limit < needed) {
+        Some(limit) => Err(format!(
+            "{commands} commands at once need {needed} file descriptors, and the limit is {limit}; lower --max-parallel, or raise ulimit -n"
+        )),
+        None => Ok(()),
+    }
+}
+
+#[cfg(windows)]
+fn reserve_descriptors(_commands: usize) -> Result<(), String> {
+    Ok(())
 }
 
 /// Otherwise stdout and stderr share a pipe. The connections to the API server need the rest.

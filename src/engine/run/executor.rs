@@ -4,10 +4,10 @@ use std::cell::RefCell;
 
 use tokio::sync::{Notify, oneshot};
 
-use super::execute::Execution;
-use super::job::Job;
-use super::{Consent, Engine, Reader};
 use crate::cluster::Cluster;
+use crate::engine::execute::Execution;
+use crate::engine::job::Job;
+use crate::engine::{Consent, Engine, Reader};
 
 #[derive(Default)]
 pub(super) struct Executor {

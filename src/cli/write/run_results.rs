@@ -1,0 +1,68 @@
+//! The end of a run of many nodes: the counts, and what needs a person.
+
+use super::alike::{few_of, grouped};
+use crate::cli::session::Session;
+use crate::cli::table::Column::{Plain, Prose};
+use crate::cli::table::Table;
+use crate::plan::Hint;
+use crate::transition::{NodeEnd, NodeResult, RunCounts, RunResult};
+use crate::words::join;
+
+const MOST_STEPS: usize = 4;
+
+fn word(result: NodeResult) -> &'static str {
+    match result {
+        NodeResult::Done => "done",
+        NodeResult::Failed => "failed",
+        NodeResult::Unfinished => "not finished",
+        NodeResult::LeftOut => "left out",
+        NodeResult::NotBegun => "not begun",
+    }
+}
+
+pub(super) fn print(run: &RunResult, advice: &[String], session: &Session) {
+    let RunCounts { done, failed, unfinished, left_out, waiting, .. } = run.counts;
+    let others = [
+        (failed, NodeResult::Failed),
+        (unfinished, NodeResult::Unfinished),
+        (left_out, NodeResult::LeftOut),
+        (waiting, NodeResult::NotBegun),
+    ];
+    let counts =
+        std::iter::once((done, NodeResult::Done)).chain(others.into_iter().filter(|(number, _)| *number > 0));
+    let err = session.terminal.err();
+    err.line(&format!("{}.", join(counts.map(|(number, result)| format!("{number} {}", word(result))))));
+    let mut open: Vec<_> = run.nodes.iter().filter(|node| node.result != NodeResult::Done).collect();
+    if open.is_empty() {
+        return;
+    }
+    open.sort_by_key(|node| node.result);
+    let mut table = Table::new([Prose("NODE"), Plain("RESULT"), Prose("WHY")]);
+    // The nodes that were not begun need nothing but the rerun, so they share a row.
+    let key = |node: &&&NodeEnd| (node.result != NodeResult::NotBegun).then(|| node.outcome.subject.clone());
+    for alike in grouped(&open, key) {
+        let names: Vec<_> = alike.iter().map(|node| node.outcome.subject.name.clone()).collect();
+        alike.iter().take(1).for_each(|first| table.row(&[&few_of(&names), &word(first.result), &first.why]));
+    }
+    err.blank().table(&table);
+    err.blank();
+    let hints = open
+        .iter()
+        .flat_map(|node| &node.outcome.report.hints)
+        .filter(|hint| !matches!(hint, Hint::Advice(_)));
+    let alike = grouped(hints, |hint| hint.without_subjects());
+    let merged: Vec<_> =
+        alike.iter().filter_map(|hints| Some(hints.first()?.merged(hints.iter().copied()))).collect();
+    err.steps(&session.shell.steps(merged.iter().take(MOST_STEPS)));
+    advise(run, advice, session);
+    err.line(if failed > 0 {
+        "Repair what failed. To go on, run the same command."
+    } else {
+        "To go on, run the same command."
+    });
+}
+
+pub(super) fn advise(run: &RunResult, advice: &[String], session: &Session) {
+    let hints: Vec<_> = advice.iter().filter(|_| run.counts.failed > 0).map(Hint::advice).collect();
+    session.terminal.err().steps(&session.shell.steps(&hints));
+}

@@ -1,0 +1,84 @@
+//! `run`: shows the plan for a runbook, and once that is confirmed drives its state machine.
+
+mod child;
+mod driver;
+mod executor;
+mod run_file;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+pub(crate) use child::mistake_in_a_shell_line;
+pub(crate) use run_file::{RolloutFile, new_run_id};
+
+use super::{Engine, ReadError, Reader, Summary};
+use crate::cluster::Handover;
+use crate::transition::{NodeEnd, RunCounts, RunPlan};
+
+pub(crate) struct Runbook {
+    pub plan: RunPlan,
+    pub scripts: Scripts,
+    /// `None` without a state folder.
+    pub file: Option<RolloutFile>,
+}
+
+/// What runs on this computer for each node.
+pub(crate) struct Scripts {
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    /// Lines for the shell.
+    pub gate: Option<String>,
+    pub verify: Option<String>,
+    pub timeout: Option<Duration>,
+    pub log_dir: Option<PathBuf>,
+    pub handover: Option<Handover>,
+    pub max_parallel: usize,
+    pub board: Rc<dyn Board>,
+}
+
+/// Where the user follows a rollout. From `open` to `close`, no output waits for its reader.
+pub(crate) trait Board {
+    fn open(&self) -> std::io::Result<()>;
+    /// Each node under way is with what is being done to it. `is_held_up` if a free place stays free.
+    fn show(&self, counts: RunCounts, under_way: &[(String, String)], is_held_up: bool);
+    /// Prints it only where the nodes under way are not shown.
+    fn mention(&self, text: &str);
+    /// A node has ended, while others go on.
+    fn announce(&self, end: &NodeEnd, counts: RunCounts);
+    /// What a command has printed.
+    fn output(&self, text: Vec<u8>, is_stdout: bool);
+    /// So much output is unread that the commands should wait.
+    fn is_backed_up(&self) -> bool;
+    /// While the terminal is lent to a command, nothing is drawn on it.
+    fn lend_the_terminal(&self, is_lent: bool);
+    fn close(&self);
+}
+
+impl Engine<'_> {
+    pub async fn run_book(&self, mut book: Runbook, mut reader: Reader) -> Result<Summary, ReadError> {
+        let mut outcomes = self.preview(&book.plan.previews(), &mut reader, true).await?;
+        drop(reader);
+        book.plan.complete(&mut outcomes, &book.scripts.command_line());
+        let cluster = match self.get_consent(&mut outcomes).await {
+            Ok((cluster, _)) => cluster,
+            Err(declined) => return Ok(Summary { outcomes, declined, ..Summary::default() }),
+        };
+        drop(outcomes);
+        book.scripts.check(&book.plan).map_err(ReadError::CannotBegin)?;
+        let board = Rc::clone(&book.scripts.board);
+        board.open().map_err(|error| {
+            ReadError::CannotBegin(format!("cannot start a thread for the output: {error}"))
+        })?;
+        let summary = match driver::drive(self, cluster, book).await {
+            Ok(result) => {
+                let outcomes = result.nodes.iter().map(|node| node.outcome.clone()).collect();
+                Ok(Summary { run: Some(result), ..self.conclude(outcomes).await })
+            }
+            Err(error) => Err(error),
+        };
+        board.close();
+        summary
+    }
+}
