@@ -118,13 +118,19 @@ fn the_firmware_runbook_flashes_drains_and_releases_each_node() {
     let cluster = Cluster::new();
     let names = ["gpu-1", "gpu-2", "gpu-3"];
     cluster.add_all(
-        names.map(|name| node(name).label("nvidia.com/gpu.present", "true").label("example.com/rack", "a")),
+        names.map(|name| {
+            gpu_node(name).label("nvidia.com/gpu.present", "true").label("example.com/rack", "a")
+        }),
     );
     cluster.add(pod("default/trainer", "gpu-2"));
     let [flash, left] = &runbook("Firmware")[..] else { panic!("the runbook has changed") };
 
-    let script = "printf '#!/bin/sh\\ntouch \"flashed-$NODE\"\\n' > flash.sh; chmod +x flash.sh";
-    confirm(&cluster, &format!("cd \"$HOME\"; {script}\n{flash}"));
+    let reboot = r#"kubectl patch node "$NODE" --subresource status -p '{"status": {"nodeInfo": {"bootID": "second"}}}'"#;
+    let admin = cluster.sandbox().write("admin", cluster.kubeconfig(&User::admin()).to_string());
+    let script = format!("#!/bin/sh\ntouch \"flashed-$NODE\"\nKUBECONFIG={} {reboot}\n", admin.display());
+    let script = cluster.sandbox().executable("flash.sh", &script);
+    let _ = cluster.kubectl("version");
+    confirm(&cluster, &format!("cd \"$HOME\"; cp {} .\n{flash}", script.display()));
     for name in names {
         assert!(cluster.sandbox().home().join(format!("flashed-{name}")).exists(), "{name}");
         assert!(!cluster.node(name).is_cordoned(), "{name}");

@@ -1,6 +1,9 @@
 //! `run` as a rollout: its budgets and gates, and what goes wrong around it.
 
+mod after;
 mod fleet;
+mod others;
+mod rerun;
 
 use std::time::{Duration, Instant};
 
@@ -32,6 +35,9 @@ fn a_mistake_in_a_budget_or_a_gate_is_one_error_and_costs_no_cordon() {
         ("--gate ./missing.sh", 1, "the gate cannot be run"),
         ("--gate ./plain", 1, "the gate cannot be run"),
         ("--gate 'if true'", 1, "the gate cannot be run"),
+        ("--verify ./missing.sh", 1, "--verify cannot be run"),
+        ("--verify 'if true'", 1, "--verify cannot be run"),
+        ("--reboot", 1, "report no boot id"),
         ("--log-dir plain/logs", 1, "cannot write to the --log-dir"),
         ("--wait-for-pods ''", 2, "the selector is empty"),
     ] {
@@ -50,8 +56,8 @@ fn a_budget_counts_a_strangers_cordon_and_names_it() {
     cluster.add(node("a2").label("rack", "a").cordoned_by("kubectl"));
     run(&cluster, "a1 --per rack --timeout 1s", NOTE).run().code(4).says("a1 was not begun: timed out");
     let mut running = run(&cluster, "a1 b1 --per rack", NOTE).spawn();
+    running.wait_for("node/b1 done");
     running.wait_for("Waiting: the budget of 1 for rack=a is used up by a2 (manual)");
-    running.wait_for("node/b1 is done");
     assert_eq!(ran(&cluster), ["b1"]);
     cluster.uncordon_as("kubectl", "a2");
     running.wait().success();
@@ -61,7 +67,7 @@ fn a_budget_counts_a_strangers_cordon_and_names_it() {
 fn a_run_whose_own_failures_use_up_the_budget_ends() {
     let cluster = fleet(&["n1", "n2"]);
     let output = run(&cluster, "n1 n2 --max-unavailable 50% --max-failures 0", "exit 7").run().code(1);
-    output.says("n2 was not begun: the nodes that failed use up the budget");
+    output.says("1 not begun").says("the nodes that failed use up the budget");
     assert_eq!(cordoned(&cluster), ["n1"]);
 }
 
@@ -72,7 +78,7 @@ fn a_gate_defers_or_fails_a_node_before_its_hold_and_the_window_closes() {
         "case $NODE in n1) test -e asked || { touch asked; exit 75; };; n3) exit 1;; never) exit 75;; esac";
     let flags = format!("n1 n2 n3 never --max-failures 0 --start-within 8s --gate '{gate}'");
     let output = run(&cluster, &flags, NOTE).run().code(1).says("so n3 was not held");
-    output.says("never was not begun: --start-within has passed");
+    output.says("1 not begun").says("--start-within has passed");
     assert_eq!((ran(&cluster), cordoned(&cluster).len()), (vec!["n2".to_owned(), "n1".to_owned()], 0));
     run(&cluster, "never --start-within 1s --gate 'exit 75'", NOTE).run().code(4);
 }
@@ -86,7 +92,7 @@ fn idle_nodes_go_first_and_a_dead_one_last_with_a_warning() {
     running.wait_for("Waiting: 1 pod on busy has yet to end");
     assert_eq!(cluster.pods_on("busy").len(), 2);
     cluster.patch_status(Kind::Pod, "job", json!({"phase": "Succeeded"}));
-    running.wait_for("Waiting: dead is not Ready");
+    running.wait_for("Waiting: dead is not back: it is not Ready");
     cluster.set_node_ready("dead", true);
     running.wait().success().says("Warning: dead is not Ready");
     assert_eq!(ran(&cluster), ["idle", "busy", "dead"]);
@@ -123,7 +129,7 @@ fn a_failure_is_told_at_once_and_stays_on_the_node_until_a_rerun_succeeds() {
     let mut running = run(&cluster, "n1 n2 --max-failures 0 --command-timeout 3s", &script).spawn();
     running.wait_for("error: on n1, sh timed out after 3s");
     go(&cluster);
-    running.wait().code(1).says("In all: 1 done, 1 failed (n1).");
+    running.wait().code(1).says("1 done, 1 failed.");
     cluster
         .run("why n1")
         .says("sh timed out after 3s")
@@ -246,11 +252,9 @@ fn a_hold_that_the_holder_takes_for_another_reason_outlasts_the_run() {
     let cluster = fleet(&["n1"]);
     let mut running = started(&cluster, run(&cluster, "n1 --done-label bmc=2", GATED));
     cluster.run("cordon n1 --reason 'bad fan' --yes").success();
-    cluster.uncordon_as("kubectl", "n1");
-    running.wait_until("the cordon is back", |_| cluster.node("n1").is_cordoned());
+    running.wait_for("someone has ended or changed hold/operator");
     go(&cluster);
-    running.wait().success().says("is now for \"bad fan\"");
-    assert_eq!(cluster.node("n1").label("bmc"), Some("2"));
+    cluster.unchanged_by(|| running.wait().code(1).says("sh succeeded, but n1 is left alone"));
     cluster.run("why n1").says("n1 is held by hold/operator").says("bad fan");
 }
 
@@ -279,7 +283,7 @@ fn a_second_run_keeps_off_a_live_ones_node_and_takes_over_from_a_crashed_one() {
     crashed.signal(Signal::KILL);
     let mut rerun = on("c", "alive crashed", r#"echo "again $NODE" >> ran"#);
     rerun.wait_for("Waiting: another run has alive, crashed");
-    rerun.wait_for("node/crashed is done");
+    rerun.wait_for("node/crashed done");
     go(&cluster);
     alive.wait().success();
     rerun.wait().success().says("alive has the done label already");
@@ -301,6 +305,67 @@ fn a_hundred_nodes_at_once_fit_in_256_descriptors_and_sleep_quietly() {
     let requests = cluster.audit().len();
     assert!((requests as f64) < 5.0 * since.elapsed().as_secs_f64(), "{:#?}", cluster.audit());
     cluster.sandbox().write("go", "\n".repeat(100));
-    running.wait().success().says("In all: 100 done.").says("n99: flashed").never_says("Warning: cannot");
+    running.wait().success().says("100 done.").says("n99: flashed").never_says("Warning: cannot");
     assert_eq!(cordoned(&cluster), [""; 0]);
+}
+
+#[test]
+fn a_selector_that_matches_nothing_is_no_success() {
+    run(&fleet(&["n1"]), "-l rack=z", NOTE).run().code(1).says("no node matches rack=z");
+}
+
+#[test]
+fn a_budget_costs_no_list_of_the_fleet_for_each_node() {
+    let cluster = Cluster::new();
+    cluster.add_all(
+        (0..20).map(|number| node(&format!("n{number}")).label("rack", &format!("r{}", number % 4))),
+    );
+    let proxy = cluster.proxy();
+    run(&cluster, "-l rack --per rack --max-parallel 4", NOTE).via(&proxy).run().success();
+    let is_a_list = |request: &&Request| {
+        request.is_about(Kind::Node)
+            && request.is_read()
+            && !request.is_watch()
+            && request.parameter("fieldSelector").is_none()
+            && request.path.ends_with("/nodes")
+    };
+    let requests = proxy.requests();
+    let lists: Vec<_> = requests.iter().filter(is_a_list).collect();
+    assert!(ran(&cluster).len() == 20 && (1..=5).contains(&lists.len()), "{lists:#?}");
+}
+
+#[test]
+fn output_that_nobody_reads_does_not_stop_the_guard() {
+    let cluster = fleet(&["n1"]);
+    let script = format!(
+        r#"kubectl-nodemaint run n1 --reason firmware --yes -- sh -c '{NOTE}; head -c 20000000 /dev/zero' |
+            {{ until [ -e go ]; do sleep 0.05; done; wc -c; }}"#
+    );
+    let mut running = started(&cluster, cluster.shell(&script));
+    cluster.uncordon_as("kubectl", "n1");
+    running.wait_until("the cordon is back", |_| cluster.node("n1").is_cordoned());
+    go(&cluster);
+    assert!(running.wait().success().stdout.trim().parse::<usize>().unwrap() >= 20_000_000);
+}
+
+#[test]
+fn a_pause_that_is_lifted_under_the_command_is_put_back() {
+    let cluster = Cluster::new();
+    cluster.pool_with_nodes("worker", &["w1", "w2"]);
+    let mut running = started(&cluster, run(&cluster, "w1 --pause-pool", GATED));
+    cluster.patch_as("kubectl-patch", Kind::Pool, "worker", json!({"spec": {"paused": false}}));
+    running.wait_until("the pause is back", |_| cluster.pool("worker").is_paused());
+    go(&cluster);
+    running.wait().success();
+    assert!(!cluster.pool("worker").is_paused());
+}
+
+#[test]
+fn a_log_is_kept_for_a_node_with_the_longest_name() {
+    let name = [&*"n".repeat(63); 4].join(".")[..253].to_owned();
+    let cluster = Cluster::new();
+    cluster.add(node(&name).label("kubernetes.io/hostname", "long"));
+    run(&cluster, &format!("{name} --log-dir logs"), "echo flashed").run().success();
+    let logs: Vec<_> = std::fs::read_dir(cluster.sandbox().path("logs")).unwrap().collect();
+    assert_eq!(std::fs::read_to_string(logs[0].as_ref().unwrap().path()).unwrap(), "flashed\n");
 }

@@ -123,7 +123,7 @@ fn a_node_is_released_only_once_it_is_ready_again() {
     let cluster = fleet(&["n1"]);
     cluster.set_node_ready("n1", false);
     let mut running = run(&cluster, "n1", "true").spawn();
-    running.wait_for("Waiting: n1 is not Ready");
+    running.wait_for("Waiting: n1 is not back: it is not Ready");
     assert_eq!(cordoned(&cluster), ["n1"]);
     cluster.set_node_ready("n1", true);
     running.wait().success();
@@ -153,7 +153,7 @@ fn the_first_ctrl_c_or_hang_up_lets_the_command_finish_and_begins_no_other() {
         running.signal(signal);
         running.wait_for("no further node is begun");
         cluster.sandbox().write("go", "");
-        running.wait().code(4).says("n2 was not begun");
+        running.wait().code(4).says("1 done, 1 not begun.");
         assert_eq!((ran(&cluster).len(), cordoned(&cluster).len()), (1, 0));
     }
 }
@@ -195,9 +195,9 @@ fn one_command_at_a_time_may_prompt_and_outlasts_the_first_ctrl_c() {
     let cluster = fleet(&["n1", "n2", "n3"]);
     let mut terminal = run(&cluster, "n1 n2 n3", ASKS).terminal();
     terminal.expect("Password: ").send_line("one");
-    terminal.expect("1 done, 1 running, 1 waiting, 0 failed; about").expect("Password: ").send(keys::CTRL_C);
+    terminal.expect("1 done, 1 running, 1 waiting; about").expect("Password: ").send(keys::CTRL_C);
     terminal.expect("no further node is begun").send_line("two");
-    terminal.wait().code(4).says("n3 was not begun");
+    terminal.wait().code(4).says("2 done, 1 not begun.");
     assert_eq!((ran(&cluster), cordoned(&cluster).len()), (vec!["one".to_owned(), "two".to_owned()], 0));
 
     let mut terminal = run(&cluster, "n3", ASKS).terminal();
@@ -209,7 +209,7 @@ fn one_command_at_a_time_may_prompt_and_outlasts_the_first_ctrl_c() {
 fn commands_side_by_side_fail_at_once_if_they_prompt() {
     let cluster = fleet(&["n1", "n2"]);
     let output = run(&cluster, "n1 n2 --max-parallel 2", ASKS).terminal().wait().code(1);
-    output.says("/dev/tty").says("only with --max-parallel 1").says("] 0 done, 2 running");
+    output.says("/dev/tty").says("only with --max-parallel 1").says("0 done, 2 running");
 }
 
 #[test]

@@ -150,6 +150,6 @@ fn a_long_run_has_its_summary_beside_the_question_and_ends_with_totals() {
     terminal.expect("gpu-1, gpu-2 and 7 more").expect("Plan for context e2e: cordon 9 nodes.");
     terminal.expect("Run sh for 9 nodes in context e2e, 1 at a time? [y/N]").send_line("y");
     let output = terminal.wait().code(1).never_says("gpu-9 was not begun");
-    let ending = output.stdout.split("In all: ").nth(1).unwrap().replace('\n', " ");
-    assert!(ending.starts_with("2 done, 1 failed (gpu-3), 6 not begun. To go on"), "{output}");
+    let (_, ending) = output.stdout.split_once("2 done, 1 failed, 6 not begun.").unwrap();
+    assert!(ending.contains("gpu-3") && !ending.contains("gpu-1") && ending.contains("To go on"), "{output}");
 }

@@ -29,7 +29,7 @@ fn a_timeout_ends_a_command_wherever_the_server_stalls() {
         ("wait n1 --for free", When::read_of(Kind::Maintenance)),
         ("wait n1 --for free", When::read_of(Kind::Node).nth(2)),
         ("drain n1 --reason fan --yes", When::write(1)),
-        ("run n1 --reason fan --yes", When::read_of(Kind::Node).nth(2)),
+        ("run n1 --reason fan --share manual --yes", When::read_of(Kind::Node).nth(2)),
     ];
     let start = |(command, when): (&str, When)| {
         let proxy = cluster.proxy();

@@ -13,6 +13,7 @@ const RACKS: [&str; 4] = ["a", "b", "c", "d"];
 const JOBS: usize = 12;
 const MAX_UNAVAILABLE: usize = 9;
 const PER_RACK: usize = 3;
+const SHORT_OF_A_GPU: &str = "d12";
 /// How long a job goes on once its node is cordoned. A drain that did not wait would be sooner.
 const REST_OF_A_JOB: Duration = Duration::from_secs(2);
 
@@ -25,9 +26,10 @@ fn build(cluster: &Cluster) {
     let room = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
     for (rack, number) in RACKS.iter().flat_map(|rack| (1..=15).map(move |number| (rack, number))) {
         let status = json!({"capacity": room, "allocatable": room});
-        cluster.add(node(&format!("{rack}{number:02}")).label("rack", rack).status(status));
+        cluster.add(gpu_node(&format!("{rack}{number:02}")).label("rack", rack).status(status));
     }
     cluster.cordon_as("kubectl", "b15");
+    cluster.run("cordon a09 --holder hw --reason 'RMA 4520' --yes").success();
     let jobs = json!({"parallelism": JOBS, "completions": JOBS, "template": template("train", "Never")});
     let selector = json!({"matchLabels": {"app": "web"}});
     let web = json!({"replicas": 6, "selector": selector, "template": template("web", "Always")});
@@ -42,9 +44,28 @@ fn build(cluster: &Cluster) {
 struct Kubelet {
     cordoned_since: BTreeMap<String, Instant>,
     finished_jobs: BTreeSet<String>,
+    /// Two for each command: its node goes down, and comes up.
+    reboot_steps: usize,
 }
 
 impl Kubelet {
+    fn reboot(&mut self, api: &Api, flashed: &str) -> Option<()> {
+        let steps = flashed.lines().flat_map(|node| [(node, false), (node, true)]);
+        for (node, is_up) in steps.skip(self.reboot_steps) {
+            let ready = json!([{"type": "Ready", "status": if is_up { "True" } else { "False" }}]);
+            let gpus = if is_up && node != SHORT_OF_A_GPU { "8" } else { "7" };
+            let status = json!({
+                "conditions": ready,
+                "allocatable": {"nvidia.com/gpu": gpus},
+                "nodeInfo": {"bootID": self.reboot_steps.to_string()},
+            });
+            api.request("PATCH", &format!("{}/status", Kind::Node.path(node)), &json!({"status": status}))
+                .ok()?;
+            self.reboot_steps += 1;
+        }
+        Some(())
+    }
+
     /// Whatever fails while the server restarts is done on a later pass.
     fn pass(&mut self, api: &Api) -> Option<()> {
         let list =
@@ -104,17 +125,19 @@ impl Drop for Stopper<'_> {
 }
 
 #[test]
-fn sixty_nodes_keep_every_budget_and_every_job_through_a_failure_and_a_restart() {
+fn sixty_nodes_keep_every_budget_and_every_job_through_failures_a_restart_and_a_takeover() {
     let cluster = Cluster::new();
     let version = cluster.add(Draft::new(Kind::ServiceAccount, "start")).version().to_owned();
     let _controllers = cluster.start_controllers();
     build(&cluster);
     let (api, kubelet, is_over) = (cluster.api(), Mutex::new(Kubelet::default()), AtomicBool::new(false));
-    let output = std::thread::scope(|scope| {
+    let flashed = cluster.sandbox().write("ran", "");
+    let (output, unknown) = std::thread::scope(|scope| {
         let _stopper = Stopper(&is_over);
         scope.spawn(|| {
             while !is_over.load(Ordering::Relaxed) {
                 kubelet.lock().unwrap().pass(&api);
+                kubelet.lock().unwrap().reboot(&api, &std::fs::read_to_string(&flashed).unwrap());
                 std::thread::sleep(Duration::from_millis(300));
             }
         });
@@ -122,21 +145,42 @@ fn sixty_nodes_keep_every_budget_and_every_job_through_a_failure_and_a_restart()
         eventually("all pods run", || cluster.list(Kind::Pod).iter().filter(is_running).count() == JOBS + 6);
         let flags = format!(
             "-l rack --drain --max-parallel 12 --max-unavailable 15% --per rack={PER_RACK} \
-             --wait-for-pods app=train --max-failures 2 --done-label bmc=2"
+             --wait-for-pods app=train --max-failures 3 --reboot --done-label bmc=2"
         );
-        let flash = run(&cluster, &flags, r#"echo "$NODE" >> ran; sleep 0.2; test "$NODE" != c03"#);
-        let mut running = flash.timeout(Duration::from_secs(240)).spawn();
-        running.wait_until("a third is flashed", |_| ran(&cluster).len() >= 20);
+        let flash = |flags: &str| {
+            run(&cluster, flags, r#"echo "$NODE" >> ran; sleep 0.2; test "$NODE" != c03"#)
+                .timeout(Duration::from_secs(240))
+        };
+        let mut first = flash(&flags).spawn();
+        first.wait_until("a fifth is flashed", |_| ran(&cluster).len() >= 12);
         cluster.restart_apiserver();
-        running.wait()
+        first.wait_until("half are flashed", |so_far| ran(&cluster).len() >= 30 && so_far.mentions("on c03"));
+        first.signal(Signal::KILL);
+        drop(first.wait());
+        let held = cluster.run("why -l rack -o json").items();
+        let unknown = held.iter().filter(|node| node["holds"][0]["phase"] == "running");
+        let unknown: Vec<_> = unknown.map(|node| node["name"].as_str().unwrap().to_owned()).collect();
+        let second = flash(&format!("{flags} --ready-timeout 15s"));
+        (second.env("XDG_STATE_HOME", cluster.sandbox().path("another computer")).run(), unknown)
     });
-    output.code(1).says("59 done, 1 failed").says("on c03, sh failed");
+    let output = output.code(1).says("This continues the rollout").says("56 done, 2 failed, 2 left out.");
+    output.says("on c03, sh failed").says("it offers 7 of its 8 nvidia.com/gpu").says("RMA 4520");
 
-    let mut flashed = ran(&cluster);
-    flashed.sort();
-    assert_eq!(flashed, cluster.ids(Kind::Node), "each command should run once");
-    assert_eq!(cordoned(&cluster), ["b15", "c03"]);
-    assert_eq!(cluster.list(Kind::Node).iter().filter(|node| node.label("bmc").is_some()).count(), 59);
+    let flashed = ran(&cluster);
+    for name in cluster.ids(Kind::Node) {
+        let expected = match name.as_str() {
+            "a09" | "b15" => 0..=0,
+            "c03" => 2..=2,
+            _ if unknown.contains(&name) => 1..=2,
+            _ => 1..=1,
+        };
+        assert!(
+            expected.contains(&flashed.iter().filter(|one| **one == name).count()),
+            "{name}: {flashed:?}"
+        );
+    }
+    assert_eq!(cordoned(&cluster), ["a09", "b15", "c03", SHORT_OF_A_GPU]);
+    assert_eq!(cluster.list(Kind::Node).iter().filter(|node| node.label("bmc").is_some()).count(), 56);
     assert_eq!(check_the_budgets(&cluster, &version), MAX_UNAVAILABLE);
     let pods = cluster.changes_since(Kind::Pod, &version);
     let removed =

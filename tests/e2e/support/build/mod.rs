@@ -10,7 +10,7 @@ mod workloads;
 
 pub use drivers::{Driver, DriverOperator, DriverPod, Installed};
 pub use maintenance::{MAINTENANCE_RECORD, maintenance, maintenance_config};
-pub use nodes::node;
+pub use nodes::{gpu_node, node};
 pub use pools::{infrastructure, mco_key, pool, rendered_config};
 pub use programs::{KURED_LOCK, Liveness, kured, kured_lock, nodewright, skyhook};
 use serde_json::{Value, json};

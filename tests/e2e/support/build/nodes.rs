@@ -14,6 +14,10 @@ pub fn node(name: &str) -> Draft {
         .status(json!({"conditions": [condition("Ready", true, "KubeletReady")]}))
 }
 
+pub fn gpu_node(name: &str) -> Draft {
+    node(name).status(json!({"allocatable": {"nvidia.com/gpu": "8"}, "nodeInfo": {"bootID": "first"}}))
+}
+
 impl Draft {
     /// `kubectl` is a person; `gpu-operator`, `manager`, `kured` and the like are programs.
     pub fn cordoned_by(self, manager: &str) -> Self {

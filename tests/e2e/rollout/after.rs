@@ -1,0 +1,58 @@
+//! A node is released only once it is back, and no less fit.
+
+use super::*;
+
+fn come_up(cluster: &Cluster, gpus: &str) {
+    let status = json!({"allocatable": {"nvidia.com/gpu": gpus}, "nodeInfo": {"bootID": "second"}});
+    cluster.patch_status(Kind::Node, "n1", status);
+}
+
+#[test]
+fn the_hold_stays_through_the_reboot_and_until_every_gpu_is_back() {
+    let cluster = Cluster::new();
+    cluster.add(gpu_node("n1"));
+    let mut running = run(&cluster, "n1 --reboot", NOTE).spawn();
+    running.wait_for("it has not rebooted");
+    come_up(&cluster, "7");
+    running.wait_for("it offers 7 of its 8 nvidia.com/gpu");
+    assert_eq!(cluster.run("why n1 -o json").item("n1")["holds"][0]["phase"], "verifying");
+    come_up(&cluster, "8");
+    running.wait().success();
+    assert_eq!(cordoned(&cluster), [""; 0]);
+}
+
+#[test]
+fn a_node_that_is_not_back_in_time_fails_and_a_rerun_only_releases_it() {
+    let cluster = Cluster::new();
+    cluster.add_all(["n1", "n2"].map(gpu_node));
+    let flash = run(&cluster, "n1 n2 --ready-timeout 2s", GATED);
+    let running = started(&cluster, flash.clone());
+    come_up(&cluster, "0");
+    go(&cluster);
+    running.wait().code(1).says("it was not back within 2s: it offers 0 of its 8").says("1 not begun");
+    flash.clone().run().code(1).says("it offers 0 of its 8");
+    assert_eq!((ran(&cluster).len(), cordoned(&cluster).len()), (1, 1));
+    come_up(&cluster, "8");
+    flash.run().success();
+    assert_eq!((ran(&cluster), cordoned(&cluster).len()), (vec!["n1".to_owned(), "n2".to_owned()], 0));
+}
+
+#[test]
+fn the_kubelet_must_be_heard_from_after_the_command() {
+    let cluster = fleet(&["n1"]);
+    let renewed = |seconds_ago| json!({"renewTime": ago(seconds_ago).replace('Z', ".000000Z")});
+    cluster.add(Draft::new(Kind::Lease, "kube-node-lease/n1").spec(renewed(0)));
+    let mut running = run(&cluster, "n1 --settle 1s", NOTE).spawn();
+    running.wait_for("its kubelet has not been heard from");
+    assert_eq!(cordoned(&cluster), ["n1"]);
+    cluster.patch(Kind::Lease, "kube-node-lease/n1", json!({"spec": renewed(-3)}));
+    running.wait().success();
+}
+
+#[test]
+fn verify_is_asked_again_after_75_and_any_other_failure_keeps_the_hold() {
+    let cluster = fleet(&["n1", "n2"]);
+    let verify = "test $NODE = n1 || exit 1; test -e asked || { touch asked; exit 75; }";
+    run(&cluster, &format!("n1 n2 --verify '{verify}'"), NOTE).run().code(1).says("on n2, --verify failed");
+    assert_eq!((ran(&cluster).len(), cordoned(&cluster)), (2, vec!["n2".to_owned()]));
+}
