@@ -31,6 +31,12 @@ groups:
         annotations:
           summary: "{{ $labels.holder }} on {{ or $labels.node $labels.pool }} has expired"
           description: Ask its holder to release or extend it.
+      - alert: RolloutAbandoned
+        expr: nodemaint_rollouts{state="abandoned"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The run of {{ $labels.holder }} is silent, and still holds nodes"
+          description: "Run: kubectl nodemaint doctor"
       - alert: ManyGPUsOutOfService
         expr: nodemaint_gpus_out_of_service / nodemaint_gpus > 0.2
         for: 6h
