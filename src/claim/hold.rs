@@ -131,6 +131,8 @@ pub(crate) enum LedgerError {
     Newer(u64),
     #[error("the annotation {ANNOTATION} is damaged ({0})")]
     Damaged(String),
+    #[error("kubectl describe cut the annotation {ANNOTATION} short; it begins {0}")]
+    Cut(String),
 }
 
 /// As Kubernetes writes times.
@@ -234,7 +236,14 @@ impl Hold {
 
 impl Ledger {
     pub fn of(meta: &Meta) -> Result<Ledger, LedgerError> {
-        meta.annotation(ANNOTATION).map_or_else(|| Ok(Ledger::default()), Ledger::parse)
+        match meta.annotation(ANNOTATION) {
+            None => Ok(Ledger::default()),
+            // Only a node that was read from a description has no uid.
+            Some(text) if meta.uid.is_empty() && text.ends_with("...") => {
+                Err(LedgerError::Cut(text.split_once("[{").map_or(text, |(_, holds)| holds).to_owned()))
+            }
+            Some(text) => Ledger::parse(text),
+        }
     }
 
     pub fn parse(text: &str) -> Result<Ledger, LedgerError> {

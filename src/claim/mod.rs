@@ -11,7 +11,7 @@ mod model;
 mod moment;
 mod progress;
 pub(crate) mod rollout;
-mod skips;
+pub(crate) mod skips;
 mod subject;
 pub(crate) mod uncordoner;
 

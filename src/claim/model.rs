@@ -126,6 +126,8 @@ pub(crate) struct Claim {
     pub cleanup: Draft,
     /// After the cleanup its controller lifts the bit, and tidies up the rest.
     pub lifts_after_cleanup: bool,
+    /// It is orphaned only for want of a mark, which its program may set a moment after the cordon.
+    pub may_mark_late: bool,
     /// What goes with the bit when a person overrides the claim.
     pub on_override: Draft,
     /// The unread kind that keeps it unverified.
@@ -156,6 +158,7 @@ impl Claimant {
             controller: None,
             cleanup: Draft::default(),
             lifts_after_cleanup: false,
+            may_mark_late: false,
             on_override: Draft::default(),
             unread: None,
         }

@@ -11,7 +11,7 @@ use super::Hold;
 use crate::plan::Draft;
 use crate::snapshot::Meta;
 
-const ANNOTATION: &str = "kubectl-nodemaint/skips";
+pub(crate) const ANNOTATION: &str = "kubectl-nodemaint/skips";
 const VERSION: u32 = 1;
 
 /// Who needs one skip label.

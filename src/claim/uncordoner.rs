@@ -33,8 +33,6 @@ pub(crate) struct Uncordoner {
     pub when: &'static str,
     /// It may have decided to lift the bit already, so `keep` can come too late.
     pub may_be_about_to: bool,
-    /// It cannot finish until the bit is off, so a policy that keeps the bit on makes it wait.
-    pub waits_for_the_lift: bool,
     /// What keeps it away from the node, if it cannot be told.
     pub remedy: Option<Hint>,
     /// What a holder must know even if it can be told.
@@ -67,7 +65,6 @@ impl Uncordoner {
             will_uncordon,
             when: "when it is done",
             may_be_about_to: false,
-            waits_for_the_lift: false,
             remedy: None,
             warning: None,
             name: None,

@@ -63,7 +63,10 @@ fn operation(name: &str, subject: ObjectRef, flags: &ArgMatches) -> Option<Opera
     let is_set = |id| value(flags, id) == Some(true);
     Some(match name {
         "why" | "list" | "status" | "doctor" => return None,
-        "cordon" | "pause" => Take::new(subject, Terms::new(caller, value(flags, "reason").unwrap())).into(),
+        "cordon" | "pause" => {
+            let terms = Terms { caller, reason: value(flags, "reason"), lifetime: None, keep_node: false };
+            Take::new(subject, terms).pausing_pool(is_set("pause_pool")).into()
+        }
         "uncordon" | "unpause" => Release::new(subject, caller, overrides).into(),
         "reset" => Reset::named(subject, ResetOptions::new(caller)).into(),
         "skip" | "unskip" => Skip::new(subject, driver, name == "skip").into(),

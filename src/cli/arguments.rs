@@ -51,11 +51,13 @@ impl clap::ValueEnum for DryRun {
     }
 
     fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
-        Some(clap::builder::PossibleValue::new(match self {
-            DryRun::None => "none",
-            DryRun::Client => "client",
-            DryRun::Server => "server",
-        }))
+        let value = clap::builder::PossibleValue::new;
+        // kubectl still takes the booleans of its old flag.
+        Some(match self {
+            DryRun::None => value("none").aliases(["false", "False", "FALSE", "f", "F", "0"]),
+            DryRun::Client => value("client").aliases(["true", "True", "TRUE", "t", "T", "1"]),
+            DryRun::Server => value("server"),
+        })
     }
 }
 
@@ -65,7 +67,7 @@ pub(super) struct Nodes {
     #[arg(value_name = "NODE", value_parser = subject)]
     pub names: Vec<ObjectRef>,
     /// Select nodes by label, such as -l 'gpu=a100,zone in (a,b)'
-    #[arg(short = 'l', long, value_name = "SELECTOR", conflicts_with = "names")]
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
     pub selector: Option<Selector>,
 }
 
@@ -74,13 +76,19 @@ pub(super) fn distinct(names: &[ObjectRef]) -> impl Iterator<Item = ObjectRef> {
     names.iter().filter(move |name| seen.insert(*name)).cloned()
 }
 
+/// Names do not go with a selector. Scripts for kubectl do pass an empty one beside them, so clap cannot check this.
+pub(super) fn mixes_names_and_a_selector(matches: &clap::ArgMatches) -> bool {
+    let selects =
+        matches.try_get_one::<Selector>("selector").is_ok_and(|one| one.is_some_and(|one| !one.is_empty()));
+    (selects && matches.try_contains_id("names").unwrap_or(false))
+        || matches.subcommand().is_some_and(|(_, inner)| mixes_names_and_a_selector(inner))
+}
+
 impl Nodes {
     /// `None` if neither a name nor a selector was given.
     pub fn given(&self) -> Option<Targets> {
-        self.selector
-            .clone()
-            .map(Targets::Matching)
-            .or_else(|| (!self.names.is_empty()).then(|| Targets::Named(distinct(&self.names).collect())))
+        let named = (!self.names.is_empty()).then(|| Targets::Named(distinct(&self.names).collect()));
+        named.or_else(|| self.selector.clone().map(Targets::Matching))
     }
 
     pub fn or_all(&self) -> Targets {
@@ -89,7 +97,7 @@ impl Nodes {
 
     /// For a command that writes. An unset shell variable after `-l` must not select the whole fleet.
     pub fn for_writing(&self) -> Result<Option<Targets>, Failure> {
-        if self.selector.as_ref().is_some_and(Selector::is_empty) {
+        if self.names.is_empty() && self.selector.as_ref().is_some_and(Selector::is_empty) {
             return Err(Failure::usage("the selector after -l is empty, which would select every node"));
         }
         Ok(self.given())

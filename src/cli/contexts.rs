@@ -1,20 +1,22 @@
 //! `--contexts` and `--all-contexts`: asks several clusters the same question, side by side.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures::stream::{self, StreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
 use wildmatch::WildMatch;
 
+use super::document::Format;
 use super::failure::{Exit, Failure};
+use super::prometheus;
 use super::session::{Reading, Session};
 use super::terminal::escape;
-use crate::cluster::{ClusterError, merged_kubeconfig};
+use crate::cluster::{Cluster, ClusterError, merged_kubeconfig};
 use crate::report::metrics::{Gauge, Metrics};
 use crate::report::{ContextItem, Document, Item, Shell};
-use crate::snapshot::ObjectRef;
+use crate::snapshot::{Kind, ObjectRef};
 use crate::transition::{Ending, Targets};
 use crate::words::{count, join, some_of};
 
@@ -109,16 +111,23 @@ impl ContextFlags {
     }
 
     /// Has `read` answer for the one cluster, or for each context. There it gets those of the named targets that
-    /// exist, and its error hides no other answer.
+    /// exist, and its error hides no other answer. The gauge `up` tells monitoring of a failure.
     pub async fn ask<T>(
         &self,
         session: &Session,
         targets: Option<Targets>,
+        up: Option<Gauge>,
         read: impl AsyncFn(&Session, Option<Targets>) -> Result<Reading<T>>,
     ) -> Result<Answers<T>> {
         let mut answers = Answers { each: Vec::new(), contexts: Vec::new(), not_found: Vec::new() };
         if !self.are_given() {
-            let reading = read(session, targets).await?;
+            let reading = read(session, targets).await.inspect_err(|_| {
+                if let Some(up) = up.filter(|_| session.format == Format::Prometheus) {
+                    let mut metrics = Metrics::default();
+                    metrics.failed(up);
+                    prometheus::print(&metrics, session.terminal.out());
+                }
+            })?;
             answers.each.push(Answer { context: None, shell: session.shell.clone(), reading });
             return Ok(answers);
         }
@@ -132,6 +141,8 @@ impl ContextFlags {
             let opened = one.source().await.map(drop);
             sessions.push((name, opened.map(|()| one)));
         }
+        let sessions = without_duplicates(sessions, session).await;
+        let names: Vec<String> = sessions.iter().map(|(name, _)| (*name).clone()).collect();
         let progress = ContextsBar::new(&names, session);
         let not_found = RefCell::new(match &targets {
             Some(Targets::Named(names)) => names.clone(),
@@ -167,6 +178,36 @@ impl ContextFlags {
         }
         Ok(Answers { not_found: not_found.take(), ..answers })
     }
+}
+
+/// Keeps the first context of each cluster. An access proxy has one address for many, so their nodes must agree too.
+async fn without_duplicates<'n>(
+    all: Vec<(&'n String, Result<Session>)>,
+    session: &Session,
+) -> Vec<(&'n String, Result<Session>)> {
+    let mut clusters = Vec::new();
+    for (_, one) in &all {
+        clusters.push(async { one.as_ref().ok()?.source().await.ok()?.cluster().cloned() }.await);
+    }
+    let identify = async |cluster: &Option<Cluster>| {
+        let server = cluster.as_ref()?.server();
+        clusters.iter().flatten().filter(|other| other.server() == server).nth(1)?;
+        Some((server.to_owned(), cluster.as_ref()?.first_uid(Kind::Node).await?))
+    };
+    let identities: Vec<_> = stream::iter(&clusters).map(identify).buffered(AT_ONCE).collect().await;
+    let (mut first_of, mut kept) = (BTreeMap::new(), Vec::new());
+    for ((name, one), identity) in all.into_iter().zip(identities) {
+        match identity.map(|identity| *first_of.entry(identity).or_insert(name)) {
+            Some(first) if first != name => {
+                session
+                    .terminal
+                    .err()
+                    .line(&format!("Context {name} is left out: it is the same cluster as {first}."));
+            }
+            _ => kept.push((name, one)),
+        }
+    }
+    kept
 }
 
 const NO_CONTEXTS: &str = "the kubeconfig has no contexts; set KUBECONFIG, or pass --kubeconfig";

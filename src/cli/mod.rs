@@ -123,7 +123,12 @@ pub fn main() -> ExitCode {
     }
     let command = help::with_layout(command());
     let words = kubectl_flags::respell(&command, std::env::args_os());
-    let cli = Cli::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit());
+    let matches = command.get_matches_from(words);
+    if arguments::mixes_names_and_a_selector(&matches) {
+        let message = "names cannot be used with --selector; give one or the other\n";
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let session = Session::new(cli.global, cli.connection);
     let run = || block_on(cli.command.run(&session))?;
     let exit = run().unwrap_or_else(|error| failure::explain(&error, &session.terminal, &session.shell));

@@ -128,8 +128,8 @@ impl Catalog {
             .iter()
             .filter(|group| group.name == wanted.group || group.metadata.name == wanted.group);
         let mut versions: Vec<_> = groups.flat_map(|group| &group.versions).collect();
-        // Ours first, and then the server's order of preference.
-        versions.sort_by_key(|listed| listed.version != wanted.version);
+        // The server's order of preference, but ours first where the fields may differ.
+        versions.sort_by_key(|listed| listed.version != wanted.version && !kind.needs_only_metadata());
         for listed in &versions {
             let found = match self.kind {
                 Form::APIGroupDiscoveryList => serves(listed),
@@ -191,10 +191,9 @@ mod tests {
     }
 
     #[test]
-    fn another_version_is_used_only_when_ours_is_not_served() {
-        let (newer, ours) = (version("v1beta2", "machines"), version("v1beta1", "machines"));
-        assert_eq!(machines(json!([newer, ours])), Some(Served::At("v1beta1".into())));
-        assert_eq!(machines(json!([newer])), Some(Served::At("v1beta2".into())));
+    fn a_kind_whose_metadata_is_enough_is_read_at_the_preferred_version() {
+        let (preferred, ours) = (version("v1", "machines"), version("v1beta2", "machines"));
+        assert_eq!(machines(json!([preferred, ours])), Some(Served::At("v1".into())));
     }
 
     #[test]

@@ -72,8 +72,21 @@ impl Cluster {
         Some(listings)
     }
 
+    /// `None` if the kind has no object, or cannot be read.
+    pub async fn first_uid(&self, kind: Kind) -> Option<String> {
+        let page: serde_json::Value = self.0.transport.fetch_json(&requests::first(kind).ok()?).await.ok()?;
+        page["items"][0]["metadata"]["uid"].as_str().map(str::to_owned)
+    }
+
     async fn read_where_served(&self, query: &Query) -> Result<Listing, RequestError> {
         let (kind, asked) = (query.kind, Instant::now());
+        // Cluster API serves deprecated versions for years, and each read of one draws a warning.
+        if kind == Kind::Machine
+            && let Ok(served) =
+                self.0.discovery.find(&self.0.transport, kind, asked, discovery::LIFETIME).await
+        {
+            self.0.served.borrow_mut().insert(kind, served);
+        }
         let tried = self.version_of(kind);
         let refused = match self.read_at(query, &tried).await {
             Err(error) if matches!(error.code(), Some(403 | 404)) && discovery::is_optional(kind) => error,

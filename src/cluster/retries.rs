@@ -27,9 +27,11 @@ pub(super) struct Retries {
 }
 
 impl Retries {
-    const THROTTLED: u32 = 6;
+    /// As client-go.
+    const THROTTLED: u32 = 10;
     const FAILED: u32 = 3;
-    const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+    /// A server under load asks for up to 32 s.
+    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
     /// Waits until the request may be sent again, or hands the error back.
     pub async fn pause(&mut self, error: RequestError) -> Result<(), RequestError> {
@@ -40,7 +42,7 @@ impl Retries {
     fn next_pause(&mut self, error: &RequestError) -> Option<Duration> {
         let spend = |used: &mut u32, allowed: u32| {
             *used += 1;
-            (*used <= allowed).then(|| Duration::from_millis(50 << *used))
+            (*used <= allowed).then(|| Duration::from_millis(50 << (*used).min(4)))
         };
         match error {
             RequestError::Refused(Refusal { code: 429, retry_after, .. }) => {
@@ -73,7 +75,7 @@ mod tests {
 
     #[test]
     fn throttling_is_retried_at_the_pace_that_the_server_asks_for() {
-        assert_eq!(pauses(&refused(429, Some(2))), [Duration::from_secs(2); 6]);
+        assert_eq!(pauses(&refused(429, Some(32))), [Duration::from_secs(32); 10]);
         assert!(pauses(&refused(429, Some(3600))).is_empty());
     }
 

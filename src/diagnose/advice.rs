@@ -3,16 +3,17 @@
 use super::{Assessment, Verdict};
 #[cfg(feature = "cli")]
 use super::{Diagnosis, remedies};
-use crate::claim::Claim;
 #[cfg(feature = "cli")]
 use crate::claim::manager::WriterKind;
+use crate::claim::{Claim, Hold, Ledger, Uncordoner};
 #[cfg(feature = "cli")]
-use crate::claim::{ClaimId, Ends, Hold};
-use crate::plan::Hint;
-use crate::rules::enforcement::Stamps;
-use crate::snapshot::View;
+use crate::claim::{ClaimId, Ends};
+use crate::plan::{Hint, Verb};
 #[cfg(feature = "cli")]
-use crate::snapshot::{ConfigMap, GapCause};
+use crate::rules::pool::pool_of;
+#[cfg(feature = "cli")]
+use crate::snapshot::{ConfigMap, GapCause, Pool};
+use crate::snapshot::{Node, View};
 use crate::words::join;
 
 /// The expiry of a hold that we suggest, so that `doctor` reports it if it is forgotten.
@@ -30,14 +31,26 @@ impl<'a> Assessment<'a> {
     }
 
     /// Sets the bit and every controller's record for whoever needs it, and says how that ends.
-    pub fn protection(&self, purpose: &str) -> Vec<Hint> {
+    pub fn protection(&self, purpose: &str, view: &View<'a>) -> Vec<Hint> {
         let command = Hint::hold(&self.subject.reference()).to(purpose);
-        if let Some(hold) = self.ledger.active().next() {
-            return vec![command.with("--holder", &hold.holder).with("--reason", &hold.reason)];
+        match self.ledger.active().next() {
+            Some(hold) if hold.only_for_nodes => return repair_through_a_node(hold, purpose, view),
+            // Without a reason, the hold stays as it is.
+            Some(hold) => return vec![command.with("--holder", &hold.holder)],
+            None => {}
         }
-        let reason = format!("keep it {} for {}", self.subject.bit_on(), self.parties());
-        let release = self.release().to(format!("to release that hold once {} is done", self.parties()));
-        vec![command.with("--reason", &reason).with("--for", SUGGESTED_LIFETIME), release]
+        let (parties, noun) = (self.parties(), self.subject.bit_noun());
+        let is_all_its_own = |one: &Uncordoner| {
+            one.keep.is_none()
+                && one.will_uncordon
+                && self.holders().all(|claim| one.speaks_for.contains(&claim.id))
+        };
+        let release = match view.optional(|| self.uncordoners(view)).iter().any(is_all_its_own) {
+            true => format!("right after that, to hand the {noun} to {parties}, which lifts it in the end"),
+            false => format!("to release that hold once {parties} is done"),
+        };
+        let reason = format!("keep it {} for {parties}", self.subject.bit_on());
+        vec![command.with("--reason", &reason).with("--for", SUGGESTED_LIFETIME), self.release().to(release)]
     }
 
     /// The command that releases a hold, or goes past a claim.
@@ -98,7 +111,7 @@ impl<'a> Assessment<'a> {
     }
 
     fn how_to_find_the_writer(&self) -> String {
-        if let Some(user) = self.subject.node().and_then(Stamps::cordoner) {
+        if let Some(user) = self.subject.node().and_then(Node::cordoned_by) {
             return format!("ask {user}, who set the cordon");
         }
         let when = self.since().map(|since| {
@@ -123,7 +136,12 @@ impl<'a> Assessment<'a> {
         let itself = Hint::why(&self.subject.reference());
         let mut hints = Vec::new();
         if self.verdict == Verdict::Exposed {
-            hints.extend(self.protection(&format!("to put the {} back", self.subject.bit_noun())));
+            hints.extend(self.protection(&format!("to put the {} back", self.subject.bit_noun()), view));
+        }
+        if let Some((pool, holder)) = self.lost_pause(view) {
+            let again =
+                Hint::hold(&self.subject.reference()).with_switch("--pause-pool").with("--holder", holder);
+            hints.push(again.to(format!("to pause {} again", pool.meta.reference())));
         }
         hints.extend(self.reset(view));
         hints.extend(self.unread().map(Hint::close));
@@ -147,6 +165,16 @@ impl<'a> Assessment<'a> {
             hints.extend(self.how_to_declare());
         }
         hints
+    }
+
+    /// The node's pool, if a holder has paused it for this node and that pause is off.
+    pub(super) fn lost_pause(&self, view: &View<'a>) -> Option<(&'a Pool, &str)> {
+        let node = self.subject.node().filter(|_| self.ledger.is_held())?;
+        let pool = view.optional(|| pool_of(node, view)).found().filter(|pool| !pool.bit.on)?;
+        let ledger = Ledger::of(&pool.meta).ok()?;
+        let has_paused_it =
+            |own: &&Hold| ledger.held_by(&own.holder).is_some_and(|hold| hold.nodes.contains(node.name()));
+        Some((pool, &self.ledger.active().find(has_paused_it)?.holder))
     }
 
     fn releases(&self) -> impl Iterator<Item = Hint> {
@@ -176,6 +204,23 @@ impl<'a> Assessment<'a> {
         );
         is_unknown.then(|| Hint::advice(format!("if {how} in {place}")))
     }
+}
+
+/// `pool pause` would make the pool's hold outlast its nodes.
+fn repair_through_a_node(hold: &Hold, purpose: &str, view: &View) -> Vec<Hint> {
+    let has_the_hold = |name: &&String| {
+        let node = view.optional(|| view.node(name)).found();
+        node.is_some_and(|node| {
+            Ledger::of(&node.meta).is_ok_and(|ledger| ledger.held_by(&hold.holder).is_some())
+        })
+    };
+    let hint = match (hold.nodes.iter().find(has_the_hold), hold.nodes.first()) {
+        (Some(node), _) => Some(Hint::on_node(Verb::Cordon, node).to(purpose).with_switch("--pause-pool")),
+        (None, node) => {
+            node.map(|node| Hint::on_node(Verb::Uncordon, node).to("to end a hold whose nodes are released"))
+        }
+    };
+    hint.map(|hint| hint.with("--holder", &hold.holder)).into_iter().collect()
 }
 
 /// Holds have a command of their own.

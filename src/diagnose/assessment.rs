@@ -115,6 +115,10 @@ impl<'a> Assessment<'a> {
         if !hiding.is_empty() && claims.iter().all(Claim::is_orphaned) {
             claims.iter_mut().for_each(|claim| doubt(claim, &hiding));
         }
+        if let Some(filter) = claims.iter().any(Claim::is_orphaned).then(|| view.filter()).flatten() {
+            let orphans = claims.iter_mut().filter(|claim| claim.is_orphaned());
+            orphans.for_each(|claim| doubt(claim, std::slice::from_ref(&filter)));
+        }
         if let Some(unshown) = unshown(subject) {
             let gap = Gap { kind: Kind::Node, cause: GapCause::NotInDump };
             claims
@@ -185,8 +189,7 @@ impl<'a> Assessment<'a> {
 
     /// `None` if it has no hold, or the policies may not be read.
     pub fn enforcement(&self, view: &View) -> Option<Enforcement> {
-        let enforcement = self.ledger.is_held().then(|| Enforcement::of(view))??;
-        Some(self.subject.pick(enforcement, enforcement.min(Enforcement::People)))
+        self.ledger.is_held().then(|| Enforcement::of(self.subject.meta(), view))?
     }
 
     pub fn orphans(&self) -> impl Iterator<Item = &Claim> {
@@ -196,6 +199,11 @@ impl<'a> Assessment<'a> {
     /// The active and the unverified claims.
     pub fn holders(&self) -> impl Iterator<Item = &Claim> {
         self.claims.iter().filter(|claim| !claim.is_orphaned())
+    }
+
+    /// For a node that is out of service. A controller at work will give it back; anyone else may have forgotten it.
+    pub fn stays_out(&self) -> bool {
+        self.holders().next().is_none() || self.holders().any(|claim| claim.ends == Ends::ByAPerson)
     }
 
     /// An unread kind that keeps some claim unverified.
@@ -235,7 +243,11 @@ impl<'a> Assessment<'a> {
             return oldest_claim.map(exact);
         }
         let last_write = bit.writer.as_ref().and_then(|writer| writer.time);
-        self.subject.set_at().map(exact).or(last_write.map(|time| Since { time, exact: false }))
+        let of_the_bit =
+            self.subject.set_at().map(exact).or(last_write.map(|time| Since { time, exact: false }));
+        // A cordon that was lifted and put back is as old as its hold.
+        let oldest_hold = self.ledger.active().map(|hold| exact(hold.since)).min_by_key(|since| since.time);
+        of_the_bit.map(|bit| oldest_hold.filter(|hold| hold.time < bit.time).unwrap_or(bit))
     }
 }
 
@@ -249,6 +261,7 @@ impl<'a> Assessment<'a> {
             view.optional(|| {
                 Assessment::of(Subject::Node(&ANY_NODE), view);
                 view.all::<Pool>(Kind::Pool);
+                view.filter();
             });
         }
     }
@@ -273,9 +286,10 @@ fn doubt(claim: &mut Claim, gaps: &[Gap]) {
     let bad_config = gaps.iter().find(|gap| matches!(gap.cause, GapCause::BadConfig(_)));
     let unread = crate::words::some_of(gaps.iter().map(|gap| gap.kind.qualified()));
     claim.state = ClaimState::Unverified;
-    let but = match bad_config {
-        Some(_) => "a declared program may hold it, and the configuration is not valid".to_owned(),
-        None => format!("another holder may be among the unread {unread}"),
+    let but = match (bad_config, gaps) {
+        (Some(_), _) => "a declared program may hold it, and the configuration is not valid".to_owned(),
+        (_, [Gap { kind: Kind::Lease, cause: GapCause::Inconclusive(why) }]) => why.clone(),
+        _ => format!("another holder may be among the unread {unread}"),
     };
     claim.evidence = format!("{}; it looks orphaned, but {but}", claim.evidence);
     claim.cleanup = Draft::default();

@@ -2,8 +2,7 @@
 
 use super::{Assessment, Author, Verdict};
 use crate::claim::{Claim, ClaimId, Subject};
-use crate::rules::enforcement::Stamps;
-use crate::snapshot::{Gap, GapCause, NodePart, View};
+use crate::snapshot::{Gap, GapCause, Node, NodePart, View};
 use crate::words::{age, agree, join};
 
 impl<'a> Assessment<'a> {
@@ -39,9 +38,9 @@ impl<'a> Assessment<'a> {
             ),
             (Verdict::Held, [only]) if only.id == ClaimId::Manual => {
                 let tool = subject.bit().manager().unwrap_or_default();
-                let (who, unknown) = match subject.node().and_then(Stamps::cordoner) {
+                let (who, unknown) = match subject.node().and_then(Node::cordoned_by) {
                     Some(user) => (user, "why"),
-                    None => ("someone".to_owned(), "who or why"),
+                    None => ("someone", "who or why"),
                 };
                 let object = subject.pick("node", "pool");
                 format!(
@@ -93,6 +92,10 @@ impl<'a> Assessment<'a> {
         }
         if let Some(gap @ Gap { cause: GapCause::Forbidden { .. }, .. }) = view.config_gap() {
             caveats.push(format!("If this cluster declares programs of its own, they were not read: {gap}."));
+        }
+        if let Some((pool, holder)) = self.lost_pause(view) {
+            let pool = pool.meta.reference();
+            caveats.push(format!("hold/{holder} paused {pool} for this node, and someone has unpaused it."));
         }
         if self.author == Author::UnknownEarlierWriter {
             caveats.push(

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 
+pub(super) use crate::fields::{YAML_DEPTH, YAML_MEMORY};
+
 const MIB: usize = 1 << 20;
 
 /// etcd stores objects of up to 1.5 MiB; indentation makes them several times larger.
@@ -12,9 +14,6 @@ pub(super) const OBJECTS: usize = 2_000_000;
 /// Documents and list items of one file that are no Kubernetes objects.
 pub(super) const OTHER_DOCUMENTS: usize = 100_000;
 pub(super) const FILES: usize = 500_000;
-pub(super) const YAML_DEPTH: usize = 128;
-/// The memory of one YAML object, and of all that aliases copy.
-pub(super) const YAML_MEMORY: usize = 128 * MIB;
 /// Layers of archives and compression. A .tar.gz counts as two.
 pub(super) const ARCHIVE_DEPTH: usize = 6;
 /// A zip has its index at the end, so one that is piped or nested is held in memory.

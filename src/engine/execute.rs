@@ -207,6 +207,15 @@ impl<'e> Execution<'e> {
     fn sort_turn(&mut self, at: usize, turn: Turn, reader: &Reader, round: &mut Round) {
         self.jobs[at].outcome.notices.add(turn.notices);
         let mut plan = match turn.next {
+            Next::Apply(Plan { settles_in: Some(left), .. }) if self.jobs[at].must_confirm(left) => {
+                let (job, why) =
+                    (&self.jobs[at], "has only just changed, so it is read again in a few seconds");
+                return self.wait(
+                    at,
+                    Report::new(format!("{} {why}", job.outcome.subject)),
+                    job.operation.clone(),
+                );
+            }
             Next::Apply(plan) => plan,
             Next::Read(_) => return,
             Next::End { confirm: Some(confirm), .. } if self.jobs[at].must_confirm(confirm.after) => {

@@ -10,3 +10,7 @@ mod tree;
 pub(crate) use prune::prune;
 pub(crate) use shape::{Fields, PRESENCE, SCALARS, Shape, fields, record, records, union};
 pub(crate) use tree::{Malformed, REDACTED, Read, Tree};
+
+pub(crate) const YAML_DEPTH: usize = 128;
+/// The memory of one YAML object, and of all that aliases copy.
+pub(crate) const YAML_MEMORY: usize = 128 << 20;

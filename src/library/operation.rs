@@ -134,7 +134,13 @@ impl Operation {
         let (operation, refused) = self.after_the_last_plan();
         let Turn { next, then, notices, .. } = operation.next(snapshot, &refused);
         self.notices.add(notices);
+        let now = snapshot.now;
+        let mut must_confirm =
+            |after| *self.confirmed_at.get_or_insert(now.checked_add(after).unwrap_or(now)) > now;
         let next = match next {
+            transition::Next::Apply(Plan { settles_in: Some(left), .. }) if must_confirm(left) => {
+                return Ok(Next::Wait { reason: "the node has only just changed".to_owned(), at_most: POLL });
+            }
             transition::Next::Read(queries) => {
                 snapshot.note_reading(&queries);
                 return Ok(Next::Read(queries.into_iter().map(Query).collect()));
@@ -154,8 +160,7 @@ impl Operation {
                 Ok(Next::Wait { reason: report.in_full(), at_most: POLL })
             }
             transition::Next::End { ending: Ending::Done, report, confirm } => {
-                let ends = |after| snapshot.now.checked_add(after).unwrap_or(snapshot.now);
-                match confirm.filter(|one| *self.confirmed_at.get_or_insert(ends(one.after)) > snapshot.now) {
+                match confirm.filter(|one| must_confirm(one.after)) {
                     Some(confirm) => Ok(Next::Wait { reason: confirm.why, at_most: POLL }),
                     None => Ok(Next::Done(report.message)),
                 }

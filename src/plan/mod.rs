@@ -18,9 +18,9 @@ pub(crate) use warning::{Notices, Sentence};
 pub use warning::{Warning, WarningCode};
 #[cfg(feature = "cli")]
 pub(crate) use write::ChangeKey;
-pub use write::FIELD_MANAGER;
 pub(crate) use write::{Action, Change, Edit, HISTORY, Write};
 
+pub use crate::snapshot::FIELD_MANAGER;
 use crate::snapshot::{ObjectRef, Snapshot};
 
 /// What an operation wants written next: one guarded write, or the removal of several pods at once.
@@ -35,6 +35,8 @@ pub(crate) struct Plan {
     pub locks: Vec<Lock>,
     /// It asks pods to go. One that is refused does not stop the others, and the operation is told of it.
     pub evicts: bool,
+    /// It counts only if it is made again, on a fresh read, after this long.
+    pub settles_in: Option<std::time::Duration>,
 }
 
 impl Plan {

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::Note;
 use crate::snapshot::{Kind, Maintenance, Meta, ObjectRef, Taint};
 
-/// The field manager to send every write with. It shows that a cordon belongs to the holds.
-pub const FIELD_MANAGER: &str = "kubectl-nodemaint";
 /// The annotation that has a node's or a pool's shared history.
 pub(crate) const HISTORY: &str = "kubectl-nodemaint/history";
 

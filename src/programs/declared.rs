@@ -105,7 +105,10 @@ impl Declaration {
                 let evidence = format!(
                     "{writer} set the cordon; none of its marks is left, which is declared to mean that it is done"
                 );
-                return claimant.orphaned(evidence).set_it(SetTheCordon::ByName);
+                return Claim {
+                    may_mark_late: true,
+                    ..claimant.orphaned(evidence).set_it(SetTheCordon::ByName)
+                };
             }
             WhenDone::Active if self.holds_while.is_empty() && self.needs_a_person => {
                 claimant.active(format!("{writer} set the cordon; it does not come back to lift one"))

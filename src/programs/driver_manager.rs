@@ -85,7 +85,7 @@ impl Program for DriverManager {
 impl Actor<Node> for DriverManager {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let claimed = node.meta.annotation(CLAIM) == Some("true");
-        // A record that a hold has turned to `true` still stands for its claim.
+        // Holds of the first release turned the record to `true`. It then still stands for its claim.
         let ledger = cx.ledger;
         let told = ledger.has_told(&ID) && (ledger.is_held() || ledger.covers(Subject::Node(node)));
         let recorded = node.meta.annotation(RECORD).is_some_and(|value| value == "false" || told);
@@ -140,12 +140,8 @@ impl Actor<Node> for DriverManager {
                 _ => return Vec::new(),
             }
         }
-        let set = |value| Draft::default().annotation(&node.meta, RECORD, Some(value));
-        vec![if record.is_some() && node.meta.annotation(CLAIM).is_none() {
-            Uncordoner::with_record(ID, Stage::AtWork, MANAGER, set("true"), set("false"))
-        } else {
-            Uncordoner::cannot_be_told(ID, Stage::AtWork, MANAGER)
-        }]
+        // It writes a record, but uncordons without reading it.
+        vec![Uncordoner::cannot_be_told(ID, Stage::AtWork, MANAGER)]
     }
 
     fn leftovers(&self, node: &Node, cx: &ActorContext) -> Draft {

@@ -1,16 +1,16 @@
-//! OpenShift's machine config operator on a node. It keeps no record and has no opt-out.
+//! OpenShift's machine config operator on a node. It keeps no record and has no opt-out, but its daemon's
+//! request for the uncordon can be answered in the controller's place.
 
 use jiff::SignedDuration;
 
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Ledger, NeedsCordon, Program, Progress,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Uncordoner,
 };
-use crate::plan::{Hint, Verb};
+use crate::plan::{Draft, Hint};
 use crate::rules::drain::Evictions;
-use crate::rules::enforcement::{Enforcement, Stamps};
 use crate::rules::pool::{
-    self, DESIRED_CONFIG, DrainRequest, REASON, STATE, is_degraded, is_mid_update, request,
+    self, DESIRED_CONFIG, DrainRequest, REASON, STATE, awaits_its_uncordon, is_degraded, request,
 };
 use crate::snapshot::{Node, View};
 
@@ -42,24 +42,6 @@ fn stale_request(node: &Node, view: &View) -> Option<Progress> {
     })
 }
 
-/// Its controller reads the cordon back, and tries again for as long as the policy keeps it on.
-pub(crate) fn hold_in_the_way(node: &Node, view: &View) -> Option<(String, Hint)> {
-    let ledger = Ledger::of(&node.meta).ok()?;
-    let hold = ledger.active().next()?;
-    let is_kept = node.bit.on
-        && request(node) == Some(DrainRequest::Uncordon { done: false })
-        && (Stamps::kept_from(node).is_some() || Enforcement::stops_programs(view));
-    let release = Hint::on_node(Verb::Uncordon, node.name()).with("--holder", &hold.holder);
-    is_kept.then(|| {
-        let why = format!("the update cannot end while the policy keeps the cordon on for {}", hold.id());
-        (why, release.to(format!("when {} is done; the update then ends by itself", hold.holder)))
-    })
-}
-
-fn kept_waiting(node: &Node, view: &View) -> Option<Progress> {
-    hold_in_the_way(node, view).map(|(why, fix)| Progress::Stalled { why, fix })
-}
-
 impl Program for MachineConfigOperator {
     fn footprint(&self) -> Footprint {
         Footprint {
@@ -89,7 +71,9 @@ impl Actor<Node> for MachineConfigOperator {
             None if state != "Done" && node.bit.on => {
                 ("is updating the node to", "the update and the reboot")
             }
-            _ if wrote && is_mid_update(node) => ("is updating the node to", "the update and the reboot"),
+            _ if wrote && awaits_its_uncordon(node) => {
+                ("is updating the node to", "the update and the reboot")
+            }
             _ if wrote => {
                 let claim = MCO.orphaned("it set the cordon; its update of this node is over");
                 return vec![claim.set_it(SetTheCordon::ByName)];
@@ -116,14 +100,21 @@ impl Actor<Node> for MachineConfigOperator {
     fn uncordoners(&self, node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {
         let stage = match claims.iter().any(Claim::is_active) {
             true => Stage::AtWork,
-            false if is_mid_update(node) => Stage::Queued,
+            false if awaits_its_uncordon(node) => Stage::Queued,
             false => return Vec::new(),
         };
-        vec![Uncordoner {
-            will_uncordon: true,
-            waits_for_the_lift: true,
-            ..Uncordoner::cannot_be_told(ID, stage, CONTROLLER)
-        }]
+        let uncordoner =
+            Uncordoner { will_uncordon: true, ..Uncordoner::cannot_be_told(ID, stage, CONTROLLER) };
+        if request(node) != Some(DrainRequest::Uncordon { done: false }) {
+            return vec![uncordoner];
+        }
+        // The controller does nothing about a request that is done already.
+        let answer = Draft::default().annotation(
+            &node.meta,
+            pool::APPLIED_DRAIN,
+            node.meta.annotation(pool::DESIRED_DRAIN),
+        );
+        vec![Uncordoner { keep: Some(answer), may_be_about_to: true, ..uncordoner }]
     }
 
     fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
@@ -133,8 +124,7 @@ impl Actor<Node> for MachineConfigOperator {
     }
 
     fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        kept_waiting(node, view)
-            .or_else(|| stale_request(node, view))
+        stale_request(node, view)
             .unwrap_or_else(|| Progress::of_agent("machine-config-daemon*", node.name(), view))
     }
 }

@@ -9,7 +9,7 @@ pub(crate) mod driver_manager;
 mod flatcar;
 pub(crate) mod known_requestor;
 pub(crate) mod kured;
-pub(crate) mod machine_config;
+mod machine_config;
 pub(crate) mod maintenance;
 mod maintenance_pause;
 

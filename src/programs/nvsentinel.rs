@@ -60,6 +60,12 @@ fn wrote(node: &Node) -> bool {
     MANAGERS.into_iter().any(|manager| node.bit.written_by(manager))
 }
 
+fn is_validating(node: &Node) -> bool {
+    [VALIDATION, AWAITS_VALIDATION]
+        .iter()
+        .any(|key| entries(node, key).is_none_or(|listed| !listed.is_empty()))
+}
+
 fn has_failed(node: &Node) -> bool {
     node.meta.label(STATE_LABEL).is_some_and(|state| state.ends_with("-failed"))
 }
@@ -137,6 +143,11 @@ impl Actor<Node> for NvSentinel {
         let left_no_record = is_true(node, CORDONED) && !is_true(node, RECORD);
         let uncordoner = |claim: &Claim| match claim.needs_cordon {
             NeedsCordon::Never => Uncordoner::never_uncordons(ID, MANAGERS[0]),
+            // Another of its programs ends a validation, and reads no record.
+            _ if is_validating(node) => Uncordoner {
+                when: "when the tests pass",
+                ..Uncordoner::cannot_be_told(ID, Stage::AtWork, MANAGERS[0])
+            },
             _ if is_anothers && left_no_record => Uncordoner {
                 name: Some("this release of NVSentinel".to_owned()),
                 when: "when the fault clears",

@@ -90,6 +90,13 @@ fn has_asked_for_a_maintenance(node: &Node, view: &View) -> bool {
     ids.any(|id| KnownRequestor::of(id, view) == Some(KnownRequestor::SriovDrain))
 }
 
+/// A cluster's only node is rebooted without one.
+fn skips_the_cordon(node: &Node, progress: &SriovState, view: &View) -> bool {
+    let another = || view.search(Query::all(Kind::Node), |other: &Node| other.name() != node.name());
+    pool::topology(view) == Some("SingleReplica")
+        || (progress.requested == "Reboot_Required" && view.optional(another) == Lookup::Absent)
+}
+
 fn set_idle(meta: &Meta, key: &str) -> Draft {
     Draft::default().annotation(meta, key, meta.annotation(key).map(|_| IDLE))
 }
@@ -119,9 +126,8 @@ impl Actor<Node> for Sriov {
             Some(state) if wrote || (progress.has_its_turn() && !progress.drains_through_another()) => {
                 let node_state =
                     progress.node_state.map(|meta| set_idle(meta, CURRENT_STATE)).unwrap_or_default();
-                // A single node is rebooted without a cordon.
                 let needs = progress.is_out_of_service()
-                    && (node.bit.on || pool::topology(cx.view) != Some("SingleReplica"));
+                    && (node.bit.on || !skips_the_cordon(node, &progress, cx.view));
                 SRIOV
                     .judged(format!("its state here is {state}"), abandonment(node, cx.view))
                     .set_it_if(wrote)

@@ -44,7 +44,7 @@ pub(crate) struct ResultItem {
     pub object: String,
     pub outcome: Ending,
     pub message: String,
-    /// The claims behind a refusal or a wait.
+    /// The claims behind a refusal, a wait, or a cordon that stays.
     pub claims: Vec<ClaimItem>,
     pub blockers: Vec<BlockerItem>,
     pub next: Vec<NextStep>,

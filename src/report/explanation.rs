@@ -6,7 +6,9 @@ use serde::Serialize;
 use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, RolloutItem, Shell, SubjectItem};
 use crate::claim::{Hold, Moment, Skips, Subject};
-use crate::diagnose::{Assessment, Diagnosis, Health, Pin, notable_taints, timeline, visible_cautions};
+use crate::diagnose::{
+    Assessment, Diagnosis, Health, Pin, Verdict, notable_taints, timeline, visible_cautions,
+};
 use crate::dump::is_cut_and_needed;
 use crate::plan::Write;
 use crate::rules::enforcement::{Enforcement, Stamps};
@@ -28,6 +30,8 @@ pub(crate) struct Explanation {
     pub stamps: Stamps,
     /// Against whom its holds are enforced. Null if it has no hold, or the policies may not be read.
     pub enforcement: Option<Enforcement>,
+    /// An installed policy is of an older release, and is to be applied again.
+    pub policy_is_outdated: bool,
     /// Who keeps a driver upgrade off the node by name.
     pub skips: Vec<Hold>,
     /// Those of its holds, with the counts that each hold has.
@@ -87,6 +91,7 @@ impl Explanation {
             taints: subject.node().map(notable_taints).unwrap_or_default(),
             stamps: subject.node().map(|node| Stamps::of(node, view)).unwrap_or_default(),
             enforcement: assessment.enforcement(view),
+            policy_is_outdated: assessment.ledger.is_held() && Enforcement::is_outdated(view),
             skips: Skips::named(subject.meta()),
             checked: assessment.checked(view),
             caveats: [assessment.caveats(view), cut_annotations(subject, view)].concat(),
@@ -101,6 +106,23 @@ impl Explanation {
             next: shell.steps(&assessment.next_steps(&diagnosis, view)),
             findings: FindingItem::all(&diagnosis, shell),
             diagnosis,
+        }
+    }
+}
+
+impl Explanation {
+    /// Whether a policy is said to keep its cordon or pause on.
+    pub fn is_kept_on(&self) -> bool {
+        self.enforcement > Some(Enforcement::Off) && self.subject.verdict == Verdict::Held
+    }
+
+    /// The server would have let the caller lift a held cordon or pause.
+    pub fn disprove_the_enforcement(&mut self, by_a_program: bool) {
+        let at_most = Some(if by_a_program { Enforcement::People } else { Enforcement::Off });
+        if self.enforcement > at_most {
+            self.enforcement = at_most;
+            self.caveats
+                .push("A policy is installed, but in a dry run the server let you lift a hold.".to_owned());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::controller::{Controller, Fingerprint};
+use super::controller::{Controller, Fingerprint, Liveness};
 use crate::snapshot::{Amount, Gap, Infrastructure, Kind, Lookup, Names, Node, Pool, Query, View};
 
 pub(crate) const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
@@ -87,6 +87,46 @@ pub(crate) fn is_mid_update(node: &Node) -> bool {
         || value(CURRENT_IMAGE) != value(DESIRED_IMAGE)
         || !matches!(value(STATE), "Done" | "")
         || !matches!(request(node), None | Some(DrainRequest::Uncordon { done: true }))
+}
+
+/// The node has been handed a config, and has yet to get the uncordon that ends its update.
+pub(crate) fn awaits_its_uncordon(node: &Node) -> bool {
+    let value = |key| node.meta.annotation(key).unwrap_or_default();
+    match request(node) {
+        None => is_mid_update(node),
+        Some(DrainRequest::Uncordon { done: true }) if value(CURRENT_CONFIG) == value(DESIRED_CONFIG) => {
+            value(CURRENT_IMAGE) != value(DESIRED_IMAGE)
+        }
+        Some(DrainRequest::Uncordon { done: true }) => {
+            value(DESIRED_DRAIN).strip_prefix("uncordon-") != Some(value(DESIRED_CONFIG))
+        }
+        Some(_) => true,
+    }
+}
+
+/// The controller reads a pool and its nodes once, taints each node that is to get a new config, and then picks from
+/// that old copy, whatever was paused or cordoned meanwhile. It catches up with the pool's generation at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ControllerPass {
+    None,
+    UnderWay,
+    /// It cannot be seen whether the controller runs.
+    Perhaps,
+}
+
+impl ControllerPass {
+    /// For a pool in which some node has yet to get the config.
+    pub fn over(pool: &Pool, view: &View) -> Self {
+        // A pause is itself a change. If it is the only one, no pass began before it.
+        if pool.unobserved_changes <= u32::from(pool.bit.on) {
+            return ControllerPass::None;
+        }
+        match CONTROLLER.liveness(view) {
+            Liveness::Alive => ControllerPass::UnderWay,
+            Liveness::Down(_) => ControllerPass::None,
+            Liveness::Unknown => ControllerPass::Perhaps,
+        }
+    }
 }
 
 pub(crate) fn is_degraded(node: &Node) -> bool {

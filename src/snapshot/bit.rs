@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::Kind;
 use crate::fields::{PRESENCE, Read, Shape, Tree, record};
 
+/// The field manager to send every write with. It shows that a cordon belongs to the holds.
+pub const FIELD_MANAGER: &str = "kubectl-nodemaint";
+
 pub(crate) const OWNED_FIELDS: Shape = record![
     "f:metadata": record!["f:labels": Shape::Keys, "f:annotations": Shape::Keys],
     "f:spec": record!["f:unschedulable": PRESENCE, "f:paused": PRESENCE, "f:taints": PRESENCE],

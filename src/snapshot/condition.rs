@@ -1,5 +1,6 @@
 //! One of an object's `status.conditions`.
 
+use heck::ToSnakeCase;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -26,13 +27,25 @@ impl Condition {
 
     /// By Kubernetes' convention, a type that names a good state is `True` and any other is not.
     pub fn is_normal(&self) -> bool {
-        self.is_true() == ["Ready", "Healthy", "Available"].iter().any(|good| self.kind.ends_with(good))
+        self.is_true() == (self.kind == "Ready" || names_a_good_state(&self.kind))
     }
 
     /// Every node has several normal conditions, and nothing shows their messages.
     pub fn without_a_normal_message(self) -> Self {
         if self.is_normal() { Condition { message: String::new(), ..self } } else { self }
     }
+}
+
+/// `AgentReady` does, and `AgentNotReady` or `NoDeviceAvailable` does not.
+fn names_a_good_state(kind: &str) -> bool {
+    // Most types end otherwise, and are not worth splitting.
+    if !kind.ends_with(['y', 'Y']) && !kind.ends_with("ilable") {
+        return false;
+    }
+    let name = kind.rsplit('/').next().unwrap_or(kind).to_snake_case();
+    let mut words = name.rsplit('_');
+    matches!(words.next(), Some("ready" | "healthy" | "available"))
+        && !words.any(|word| matches!(word, "not" | "no" | "non" | "un" | "never"))
 }
 
 pub(super) fn condition(condition: &Tree) -> Read<'_, Condition> {
@@ -56,4 +69,25 @@ pub(super) fn ready_condition(object: &Tree) -> Read<'_, Option<&Tree>> {
         }
     }
     Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_negated_good_state_is_a_bad_one() {
+        for kind in ["example.com/AgentReady", "GPUHealthy", "NodeAvailable", "no.example.com/network-ready"]
+        {
+            assert!(super::names_a_good_state(kind), "{kind}");
+        }
+        for kind in [
+            "AgentNotReady",
+            "GPUUnHealthy",
+            "NetworkUnavailable",
+            "NoGPUAvailable",
+            "x.io/not-ready",
+            "Already",
+        ] {
+            assert!(!super::names_a_good_state(kind), "{kind}");
+        }
+    }
 }

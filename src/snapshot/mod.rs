@@ -15,10 +15,12 @@ mod order;
 mod query;
 mod read;
 mod selector;
+mod stamps;
 mod store;
 mod view;
 
 pub(crate) use amount::Amount;
+pub use bit::FIELD_MANAGER;
 #[cfg(feature = "cli")]
 pub(crate) use bit::OWNED_FIELDS;
 pub(crate) use bit::{Bit, Writer};

@@ -7,7 +7,7 @@ use super::{Kind, Labels, Meta, Operator, Owner, Requirement, Selector};
 use crate::fields::{Read, SCALARS, Shape, Tree, record, records};
 
 pub(super) const METADATA: Shape = record![
-    "name", "namespace", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "continue",
+    "name", "namespace", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "continue", "generation",
     "finalizers": SCALARS,
     "labels": LABELS,
     "annotations": Shape::Strings(|_| true),

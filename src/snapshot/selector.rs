@@ -1,5 +1,6 @@
 //! Label selectors: kubectl's `-l` syntax, and matching without a server.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -26,10 +27,14 @@ pub(crate) enum Operator {
     NotIn,
     Exists,
     DoesNotExist,
+    Gt,
+    Lt,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is no selector term; write key=value, key!=value, key, !key, key in (a,b) or key notin (a,b)")]
+#[error(
+    "{0:?} is no selector term; write key=value, key!=value, key, !key, key>1, key in (a,b) or key notin (a,b)"
+)]
 pub(crate) struct SelectorError(String);
 
 impl Selector {
@@ -49,7 +54,10 @@ impl Selector {
         self.0.iter().all(|term| {
             let value = labels.get(&term.key);
             let listed = value.is_some_and(|value| term.values.iter().any(|v| v == value));
+            let order = || Some(value?.parse::<i64>().ok()?.cmp(&term.values.first()?.parse().ok()?));
             match term.operator {
+                Operator::Gt => order().is_some_and(Ordering::is_gt),
+                Operator::Lt => order().is_some_and(Ordering::is_lt),
                 Operator::In => listed,
                 Operator::NotIn => !listed,
                 Operator::Exists => value.is_some(),
@@ -96,6 +104,9 @@ impl Requirement {
             Self::new(key, Operator::NotIn, &[value])
         } else if let Some((key, value)) = term.split_once("==").or_else(|| term.split_once('=')) {
             Self::new(key, Operator::In, &[value])
+        } else if let Some((key, number)) = term.split_once(['>', '<']) {
+            number.trim().parse::<i64>().ok()?;
+            Self::new(key, if term.contains('>') { Operator::Gt } else { Operator::Lt }, &[number])
         } else if let Some(key) = term.strip_prefix('!') {
             Self::new(key, Operator::DoesNotExist, &[])
         } else {
@@ -137,6 +148,8 @@ impl fmt::Display for Selector {
                 (Operator::NotIn, [value]) => write!(f, "{key}!={value}"),
                 (Operator::In, _) => write!(f, "{key} in ({})", values.join(",")),
                 (Operator::NotIn, _) => write!(f, "{key} notin ({})", values.join(",")),
+                (Operator::Gt, _) => write!(f, "{key}>{}", values.concat()),
+                (Operator::Lt, _) => write!(f, "{key}<{}", values.concat()),
                 (Operator::Exists, _) => write!(f, "{key}"),
                 (Operator::DoesNotExist, _) => write!(f, "!{key}"),
             }?;
@@ -151,7 +164,7 @@ mod tests {
 
     #[test]
     fn every_form_of_term_matches_as_in_kubectl() {
-        let labels: Labels = [("tier", "gpu"), ("example.com/rack", "")].into_iter().collect();
+        let labels: Labels = [("tier", "gpu"), ("example.com/rack", ""), ("gpus", "8")].into_iter().collect();
         for (text, wanted) in [
             ("", true),
             ("tier=gpu", true),
@@ -162,6 +175,9 @@ mod tests {
             ("tier in (cpu, gpu),!zone", true),
             ("tier notin (cpu,gpu)", false),
             ("zone", false),
+            ("gpus>1, gpus < 10", true),
+            ("gpus>8", false),
+            ("tier<1", false),
         ] {
             let selector: Selector = text.parse().unwrap();
             assert_eq!(selector.matches(&labels), wanted, "{text}");
@@ -185,7 +201,7 @@ mod tests {
 
     #[test]
     fn a_malformed_term_is_rejected() {
-        for text in ["a=b,", "=b", "a in b", "a in (b", "a b", "a=b=c", "!", "a/b/c"] {
+        for text in ["a=b,", "=b", "a in b", "a in (b", "a b", "a=b=c", "!", "a/b/c", "a>b", "a>=1"] {
             assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }

@@ -17,6 +17,8 @@ pub struct Snapshot {
     pub(crate) now: Timestamp,
     /// Nothing more can be read: what was not asked for is not in the dump.
     sealed: bool,
+    /// It is read with a person's login, which an access proxy may cut namespaces out of.
+    pub(crate) may_be_filtered: bool,
     /// The configuration is from `--config`, not from the cluster.
     has_its_own_config: bool,
     kinds: BTreeMap<Kind, KindStore>,
@@ -50,7 +52,15 @@ fn identity(object: &Object) -> (&str, &str) {
 impl Snapshot {
     pub(crate) fn new(now: Timestamp) -> Self {
         let (kinds, memos) = Default::default();
-        Snapshot { now, sealed: false, has_its_own_config: false, kinds, read_first: None, memos }
+        Snapshot {
+            now,
+            sealed: false,
+            may_be_filtered: false,
+            has_its_own_config: false,
+            kinds,
+            read_first: None,
+            memos,
+        }
     }
 
     /// Says that nothing more can be read, as in a dump. Answers then name the kinds that they lack.

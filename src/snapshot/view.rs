@@ -171,6 +171,15 @@ impl<'a> View<'a> {
         gap
     }
 
+    /// Why it may prove nothing that a list lacks an object. Some proxies cut namespaces out of every list, and
+    /// still answer 200. Every cluster has Leases in kube-system.
+    pub fn filter(&self) -> Option<Gap> {
+        let query = Query::all(Kind::Lease).within("kube-system");
+        let why = "no Lease of kube-system is in sight, so your view may be filtered";
+        (self.snapshot.may_be_filtered && self.optional(|| self.first::<Object>(query)).found().is_none())
+            .then(|| Gap { kind: Kind::Lease, cause: GapCause::Inconclusive(why.to_owned()) })
+    }
+
     pub fn pods_on(&self, node: &str) -> Seen<'a, Pod> {
         self.list(Query::all(Kind::Pod).on(node))
     }

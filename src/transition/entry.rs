@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Action, Note, Write};
+use crate::plan::{Action, Edit, Note, Write};
 use crate::snapshot::ObjectRef;
 
 /// Stored in the journal, so its serialized form is a format.
@@ -43,6 +43,18 @@ pub(crate) struct JournalEntry {
 impl JournalEntry {
     pub fn is_an_undo(&self) -> bool {
         matches!(self.intent, Intent::Undo { .. })
+    }
+
+    /// A label's or an annotation's value before the entry's first change of it, and after its last.
+    pub fn values_of(&self, object: &ObjectRef, wanted: &str) -> Option<[Option<&str>; 2]> {
+        let changes = self.writes.iter().filter(|write| write.object == *object).flat_map(Write::changes);
+        let values = changes.filter_map(|change| match &change.edit {
+            Edit::Label { key, from, to } | Edit::Annotation { key, from, to } if key == wanted => {
+                Some([from.as_deref(), to.as_deref()])
+            }
+            _ => None,
+        });
+        values.reduce(|[first, _], [_, last]| [first, last])
     }
 
     /// Why no undo can take this back, whatever the cluster looks like.

@@ -54,7 +54,7 @@ impl fmt::Display for Blocker {
 pub(crate) struct Report {
     /// When done, what follows the subject's name, such as "uncordoned". Otherwise a whole sentence.
     pub message: String,
-    /// The claims behind a refusal or a wait.
+    /// The claims behind a refusal, a wait, or a cordon that stays.
     pub claims: Vec<Claim>,
     pub blockers: Vec<Blocker>,
     /// The unread kind that `message` names.

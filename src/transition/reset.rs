@@ -1,6 +1,7 @@
 //! Clears orphaned claims and leftover markers, and lifts the bit only on the verdict `orphaned`.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use jiff::SignedDuration;
 
@@ -9,13 +10,20 @@ use super::Targets;
 use super::holds::{Lift, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow};
 use super::{Caller, Left, Reason, Report, Stop, Take, Terms};
+#[cfg(feature = "cli")]
+use crate::claim::Subject;
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, SetTheCordon};
 use crate::diagnose::{Assessment, Author, Verdict, cautions, visible_cautions};
-use crate::plan::{Draft, Hint, Sentence, WarningCode};
+use crate::plan::{Draft, FIELD_MANAGER, Hint, Sentence, WarningCode};
 use crate::rules::controller::{Controller, Liveness};
+#[cfg(feature = "cli")]
+use crate::snapshot::Pool;
 use crate::snapshot::{Gap, GapCause, Kind, ObjectRef, View};
 use crate::words::{age, join, span};
+
+/// Between a program's cordon and its mark: five seconds, and one more since the server rounds times down.
+const LONGEST_GAP: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ResetOptions {
@@ -48,6 +56,14 @@ pub(crate) struct Reset {
 /// The controller that lifts the bit itself once its orphaned claim is cleared.
 fn lifter(assessment: &Assessment) -> Option<&'static Controller> {
     assessment.claims.iter().find(|claim| claim.lifts_after_cleanup)?.controller
+}
+
+/// How long a program that is orphaned only for want of a mark may yet take to set one.
+fn time_to_settle(assessment: &Assessment, view: &View) -> Option<Duration> {
+    let node = assessment.subject.node().filter(|_| assessment.orphans().any(|claim| claim.may_mark_late))?;
+    let changes = node.last_writes.iter().filter(|(manager, _)| **manager != *FIELD_MANAGER);
+    let age = view.now().duration_since(changes.map(|(_, time)| *time).max()?);
+    LONGEST_GAP.checked_sub(age.try_into().unwrap_or_default()).filter(|left| !left.is_zero())
 }
 
 /// What there is to clear, and the kind whose loss keeps more from being cleared.
@@ -163,6 +179,15 @@ impl Reset {
         Ok(resets)
     }
 
+    /// What `--all` passes over, since a pool must be named.
+    #[cfg(feature = "cli")]
+    pub fn orphaned_pauses(view: &View) -> Vec<ObjectRef> {
+        let paused = view.all::<Pool>(Kind::Pool).items.into_iter().filter(|pool| pool.bit.on);
+        let orphaned =
+            paused.filter(|pool| Assessment::of(Subject::Pool(pool), view).verdict == Verdict::Orphaned);
+        orphaned.map(|pool| pool.meta.reference()).collect()
+    }
+
     pub fn subject(&self) -> &ObjectRef {
         &self.subject
     }
@@ -216,7 +241,8 @@ impl Reset {
                 format!("{} is not running, and only it ends a NodeMaintenance", controller.name),
             );
         }
-        self.lift.apply(draft, &[])?;
+        let settles_in = time_to_settle(&assessment, cx.view);
+        self.lift.apply(draft, &[]).map_err(|stop| stop.map_plan(|plan| plan.settles_in = settles_in))?;
         match unread {
             Some(gap) if !self.lift.has_happened() => {
                 let report = Report::cannot_tell(
@@ -293,6 +319,7 @@ impl Reset {
                 let held = if holder.is_active() { "held" } else { "claimed" };
                 Report::new(format!("{done}, {now} {held} by {}", assessment.holder_ids()))
                     .leaving(Left::BitOn, holder.sentence())
+                    .citing(assessment.holders())
             }
             Some(_) if assessment.verdict == Verdict::Exposed => Report::new(format!(
                 "{done}; it is exposed: {} needs it {}",

@@ -57,6 +57,22 @@ impl Stop {
         self
     }
 
+    /// Says what follows, if this is a wait.
+    pub(super) fn before(mut self, ahead: String) -> Self {
+        if let Next::Wait(report) = &mut *self.0 {
+            report.ahead = Some(ahead);
+        }
+        self
+    }
+
+    /// Says how things stand meanwhile, if this is a wait.
+    pub(super) fn beside(mut self, state: &str) -> Self {
+        if let Next::Wait(report) = &mut *self.0 {
+            report.message += &format!("; {state}");
+        }
+        self
+    }
+
     pub(super) fn into_repair(self) -> Self {
         self.map_plan(|plan| plan.is_repair = true)
     }

@@ -1,5 +1,7 @@
 //! Takes a journal entry back. It is a plan like any other, and takes nothing from a party that came since.
 
+mod skips;
+
 use std::collections::BTreeSet;
 
 use super::holds::require_readable;
@@ -104,7 +106,12 @@ impl Undo {
             self.results.push(operation.decide(cx)?.message);
             way_back.remove(0);
         }
-        if self.restores_fields() {
+        if let Some(node) = assessment.subject.node().filter(|_| self.entry.intent == Intent::Label) {
+            let draft = skips::reversal(&self.entry, node).map_err(|why| self.refuse(&why))?;
+            self.results.extend((!draft.is_empty()).then(|| "restored".to_owned()));
+            apply(draft.because(format!("it undoes {}", self.entry.id)))?;
+        }
+        if self.entry.intent == Intent::Reset {
             let draft = self.reversal(cx)?;
             if !draft.is_empty() {
                 self.results.push("restored".to_owned());
@@ -114,10 +121,6 @@ impl Undo {
             apply(draft.because(format!("it undoes {}", self.entry.id)))?;
         }
         Ok(Report::new(self.results.first().map_or("has nothing left to undo", String::as_str)))
-    }
-
-    fn restores_fields(&self) -> bool {
-        matches!(self.entry.intent, Intent::Reset | Intent::Label)
     }
 
     fn refuse(&self, why: &str) -> Stop {
@@ -135,18 +138,8 @@ impl Undo {
 
     /// The holds on `object` before the deed's first change of them, and after its last.
     fn ledgers(&self, object: &ObjectRef) -> (Ledger, Ledger) {
-        let changes =
-            self.entry.writes.iter().filter(|write| write.object == *object).flat_map(Write::changes);
-        let texts: Vec<_> = changes
-            .filter_map(|change| match &change.edit {
-                Edit::Annotation { key, from, to } if key == ANNOTATION => Some((from, to)),
-                _ => None,
-            })
-            .collect();
-        let parse = |text: Option<&Option<String>>| {
-            text.and_then(|text| Ledger::parse(text.as_ref()?).ok()).unwrap_or_default()
-        };
-        (parse(texts.first().map(|(from, _)| *from)), parse(texts.last().map(|(_, to)| *to)))
+        let parse = |text: Option<&str>| text.and_then(|text| Ledger::parse(text).ok()).unwrap_or_default();
+        self.entry.values_of(object, ANNOTATION).unwrap_or_default().map(parse).into()
     }
 
     fn lifted(&self) -> bool {
@@ -182,18 +175,26 @@ impl Undo {
                     self.refuse(&format!("{} came since", join(newcomers.iter().map(|claim| &claim.id))))
                 );
             }
-            let is_retaken = |hold: &Hold| {
-                assessment.ledger.held_by(&hold.holder).is_some_and(|now| {
-                    let was_changed = now.changed_at != hold.changed_at || now.changed_by != hold.changed_by;
-                    now.since != hold.since || (was_changed && before.held_by(&hold.holder) != Some(now))
-                })
+            // Each hold that the entry changed must be as it left it, or as it found it.
+            let holders = before.active().chain(after.active()).map(|hold| hold.holder.as_str());
+            let has_changed = |holder: &&str| {
+                let (was, became) = (before.held_by(holder), after.held_by(holder));
+                was != became
+                    && assessment
+                        .ledger
+                        .held_by(holder)
+                        .is_some_and(|now| ![was, became].contains(&Some(now)))
             };
-            if let Some(hold) = after.active().find(|hold| is_retaken(hold)) {
-                return Err(self.refuse(&format!("{} has been changed or taken anew since", hold.id())));
+            if let Some(holder) = holders.into_iter().find(has_changed) {
+                return Err(self.refuse(&format!("hold/{holder} has been changed or taken anew since")));
             }
         }
-        if self.restores_fields() {
-            self.reversal(cx)?;
+        match (&self.entry.intent, assessment.subject.node()) {
+            (Intent::Reset, _) => drop(self.reversal(cx)?),
+            (Intent::Label, Some(node)) => {
+                drop(skips::reversal(&self.entry, node).map_err(|why| self.refuse(&why))?)
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -206,9 +207,8 @@ impl Undo {
                 return Err(self.refuse(&format!("{} is gone", write.object)));
             };
             let is_field = |edit: &&Edit| !matches!(edit, Edit::Bit { .. }) && !is_holds(edit);
-            let is_a_holds = |edit: &&Edit| self.entry.intent == Intent::Reset && self.is_told(edit);
             for change in
-                write.changes().iter().filter(|change| is_field(&&change.edit) && !is_a_holds(&&change.edit))
+                write.changes().iter().filter(|change| is_field(&&change.edit) && !self.is_told(&change.edit))
             {
                 let back = change.edit.reversed();
                 if change.edit.shows_in(object) {
@@ -251,6 +251,7 @@ impl Undo {
             .iter()
             .any(|write| write.object.kind == Kind::Pool && write.object != self.entry.subject);
         Take::new(self.entry.subject.clone(), terms)
+            .restoring(hold)
             .pausing_pool((held_pool || self.was_on_a_pool) && self.entry.intent == Intent::Release)
     }
 
@@ -267,7 +268,7 @@ impl Undo {
             ],
             Intent::Hold { holder } => match before.held_by(holder) {
                 Some(earlier) if assessment.ledger.held_by(holder).is_some() => {
-                    vec![self.retake(earlier).restoring(earlier).into()]
+                    vec![self.retake(earlier).into()]
                 }
                 None if after.held_by(holder).is_some() => {
                     let found_it_orphaned =

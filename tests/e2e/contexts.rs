@@ -156,3 +156,23 @@ fn dumps_of_two_clusters_are_never_merged_in_silence() {
     east.run("status -f east.json -f gpu-2.yaml").success().stderr_has("no node in common");
     east.run("status -f east.json -f east.yaml").success().never_says("cluster");
 }
+
+#[test]
+fn two_contexts_of_one_cluster_count_once() {
+    let cluster = Cluster::new();
+    cluster.hand_cordoned_node("n1");
+    let mut config = cluster.kubeconfig(&User::operator());
+    let twin = json!({"name": "twin", "context": config["contexts"][0]["context"]});
+    config["contexts"].as_array_mut().unwrap().push(twin);
+    let output = cluster.nodemaint("status --all-contexts -o json").kubeconfig(config).run().success();
+    assert_eq!(output.says("twin is left out").items().len(), 1);
+}
+
+#[test]
+fn a_lone_cluster_that_fails_is_down_for_prometheus() {
+    let cluster = Cluster::new();
+    for command in ["status", "doctor"] {
+        let failed = cluster.nodemaint(&format!("{command} -o prometheus")).user(&User::expired()).run();
+        failed.code(1).stdout_has(&format!("nodemaint_{command}_up 0"));
+    }
+}

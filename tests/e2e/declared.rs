@@ -115,3 +115,16 @@ fn a_file_saved_on_windows_reads_like_a_clean_one_and_its_text_stays_text() {
         assert!(!output.stdout.contains('\x1b'), "{output}");
     }
 }
+
+#[test]
+fn a_cordon_is_not_lifted_before_its_program_has_had_time_to_mark_it() {
+    let cluster = Cluster::new();
+    let config = "programs:\n- {name: fleetd, whenDone: orphaned, holdsWhile: [{label: state=repair}]}\n";
+    cluster.sandbox().write("c.yaml", format!("apiVersion: nodemaint/v1\nkind: Config\n{config}"));
+    cluster.add_all(["marked", "forgotten"].map(|name| node(name).cordoned_by("fleetd")));
+    let mut reset = cluster.nodemaint("reset --all --yes --config c.yaml").spawn();
+    reset.wait_for("has only just changed");
+    cluster.label(Kind::Node, "marked", "state", "repair");
+    reset.wait().success();
+    assert_eq!(crate::reset::cordoned(&cluster), ["marked"]);
+}

@@ -252,3 +252,13 @@ fn it_never_says_drained_while_a_new_pod_runs() {
         assert_eq!(standing(&cluster, "n1"), "held: hold/operator active");
     }
 }
+
+#[test]
+fn a_drain_outlasts_any_throttling_of_its_evictions() {
+    let cluster = Cluster::new();
+    cluster.add_all([node("n1"), pod("web", "n1")]);
+    let proxy = cluster.proxy();
+    proxy.on(When::request("POST", "/eviction").times(15), Fault::Throttle(0));
+    cluster.nodemaint("drain n1 --selector= --reason fan --dry-run=false --yes").via(&proxy).run().success();
+    assert_eq!((proxy.fired(), cluster.pods_on("n1").len()), (15, 0));
+}

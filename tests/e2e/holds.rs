@@ -378,3 +378,27 @@ fn a_rewrite_keeps_the_fields_that_a_newer_nodemaint_has_added() {
     stored["holds"][0]["changedAt"] = read()["holds"][0]["changedAt"].clone();
     assert_eq!(read(), stored);
 }
+
+#[test]
+fn the_printed_repair_changes_nothing_about_the_hold_and_a_release_names_who_is_left() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    cluster.nodemaint("cordon n1 --holder hw --yes --reason").arg("fan\nticket 88").run().success();
+    let hold = || cluster.run("why n1 -o json").item("n1")["holds"][0].clone();
+    let before = hold();
+    cluster.uncordon_as("kubectl", "n1");
+    cluster.run("why n1").says("kubectl nodemaint cordon n1 --holder hw\n");
+    cluster.run("cordon n1 --holder hw --yes").success();
+    assert_eq!(hold(), before);
+    cluster.run("cordon n1 --reason disk --yes").success();
+    assert_eq!(cluster.run("uncordon n1 --yes -o json").json()["results"][0]["claims"][0]["id"], "hold/hw");
+}
+
+#[test]
+fn a_hold_that_describe_cut_is_not_called_damaged() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    cluster.run("cordon n1 --holder hw --reason 'replace the third GPU' --yes").success();
+    let description = cluster.kubectl("describe node n1").user(&User::admin()).run().success().stdout;
+    cluster.nodemaint("why n1 -f -").stdin(description).run().says("third GPU").never_says("damaged");
+}

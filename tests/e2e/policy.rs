@@ -8,6 +8,7 @@ use crate::support::*;
 use crate::triage::standing;
 
 const HOLDS: &str = "kubectl-nodemaint/holds";
+const KEPT_FOR: &str = "kubectl-nodemaint/kept-for";
 const AS_A_PROGRAM: &str = "--as system:serviceaccount:ops:robot --as-group operators";
 const AS_A_PERSON: &str = "--as night-shift --as-group operators";
 /// The flags of `policy` that leave out the mutating policy, and that let the server decide.
@@ -73,7 +74,7 @@ fn a_person_is_refused_and_a_program_never_is() {
         cluster.set_node_ready("n1", false);
 
         a_program_uncordons(&cluster, "n1");
-        assert_eq!(cluster.node("n1").bit_writer(), keeps.then_some("kubectl-nodemaint"));
+        assert_eq!(cluster.node("n1").annotation(KEPT_FOR), keeps.then_some("kubectl-nodemaint"));
         let why = admin(&cluster, "kubectl nodemaint why n1 -o json").item("n1");
         assert_eq!(why["enforcement"], if keeps { "everyone" } else { "people" });
         assert_eq!(why["verdict"], if keeps { "held" } else { "exposed" });
@@ -141,21 +142,87 @@ fn why_names_who_cordoned_and_who_uncordoned_and_apply_still_prunes() {
 }
 
 #[test]
-fn a_hold_that_the_machine_config_operator_waits_for_is_warned_of_and_named() {
+fn the_machine_config_daemon_is_answered_by_the_policy_or_by_cordon() {
+    let cluster = Cluster::new();
+    cluster.pool_with_nodes("worker", &["n1", "n2"]);
+    let ask =
+        |node| cluster.annotate(Kind::Node, node, &mco_key("desiredDrain"), "uncordon-rendered-worker-2");
+    let hold =
+        |node| admin(&cluster, &format!("kubectl nodemaint cordon {node} --holder hw --reason fan --yes"));
+    cluster.start_rollout("worker", "n1");
+    ask("n1");
+    hold("n1").success().never_says("cannot be told");
+
+    let _policy = Installed::on(&cluster, "");
+    cluster.start_rollout("worker", "n2");
+    hold("n2").success().says("expect a reboot").never_says("will uncordon");
+    ask("n2");
+    for name in ["n1", "n2"] {
+        assert_eq!(
+            cluster.node(name).annotation(&mco_key("lastAppliedDrain")),
+            Some("uncordon-rendered-worker-2")
+        );
+        assert_eq!(standing(&cluster, name), "held: hold/hw active");
+        cluster.run("doctor -o wide").never_says("cordon-at-risk");
+        cluster.run(&format!("uncordon {name} --holder hw --yes")).success();
+        assert!(!cluster.node(name).is_cordoned());
+    }
+}
+
+#[test]
+fn a_kept_cordon_stays_its_owners_unless_that_one_has_let_go() {
     let cluster = Cluster::new();
     let _policy = Installed::on(&cluster, "");
-    cluster.pool_with_nodes("worker", &["n1"]);
-    cluster.start_rollout("worker", "n1");
-    let hold = "kubectl nodemaint cordon n1 --holder repair --reason fan --for 1h --yes";
-    admin(&cluster, hold).success().says("mco cannot finish").never_says("will lift");
-    admin(&cluster, "kubectl nodemaint doctor").success();
-
-    cluster.annotate(Kind::Node, "n1", &mco_key("desiredDrain"), "uncordon-rendered-worker-2");
-    a_program_uncordons(&cluster, "n1");
-    for state in ["Working", "Degraded"] {
-        cluster.annotate(Kind::Node, "n1", &mco_key("state"), state);
-        cluster.run("doctor -o wide").code(5).says("on for hold/repair").says("uncordon n1 --holder repair");
+    cluster.free_nodes(&["own", "other"]);
+    admin(&cluster, &format!("kubectl {AS_A_PROGRAM} cordon own; kubectl {AS_A_PERSON} cordon other"))
+        .success();
+    cluster.run("cordon own other --reason fan --yes").success();
+    for name in ["own", "other"] {
+        a_program_uncordons(&cluster, name);
+        // A later program's uncordon changes nothing about that.
+        admin(&cluster, &format!("kubectl --as eks:node-manager --as-group operators uncordon {name}"))
+            .success();
+        assert_eq!((cluster.node(name).is_cordoned(), cluster.node(name).bit_writer()), (true, None));
     }
+    cluster.run("uncordon own other --yes").success();
+    assert_eq!([standing(&cluster, "own"), standing(&cluster, "other")], ["free", "held: manual active"]);
+}
+
+#[test]
+fn neither_a_stamp_nor_the_history_stops_a_change_that_has_no_room_for_it() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    cluster.add(node("n1").annotation("big", &"x".repeat(262_120)));
+    cluster.cordon_as("kured", "n1");
+    cluster.run("reset n1 --yes").success();
+    assert!(!cluster.node("n1").is_cordoned());
+}
+
+#[test]
+fn enforced_is_said_only_of_what_the_server_does() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    cluster.free_nodes(&["n1"]);
+    cluster.run("cordon n1 --reason fan --yes").success();
+    let why = || admin(&cluster, "kubectl nodemaint why n1");
+    why().says("enforced against people and programs");
+    admin(&cluster, "kubectl annotate mutatingadmissionpolicy nodemaint-keep kubectl-nodemaint/revision-")
+        .success();
+    why().says("of an older release").never_says("and programs");
+    for (kind, spec) in [
+        ("validatingadmissionpolicybinding", r#"{"validationActions": ["Warn"]}"#),
+        ("validatingadmissionpolicy", r#"{"validations": [{"expression": "true"}]}"#),
+    ] {
+        admin(&cluster, "kubectl nodemaint policy | kubectl apply -f -").success();
+        admin(
+            &cluster,
+            &format!("kubectl patch {kind} nodemaint-holds --type merge -p '{{\"spec\": {spec}}}'"),
+        )
+        .success();
+        eventually("why notices", || why().mentions("Holds are not enforced here"));
+    }
+    assert!(cluster.node("n1").is_cordoned());
+    admin(&cluster, &format!("kubectl nodemaint {AS_A_PROGRAM} policy")).says("counts as a program");
 }
 
 /// What nodemaint writes, with hostile texts, and then perhaps damaged or from a newer release.

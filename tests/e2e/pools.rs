@@ -162,3 +162,77 @@ fn a_cluster_with_no_pools_says_so_and_no_node_is_cordoned() {
         }
     }
 }
+
+/// The controller has read the pool with its new config, and has yet to pick the first nodes.
+fn in_a_first_pass() -> Cluster {
+    let cluster = openshift();
+    cluster.patch_status(
+        Kind::Pool,
+        "worker",
+        json!({"observedGeneration": cluster.pool("worker")["metadata"]["generation"]}),
+    );
+    cluster.render_new_config("worker");
+    cluster
+}
+
+fn the_pass_picks(cluster: &Cluster, node: &str) {
+    cluster.annotate(Kind::Node, node, &mco_key("desiredConfig"), rendered_config("worker", 2).as_str());
+    cluster.patch_status(
+        Kind::Pool,
+        "worker",
+        json!({"observedGeneration": cluster.pool("worker")["metadata"]["generation"]}),
+    );
+}
+
+#[test]
+fn an_emergency_pause_waits_for_the_first_pass_and_names_the_nodes_that_began() {
+    let cluster = in_a_first_pass();
+    cluster.run(&format!("{PAUSE} --now --timeout 1s")).code(4).says("some may still begin");
+    assert!(cluster.pool("worker").is_paused());
+    let mut pause = cluster.nodemaint(PAUSE).arg("--now").spawn();
+    pause.wait_for("Waiting: mcp/worker is paused, but");
+    the_pass_picks(&cluster, "w2");
+    pause.wait().success().says("w2 will still finish");
+
+    let cluster = in_a_first_pass();
+    cluster.machine_config_operator(Liveness::Dead);
+    cluster.run(&format!("{PAUSE} --now")).success();
+}
+
+#[test]
+fn an_exclusive_hold_waits_for_the_first_pass_and_the_update_and_a_plain_one_warns() {
+    let cluster = in_a_first_pass();
+    let mut exclusive = cluster.nodemaint("drain w1 --reason fan --exclusive --yes").spawn();
+    exclusive.wait_for("w1 may still begin an update");
+    the_pass_picks(&cluster, "w1");
+    exclusive.wait_for("its pool has begun to update w1");
+    assert!(!cluster.node("w1").is_cordoned());
+    cluster.run("cordon w1 --reason fan --dry-run").success().says("expect a reboot");
+    cluster.finish_rollout("worker");
+    exclusive.wait().success();
+}
+
+#[test]
+fn the_advice_around_a_pause_leaks_none_and_waits_for_nothing_that_cannot_come() {
+    let cluster = openshift();
+    cluster.run("cordon w1 --holder hw --reason fan --pause-pool --yes").success();
+    cluster.patch_as("kubectl-patch", Kind::Pool, "worker", json!({"spec": {"paused": false}}));
+    let repair = "cordon w1 --pause-pool --holder hw";
+    cluster.run("doctor -o wide").says(repair);
+    cluster.run("why w1").says(repair);
+    cluster.run(&format!("{repair} --yes")).success();
+    cluster.run("uncordon w1 --holder hw --yes").success();
+    assert_unpaused(&cluster);
+
+    cluster.run("cordon w1 --holder hw --reason fan --yes").success();
+    cluster.render_new_config("worker");
+    cluster.run(&format!("{repair} --yes")).code(3).says("w1 (hold/hw) stays cordoned").never_says("--wait");
+}
+
+#[test]
+fn reset_all_names_an_orphaned_pause_and_leaves_it() {
+    let cluster = openshift();
+    cluster.patch_as("sriov-network-operator", Kind::Pool, "worker", json!({"spec": {"paused": true}}));
+    let output = cluster.unchanged_by(|| cluster.run("reset --all --yes")).success();
+    output.says("kubectl nodemaint reset mcp/worker").never_says("Nothing to reset");
+}

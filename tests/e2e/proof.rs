@@ -69,3 +69,14 @@ fn a_bulk_reset_leaves_the_nodes_that_say_they_are_unfit() {
     cluster.run("why xid").says("GpuXidError").says("see the log");
     cluster.run("reset no-gpu --dry-run").success().says("8 GPUs");
 }
+
+#[test]
+fn nothing_is_orphaned_in_a_view_without_the_leases_of_kube_system() {
+    let cluster = Cluster::new();
+    cluster.add(node("n1").cordoned_by("kured"));
+    let proxy = cluster.proxy();
+    proxy.hide(When::read_of(Kind::Lease).always(), |lease| lease["metadata"]["namespace"] == "kube-system");
+    let reset = cluster.nodemaint("reset n1 --yes");
+    cluster.unchanged_by(|| reset.clone().via(&proxy).run()).code(3).says("your view may be filtered");
+    reset.run().success().says("uncordoned");
+}

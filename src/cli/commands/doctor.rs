@@ -89,7 +89,7 @@ impl Args {
             let examine = |view: &View| self.examine(targets.as_ref(), view);
             ask_and_recheck(&mut session.reader().await?, examine, |found| found.diagnosis.doubtful()).await
         };
-        let answers = self.contexts.ask(session, self.nodes.given(), read).await?;
+        let answers = self.contexts.ask(session, self.nodes.given(), Some(DOCTOR_UP), read).await?;
         if self.nodes.given().is_some() {
             answers.warn_of_gaps(session);
         }

@@ -80,7 +80,7 @@ impl Args {
             session.ask(|view| SharedHistory::of(&names, view)).await
         };
         let targets = (!self.names.is_empty()).then(|| Targets::Named(self.names.clone()));
-        let mut answers = self.contexts.ask(session, targets, read).await?;
+        let mut answers = self.contexts.ask(session, targets, None, read).await?;
         let mut items = Vec::new();
         for one in &mut answers.each {
             let SharedHistory { items: own, warnings } = std::mem::take(&mut one.reading.value);

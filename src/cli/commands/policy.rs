@@ -6,9 +6,9 @@ use crate::cli::document::Format;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::plan::{Hint, Verb};
-use crate::rules::enforcement::{DEFAULT_PROGRAMS, Support};
+use crate::rules::enforcement::{DEFAULT_PROGRAMS, Support, counts_as_a_program};
 use crate::snapshot::Kind;
-use crate::transition::Report;
+use crate::transition::{Caller, Report};
 
 pub(super) const HELP: &str = "\
 Print admission policies that keep others from lifting a hold
@@ -77,6 +77,14 @@ impl Args {
             let hint = Hint::ours(Verb::Doctor).to("to find a hold that has been lifted");
             return Err(Failure::error(report.hint(hint)).into());
         };
+        if self.server_version.is_none()
+            && let Caller { user, .. } = session.caller(None).await?
+            && counts_as_a_program(&user, &self.programs)
+        {
+            session.terminal.warn(&format!(
+                "you are {user}, which counts as a program, so your uncordon is never refused; --programs says who counts"
+            ));
+        }
         session.terminal.out().raw(&support.manifest(&self.programs));
         Ok(Exit::Done)
     }

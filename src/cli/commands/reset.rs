@@ -4,9 +4,10 @@ use anyhow::Result;
 use jiff::SignedDuration;
 
 use crate::cli::arguments::{HolderFlag, Nodes, ReasonFlag, WriteFlags, duration};
-use crate::cli::failure::Exit;
+use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
+use crate::plan::Hint;
 use crate::transition::{Reset, ResetOptions};
 
 pub(super) const HELP: &str = "\
@@ -68,6 +69,17 @@ impl Args {
         let reset = |node, _: &_| Reset::named(node, options.clone());
         let targets = if self.all { self.nodes.or_all() } else { writer.targets(&self.nodes, reset).await? };
         let resets = writer.ask(|view| Reset::select(&targets, &options, self.max, view)).await?;
-        writer.if_nothing("Nothing to reset.").apply(resets).await
+        let pools = match self.all {
+            true => session.ask(|view| Ok::<_, Failure>(Reset::orphaned_pauses(view))).await?.value,
+            false => Vec::new(),
+        };
+        let nothing = if pools.is_empty() { "Nothing to reset." } else { "No node to reset." };
+        let exit = writer.if_nothing(nothing).apply(resets).await?;
+        for pool in &pools {
+            let words = format!("The pause of {pool} is orphaned. To unpause can reboot nodes, so name it");
+            let command = session.shell.step(&Hint::reset(pool)).command;
+            session.terminal.err().ending_in(&words, &command.unwrap_or_default());
+        }
+        Ok(exit)
     }
 }

@@ -193,6 +193,7 @@ impl Args {
             .nodes
             .selector
             .as_ref()
+            .filter(|selector| !selector.is_empty())
             .map_or_else(|| join(BTreeSet::from_iter(&selected)), Selector::to_string);
         let server = session.source().await?.cluster().map(Cluster::server);
         let file = server.and_then(|server| RolloutFile::of(&[server, &options.rollout.digest, &nodes]));

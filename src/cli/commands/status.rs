@@ -88,7 +88,7 @@ impl Args {
             let status = |view: &View| Status::of(targets.as_ref().unwrap_or(&all_nodes), &listed, view);
             ask_and_recheck(&mut session.reader().await?, status, Status::doubtful).await
         };
-        let mut answers = self.contexts.ask(session, self.nodes.given(), read).await?;
+        let mut answers = self.contexts.ask(session, self.nodes.given(), Some(STATUS_UP), read).await?;
         answers.warn_of_gaps(session);
         for answer in &mut answers.each {
             let (context, status) = (answer.context.as_deref(), &mut answer.reading.value);

@@ -12,8 +12,9 @@ use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::Stream;
+use crate::cluster::Cluster;
 use crate::report::Explanation;
-use crate::rules::enforcement::{Enforcement, Stamps};
+use crate::rules::enforcement::{DEFAULT_PROGRAMS, Enforcement, Stamps, counts_as_a_program};
 use crate::snapshot::View;
 use crate::transition::Stop;
 use crate::words::{age, join};
@@ -51,13 +52,30 @@ impl Args {
             Ok(subjects.map(|subject| Explanation::of(subject, &session.shell, view)).collect())
         };
         let mut reader = session.reader().await?;
-        let answer = ask_and_recheck(&mut reader, explain, |items| Explanation::doubtful(items)).await?;
+        let mut answer = ask_and_recheck(&mut reader, explain, |items| Explanation::doubtful(items)).await?;
+        if let Some(cluster) = session.source().await?.cluster() {
+            prove_the_enforcement(&mut answer.value, cluster).await;
+        }
         session.list(answer.value, &answer.gaps, |items| {
             for (at, item) in items.iter().enumerate() {
                 let out = session.terminal.out();
                 print(item, answer.now, session.is_wide(), if at > 0 { out.blank() } else { out });
             }
         })
+    }
+}
+
+/// A server may ignore a policy without a word. One dry run stands for all the subjects.
+async fn prove_the_enforcement(items: &mut [Explanation], cluster: &Cluster) {
+    let Some(item) = items.iter().filter(|item| item.is_kept_on()).max_by_key(|item| item.enforcement) else {
+        return;
+    };
+    let Ok(user) = cluster.user().await else { return };
+    let is_a_program = counts_as_a_program(&user, DEFAULT_PROGRAMS);
+    if (!is_a_program || item.enforcement == Some(Enforcement::Everyone))
+        && cluster.would_lift(&item.subject.reference).await
+    {
+        items.iter_mut().for_each(|item| item.disprove_the_enforcement(is_a_program));
     }
 }
 
@@ -86,6 +104,7 @@ fn policy_lines(item: &Explanation) -> impl Iterator<Item = String> {
     let Stamps { cordoned_by, uncordoned_by, kept_from } = &item.stamps;
     let enforcement = item.enforcement.and_then(|enforcement| match enforcement {
         Enforcement::Off => None,
+        Enforcement::People if item.policy_is_outdated => Some("The hold is enforced against people."),
         Enforcement::People => Some("The hold is enforced against people. A program can still lift it."),
         Enforcement::Everyone => Some("The hold is enforced against people and programs."),
     });
@@ -131,9 +150,18 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     lines.extend(item.rollouts.iter().map(|rollout| rollout.sentence(now)));
     lines.extend(policy_lines(item));
     out.paragraph(&lines);
-    if item.enforcement == Some(Enforcement::Off) {
-        let out = if lines.is_empty() { out.blank() } else { out };
-        out.ending_in("Holds are not enforced here; see", "kubectl nodemaint policy --help");
+    let about_the_policy = match item.enforcement {
+        _ if item.policy_is_outdated => Some((
+            "The installed policy is of an older release, and can strand a cordon. Apply it again",
+            "kubectl nodemaint policy | kubectl apply -f -",
+        )),
+        Some(Enforcement::Off) => {
+            Some(("Holds are not enforced here; see", "kubectl nodemaint policy --help"))
+        }
+        _ => None,
+    };
+    if let Some((words, command)) = about_the_policy {
+        (if lines.is_empty() { out.blank() } else { out }).ending_in(words, command);
     }
     print_list("It may not be fit for work:", &item.cautions, out);
     print_list("Other conditions:", &item.conditions, out);

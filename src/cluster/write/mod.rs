@@ -57,7 +57,9 @@ impl Cluster {
         if !placed || !requests::is_addressable(&object.name) {
             return Err(rejected(write, "that is not a valid name and namespace"));
         }
-        let request = request::of_write(write, &self.version_of(object.kind), dry_run)?;
+        let version = self.version_of(object.kind);
+        let mut request = request::of_write(write, &version, dry_run)?;
+        let mut has_history = write.history.is_some();
         let transport = &self.0.transport;
         let mut stop = pin!(stop);
         let mut retries = Retries::default();
@@ -72,7 +74,13 @@ impl Cluster {
             let client = tokio::select! {
                 biased;
                 () = &mut stop => return Ok(WriteResult::Withheld),
-                client = ready => client.map_err(|error| self.error(error))?,
+                client = ready => match client {
+                    // A drain asks again until its timeout, as kubectl's does.
+                    Err(RequestError::Refused(refusal)) if refusal.code == 429 && write.removes_a_pod() => {
+                        return Ok(WriteResult::Blocked(refusal.describe()));
+                    }
+                    client => client.map_err(|error| self.error(error))?,
+                },
             };
             match transport.send_once(client, &request, transport.timeout).await {
                 Ok(response) => {
@@ -81,6 +89,13 @@ impl Cluster {
                     return Ok(WriteResult::Applied);
                 }
                 Err(RequestError::CredentialExpired) => {}
+                // The annotations may have no room for the history, which must not stop the change.
+                Err(RequestError::Refused(Refusal { code: 422, message, .. }))
+                    if has_history && message.contains("metadata.annotations: Too long") =>
+                {
+                    let bare = Write { history: None, ..write.clone() };
+                    (request, has_history) = (request::of_write(&bare, &version, dry_run)?, false);
+                }
                 Err(RequestError::Refused(refusal)) => match judge(write, &refusal) {
                     Some(result) => return result,
                     None => throttled = Some(refusal),
@@ -89,6 +104,18 @@ impl Cluster {
                 Err(error) => return Ok(WriteResult::Unknown(error.to_string())),
             }
         }
+    }
+
+    /// Whether a bare uncordon or unpause would take effect, by a dry run. False if it is refused, for any reason.
+    pub async fn would_lift(&self, subject: &ObjectRef) -> bool {
+        let bit = if subject.kind == Kind::Pool { "paused" } else { "unschedulable" };
+        let Ok(request) =
+            request::dry_run(subject, &self.version_of(subject.kind), json!({"spec": {bit: false}}))
+        else {
+            return false;
+        };
+        let answer = self.0.transport.fetch_json::<serde_json::Value>(&request).await;
+        answer.is_ok_and(|object| object["spec"][bit] != true)
     }
 
     /// Leaves an Event that `kubectl describe` shows with the object.

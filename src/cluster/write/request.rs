@@ -35,6 +35,16 @@ pub(super) fn of_write(write: &Write, version: &str, dry_run: bool) -> Result<Re
     requests::accepting(JSON, built)
 }
 
+pub(super) fn dry_run(
+    object: &ObjectRef,
+    version: &str,
+    patch: serde_json::Value,
+) -> Result<Request, ClusterError> {
+    let options = PatchParams { dry_run: true, ..PatchParams::default() };
+    let collection = requests::collection(object.kind, version, &object.namespace);
+    requests::accepting(JSON, collection.patch(&object.name, &options, &Patch::Merge(patch)))
+}
+
 fn delete_options(write: &Write, grace_period_seconds: Option<u32>, dry_run: bool) -> DeleteParams {
     let preconditions =
         Some(Preconditions { uid: Some(write.uid.clone()), resource_version: write.guarding_version() });

@@ -22,7 +22,7 @@ pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
         let written = time(&entry.time).filter(|_| entry.subresource.is_empty())?;
         Some((shared(&String::from_utf8_lossy(&entry.manager)), written))
     };
-    Ok(Node {
+    let node = Node {
         last_writes: metadata.managed_fields.iter().filter_map(last_write).collect(),
         meta: meta(Kind::Node, metadata)?,
         bit,
@@ -32,7 +32,8 @@ pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
         devices: Node::devices(status.allocatable.iter().filter_map(device)),
         boot_id: status.node_info.boot_id,
         unread: Vec::new(),
-    })
+    };
+    Ok(node.with_its_kept_writers())
 }
 
 fn device(entry: &wire::Entry) -> Option<(&str, String)> {

@@ -13,7 +13,7 @@ pub(super) static CORDON_LOST: Check = Check {
     severity: Severity::Critical,
     stops_work: false,
     when: "A claim needs the cordon, and the node is schedulable",
-    find: |scope| scope.nodes.iter().filter_map(|node| lost(&CORDON_LOST, node)).collect(),
+    find: |scope| scope.nodes.iter().filter_map(|node| lost(&CORDON_LOST, node, scope.view)).collect(),
 };
 
 pub(super) static PAUSE_LOST: Check = Check {
@@ -21,16 +21,16 @@ pub(super) static PAUSE_LOST: Check = Check {
     severity: Severity::Critical,
     stops_work: false,
     when: "A claim needs the pause, and the pool is not paused",
-    find: |scope| scope.pools.iter().filter_map(|pool| lost(&PAUSE_LOST, pool)).collect(),
+    find: |scope| scope.pools.iter().filter_map(|pool| lost(&PAUSE_LOST, pool, scope.view)).collect(),
 };
 
-fn lost(check: &'static Check, assessment: &Assessment) -> Option<Finding> {
+fn lost<'a>(check: &'static Check, assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
     let subject = assessment.subject;
     (assessment.verdict == Verdict::Exposed).then(|| {
         let evidence =
             format!("it is not {}, although {} needs it to be", subject.bit_on(), assessment.holder_ids());
         Finding::new(check, subject.reference(), evidence)
-            .fixes(assessment.protection(&format!("to put the {} back", subject.bit_noun())))
+            .fixes(assessment.protection(&format!("to put the {} back", subject.bit_noun()), view))
     })
 }
 
@@ -187,11 +187,11 @@ fn at_risk<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> 
     }
     let uncordoners = view.optional(|| assessment.uncordoners(view));
     let finding =
-        uncordoners.iter().filter(|one| one.will_uncordon).find_map(|one| threat(assessment, one))?;
+        uncordoners.iter().filter(|one| one.will_uncordon).find_map(|one| threat(assessment, one, view))?;
     (assessment.enforcement(view) != Some(Enforcement::Everyone)).then_some(finding)
 }
 
-fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {
+fn threat<'a>(assessment: &Assessment<'a>, uncordoner: &Uncordoner, view: &View<'a>) -> Option<Finding> {
     let (subject, noun) = (assessment.subject, assessment.subject.bit_noun());
     // A program that is at work has usually finished before one that has yet to begin arrives.
     let is_at_risk = |claim: &&Claim| {
@@ -207,7 +207,7 @@ fn threat(assessment: &Assessment, uncordoner: &Uncordoner) -> Option<Finding> {
         format!("{} will lift the {noun} {}, although {others} needs it", uncordoner.name(), uncordoner.when);
     let finding = Finding::new(&CORDON_AT_RISK, subject.reference(), &evidence);
     let lifter = uncordoner.id.party();
-    let protection = || assessment.protection(&format!("to keep {lifter} from lifting the {noun}"));
+    let protection = || assessment.protection(&format!("to keep {lifter} from lifting the {noun}"), view);
     Some(match (&uncordoner.keep, &uncordoner.remedy) {
         (Some(_), _) if subject.node().is_none() => finding.fixes(protection()),
         (Some(_), _) => {

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use super::finding::{names, references};
 use super::{Check, Finding, Scope, Severity};
-use crate::claim::{Ends, Subject};
+use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
-use crate::programs::machine_config::hold_in_the_way;
 use crate::rules::pool::{REASON, Rollout, STATE, is_degraded, is_mid_update, is_unsettled};
 use crate::snapshot::{Node, Pod, Pool, View};
 use crate::words::{agree, count, some_of};
@@ -26,11 +25,6 @@ fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
         node.meta.annotation(REASON).filter(|reason| !reason.is_empty()).unwrap_or("it gives no reason");
     let evidence =
         format!("its machine config daemon reports {}: {}", node.meta.annotation(STATE)?, reason.trim());
-    if let Some((why, release)) = hold_in_the_way(node, view) {
-        return Some(
-            Finding::new(&NODE_DEGRADED, node.meta.reference(), format!("{why}; {evidence}")).fix(release),
-        );
-    }
     let pods = view.optional(|| view.pods_on(node.name())).items;
     let log = |pod: &&Pod| {
         Some(Hint::logs(pod, pod.containers.iter().find(|one| one.name == "machine-config-daemon")?))
@@ -88,12 +82,6 @@ pub(super) static ROLLOUT_BLOCKED: Check = Check {
     find: |scope| scope.pools.iter().filter_map(|pool| blocked(pool, scope)).collect(),
 };
 
-/// A controller that is at work will give its node back. Anyone else may have forgotten it.
-fn stays_out<'a>(node: &'a Node, view: &View<'a>) -> bool {
-    let assessment = Assessment::of(Subject::Node(node), view);
-    assessment.holders().next().is_none() || assessment.holders().any(|claim| claim.ends == Ends::ByAPerson)
-}
-
 fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
     let Subject::Pool(pool) = assessment.subject else { return None };
     // For one node of a quiet pool, its members are not worth listing.
@@ -118,7 +106,10 @@ fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
         .nodes(rollout.unavailable())
         .into_iter()
         .filter(|_| !rollout.is_idle())
-        .filter(|node| scope.is_stuck(node.name()) || (!is_mid_update(node) && stays_out(node, scope.view)))
+        .filter(|node| {
+            scope.is_stuck(node.name())
+                || (!is_mid_update(node) && Assessment::of(Subject::Node(node), view).stays_out())
+        })
         .collect();
     let first = out.first()?;
     let state = match () {

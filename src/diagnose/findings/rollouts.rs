@@ -126,9 +126,13 @@ fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], scope: &Scope) -> Op
         .filter(|node| driver.state(node) == State::PodRestart && !has_pod.contains(node.name()))
         .count();
     view.all::<DaemonSet>(Kind::DaemonSet).items.into_iter().find_map(|set| {
-        let (owned, desired) = (pods.iter().filter(|pod| set.owns(pod)).count(), set.desired as usize);
+        // One list may have a node's old pod, and a later one its new pod.
+        let own: Vec<_> = pods.iter().filter(|pod| set.owns(pod)).map(|pod| pod.node.as_str()).collect();
+        let placed = own.iter().filter(|node| !node.is_empty()).collect::<BTreeSet<_>>().len();
+        let (owned, desired) =
+            (placed + own.iter().filter(|node| node.is_empty()).count(), set.desired as usize);
         if (owned == 0 && !driver.labels_its_own(&set.meta))
-            || (owned..=owned + between_pods).contains(&desired)
+            || (placed..=owned + between_pods).contains(&desired)
         {
             return None;
         }

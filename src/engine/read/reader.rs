@@ -77,6 +77,7 @@ impl Reader {
         let snapshot = match source {
             Source::Live(cluster, config) => {
                 let mut snapshot = Snapshot::new(cluster.now());
+                snapshot.may_be_filtered = true;
                 if let Some(config) = config {
                     snapshot.use_config(ConfigMap::clone(config));
                 }

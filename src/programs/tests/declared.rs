@@ -41,7 +41,11 @@ fn a_cordon_with_no_mark_is_what_the_declaration_says_but_only_under_a_name_of_i
     assert_summaries([
         ("by default", done("writers: [agent]", "agent"), "unverified: program/fleetd unverified"),
         ("active", done("whenDone: active", "fleetd"), "held: program/fleetd active"),
-        ("orphaned", done("whenDone: orphaned", "fleetd"), "orphaned: program/fleetd orphaned"),
+        (
+            "orphaned",
+            done("whenDone: orphaned, holdsWhile: [label: a]", "fleetd"),
+            "orphaned: program/fleetd orphaned",
+        ),
         ("a shared name", done(shared, "manager"), "unverified: program/manager unverified"),
         ("a person's tool", done(shared, "kubectl"), "held: manual active"),
         (
@@ -56,7 +60,8 @@ fn a_cordon_with_no_mark_is_what_the_declaration_says_but_only_under_a_name_of_i
 
 #[test]
 fn a_clusters_own_entry_replaces_a_built_in_one() {
-    let cluster = Cluster::new().configured("programs: [{name: kops, whenDone: orphaned}]");
+    let cluster =
+        Cluster::new().configured("programs: [{name: kops, whenDone: orphaned, holdsWhile: [label: a]}]");
     assert_eq!(cluster.cordoned_by("kops", &[]).summary(), "orphaned: program/kops orphaned");
 }
 

@@ -1,10 +1,12 @@
 # When a program uncordons a held node, the rest of its write lands and the cordon stays.
-# Each cordon and uncordon is stamped with its user. Both are in one policy, since the server
+# Each cordon and uncordon is stamped with its user. All this is in one policy, since the server
 # promises no order among several. Pools are left out: some controllers wait for their unpause to work.
 apiVersion: admissionregistration.k8s.io/$VERSION
 kind: MutatingAdmissionPolicy
 metadata:
   name: nodemaint-keep
+  annotations:
+    $REVISION
 spec:
   # A fault in this policy must never block a write.
   failurePolicy: Ignore
@@ -13,47 +15,86 @@ spec:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
   matchConditions:
-  - name: changes-the-cordon
-    expression: oldObject.spec.?unschedulable.orValue(false) != object.spec.?unschedulable.orValue(false)
+  - name: changes-the-cordon-or-asks-for-that
+    expression: |-
+      oldObject.spec.?unschedulable.orValue(false) != object.spec.?unschedulable.orValue(false) ||
+      (object.spec.?unschedulable.orValue(false) &&
+        object.metadata.?annotations[?'kubectl-nodemaint/holds'].hasValue() &&
+        object.metadata.?annotations[?'machineconfiguration.openshift.io/desiredDrain'].hasValue())
   variables:
 $HELD
-  - name: cordons
+  - name: user
+    expression: request.userInfo.username
+  - name: notes
+    expression: object.metadata.?annotations.orValue({})
+  - name: cordoned
     expression: object.spec.?unschedulable.orValue(false)
+  - name: changes
+    expression: variables.cordoned != oldObject.spec.?unschedulable.orValue(false)
   - name: keeps
     expression: |-
-      !variables.cordons && request.userInfo.username.matches($PROGRAMS) && variables.held
-  # The managedFields entries that own the cordon. The server has already taken it from them in `object`.
+      variables.changes && !variables.cordoned && $IS_A_PROGRAM && variables.held
+  # The managedFields entries that own the cordon. An uncordon has taken it from them in `object`, and
+  # this policy leaves it so: to edit managedFields would break server-side apply.
+  - name: entries
+    expression: |-
+      (variables.cordoned ? object : oldObject).metadata.?managedFields.orValue([])
+        .filter(entry, dyn(entry).?fieldsV1[?'f:spec'][?'f:unschedulable'].hasValue())
+  - name: earlier
+    expression: |-
+      (variables.keeps ? variables.notes[?'kubectl-nodemaint/kept-for'].orValue('') : '').split(',').filter(name, name != '')
   - name: owners
     expression: |-
-      (variables.cordons ? object : oldObject).metadata.?managedFields.orValue([])
-        .filter(entry, dyn(entry).?fieldsV1[?'f:spec'][?'f:unschedulable'].hasValue())
+      variables.earlier + variables.entries.map(entry, string(entry.manager)).filter(name, !(name in variables.earlier))
   # CEL has no clock. The owner's time lets nodemaint tell this cordon's stamp from an older one.
+  - name: dated
+    expression: "' [-0-9]{10}T[:0-9]{8}Z$'"
   - name: times
-    expression: variables.owners.filter(entry, has(entry.time)).map(entry, ' ' + string(entry.time))
+    expression: variables.entries.filter(entry, has(entry.time)).map(entry, ' ' + string(entry.time))
   - name: stamp
     expression: |-
-      request.userInfo.username + (size(variables.times) > 0 ? variables.times[0] : '')
-  - name: key
+      variables.user + (size(variables.times) > 0 ? variables.times[0] :
+        variables.keeps ? variables.notes[?'kubectl-nodemaint/kept-from'].orValue('').find(variables.dated) : '')
+  # Whoever set the cordon now lifts it. It passes to the holds.
+  - name: letsGo
     expression: |-
-      variables.cordons ? 'cordoned-by' : variables.keeps ? 'kept-from' : 'uncordoned-by'
+      variables.keeps && size(variables.owners) <= 1 && variables.notes[?'kubectl-nodemaint/cordoned-by']
+        .optMap(stamp, stamp == variables.user + stamp.find(variables.dated)).orValue(false)
+  - name: keptFor
+    expression: "variables.letsGo ? '' : variables.owners.join(',')"
   - name: outdated
     expression: |-
-      ['cordoned-by', 'uncordoned-by', 'kept-from'].filter(key,
-        !variables.keeps && object.metadata.?annotations[?('kubectl-nodemaint/' + key)].hasValue())
-  - name: others
+      (variables.letsGo ? ['cordoned-by'] : variables.changes && !variables.keeps
+        ? ['cordoned-by', 'uncordoned-by', 'kept-from', 'kept-for'] : [])
+        .filter(key, ('kubectl-nodemaint/' + key) in variables.notes)
+  # The machine config controller would try to uncordon for minutes, and hold up every pool. Once its daemon's
+  # request counts as done, the update ends with the node cordoned.
+  - name: asked
+    expression: variables.notes[?'machineconfiguration.openshift.io/desiredDrain'].orValue('')
+  - name: answers
     expression: |-
-      object.metadata.?managedFields.orValue([]).filter(entry, has(entry.subresource) ||
-        !variables.owners.exists(owner, owner.manager == entry.manager && owner.operation == entry.operation))
+      (variables.cordoned || variables.keeps) && variables.asked.startsWith('uncordon-') && variables.held
+  # An object's annotations share 256 KiB, and a write that goes past that is refused.
+  - name: fits
+    expression: |-
+      variables.notes.map(key, size(key) + size(bytes(variables.notes[key]))).sum() +
+        size(bytes(variables.stamp + variables.keptFor + variables.asked)) < 262000
+  - name: key
+    expression: |-
+      variables.cordoned ? 'cordoned-by' : variables.keeps ? 'kept-from' : 'uncordoned-by'
   mutations:
   - patchType: JSONPatch
     jsonPatch:
       expression: |-
+        (variables.keeps ? [JSONPatch{op: 'add', path: '/spec/unschedulable', value: true}] : []) +
         (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
         variables.outdated.map(key, JSONPatch{op: 'remove', path: '/metadata/annotations/kubectl-nodemaint~1' + key}) +
-        [JSONPatch{op: 'add', path: '/metadata/annotations/kubectl-nodemaint~1' + variables.key, value: variables.stamp}] +
-        (variables.keeps ? [JSONPatch{op: 'add', path: '/spec/unschedulable', value: true}] : []) +
-        (variables.keeps && size(variables.owners) > 0
-          ? [JSONPatch{op: 'add', path: '/metadata/managedFields', value: variables.others + variables.owners}] : [])
+        (variables.changes && variables.fits
+          ? [JSONPatch{op: 'add', path: '/metadata/annotations/kubectl-nodemaint~1' + variables.key, value: variables.stamp}] : []) +
+        (variables.keeps && variables.fits && (variables.letsGo || size(variables.owners) > 0)
+          ? [JSONPatch{op: 'add', path: '/metadata/annotations/kubectl-nodemaint~1kept-for', value: variables.keptFor}] : []) +
+        (variables.answers && variables.fits
+          ? [JSONPatch{op: 'add', path: '/metadata/annotations/machineconfiguration.openshift.io~1lastAppliedDrain', value: variables.asked}] : [])
 ---
 apiVersion: admissionregistration.k8s.io/$VERSION
 kind: MutatingAdmissionPolicyBinding

@@ -1,11 +1,19 @@
 //! Fills in the policies for one server.
 
+use super::REVISION;
+
 const HELD: &str = include_str!("held.yaml");
 const REFUSE: &str = include_str!("refuse.yaml");
 const KEEP: &str = include_str!("keep.yaml");
 
-/// Service accounts and kubelets.
-pub(crate) const DEFAULT_PROGRAMS: &str = "^system:(serviceaccount|node):";
+/// Kubernetes' own users, among them service accounts and kubelets, and those of EKS and AKS.
+pub(crate) const DEFAULT_PROGRAMS: &str = "^(system:|eks:|aksService$)";
+/// A person, whatever the pattern says.
+const ADMIN: &str = "system:admin";
+
+pub(crate) fn counts_as_a_program(user: &str, programs: &str) -> bool {
+    user != ADMIN && regex::Regex::new(programs).is_ok_and(|programs| programs.is_match(user))
+}
 
 /// The admission policies that a server offers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +43,11 @@ impl Support {
             Support::Validating => REFUSE.to_owned(),
             Support::Mutating(version) => format!("{REFUSE}---\n{}", KEEP.replace("$VERSION", version)),
         };
-        let policies = policies.replace("$HELD\n", HELD).replace("$PROGRAMS", &programs);
+        let user = "request.userInfo.username";
+        let policies = policies
+            .replace("$HELD\n", HELD)
+            .replace("$REVISION", &format!("{}: \"{}\"", REVISION.0, REVISION.1))
+            .replace("$IS_A_PROGRAM", &format!("({user}.matches({programs}) && {user} != '{ADMIN}')"));
         let summary: String = self.summary(&programs).iter().map(|line| format!("# {line}\n")).collect();
         format!("{summary}---\n{policies}")
     }
@@ -52,6 +64,7 @@ impl Support {
             Support::Mutating(_) => (
                 &[
                     "  When a program uncordons a held node, the cordon stays.",
+                    "  An update of a held node by OpenShift's machine config operator ends with it cordoned.",
                     "  Each cordon and uncordon is stamped with its user.",
                 ],
                 &[],
@@ -68,7 +81,7 @@ impl Support {
                 "  Anyone who may edit a node can remove its holds, or delete the node.",
                 "  A cordon without a hold is not protected.",
                 &programs,
-                "Any other user counts as a person.",
+                "Any other user counts as a person, and so does system:admin.",
                 "To install: kubectl nodemaint policy | kubectl apply -f -",
                 "To remove:  kubectl nodemaint policy | kubectl delete -f -",
             ],

@@ -2,19 +2,24 @@
 
 #[cfg(feature = "cli")]
 mod manifest;
+#[cfg(feature = "cli")]
 mod stamps;
 
 #[cfg(feature = "cli")]
-pub(crate) use manifest::{DEFAULT_PROGRAMS, Support};
+pub(crate) use manifest::{DEFAULT_PROGRAMS, Support, counts_as_a_program};
 use serde::Serialize;
+#[cfg(feature = "cli")]
 pub(crate) use stamps::Stamps;
 
-use crate::snapshot::{Kind, Meta, Query, View};
+use crate::snapshot::{Kind, Meta, PolicyBinding, Query, View};
+
+/// The annotation that tells today's policies from those of the first release.
+const REVISION: (&str, u32) = ("kubectl-nodemaint/revision", 2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Enforcement {
-    /// No policy is installed.
+    /// No policy is in force.
     Off,
     /// A person's uncordon of a held node is refused.
     People,
@@ -27,25 +32,46 @@ type AdmissionPolicy = ([Kind; 2], &'static str);
 const REFUSE: AdmissionPolicy = ([Kind::ValidatingPolicy, Kind::ValidatingPolicyBinding], "nodemaint-holds");
 const KEEP: AdmissionPolicy = ([Kind::MutatingPolicy, Kind::MutatingPolicyBinding], "nodemaint-keep");
 
-fn is_installed((kinds, name): AdmissionPolicy, view: &View) -> Option<bool> {
-    let find = |kind| view.optional(|| view.first::<Meta>(Query::all(kind).named(name))).known().ok();
-    let [policy, binding] = kinds.map(find);
-    Some(policy?.is_some() && binding?.is_some())
+/// `None` if it may not be read.
+fn installed<'a>(([kind, _], name): AdmissionPolicy, view: &View<'a>) -> Option<Option<&'a Meta>> {
+    view.optional(|| view.first::<Meta>(Query::all(kind).named(name))).known().ok()
+}
+
+fn is_current(policy: &Meta) -> bool {
+    policy.annotation(REVISION.0).and_then(|text| text.parse::<u32>().ok()) >= Some(REVISION.1)
+}
+
+/// Whether the server applies it to `object`, and does more than warn. `None` if that cannot be told.
+fn is_in_force(policy: AdmissionPolicy, object: &Meta, view: &View) -> Option<bool> {
+    let ([_, binding], name) = policy;
+    let binding = Query::all(binding).named(name);
+    let (found, binding) = (installed(policy, view), view.optional(|| view.first::<Meta>(binding)).known());
+    let Some((found, binding)) = found?.zip(binding.ok()?) else { return Some(false) };
+    let binding = view.get::<PolicyBinding>(&binding.reference()).found()?;
+    // The first mutating policy may fail unnoticed on a newer server.
+    let acts = if policy == KEEP { is_current(found) } else { binding.denies };
+    let applies = acts && binding.policy == name && binding.selector.matches(&object.labels);
+    (!applies || !binding.has_rules).then_some(applies)
 }
 
 impl Enforcement {
     /// `None` if the policies may not be read.
-    pub fn of(view: &View) -> Option<Self> {
-        let (refuses, keeps) = (is_installed(REFUSE, view), is_installed(KEEP, view));
+    pub fn of(object: &Meta, view: &View) -> Option<Self> {
+        let (refuses, keeps) = (is_in_force(REFUSE, object, view), is_in_force(KEEP, object, view));
         Some(match (refuses?, keeps?) {
-            (true, true) => Enforcement::Everyone,
-            (true, false) => Enforcement::People,
+            (true, true) if object.kind == Kind::Node => Enforcement::Everyone,
+            (true, _) => Enforcement::People,
             (false, _) => Enforcement::Off,
         })
     }
 
-    /// Whether a program's uncordon of a held node is known to have no effect.
-    pub fn stops_programs(view: &View) -> bool {
-        is_installed(KEEP, view) == Some(true)
+    /// Whether a program's uncordon is known to have no effect while `object` is held.
+    pub fn stops_programs(object: &Meta, view: &View) -> bool {
+        object.kind == Kind::Node && is_in_force(KEEP, object, view) == Some(true)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn is_outdated(view: &View) -> bool {
+        [REFUSE, KEEP].into_iter().filter_map(|policy| installed(policy, view)?).any(|one| !is_current(one))
     }
 }

@@ -4,6 +4,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: nodemaint-holds
+  annotations:
+    $REVISION
 spec:
   # A fault in this policy must never block a write.
   failurePolicy: Ignore
@@ -19,7 +21,7 @@ spec:
         dyn(oldObject).?spec[?bit].orValue(false) && !dyn(object).?spec[?bit].orValue(false))
   - name: is-a-person
     expression: |-
-      !request.userInfo.username.matches($PROGRAMS)
+      !$IS_A_PROGRAM
   variables:
 $HELD
   - name: holders

@@ -17,14 +17,14 @@ pub(crate) enum DeclaredMark {
     #[serde(deserialize_with = "selector")]
     #[schemars(with = "String")]
     Label(Selector),
-    /// KEY or KEY=VALUE.
-    #[serde(deserialize_with = "key")]
+    /// KEY or KEY=VALUE. A * at either end of each stands for anything.
+    #[serde(deserialize_with = "annotation")]
     Annotation(String),
-    /// A taint's KEY or KEY=VALUE. A * at the end of the key stands for any rest.
-    #[serde(deserialize_with = "key")]
+    /// As for kubectl taint: KEY, and perhaps =VALUE and :EFFECT. A * at either end of the key stands for anything.
+    #[serde(deserialize_with = "taint")]
     Taint(String),
-    /// The type of a node condition, while that is True.
-    #[serde(deserialize_with = "key")]
+    /// The TYPE of a node condition, while that is True; or TYPE=STATUS.
+    #[serde(deserialize_with = "condition")]
     Condition(String),
 }
 
@@ -37,11 +37,25 @@ pub(crate) struct Found {
     pub removal: Option<[String; 4]>,
 }
 
+/// A value may be in quotes, as in a shell.
+fn key_and_value(mark: &str) -> (&str, Option<&str>) {
+    let Some((key, value)) = mark.split_once('=') else { return (mark, None) };
+    let within = |quote| value.trim().strip_prefix(quote)?.strip_suffix(quote);
+    (key, Some(within('"').or_else(|| within('\'')).unwrap_or(value.trim())))
+}
+
 fn matches(wanted: &str, key: &str, value: &str) -> bool {
-    match wanted.split_once('=') {
-        Some((pattern, wanted)) => fits(pattern, key) && value == wanted,
-        None => fits(wanted, key),
-    }
+    let (pattern, unquoted) = key_and_value(wanted);
+    let is_literal = || wanted.split_once('=').is_some_and(|(_, literal)| literal == value);
+    fits(pattern, key) && unquoted.is_none_or(|unquoted| fits(unquoted, value) || is_literal())
+}
+
+fn without_effect(taint: &str) -> (&str, Option<&str>) {
+    taint.split_once(':').map_or((taint, None), |(rest, effect)| (rest, Some(effect)))
+}
+
+fn is_of_the_type(wanted: &str, kind: &str) -> bool {
+    fits(&key_and_value(wanted).0.to_lowercase(), &kind.to_lowercase())
 }
 
 impl DeclaredMark {
@@ -67,13 +81,21 @@ impl DeclaredMark {
                 Found { what: format!("annotation {key}"), since: None, removal: removal("annotate", key) }
             }
             DeclaredMark::Taint(wanted) => {
-                let taint = node.taints.iter().find(|taint| matches(wanted, &taint.key, &taint.value))?;
+                let (wanted, effect) = without_effect(wanted);
+                let taint = node.taints.iter().find(|taint| {
+                    matches(wanted, &taint.key, &taint.value)
+                        && effect.is_none_or(|effect| effect == taint.effect)
+                })?;
                 let since = taint.time_added.or_else(|| unix_time(&taint.value));
                 Found { what: format!("taint {}", taint.key), since, removal: removal("taint", &taint.key) }
             }
-            DeclaredMark::Condition(kind) => {
-                let condition = node.condition(kind).filter(|condition| condition.is_true())?;
-                Found { what: format!("condition {kind}"), since: condition.since, removal: None }
+            DeclaredMark::Condition(wanted) => {
+                let status = key_and_value(wanted).1.unwrap_or("True");
+                let mut conditions = node.conditions.iter();
+                let condition = conditions.find(|one| {
+                    one.status.eq_ignore_ascii_case(status) && is_of_the_type(wanted, &one.kind)
+                })?;
+                Found { what: format!("condition {}", condition.kind), since: condition.since, removal: None }
             }
         })
     }
@@ -82,8 +104,8 @@ impl DeclaredMark {
     pub fn names(&self, name: &str) -> bool {
         match self {
             DeclaredMark::Label(selector) => selector.0.iter().any(|term| term.key == name),
-            DeclaredMark::Annotation(wanted) => fits(wanted.split('=').next().unwrap_or_default(), name),
-            DeclaredMark::Condition(kind) => kind == name,
+            DeclaredMark::Annotation(wanted) => fits(key_and_value(wanted).0, name),
+            DeclaredMark::Condition(wanted) => is_of_the_type(wanted, name),
             DeclaredMark::Taint(_) => false,
         }
     }
@@ -97,7 +119,10 @@ fn unix_time(value: &str) -> Option<Timestamp> {
 fn selector<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Selector, D::Error> {
     parse_text(deserializer, |text| match text.parse::<Selector>() {
         Ok(selector)
-            if selector.0.iter().any(|term| matches!(term.operator, Operator::In | Operator::Exists)) =>
+            if selector
+                .0
+                .iter()
+                .any(|term| !matches!(term.operator, Operator::NotIn | Operator::DoesNotExist)) =>
         {
             Ok(selector)
         }
@@ -109,14 +134,48 @@ fn selector<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Selector, D::E
     })
 }
 
-fn key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    parse_text(deserializer, |text| {
-        let key = text.split('=').next().unwrap_or_default().trim_matches('*');
-        let is_plain =
-            !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-        is_plain
-            .then(|| text.to_owned())
-            .ok_or("expected a key such as example.com/job, with no space or colon in it")
+fn is_plain(text: &str, signs: &str) -> bool {
+    text.trim_matches('*').chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+}
+
+/// A mark that can never match would let `reset` lift a live cordon, so it is an error.
+fn checked(mark: &str) -> Result<Option<&str>, &'static str> {
+    let (key, value) = key_and_value(mark);
+    if key.trim_matches('*').is_empty() || !is_plain(key, "-_./") || key.ends_with('-') {
+        return Err("expected a key such as example.com/job, with no space, quote or colon in it");
+    }
+    let is_a_second_mark =
+        |part: &str| part.split_once('=').is_some_and(|(key, _)| is_plain(key.trim(), "-_./"));
+    match value {
+        Some(value) if value.starts_with('=') => Err("write KEY=VALUE, with one equals sign"),
+        Some(value) if value.starts_with(['"', '\'']) => Err("the value's quote is not closed"),
+        Some(value) if value.split(',').skip(1).any(is_a_second_mark) => {
+            Err("give each mark a line of its own")
+        }
+        value => Ok(value),
+    }
+}
+
+fn annotation<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    parse_text(deserializer, |text| checked(text).map(|_| text.to_owned()))
+}
+
+fn taint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    parse_text(deserializer, |text| match without_effect(text) {
+        (_, Some(effect)) if !["NoSchedule", "PreferNoSchedule", "NoExecute"].contains(&effect) => {
+            Err("after the colon, expected NoSchedule, PreferNoSchedule or NoExecute")
+        }
+        (rest, _) if checked(rest)?.is_some_and(|value| !is_plain(value, "-_.")) => {
+            Err("a taint's value has only letters, digits, dashes, underscores and dots")
+        }
+        _ => Ok(text.to_owned()),
+    })
+}
+
+fn condition<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    parse_text(deserializer, |text| match checked(text)?.map(str::to_lowercase).as_deref() {
+        None | Some("true" | "false" | "unknown") => Ok(text.to_owned()),
+        Some(_) => Err("a condition's status is True, False or Unknown"),
     })
 }
 

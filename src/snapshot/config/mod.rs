@@ -2,6 +2,7 @@
 //!
 //! The doc comments of these types are the text of docs/config.schema.json.
 
+mod bounds;
 mod mark;
 #[cfg(test)]
 mod tests;
@@ -148,12 +149,16 @@ impl Config {
             let line = text.as_bytes()[..Config::MOST_BYTES].split(|byte| *byte == b'\n').count();
             return Err(ConfigError::TooLarge { line });
         }
+        bounds::check(text.trim_start_matches('\u{feff}'))?;
         let config = Config::parse_built_in(text)?;
         let mut names = BTreeSet::new();
         for program in &config.programs {
             let why = match &program.id {
                 Some(_) => "only a built-in program has an id; remove that field",
                 None if !names.insert(&program.name) => "two programs have this name",
+                None if program.when_done == WhenDone::Orphaned && program.holds_while.is_empty() => {
+                    "with whenDone: orphaned and no mark under holdsWhile, reset would lift its every cordon"
+                }
                 None => continue,
             };
             let is_its_name = |line: &str| line.contains("name") && line.contains(&program.name);

@@ -15,6 +15,7 @@ mod medik8s;
 mod node;
 mod pod;
 mod pod_disruption_budget;
+mod policy_binding;
 mod pool;
 mod resource_claim;
 mod skyhook;
@@ -77,12 +78,14 @@ kinds! {
     }
     upgrade_plan::UpgradePlan { UpgradePlan: "upgrade.cattle.io", "v1", "Plan", "plans", true; }
     config_map::ConfigMap { ConfigMap: "", "v1", "ConfigMap", "configmaps", true; }
+    policy_binding::PolicyBinding {
+        ValidatingPolicyBinding: "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", false;
+        MutatingPolicyBinding: "admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", false;
+    }
     bare::Bare {
         SriovNodeState: "sriovnetwork.openshift.io", "v1", "SriovNetworkNodeState", "sriovnetworknodestates", true;
-        Machine: "cluster.x-k8s.io", "v1beta1", "Machine", "machines", true;
+        Machine: "cluster.x-k8s.io", "v1beta2", "Machine", "machines", true;
         ValidatingPolicy: "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", false;
-        ValidatingPolicyBinding: "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", false;
         MutatingPolicy: "admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicy", "mutatingadmissionpolicies", false;
-        MutatingPolicyBinding: "admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", false;
     }
 }

@@ -156,7 +156,7 @@ impl KindView for Node {
                 entry.at("time").time_if_shown()?.filter(|_| entry.at("subresource").peek().is_empty());
             last_writes.extend(time.map(|time| (shared(entry.at("manager").peek()), time)));
         }
-        Ok(Node {
+        let node = Node {
             meta,
             bit: bit(Kind::Node, object)?,
             taints: object.at("spec.taints").each(taint)?,
@@ -168,7 +168,8 @@ impl KindView for Node {
             boot_id: object.at("status.nodeInfo.bootID").peek().to_owned(),
             last_writes,
             unread: Vec::new(),
-        })
+        };
+        Ok(node.with_its_kept_writers())
     }
 }
 

@@ -22,7 +22,14 @@ pub(crate) struct Pool {
     pub target_config: String,
     /// `status.configuration.name`.
     pub current_config: String,
+    /// How far `status.observedGeneration` is behind.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unobserved_changes: u32,
     pub conditions: Vec<Condition>,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl Pool {
@@ -38,12 +45,15 @@ impl Pool {
 impl KindView for Pool {
     const FIELDS: Fields = fields![
         "spec": record!["paused", "nodeSelector": SELECTOR, "maxUnavailable", "configuration": record!["name"]],
-        "status": record!["conditions": CONDITIONS, "configuration": record!["name"]],
+        "status": record!["observedGeneration", "conditions": CONDITIONS, "configuration": record!["name"]],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let generation = object.at("metadata.generation").count()?;
+        let observed = object.at("status.observedGeneration").optional(Tree::count)?;
         Ok(Pool {
             meta,
+            unobserved_changes: generation.saturating_sub(observed.unwrap_or(generation)),
             bit: bit(Kind::Pool, object)?,
             selector: Some(selector(object.at("spec.nodeSelector"))?).filter(|selector| !selector.is_empty()),
             max_unavailable: object.at("spec.maxUnavailable").optional(amount)?,

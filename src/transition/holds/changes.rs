@@ -75,14 +75,11 @@ fn unread(gaps: &[Gap]) -> String {
 
 fn warn_that_it_cannot_be_told(uncordoner: &Uncordoner, subject: Subject, cx: &mut Context) {
     let (program, code) = (uncordoner.name(), WarningCode::ControllerMayInterfere);
-    if subject.node().is_none() || !Enforcement::stops_programs(cx.view) {
-        let (lifts, noun) = (if uncordoner.lifts { "will lift" } else { "may lift" }, subject.bit_noun());
+    if !Enforcement::stops_programs(subject.meta(), cx.view) {
+        let (will, lift) =
+            (if uncordoner.lifts { "will" } else { "may" }, subject.pick("uncordon", "unpause"));
         cx.warn_about(code, &subject.reference(), |name| {
-            format!("{program} cannot be told of a hold: it {lifts} the {noun} of {name} {}", uncordoner.when)
+            format!("{program} cannot be told of a hold: it {will} {lift} {name} {}", uncordoner.when)
         });
-    } else if uncordoner.waits_for_the_lift {
-        cx.warn_about(code, &subject.reference(), |name| format!(
-            "the policy keeps the cordon on, so {program} cannot finish its update of {name}, and reports a failure until the hold is released"
-        ));
     }
 }

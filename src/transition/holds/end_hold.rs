@@ -213,9 +213,11 @@ impl EndHold {
         let stays = format!("{message}; stays {}", subject.bit_on());
         match assessment.holders().min_by_key(|claim| self.overrides.contains(&claim.id.to_string())) {
             Some(holder) => Report::new(format!("{stays} for {}", assessment.holder_ids()))
-                .leaving(Left::BitOn, holder.sentence()),
+                .leaving(Left::BitOn, holder.sentence())
+                .citing(assessment.holders()),
             None => Report::new(format!("{stays}, and nobody holds it"))
                 .leaving(Left::BitOn, format!("only reset lifts an orphaned {}", subject.bit_noun()))
+                .citing(assessment.orphans())
                 .hint(Hint::reset(&self.subject)),
         }
     }

@@ -11,6 +11,7 @@ mod settle;
 mod take;
 mod tell;
 mod terms;
+mod updates;
 
 pub(crate) use leave_pools::LeavePools;
 pub(super) use lift::{Lift, warn_of_reboots};
@@ -33,4 +34,15 @@ pub(super) fn require_readable(assessment: &Assessment) -> Flow<()> {
     let subject = assessment.subject.reference();
     let hint = Hint::describe(&subject).to("to see who wrote it; repair or remove it once they agree");
     Err(Stop::failed(Report::new(format!("{subject}: {damage}")).hint(hint)))
+}
+
+/// A command that waits never takes a hold again that someone has ended.
+fn released_meanwhile(assessment: &Assessment, caller: &Caller) -> Stop {
+    let subject = assessment.subject.reference();
+    let message = format!(
+        "someone has ended {} on {} meanwhile, so this command stops",
+        caller.claim(),
+        subject.argument()
+    );
+    Stop::refused(Report::new(message).hint(Hint::why(&subject)))
 }

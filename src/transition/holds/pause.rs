@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::adopt::Adoption;
 use super::changes::hold_changes;
-use super::{Caller, Terms, require_readable, settle};
+use super::updates::is_choosing;
+use super::{Caller, Terms, released_meanwhile, require_readable, settle};
 use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint, WarningCode};
-use crate::rules::pool::Rollout;
+use crate::rules::pool::{ControllerPass, Rollout};
 #[cfg(feature = "cli")]
 use crate::snapshot::Lookup;
 use crate::snapshot::{ObjectRef, Pool, View};
@@ -18,6 +19,8 @@ use crate::transition::find;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Report, Stop};
 use crate::words::{agree, some_of};
+
+const MOST_NAMED: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Pause {
@@ -150,6 +153,9 @@ impl Pause {
         let rollout = rollout_of(pool, cx)?;
         let set_the_bit = matches!(self.state, PauseState::Written { set_the_bit: true, .. });
         let existing = assessment.ledger.held_by(caller.holder());
+        if matches!(self.state, PauseState::Written { .. }) {
+            hold = existing.ok_or_else(|| released_meanwhile(&assessment, caller))?.clone();
+        }
         if let Some(activity) =
             activity(&rollout, pool, pool.bit.on && !set_the_bit).filter(|_| !self.at_once)
         {
@@ -159,7 +165,7 @@ impl Pause {
                 self.state = PauseState::RolledBack;
                 apply(draft).map_err(Stop::into_repair)?;
             }
-            return Err(self.busy(pool, &activity, existing.is_some(), caller));
+            return Err(self.busy(&assessment, &activity, &in_the_way(&rollout, cx.view), caller));
         }
 
         hold.keep_node = false;
@@ -177,6 +183,15 @@ impl Pause {
                 "a pause does not stop an update that has begun: {finishing} will still get the new config"
             ));
         }
+        let pass = if rollout.waiting().is_empty() {
+            ControllerPass::None
+        } else {
+            ControllerPass::over(pool, cx.view)
+        };
+        if pass != ControllerPass::None {
+            let warning = format!("{}, so some may still begin after the pause", is_choosing(pool));
+            cx.warn(WarningCode::Disruption, warning);
+        }
         let note = caller.note(&hold);
         let draft = hold_changes(&assessment, hold, &Adoption::default(), cx).noting(&note);
         if !draft.is_empty() && !matches!(self.state, PauseState::Written { .. }) {
@@ -184,32 +199,60 @@ impl Pause {
                 PauseState::Written { before: existing.cloned().map(Box::new), set_the_bit: !pool.bit.on };
         }
         apply(draft)?;
+        if pass == ControllerPass::UnderWay {
+            let (name, choosing) = (pool.meta.reference(), is_choosing(pool));
+            return Err(Stop::wait(Report::new(format!(
+                "{name} is paused, but {choosing}, so some may still begin"
+            ))));
+        }
         let what = match std::mem::replace(&mut self.state, PauseState::Done) {
             PauseState::Written { set_the_bit: true, .. } => "paused, held",
             PauseState::Written { .. } => "held",
             _ => "already held",
         };
-        let still = if finishing.is_empty() { finishing } else { format!("; {finishing} will still finish") };
+        let mut still =
+            if finishing.is_empty() { finishing } else { format!("; {finishing} will still finish") };
+        still.extend((pass == ControllerPass::Perhaps).then_some("; some nodes may still begin"));
         Ok(Report::new(format!("{what} by {}{still}", assessment.holder_ids())))
     }
 
-    fn busy(&self, pool: &Pool, activity: &str, is_held: bool, caller: &Caller) -> Stop {
-        let name = pool.meta.reference();
+    /// `in_the_way` are the members that keep the rollout from ending.
+    fn busy(&self, assessment: &Assessment, activity: &str, in_the_way: &[String], caller: &Caller) -> Stop {
+        let name = assessment.subject.reference();
+        let is_held = assessment.ledger.held_by(caller.holder()).is_some();
         let note = match self.state {
             PauseState::RolledBack => "; the pause was taken back",
-            _ if is_held && pool.bit.on => "; your earlier hold still keeps it paused",
+            _ if is_held && assessment.subject.bit().on => "; your earlier hold still keeps it paused",
             _ => "",
         };
-        let report = Report::new(format!("{name} is not idle: {activity}{note}"));
+        let never = match in_the_way {
+            [] => String::new(),
+            nodes => format!(
+                "; it cannot become idle while {} cordoned",
+                some_of(nodes) + agree(nodes.len(), " stays", " stay")
+            ),
+        };
+        let report = Report::new(format!("{name} is not idle: {activity}{never}{note}"));
         if self.wait {
             return Stop::wait(report.then(format!("pause {name} for {}", caller.claim())));
         }
-        Stop::refused(
-            report.hint(Hint::advice(
-                "run the same command with --wait, which pauses the pool once it is idle; to stop a bad rollout, use pool pause --now",
-            )),
-        )
+        Stop::refused(report.hint(Hint::advice(match in_the_way {
+            [] => "run the same command with --wait, which pauses the pool once it is idle; to stop a bad rollout, use pool pause --now",
+            _ => "to stop the rollout where it is, use pool pause --now; otherwise let it finish, which takes the end of that cordon",
+        })))
     }
+}
+
+/// The members whose cordon nothing will lift by itself, each with who has it.
+fn in_the_way(rollout: &Rollout, view: &View) -> Vec<String> {
+    let stays_cordoned = |node| {
+        let assessment = Some(Assessment::of(Subject::Node(node), view)).filter(Assessment::stays_out)?;
+        let holders = Some(assessment.holder_ids()).filter(|ids| !ids.is_empty());
+        Some(format!("{} ({})", node.name(), holders.as_deref().unwrap_or("orphaned")))
+    };
+    let members = view.nodes(rollout.unavailable()).into_iter();
+    let cordoned = members.filter(|node| node.bit.on && !rollout.updating().contains(node.name()));
+    view.optional(|| cordoned.filter_map(stays_cordoned).take(MOST_NAMED).collect())
 }
 
 #[cfg(feature = "cli")]

@@ -1,6 +1,5 @@
 //! Takes a hold on a node or a pool. A rerun puts back whatever is missing.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::adopt::Adoption;
@@ -8,7 +7,8 @@ use super::changes::hold_changes;
 use super::pause::Pause;
 #[cfg(feature = "cli")]
 use super::pause::PausePool;
-use super::{Reason, Terms, require_readable};
+use super::updates::await_updates;
+use super::{Reason, Terms, released_meanwhile, require_readable};
 #[cfg(feature = "cli")]
 use crate::claim::Ledger;
 use crate::claim::lease::RunLease;
@@ -48,6 +48,8 @@ pub(crate) struct Take {
     wrote: bool,
     /// An earlier turn found nothing left to write, so any write now is a repair.
     stands: bool,
+    /// It has waited for the pool's controller, and does not do so again.
+    has_awaited_updates: bool,
     /// Why the cordon may yet be lifted, although all are told of the hold.
     risk: Option<String>,
 }
@@ -66,6 +68,7 @@ impl Take {
             set_the_bit: false,
             wrote: false,
             stands: false,
+            has_awaited_updates: false,
             risk: None,
         }
     }
@@ -83,7 +86,14 @@ impl Take {
         let others: Vec<_> =
             assessment.holders().filter(|claim| claim.id != own && !adopted.contains(&claim.id)).collect();
         let existing = assessment.ledger.held_by(self.terms.caller.holder());
-        let mut hold = self.hold(existing, &adoption, cx)?;
+        let mut hold = match existing {
+            // What anyone has done to the hold since stays.
+            Some(hold) if self.wrote || self.stands => hold.clone(),
+            None if self.wrote || self.stands => {
+                return Err(released_meanwhile(&assessment, &self.terms.caller));
+            }
+            _ => self.hold(existing, &adoption, cx)?,
+        };
         if let Some(earlier) = existing.filter(|earlier| earlier.reason != hold.reason) {
             self.may_replace(earlier)?;
         }
@@ -93,11 +103,15 @@ impl Take {
                 Report::new(format!("{} is held by {}", self.subject.argument(), assessment.holder_ids()));
             return Err(Stop::wait(report.citing(others).then(format!("take {own}"))));
         }
+        if let Some(node) = assessment.subject.node().filter(|_| self.exclusive && existing.is_none()) {
+            await_updates(node, true, cx).map_err(|stop| stop.before(format!("take {own}")))?;
+        }
         let node = match (assessment.subject, &mut self.pause) {
             (Subject::Pool(pool), pause) => {
+                let only_for = self.restores.as_ref().filter(|hold| hold.only_for_nodes);
                 return pause.get_or_insert_default().decide(
                     pool,
-                    &BTreeSet::new(),
+                    &only_for.map(|hold| hold.nodes.clone()).unwrap_or_default(),
                     hold,
                     &self.terms.caller,
                     cx,
@@ -133,6 +147,11 @@ impl Take {
         }
         apply(draft).map_err(|stop| if self.stands || was_lifted { stop.into_repair() } else { stop })?;
         self.stands = true;
+        if !self.has_awaited_updates {
+            await_updates(node, self.exclusive, cx)
+                .map_err(|stop| stop.beside(&format!("{own} keeps it cordoned")))?;
+            self.has_awaited_updates = true;
+        }
 
         let beside = if others.is_empty() {
             String::new()
@@ -232,7 +251,7 @@ impl Take {
 
     /// Keeps a hold standing that the node has: puts the cordon and the pause back, and tells controllers that have come.
     pub(in crate::transition) fn keep(&self, cx: &mut Context) -> Flow<()> {
-        Take { stands: true, run: None, pause: None, ..self.clone() }
+        Take { stands: true, has_awaited_updates: true, run: None, pause: None, ..self.clone() }
             .decide(cx)
             .map_err(Stop::into_repair)?;
         cx.confirm = None;
@@ -274,7 +293,7 @@ impl Take {
 fn risk_of_a_late_lift(assessment: &Assessment, cx: &Context) -> Option<String> {
     let uncordoners = cx.view.optional(|| assessment.uncordoners(cx.view));
     let uncordoner = uncordoners.iter().find(|uncordoner| uncordoner.may_be_about_to)?;
-    if Enforcement::stops_programs(cx.view) {
+    if Enforcement::stops_programs(assessment.subject.meta(), cx.view) {
         return None;
     }
     let name = assessment.subject.reference().argument();

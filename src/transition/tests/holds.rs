@@ -84,3 +84,21 @@ fn a_queued_upgrade_gets_its_own_cordon_back() {
         assert!(!driver.has(Mark::WasCordoned, after.node()) && !driver.is_skipped(after.node()));
     }
 }
+
+#[test]
+fn a_command_that_waits_keeps_a_newer_reason_and_stops_at_a_release() {
+    use crate::testing::{objects::pod, terms, the_node};
+    use crate::transition::{Drain, Ending, Next, Operation, Take, Terms};
+
+    let drain = Drain::new(Take::new(the_node(), terms("a")), Default::default(), Default::default());
+    let (mut cluster, mut drain) = (Cluster::new().with(pod("web")), Operation::from(drain));
+    let turn = drain.next(&cluster.snapshot, &[]);
+    let Next::Apply(plan) = turn.next else { panic!("it should cordon") };
+    plan.writes[0].simulate(&mut cluster.snapshot);
+    drain = turn.then;
+
+    let newer = Take::new(the_node(), Terms { reason: "GPU 3 is bad".parse().ok(), ..terms("a") });
+    assert_eq!(cluster.clone().after(newer).run(drain.clone()).changes(), ["evict"]);
+    let run = cluster.after(release("a")).run(drain);
+    assert_eq!((run.ending, run.writes.len()), (Ending::Refused, 0));
+}

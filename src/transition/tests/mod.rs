@@ -8,3 +8,4 @@ mod reset;
 mod step;
 mod stopping;
 mod undo;
+mod undo_by_two;

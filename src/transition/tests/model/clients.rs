@@ -70,7 +70,7 @@ impl Setup {
                 // Where the evidence never changes, the second read may as well follow at once.
                 let moves =
                     |program: &Program| matches!(program, Program::Maintenance | Program::DoomedNodeWright);
-                if !self.programs.iter().any(moves) {
+                if !self.programs.iter().any(moves) && !self.pauses {
                     self.step_client(world, index);
                 }
             }
@@ -89,19 +89,27 @@ impl Setup {
                         client.command += 1;
                         (client.operation, client.wrote, client.holds) = (None, false, *verb == Verb::Take);
                     }
+                    // The pool is not idle.
+                    Err(Ending::Refused) if self.pauses && *verb == Verb::Take => {
+                        (client.command, client.operation, client.wrote, client.holds) =
+                            (client.command + 1, None, false, false);
+                    }
                     Err(_) => world.wrong = Some(Wrong::Refused),
                 }
             }
             Phase::Planned { write, then, saw_maintenance } => {
-                (client.operation, client.wrote, client.holds) = (Some(then), true, *verb == Verb::Take);
-                if write.bit() == Some(false) {
+                let is_to_the_pool = write.object.kind == Kind::Pool;
+                let holds = *verb == Verb::Take && (client.holds || !is_to_the_pool);
+                (client.operation, client.wrote, client.holds) = (Some(then), true, holds);
+                let lifts = write.bit() == Some(false) && !is_to_the_pool;
+                if lifts {
                     self.judge_lift(world, index, saw_maintenance);
                 }
                 world.raced |= world.programs.iter().any(|(_, rest)| !rest.is_empty());
                 let key = (write.clone(), world.objects.clone());
-                world.objects =
-                    recall(|memo| &memo.writes, key, || world.objects.after(FIELD_MANAGER, &write));
-                if self.enforced && write.bit() == Some(false) && world.objects.is_held() {
+                let written = recall(|memo| &memo.writes, key, || world.objects.after(FIELD_MANAGER, &write));
+                world.objects = self.admit(&world.objects, written, None);
+                if lifts && world.objects.node.bit.on {
                     world.wrong = Some(Wrong::Refused);
                 }
             }

@@ -3,15 +3,19 @@
 mod clients;
 mod memo;
 mod objects;
+mod policy;
 mod programs;
 mod world;
 
 use clients::Phase;
-use programs::Program::{self, Admin, DoomedNodeWright, Maintenance, NodeWright, Upgrade};
+use programs::Program::{
+    self, Admin, Autoscaler, DoomedNodeWright, MachineConfig, Maintenance, NodeWright, Upgrade,
+};
 use stateright::{Checker, Model, Property};
 use world::{Setup, Step, World, Wrong};
 
 use crate::claim::Ledger;
+use crate::rules::pool::{CURRENT_CONFIG, DrainRequest, request};
 use crate::rules::upgrade::Driver::{Gpu, Ofed};
 
 const NO_LIFT: &str = "nodemaint never lifts a bit that another party holds";
@@ -43,6 +47,20 @@ const ADMIN_KEEPS: Sight = ("an admin's cordon outlasts the holds", |check, worl
 });
 const UNWITNESSED: Sight =
     ("the limit of the name `manager` is real", |check, world| check.is_stranded(world));
+
+const LETS_GO: Sight = ("a program's own uncordon is kept", |_, world| {
+    world.objects.node.meta.annotation("kubectl-nodemaint/kept-for") == Some("")
+});
+const KEPT_FOR_THE_ADMIN: Sight = ("a program's uncordon of an admin's cordon is kept", |_, world| {
+    world.objects.node.meta.annotation("kubectl-nodemaint/kept-for") == Some(Admin.manager())
+});
+const UPDATED_UNDER_A_HOLD: Sight = ("an update ends with the node held", |_, world| {
+    world.objects.node.meta.annotation(CURRENT_CONFIG) == Some("rendered-2")
+        && world.objects.is_held()
+        && world.objects.node.bit.written_by(MachineConfig.manager())
+});
+const PAUSED: Sight =
+    ("a hold stands under its pause", |_, world| world.objects.is_paused() && world.objects.is_held());
 
 fn ledger(world: &World) -> Ledger {
     Ledger::of(&world.objects.node.meta).unwrap()
@@ -82,7 +100,26 @@ impl Model for Check {
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        let always: [Sight; 5] = [
+        let always: [Sight; 9] = [
+            ("under the policy, no controller waits for its uncordon", |check, world| {
+                !(check.setup.enforced && world.objects.is_held())
+                    || request(&world.objects.node) != Some(DrainRequest::Uncordon { done: false })
+            }),
+            ("a hold has its pause", |check, world| {
+                !check.setup.pauses
+                    || world.objects.is_paused()
+                    || world.clients.iter().all(|client| !client.holds)
+            }),
+            ("no pause is leaked", |check, world| {
+                !world.objects.is_paused() || !check.setup.is_finished(world)
+            }),
+            ("only a handover can need a reset", |check, world| {
+                let bit = &world.objects.node.bit;
+                let has_no_record = |program: &Program| matches!(program, MachineConfig | Autoscaler | Admin);
+                !(bit.on && check.setup.enforced && check.setup.is_finished(world))
+                    || world.setter.is_some_and(|at| check.setup.programs[at] == Admin)
+                    || !check.setup.programs.iter().all(has_no_record)
+            }),
             (NO_LIFT, |_, world| world.wrong != Some(Wrong::LiftedUnderAnother)),
             ("a bit is put back for a party that joined unseen", |_, world| {
                 world.wrong != Some(Wrong::NotPutBack)
@@ -199,6 +236,30 @@ fn under_the_policy_no_race_lifts_a_hold_and_no_node_is_stranded() {
     verify(one_holder(&[Upgrade(Ofed)]).enforced().with_reset().with_crash(), &sights);
     verify(one_holder(&[Maintenance]).enforced().with_reset().with_crash(), &sights);
     verify(two_holders(&[NodeWright]).enforced().with_reset().with_crash(), &sights);
+}
+
+#[test]
+fn under_the_policy_a_program_that_gives_up_strands_nothing() {
+    verify(two_holders(&[Autoscaler]).enforced().with_reset().with_crash(), &[LETS_GO, BOTH_HOLD]);
+    verify(
+        one_holder(&[Autoscaler, Admin]).enforced().with_reset(),
+        &[LETS_GO, KEPT_FOR_THE_ADMIN, ADMIN_KEEPS],
+    );
+}
+
+#[test]
+fn under_the_policy_an_update_ends_beside_a_hold() {
+    verify(
+        two_holders(&[MachineConfig]).enforced().with_reset().with_crash(),
+        &[UPDATED_UNDER_A_HOLD, LETS_GO],
+    );
+    verify(one_holder(&[MachineConfig, Admin]).enforced(), &[UPDATED_UNDER_A_HOLD, ADMIN_KEEPS]);
+}
+
+#[test]
+fn a_pools_pause_lasts_as_long_as_its_holds_and_no_longer() {
+    verify(one_holder(&[MachineConfig]).pausing().enforced().with_crash(), &[PAUSED]);
+    verify(two_holders(&[MachineConfig]).pausing().enforced(), &[PAUSED, BOTH_HOLD]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::plan::Write;
-use crate::snapshot::{Maintenance, Node, Object, Snapshot};
+use crate::snapshot::{Maintenance, Node, Object, Pool, Snapshot};
 use crate::testing::objects::nodewright;
 use crate::testing::{Cluster, now, write_as};
 
@@ -59,6 +59,7 @@ impl<T> fmt::Debug for Shared<T> {
 pub(super) struct Objects {
     pub node: Shared<Node>,
     pub maintenance: Option<Shared<Maintenance>>,
+    pub pool: Option<Shared<Pool>>,
     pub has_nodewright: bool,
 }
 
@@ -69,6 +70,9 @@ impl Objects {
         if let Some(maintenance) = &self.maintenance {
             cluster = cluster.with(Maintenance::clone(maintenance));
         }
+        if let Some(pool) = &self.pool {
+            cluster = cluster.with(Pool::clone(pool));
+        }
         if self.has_nodewright { cluster.with(nodewright("kernel")) } else { cluster }
     }
 
@@ -76,9 +80,11 @@ impl Objects {
         let mut snapshot = Snapshot::new(now());
         snapshot.put(Node::clone(&self.node).into());
         self.maintenance.iter().for_each(|found| snapshot.put(Maintenance::clone(found).into()));
+        self.pool.iter().for_each(|pool| snapshot.put(Pool::clone(pool).into()));
         write_as(manager, write, &mut snapshot);
         match snapshot.get(&write.object).cloned() {
             Some(Object::Node(node)) => Objects { node: node.into(), ..self.clone() },
+            Some(Object::Pool(pool)) => Objects { pool: Some(pool.into()), ..self.clone() },
             Some(Object::Maintenance(found)) => Objects { maintenance: Some(found.into()), ..self.clone() },
             _ => Objects { maintenance: None, ..self.clone() },
         }
@@ -88,5 +94,9 @@ impl Objects {
 impl Objects {
     pub fn is_held(&self) -> bool {
         crate::claim::Ledger::of(&self.node.meta).unwrap().is_held()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pool.as_ref().is_some_and(|pool| pool.bit.on)
     }
 }

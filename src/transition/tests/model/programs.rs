@@ -3,11 +3,18 @@
 use super::objects::Objects;
 use crate::plan::Draft;
 use crate::rules::maintenance::RECORD;
+use crate::rules::pool::{
+    APPLIED_DRAIN, CURRENT_CONFIG, DESIRED_CONFIG, DESIRED_DRAIN, DrainRequest, request,
+};
 use crate::rules::upgrade::{Driver, Mark, State};
-use crate::snapshot::{Maintenance, MaintenancePhase};
+use crate::snapshot::{Maintenance, MaintenancePhase, Node, Pool, Taint};
 use crate::testing::objects::node_maintenance;
 
 const KEY: &str = "nodewright.nvidia.com/cordon_kernel";
+const SCALE_DOWN: &str = "ToBeDeletedByClusterAutoscaler";
+const NEW_CONFIG: &str = "rendered-2";
+const DRAIN: &str = "drain-rendered-2";
+const UNCORDON: &str = "uncordon-rendered-2";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Program {
@@ -19,6 +26,10 @@ pub(super) enum Program {
     NodeWright,
     /// Its object is deleted with the finalizer stripped, so its key stays.
     DoomedNodeWright,
+    /// Its controller and its daemon, through one update. It tries its uncordon again until that shows.
+    MachineConfig,
+    /// It taints and cordons in one write, and then gives up: one write takes both off, and it never comes back.
+    Autoscaler,
     /// Runs a bare `kubectl cordon` or `kubectl uncordon`, up to twice.
     Admin,
 }
@@ -36,6 +47,30 @@ pub(super) enum Patch {
     Record(bool),
     Delete,
     Finalize,
+    Render,
+    Annotate(&'static str, &'static str),
+    PoolIsUpdated,
+    ScaleDown(bool),
+}
+
+fn machine_config_pass(node: &Node, pool: &Pool, has_job: bool) -> Vec<Option<Patch>> {
+    let (on, has) = (node.bit.on, |key| node.meta.annotation(key) == Some(NEW_CONFIG));
+    let annotate = |key, value| Some(Patch::Annotate(key, value));
+    match request(node) {
+        _ if has_job => vec![Some(Patch::Render)],
+        _ if !has(DESIRED_CONFIG) => {
+            vec![annotate(DESIRED_CONFIG, NEW_CONFIG).filter(|_| !on && !pool.bit.on)]
+        }
+        None => vec![annotate(DESIRED_DRAIN, DRAIN)],
+        Some(DrainRequest::Drain { done: false }) => {
+            vec![(!on).then_some(Patch::Bit(true)), annotate(APPLIED_DRAIN, DRAIN)]
+        }
+        Some(DrainRequest::Drain { done: true }) => vec![annotate(DESIRED_DRAIN, UNCORDON)],
+        Some(DrainRequest::Uncordon { done: false }) if on => vec![Some(Patch::Bit(false))],
+        Some(DrainRequest::Uncordon { done: false }) => vec![annotate(APPLIED_DRAIN, UNCORDON)],
+        _ if !has(CURRENT_CONFIG) => vec![annotate(CURRENT_CONFIG, NEW_CONFIG)],
+        _ => vec![(!on && pool.current_config != NEW_CONFIG).then_some(Patch::PoolIsUpdated)],
+    }
 }
 
 impl Program {
@@ -43,6 +78,8 @@ impl Program {
         match self {
             Program::Upgrade(driver) => driver.manager(),
             Program::Admin => "kubectl",
+            Program::MachineConfig => "machine-config-controller",
+            Program::Autoscaler => "cluster-autoscaler",
             _ => "manager",
         }
     }
@@ -64,7 +101,8 @@ impl Program {
             Program::NodeWright | Program::DoomedNodeWright => {
                 objects.has_nodewright && objects.node.meta.annotation(KEY).is_some()
             }
-            Program::Admin => set_the_bit,
+            Program::MachineConfig => matches!(request(&objects.node), Some(DrainRequest::Drain { .. })),
+            Program::Admin | Program::Autoscaler => set_the_bit,
         }
     }
 
@@ -118,6 +156,9 @@ impl Program {
                 vec![bit(true).or(Some(Patch::DropKey { uncordon }))]
             }
             Program::NodeWright => Vec::new(),
+            Program::MachineConfig => machine_config_pass(node, objects.pool.as_ref().unwrap(), has_job),
+            Program::Autoscaler if has_job => vec![Some(Patch::ScaleDown(true))],
+            Program::Autoscaler => vec![node.taint(SCALE_DOWN).map(|_| Patch::ScaleDown(false))],
             Program::Admin => vec![bit(!on).filter(|_| has_job)],
         };
         patches.into_iter().flatten().collect()
@@ -127,7 +168,14 @@ impl Program {
 impl Patch {
     pub fn starts_a_job(self, program: Program) -> bool {
         program == Program::Admin
-            || matches!(self, Patch::State(_, State::UpgradeRequired) | Patch::AddKey | Patch::Create)
+            || matches!(
+                self,
+                Patch::State(_, State::UpgradeRequired)
+                    | Patch::AddKey
+                    | Patch::Create
+                    | Patch::Render
+                    | Patch::ScaleDown(true)
+            )
     }
 
     /// It rests on nothing that nodemaint writes, so a step between its read and its write would add nothing.
@@ -137,6 +185,8 @@ impl Patch {
                 self,
                 Patch::AddKey
                     | Patch::Vanish
+                    | Patch::Render
+                    | Patch::ScaleDown(_)
                     | Patch::Create
                     | Patch::Delete
                     | Patch::Phase(MaintenancePhase::Cordon)
@@ -159,6 +209,20 @@ impl Patch {
             }
             (Patch::DropKey { uncordon }, _) => {
                 draft.bit(&node.meta, &node.bit, node.bit.on && !uncordon).annotation(&node.meta, KEY, None)
+            }
+            (Patch::Annotate(key, value), _) => draft.annotation(&node.meta, key, Some(value)),
+            (Patch::Render | Patch::PoolIsUpdated, _) => {
+                let mut pool = Pool::clone(objects.pool.as_ref().unwrap());
+                *(if self == Patch::Render { &mut pool.target_config } else { &mut pool.current_config }) =
+                    NEW_CONFIG.to_owned();
+                return Objects { pool: Some(pool.into()), ..objects.clone() };
+            }
+            (Patch::ScaleDown(on), _) => {
+                let objects = Patch::Bit(on).apply(manager, objects);
+                let mut node = Node::clone(&objects.node);
+                node.taints.retain(|taint| taint.key != SCALE_DOWN);
+                node.taints.extend(on.then(|| Taint { key: SCALE_DOWN.to_owned(), ..Taint::default() }));
+                return Objects { node: node.into(), ..objects };
             }
             (Patch::Vanish, _) => return Objects { has_nodewright: false, ..objects.clone() },
             (Patch::Create, _) => {

@@ -3,11 +3,13 @@
 use super::clients::{Client, Phase, Verb};
 use super::memo::recall;
 use super::objects::{Objects, Shared};
+use super::policy;
 use super::programs::{Patch, Program};
 use crate::claim::hold::ANNOTATION;
+use crate::rules::pool::{CURRENT_CONFIG, DESIRED_CONFIG};
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::{Kind, Node};
-use crate::testing::objects::maintenance_operator;
+use crate::snapshot::Kind;
+use crate::testing::objects::{maintenance_operator, pool};
 use crate::testing::{Cluster, release, reset, take};
 use crate::transition::Operation;
 
@@ -20,6 +22,7 @@ pub(super) struct Setup {
     pub naive: bool,
     /// Both admission policies are installed.
     pub enforced: bool,
+    pub pauses: bool,
     pub fixed: Cluster,
 }
 
@@ -66,8 +69,22 @@ impl Setup {
                 fixed = fixed.with_operator(driver).labelled(driver.state_label(), State::Done.name());
             }
         }
+        if programs.contains(&Program::MachineConfig) {
+            fixed = fixed
+                .labelled("role/worker", "")
+                .annotated(CURRENT_CONFIG, "rendered-1")
+                .annotated(DESIRED_CONFIG, "rendered-1");
+        }
         let scripts = holders.iter().map(script).collect();
-        Setup { programs: programs.to_vec(), scripts, crashes: 0, naive: false, enforced: false, fixed }
+        Setup {
+            programs: programs.to_vec(),
+            scripts,
+            crashes: 0,
+            naive: false,
+            enforced: false,
+            pauses: false,
+            fixed,
+        }
     }
 
     pub fn with_reset(mut self) -> Self {
@@ -83,20 +100,22 @@ impl Setup {
         Setup { enforced: true, ..self }
     }
 
-    /// What the policies make of another party's write: a lift of a held bit does not take effect.
-    fn admit(&self, before: &Objects, written: Objects) -> Objects {
-        if !(self.enforced && before.node.bit.on && written.is_held()) {
+    /// The holders take the node's pool too.
+    pub fn pausing(mut self) -> Self {
+        for (_, operation) in self.scripts.iter_mut().flatten() {
+            if let Operation::Take(take) = &**operation {
+                *operation = Operation::from(take.clone().pausing_pool(true)).into();
+            }
+        }
+        Setup { pauses: true, ..self }
+    }
+
+    /// `user` is `None` for a person.
+    pub fn admit(&self, before: &Objects, written: Objects, user: Option<&str>) -> Objects {
+        if !self.enforced {
             return written;
         }
-        Objects {
-            node: Node {
-                bit: before.node.bit.clone(),
-                taints: before.node.taints.clone(),
-                ..Node::clone(&written.node)
-            }
-            .into(),
-            ..written
-        }
+        Objects { node: policy::admit(&before.node, &written.node, user).into(), ..written }
     }
 
     pub fn naive(self) -> Self {
@@ -108,8 +127,14 @@ impl Setup {
             .programs
             .iter()
             .any(|program| matches!(program, Program::NodeWright | Program::DoomedNodeWright));
+        let pool = self.programs.contains(&Program::MachineConfig).then(|| pool("worker").into());
         World {
-            objects: Objects { node: self.fixed.node().clone().into(), maintenance: None, has_nodewright },
+            objects: Objects {
+                node: self.fixed.node().clone().into(),
+                maintenance: None,
+                pool,
+                has_nodewright,
+            },
             clients: vec![Client::default(); self.scripts.len()],
             programs: self.programs.iter().map(|program| (program.jobs(), Vec::new())).collect(),
             setter: None,
@@ -143,15 +168,19 @@ impl Setup {
         }
         let node_changed = next.objects.node != world.objects.node;
         let maintenance_changed = next.objects.maintenance != world.objects.maintenance;
+        let pool_changed = next.objects.pool != world.objects.pool;
+        let has_changed = |kind| match kind {
+            Kind::Node => node_changed,
+            Kind::Pool => pool_changed,
+            _ => maintenance_changed,
+        };
         let is_settled = next.objects.node.bit.on || !Program::Maintenance.holds(&next.objects, false);
         for client in &mut next.clients {
             client.owes &= !is_settled;
             match &mut client.phase {
                 Phase::SawNode { changed, .. } => *changed |= node_changed,
                 // The write is bound to conflict, after which the old operation goes on.
-                Phase::Planned { write, .. }
-                    if (if write.object.kind == Kind::Node { node_changed } else { maintenance_changed }) =>
-                {
+                Phase::Planned { write, .. } if has_changed(write.object.kind) => {
                     client.phase = Phase::Idle;
                 }
                 _ => {}
@@ -197,7 +226,11 @@ impl Setup {
         let before = world.objects.clone();
         let key = (program, patch, before.clone());
         let written = recall(|memo| &memo.patches, key, || patch.apply(program.manager(), &before));
-        world.objects = if written.node.bit.on { written } else { self.admit(&before, written) };
+        // Whether or not the policy keeps the cordon on, a program that has lifted its own no longer needs it.
+        let lets_go = !written.node.bit.on && program != Program::Admin;
+        world.setter = world.setter.filter(|setter| *setter != index || !lets_go);
+        let user = (program != Program::Admin).then(|| format!("program {index}"));
+        world.objects = self.admit(&before, written, user.as_deref());
 
         let has_holds = before.node.meta.annotation(ANNOTATION).is_some();
         world.unwitnessed |=
