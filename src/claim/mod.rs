@@ -22,7 +22,7 @@ pub use model::ClaimState;
 pub(crate) use model::{Claim, Claimant, Drains, Ends, NeedsCordon, SetTheCordon};
 #[cfg(feature = "cli")]
 pub(crate) use moment::Moment;
-pub(crate) use progress::Progress;
+pub(crate) use progress::{LONGEST_START, Progress};
 #[cfg(feature = "cli")]
 pub(crate) use skips::Skippers;
 pub(crate) use skips::Skips;

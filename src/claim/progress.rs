@@ -4,16 +4,21 @@ use jiff::SignedDuration;
 
 use crate::plan::Hint;
 use crate::snapshot::{Pod, PodPhase, View};
-use crate::words::{age, fits};
+use crate::words::age;
 
 /// Longer than it takes to schedule a pod and pull its image.
-const LONGEST_START: SignedDuration = SignedDuration::from_mins(15);
+pub(crate) const LONGEST_START: SignedDuration = SignedDuration::from_mins(15);
 
 pub(crate) enum Progress {
     /// Nothing shows either way, so only its age can tell.
     Unknown,
     /// Something shows what it waits for, and that may rightly take long.
     Waits,
+    /// It waits for this, which is a finding once the claim is old.
+    Behind {
+        why: String,
+        fix: Hint,
+    },
     Stalled {
         why: String,
         fix: Hint,
@@ -24,14 +29,6 @@ impl Progress {
     /// Judged by the pods that do the work.
     pub fn of_workers<'a>(pods: impl IntoIterator<Item = &'a Pod>, view: &View) -> Self {
         pods.into_iter().find_map(|pod| stalled(pod, view)).unwrap_or(Progress::Unknown)
-    }
-
-    /// Judged by the node's pods whose name, or a container's, fits `pattern`.
-    pub fn of_agent(pattern: &str, node: &str, view: &View) -> Self {
-        let is_its = |pod: &&Pod| {
-            fits(pattern, &pod.meta.name) || pod.containers.iter().any(|one| fits(pattern, &one.name))
-        };
-        Progress::of_workers(view.pods_on(node).items.into_iter().filter(is_its), view)
     }
 }
 

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use clap::ArgMatches;
 
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Diagnosis, Finding, remedies};
+use crate::diagnose::{Assessment, Diagnosis, Finding, Search, remedies};
 use crate::plan::{Hint, Verb};
 use crate::report::{Explanation, Shell};
 use crate::rules::upgrade::{Driver, State};
@@ -26,7 +26,12 @@ fn advice(cluster: &Cluster) -> Vec<Hint> {
     let mut hints = cluster.decide(|view| {
         let why = |node| {
             let subject = Subject::Node(node);
-            Assessment::of(subject, view).next_steps(&Diagnosis::around(subject, view), view)
+            let assessment = Assessment::of(subject, view);
+            assessment.next_steps(
+                &Diagnosis::around(subject, view),
+                &Search::new(view, false).around(&assessment),
+                view,
+            )
         };
         let mut hints: Vec<_> = cluster.all::<Node>(Kind::Node).into_iter().flat_map(why).collect();
         hints.extend(Diagnosis::of_cluster(view).unwrap().groups.iter().flat_map(remedies).cloned());
@@ -241,8 +246,9 @@ fn why_gives_a_node_its_own_command_and_does_not_grow_with_the_fleet() {
         let mut fleet = Cluster::fleet(vec![queued.cordoned_by("kubectl", &[]); nodes]);
         fleet = fleet.with(node("idle"));
         let subject = Subject::Node(fleet.get(&ObjectRef::node("m-9")).unwrap());
-        fleet
-            .decide(|view| serde_json::to_string(&Explanation::of(subject, &Shell::default(), view)).unwrap())
+        fleet.decide(|view| {
+            serde_json::to_string(&Explanation::all(&[subject], &Shell::default(), view)).unwrap()
+        })
     };
     let (small, large) = (explain(30), explain(90));
     assert!(small.contains("cordon m-9 --reason") && !small.contains("cordon m-1 "), "{small}");

@@ -1,5 +1,6 @@
 //! Tells a kind that is not installed from one that cannot be read.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::requests::{self, JSON};
 use super::retries::with_retries;
 use super::transport::Transport;
 use super::{Cluster, ClusterError};
-use crate::snapshot::Kind;
+use crate::snapshot::{ApiType, Generic, Kind};
 
 /// How long an answer is reused while nothing contradicts it.
 pub(super) const LIFETIME: Duration = Duration::from_secs(30);
@@ -48,6 +49,46 @@ impl Discovery {
         asked: Instant,
         max_age: Duration,
     ) -> Result<Served, RequestError> {
+        let fetch_version = async |path: String| transport.fetch_json(&requests::path(&path, JSON)?).await;
+        self.catalog(transport, asked, max_age).await?.find(kind, fetch_version).await
+    }
+
+    /// The kinds that can be listed and are worth reading, each at the version that the server prefers.
+    pub async fn types(&self, transport: &Transport) -> Result<Vec<ApiType>, RequestError> {
+        let catalog = self.catalog(transport, Instant::now(), LIFETIME).await?;
+        if matches!(catalog.kind, Form::APIGroupList) {
+            return Err(unavailable("the server is too old to list its kinds in one request"));
+        }
+        let mut types = BTreeMap::new();
+        for (group, listed) in
+            catalog.groups.iter().flat_map(|one| one.versions.iter().map(move |at| (one, at)))
+        {
+            let named = |kind: &str| Generic::type_of(&format!("{}/", group.metadata.name), kind);
+            if listed.freshness == "Stale" {
+                types.insert(named(ApiType::ANY_KIND), ApiType::named(&named(ApiType::ANY_KIND)));
+                continue;
+            }
+            for resource in
+                listed.resources.iter().filter(|one| one.verbs.iter().flatten().any(|verb| verb == "list"))
+            {
+                let name = named(resource.response_kind.as_ref().map_or("", |response| &response.kind));
+                types.entry(name.clone()).or_insert_with(|| ApiType {
+                    plural: resource.name.clone(),
+                    version: listed.version.clone(),
+                    namespaced: resource.scope == "Namespaced",
+                    ..ApiType::named(&name)
+                });
+            }
+        }
+        Ok(types.into_values().filter(|one| Generic::is_worth_reading(&one.meta.name)).collect())
+    }
+
+    async fn catalog(
+        &self,
+        transport: &Transport,
+        asked: Instant,
+        max_age: Duration,
+    ) -> Result<Rc<Catalog>, RequestError> {
         // Reads that fail together wait here, and share one answer.
         let mut last = self.last.lock().await;
         let fresh = last.take().filter(|fetched| {
@@ -58,10 +99,7 @@ impl Discovery {
             Some(fetched) => fetched,
             None => Fetched { catalog: fetch(transport).await.map(Rc::new), received: Instant::now() },
         };
-        let catalog = last.insert(fetched).catalog.clone()?;
-        drop(last);
-        let fetch_version = async |path: String| transport.fetch_json(&requests::path(&path, JSON)?).await;
-        catalog.find(kind, fetch_version).await
+        last.insert(fetched).catalog.clone()
     }
 }
 
@@ -108,10 +146,19 @@ struct Version {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Named {
     #[serde(alias = "resource")]
     name: String,
+    response_kind: Option<ResponseKind>,
+    scope: String,
+    verbs: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResponseKind {
+    kind: String,
 }
 
 impl Catalog {

@@ -4,6 +4,7 @@ mod clock;
 mod config;
 mod discovery;
 mod error;
+mod generic;
 mod identity;
 mod pages;
 mod read;

@@ -26,6 +26,9 @@ impl Cluster {
         if !query.name.iter().chain(&query.namespace).all(|name| requests::is_addressable(name)) {
             return Ok(Listing::default());
         }
+        if query.kind.is_generic() {
+            return Ok(self.read_generic(query).await);
+        }
         let gap = match self.read_where_served(query).await {
             Ok(listing) => {
                 self.0.answered.borrow_mut().insert(query.clone());

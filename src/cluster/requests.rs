@@ -15,7 +15,7 @@ pub(super) type Request = http::Request<Vec<u8>>;
 pub(super) const JSON: &str = "application/json";
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const PAGE_SIZE: u32 = 500;
+pub(super) const PAGE_SIZE: u32 = 500;
 /// A page of protobuf is decoded as it arrives, so a long one takes no more memory, and saves round trips.
 const PROTOBUF_PAGE_SIZE: u32 = 2000;
 

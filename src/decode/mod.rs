@@ -9,7 +9,7 @@ mod raw;
 mod tests;
 
 #[cfg(feature = "cli")]
-pub(crate) use page::{Page, list, object};
+pub(crate) use page::{Page, generic_list, list, object};
 pub(crate) use raw::RawObject;
 
 #[derive(Debug, thiserror::Error)]

@@ -22,11 +22,21 @@ pub(crate) fn object(kind: Kind, json: &[u8]) -> Result<Object, DecodeError> {
 }
 
 pub(crate) fn list(kind: Kind, json: &[u8]) -> Result<Page, DecodeError> {
+    page(ListOf(&kind.qualified(), &|raw| raw.into_object(kind).map(Some)), json)
+}
+
+pub(crate) fn generic_list(type_name: &str, json: &[u8]) -> Result<Page, DecodeError> {
+    page(ListOf(type_name, &|raw| Ok(raw.generic(type_name))), json)
+}
+
+fn page(list: ListOf, json: &[u8]) -> Result<Page, DecodeError> {
     let mut deserializer = serde_json::Deserializer::from_slice(json);
-    let page = deserializer.deserialize_map(ListOf(kind))?;
+    let page = deserializer.deserialize_map(list)?;
     deserializer.end()?;
     page
 }
+
+type Decode<'a> = &'a dyn Fn(RawObject) -> Result<Option<Object>, DecodeError>;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,27 +45,28 @@ struct ListMeta {
     resource_version: Option<String>,
 }
 
-struct ListOf(Kind);
+/// With the name of the kind.
+struct ListOf<'a>(&'a str, Decode<'a>);
 
-impl<'de> Visitor<'de> for ListOf {
+impl<'de> Visitor<'de> for ListOf<'_> {
     type Value = Result<Page, DecodeError>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a list of {}", self.0.qualified())
+        write!(f, "a list of {}", self.0)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let (mut objects, mut metadata) = (None, ListMeta::default());
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
-                "items" => objects = Some(map.next_value_seed(ItemsOf(self.0))?),
+                "items" => objects = Some(map.next_value_seed(ItemsOf(self.1))?),
                 "metadata" => metadata = map.next_value::<Option<_>>()?.unwrap_or_default(),
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
         // Taking any other answer for an empty list would prove objects absent.
         let no_list = || DecodeError::Unexpected {
-            expected: format!("a list of {}", self.0.qualified()),
+            expected: format!("a list of {}", self.0),
             found: "an object without items".to_owned(),
         };
         Ok(objects.unwrap_or_else(|| Err(no_list())).map(|objects| Page {
@@ -67,9 +78,9 @@ impl<'de> Visitor<'de> for ListOf {
 }
 
 /// Builds each view as soon as its object is read, so that a page is never held twice.
-struct ItemsOf(Kind);
+struct ItemsOf<'a>(Decode<'a>);
 
-impl<'de> DeserializeSeed<'de> for ItemsOf {
+impl<'de> DeserializeSeed<'de> for ItemsOf<'_> {
     type Value = Result<Vec<Object>, DecodeError>;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
@@ -77,7 +88,7 @@ impl<'de> DeserializeSeed<'de> for ItemsOf {
     }
 }
 
-impl<'de> Visitor<'de> for ItemsOf {
+impl<'de> Visitor<'de> for ItemsOf<'_> {
     type Value = Result<Vec<Object>, DecodeError>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -91,8 +102,8 @@ impl<'de> Visitor<'de> for ItemsOf {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
         let mut objects = Vec::new();
         while let Some(raw) = items.next_element::<RawObject>()? {
-            match raw.into_object(self.0) {
-                Ok(object) => objects.push(object),
+            match self.0(raw) {
+                Ok(object) => objects.extend(object),
                 Err(error) => return IgnoredAny.visit_seq(items).map(|_| Err(error)),
             }
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use super::DecodeError;
 use crate::fields::{Malformed, Read, Shape, Tree, prune};
 use crate::programs::{keeps_annotation, reads_annotation, reads_env};
-use crate::snapshot::{ALL_FIELDS, ConfigMap, Kind, Object, ObjectRef, read_meta};
+use crate::snapshot::{ALL_FIELDS, ConfigMap, Generic, Kind, Object, ObjectRef, read_meta};
 
 /// The fields that any view could need. Every JSON or YAML value deserializes as one.
 #[derive(Debug)]
@@ -72,6 +72,14 @@ impl RawObject {
             self.0.at(list).items().unwrap_or_default().iter().map(move |item| item.at(field))
         });
         own.into_iter().map(|path| self.0.at(path)).chain(in_lists).filter_map(|time| time.time().ok()?).max()
+    }
+
+    /// As an object of any kind, whose type is given. `None` if its metadata cannot be read.
+    pub fn generic(&self, type_name: &str) -> Option<Object> {
+        let keeps = |key: &str, value: Option<&str>| value.is_some() && Generic::is_about_nodes(key);
+        let mut meta = read_meta(Kind::Generic, self.0.at("metadata"), keeps).ok()?;
+        meta.name = format!("{type_name}/{}", meta.name);
+        Object::read(meta, &self.0).ok()
     }
 
     pub fn into_object(self, kind: Kind) -> Result<Object, DecodeError> {

@@ -2,7 +2,7 @@
 
 use super::{Assessment, Verdict};
 #[cfg(feature = "cli")]
-use super::{Diagnosis, remedies};
+use super::{Closeness, Diagnosis, Fact, Related, Via, Weight, remedies};
 #[cfg(feature = "cli")]
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, Hold, Ledger, Uncordoner};
@@ -95,7 +95,14 @@ impl<'a> Assessment<'a> {
             )));
             return hints;
         }
-        let purpose = match past.iter().any(|claim| claim.id.is_foreign()) {
+        let is_foreign = past.iter().any(|claim| claim.id.is_foreign());
+        if hints.is_empty() && !is_foreign {
+            hints.push(Hint::advice(format!(
+                "find out from its log or its owner what {} is doing",
+                join(&ids)
+            )));
+        }
+        let purpose = match is_foreign {
             true => {
                 hints.push(Hint::advice(self.how_to_find_the_writer()));
                 "once they agree".to_owned()
@@ -132,7 +139,7 @@ impl<'a> Assessment<'a> {
 #[cfg(feature = "cli")]
 impl<'a> Assessment<'a> {
     /// The fixes of the findings around it come first, since they say why it is stuck.
-    pub fn next_steps(&self, diagnosis: &Diagnosis, view: &View<'a>) -> Vec<Hint> {
+    pub fn next_steps(&self, diagnosis: &Diagnosis, related: &Related, view: &View<'a>) -> Vec<Hint> {
         let itself = Hint::why(&self.subject.reference());
         let mut hints = Vec::new();
         if self.verdict == Verdict::Exposed {
@@ -147,7 +154,11 @@ impl<'a> Assessment<'a> {
         hints.extend(self.unread().map(Hint::close));
         let fixes: Vec<_> =
             diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
-        let is_stuck = !fixes.is_empty();
+        let lead = related.facts.iter().find(|fact| is_worth_a_look(fact, view)).filter(|_| fixes.is_empty());
+        let is_stuck = !fixes.is_empty() || lead.is_some();
+        if self.verdict != Verdict::Orphaned {
+            hints.extend(lead.map(|fact| fact.look.clone().to("to see what it reports")));
+        }
         // A command of ours among the fixes is a better way out than going past the claim.
         let has_a_way_out = fixes.iter().any(|hint| hint.is_our_remedy());
         hints.extend(fixes);
@@ -189,6 +200,8 @@ impl<'a> Assessment<'a> {
         let writer = self.subject.node()?.bit.manager()?;
         let is_unknown = self.holders().any(|claim| claim.id == ClaimId::UnknownWriter(writer.to_owned()));
         let how = match WriterKind::of(Some(writer)) {
+            // Some clients write as this when they are given no name.
+            _ if writer == "unknown" => return None,
             WriterKind::Program => {
                 format!("{writer} is a program of yours, declare it (writers: [{writer}])")
             }
@@ -221,6 +234,16 @@ fn repair_through_a_node(hold: &Hold, purpose: &str, view: &View) -> Vec<Hint> {
         }
     };
     hint.map(|hint| hint.with("--holder", &hold.holder)).into_iter().collect()
+}
+
+/// Work that is under way waits for things all the time, so that counts only once it has lasted.
+#[cfg(feature = "cli")]
+fn is_worth_a_look(fact: &Fact, view: &View) -> bool {
+    let has_lasted = fact.has_lasted(crate::claim::LONGEST_START, view.now());
+    fact.closeness > Closeness::Nearby
+        && (fact.weight == Weight::Failure
+            || fact.via == Via::Webhook
+            || (fact.weight == Weight::Waiting && has_lasted))
 }
 
 /// Holds have a command of their own.

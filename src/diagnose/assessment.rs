@@ -240,7 +240,9 @@ impl<'a> Assessment<'a> {
         if !bit.on
             || (bit.written_by(FIELD_MANAGER) && self.subject.set_at().is_none() && oldest_claim.is_some())
         {
-            return oldest_claim.map(exact);
+            let by_its_name = |claim: &Claim| self.subject.node()?.last_write_of(&claim.id.party());
+            let last_write = self.holders().filter_map(by_its_name).min();
+            return oldest_claim.map(exact).or(last_write.map(|time| Since { time, exact: false }));
         }
         let last_write = bit.writer.as_ref().and_then(|writer| writer.time);
         let of_the_bit =
@@ -262,6 +264,7 @@ impl<'a> Assessment<'a> {
                 Assessment::of(Subject::Node(&ANY_NODE), view);
                 view.all::<Pool>(Kind::Pool);
                 view.filter();
+                super::gpus_of(&ANY_NODE, view);
             });
         }
     }

@@ -7,7 +7,7 @@ use crate::claim::manager::{SHARED_MANAGER, WriterKind};
 use crate::claim::{
     ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Ledger, NeedsCordon, SetTheCordon, Subject,
 };
-use crate::snapshot::{Bit, Node, Pool, Writer};
+use crate::snapshot::{Bit, Config, Node, Pool, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Author {
@@ -130,8 +130,26 @@ pub(super) fn unknown_writer_claim(subject: Subject, manager: Option<&str>) -> C
                 .unverified(format!("\"{name}\" set the {noun}; many operators write under that name")),
             WriterKind::Nodemaint => writer(name)
                 .unverified(format!("nodemaint set the {noun}, but no hold or upgrade explains it")),
+            WriterKind::Program if name == "unknown" => {
+                writer(name).unverified(format!("a program that gives no name set the {noun}"))
+            }
             WriterKind::Program => writer(name)
                 .unverified(format!("{name} set the {noun}; nodemaint does not know that program")),
         };
-    Claim { drains: Drains::Perhaps, ..claim.set_it(SetTheCordon::Yes) }
+    let mut claim = Claim { drains: Drains::Perhaps, ..claim.set_it(SetTheCordon::Yes) };
+    if let Some((key, reason)) = subject.node().and_then(stated_reason) {
+        claim.evidence = format!("{}; the annotation {key} says \"{reason}\"", claim.evidence);
+        claim.reason = Some(reason.to_owned());
+    }
+    claim
+}
+
+/// People and scripts often note their reason in an annotation of their own.
+pub(crate) fn stated_reason(node: &Node) -> Option<(&str, &str)> {
+    let is_one = |(key, value): &(&str, &str)| {
+        key.to_lowercase().ends_with("reason")
+            && !value.trim().is_empty()
+            && !crate::programs::is_explained(key, node, &Config::default())
+    };
+    node.meta.annotations.iter().filter(is_one).min_by_key(|(key, _)| !node.bit.written_with(key))
 }

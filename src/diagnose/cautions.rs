@@ -19,7 +19,9 @@ pub(crate) fn cautions(node: &Node, view: &View) -> Result<Vec<String>, Gap> {
 /// As [`cautions`], as far as they can be read.
 pub(crate) fn visible_cautions(node: &Node, view: &View) -> Vec<String> {
     let of_programs = view.optional(|| Subject::Node(node).cautions(view)).into_iter().flatten().flatten();
-    own_signs(node, view).into_iter().chain(of_programs).collect()
+    // A key that sounds like maintenance tells only beside a cordon: it may as well say that all is well.
+    let own = if node.bit.on { own_signs(node, view) } else { faults(node, view) };
+    own.into_iter().chain(of_programs).collect()
 }
 
 pub(crate) fn sounds_like_maintenance(key: &str) -> bool {
@@ -27,13 +29,18 @@ pub(crate) fn sounds_like_maintenance(key: &str) -> bool {
     ["cordon", "drain", "quarantin", "maintenance"].iter().any(|word| key.contains(word))
 }
 
+fn faults(node: &Node, view: &View) -> Vec<String> {
+    let mut faults = Health::of(node, view).faults();
+    if node.gpus.capacity > 0 && node.gpus.allocatable == 0 && !node.unread.contains(&NodePart::Gpus) {
+        faults.push(format!("none of its {} GPUs is allocatable", node.gpus.capacity));
+    }
+    faults
+}
+
 /// What the node object itself says.
 fn own_signs(node: &Node, view: &View) -> Vec<String> {
     let is_unknown = |key: &str| !is_explained(key, node, view.config());
-    let mut signs = Health::of(node, view).faults();
-    if node.gpus.capacity > 0 && node.gpus.allocatable == 0 && !node.unread.contains(&NodePart::Gpus) {
-        signs.push(format!("none of its {} GPUs is allocatable", node.gpus.capacity));
-    }
+    let mut signs = faults(node, view);
     for (noun, pairs) in [("label", &node.meta.labels), ("annotation", &node.meta.annotations)] {
         let is_set = |value: &str| !value.is_empty() && !value.eq_ignore_ascii_case("false");
         let telling = pairs
@@ -55,14 +62,9 @@ fn own_signs(node: &Node, view: &View) -> Vec<String> {
     signs
 }
 
-/// The taints that keep pods off, and any that is named after whoever set the cordon.
+/// All but the cordon's own.
 #[cfg(feature = "cli")]
 pub(crate) fn notable_taints(node: &Node) -> Vec<String> {
-    let is_the_writers = |key: &str| node.bit.manager().is_some_and(|writer| key.starts_with(writer));
-    let is_the_cordon = |key: &str| key == Node::CORDON_TAINT && node.bit.on;
-    let notable = node
-        .taints
-        .iter()
-        .filter(|taint| (taint.keeps_pods_off() || is_the_writers(&taint.key)) && !is_the_cordon(&taint.key));
-    notable.map(ToString::to_string).collect()
+    let taints = node.taints.iter().filter(|taint| taint.key != Node::CORDON_TAINT || !node.bit.on);
+    taints.map(ToString::to_string).collect()
 }

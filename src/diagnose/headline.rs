@@ -3,7 +3,7 @@
 use super::{Assessment, Author, Verdict};
 use crate::claim::{Claim, ClaimId, Subject};
 use crate::snapshot::{Gap, GapCause, Node, NodePart, View};
-use crate::words::{age, agree, join};
+use crate::words::{age, agree, excerpt, join};
 
 impl<'a> Assessment<'a> {
     /// "3d2h ago", or "at least 3d2h ago" if only the writer's last write is known.
@@ -22,6 +22,9 @@ impl<'a> Assessment<'a> {
         let state = match subject.bit().on {
             true if when.is_empty() => format!("It is {on}."),
             true => format!("It was {on}{when}."),
+            false if !when.is_empty() && self.verdict == Verdict::Held && subject.is_known_to_be_off() => {
+                format!("That began{when}. It is not {on}.")
+            }
             false if subject.is_known_to_be_off() => format!("It is not {on}."),
             false => format!("Whether it is {on} is not shown."),
         };
@@ -43,9 +46,11 @@ impl<'a> Assessment<'a> {
                     None => ("someone", "who or why"),
                 };
                 let object = subject.pick("node", "pool");
-                format!(
-                    "{name} is held: {who} {on} it with {tool}{when}. The {object} does not say {unknown}."
-                )
+                let more = match &only.reason {
+                    Some(reason) => format!("An annotation says \"{}\".", excerpt(reason)),
+                    None => format!("The {object} does not say {unknown}."),
+                };
+                format!("{name} is held: {who} {on} it with {tool}{when}. {more}")
             }
             (Verdict::Held, _) => format!("{name} is held by {ids}. {state}"),
             (Verdict::Unverified, _) if self.is_partly_shown() => {

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Assessment;
+use super::unusable::LONGEST_REBOOT;
 use crate::plan::Hint;
 use crate::rules::drain::{BudgetBlock, Evictions, budget_block, budgets_over};
 use crate::snapshot::{Deployment, Kind, Node, Owner, Pod, PodDisruptionBudget, PodPhase, Query, View};
@@ -34,7 +35,8 @@ impl<'a> Assessment<'a> {
             Some(due) => terminating(pod, due, self.subject.node()?, view),
             None => budget_block(pod, view)
                 .map(|block| by_budget(pod, block, view))
-                .or_else(|| self.comes_back(pod)),
+                .or_else(|| self.comes_back(pod))
+                .or_else(|| on_a_silent_node(pod, self.subject.node()?, view)),
         }
     }
 
@@ -82,6 +84,16 @@ fn named(owner: &Owner) -> String {
     format!("{} {}", owner.kind, owner.name)
 }
 
+/// An eviction is accepted, but only the kubelet can confirm that the pod has stopped.
+fn on_a_silent_node<'a>(pod: &'a Pod, node: &Node, view: &View) -> Option<Pin<'a>> {
+    let since = node.condition("Ready").filter(|ready| ready.status == "Unknown")?.since?;
+    (view.now().duration_since(since) >= LONGEST_REBOOT && !pod.is_finished()).then(|| {
+        let fix =
+            Hint::describe(&node.meta.reference()).to("bring the node back, or power it off and delete it");
+        Pin::new(pod, "the node is not Ready, so nothing would confirm that it has stopped".to_owned(), fix)
+    })
+}
+
 /// `due` is the end of its grace period.
 fn terminating<'a>(pod: &'a Pod, due: Timestamp, node: &Node, view: &View) -> Option<Pin<'a>> {
     let (late, describe) = (view.now().duration_since(due), Hint::describe(&pod.meta.reference()));
@@ -116,6 +128,13 @@ fn terminating<'a>(pod: &'a Pod, due: Timestamp, node: &Node, view: &View) -> Op
 
 fn by_budget<'a>(pod: &'a Pod, BudgetBlock { budget, text }: BudgetBlock, view: &View) -> Pin<'a> {
     let describe = Hint::describe(&budget.meta.reference());
+    if budget.sync_failure.is_some() {
+        return Pin::new(
+            pod,
+            text,
+            describe.to("have its owner correct the budget; more healthy pods do not help"),
+        );
+    }
     let operator = operator_of(pod, budget, view);
     let text = match operator {
         Some(owner) => format!("{text}, for {}", named(owner)),

@@ -13,7 +13,7 @@ use super::origins::Origins;
 use super::skipped::{SkipReason, Skipped};
 use crate::decode::RawObject;
 use crate::fields::REDACTED;
-use crate::snapshot::{GapCause, Kind, NodePart, Object, ObjectRef, Query, Snapshot};
+use crate::snapshot::{ApiType, GapCause, Generic, Kind, NodePart, Object, ObjectRef, Query, Snapshot};
 
 /// More warnings than this would bury the answer, so the rest are only counted.
 const MOST_WARNINGS: usize = 20;
@@ -94,7 +94,7 @@ impl Collector {
 
     pub fn close(&mut self, why_if_useless: SkipReason) {
         let file = std::mem::take(&mut self.file);
-        if file.is_evidence() || file.describes_the_dump() {
+        if file.is_evidence() || file.has_other_kinds || file.describes_the_dump() {
             self.files.push(file);
         } else {
             self.skip(&file.location, why_if_useless);
@@ -140,10 +140,24 @@ impl Collector {
         implied: Option<Kind>,
         line: usize,
     ) -> Result<Option<ObjectRef>, FileError> {
+        self.add_generic(&raw, &Generic::type_of(raw.api_version(), raw.kind_name()));
         let Some(kept) = self.decode(raw, implied, line)? else { return Ok(None) };
         let reference = kept.object.meta().reference();
         self.keep(kept);
         Ok(Some(reference))
+    }
+
+    /// Keeps what an object of any kind says, beside its own view if it has one.
+    pub fn add_generic(&mut self, raw: &RawObject, type_name: &str) {
+        let Some(object) = Generic::is_worth_reading(type_name).then(|| raw.generic(type_name)).flatten()
+        else {
+            return;
+        };
+        let found = ApiType { namespaced: !object.meta().namespace.is_empty(), ..ApiType::named(type_name) };
+        self.file.has_other_kinds = true;
+        for object in [object, found.into()] {
+            self.keep(DecodedObject { object, newest: None, has_managed_fields: false });
+        }
     }
 
     fn decode(

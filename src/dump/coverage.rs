@@ -21,6 +21,7 @@ pub(super) struct FileNotes {
     pub objects: usize,
     pub other_documents: usize,
     pub has_read_kinds: bool,
+    pub has_other_kinds: bool,
     /// The kinds and namespaces of the objects that are in no typed list.
     pub loose: BTreeSet<(Kind, String)>,
     /// Lists such as `PodList`, with the namespaces of their items.

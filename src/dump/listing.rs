@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use super::collector::Collector;
 use super::error::{FileError, Problem};
 use crate::decode::RawObject;
-use crate::snapshot::{Kind, ObjectRef};
+use crate::snapshot::{Generic, Kind, ObjectRef};
 
 #[derive(Default)]
 pub(super) struct ListItems {
     /// What the list's own kind, such as `NodeList`, says of items that name none.
     item_kind: Option<Kind>,
+    /// The same, for a list of any kind.
+    item_type: String,
     is_kind_known: bool,
     /// A plain `List`, whose items must name their own kinds.
     is_mixed: bool,
@@ -23,6 +25,10 @@ fn item_kind(list: &RawObject) -> Option<Kind> {
     Kind::identify(list.api_version(), list.kind_name().strip_suffix("List")?)
 }
 
+fn item_type(list: &RawObject) -> String {
+    Generic::type_of(list.api_version(), list.kind_name().trim_end_matches("List"))
+}
+
 impl ListItems {
     /// `header` is what came before the items.
     pub fn new(header: &RawObject) -> Self {
@@ -30,6 +36,7 @@ impl ListItems {
         ListItems {
             is_mixed: header.kind_name() == "List",
             item_kind: item_kind(header).filter(|_| is_kind_known),
+            item_type: item_type(header),
             is_kind_known,
             ..ListItems::default()
         }
@@ -41,6 +48,9 @@ impl ListItems {
             return Err(Problem::Syntax { format: "list", message }.at(line));
         }
         let is_anonymous = item.kind_name().is_empty() && !item.name().is_empty() && !item.has_node_info();
+        if is_anonymous && self.is_kind_known {
+            collector.add_generic(&item, &self.item_type);
+        }
         if is_anonymous && !self.is_kind_known {
             collector.check_room(self.waiting.len())?;
             self.waiting.push((item, line));
@@ -62,6 +72,7 @@ impl ListItems {
     ) -> Result<(), FileError> {
         let name = list.kind_name();
         (self.item_kind, self.is_kind_known, self.is_mixed) = (item_kind(list), true, name == "List");
+        self.item_type = item_type(list);
         for (item, line) in std::mem::take(&mut self.waiting) {
             self.add(item, line, collector)?;
         }

@@ -11,9 +11,13 @@ use super::tree::Tree;
 
 /// A value takes many times more memory than its shortest text. No object that etcd stores comes near this.
 const MOST_VALUES: usize = 1_000_000;
+/// Of the fields that no shape names. What goes beyond these is passed over.
+const MOST_OTHER_VALUES: usize = 50_000;
+const OTHER_DEPTH: u8 = 3;
+const LONGEST_OTHER_TEXT: usize = 1000;
 
 pub(crate) fn prune<'de, D: Deserializer<'de>>(shape: Shape, deserializer: D) -> Result<Tree, D::Error> {
-    Pruner { shape, values: &Cell::new(0) }.deserialize(deserializer)
+    Pruner { shape, values: &Cell::new(0), room: &Cell::new(MOST_OTHER_VALUES) }.deserialize(deserializer)
 }
 
 #[derive(Clone, Copy)]
@@ -21,6 +25,8 @@ struct Pruner<'a> {
     shape: Shape,
     /// Kept so far, of the whole object.
     values: &'a Cell<usize>,
+    /// How many more values are kept as [`Shape::Any`].
+    room: &'a Cell<usize>,
 }
 
 impl Pruner<'_> {
@@ -29,6 +35,10 @@ impl Pruner<'_> {
     }
 
     fn count<E: Error>(self) -> Result<(), E> {
+        if matches!(self.shape, Shape::Any(_)) {
+            self.room.set(self.room.get().saturating_sub(1));
+            return Ok(());
+        }
         self.values.set(self.values.get() + 1);
         if self.values.get() > MOST_VALUES {
             return Err(E::custom(format_args!("an object has more than the limit of {MOST_VALUES} values")));
@@ -38,15 +48,19 @@ impl Pruner<'_> {
 
     fn mismatch(self) -> Tree {
         Tree::Misshapen(match self.shape {
-            Shape::Scalar => "a string, an integer or a boolean",
-            Shape::Record(_) | Shape::Keys => "an object",
+            Shape::Scalar | Shape::Any(_) | Shape::Closing(_) => "a string, an integer or a boolean",
+            Shape::Record(_) | Shape::Open(_) | Shape::Keys => "an object",
             Shape::List(_) => "a list",
             Shape::Strings(_) => "a map of strings",
         })
     }
 
     fn scalar(self, value: Tree) -> Tree {
-        if matches!(self.shape, Shape::Scalar) { value } else { self.mismatch() }
+        if matches!(self.shape, Shape::Scalar | Shape::Any(_) | Shape::Closing(_)) {
+            value
+        } else {
+            self.mismatch()
+        }
     }
 }
 
@@ -91,26 +105,39 @@ impl<'de> Visitor<'de> for Pruner<'_> {
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Tree, E> {
+        match self.shape {
+            Shape::Any(_) => return Ok(Tree::Text(value.chars().take(LONGEST_OTHER_TEXT).collect())),
+            Shape::Closing(closes) if closes(value) => self.room.set(0),
+            _ => {}
+        }
         Ok(self.scalar(Tree::Text(value.to_owned())))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Tree, A::Error> {
-        let Shape::List(shape) = self.shape else {
-            return IgnoredAny.visit_seq(seq).map(|_| self.mismatch());
+        let shape = match self.shape {
+            Shape::List(shape) => *shape,
+            Shape::Any(depth @ 1..) => Shape::Any(depth - 1),
+            _ => return IgnoredAny.visit_seq(seq).map(|_| self.mismatch()),
         };
         let mut items = Vec::new();
-        while let Some(item) = seq.next_element_seed(self.inner(*shape))? {
+        while let Some(item) = seq.next_element_seed(self.inner(shape))? {
             items.push(item);
+            if matches!(shape, Shape::Any(_)) && self.room.get() == 0 {
+                IgnoredAny.visit_seq(seq)?;
+                break;
+            }
         }
         Ok(Tree::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Tree, A::Error> {
         match self.shape {
-            Shape::Record(fields) => record(self, fields, map),
+            Shape::Open(fields) if self.room.get() > 0 => open(self, fields, OTHER_DEPTH, map),
+            Shape::Any(depth @ 1..) => open(self, &[], depth - 1, map),
+            Shape::Record(fields) | Shape::Open(fields) => record(self, fields, map),
             Shape::Strings(keep) => strings(self, keep, map),
             Shape::Keys => keys(self, map),
-            Shape::Scalar | Shape::List(_) => IgnoredAny.visit_map(map).map(|_| self.mismatch()),
+            _ => IgnoredAny.visit_map(map).map(|_| self.mismatch()),
         }
     }
 }
@@ -123,6 +150,26 @@ fn record<'de, A: MapAccess<'de>>(pruner: Pruner<'_>, fields: Fields, mut map: A
             None => drop(map.next_value::<IgnoredAny>()?),
         }
     }
+    Ok(Tree::Record(fields, values))
+}
+
+fn open<'de, A: MapAccess<'de>>(
+    pruner: Pruner<'_>,
+    fields: Fields,
+    depth: u8,
+    mut map: A,
+) -> Result<Tree, A::Error> {
+    let (mut values, mut others) = (Vec::new(), Vec::new());
+    while let Some(key) = map.next_key_seed(pruner.inner(Shape::Any(0)))? {
+        match fields.iter().find(|(name, _)| *name == key.peek()) {
+            Some((name, shape)) => values.push((*name, map.next_value_seed(pruner.inner(*shape))?)),
+            None if pruner.room.get() == 0 => drop(map.next_value::<IgnoredAny>()?),
+            None => {
+                others.push((key.peek().to_owned(), map.next_value_seed(pruner.inner(Shape::Any(depth)))?))
+            }
+        }
+    }
+    values.push(("", Tree::Others(others)));
     Ok(Tree::Record(fields, values))
 }
 

@@ -9,6 +9,12 @@ pub(crate) enum Shape {
     Strings(fn(&str) -> bool),
     /// A map whose values do not matter.
     Keys,
+    /// Whatever is there, to this depth.
+    Any(u8),
+    /// A record whose other fields are kept too, as [`Shape::Any`].
+    Open(Fields),
+    /// A string. If it passes the test, the open records after it keep no other fields, which saves time.
+    Closing(fn(&str) -> bool),
 }
 
 pub(crate) type Fields = &'static [(&'static str, Shape)];
@@ -46,6 +52,9 @@ pub(crate) fn union(all: impl IntoIterator<Item = Fields>) -> Fields {
 fn join(one: Shape, other: Shape) -> Shape {
     match (one, other) {
         (Shape::Record(one), Shape::Record(other)) => Shape::Record(union([one, other])),
+        (Shape::Record(one) | Shape::Open(one), Shape::Record(other) | Shape::Open(other)) => {
+            Shape::Open(union([one, other]))
+        }
         (Shape::List(one), Shape::List(other)) => Shape::List(Box::leak(Box::new(join(*one, *other)))),
         _ => one,
     }

@@ -17,6 +17,8 @@ pub(crate) enum Tree {
     Text(String),
     List(Vec<Tree>),
     Record(Fields, Vec<(&'static str, Tree)>),
+    /// The fields of an open record that its shape does not name.
+    Others(Vec<(String, Tree)>),
     /// The pairs, and the keys whose value is no string.
     Strings(Vec<(String, String)>, Vec<String>),
     /// Not what its shape describes.
@@ -40,6 +42,18 @@ impl Tree {
                 values.iter().rfind(|(name, _)| *name == key).map_or(&Tree::Null, |(_, value)| value)
             }
             other => other,
+        })
+    }
+
+    /// All the fields that were kept of a record.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &Tree)> {
+        let values = if let Tree::Record(_, values) = self { &values[..] } else { &[] };
+        values.iter().flat_map(|(name, value)| {
+            let (own, others) = match value {
+                Tree::Others(others) => (None, &others[..]),
+                _ => (Some((*name, value)), &[][..]),
+            };
+            own.into_iter().chain(others.iter().map(|(name, value)| (name.as_str(), value)))
         })
     }
 

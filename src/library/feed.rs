@@ -78,7 +78,10 @@ impl Snapshot {
 
     /// A snapshot of a cluster at `now`, of which nothing has been read yet.
     pub fn at(now: SystemTime) -> Snapshot {
-        Snapshot::new(now.try_into().unwrap_or_default())
+        let mut snapshot = Snapshot::new(now.try_into().unwrap_or_default());
+        // A caller is only ever asked for the kinds that have a `Resource`.
+        snapshot.record(snapshot::Query::all(Kind::ApiType), None);
+        snapshot
     }
 
     /// Adds an object, or replaces the one of its name. One of a kind that no decision reads is ignored.

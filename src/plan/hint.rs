@@ -111,6 +111,10 @@ impl Hint {
     }
 
     pub fn describe(object: &ObjectRef) -> Self {
+        if let Some((type_name, name)) = object.name.split_once('/').filter(|_| object.kind == Kind::Generic)
+        {
+            return Hint::look(["describe", type_name, name]).within(&object.namespace);
+        }
         let kind = match object.kind.resource().group {
             "" | "apps" | "policy" | "machineconfiguration.openshift.io" => object.kind.short(),
             _ => object.kind.qualified(),

@@ -94,13 +94,17 @@ impl<'a> Subject<'a> {
 }
 
 /// Whether an annotation is kept when an object is read. The configuration, which may be read later,
-/// can name any of a node's, and any flag of a pod's.
+/// can name any of a node's, and any flag or duration of a pod's.
 pub(crate) fn keeps_annotation(kind: Kind, key: &str, value: &str) -> bool {
     match kind {
         Kind::Node => key != "kubectl.kubernetes.io/last-applied-configuration",
-        Kind::Pod => key == MIRROR || ["true", "false"].contains(&value),
+        Kind::Pod => key == MIRROR || ["true", "false"].contains(&value) || is_a_duration(value),
         _ => reads_annotation(key, value),
     }
+}
+
+fn is_a_duration(value: &str) -> bool {
+    value.len() < 16 && value.ends_with(['h', 'm', 's']) && crate::words::duration(value).is_ok()
 }
 
 pub(crate) fn reads_annotation(key: &str, value: &str) -> bool {

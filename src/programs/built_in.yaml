@@ -24,6 +24,7 @@ programs:
     worksByTaint: true
     drains: true
     waitsForPods: [karpenter.sh/do-not-disrupt=true, karpenter.sh/do-not-evict=true]
+    objects: [nodeclaims.karpenter.sh]
 
   - name: node-termination-handler
     id: aws-termination
@@ -56,6 +57,20 @@ programs:
     reasonFrom: draino.planet.com/conditions
     drains: true
     needsAPerson: true
+
+  # Programs with a file of their own. Here they only list the kinds that tell of their work.
+  - name: machine-config
+    id: mco
+    objects:
+      - machineconfigpools.machineconfiguration.openshift.io
+      - clusteroperators.config.openshift.io
+      - clusterversions.config.openshift.io
+  - name: skyhook
+    id: skyhook
+    objects: [skyhooks.skyhook.nvidia.com, nodewrights.nodewright.nvidia.com]
+  - name: system-upgrade
+    id: system-upgrade
+    objects: [plans.upgrade.cattle.io]
 
   # Commands that a person ran. Nothing will come back to uncordon.
   - name: kops

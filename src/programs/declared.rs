@@ -10,8 +10,8 @@ use crate::claim::{
 };
 use crate::plan::Hint;
 use crate::rules::drain::Evictions;
-use crate::snapshot::{Config, Declaration, DeclaredMark, Gap, Node, View, WhenDone};
-use crate::words::fits;
+use crate::snapshot::{Config, Declaration, DeclaredMark, Gap, Node, Pod, View, WhenDone};
+use crate::words::{duration, fits};
 
 /// A test sees to it that the file parses.
 pub(super) static BUILT_IN: LazyLock<Config> =
@@ -20,11 +20,21 @@ pub(super) static BUILT_IN: LazyLock<Config> =
 pub(super) struct Declared;
 
 /// A cluster's own entry replaces a built-in one with the same claim id.
-fn programs(config: &Config) -> impl Iterator<Item = &Declaration> {
+pub(crate) fn declarations(config: &Config) -> impl Iterator<Item = &Declaration> {
     let is_replaced = |built_in: &Declaration| {
         built_in.id.is_none() && config.programs.iter().any(|own| own.name == built_in.name)
     };
     BUILT_IN.programs.iter().filter(move |built_in| !is_replaced(built_in)).chain(&config.programs)
+}
+
+/// An id such as `skyhook` stands for each `skyhook/NAME` too.
+pub(crate) fn declarations_of<'a>(id: &ClaimId, config: &'a Config) -> Vec<&'a Declaration> {
+    let id = id.to_string();
+    let is_its = |program: &&Declaration| {
+        let own = program.claim_id().to_string();
+        id.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    declarations(config).filter(is_its).collect()
 }
 
 /// Whether the configuration accounts for the label, annotation or condition of this name.
@@ -36,7 +46,7 @@ pub(super) fn explains(name: &str, config: &Config) -> bool {
         let mut marks = program.holds_while.iter().chain(&program.manages).chain(&program.unfit_while);
         marks.any(|mark| mark.names(name)) || program.reason_from.as_deref() == Some(name)
     };
-    harmless.into_iter().any(|pattern| fits(pattern, name)) || programs(config).any(is_its_own)
+    harmless.into_iter().any(|pattern| fits(pattern, name)) || declarations(config).any(is_its_own)
 }
 
 impl Declaration {
@@ -88,7 +98,8 @@ impl Declaration {
                             .to(format!("once you know that {} is done with the node", self.name))
                     })
                     .collect();
-                Claim { since: mark.since, drains, by_hand, found_bit_on: !wrote, ..claim.set_it_if(wrote) }
+                let since = mark.since.or(node.meta.deletion_timestamp);
+                Claim { since, drains, by_hand, found_bit_on: !wrote, ..claim.set_it_if(wrote) }
             }
             None => self.without_a_mark(claimant, node.bit.manager().unwrap_or_default()),
         };
@@ -154,6 +165,18 @@ impl Declaration {
     }
 }
 
+fn opt_out(pod: &Pod, wanted: &str, view: &View) -> Option<String> {
+    if DeclaredMark::annotation_among(wanted, &pod.meta.annotations).is_some() {
+        return Some(format!("it has the annotation {wanted}"));
+    }
+    let key = wanted.strip_suffix("=true")?;
+    let value = pod.meta.annotation(key)?;
+    let lasts = duration(value).ok().filter(|lasts| lasts.is_positive())?;
+    let end = pod.start_time.and_then(|start| start.checked_add(lasts).ok());
+    let until = end.map(|end| format!(", until {}", end.strftime("%Y-%m-%d %H:%M UTC"))).unwrap_or_default();
+    end.is_none_or(|end| view.now() < end).then(|| format!("it has the annotation {key}={value}{until}"))
+}
+
 impl Program for Declared {
     fn footprint(&self) -> Footprint {
         Footprint { keys: &OPT_OUTS, env: &[], controller: None }
@@ -162,26 +185,22 @@ impl Program for Declared {
 
 impl Actor<Node> for Declared {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
-        programs(cx.view.config()).filter_map(|program| program.claim(node)).collect()
+        declarations(cx.view.config()).filter_map(|program| program.claim(node)).collect()
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
-        programs(cx.view.config()).filter_map(|program| program.uncordoner(node, claims)).collect()
+        declarations(cx.view.config()).filter_map(|program| program.uncordoner(node, claims)).collect()
     }
 
     fn evictions<'a>(&self, node: &'a Node, claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
-        let program = programs(view.config()).find(|program| program.claim_id() == claim.id)?;
+        let program = declarations(view.config()).find(|program| program.claim_id() == claim.id)?;
         if !node.bit.on && !program.works_by_taint {
             return None;
         }
         let mut evictions = Evictions::of_all(node.name(), view);
         for pod in evictions.pods.clone().into_iter().filter(|pod| !pod.is_finished()) {
-            let mut opt_outs = program.waits_for_pods.iter();
-            let found = opt_outs
-                .find(|wanted| DeclaredMark::annotation_among(wanted, &pod.meta.annotations).is_some());
-            evictions
-                .forbidden
-                .extend(found.map(|opt_out| (pod, format!("it has the annotation {opt_out}"))));
+            let found = program.waits_for_pods.iter().find_map(|wanted| opt_out(pod, wanted, view));
+            evictions.forbidden.extend(found.map(|why| (pod, why)));
         }
         Some(evictions)
     }
@@ -192,6 +211,6 @@ impl Actor<Node> for Declared {
     }
 
     fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
-        Ok(programs(view.config()).filter_map(|program| program.caution(node)).collect())
+        Ok(declarations(view.config()).filter_map(|program| program.caution(node)).collect())
     }
 }

@@ -8,7 +8,7 @@ use crate::claim::{
 };
 use crate::plan::Draft;
 use crate::rules::drain::Evictions;
-use crate::rules::upgrade::{Driver, Policy, driver_pod};
+use crate::rules::upgrade::{Driver, Policy, driver_pod, uses_a_gpu};
 use crate::snapshot::{Container, Gap, Node, Pod, View};
 use crate::words::count;
 
@@ -25,7 +25,7 @@ const UPGRADES_ENABLED: &str = "nvidia.com/gpu-driver-upgrade-enabled";
 const EVICTS_GPU_PODS: &str = "ENABLE_GPU_POD_EVICTION";
 const DRAINS: &str = "ENABLE_AUTO_DRAIN";
 
-const PAUSED: &str = "paused-for-driver-upgrade";
+pub(crate) const PAUSED: &str = "paused-for-driver-upgrade";
 
 pub(super) struct DriverManager;
 
@@ -154,7 +154,7 @@ impl Actor<Node> for DriverManager {
     fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {
         at_work(node, view).ok()?.filter(|(pod, _)| node.bit.on && evicts(pod))?;
         let mut evictions = Evictions::of_all(node.name(), view);
-        evictions.pods.retain(|pod| pod.requests_gpu);
+        evictions.pods.retain(|pod| pod.requests_gpu || uses_a_gpu(pod, view));
         Some(evictions)
     }
 

@@ -3,12 +3,12 @@
 use crate::claim::manager::wrote_with;
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
 };
 use crate::plan::Draft;
 use crate::rules::controller::has_agent;
-use crate::snapshot::{Node, View};
+use crate::snapshot::Node;
 
 const ID: ClaimId = ClaimId::program("flatcar");
 const FLATCAR: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
@@ -80,9 +80,5 @@ impl Actor<Node> for Flatcar {
             )
         };
         live(claims).map(uncordoner).collect()
-    }
-
-    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        Progress::of_agent("*update-agent*", node.name(), view)
     }
 }

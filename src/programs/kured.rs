@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
+    Stage, Uncordoner,
 };
 use crate::plan::Draft;
 use crate::snapshot::{DaemonSet, Gap, Kind, Node, View};
@@ -168,7 +168,8 @@ impl Actor<Node> for Kured {
         let claim = match locks.gap.map_or_else(|| may_still_reboot(node, cx.view), Err) {
             _ if locks.damaged => KURED.unverified(format!("{sign}; its lock is no valid JSON")),
             Ok(true) => KURED
-                .active(format!("{sign}; {lapse}, but it has not restarted and may still reboot the node")),
+                .active(format!("{sign}; {lapse}, but it has not restarted and may still reboot the node"))
+                .draining(true),
             other => KURED.judged(sign, other.map(|_| Some(lapse))),
         };
         let cleanup =
@@ -193,9 +194,5 @@ impl Actor<Node> for Kured {
         };
         let warning = format!("kured may still reboot {}, and uncordons it if its drain fails", node.name());
         vec![Uncordoner { warning: Some(warning), ..uncordoner }]
-    }
-
-    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        Progress::of_agent("*kured*", node.name(), view)
     }
 }

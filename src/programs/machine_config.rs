@@ -35,7 +35,7 @@ fn stale_request(node: &Node, view: &View) -> Option<Progress> {
     (is_done && is_quiet && matches!(request(node), Some(DrainRequest::Drain { .. }))).then(|| {
         let uncordon = format!("{}=uncordon-{config}", pool::DESIRED_DRAIN);
         Progress::Stalled {
-            why: format!("its daemon reports Done at {config}, but the request for a drain is left"),
+            why: format!("its daemon reports Done at {config}, but the request for a drain is left: desiredDrain is \"{}\"", value(pool::DESIRED_DRAIN)),
             fix: Hint::kubectl(["annotate", "node", node.name(), "--overwrite", &uncordon])
                 .to("if the node really runs that config, to have the controller uncordon it"),
         }
@@ -124,7 +124,6 @@ impl Actor<Node> for MachineConfigOperator {
     }
 
     fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        stale_request(node, view)
-            .unwrap_or_else(|| Progress::of_agent("machine-config-daemon*", node.name(), view))
+        stale_request(node, view).unwrap_or(Progress::Unknown)
     }
 }

@@ -37,7 +37,7 @@ fn cleanup(node: &Node, view: &View) -> Draft {
 
 impl Program for Medik8s {
     fn footprint(&self) -> Footprint {
-        Footprint { keys: &[EXCLUDE_LABEL], env: &[], controller: None }
+        Footprint { keys: &["*medik8s.io*"], env: &[], controller: None }
     }
 }
 
@@ -74,8 +74,12 @@ impl Actor<Node> for Medik8s {
                 let claim = MEDIK8S.active(format!("the node is fenced by the taint {}", fence.key));
                 let need = if fence.key == OLD_FENCE { NeedsCordon::WhileOn } else { NeedsCordon::Never };
                 let claim = claim
-                    .ended_by([Hint::advice("repair or replace the node; medik8s then removes its taint")]);
-                Claim { since: fence.time_added, ..claim.needing(need).waiting_for("the remediation to end") }
+                    .ended_by([Hint::advice("medik8s removes its taint when the remediation ends; its remediation object says how far that is")]);
+                // It keeps the fence while any pod there is terminating.
+                Claim {
+                    since: fence.time_added,
+                    ..claim.needing(need).draining(true).waiting_for("the remediation to end")
+                }
             }
             (other, None) if tainted => {
                 let over = other.map(|_| Some("no NodeMaintenance of its own names the node".to_owned()));

@@ -27,6 +27,7 @@ mod upgrade;
 pub(crate) use ask::is_removed_by_holds;
 pub(crate) use ask::{controllers, is_explained, keeps_annotation, reads_annotation, reads_env};
 pub(crate) use autoscalers::{Scaler, scalers};
+pub(crate) use declared::{declarations, declarations_of};
 
 use crate::claim::Actor;
 use crate::rules::upgrade::Driver;

@@ -114,6 +114,14 @@ impl Actor<Node> for NvSentinel {
                     "the fault to clear"
                 })
             }
+            (_, Some(ref tests)) if let Some(failed) = tests.iter().find(|test| test["failed"] == true) => {
+                NVSENTINEL
+                    .active(format!(
+                        "its validation {} failed after a repair",
+                        failed["name"].as_str().unwrap_or_default()
+                    ))
+                    .waiting_for("a person to check the node and request a new validation")
+            }
             (_, Some(tests)) if !tests.is_empty() => {
                 NVSENTINEL.active("it is validating the node after a repair").waiting_for("the tests to pass")
             }

@@ -124,6 +124,20 @@ fn listed_as_a_blocker(pod: &Pod, node: &Node) -> Option<String> {
     ))
 }
 
+/// It waits for such a pod to end by itself before it drains.
+fn behind_a_protected_pod(node: &Node, view: &View) -> Option<Progress> {
+    let at_work = names(node, "cordon_").filter(|name| status(node, name) == Some("in_progress"));
+    let mut objects = at_work.filter_map(|name| object(name, view).ok()?);
+    let protected = &objects.find(|object| !object.protected_pods.is_empty())?.protected_pods;
+    let mut pods = view.pods_on(node.name()).items.into_iter();
+    let pod =
+        pods.find(|pod| pod.is_running_or_pending() && protected.matches(&pod.meta.labels))?.meta.reference();
+    Some(Progress::Behind {
+        why: format!("it waits for {pod} to end, which its podNonInterruptLabels protect"),
+        fix: Hint::describe(&pod).to("ask its owner when it will end"),
+    })
+}
+
 fn keyed(name: &str, node: &Node, view: &View) -> Claim {
     let left = |over| claimant(name).judged("its cordon key is on the node", over);
     let claim = match object(name, view) {
@@ -207,6 +221,7 @@ impl Actor<Node> for SkyhookOperator {
             (Progress::Unknown, Some(fix)) => {
                 Progress::Stalled { why: claim.evidence.clone(), fix: fix.clone() }
             }
+            (Progress::Unknown, None) => behind_a_protected_pod(node, view).unwrap_or(Progress::Unknown),
             (progress, _) => progress,
         }
     }

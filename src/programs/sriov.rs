@@ -6,7 +6,7 @@ use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Uncordoner,
 };
-use crate::plan::Draft;
+use crate::plan::{Draft, Hint};
 use crate::rules::controller::{Controller, Fingerprint, has_agent};
 use crate::rules::{maintenance, pool};
 use crate::snapshot::{Bit, DaemonSet, Gap, Kind, Lookup, Meta, Node, Pool, Query, View};
@@ -97,6 +97,14 @@ fn skips_the_cordon(node: &Node, progress: &SriovState, view: &View) -> bool {
         || (progress.requested == "Reboot_Required" && view.optional(another) == Lookup::Absent)
 }
 
+/// Before it cordons, it waits until the node's pool has rolled out its config.
+fn unsettled_pool<'a>(node: &Node, view: &View<'a>) -> Option<&'a Pool> {
+    let is_before_the_cordon =
+        !node.bit.on && SriovState::of(node, view, false).ok()?.busy_in() == Some("Draining");
+    let pool = is_before_the_cordon.then(|| view.optional(|| pool::pool_of(node, view)))?.found()?;
+    (pool.target_config != pool.current_config).then_some(pool)
+}
+
 fn set_idle(meta: &Meta, key: &str) -> Draft {
     Draft::default().annotation(meta, key, meta.annotation(key).map(|_| IDLE))
 }
@@ -140,7 +148,10 @@ impl Actor<Node> for Sriov {
             }
             _ => return Vec::new(),
         };
-        vec![claim.waiting_for("its daemon to configure the NICs")]
+        vec![match unsettled_pool(node, cx.view) {
+            Some(pool) => claim.waiting_for(format!("{} to finish its update", pool.meta.reference())),
+            None => claim.waiting_for("its daemon to configure the NICs"),
+        }]
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {
@@ -159,7 +170,16 @@ impl Actor<Node> for Sriov {
     }
 
     fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        Progress::of_agent("*sriov-network-config-daemon*", node.name(), view)
+        match unsettled_pool(node, view).filter(|pool| pool.bit.on && !wrote(&pool.bit)) {
+            Some(pool) => Progress::Stalled {
+                why: format!(
+                    "it waits for {0} to finish an update, and {0} is paused",
+                    pool.meta.reference()
+                ),
+                fix: Hint::why(&pool.meta.reference()).to("to see who paused it"),
+            },
+            None => Progress::Unknown,
+        }
     }
 }
 

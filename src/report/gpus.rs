@@ -5,25 +5,41 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::diagnose::Assessment;
-use crate::snapshot::Node;
+use crate::diagnose::{Assessment, Unusable, gpus_of};
+use crate::snapshot::{Node, View};
 
 /// By the nodes' capacity, so a shared GPU counts once for each share.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct GpuCount {
     pub total: u64,
-    /// Those of cordoned nodes.
+    /// Those of the nodes that are cordoned or unusable, and those that a node has and does not offer.
     pub out_of_service: u64,
+    /// The part of those that is on nodes which nobody has cordoned.
+    pub lost: u64,
     /// A node with several holders counts for each. One that nobody holds counts for `nobody`.
     pub by_holder: BTreeMap<String, u64>,
 }
 
 impl GpuCount {
-    pub(super) fn add(&mut self, node: &Node, assessment: &Assessment) {
-        let gpus = u64::from(node.gpus.capacity);
+    pub(super) fn add(
+        &mut self,
+        node: &Node,
+        assessment: &Assessment,
+        unusable: Option<&Unusable>,
+        view: &View,
+    ) {
+        let own = gpus_of(node, view);
+        let gpus = u64::from(own.capacity);
         self.total += gpus;
         if !node.bit.on || gpus == 0 {
+            let lost = match unusable {
+                None => 0,
+                Some(Unusable::LacksDevices(_)) => own.capacity.saturating_sub(own.allocatable).into(),
+                Some(_) => gpus,
+            };
+            self.out_of_service += lost;
+            self.lost += lost;
             return;
         }
         self.out_of_service += gpus;

@@ -40,7 +40,9 @@ gauges! {
     POOL_SINCE: "pool_since_timestamp_seconds", "When a pool was paused, or a time after that. Absent if unknown.";
     HOLD_EXPIRY: "hold_expiry_timestamp_seconds", "When a hold on a listed node or on a pool is due to end.";
     GPUS: "gpus", "The GPUs of all nodes.";
-    GPUS_OUT: "gpus_out_of_service", "The GPUs of cordoned nodes.";
+    GPUS_OUT: "gpus_out_of_service", "The GPUs of cordoned nodes, and the lost ones.";
+    GPUS_LOST: "gpus_lost", "The GPUs that give no service although nobody holds their node.";
+    UNUSABLE: "nodes_unusable", "Nodes that nobody holds, and that give no service or too little.";
     HOLDER_GPUS_OUT: "holder_gpus_out_of_service", "The GPUs of the cordoned nodes of this holder. A node counts for each of its holders.";
     UPGRADE_NODES: "upgrade_nodes", "Nodes in this state of a driver's upgrade.";
     ROLLOUTS: "rollouts", "This holder's rollouts in this state.";
@@ -102,6 +104,8 @@ impl Metrics {
         items.iter().chain(fleet.pools.iter().filter(is_not_listed)).for_each(|item| self.subject(item));
         *self.value(GPUS, &[]) = number(fleet.gpus.total);
         *self.value(GPUS_OUT, &[]) = number(fleet.gpus.out_of_service);
+        *self.value(GPUS_LOST, &[]) = number(fleet.gpus.lost);
+        *self.value(UNUSABLE, &[]) = number(fleet.unusable.count);
         for (name, gpus) in &fleet.gpus.by_holder {
             *self.value(HOLDER_GPUS_OUT, &[("holder", &holder(name))]) += number(*gpus);
         }

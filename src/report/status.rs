@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Filter, GpuCount, RolloutItem, SubjectItem, Tally};
 use crate::claim::{Hold, Skips, Subject};
 use crate::diagnose::Trouble;
-use crate::diagnose::{Assessment, Verdict};
+use crate::diagnose::{Assessment, Unusable, Verdict};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, Pool, Query, View};
 use crate::transition::{Stop, Targets};
@@ -49,7 +49,9 @@ pub(crate) struct Fleet {
     pub named_skips: Vec<NamedSkip>,
     /// Those of `run` that have a hold left.
     pub rollouts: Vec<RolloutItem>,
-    /// The held nodes on which only live runs are at work.
+    /// The nodes that nobody holds, and that doctor reports since they give no service, or too little.
+    pub unusable: Tally,
+    /// The held nodes that need nobody: their holds have not expired, and their programs are not late.
     pub as_planned: usize,
     pub gpus: GpuCount,
     /// The pools that have a claim.
@@ -86,6 +88,8 @@ impl Fleet {
         add_up(&mut self.skipped, &other.skipped);
         self.named_skips.extend(other.named_skips.iter().cloned());
         self.rollouts.extend(other.rollouts.iter().cloned());
+        self.unusable.merge(&other.unusable);
+        self.gpus.lost += other.gpus.lost;
         self.as_planned += other.as_planned;
         self.gpus.total += other.gpus.total;
         self.gpus.out_of_service += other.gpus.out_of_service;
@@ -137,14 +141,14 @@ impl Status {
             let Some(node) = subject.node() else { continue };
             fleet.node_count += 1;
             fleet.count_skips(node);
-            let live = assessment
-                .ledger
-                .active()
-                .filter(|hold| RolloutItem::count(&mut fleet.rollouts, hold, view))
-                .count();
-            fleet.as_planned +=
-                usize::from(assessment.verdict == Verdict::Held && live == assessment.claims.len());
-            fleet.gpus.add(node, &assessment);
+            let is_live = |hold: &&Hold| RolloutItem::count(&mut fleet.rollouts, hold, view);
+            let live: Vec<_> = assessment.ledger.active().filter(is_live).map(Hold::id).collect();
+            fleet.as_planned += usize::from(assessment.goes_as_planned(&live, view));
+            let unusable = (assessment.verdict == Verdict::Free).then(|| Unusable::of(node, view)).flatten();
+            if unusable.is_some() {
+                fleet.unusable.add(node);
+            }
+            fleet.gpus.add(node, &assessment, unusable.as_ref(), view);
             *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
             if assessment.verdict == Verdict::Free
                 && let Some(trouble) = Trouble::of(node, view)

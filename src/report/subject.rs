@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Item;
 use crate::claim::{Claim, ClaimState, Hold, Subject};
 use crate::diagnose::Trouble;
-use crate::diagnose::{Assessment, Verdict};
+use crate::diagnose::{Assessment, Verdict, gpus_of};
 use crate::dump::part_name;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::rules::upgrade::{Driver, Mark, Requestor, State};
@@ -179,7 +179,7 @@ impl SubjectItem {
                     Details::Node {
                         cordoned: node.bit.on,
                         ready: node.is_ready(),
-                        gpus: node.gpus.capacity,
+                        gpus: gpus_of(node, view).capacity,
                         trouble: Trouble::of(node, view),
                         upgrades,
                         unread: node.unread.iter().map(part_name).collect(),

@@ -157,8 +157,14 @@ pub(crate) fn budget_block<'a>(pod: &Pod, view: &View<'a>) -> Option<BudgetBlock
     let (healthy, required) = (budget.current_healthy, budget.desired_healthy);
     let goes_free =
         !pod.ready_condition && (budget.always_allows_unhealthy || (healthy >= required && required > 0));
-    let text =
-        format!("pdb/{} allows 0 disruptions ({healthy} healthy, {required} required)", budget.meta.name);
+    let text = match &budget.sync_failure {
+        Some(why) => {
+            format!("pdb/{} cannot be computed, so it allows no disruption: \"{why}\"", budget.meta.name)
+        }
+        None => {
+            format!("pdb/{} allows 0 disruptions ({healthy} healthy, {required} required)", budget.meta.name)
+        }
+    };
     (budget.disruptions_allowed <= 0 && !goes_free).then_some(BudgetBlock { budget, text })
 }
 

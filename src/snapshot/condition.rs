@@ -15,6 +15,8 @@ pub(crate) struct Condition {
     /// `type`.
     pub kind: String,
     pub status: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
     pub message: String,
     /// `lastTransitionTime`.
     pub since: Option<Timestamp>,
@@ -25,27 +27,58 @@ impl Condition {
         self.status == "True"
     }
 
-    /// By Kubernetes' convention, a type that names a good state is `True` and any other is not.
+    /// The status that is good for this type, if its name tells.
+    pub fn good_status(&self) -> Option<bool> {
+        match &*self.kind {
+            "Ready" => Some(true),
+            "MemoryPressure" | "DiskPressure" | "PIDPressure" | "NetworkUnavailable" => Some(false),
+            kind => good_status(kind),
+        }
+    }
+
+    /// On a node, a type of unknown polarity names a fault, by Kubernetes' convention.
     pub fn is_normal(&self) -> bool {
-        self.is_true() == (self.kind == "Ready" || names_a_good_state(&self.kind))
+        self.is_true() == self.good_status().unwrap_or(false)
     }
 
     /// Every node has several normal conditions, and nothing shows their messages.
     pub fn without_a_normal_message(self) -> Self {
-        if self.is_normal() { Condition { message: String::new(), ..self } } else { self }
+        if self.is_normal() {
+            Condition { reason: String::new(), message: String::new(), ..self }
+        } else {
+            self
+        }
     }
 }
 
-/// `AgentReady` does, and `AgentNotReady` or `NoDeviceAvailable` does not.
-fn names_a_good_state(kind: &str) -> bool {
-    // Most types end otherwise, and are not worth splitting.
-    if !kind.ends_with(['y', 'Y']) && !kind.ends_with("ilable") {
-        return false;
-    }
+/// True for `AgentReady`, and false for `AgentNotReady`, `NoDeviceAvailable` or `Degraded`.
+fn good_status(kind: &str) -> Option<bool> {
     let name = kind.rsplit('/').next().unwrap_or(kind).to_snake_case();
-    let mut words = name.rsplit('_');
-    matches!(words.next(), Some("ready" | "healthy" | "available"))
-        && !words.any(|word| matches!(word, "not" | "no" | "non" | "un" | "never"))
+    let is_negated = name.split('_').any(|word| matches!(word, "not" | "no" | "non" | "un" | "never"));
+    match name.rsplit('_').next() {
+        Some("ready" | "healthy" | "available" | "registered") => Some(!is_negated),
+        _ => (name.ends_with("pressure") || names_a_failure(&name)).then_some(false),
+    }
+}
+
+/// For a condition's type, a reason or a phase: `JobFailed` does, and `Not Erroring` does not.
+pub(crate) fn names_a_failure(text: &str) -> bool {
+    const STEMS: [&str; 11] = [
+        "fail",
+        "error",
+        "degraded",
+        "blocked",
+        "stalled",
+        "stuck",
+        "unhealthy",
+        "unavailable",
+        "invalid",
+        "timeout",
+        "exceeded",
+    ];
+    let name = text.to_snake_case();
+    let mut words = name.split('_').take_while(|word| !matches!(*word, "not" | "no" | "non" | "without"));
+    words.any(|word| STEMS.iter().any(|stem| word.starts_with(stem)) && word != "failover")
 }
 
 pub(super) fn condition(condition: &Tree) -> Read<'_, Condition> {
@@ -57,6 +90,7 @@ pub(super) fn condition(condition: &Tree) -> Read<'_, Condition> {
             Tree::Bool(false) => "False".to_owned(),
             status => status.text()?,
         },
+        reason: condition.at("reason").peek().to_owned(),
         message: condition.at("message").text()?,
         since: condition.at("lastTransitionTime").time_if_shown()?,
     })
@@ -77,7 +111,7 @@ mod tests {
     fn a_negated_good_state_is_a_bad_one() {
         for kind in ["example.com/AgentReady", "GPUHealthy", "NodeAvailable", "no.example.com/network-ready"]
         {
-            assert!(super::names_a_good_state(kind), "{kind}");
+            assert_eq!(super::good_status(kind), Some(true), "{kind}");
         }
         for kind in [
             "AgentNotReady",
@@ -85,9 +119,10 @@ mod tests {
             "NetworkUnavailable",
             "NoGPUAvailable",
             "x.io/not-ready",
-            "Already",
+            "NodeDegraded",
         ] {
-            assert!(!super::names_a_good_state(kind), "{kind}");
+            assert_eq!(super::good_status(kind), Some(false), "{kind}");
         }
+        assert_eq!(["Already", "NoError", "Progressing"].map(super::good_status), [None; 3]);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::read::METADATA;
 use super::{Bit, Kind, Meta, Object};
-use crate::fields::{Fields, Read, Tree, fields, union};
+use crate::fields::{Fields, Read, Shape, Tree, fields, union};
 
 /// How the API names a kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,9 @@ pub(crate) trait Typed: 'static {
 
 /// The fields of all kinds, for an object whose kind is not known yet.
 pub(crate) static ALL_FIELDS: LazyLock<Fields> = LazyLock::new(|| {
-    const COMMON: Fields = fields!["apiVersion", "kind", "metadata": METADATA];
+    const COMMON: Fields = fields![
+        "apiVersion", "kind": Shape::Closing(|kind| matches!(kind, "Node" | "Pod")), "metadata": METADATA,
+    ];
     union(Kind::ALL.iter().map(|kind| kind.fields()).chain([COMMON]))
 });
 
@@ -124,6 +126,11 @@ impl Kind {
             let resource = candidate.resource();
             resource.kind == kind && resource.group == group
         })
+    }
+
+    /// Whether it stands for the cluster's other kinds, and is none of its own.
+    pub fn is_generic(self) -> bool {
+        matches!(self, Kind::Generic | Kind::ApiType)
     }
 
     /// The name that `kubectl get` and RBAC take, such as `skyhooks.skyhook.nvidia.com`.

@@ -82,7 +82,10 @@ impl ObjectRef {
 
     /// `pod/trainer-0`, without the namespace.
     pub fn path(&self) -> String {
-        format!("{}/{}", self.kind.short(), self.name)
+        match self.name.split_once('/').filter(|_| self.kind == Kind::Generic) {
+            Some((type_name, name)) => format!("{}/{name}", type_name.split('.').next().unwrap_or_default()),
+            None => format!("{}/{}", self.kind.short(), self.name),
+        }
     }
 
     pub fn namespace(&self) -> Option<String> {

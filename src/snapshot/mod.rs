@@ -24,7 +24,7 @@ pub use bit::FIELD_MANAGER;
 #[cfg(feature = "cli")]
 pub(crate) use bit::OWNED_FIELDS;
 pub(crate) use bit::{Bit, Writer};
-pub(crate) use condition::Condition;
+pub(crate) use condition::{Condition, names_a_failure};
 pub(crate) use config::{Config, ConfigError, Declaration, DeclaredMark, WhenDone};
 pub(crate) use eviction::{EvictionSpec, JobWait};
 pub use kind::Resource;

@@ -21,6 +21,9 @@ pub(crate) struct Query {
     pub node: Option<String>,
     #[serde(skip_serializing_if = "Selector::is_empty")]
     pub labels: Selector,
+    /// For [`Kind::Generic`], such as `nodeclaim.karpenter.sh`.
+    #[serde(skip_serializing_if = "Option::is_none", rename = "type")]
+    pub type_name: Option<String>,
 }
 
 impl Query {
@@ -31,6 +34,10 @@ impl Query {
     pub fn object(object: &ObjectRef) -> Self {
         let query = Query::all(object.kind).named(&object.name);
         if object.namespace.is_empty() { query } else { query.within(&object.namespace) }
+    }
+
+    pub fn generic(type_name: &str) -> Self {
+        Query { type_name: Some(type_name.to_owned()), ..Query::all(Kind::Generic) }
     }
 
     pub fn config() -> Self {
@@ -60,6 +67,7 @@ impl Query {
             && fits(&self.name, &meta.name)
             && fits(&self.namespace, &meta.namespace)
             && fits(&self.node, object.node())
+            && fits(&self.type_name, meta.name.split('/').next().unwrap_or_default())
             && !(self.kind == Kind::Event && object.node().is_empty())
             && self.labels.matches(&meta.labels)
     }
@@ -79,8 +87,6 @@ impl Query {
                     term("involvedObject.name", name),
                 ]);
             }
-            // A selector cannot say "nodes or pools". This leaves out most of the rest.
-            (Kind::Event, None) => terms.push("involvedObject.kind!=Pod".to_owned()),
             _ => {}
         }
         terms.join(",")
@@ -93,6 +99,7 @@ impl Query {
             && wider(&self.namespace, &other.namespace)
             && wider(&self.name, &other.name)
             && wider(&self.node, &other.node)
+            && wider(&self.type_name, &other.type_name)
             && self.labels.covers(&other.labels)
     }
 }
@@ -138,9 +145,11 @@ impl fmt::Display for Gap {
 
 #[cfg(feature = "cli")]
 impl Gap {
-    /// No verdict rests on the admission policies, and a configuration that is denied counts as none.
+    /// No verdict rests on the admission policies, related objects or DRA's devices, and a configuration that is denied counts as none.
     pub fn is_harmless(&self) -> bool {
         self.kind.resource().group == Kind::ValidatingPolicy.resource().group
+            || self.kind.is_generic()
+            || self.kind == Kind::ResourceSlice
             || (self.kind == Kind::ConfigMap && matches!(self.cause, GapCause::Forbidden { .. }))
     }
 }

@@ -166,6 +166,15 @@ impl Snapshot {
         }
     }
 
+    /// The known objects whose subject starts with `prefix`.
+    pub(super) fn starting_with(&self, kind: Kind, prefix: &str) -> impl Iterator<Item = &Object> {
+        let from =
+            self.kinds.get(&kind).into_iter().flat_map(|store| store.objects.range(prefix.to_owned()..));
+        from.take_while(move |(subject, _)| subject.starts_with(prefix))
+            .flat_map(|(_, all)| all)
+            .map(Arc::as_ref)
+    }
+
     /// Why the answer to `query` may be incomplete.
     pub(crate) fn gap(&self, query: &Query) -> Option<Gap> {
         let mut cause = if self.sealed { &GapCause::NotInDump } else { &GapCause::NotRead };
@@ -206,6 +215,12 @@ impl Snapshot {
         self.kinds.remove(&Kind::ConfigMap);
         self.put(config.into());
         self.has_its_own_config = true;
+    }
+
+    pub(crate) fn retain(&mut self, kind: Kind, is_kept: impl Fn(&Object) -> bool) {
+        let gone = self.matching(&Query::all(kind)).into_iter().filter(|object| !is_kept(object));
+        let gone: Vec<_> = gone.map(|object| object.meta().reference()).collect();
+        gone.iter().for_each(|object| self.remove(object));
     }
 
     pub(crate) fn objects(&self) -> impl Iterator<Item = &Object> {

@@ -101,6 +101,18 @@ impl<'a> View<'a> {
         Seen { items, gap: self.note(Query::all(kind)) }
     }
 
+    /// Of the objects that have been read, those whose name or subject starts with `prefix`. It reads nothing.
+    pub fn starting_with<T: Typed>(&self, kind: Kind, prefix: &str) -> Vec<&'a T> {
+        self.lookups.borrow_mut().note_kind(kind);
+        self.snapshot.starting_with(kind, prefix).filter_map(T::of).collect()
+    }
+
+    /// The object, if it has been read. It reads nothing.
+    pub fn at_hand<T: Typed>(&self, object: &ObjectRef) -> Option<&'a T> {
+        self.lookups.borrow_mut().note_kind(object.kind);
+        T::of(self.snapshot.get(object)?)
+    }
+
     /// The first match. One that is found is an answer even if others could not be read.
     pub fn first<T: Typed>(&self, query: Query) -> Lookup<&'a T> {
         self.search(query, |_| true)

@@ -102,7 +102,13 @@ impl Cluster {
         let (kind, status, message) = (kind.to_owned(), status.to_owned(), "it says so".to_owned());
         self.edit_node(|node| {
             node.conditions.retain(|condition| condition.kind != kind);
-            node.conditions.push(Condition { kind, status, message, since: Some(minutes_ago(minutes)) });
+            node.conditions.push(Condition {
+                kind,
+                status,
+                reason: String::new(),
+                message,
+                since: Some(minutes_ago(minutes)),
+            });
         })
     }
 

@@ -1,9 +1,12 @@
 //! Looks at everything that any command could, so that a saved snapshot answers as the cluster does.
 
+use std::collections::BTreeSet;
+
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Diagnosis, Verdict, cautions};
+use crate::diagnose::{Assessment, Diagnosis, Search, Verdict, cautions};
+use crate::programs::declarations;
 use crate::rules::upgrade::{Driver, Pass, State};
-use crate::snapshot::{Gap, Kind, Node, Object, View};
+use crate::snapshot::{Gap, Kind, Node, Object, ObjectRef, View};
 
 /// The error is that the nodes cannot be read.
 pub(crate) fn survey(view: &View) -> Result<(), Gap> {
@@ -12,6 +15,7 @@ pub(crate) fn survey(view: &View) -> Result<(), Gap> {
         view.all::<Object>(*kind);
     }
     Diagnosis::of_cluster(view)?;
+    related_objects(view);
     for controller in crate::programs::controllers() {
         controller.liveness(view);
     }
@@ -32,4 +36,15 @@ pub(crate) fn survey(view: &View) -> Result<(), Gap> {
         }
     }
     Ok(())
+}
+
+/// Those that the links from any node or pool lead to.
+pub(super) fn related_objects(view: &View) -> BTreeSet<ObjectRef> {
+    let search = Search::new(view, true);
+    let nodes = view.all(Kind::Node).items.into_iter().map(Subject::Node);
+    let subjects = nodes.chain(view.all(Kind::Pool).items.into_iter().map(Subject::Pool));
+    let declared = declarations(view.config()).flat_map(|program| search.objects_of(program));
+    let mut objects: BTreeSet<_> = declared.map(|object| object.meta.reference()).collect();
+    subjects.for_each(|subject| objects.extend(search.around(&Assessment::of(subject, view)).objects));
+    objects
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::doctor;
+use crate::claim::Moment;
 use crate::cli::arguments::Nodes;
 use crate::cli::cells::claims_table;
 use crate::cli::failure::{Exit, Failure};
@@ -13,7 +14,8 @@ use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::Stream;
 use crate::cluster::Cluster;
-use crate::report::Explanation;
+use crate::diagnose::{Verdict, Via};
+use crate::report::{Explanation, RelatedItem};
 use crate::rules::enforcement::{DEFAULT_PROGRAMS, Enforcement, Stamps, counts_as_a_program};
 use crate::snapshot::View;
 use crate::transition::Stop;
@@ -32,6 +34,7 @@ Examples:
   # The same question, of a support bundle
   kubectl nodemaint why gpu-07 -f must-gather.tar.gz";
 
+const RELATED_SHOWN: usize = 6;
 const PODS_SHOWN: usize = 5;
 const PINNED_PODS_SHOWN: usize = 10;
 
@@ -48,8 +51,7 @@ impl Args {
             Failure::usage("why needs a node or mcp/POOL; kubectl nodemaint status lists them")
         })?;
         let explain = |view: &View| -> Result<Vec<_>, Stop> {
-            let subjects = targets.resolve(view)?.into_iter();
-            Ok(subjects.map(|subject| Explanation::of(subject, &session.shell, view)).collect())
+            Ok(Explanation::all(&targets.resolve(view)?, &session.shell, view))
         };
         let mut reader = session.reader().await?;
         let mut answer = ask_and_recheck(&mut reader, explain, |items| Explanation::doubtful(items)).await?;
@@ -91,13 +93,39 @@ fn pods_table(item: &Explanation, shows_all: bool) -> Table {
     let mut table = Table::new([Plain("NAMESPACE"), Plain("POD LEFT"), Prose("KEPT BY")]);
     let pinned = item.pods.iter().filter(|pod| pod.kept_by.is_some()).count();
     let shown = if shows_all { item.pods.len() } else { pinned.clamp(PODS_SHOWN, PINNED_PODS_SHOWN) };
+    let has_a_webhook = item.related.iter().any(|one| one.via == Via::Webhook);
+    let otherwise = if has_a_webhook { "perhaps a webhook" } else { "nothing seen" };
     for pod in item.pods.iter().take(shown) {
-        table.row(&[&pod.namespace, &pod.name, &pod.kept_by.as_deref().unwrap_or("nothing seen")]);
+        let kept_by = pod.kept_by.as_deref().or(pod.refused_by_default.as_deref());
+        table.row(&[&pod.namespace, &pod.name, &kept_by.unwrap_or(otherwise)]);
     }
     if item.pods.len() > shown {
         table.row(&[&" ", &format!("{} more", item.pods.len() - shown), &"-o wide lists them all"]);
     }
     table
+}
+
+fn related_table(item: &Explanation, now: Timestamp, shows_all: bool) -> Option<Table> {
+    let mut table = Table::new([Plain("OBJECT"), Prose("SAYS"), Plain("FOR")]);
+    let shown = item.related.iter().filter(|one| shows_all || one.is_telling);
+    let mut shown: Vec<_> = shown.take(if shows_all { usize::MAX } else { RELATED_SHOWN }).collect();
+    let place = |one: &RelatedItem| item.related.iter().position(|other| other.object == one.object);
+    shown.sort_by_key(|one| place(one));
+    for (at, one) in shown.iter().enumerate() {
+        let is_first = at == 0 || shown[at - 1].object != one.object;
+        let event = one
+            .events
+            .map(|times| if times > 1 { format!("Event, {times} times") } else { "Event".to_owned() });
+        let name =
+            one.namespace.as_ref().map_or(one.object.clone(), |space| format!("{} ({space})", one.object));
+        let (object, says) = match (is_first, event) {
+            (true, Some(event)) => (name, format!("{event}: {}", one.says)),
+            (true, None) => (name, one.says.clone()),
+            (false, event) => (format!("  {}", event.unwrap_or_default()), one.says.clone()),
+        };
+        table.row(&[&object, &says, &one.since.map_or(" ".to_owned(), |since| age(now, since))]);
+    }
+    (!shown.is_empty()).then_some(table)
 }
 
 fn policy_lines(item: &Explanation) -> impl Iterator<Item = String> {
@@ -122,6 +150,10 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     let claims = &item.subject.claims;
     if !claims.is_empty() {
         out.blank().table(&claims_table(claims));
+    }
+
+    if let Some(table) = related_table(item, now, shows_all) {
+        out.blank().table(&table);
     }
 
     let mut lines: Vec<String> = claims
@@ -155,7 +187,7 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
             "The installed policy is of an older release, and can strand a cordon. Apply it again",
             "kubectl nodemaint policy | kubectl apply -f -",
         )),
-        Some(Enforcement::Off) => {
+        Some(Enforcement::Off) if shows_all || item.is_threatened() => {
             Some(("Holds are not enforced here; see", "kubectl nodemaint policy --help"))
         }
         _ => None,
@@ -174,17 +206,23 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     }
 
     let mut timeline = Table::new([Plain("AGO"), Prose("WHAT"), Plain("SOURCE")]);
-    for moment in &item.timeline {
+    // What came long before the cordon is history.
+    let began = item.subject.since.unwrap_or(now).min(now);
+    let is_shown = |moment: &&Moment| shows_all || began.duration_since(moment.time).as_hours() < 24;
+    let moments: Vec<_> = item.timeline.iter().filter(is_shown).collect();
+    for moment in &moments {
         let ago = format!("{}{}", if moment.exact { "" } else { ">=" }, age(now, moment.time));
         timeline.row(&[&ago, &moment.what, &moment.source]);
     }
-    if !item.timeline.is_empty() {
+    if !moments.is_empty() {
         out.blank().table(&timeline);
     }
-    if !(item.checked.is_empty() && item.caveats.is_empty() && item.next.is_empty()) {
+    // That nobody else was found is the point only where nobody holds it for sure.
+    let shows_checked = !item.checked.is_empty() && (shows_all || item.subject.verdict > Verdict::Held);
+    if shows_checked || !item.caveats.is_empty() || !item.next.is_empty() {
         out.blank();
     }
-    if !item.checked.is_empty() {
+    if shows_checked {
         out.line(&format!("Checked, no claim: {}.", join(&item.checked)));
     }
     item.caveats.iter().for_each(|caveat| out.quoting(caveat));

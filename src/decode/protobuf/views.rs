@@ -11,8 +11,8 @@ use crate::decode::DecodeError;
 use crate::fields::{Malformed, prune};
 use crate::programs::{keeps_annotation, reads_env};
 use crate::snapshot::{
-    Bit, Condition, Container, Gpus, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Taint, Writer,
-    shared,
+    Bit, Condition, Container, Gpus, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Shortfall, Taint,
+    Termination, Writer, shared,
 };
 
 pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
@@ -22,14 +22,17 @@ pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
         let written = time(&entry.time).filter(|_| entry.subresource.is_empty())?;
         Some((shared(&String::from_utf8_lossy(&entry.manager)), written))
     };
+    let devices = Node::devices(status.allocatable.iter().filter_map(device));
     let node = Node {
+        shortfalls: Shortfall::all(&Vec::from_iter(status.capacity.iter().filter_map(device)), &devices),
+        finalizers: if time(&metadata.deleted).is_some() { finalizers(&metadata) } else { Vec::new() },
         last_writes: metadata.managed_fields.iter().filter_map(last_write).collect(),
         meta: meta(Kind::Node, metadata)?,
         bit,
         taints: spec.taints.into_iter().map(taint).collect(),
         conditions: status.conditions.iter().map(|one| condition(one).without_a_normal_message()).collect(),
         gpus: Gpus { capacity: gpus(&status.capacity), allocatable: gpus(&status.allocatable) },
-        devices: Node::devices(status.allocatable.iter().filter_map(device)),
+        devices,
         boot_id: status.node_info.boot_id,
         unread: Vec::new(),
     };
@@ -73,6 +76,7 @@ fn condition(condition: &wire::Condition) -> Condition {
     Condition {
         kind: String::from_utf8_lossy(&condition.kind).into_owned(),
         status: String::from_utf8_lossy(&condition.status).into_owned(),
+        reason: String::from_utf8_lossy(&condition.reason).into_owned(),
         message: String::from_utf8_lossy(&condition.message).into_owned(),
         since: time(&condition.since),
     }
@@ -94,11 +98,8 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
         )
     };
     Ok(Pod {
-        finalizers: metadata
-            .finalizers
-            .iter()
-            .map(|name| String::from_utf8_lossy(name).into_owned())
-            .collect(),
+        finalizers: finalizers(&metadata),
+        start_time: time(&status.started),
         unschedulable: unscheduled.map(|one| condition(one).message).unwrap_or_default(),
         unschedulable_since: unscheduled.and_then(|one| condition(one).since),
         tolerates_the_cordon: spec.tolerations.iter().any(tolerates),
@@ -121,8 +122,17 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
     })
 }
 
+fn finalizers(metadata: &wire::ObjectMeta) -> Vec<String> {
+    metadata.finalizers.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect()
+}
+
 fn container(status: wire::ContainerStatus) -> Container {
+    let failure = |end: &wire::Terminated| {
+        let [reason, message] = [&end.reason, &end.message].map(|text| String::from_utf8_lossy(text));
+        Termination::of(end.exit_code.into(), &reason, &message, time(&end.finished))
+    };
     Container {
+        failure: status.state.terminated.as_ref().or(status.last_state.terminated.as_ref()).and_then(failure),
         name: status.name,
         ready: status.ready,
         restarts: status.restarts.try_into().unwrap_or_default(),

@@ -168,6 +168,8 @@ pub(super) struct Condition {
     pub status: Bytes,
     #[prost(message, optional, tag = "4")]
     pub since: Option<Time>,
+    #[prost(bytes = "bytes", tag = "5")]
+    pub reason: Bytes,
     #[prost(bytes = "bytes", tag = "6")]
     pub message: Bytes,
 }
@@ -248,6 +250,8 @@ pub(super) struct PodStatus {
     pub phase: Bytes,
     #[prost(message, repeated, tag = "2")]
     pub conditions: Vec<Condition>,
+    #[prost(message, optional, tag = "7")]
+    pub started: Option<Time>,
     #[prost(message, repeated, tag = "8")]
     pub containers: Vec<ContainerStatus>,
     #[prost(message, repeated, tag = "10")]
@@ -268,6 +272,8 @@ pub(super) struct ContainerStatus {
     pub name: String,
     #[prost(message, required, tag = "2")]
     pub state: ContainerState,
+    #[prost(message, required, tag = "3")]
+    pub last_state: ContainerState,
     #[prost(bool, tag = "4")]
     pub ready: bool,
     #[prost(int32, tag = "5")]
@@ -300,4 +306,10 @@ pub(super) struct Running {
 pub(super) struct Terminated {
     #[prost(int32, tag = "1")]
     pub exit_code: i32,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub reason: Bytes,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub message: Bytes,
+    #[prost(message, optional, tag = "6")]
+    pub finished: Option<Time>,
 }

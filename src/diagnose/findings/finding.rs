@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use super::Check;
+use crate::diagnose::Fact;
 use crate::plan::Hint;
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::words::some_of;
@@ -13,6 +14,8 @@ pub(crate) struct Finding {
     /// The object to look at.
     pub object: Option<ObjectRef>,
     pub evidence: String,
+    /// What the related object at the end of the chain says.
+    pub lead: Option<String>,
     pub fixes: Vec<Hint>,
     /// The nodes and pools that it is about, so that it can explain later findings on them.
     pub about: Vec<ObjectRef>,
@@ -40,6 +43,7 @@ impl Finding {
             check,
             object: object.into(),
             evidence: evidence.into(),
+            lead: None,
             fixes,
             about,
             due_to,
@@ -88,6 +92,16 @@ impl Finding {
 
     pub(super) fn caused_by(self, cause: impl Into<String>) -> Self {
         Finding { cause: Some(cause.into()), ..self }
+    }
+
+    /// Adds what a related object says to the evidence, and leads with the command that shows it.
+    pub(super) fn quoting(mut self, fact: Option<&Fact>) -> Self {
+        let Some(fact) = fact else { return self };
+        self.evidence = format!("{}; {}", self.evidence, fact.sentence());
+        self.cause = self.cause.map(|cause| format!("{cause}; {}", fact.cause()));
+        self.lead = Some(fact.sentence());
+        self.fixes.insert(0, fact.look.clone().to("to see what is wrong there"));
+        self
     }
 
     /// Equal for findings that differ only in their subjects. `None` for one that stands alone.
@@ -140,6 +154,10 @@ impl Finding {
             .iter()
             .any(|check| check.code == self.check.code);
         is_an_orphan || (self.check.severity == Severity::Critical && !only_sums_up_others)
+    }
+
+    pub fn is_a_threat(&self) -> bool {
+        self.check.code == super::claims::CORDON_AT_RISK.code
     }
 
     /// The nodes and pools whose `why` shows it.

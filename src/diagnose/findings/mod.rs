@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod around;
+mod blocked;
 mod check;
 mod claims;
 mod controllers;
@@ -53,6 +54,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &claims::HOLD_EXPIRED,
     &maintenance::PAUSE_BLOCKS_MAINTENANCE,
     &stalls::CLAIM_STALLED,
+    &health::NODE_UNUSABLE,
     &pools::POOL_DEGRADED,
     &pools::ROLLOUT_BLOCKED,
     &rollouts::NO_UPGRADE_SLOT,

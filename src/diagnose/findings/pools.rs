@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::blocked::{failed_objects, idle_pool};
 use super::finding::{names, references};
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
@@ -78,8 +79,12 @@ pub(super) static ROLLOUT_BLOCKED: Check = Check {
     code: "rollout-blocked",
     severity: Severity::Warning,
     stops_work: false,
-    when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back",
-    find: |scope| scope.pools.iter().filter_map(|pool| blocked(pool, scope)).collect(),
+    when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back; a pool is updating with no node at work; or one of a program's `objects` says that it is blocked or has failed",
+    find: |scope| {
+        let pools =
+            scope.pools.iter().filter_map(|pool| blocked(pool, scope).or_else(|| idle_pool(pool, scope)));
+        pools.chain(scope.if_whole(failed_objects)).collect()
+    },
 };
 
 fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{CHECKS, Finding};
 use crate::claim::Subject;
-use crate::diagnose::Assessment;
+use crate::diagnose::{Assessment, Related, Search};
 use crate::snapshot::{Kind, Maintenance, Node, ObjectRef, Pool, View};
 
 pub(super) struct Scope<'a, 'v> {
@@ -14,6 +14,8 @@ pub(super) struct Scope<'a, 'v> {
     pub maintenances: Vec<&'a Maintenance>,
     /// `nodes` are all there are, so queues and limits can be judged.
     pub is_whole: bool,
+    /// `None` where only a claim's own pods are looked at, since the question comes again and again.
+    pub search: Option<Search<'a, 'v>>,
     /// Where the checks so far have found work that will not end by itself.
     stuck: BTreeSet<ObjectRef>,
 }
@@ -21,7 +23,12 @@ pub(super) struct Scope<'a, 'v> {
 impl<'a, 'v> Scope<'a, 'v> {
     pub fn whole(nodes: Vec<&'a Node>, view: &'v View<'a>) -> Self {
         let scope = Scope::new(nodes, view.all(Kind::Pool).items, view);
-        Scope { maintenances: view.all(Kind::Maintenance).items, is_whole: true, ..scope }
+        Scope {
+            maintenances: view.all(Kind::Maintenance).items,
+            is_whole: true,
+            search: Some(Search::new(view, true)),
+            ..scope
+        }
     }
 
     /// `None` for a node that waits in a queue, which only the whole cluster explains.
@@ -35,7 +42,11 @@ impl<'a, 'v> Scope<'a, 'v> {
         let is_queued = Driver::ALL.iter().any(|driver| driver.state(node) == State::UpgradeRequired)
             || maintenances.iter().any(|found| !found.has_begun());
         let pools = Vec::from_iter(pool_of(node, view).found());
-        (!is_queued).then(|| Scope { maintenances, ..Scope::new(vec![node], pools, view) })
+        (!is_queued).then(|| Scope {
+            maintenances,
+            search: Some(Search::new(view, false)),
+            ..Scope::new(vec![node], pools, view)
+        })
     }
 
     /// Whether the work on the node will not end by itself.
@@ -52,7 +63,15 @@ impl<'a, 'v> Scope<'a, 'v> {
     fn new(nodes: Vec<&'a Node>, pools: Vec<&'a Pool>, view: &'v View<'a>) -> Self {
         let nodes = nodes.into_iter().map(|node| Assessment::of(Subject::Node(node), view)).collect();
         let pools = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
-        Scope { view, nodes, pools, maintenances: Vec::new(), is_whole: false, stuck: BTreeSet::new() }
+        Scope {
+            view,
+            nodes,
+            pools,
+            maintenances: Vec::new(),
+            is_whole: false,
+            search: None,
+            stuck: BTreeSet::new(),
+        }
     }
 
     /// In the order of the checks.
@@ -66,6 +85,10 @@ impl<'a, 'v> Scope<'a, 'v> {
             findings.extend(found);
         }
         findings
+    }
+
+    pub fn related(&self, assessment: &Assessment<'a>) -> Related {
+        self.search.as_ref().map(|search| search.around(assessment)).unwrap_or_default()
     }
 
     pub fn is_stuck(&self, node: &str) -> bool {

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::{Check, Finding, Scope, Severity};
 use crate::diagnose::Assessment;
+use crate::diagnose::unusable::LONGEST_REBOOT;
 use crate::plan::{Hint, Verb};
 use crate::programs::driver_manager;
 use crate::rules::upgrade::{
@@ -17,8 +20,10 @@ pub(super) static OPERANDS_PAUSED: Check = Check {
     code: "operands-paused",
     severity: Severity::Warning,
     stops_work: false,
-    when: "driver-manager left GPU operands paused, so the node offers no GPUs",
-    find: |scope| scope.each(paused_operands),
+    when: "A label still has a `paused-for-` value, which keeps a GPU operand off the node, and its program has ended or is 30 minutes late",
+    find: |scope| {
+        scope.each(|node, view| paused_operands(node, view).or_else(|| paused_by_another(node, view)))
+    },
 };
 
 fn paused_operands(assessment: &Assessment, view: &View) -> Option<Finding> {
@@ -26,6 +31,29 @@ fn paused_operands(assessment: &Assessment, view: &View) -> Option<Finding> {
     let operands = count(repairs.writes().first()?.changes().len(), "GPU operand");
     let evidence = format!("driver-manager left {operands} paused, and is not running here");
     Some(Finding::new(&OPERANDS_PAUSED, node.clone(), evidence).fix(Hint::reset(&node)))
+}
+
+/// Only its program knows what it has changed meanwhile, so `reset` does not resume these.
+fn paused_by_another(assessment: &Assessment, view: &View) -> Option<Finding> {
+    let node = assessment.subject.node()?;
+    let is_paused =
+        |(_, value): &(&str, &str)| value.contains("paused-for-") && !value.ends_with(driver_manager::PAUSED);
+    let paused: Vec<_> = node.meta.labels.iter().filter(is_paused).collect();
+    let (key, value) = paused.first()?;
+    // Nothing dates a label, but it is no newer than the last write to the node.
+    let is_new = |(_, time): &(_, Timestamp)| view.now().duration_since(*time) < LONGEST_REBOOT;
+    if node.last_writes.iter().any(is_new) {
+        return None;
+    }
+    let evidence = format!("{} paused, such as {key}={value}", count(paused.len(), "GPU operand"));
+    let purpose = "check the log of the program that paused them, and restart its pod on this node";
+    let fix =
+        Hint::look(["get", "pods", "-A", "--field-selector", &format!("spec.nodeName={}", node.name())]);
+    Some(
+        Finding::new(&OPERANDS_PAUSED, node.meta.reference(), &evidence)
+            .caused_by(evidence)
+            .fix(fix.to(purpose)),
+    )
 }
 
 fn is_abandoned(driver: Driver, assessment: &Assessment) -> bool {

@@ -45,8 +45,10 @@ fn row(line: &str) -> Option<(Value, SignedDuration)> {
     let (kind, rest) = words(line, 1).filter(|(kind, _)| matches!(*kind, "Normal" | "Warning"))?;
     let (reason, rest) = words(rest, 1)?;
     let (age, rest) = words(rest, 1)?;
-    let rest =
-        words(rest, 3).filter(|(repeats, _)| repeats.starts_with("(x")).map_or(rest, |(_, rest)| rest).trim();
+    let repeats = words(rest, 3).filter(|(repeats, _)| repeats.starts_with("(x"));
+    let count =
+        repeats.and_then(|(repeats, _)| repeats.strip_prefix("(x")?.split(' ').next()?.parse::<u32>().ok());
+    let rest = repeats.map_or(rest, |(_, rest)| rest).trim();
     let (source, message) = rest.split_once("  ").unwrap_or(("", rest));
     // Older releases print `kubelet, HOST`.
     let source = source.split(',').next();
@@ -54,6 +56,7 @@ fn row(line: &str) -> Option<(Value, SignedDuration)> {
         "apiVersion": "v1",
         "kind": "Event",
         "type": kind,
+        "count": count,
         "reason": reason,
         "source": { "component": source },
         "message": message.trim(),

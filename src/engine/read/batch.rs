@@ -43,11 +43,15 @@ fn one_by_one(cluster: &Cluster, queries: Vec<Query>) -> Listings<'_> {
 pub(super) fn batch(queries: BTreeSet<Query>) -> BTreeSet<Query> {
     let mut groups: BTreeMap<Query, Vec<Query>> = BTreeMap::new();
     for query in queries {
-        groups.entry(Query::all(query.kind).labelled(query.labels.clone())).or_default().push(query);
+        groups
+            .entry(Query { namespace: None, name: None, node: None, ..query.clone() })
+            .or_default()
+            .push(query);
     }
     let limit = |wide: &Query| match wide.kind {
         Kind::Pod if wide.labels.is_empty() => usize::MAX,
         Kind::Lease => usize::MAX,
+        Kind::Generic => 1,
         Kind::Node => 4 * PARALLEL_READS,
         _ => PARALLEL_READS,
     };

@@ -148,6 +148,7 @@ impl Reader {
                 Err(error) => return Err(error.into()),
             };
             if let Some(cause) = listing.gap.clone()
+                && !query.kind.is_generic()
                 && self.accepted_gaps.as_ref().is_some_and(|accepted| !accepted.contains(&query.kind))
                 && (!matches!(cause, GapCause::Forbidden { .. }) || cluster.has_answered(query.kind))
                 && self.may_retry()

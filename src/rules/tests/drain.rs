@@ -71,6 +71,7 @@ fn no_flag_takes_an_unreadable_daemonset_for_a_missing_one() {
 #[test]
 fn a_budget_blocks_what_the_server_would_refuse() {
     let budget = |name, disruptions_allowed, current_healthy| PodDisruptionBudget {
+        sync_failure: None,
         meta: meta(Kind::PodDisruptionBudget, name),
         selector: Some(Selector::default()),
         disruptions_allowed,

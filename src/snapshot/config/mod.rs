@@ -96,9 +96,13 @@ pub(crate) struct Declaration {
     /// It evicts the node's pods, so doctor reports what blocks that.
     #[serde(default)]
     pub drains: bool,
-    /// Its drain waits for a pod that has one of these annotations, each KEY or KEY=VALUE.
+    /// Its drain waits for a pod that has one of these annotations, each KEY or KEY=VALUE. For KEY=true, a
+    /// duration counts too, from the pod's start.
     #[serde(default)]
     pub waits_for_pods: Vec<String>,
+    /// The kinds that tell of its work, each PLURAL.GROUP. why quotes them, and doctor reports one that is blocked.
+    #[serde(default, deserialize_with = "kinds")]
+    pub objects: Vec<String>,
     /// It lifts any cordon when it is done, so holds warn of it.
     #[serde(default)]
     pub uncordons: bool,
@@ -134,6 +138,17 @@ fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> 
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         is_plain.then(|| name.to_owned()).ok_or("a name has letters, digits, dashes, underscores and dots")
     })
+}
+
+fn kinds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let kinds = Vec::<String>::deserialize(deserializer)?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-.".contains(c);
+    match kinds.iter().find(|kind| !kind.contains('.') || !kind.chars().all(is_plain)) {
+        Some(bad) => Err(serde::de::Error::custom(format!(
+            "{bad:?} is no kind with its group, such as repairs.example.com; kubectl api-resources -o name lists them"
+        ))),
+        None => Ok(kinds),
+    }
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SignedDuration>, D::Error> {

@@ -11,7 +11,8 @@ use crate::snapshot::{Kind, Meta, ObjectRef};
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Event {
     pub meta: Meta,
-    /// A node's name, or `mcp/NAME`. Empty if it is about anything else.
+    /// A node's name, `mcp/NAME`, or `KIND/NAME` with the kind in lower case. Empty, and so never kept, for
+    /// what happened once to any other object and is no warning.
     pub about: String,
     /// `involvedObject.uid`. The kubelet puts the node's name there.
     pub about_uid: String,
@@ -19,14 +20,19 @@ pub(crate) struct Event {
     pub message: String,
     /// `reportingComponent`, else `source.component`.
     pub source: String,
-    /// `lastTimestamp`, else `eventTime`, else `firstTimestamp`.
+    /// When it last happened.
     pub time: Option<Timestamp>,
+    pub first_time: Option<Timestamp>,
+    /// 0 and 1 both mean once.
+    pub count: u32,
+    pub is_warning: bool,
 }
 
 impl KindView for Event {
     const FIELDS: Fields = fields![
         "involvedObject": record!["kind", "name", "uid"], "reason", "message", "reportingComponent",
         "source": record!["component"], "lastTimestamp", "eventTime", "firstTimestamp",
+        "type", "count", "series": record!["count", "lastObservedTime"],
     ];
     const NODE: Option<fn(&Self) -> &str> = Some(|event| &event.about);
 
@@ -35,11 +41,18 @@ impl KindView for Event {
             (object.at("involvedObject.kind").text()?, object.at("involvedObject.name").text()?);
         let kind = [Kind::Node, Kind::Pool].into_iter().find(|kind| kind.resource().kind == involved);
         let time = |field| object.at(field).time_if_shown();
+        let count = ["count", "series.count"].map(|field| object.at(field).count().unwrap_or_default());
+        let (count, is_warning) = (count[0].max(count[1]), object.at("type").peek() == "Warning");
         Ok(Event {
             meta,
-            about: kind
-                .map(|kind| ObjectRef { kind, namespace: String::new(), name }.argument())
-                .unwrap_or_default(),
+            about: match kind {
+                Some(kind) => ObjectRef { kind, namespace: String::new(), name }.argument(),
+                None if is_warning || count > 1 => format!("{}/{name}", involved.to_lowercase()),
+                None => String::new(),
+            },
+            count,
+            is_warning,
+            first_time: time("firstTimestamp")?.or(time("eventTime")?),
             about_uid: object.at("involvedObject.uid").text()?,
             reason: object.at("reason").text()?,
             message: object.at("message").text()?,
@@ -47,7 +60,10 @@ impl KindView for Event {
                 component if component.is_empty() => object.at("source.component").text()?,
                 component => component,
             },
-            time: time("lastTimestamp")?.or(time("eventTime")?).or(time("firstTimestamp")?),
+            time: time("series.lastObservedTime")?
+                .or(time("lastTimestamp")?)
+                .or(time("eventTime")?)
+                .or(time("firstTimestamp")?),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The kinds that nodemaint reads: a file for each view, and the list that ties them to the API.
 
+mod api_type;
 mod bare;
 mod config_map;
 mod controller_revision;
@@ -7,6 +8,7 @@ mod daemon_set;
 mod deployment;
 mod driver_policy;
 mod event;
+mod generic;
 mod infrastructure;
 mod lease;
 mod maintenance;
@@ -18,15 +20,14 @@ mod pod_disruption_budget;
 mod policy_binding;
 mod pool;
 mod resource_claim;
+mod resource_slice;
 mod skyhook;
 mod upgrade_plan;
 
 pub(crate) use driver_policy::UpgradePolicy;
 pub(crate) use maintenance::MaintenancePhase;
-#[cfg(feature = "cli")]
-pub(crate) use node::Gpus;
-pub(crate) use node::{NodePart, Taint};
-pub(crate) use pod::{Container, PodPhase};
+pub(crate) use node::{Gpus, NodePart, Shortfall, Taint};
+pub(crate) use pod::{Container, PodPhase, Termination};
 use serde::{Deserialize, Serialize};
 
 use super::Meta;
@@ -82,6 +83,9 @@ kinds! {
         ValidatingPolicyBinding: "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", false;
         MutatingPolicyBinding: "admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", false;
     }
+    resource_slice::ResourceSlice { ResourceSlice: "resource.k8s.io", "v1", "ResourceSlice", "resourceslices", false; }
+    generic::Generic { Generic: "nodemaint", "v1", "GenericObject", "genericobjects", true; }
+    api_type::ApiType { ApiType: "nodemaint", "v1", "ApiType", "apitypes", false; }
     bare::Bare {
         SriovNodeState: "sriovnetwork.openshift.io", "v1", "SriovNetworkNodeState", "sriovnetworknodestates", true;
         Machine: "cluster.x-k8s.io", "v1beta2", "Machine", "machines", true;

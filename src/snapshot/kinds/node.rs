@@ -22,6 +22,11 @@ pub(crate) struct Node {
     /// Its allocatable extended resources, such as GPUs and RDMA devices, by name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<(Arc<str>, u32)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shortfalls: Vec<Shortfall>,
+    /// Only of a node that is being deleted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub finalizers: Vec<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub boot_id: String,
     /// When each field manager last changed anything but the status.
@@ -46,6 +51,39 @@ pub(crate) enum NodePart {
 pub(crate) struct Gpus {
     pub capacity: u32,
     pub allocatable: u32,
+}
+
+/// A kind of device of which a node offers fewer than it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Shortfall {
+    pub resource: String,
+    pub offered: u32,
+    /// 0 for GPUs whose plugin has been gone for some minutes: the kubelet then keeps only the resource's name.
+    pub capacity: u32,
+}
+
+impl Shortfall {
+    /// `offered` is from [`Node::devices`].
+    pub fn all(capacity: &[(&str, impl AsRef<str>)], offered: &[(Arc<str>, u32)]) -> Vec<Shortfall> {
+        let owned = Node::devices(capacity.iter().map(|(name, quantity)| (name, quantity)));
+        let number = |all: &[(Arc<str>, u32)], name: &str| {
+            all.iter().find(|one| *one.0 == *name).map_or(0, |one| one.1)
+        };
+        // A GPU that is split, or passed through, is offered under another name of its vendor's.
+        let is_lost = |name: &str| {
+            let vendor = name.split('/').next();
+            name.ends_with(".com/gpu") && owned.iter().all(|(other, _)| other.split('/').next() != vendor)
+        };
+        let of_one = |(name, _): &(&str, _)| {
+            let (offered, capacity) = (number(offered, name), number(&owned, name));
+            (offered < capacity || is_lost(name)).then(|| Shortfall {
+                resource: (*name).to_owned(),
+                offered,
+                capacity,
+            })
+        };
+        capacity.iter().filter_map(of_one).collect()
+    }
 }
 
 impl Gpus {
@@ -116,10 +154,26 @@ pub(crate) struct Taint {
     pub time_added: Option<Timestamp>,
 }
 
-#[cfg(feature = "cli")]
 impl Taint {
     pub fn keeps_pods_off(&self) -> bool {
         matches!(self.effect.as_str(), "NoSchedule" | "NoExecute")
+    }
+
+    /// It stands until something is ready, as opposed to one that dedicates the node.
+    pub fn is_for_start_up(&self) -> bool {
+        const WORDS: [&str; 9] = [
+            "notready",
+            "unready",
+            "readiness",
+            "uninitiali",
+            "notinitiali",
+            "unregistered",
+            "startup",
+            "unavailable",
+            "runtimerequired",
+        ];
+        let name = format!("{}={}", self.key, self.value).to_lowercase().replace(['-', '_'], "");
+        self.keeps_pods_off() && WORDS.iter().any(|word| name.contains(word))
     }
 }
 
@@ -136,13 +190,12 @@ impl std::fmt::Display for Taint {
     }
 }
 
-const GPUS: Shape = Shape::Strings(Gpus::is_resource);
 const DEVICES: Shape = Shape::Strings(|name| name.contains('/'));
 
 impl KindView for Node {
     const FIELDS: Fields = fields![
         "spec": record!["unschedulable", "taints": records!["key", "value", "effect", "timeAdded"]],
-        "status": record!["conditions": CONDITIONS, "nodeInfo": record!["bootID"], "capacity": GPUS, "allocatable": DEVICES],
+        "status": record!["conditions": CONDITIONS, "nodeInfo": record!["bootID"], "capacity": DEVICES, "allocatable": DEVICES],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
@@ -156,7 +209,13 @@ impl KindView for Node {
                 entry.at("time").time_if_shown()?.filter(|_| entry.at("subresource").peek().is_empty());
             last_writes.extend(time.map(|time| (shared(entry.at("manager").peek()), time)));
         }
+        let devices = Node::devices(object.at("status.allocatable").strings()?);
         let node = Node {
+            shortfalls: Shortfall::all(&Vec::from_iter(object.at("status.capacity").strings()?), &devices),
+            finalizers: match meta.deletion_timestamp {
+                Some(_) => object.at("metadata.finalizers").each(Tree::text)?,
+                None => Vec::new(),
+            },
             meta,
             bit: bit(Kind::Node, object)?,
             taints: object.at("spec.taints").each(taint)?,
@@ -164,7 +223,7 @@ impl KindView for Node {
                 .at("status.conditions")
                 .each(|one| Ok(condition(one)?.without_a_normal_message()))?,
             gpus: Gpus { capacity: gpus("status.capacity")?, allocatable: gpus("status.allocatable")? },
-            devices: Node::devices(object.at("status.allocatable").strings()?),
+            devices,
             boot_id: object.at("status.nodeInfo.bootID").peek().to_owned(),
             last_writes,
             unread: Vec::new(),

@@ -26,6 +26,8 @@ pub(crate) struct Pod {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unschedulable_since: Option<Timestamp>,
     pub tolerates_the_cordon: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
     pub has_empty_dir: bool,
@@ -106,13 +108,42 @@ pub(crate) struct Container {
     pub running_since: Option<Timestamp>,
     /// `state.waiting.reason`.
     pub waiting: String,
+    /// How it last ended, unless that went well.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Box<Termination>>,
 }
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Termination {
+    pub exit_code: i64,
+    pub reason: String,
+    /// The last lines of the termination message. A log's tail can hold a secret, so it is never saved.
+    #[serde(skip)]
+    pub message: String,
+    pub time: Option<Timestamp>,
+}
+
+impl Termination {
+    /// `None` for an exit code of 0.
+    pub fn of(exit_code: i64, reason: &str, message: &str, time: Option<Timestamp>) -> Option<Box<Self>> {
+        let lines = message.lines().map(str::trim).filter(|line| !line.is_empty());
+        let mut last: Vec<String> =
+            lines.rev().take(2).map(|line| line.chars().take(300).collect()).collect();
+        last.reverse();
+        let failure = Termination { exit_code, reason: reason.to_owned(), message: last.join(" "), time };
+        (exit_code != 0).then(|| failure.into())
+    }
+}
+
+const TERMINATED: Shape = record!["exitCode", "reason", "message", "finishedAt"];
 
 const STATUSES: Shape = records![
     "name", "ready", "restartCount",
     "state": record![
-        "running": record!["startedAt"], "waiting": record!["reason"], "terminated": record!["exitCode"],
+        "running": record!["startedAt"], "waiting": record!["reason"], "terminated": TERMINATED,
     ],
+    "lastState": record!["terminated": TERMINATED],
 ];
 
 impl KindView for Pod {
@@ -123,7 +154,7 @@ impl KindView for Pod {
             "volumes": records!["emptyDir": PRESENCE], "resourceClaims": records!["resourceClaimName"],
         ],
         "status": record![
-            "phase", "conditions": CONDITIONS, "containerStatuses": STATUSES, "initContainerStatuses": STATUSES,
+            "phase", "startTime", "conditions": CONDITIONS, "containerStatuses": STATUSES, "initContainerStatuses": STATUSES,
             "resourceClaimStatuses": records!["resourceClaimName"],
         ],
     ];
@@ -147,6 +178,7 @@ impl KindView for Pod {
             unschedulable: unscheduled.map(|one| one.message.clone()).unwrap_or_default(),
             unschedulable_since: unscheduled.and_then(|one| one.since),
             tolerates_the_cordon: spec.at("tolerations").items()?.iter().any(tolerates),
+            start_time: status.at("startTime").time_if_shown()?,
             finalizers: object.at("metadata.finalizers").each(Tree::text)?,
             node: spec.at("nodeName").text()?,
             phase: variant(status.at("phase"))?,
@@ -171,7 +203,18 @@ fn requests_gpu(container: &Tree) -> Read<'_, bool> {
 }
 
 fn container(status: &Tree) -> Read<'_, Container> {
+    let ended = match status.at("state.terminated") {
+        Tree::Null => status.at("lastState.terminated"),
+        ended => ended,
+    };
+    let (reason, message) = (ended.at("reason").peek(), ended.at("message").peek());
     Ok(Container {
+        failure: Termination::of(
+            ended.at("exitCode").integer()?,
+            reason,
+            message,
+            ended.at("finishedAt").time_if_shown()?,
+        ),
         name: status.at("name").text()?,
         ready: status.at("ready").flag()?,
         restarts: status.at("restartCount").count()?,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Tree, fields, record};
+use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{SELECTOR, selector};
 use crate::snapshot::{Meta, Selector};
@@ -18,16 +19,21 @@ pub(crate) struct PodDisruptionBudget {
     pub desired_healthy: i64,
     /// `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
     pub always_allows_unhealthy: bool,
+    /// Why its controller cannot work out its status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sync_failure: Option<String>,
 }
 
 impl KindView for PodDisruptionBudget {
     const FIELDS: Fields = fields![
         "spec": record!["selector": SELECTOR, "unhealthyPodEvictionPolicy"],
-        "status": record!["disruptionsAllowed", "currentHealthy", "desiredHealthy"],
+        "status": record!["disruptionsAllowed", "currentHealthy", "desiredHealthy", "conditions": CONDITIONS],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let mut conditions = object.at("status.conditions").each(condition)?.into_iter();
         Ok(PodDisruptionBudget {
+            sync_failure: conditions.find(|one| one.reason == "SyncFailed").map(|one| one.message),
             meta,
             selector: object.at("spec.selector").optional(selector)?,
             disruptions_allowed: object.at("status.disruptionsAllowed").integer()?,

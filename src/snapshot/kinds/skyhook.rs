@@ -13,12 +13,17 @@ pub(crate) struct Skyhook {
     pub meta: Meta,
     /// `spec.nodeSelectors`; empty matches every node.
     pub selector: Selector,
+    /// `spec.podNonInterruptLabels`: the pods that it waits for, and never evicts. Empty matches none.
+    #[serde(skip_serializing_if = "Selector::is_empty")]
+    pub protected_pods: Selector,
 }
 
 impl KindView for Skyhook {
-    const FIELDS: Fields = fields!["spec": record!["nodeSelectors": SELECTOR]];
+    const FIELDS: Fields =
+        fields!["spec": record!["nodeSelectors": SELECTOR, "podNonInterruptLabels": SELECTOR]];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
-        Ok(Skyhook { meta, selector: selector(object.at("spec.nodeSelectors"))? })
+        let protected_pods = selector(object.at("spec.podNonInterruptLabels"))?;
+        Ok(Skyhook { meta, protected_pods, selector: selector(object.at("spec.nodeSelectors"))? })
     }
 }

@@ -27,9 +27,22 @@ fn label_header(key: &str) -> &'static str {
 }
 
 /// Many programs taint the nodes that they hold, so a taint is news only on a free one.
-fn reason_cell(item: &SubjectItem, is_wide: bool) -> String {
-    let reason =
-        item.reason.as_deref().map(|reason| if is_wide { reason.to_owned() } else { excerpt(reason) });
+fn reason_cell(item: &SubjectItem, is_wide: bool, now: Timestamp) -> String {
+    // Under -o wide these have columns of their own.
+    let terms =
+        item.holds.iter().filter(|hold| !hold.released && hold.activity().is_none()).take(2).map(|hold| {
+            let left = match hold.expires {
+                Some(expires) if hold.is_expired(now) => format!(", expired {} ago", age(now, expires)),
+                Some(expires) => format!(", {} left", span(expires.duration_since(now))),
+                None => String::new(),
+            };
+            let which = if item.claims.len() > 1 { format!("; {}", hold.id()) } else { ",".to_owned() };
+            format!("{which} by {}{left}", hold.user)
+        });
+    let reason = item.reason.as_deref().map(|reason| match is_wide {
+        true => reason.to_owned(),
+        false => std::iter::once(excerpt(reason)).chain(terms).collect(),
+    });
     let trouble = item.trouble().filter(|trouble| *trouble != Trouble::Tainted || reason.is_none());
     let parts: Vec<_> = reason.into_iter().chain(trouble.map(|trouble| format!("it is {trouble}"))).collect();
     parts.join("; ")
@@ -98,7 +111,7 @@ impl<'a> Rows<'a> {
             holds_cell(item, |hold| expiry(hold, now)),
         ];
         cells.extend(self.labels.iter().map(|key| item.labels.get(key).cloned().unwrap_or_default()));
-        cells.push(reason_cell(item, self.is_wide));
+        cells.push(reason_cell(item, self.is_wide, now));
         self.table.row(&cells.iter().map(|cell| cell as &dyn Display).collect::<Vec<_>>());
     }
 }

@@ -13,7 +13,7 @@ use crate::words::{agree, count, excerpt, join, some_of};
 /// `scope` says which contexts the numbers are of.
 pub(super) fn headline(fleet: &Fleet, scope: &str) -> String {
     let nodes = fleet.node_count - fleet.verdicts.get(&Verdict::Free).copied().unwrap_or_default();
-    let nodes = nodes - fleet.as_planned;
+    let nodes = nodes - fleet.as_planned + fleet.unusable.count;
     let planned = match (nodes, fleet.as_planned) {
         (_, 0) => String::new(),
         (0, planned) => format!("; {planned} {} out of service as planned", agree(planned, "is", "are")),
@@ -59,16 +59,18 @@ pub(super) fn next_steps(items: &[SubjectItem], answers: &Answers<Status>) -> Ve
         let answer = answers.each.iter().find(|one| one.context == item.context)?;
         Some(answer.shell.step(&Hint::why(&item.reference)))
     });
-    let troubled =
-        answers.each.iter().find_map(|one| {
-            let name =
-                one.reading.value.fleet.free_with_trouble.values().find_map(|tally| tally.names.first())?;
-            let doctor = Hint::ours(Verb::Doctor).to("to find what holds up work");
-            Some(one.shell.steps(&[
-                doctor,
-                Hint::why(&ObjectRef::node(name)).to(format!("to see what {name} reports")),
-            ]))
-        });
+    let troubled = answers.each.iter().find_map(|one| {
+        let fleet = &one.reading.value.fleet;
+        let name = [&fleet.unusable]
+            .into_iter()
+            .chain(fleet.free_with_trouble.values())
+            .find_map(|all| all.names.first())?;
+        let has_a_finding =
+            fleet.unusable.count > 0 || fleet.free_with_trouble.contains_key(&Trouble::Degraded);
+        let doctor = has_a_finding.then(|| Hint::ours(Verb::Doctor).to("to find what holds up work"));
+        let why = Hint::why(&ObjectRef::node(name)).to(format!("to see what {name} reports"));
+        Some(one.shell.steps(&Vec::from_iter(doctor.into_iter().chain([why]))))
+    });
     why.into_iter().chain(troubled.into_iter().flatten()).collect()
 }
 
@@ -77,6 +79,7 @@ pub(super) fn lines(items: &[SubjectItem], total: &Fleet, answers: &Answers<Stat
     let mut lines = Vec::from_iter(gpus(&total.gpus));
     // Otherwise the headline has them.
     let names_troubles = answers.are_many()
+        || total.unusable.count > 0
         || !total.pools.is_empty()
         || total.verdicts.keys().any(|verdict| *verdict != Verdict::Free);
     for answer in &answers.each {
@@ -94,17 +97,22 @@ pub(super) fn lines(items: &[SubjectItem], total: &Fleet, answers: &Answers<Stat
     lines
 }
 
-fn gpus(GpuCount { total, out_of_service, by_holder }: &GpuCount) -> Option<String> {
+fn gpus(GpuCount { total, out_of_service, lost, by_holder }: &GpuCount) -> Option<String> {
     let mut holders: Vec<_> = by_holder.iter().collect();
     holders.sort_by_key(|(_, gpus)| std::cmp::Reverse(**gpus));
     let holders = some_of(holders.into_iter().map(|(holder, gpus)| format!("{holder} ({gpus})")));
-    let overlap = if by_holder.values().sum::<u64>() > *out_of_service {
+    let overlap = if by_holder.values().sum::<u64>() + lost > *out_of_service {
         "; a node counts for each of its holders"
     } else {
         ""
     };
+    let held = (!by_holder.is_empty()).then(|| format!("held by {holders}{overlap}"));
+    let parts: Vec<_> = held
+        .into_iter()
+        .chain((*lost > 0).then(|| format!("{lost} lost on nodes that nobody holds")))
+        .collect();
     (*out_of_service > 0)
-        .then(|| format!("GPUs out of service: {out_of_service} of {total}, held by {holders}{overlap}."))
+        .then(|| format!("GPUs out of service: {out_of_service} of {total}, {}.", parts.join("; ")))
 }
 
 fn of_one_cluster(fleet: &Fleet, urgent: Option<&SubjectItem>) -> impl Iterator<Item = String> {

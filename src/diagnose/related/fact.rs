@@ -1,0 +1,117 @@
+//! One thing that a related object says, and how much it tells.
+
+use std::cmp::Reverse;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use crate::plan::Hint;
+use crate::snapshot::ObjectRef;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Weight {
+    /// A state that is usual.
+    Note,
+    /// Unusual, and perhaps harmless.
+    Sign,
+    /// Something has yet to happen.
+    Waiting,
+    Failure,
+}
+
+/// How surely what an object says bears on the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Closeness {
+    /// It runs there, or is about many nodes.
+    Nearby,
+    /// It is about this node.
+    Node,
+    /// It does a holder's work on this node.
+    Holder,
+}
+
+/// The link that leads to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Via {
+    /// It is the node or the pool.
+    Itself,
+    /// It owns the node, or another related object.
+    Owner,
+    /// The node or another related object owns it.
+    Owned,
+    /// It names the node.
+    Name,
+    /// A related object refers to it.
+    Reference,
+    /// It is a holder's.
+    Holder,
+    /// It is a pod on the node.
+    Pod,
+    /// It is a pod that the node's cordon or taint keeps out.
+    KeptOut,
+    /// It shares a budget with a pod that is left.
+    Budget,
+    /// It sees the eviction of a pod that is left.
+    Webhook,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fact {
+    pub object: ObjectRef,
+    pub via: Via,
+    pub says: String,
+    pub since: Option<Timestamp>,
+    /// For an Event: how often it happened.
+    pub times: Option<u32>,
+    pub weight: Weight,
+    pub closeness: Closeness,
+    /// How many links lead to it.
+    pub depth: u8,
+    /// The command that shows more.
+    pub look: Hint,
+}
+
+impl Fact {
+    /// "job/repair (ops): Failed=True: ...".
+    pub fn sentence(&self) -> String {
+        format!("{}: {}", self.object, self.says)
+    }
+
+    /// The same for like objects of many nodes.
+    pub fn cause(&self) -> String {
+        format!("{}: {}", self.object.path().split('/').next().unwrap_or_default(), self.says)
+    }
+
+    /// One with no time is not known to be new.
+    pub fn has_lasted(&self, duration: SignedDuration, now: Timestamp) -> bool {
+        self.since.is_none_or(|since| now.duration_since(since) >= duration)
+    }
+
+    fn names(&self, object: &ObjectRef) -> bool {
+        self.object != *object && names(&self.says, object.name.rsplit('/').next().unwrap_or_default())
+    }
+}
+
+/// Whether `text` has `name` as a whole word.
+pub(super) fn names(text: &str, name: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)).any(|word| word.trim_matches('.') == name)
+}
+
+/// What says most comes first. An object that another one waits for is the end of the chain, and so leads.
+pub(super) fn rank(facts: &mut Vec<Fact>, subject: &ObjectRef) {
+    let troubles: Vec<Fact> = facts.iter().filter(|fact| fact.weight >= Weight::Waiting).cloned().collect();
+    for fact in facts.iter_mut().filter(|fact| fact.object != *subject && fact.weight > Weight::Note) {
+        if let Some(waiter) = troubles.iter().find(|other| other.names(&fact.object)) {
+            fact.weight = fact.weight.max(waiter.weight);
+            fact.closeness = fact.closeness.max(waiter.closeness);
+            fact.depth = fact.depth.max(waiter.depth) + 1;
+        }
+    }
+    facts.sort_by_key(|fact| {
+        let bears_on_it = fact.weight >= Weight::Waiting && fact.closeness > Closeness::Nearby;
+        Reverse((bears_on_it, fact.weight, fact.closeness, fact.depth, fact.times.is_none()))
+    });
+    let mut said = std::collections::BTreeSet::new();
+    facts.retain(|fact| said.insert((fact.object.clone(), fact.says.clone())));
+}

@@ -1,0 +1,422 @@
+//! Follows owners, references and names from a node or a pool, three links at most.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::fact::{names, rank};
+use super::index::{GenericIndex, Naming};
+use super::says::{self, Statement};
+use super::types::{self, ATTACHMENTS, JOBS, MOST_GUESSED, MOST_KINDS};
+use super::{Closeness, Fact, Holder, Via, Weight};
+use crate::claim::Subject;
+use crate::diagnose::Assessment;
+use crate::plan::{FIELD_MANAGER, Hint};
+use crate::programs::declarations;
+use crate::rules::pool::{Rollout, is_unsettled};
+use crate::snapshot::{
+    ApiType, Declaration, Event, GapCause, Generic, Kind, Meta, Node, ObjectRef, Pool, Query, View,
+};
+
+const MOST_LINKS: u8 = 3;
+const MOST_OBJECTS: usize = 48;
+const MOST_FACTS: usize = 60;
+const EVENTS_OF_AN_OBJECT: usize = 4;
+
+/// What was found around one node or pool.
+#[derive(Default)]
+pub(crate) struct Related {
+    /// What says most comes first.
+    pub facts: Vec<Fact>,
+    /// Every object that was reached, with the Events that were quoted.
+    pub objects: BTreeSet<ObjectRef>,
+    /// The kinds that were wanted and not read, by the reason.
+    pub unread: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Related {
+    /// The fact that best tells what the node waits for.
+    pub fn cause(&self) -> Option<&Fact> {
+        self.facts.first().filter(|fact| fact.weight >= Weight::Waiting)
+    }
+}
+
+/// One command's search. It keeps the kinds that are read, for all its nodes together, within the bound.
+pub(crate) struct Search<'a, 'v> {
+    pub(super) view: &'v View<'a>,
+    /// One list of all Events serves a whole fleet.
+    is_for_the_fleet: bool,
+    kinds: RefCell<BTreeSet<String>>,
+}
+
+/// How an object was reached.
+#[derive(Clone, Copy)]
+pub(super) struct Link {
+    pub via: Via,
+    pub closeness: Closeness,
+    pub depth: u8,
+}
+
+impl Link {
+    pub fn first(via: Via, closeness: Closeness) -> Self {
+        Link { via, closeness, depth: 1 }
+    }
+
+    pub fn then(self, via: Via, at_most: Closeness) -> Self {
+        Link { via, closeness: self.closeness.min(at_most), depth: self.depth + 1 }
+    }
+}
+
+/// One search under way.
+pub(super) struct Walk<'a, 'v, 's> {
+    pub search: &'s Search<'a, 'v>,
+    pub holder: Holder,
+    pub subject: ObjectRef,
+    found: Related,
+    queue: VecDeque<(&'a Generic, Link)>,
+}
+
+impl<'a, 'v> Search<'a, 'v> {
+    pub fn new(view: &'v View<'a>, is_for_the_fleet: bool) -> Self {
+        Search { view, is_for_the_fleet, kinds: RefCell::default() }
+    }
+
+    fn walk(&self, subject: ObjectRef, holder: Holder, steps: impl FnOnce(&mut Walk<'a, 'v, '_>)) -> Related {
+        let mut walk =
+            Walk { search: self, holder, subject, found: Related::default(), queue: VecDeque::new() };
+        self.view.optional(|| {
+            steps(&mut walk);
+            while let Some((object, link)) = walk.queue.pop_front() {
+                walk.read(object, link);
+            }
+        });
+        rank(&mut walk.found.facts, &walk.subject);
+        walk.found.facts.truncate(MOST_FACTS);
+        walk.found
+    }
+
+    pub fn around(&self, assessment: &Assessment<'a>) -> Related {
+        let subject = assessment.subject;
+        let holder = self.view.optional(|| Holder::of(assessment.holders(), subject, self.view));
+        self.walk(subject.reference(), holder, |walk| match subject {
+            Subject::Node(node) => {
+                walk.start_at_the_node(node);
+                walk.start_at_the_pods(node, assessment);
+            }
+            Subject::Pool(pool) => walk.start_at_the_pool(pool),
+        })
+    }
+
+    /// The objects of the kinds that a program lists.
+    pub fn objects_of(&self, program: &Declaration) -> Vec<&'a Generic> {
+        let mut objects = Vec::new();
+        self.walk(ObjectRef::node(""), Holder::default(), |walk| objects = walk.declared(&program.objects));
+        objects
+    }
+
+    /// What one object says, without following its links.
+    pub fn said_by(&self, object: &'a Generic) -> Vec<Fact> {
+        let link = Link::first(Via::Holder, Closeness::Holder);
+        let say = |walk: &mut Walk| walk.say(&object.meta.reference(), link, says::of_object(object));
+        self.walk(object.meta.reference(), Holder::default(), say).facts
+    }
+
+    fn types(&self) -> Vec<&'a ApiType> {
+        self.view.all(Kind::ApiType).items
+    }
+}
+
+impl<'a> Walk<'a, '_, '_> {
+    fn note_unread(&mut self, why: &str, what: &str) {
+        self.found.unread.entry(why.to_owned()).or_default().insert(what.to_owned());
+    }
+
+    /// Has a kind read, if the cluster serves it and there is room. An empty namespace stands for all.
+    pub fn list(&mut self, type_name: &str, namespace: &str, most_kinds: usize) {
+        let (view, mut kinds) = (self.search.view, self.search.kinds.borrow_mut());
+        let Some(found) = view
+            .first::<ApiType>(Query::all(Kind::ApiType))
+            .found()
+            .and_then(|_| view.at_hand::<ApiType>(&ApiType::named(type_name).meta.reference()))
+        else {
+            return;
+        };
+        if found.kind() == ApiType::ANY_KIND {
+            return self.note_unread("their API does not answer", found.group());
+        }
+        if !kinds.contains(type_name) && kinds.len() >= most_kinds {
+            return self.note_unread(&format!("at most {MOST_KINDS} kinds are read"), type_name);
+        }
+        kinds.insert(type_name.to_owned());
+        let query = Query::generic(type_name);
+        let is_narrow = found.namespaced && !namespace.is_empty();
+        match view.require(if is_narrow { query.within(namespace) } else { query }).map_err(|gap| gap.cause) {
+            Err(GapCause::Forbidden { .. }) => self.note_unread("you may not list them", type_name),
+            Err(GapCause::Failed(why)) => self.note_unread(&why, type_name),
+            _ => {}
+        }
+    }
+
+    fn declared(&mut self, kinds: &[String]) -> Vec<&'a Generic> {
+        let mut objects = Vec::new();
+        if kinds.is_empty() {
+            return objects;
+        }
+        for found in
+            self.search.types().into_iter().filter(|one| kinds.iter().any(|kind| one.is_called(kind)))
+        {
+            self.list(&found.meta.name, "", MOST_KINDS);
+            objects.extend(
+                self.search.view.starting_with::<Generic>(Kind::Generic, &format!("{}/", found.meta.name)),
+            );
+        }
+        objects
+    }
+
+    fn start_at_the_node(&mut self, node: &'a Node) {
+        let (view, own) = (self.search.view, Link { via: Via::Itself, closeness: Closeness::Node, depth: 0 });
+        if let Some(GapCause::Failed(why)) =
+            view.require(Query::all(Kind::ApiType)).err().map(|gap| gap.cause)
+        {
+            self.note_unread(&why, "any other kind");
+        }
+        self.say(&self.subject.clone(), own, says::deletion(node.meta.deletion_timestamp, &node.finalizers));
+        self.events(&node.meta, node.name(), own);
+        let domains = types::domains(node);
+        let key = format!("kinds for {domains:?} {:?} {:?}", self.holder.names, self.holder.kinds);
+        let likely = view.remember(key, || types::likely(&self.search.types(), &domains, &self.holder));
+        for type_name in [JOBS, ATTACHMENTS].into_iter().chain(likely.iter().map(String::as_str)) {
+            self.list(type_name, "", MOST_GUESSED);
+        }
+        self.owners(&node.meta, Link { depth: 0, ..own });
+        let index = GenericIndex::of(view);
+        for object in index.owned_by(&format!("node/{}", node.name())) {
+            self.reach(object, Link::first(Via::Owned, Closeness::Node));
+        }
+        for (naming, object) in index.naming(node.name()).iter().take(MOST_OBJECTS) {
+            self.named_by(object, naming);
+        }
+    }
+
+    fn named_by(&mut self, object: &ObjectRef, naming: &Naming) {
+        let view = self.search.view;
+        let Some(found) = view.at_hand::<Generic>(object) else { return };
+        let is_another_nodes = || view.node(found.name()).found().is_some();
+        match naming {
+            Naming::Entry(entry) => {
+                let state = entry.split_once(": ").map_or(Weight::Note, |(_, state)| says::weight_of(state));
+                let link = Link::first(Via::Name, self.closeness_of(found));
+                self.say(object, link, [Statement::new(state, &format!("for this node, {entry}"), None)]);
+                self.reach(object, Link::first(Via::Name, Closeness::Nearby));
+            }
+            Naming::InPart if self.found.objects.contains(object) || is_another_nodes() => {}
+            Naming::Whole | Naming::InPart => self.reach(object, Link::first(Via::Name, Closeness::Node)),
+        }
+    }
+
+    /// For an object that is about the node.
+    fn closeness_of(&self, object: &Generic) -> Closeness {
+        let is_listed =
+            self.holder.kinds.iter().any(|kind| ApiType::named(object.type_name()).is_called(kind));
+        let is_named =
+            self.holder.is_named_in(&object.meta.name) || self.holder.is_named_in(&object.meta.namespace);
+        if is_listed || is_named { Closeness::Holder } else { Closeness::Node }
+    }
+
+    fn start_at_the_pool(&mut self, pool: &'a Pool) {
+        let view = self.search.view;
+        self.events(&pool.meta, &self.subject.argument(), Link::first(Via::Itself, Closeness::Node));
+        let is_updating = pool.conditions.iter().any(|one| one.kind == "Updating" && one.is_true());
+        let Some(rollout) =
+            (is_updating || is_unsettled(pool)).then(|| Rollout::of(pool, view).ok()).flatten()
+        else {
+            return;
+        };
+        for program in declarations(view.config()).filter(|one| one.objects.contains(&Kind::Pool.qualified()))
+        {
+            self.holder.add_name(&program.name);
+            self.holder
+                .kinds
+                .extend(program.objects.iter().filter(|kind| **kind != Kind::Pool.qualified()).cloned());
+        }
+        self.reach_the_declared();
+        let members = [rollout.updating(), rollout.waiting(), rollout.members()].into_iter().flatten();
+        for name in members.take(3) {
+            let agents = view.pods_on(name).items.into_iter().filter(|pod| self.holder.runs(pod));
+            for pod in agents.collect::<Vec<_>>() {
+                self.reach_if_unwell(pod, Link::first(Via::Holder, Closeness::Holder));
+            }
+        }
+    }
+
+    /// Of a holder's objects that do not name the node, only those that have failed can bear on it.
+    pub fn reach_the_declared(&mut self) {
+        let (view, kinds) = (self.search.view, self.holder.kinds.clone());
+        let has_failed = |object: &&Generic| {
+            object.mentions.is_empty()
+                && says::of_object(object).iter().any(|one| one.weight == Weight::Failure)
+        };
+        let failed = view.remember(format!("failed {kinds:?}"), || {
+            let failed = self.declared(&kinds).into_iter().filter(has_failed);
+            Vec::from_iter(failed.take(MOST_OBJECTS / 4).map(|object| object.meta.reference()))
+        });
+        failed.iter().for_each(|object| self.reach(object, Link::first(Via::Holder, Closeness::Nearby)));
+    }
+
+    /// False if it has been reached before, or there is no room.
+    pub fn is_new(&mut self, object: &ObjectRef) -> bool {
+        self.found.objects.len() < 2 * MOST_OBJECTS && self.found.objects.insert(object.clone())
+    }
+
+    pub fn reach(&mut self, object: &ObjectRef, link: Link) {
+        let Some(found) = self.search.view.at_hand::<Generic>(object) else { return };
+        if link.depth <= MOST_LINKS && self.queue.len() < MOST_OBJECTS && self.is_new(object) {
+            let closeness =
+                if link.closeness == Closeness::Node { self.closeness_of(found) } else { link.closeness };
+            self.queue.push_back((found, Link { closeness, ..link }));
+        }
+    }
+
+    fn reach_by_name(&mut self, type_name: &str, namespace: &str, name: &str, link: Link) {
+        if link.depth > MOST_LINKS || !Generic::is_worth_reading(type_name) {
+            return;
+        }
+        self.list(type_name, namespace, MOST_KINDS);
+        let named = self.search.view.starting_with::<Generic>(Kind::Generic, &format!("{type_name}/{name}"));
+        let is_in_reach = |object: &Generic| {
+            ["", &object.meta.namespace].contains(&namespace) || object.meta.namespace.is_empty()
+        };
+        if let Some(object) = named.into_iter().find(|object| object.name() == name && is_in_reach(object)) {
+            self.reach(&object.meta.reference(), link);
+        }
+    }
+
+    pub fn owners(&mut self, meta: &Meta, link: Link) {
+        // Above the node's own object stands that of a whole group of nodes.
+        let at_most = if meta.kind == Kind::Node { Closeness::Node } else { Closeness::Nearby };
+        for owner in meta.owners.iter().take(4) {
+            // A ReplicaSet says nothing that its Deployment does not, and there are very many.
+            let (kind, name) = match owner.name.rsplit_once('-') {
+                Some((deployment, _)) if owner.kind == "ReplicaSet" => ("Deployment", deployment),
+                _ => (owner.kind.as_str(), owner.name.as_str()),
+            };
+            let type_name = Generic::type_of(&owner.api_version, kind);
+            self.reach_by_name(&type_name, &meta.namespace, name, link.then(Via::Owner, at_most));
+        }
+    }
+
+    fn read(&mut self, object: &'a Generic, link: Link) {
+        let (reference, said) = (object.meta.reference(), says::of_object(object));
+        let is_a_job = object.type_name() == JOBS;
+        if is_a_job && object.conditions.iter().any(|one| one.kind == "Complete" && one.is_true()) {
+            return;
+        }
+        self.say(&reference, link, said);
+        self.events(&object.meta, &reference.path(), link);
+        self.owners(&object.meta, link);
+        if is_a_job {
+            self.pods_of_the_job(object, link);
+        }
+        if link.closeness == Closeness::Nearby {
+            return;
+        }
+        for owned in
+            GenericIndex::of(self.search.view).owned_by(&object.meta.name).iter().take(MOST_OBJECTS / 4)
+        {
+            if ["", &owned.namespace].contains(&object.meta.namespace.as_str()) {
+                self.reach(owned, link.then(Via::Owned, Closeness::Holder));
+            }
+        }
+        for other in &object.references {
+            let namespace =
+                if other.namespace.is_empty() { &object.meta.namespace } else { &other.namespace };
+            let type_name = Generic::type_of(&other.api_version, &other.kind);
+            self.reach_by_name(
+                &type_name,
+                namespace,
+                &other.name,
+                link.then(Via::Reference, Closeness::Node),
+            );
+        }
+    }
+
+    pub fn say(&mut self, object: &ObjectRef, link: Link, said: impl IntoIterator<Item = Statement>) {
+        self.add(object, link, said.into_iter().map(|one| (one, None)), &Hint::describe(object));
+    }
+
+    /// Each statement comes with its count, if it is an Event's.
+    pub fn add(
+        &mut self,
+        object: &ObjectRef,
+        link: Link,
+        said: impl IntoIterator<Item = (Statement, Option<u32>)>,
+        look: &Hint,
+    ) {
+        for (Statement { weight, text, since }, times) in said {
+            // What an object of the whole fleet says of this node by name is about this node.
+            let is_about_it = link.closeness == Closeness::Nearby && names(&text, &self.subject.name);
+            self.found.facts.push(Fact {
+                object: object.clone(),
+                via: link.via,
+                weight: if is_about_it { weight.max(Weight::Sign) } else { weight },
+                closeness: if is_about_it { Closeness::Node } else { link.closeness },
+                says: text,
+                since,
+                times,
+                depth: link.depth,
+                look: look.clone(),
+            });
+        }
+    }
+
+    /// The Events in a namespace whose subject starts with `prefix`.
+    pub fn events_from(&self, prefix: &str, namespace: &str) -> Vec<&'a Event> {
+        let (view, all) = (self.search.view, Query::all(Kind::Event));
+        // The Events of what has no namespace are in `default`.
+        let namespace = if namespace.is_empty() { "default" } else { namespace };
+        let _ = view.require(if self.search.is_for_the_fleet { all } else { all.within(namespace) });
+        let mut events = view.starting_with::<Event>(Kind::Event, prefix);
+        events.retain(|event| event.meta.namespace == namespace);
+        events
+    }
+
+    /// `about` is as in [`Event::about`].
+    pub fn events(&mut self, meta: &Meta, about: &str, link: Link) {
+        let mut events = match meta.kind {
+            Kind::Node | Kind::Pool if !self.search.is_for_the_fleet => {
+                self.search.view.list(Query::all(Kind::Event).on(about)).items
+            }
+            Kind::Node | Kind::Pool => {
+                let _ = self.search.view.require(Query::all(Kind::Event));
+                self.search.view.optional(|| self.search.view.on_node(Kind::Event, about)).items
+            }
+            _ => self.events_from(about, &meta.namespace),
+        };
+        // Others are of an earlier object of this name.
+        let is_this_ones = |event: &Event| {
+            meta.kind != Kind::Node || ["", &meta.name, &meta.uid].contains(&&*event.about_uid)
+        };
+        events.retain(|event| event.about == about && event.source != FIELD_MANAGER && is_this_ones(event));
+        self.quote(&meta.reference(), events, link, &Hint::describe(&meta.reference()));
+    }
+
+    pub fn quote(&mut self, object: &ObjectRef, mut events: Vec<&'a Event>, link: Link, look: &Hint) {
+        let now = self.search.view.now();
+        events.sort_by_key(|event| std::cmp::Reverse((event.is_warning, event.time)));
+        let said = events.into_iter().filter_map(|event| Some((event, says::of_event(event, now)?)));
+        for (event, mut said) in said.take(EVENTS_OF_AN_OBJECT) {
+            // The holder's work does not go on by itself after its last warning, as a node's life does.
+            if event.is_warning && link.closeness == Closeness::Holder && link.via == Via::Owned {
+                said.weight = Weight::Failure;
+            }
+            let is_the_holders = object == &self.subject && self.holder.is_named_in(&event.source);
+            let closeness = match () {
+                () if is_the_holders => Closeness::Holder,
+                // Anything may warn of a node, such as a full disk or a monitor.
+                () if object == &self.subject && event.is_warning => Closeness::Nearby,
+                () => link.closeness,
+            };
+            self.found.objects.insert(event.meta.reference());
+            self.add(object, Link { closeness, ..link }, [(said, Some(event.count.max(1)))], look);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Follows the links from a node or a pool, and quotes what the objects at their ends say.
+//!
+//! `types` chooses the kinds to read, `links` finds the objects, `says` reads them, and `fact` ranks what they say.
+//! This explains, and never changes a verdict.
+
+mod fact;
+mod holder;
+mod index;
+mod links;
+mod pods;
+mod says;
+#[cfg(test)]
+mod tests;
+mod types;
+
+pub(crate) use fact::{Closeness, Fact, Via, Weight};
+pub(crate) use holder::Holder;
+pub(crate) use links::{Related, Search};
