@@ -36,8 +36,6 @@ impl Runner {
 pub(crate) struct RunLease {
     pub run: String,
     pub rollout: RolloutNote,
-    /// What an earlier run noted in the hold is about this same work.
-    pub continues: bool,
     pub has_succeeded: bool,
 }
 
@@ -50,7 +48,6 @@ impl RunLease {
         hold.run = Some(Runner { id: self.run.clone(), renewed: now });
         hold.rollout = Some(Box::new(self.rollout.clone()));
         hold.succeeded = self.has_succeeded.then(|| hold.succeeded.unwrap_or(now));
-        hold.before = hold.before.take().filter(|_| self.continues);
         hold.phase = Some(if self.has_succeeded { RunPhase::Verifying } else { RunPhase::Waiting });
     }
 }

@@ -43,7 +43,8 @@ pub(super) async fn count(transport: &Transport, kind: Kind) -> Option<usize> {
     let page: serde_json::Value = transport.fetch_json(&requests::first(kind).ok()?).await.ok()?;
     let has_more = page["metadata"]["continue"].as_str().is_some_and(|token| !token.is_empty());
     let rest = if has_more { page["metadata"]["remainingItemCount"].as_u64()? } else { 0 };
-    usize::try_from(rest).ok()?.checked_add(page["items"].as_array()?.len())
+    // An empty list of metadata has null for its items.
+    usize::try_from(rest).ok()?.checked_add(page["items"].as_array().map_or(0, Vec::len))
 }
 
 struct Pages<'a> {

@@ -95,14 +95,7 @@ impl<'a> Assessment<'a> {
             )));
             return hints;
         }
-        let is_foreign = past.iter().any(|claim| claim.id.is_foreign());
-        if hints.is_empty() && !is_foreign {
-            hints.push(Hint::advice(format!(
-                "find out from its log or its owner what {} is doing",
-                join(&ids)
-            )));
-        }
-        let purpose = match is_foreign {
+        let purpose = match past.iter().any(|claim| claim.id.is_foreign()) {
             true => {
                 hints.push(Hint::advice(self.how_to_find_the_writer()));
                 "once they agree".to_owned()
@@ -168,7 +161,19 @@ impl<'a> Assessment<'a> {
                 .holders()
                 .filter(|claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out))
                 .collect();
-            hints.extend(self.ways_to_end(&for_a_person));
+            let ways = match related.doomed_machine(view).filter(|_| !for_a_person.is_empty()) {
+                Some(machine) => vec![Hint::advice(format!(
+                    "leave it cordoned: {machine} is being deleted, and the node goes with it"
+                ))],
+                None => self.ways_to_end(&for_a_person),
+            };
+            if hints.is_empty() && ways.first().is_some_and(Hint::is_our_remedy) {
+                hints.push(Hint::advice(format!(
+                    "find out from its log or its owner what {} is doing",
+                    self.parties()
+                )));
+            }
+            hints.extend(ways);
             let ends_by_itself =
                 !is_stuck && self.holders().all(|claim| claim.is_active() && claim.ends != Ends::ByAPerson);
             let node = self.subject.node().filter(|_| ends_by_itself && self.orphans().next().is_none());

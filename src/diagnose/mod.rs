@@ -33,7 +33,7 @@ pub(crate) use health::Health;
 pub(crate) use pins::Pin;
 #[cfg(feature = "cli")]
 pub(crate) use related::Via;
-pub(crate) use related::{Closeness, Fact, Holder, Related, Search, Weight};
+pub(crate) use related::{Closeness, Fact, HolderNames, Related, Search, Weight};
 #[cfg(feature = "cli")]
 pub(crate) use timeline::timeline;
 #[cfg(feature = "cli")]

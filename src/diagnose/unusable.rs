@@ -28,7 +28,7 @@ impl Unusable {
         if !node.is_ready() {
             return Some(Unusable::NotReady(changed));
         }
-        let mut taints = node.taints.iter().filter(|taint| taint.is_for_start_up());
+        let mut taints = node.taints.iter().filter(|taint| taint.is_meant_to_pass());
         if let Some(taint) = taints.find(|taint| taint.time_added.as_ref().is_none_or(is_old)) {
             return Some(Unusable::Tainted(taint.key.clone()));
         }

@@ -197,7 +197,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: new}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-01}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -207,7 +207,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: new}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-07}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -217,7 +217,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: new}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-12}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -227,7 +227,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: new}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-18}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -237,7 +237,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: old}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-31}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -247,7 +247,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: old}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-32}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -257,7 +257,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: old}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-33}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -267,7 +267,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: new}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-40}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
 kind: Pod
@@ -277,7 +277,7 @@ metadata:
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: new}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
 spec: {nodeName: gpu-55}
-status: {phase: Running, containerStatuses: [{name: main, ready: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 # Workloads. A budget protects the one on gpu-31.
 apiVersion: v1

@@ -22,6 +22,8 @@ pub(super) struct Signals {
     pub interrupted: Flag,
     /// Stop what is under way, too.
     pub aborted: Flag,
+    /// A run has holds to account for, so only a third signal ends the process.
+    pub is_in_a_run: Flag,
     pub children: Rc<RefCell<BTreeSet<Child>>>,
 }
 
@@ -36,7 +38,8 @@ impl Signals {
     /// True if the signal is to be passed on.
     fn note(&self, is_urgent: bool) -> bool {
         let is_repeated = self.interrupted.is_raised();
-        if is_repeated && self.children.borrow().is_empty() {
+        let may_exit = !self.is_in_a_run.is_raised() || self.aborted.is_raised();
+        if is_repeated && may_exit && self.children.borrow().is_empty() {
             std::process::exit(INTERRUPTED);
         }
         self.interrupted.raise();

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use super::shape::Form;
 use super::shape::{Fields, Shape};
 use super::tree::Tree;
 
@@ -51,12 +52,13 @@ impl Pruner<'_> {
             Shape::Scalar | Shape::Any(_) | Shape::Closing(_) => "a string, an integer or a boolean",
             Shape::Record(_) | Shape::Open(_) | Shape::Keys => "an object",
             Shape::List(_) => "a list",
+            Shape::Either(_) => "another type",
             Shape::Strings(_) => "a map of strings",
         })
     }
 
     fn scalar(self, value: Tree) -> Tree {
-        if matches!(self.shape, Shape::Scalar | Shape::Any(_) | Shape::Closing(_)) {
+        if matches!(self.shape.for_a(Form::Scalar), Shape::Scalar | Shape::Any(_) | Shape::Closing(_)) {
             value
         } else {
             self.mismatch()
@@ -114,7 +116,7 @@ impl<'de> Visitor<'de> for Pruner<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Tree, A::Error> {
-        let shape = match self.shape {
+        let shape = match self.shape.for_a(Form::List) {
             Shape::List(shape) => *shape,
             Shape::Any(depth @ 1..) => Shape::Any(depth - 1),
             _ => return IgnoredAny.visit_seq(seq).map(|_| self.mismatch()),
@@ -131,7 +133,7 @@ impl<'de> Visitor<'de> for Pruner<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Tree, A::Error> {
-        match self.shape {
+        match self.shape.for_a(Form::Map) {
             Shape::Open(fields) if self.room.get() > 0 => open(self, fields, OTHER_DEPTH, map),
             Shape::Any(depth @ 1..) => open(self, &[], depth - 1, map),
             Shape::Record(fields) | Shape::Open(fields) => record(self, fields, map),

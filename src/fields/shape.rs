@@ -15,6 +15,32 @@ pub(crate) enum Shape {
     Open(Fields),
     /// A string. If it passes the test, the open records after it keep no other fields, which saves time.
     Closing(fn(&str) -> bool),
+    /// A field that kinds use differently: `spec.driver` is a string in one, and a record in another.
+    Either(&'static [Shape]),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Scalar,
+    List,
+    Map,
+}
+
+impl Shape {
+    fn form(self) -> Option<Form> {
+        match self {
+            Shape::Scalar | Shape::Closing(_) => Some(Form::Scalar),
+            Shape::List(_) => Some(Form::List),
+            Shape::Record(_) | Shape::Open(_) | Shape::Strings(_) | Shape::Keys => Some(Form::Map),
+            Shape::Any(_) | Shape::Either(_) => None,
+        }
+    }
+
+    /// The shape that applies to a value of this form.
+    pub(super) fn for_a(self, form: Form) -> Shape {
+        let Shape::Either(all) = self else { return self };
+        all.iter().copied().find(|one| one.form() == Some(form)).unwrap_or(self)
+    }
 }
 
 pub(crate) type Fields = &'static [(&'static str, Shape)];
@@ -56,6 +82,13 @@ fn join(one: Shape, other: Shape) -> Shape {
             Shape::Open(union([one, other]))
         }
         (Shape::List(one), Shape::List(other)) => Shape::List(Box::leak(Box::new(join(*one, *other)))),
+        (Shape::Any(_), _) | (_, Shape::Any(_)) => one,
+        (Shape::Either(all), _) => {
+            let (same, mut rest): (Vec<_>, Vec<_>) = all.iter().partition(|one| one.form() == other.form());
+            rest.push(same.into_iter().rfold(other, |other, one| join(one, other)));
+            Shape::Either(rest.leak())
+        }
+        _ if one.form() != other.form() => Shape::Either(vec![one, other].leak()),
         _ => one,
     }
 }

@@ -73,8 +73,9 @@ impl Actor<Node> for Medik8s {
             (_, Some(fence)) => {
                 let claim = MEDIK8S.active(format!("the node is fenced by the taint {}", fence.key));
                 let need = if fence.key == OLD_FENCE { NeedsCordon::WhileOn } else { NeedsCordon::Never };
-                let claim = claim
-                    .ended_by([Hint::advice("medik8s removes its taint when the remediation ends; its remediation object says how far that is")]);
+                let claim = claim.ended_by([Hint::advice(
+                    "find out what the remediation waits for; medik8s removes its taint when that ends",
+                )]);
                 // It keeps the fence while any pod there is terminating.
                 Claim {
                     since: fence.time_added,

@@ -5,7 +5,7 @@ use crate::claim::{
     Uncordoner,
 };
 use crate::plan::Hint;
-use crate::snapshot::{Kind, Node, Pod, Query, Selector, UpgradePlan, View};
+use crate::snapshot::{Kind, Node, Pod, PodPhase, Query, Selector, UpgradePlan, View};
 
 const ID: ClaimId = ClaimId::program("system-upgrade");
 const SYSTEM_UPGRADE: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
@@ -35,6 +35,12 @@ fn has_yet_to_reach(plan: &UpgradePlan, node: &Node) -> bool {
     let is_past =
         node.meta.label(&label_of(plan)).is_some_and(|hash| hash == plan.latest_hash || hash == "disabled");
     plan.cordons && selects && !plan.latest_hash.is_empty() && !is_past
+}
+
+/// The pods of its Jobs carry the controller's label too.
+fn controller_pods<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Pod> {
+    let query = Query::all(Kind::Pod).labelled(Selector::exists("upgrade.cattle.io/controller"));
+    view.list::<Pod>(query).items.into_iter().filter(|pod| pod.meta.label(JOB_NODE).is_none())
 }
 
 impl Actor<Node> for SystemUpgrade {
@@ -76,6 +82,16 @@ impl Actor<Node> for SystemUpgrade {
     fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
         // A pod that cannot be scheduled is on no node, so it is found by its label.
         let query = Query::all(Kind::Pod).labelled(Selector::equals(JOB_NODE, node.name()));
-        Progress::of_workers(view.list::<Pod>(query).items, view)
+        let pods = view.list::<Pod>(query).items;
+        match pods.iter().max_by_key(|pod| pod.meta.creation_timestamp) {
+            Some(last) if last.phase == PodPhase::Failed => Progress::Stalled {
+                why: format!("its {} has failed", last.meta.reference()),
+                fix: Hint::look(["logs", &last.meta.name, "--all-containers"])
+                    .within(&last.meta.namespace)
+                    .to("to see why"),
+            },
+            Some(_) => Progress::of_workers(pods, view),
+            None => Progress::of_workers(controller_pods(view), view),
+        }
     }
 }

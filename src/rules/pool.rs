@@ -153,7 +153,6 @@ impl Rollout {
         Ok(Rollout { groups, unsettled: is_unsettled(pool), max_unavailable })
     }
 
-    #[cfg(feature = "cli")]
     pub fn members(&self) -> &Names {
         &self.groups[0]
     }

@@ -129,6 +129,7 @@ impl Kind {
     }
 
     /// Whether it stands for the cluster's other kinds, and is none of its own.
+    #[cfg(feature = "cli")]
     pub fn is_generic(self) -> bool {
         matches!(self, Kind::Generic | Kind::ApiType)
     }

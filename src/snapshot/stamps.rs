@@ -55,7 +55,7 @@ impl Node {
             Some((cordoner, time)) => cordoner == lifter && !self.is_of_an_earlier_cordon(time),
             None => {
                 lifter.rsplit(':').next() == Some(owner)
-                    && owner.contains('-')
+                    && !["manager", "unknown", "default", "oc"].contains(&owner)
                     && !owner.starts_with("kubectl")
             }
         }
@@ -82,7 +82,7 @@ impl Node {
         if matches!(kept[..], [only] if self.has_let_go(only)) {
             kept.clear();
         }
-        kept.retain(|name| !joined.contains(name));
+        kept.retain(|name| !joined.contains(name) && *name != FIELD_MANAGER);
         let writer = match (self.bit.writer.clone().filter(|_| !joined.is_empty()), &kept[..]) {
             (Some(mut writer), _) => {
                 writer.co_owners.extend(kept.iter().map(|name| (*name).to_owned()));

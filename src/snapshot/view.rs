@@ -188,8 +188,11 @@ impl<'a> View<'a> {
     pub fn filter(&self) -> Option<Gap> {
         let query = Query::all(Kind::Lease).within("kube-system");
         let why = "no Lease of kube-system is in sight, so your view may be filtered";
-        (self.snapshot.may_be_filtered && self.optional(|| self.first::<Object>(query)).found().is_none())
-            .then(|| Gap { kind: Kind::Lease, cause: GapCause::Inconclusive(why.to_owned()) })
+        match self.snapshot.may_be_filtered.then(|| self.first::<Object>(query))? {
+            Lookup::Found(_) => None,
+            Lookup::Absent => Some(Gap { kind: Kind::Lease, cause: GapCause::Inconclusive(why.to_owned()) }),
+            Lookup::Unknown(gap) => Some(gap),
+        }
     }
 
     pub fn pods_on(&self, node: &str) -> Seen<'a, Pod> {

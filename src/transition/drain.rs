@@ -7,10 +7,10 @@ use super::evict::{Evictor, identity};
 use super::turn::{Context, Flow};
 use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
 use crate::plan::{Hint, Lock, WarningCode};
-use crate::rules::drain::{Filters, Obstacle, Sorted, budget_block};
+use crate::rules::drain::{Filters, Sorted, budget_block};
 use crate::rules::placement::is_last_schedulable;
 use crate::snapshot::{Node, ObjectRef, Pod};
-use crate::words::{agree, count, join, some_of};
+use crate::words::{agree, count, some_of};
 
 /// A pod that tolerates the cordon may come back for ever, so new pods are removed only this often.
 const MOST_LISTS: u32 = 3;
@@ -117,6 +117,8 @@ impl Drain {
     /// Why the flags forbid this drain, if they do.
     #[cfg(feature = "cli")]
     pub(super) fn obstacle(&self, node: &str, cx: &Context) -> Flow<Option<String>> {
+        use crate::{rules::drain::Obstacle, words::join};
+
         let Sorted { blocked, .. } = self.filters.sort(self.pods(node, cx)?, cx.view);
         let describe = |(pod, obstacles): &(&Pod, Vec<Obstacle>)| {
             let flag = obstacles.iter().filter_map(Obstacle::flag).map(|flag| format!(" ({flag})"));

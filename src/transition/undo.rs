@@ -15,7 +15,7 @@ use crate::claim::{ClaimId, Ends, Hold, Ledger};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Edit, Hint, Verb, Write};
 use crate::programs::is_removed_by_holds;
-use crate::snapshot::{Kind, Object, ObjectRef};
+use crate::snapshot::{Kind, Node, Object, ObjectRef, Pool};
 use crate::words::join;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,8 +24,8 @@ pub(crate) struct Undo {
     caller: Caller,
     /// An earlier undo got at least part of the way.
     was_undone: bool,
-    /// The node was on a pool's hold, and another node's entry has the write that took it off.
-    was_on_a_pool: bool,
+    /// The command put the node on a pool's hold, or took it off. Another node's entry may have that write.
+    was_moved_on_a_pool: bool,
     /// The operations that lead back, set once the checks have passed. Each is dropped when done.
     way_back: Option<Vec<Operation>>,
     results: Vec<String>,
@@ -35,8 +35,8 @@ fn is_holds(edit: &Edit) -> bool {
     matches!(edit, Edit::Annotation { key, .. } if key == ANNOTATION)
 }
 
-/// The nodes that the entry's writes took off some pool's hold.
-fn taken_off_a_pool(entry: &JournalEntry) -> Vec<String> {
+/// The nodes that the entry's writes put on some pool's hold, or took off.
+fn moved_on_a_pool(entry: &JournalEntry) -> Vec<String> {
     let listed = |text: &Option<String>| -> BTreeSet<(String, String)> {
         let ledger = text.as_deref().and_then(|text| Ledger::parse(text).ok()).unwrap_or_default();
         ledger
@@ -46,16 +46,23 @@ fn taken_off_a_pool(entry: &JournalEntry) -> Vec<String> {
     };
     let on_pools =
         entry.writes.iter().filter(|write| write.object.kind == Kind::Pool).flat_map(Write::changes);
-    let taken_off = on_pools.flat_map(|change| match &change.edit {
-        Edit::Annotation { key, from, to } if key == ANNOTATION => &listed(from) - &listed(to),
+    let moved = on_pools.flat_map(|change| match &change.edit {
+        Edit::Annotation { key, from, to } if key == ANNOTATION => &listed(from) ^ &listed(to),
         _ => BTreeSet::new(),
     });
-    taken_off.map(|(_, node)| node).collect()
+    moved.map(|(_, node)| node).collect()
 }
 
 impl Undo {
     pub fn new(entry: JournalEntry, caller: Caller) -> Self {
-        Undo { entry, caller, was_undone: false, was_on_a_pool: false, way_back: None, results: Vec::new() }
+        Undo {
+            entry,
+            caller,
+            was_undone: false,
+            was_moved_on_a_pool: false,
+            way_back: None,
+            results: Vec::new(),
+        }
     }
 
     /// The undos of entry `id`, one for each node or pool. Without an id it is the last entry that is
@@ -66,10 +73,10 @@ impl Undo {
         let is_its_undo =
             |later: &&JournalEntry| wanted.is_some_and(|of| later.intent == Intent::Undo { of });
         let undone: BTreeSet<_> = entries.iter().filter(is_its_undo).map(|later| &later.subject).collect();
-        let off_a_pool: BTreeSet<String> = chosen().flat_map(taken_off_a_pool).collect();
+        let moved: BTreeSet<String> = chosen().flat_map(moved_on_a_pool).collect();
         let undo = |entry: &JournalEntry| Undo {
             was_undone: undone.contains(&entry.subject),
-            was_on_a_pool: entry.subject.kind == Kind::Node && off_a_pool.contains(&entry.subject.name),
+            was_moved_on_a_pool: entry.subject.kind == Kind::Node && moved.contains(&entry.subject.name),
             ..Undo::new(entry.clone(), caller.clone())
         };
         let undos: Vec<_> = chosen().map(undo).collect();
@@ -190,6 +197,7 @@ impl Undo {
             }
         }
         match (&self.entry.intent, assessment.subject.node()) {
+            (Intent::Hold { holder }, Some(node)) => self.check_the_pool(holder, node, cx)?,
             (Intent::Reset, _) => drop(self.reversal(cx)?),
             (Intent::Label, Some(node)) => {
                 drop(skips::reversal(&self.entry, node).map_err(|why| self.refuse(&why))?)
@@ -197,6 +205,28 @@ impl Undo {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A node's pause goes with its hold, so undo can take back both or neither.
+    fn check_the_pool(&self, holder: &str, node: &Node, cx: &Context) -> Flow<()> {
+        let (before, after) = self.ledgers(&self.entry.subject);
+        let took_the_hold = before.held_by(holder).is_none() && after.held_by(holder).is_some();
+        let lists_it = |pool: &&Pool| {
+            let ledger = Ledger::of(&pool.meta).unwrap_or_default();
+            ledger.held_by(holder).is_some_and(|hold| hold.nodes.contains(node.name()))
+        };
+        let pools = cx.view.optional(|| cx.view.all::<Pool>(Kind::Pool)).items;
+        let Some(pool) = pools.into_iter().find(lists_it).map(|pool| pool.meta.reference()) else {
+            return Ok(());
+        };
+        match (took_the_hold, self.was_moved_on_a_pool) {
+            (true, false) => Err(self.refuse(&format!("{pool} has been paused for it since"))),
+            (false, true) => {
+                Err(self
+                    .refuse(&format!("it paused {pool} for an older hold; that pause ends with the hold")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Puts back the markers. The bit and the holds go back through operations of their own.
@@ -252,7 +282,7 @@ impl Undo {
             .any(|write| write.object.kind == Kind::Pool && write.object != self.entry.subject);
         Take::new(self.entry.subject.clone(), terms)
             .restoring(hold)
-            .pausing_pool((held_pool || self.was_on_a_pool) && self.entry.intent == Intent::Release)
+            .pausing_pool((held_pool || self.was_moved_on_a_pool) && self.entry.intent == Intent::Release)
     }
 
     fn plan(&self, assessment: &Assessment) -> Vec<Operation> {

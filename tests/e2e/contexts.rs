@@ -46,7 +46,7 @@ fn a_node_of_one_name_in_two_clusters_is_two_rows() {
     }
     run("status --all-contexts")
         .success()
-        .stdout_has("2 of 3 nodes in 2 contexts need attention.")
+        .stdout_has("1 of 3 nodes in 2 contexts needs attention; 1 more is out of service as planned.")
         .stdout_has("Next: kubectl nodemaint why gpu-1 --context prod-east");
     assert_eq!(run("status --all-contexts -o name").stdout, "prod-east node/gpu-1\nprod-west node/gpu-1\n");
     assert_eq!(run("doctor --all-contexts -o json").code(5).column("context"), ["prod-east"]);
@@ -122,7 +122,7 @@ fn credential_plugins_prompt_one_at_a_time() {
     let mut terminal = cluster.nodemaint("status --all-contexts").kubeconfig(kubeconfig(&entries)).terminal();
     terminal.expect("Logging in to a").expect("Password for a:").send_line("");
     terminal.expect("Logging in to b").expect("Password for b:").send_line("");
-    terminal.wait().success().says("2 of 2 nodes in 2 contexts");
+    terminal.wait().success().says("Nobody holds gpu-1");
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn two_contexts_of_one_cluster_count_once() {
     let mut config = cluster.kubeconfig(&User::operator());
     let twin = json!({"name": "twin", "context": config["contexts"][0]["context"]});
     config["contexts"].as_array_mut().unwrap().push(twin);
-    let output = cluster.nodemaint("status --all-contexts -o json").kubeconfig(config).run().success();
+    let output = cluster.nodemaint("status --contexts e2e,twin -o json").kubeconfig(config).run().success();
     assert_eq!(output.says("twin is left out").items().len(), 1);
 }
 

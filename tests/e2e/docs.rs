@@ -233,7 +233,7 @@ fn enforcement_is_turned_on_and_off() {
     cluster.kubectl(bind).user(&User::admin()).run().success();
     cluster.free_nodes(&["n1"]);
     cluster.run("cordon n1 --reason fan --yes").success();
-    eventually("why may read the policies", || cluster.run("why n1").mentions("not enforced"));
+    eventually("why may read the policies", || cluster.run("why n1 -o wide").mentions("not enforced"));
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod policy;
 mod pools;
 mod proof;
 mod records;
+mod related;
 mod requestors;
 mod reset;
 mod retry;

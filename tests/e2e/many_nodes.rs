@@ -138,6 +138,7 @@ fn a_pause_that_a_node_relies_on_is_not_taken_back() {
     proxy.before(When::request("PATCH", "/nodes/w00"), |api, _| {
         api.label(Kind::Node, "w00", "touched", "yes");
         api.render_new_config("worker");
+        api.observe("worker");
     });
     cluster.nodemaint("cordon w00 w01 w02 --reason rack --pause-pool --yes").via(&proxy).run().success();
     assert!(cluster.pool("worker").is_paused());
@@ -189,7 +190,7 @@ fn the_pods_of_many_nodes_come_from_one_list_or_else_node_by_node() {
         let finding = findings.iter().find(|finding| finding["code"] == "drain-would-block").unwrap();
         (
             finding["subjects"].as_array().unwrap().len(),
-            proxy.requests().iter().filter(|one| is_by_node(one)).count(),
+            proxy.requests().iter().filter(|one| is_by_node(one) && one.query.contains("%3Dw")).count(),
         )
     };
     assert_eq!(blocked(), (12, 0));

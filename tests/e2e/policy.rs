@@ -138,7 +138,7 @@ fn why_names_who_cordoned_and_who_uncordoned_and_apply_still_prunes() {
     assert!(cluster.node("n1").is_cordoned() && cluster.node("n1").label("second").is_none());
 
     drop(policy);
-    admin(&cluster, "kubectl nodemaint why n1").says("Holds are not enforced here");
+    admin(&cluster, "kubectl nodemaint why n1 -o wide").says("Holds are not enforced here");
 }
 
 #[test]
@@ -189,6 +189,70 @@ fn a_kept_cordon_stays_its_owners_unless_that_one_has_let_go() {
 }
 
 #[test]
+fn only_the_owner_that_gave_up_lets_go_however_it_writes() {
+    let cluster = Cluster::new();
+    let write = |program: &str, name: &str, spec: &str| {
+        let node = format!(
+            r#"{{"apiVersion":"v1","kind":"Node","metadata":{{"name":"{name}"}},"spec":{{{spec}}}}}"#
+        );
+        let user = format!("--as system:serviceaccount:ops:robot-{program} --as-group operators");
+        let apply = format!("apply --server-side --force-conflicts --field-manager {program} -f -");
+        let patch = format!("patch node {name} --field-manager {program} -p '{{\"spec\":{{{spec}}}}}'");
+        let verb = if spec.ends_with("null") { patch } else { apply };
+        admin(&cluster, &format!("echo '{node}' | kubectl {user} {verb}")).success();
+    };
+    let (on, off) = (r#""unschedulable":true"#, r#""unschedulable":null"#);
+    let _policy = Installed::on(&cluster, "");
+    for (name, steps, left) in [
+        ("joins", &[("hold", ""), ("a", on), ("a", off)][..], "free"),
+        // It still owns the field, and would change nothing by applying `true`, so it may want the cordon.
+        (
+            "applies-false",
+            &[("hold", ""), ("a", on), ("a", r#""unschedulable":false"#)],
+            "unverified: program/a unverified",
+        ),
+        ("both", &[("a", on), ("b", on), ("hold", ""), ("a", ""), ("b", "")], "free"),
+        (
+            "one",
+            &[("a", on), ("b", on), ("hold", ""), ("a", ""), ("a", off)],
+            "unverified: program/b unverified",
+        ),
+    ] {
+        cluster.free_nodes(&[name]);
+        for (who, spec) in steps {
+            match *who {
+                "hold" => drop(cluster.run(&format!("cordon {name} --reason fan --yes")).success()),
+                program => write(program, name, spec),
+            }
+        }
+        assert!(cluster.node(name).is_cordoned());
+        cluster.run(&format!("uncordon {name} --yes")).success();
+        assert_eq!(standing(&cluster, name), left, "{name}");
+    }
+}
+
+#[test]
+fn a_stamp_of_an_earlier_cordon_gives_no_cordon_away() {
+    let cluster = Cluster::new();
+    let long_ago = format!("system:serviceaccount:ops:robot {}", ago(9000));
+    let stale = node("n1").annotation("kubectl-nodemaint/cordoned-by", &long_ago);
+    cluster.add(stale.annotation("kubectl-nodemaint/kept-from", &long_ago).annotation(KEPT_FOR, "kured"));
+    let taint =
+        json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule", "timeAdded": ago(0)});
+    cluster.patch_as(
+        "kubectl",
+        Kind::Node,
+        "n1",
+        json!({"spec": {"unschedulable": true, "taints": [taint]}}),
+    );
+    cluster.run("cordon n1 --reason fan --yes").success();
+    let _policy = Installed::on(&cluster, "");
+    a_program_uncordons(&cluster, "n1");
+    cluster.run("uncordon n1 --yes").success();
+    assert_eq!(standing(&cluster, "n1"), "held: manual active");
+}
+
+#[test]
 fn neither_a_stamp_nor_the_history_stops_a_change_that_has_no_room_for_it() {
     let cluster = Cluster::new();
     let _policy = Installed::on(&cluster, "");
@@ -219,7 +283,9 @@ fn enforced_is_said_only_of_what_the_server_does() {
             &format!("kubectl patch {kind} nodemaint-holds --type merge -p '{{\"spec\": {spec}}}'"),
         )
         .success();
-        eventually("why notices", || why().mentions("Holds are not enforced here"));
+        eventually("why notices", || {
+            admin(&cluster, "kubectl nodemaint why n1 -o wide").mentions("not enforced here")
+        });
     }
     assert!(cluster.node("n1").is_cordoned());
     admin(&cluster, &format!("kubectl nodemaint {AS_A_PROGRAM} policy")).says("counts as a program");

@@ -86,7 +86,7 @@ fn gpus_out_of_service_are_counted_for_each_holder() {
     let cluster = fleet();
     let by_holder = json!({"hold/hw-team": 16, "maintenance": 16, "manual": 8, "program/mystery": 8});
     let gpus = cluster.run("status -o json").json()["gpus"].clone();
-    assert_eq!(gpus, json!({"total": 48, "outOfService": 40, "byHolder": by_holder}));
+    assert_eq!(gpus, json!({"total": 48, "outOfService": 40, "lost": 0, "byHolder": by_holder}));
     cluster.run("status").stdout_has("GPUs out of service: 40 of 48, held by hold/hw-team (16)");
 }
 

@@ -93,9 +93,12 @@ fn cluster_to_read() -> Cluster {
 fn the_reading_role_is_enough_for_every_command_that_only_reads() {
     let cluster = cluster_to_read();
     for (command, code) in READ_COMMANDS.into_iter().chain([("history", 0), ("states", 0)]) {
-        cluster.nodemaint(command).user(&User::reader()).run().code(code).never_says("may not");
+        cluster.nodemaint(command).user(&User::reader()).run().code(code);
     }
-    let denied: Vec<_> = cluster.audit().into_iter().filter(|request| request.code == 403).collect();
+    // Related objects and DRA's devices are for the optional role.
+    let optional = include_str!("../../docs/rbac/related.yaml");
+    let mut denied = cluster.audit();
+    denied.retain(|request| request.code == 403 && !optional.contains(&request.resource));
     assert!(denied.is_empty(), "{denied:#?}");
 }
 
@@ -111,8 +114,9 @@ fn a_command_that_reads_names_the_right_that_it_lacks_or_answers_the_same() {
     let users = users_without(&cluster, cases.iter().map(|(_, right, _)| right));
     // Ages move on, and the width of their columns with them.
     let words = |output: &Output| -> Vec<String> {
+        let lines = output.stdout.lines().filter(|line| !line.starts_with("Not searched for related"));
         let ageless =
-            output.stdout.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+            lines.flat_map(str::split_whitespace).filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
         ageless.map(str::to_owned).collect()
     };
     for_each_at_once(

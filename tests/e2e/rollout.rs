@@ -77,7 +77,7 @@ fn a_gate_defers_or_fails_a_node_before_its_hold_and_the_window_closes() {
     let gate =
         "case $NODE in n1) test -e asked || { touch asked; exit 75; };; n3) exit 1;; never) exit 75;; esac";
     let flags = format!("n1 n2 n3 never --max-failures 0 --start-within 8s --gate '{gate}'");
-    let output = run(&cluster, &flags, NOTE).run().code(1).says("so n3 was not held");
+    let output = run(&cluster, &flags, NOTE).run().code(1).says("so n3 was left as it is");
     output.says("1 not begun").says("--start-within has passed");
     assert_eq!((ran(&cluster), cordoned(&cluster).len()), (vec!["n2".to_owned(), "n1".to_owned()], 0));
     run(&cluster, "never --start-within 1s --gate 'exit 75'", NOTE).run().code(4);

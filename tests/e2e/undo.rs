@@ -99,18 +99,13 @@ fn undo_of_a_reset_restores_the_markers_and_the_cordon_as_a_hold() {
 #[test]
 fn undo_takes_nothing_from_a_party_that_came_since() {
     type Case = (&'static str, fn(&Cluster), &'static str);
-    let cases: [Case; 5] = [
+    let cases: [Case; 4] = [
         ("cordon free --reason fan", |cluster| cluster.nodewright_takes("free"), "skyhook/tuning"),
         ("reset orphan", |cluster| cluster.cordon_as("kubectl", "orphan"), "manual"),
         (
             "pool pause worker --reason freeze",
             |cluster| drop(apply_as_colleague(cluster, "pool pause worker --reason audit")),
             "hold/colleague",
-        ),
-        (
-            "skip free --driver gpu",
-            |cluster| cluster.label(Kind::Node, "free", &Driver::Gpu.skip_label(), "false"),
-            "changed since",
         ),
         ("reset orphan", |cluster| cluster.replace(node("orphan")), "anew"),
     ];
@@ -124,8 +119,45 @@ fn undo_takes_nothing_from_a_party_that_came_since() {
     }
 }
 
+#[test]
+fn a_skip_that_someone_has_turned_off_leaves_nothing_to_undo() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["free"]);
+    apply(&cluster, "skip free --driver gpu");
+    cluster.label(Kind::Node, "free", &Driver::Gpu.skip_label(), "false");
+    cluster.unchanged_by(|| cluster.run("undo 1 --yes").success().says("nothing left to undo"));
+}
+
+#[test]
+fn undo_leaks_no_pause_and_changes_no_colleagues_pool_hold() {
+    let held = || {
+        let cluster = Cluster::new();
+        cluster.pool_with_nodes("worker", &["n1"]);
+        apply(&cluster, "cordon n1 --holder hw --reason fan --pause-pool");
+        cluster
+    };
+    let cluster = held();
+    apply(&cluster, "pool pause worker --holder hw --reason bad");
+    apply(&cluster, "undo");
+    apply(&cluster, "uncordon n1 --holder hw");
+    assert!(!cluster.pool("worker").is_paused());
+    apply_as_colleague(&cluster, "pool pause worker --holder hw --reason INC-7");
+    apply(&cluster, "undo");
+    cluster.run("why mcp/worker").says("INC-7");
+    drop(cluster);
+
+    let cluster = held();
+    apply(&cluster, "pool unpause worker --holder hw");
+    apply_as_colleague(&cluster, "uncordon n1 --holder hw");
+    cluster.unchanged_by(|| cluster.run("undo --yes").code(3).says("have been released since"));
+    apply(&cluster, "cordon n1 --holder hw --reason fan");
+    apply_as_colleague(&cluster, "cordon n1 --holder hw --pause-pool");
+    cluster.unchanged_by(|| cluster.run("undo --yes").code(3).says("has been paused for it since"));
+}
+
 fn apply_as_colleague(cluster: &Cluster, command: &str) -> Output {
-    cluster.nodemaint(command).arg("--yes").user(&User::colleague()).run().success()
+    let elsewhere = cluster.nodemaint(command).env("XDG_STATE_HOME", cluster.sandbox().path("colleague"));
+    elsewhere.arg("--yes").user(&User::colleague()).run().success()
 }
 
 #[test]

@@ -123,7 +123,11 @@ pub(super) fn changes(outcomes: &[&Outcome]) -> usize {
 /// What matters most in the plan, such as "uncordon 1 node; 1 stays cordoned".
 pub(super) fn gist(outcomes: &[&Outcome]) -> String {
     let number = |test: &dyn Fn(&Write) -> bool| writes(outcomes).filter(|write| test(write)).count();
-    let bit = |kind, to| number(&|write| write.object.kind == kind && write.bit() == Some(to));
+    // The nodes of one pool each plan its pause.
+    let bit = |kind, to| {
+        let alike = writes(outcomes).filter(|write| write.object.kind == kind && write.bit() == Some(to));
+        alike.map(|write| &write.object).collect::<std::collections::BTreeSet<_>>().len()
+    };
     let evictions = number(&|write| matches!(write.action, Action::Evict { .. }));
     let deletions = number(&|write| write.removes_a_pod() && matches!(write.action, Action::Delete { .. }));
     let parts = [

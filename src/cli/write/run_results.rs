@@ -55,11 +55,9 @@ pub(super) fn print(run: &RunResult, advice: &[String], session: &Session) {
         alike.iter().filter_map(|hints| Some(hints.first()?.merged(hints.iter().copied()))).collect();
     err.steps(&session.shell.steps(merged.iter().take(MOST_STEPS)));
     advise(run, advice, session);
-    err.line(if failed > 0 {
-        "Repair what failed. To go on, run the same command."
-    } else {
-        "To go on, run the same command."
-    });
+    let repair = if failed > 0 { "Repair what failed. " } else { "" };
+    let but = if run.has_restarted { " without --restart" } else { "" };
+    err.line(&format!("{repair}To go on, run the same command{but}."));
 }
 
 pub(super) fn advise(run: &RunResult, advice: &[String], session: &Session) {

@@ -1,7 +1,7 @@
-//! Rollouts that have stopped with no node out of service.
+//! Rollouts that have stopped, also with no node out of service.
 
-use super::pools::ROLLOUT_BLOCKED;
-use super::{Finding, Scope};
+use super::pools::held_back;
+use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
 use crate::diagnose::unusable::LONGEST_REBOOT;
 use crate::diagnose::{Assessment, Weight};
@@ -13,8 +13,22 @@ use crate::words::age;
 
 const MOST_OBJECTS: usize = 10;
 
+pub(super) static ROLLOUT_BLOCKED: Check = Check {
+    code: "rollout-blocked",
+    severity: Severity::Warning,
+    stops_work: false,
+    when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back; a pool is updating with no node at work; or one of a program's `objects` says that it is blocked or has failed",
+    find: |scope| {
+        let pools = scope
+            .pools
+            .iter()
+            .filter_map(|pool| held_back(&ROLLOUT_BLOCKED, pool, scope).or_else(|| idle_pool(pool, scope)));
+        pools.chain(scope.if_whole(failed_objects)).collect()
+    },
+};
+
 /// A pool that says that it is updating, while none of its nodes is.
-pub(super) fn idle_pool<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
+fn idle_pool<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
     let (Subject::Pool(pool), view) = (assessment.subject, scope.view) else { return None };
     let since = pool.conditions.iter().find(|one| one.kind == "Updating" && one.is_true())?.since?;
     if pool.bit.on || view.now().duration_since(since) < LONGEST_REBOOT {
@@ -45,7 +59,7 @@ pub(super) fn idle_pool<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) 
 }
 
 /// The objects of a program's own kinds that say that they have failed.
-pub(super) fn failed_objects(scope: &Scope) -> Vec<Finding> {
+fn failed_objects(scope: &Scope) -> Vec<Finding> {
     let programs = declarations(scope.view.config()).filter(|program| !program.objects.is_empty());
     programs.flat_map(|program| of_program(program, scope)).collect()
 }

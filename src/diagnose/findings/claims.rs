@@ -5,7 +5,7 @@ use crate::claim::{Claim, Ends, Hold, Skips, Stage, Uncordoner};
 use crate::diagnose::{Assessment, Verdict, cautions};
 use crate::plan::{Hint, Verb, Write};
 use crate::rules::enforcement::Enforcement;
-use crate::snapshot::{Kind, Node, View};
+use crate::snapshot::{Kind, Lookup, Node, View};
 use crate::words::{age, agree, join, some_of};
 
 pub(super) static CORDON_LOST: Check = Check {
@@ -112,9 +112,28 @@ pub(super) static HOLD_EXPIRED: Check = Check {
     code: "hold-expired",
     severity: Severity::Warning,
     stops_work: false,
-    when: "A hold or a named skip has outlasted its `--for`",
-    find: |scope| scope.each(expired_holds).into_iter().chain(scope.each(expired_skips)).collect(),
+    when: "A hold or a named skip has outlasted its `--for`, or a pool is held for nodes that have all been deleted",
+    find: |scope| {
+        [scope.each(expired_holds), scope.each(expired_skips), scope.each(held_for_nobody)].concat()
+    },
 };
+
+fn held_for_nobody(assessment: &Assessment, view: &View) -> Vec<Finding> {
+    let is_gone = |name: &String| matches!(view.optional(|| view.node(name)), Lookup::Absent);
+    let finding = |hold: &Hold| {
+        let first = hold.nodes.first().filter(|_| hold.only_for_nodes && hold.nodes.iter().all(is_gone))?;
+        let is = agree(hold.nodes.len(), "is", "are");
+        let evidence = format!("{} paused it for {}, which {is} gone", hold.id(), some_of(&hold.nodes));
+        let release = Hint::on_node(Verb::Uncordon, first).with("--holder", &hold.holder);
+        let fix = release
+            .merged(&Vec::from_iter(hold.nodes.iter().map(|node| Hint::on_node(Verb::Uncordon, node))));
+        Some(
+            Finding::new(&HOLD_EXPIRED, assessment.subject.reference(), evidence)
+                .fix(fix.to("to end that hold")),
+        )
+    };
+    assessment.ledger.active().filter_map(finding).collect()
+}
 
 fn expired_holds(assessment: &Assessment, view: &View) -> Vec<Finding> {
     let finding = |hold: &Hold| {

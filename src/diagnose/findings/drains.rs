@@ -1,10 +1,10 @@
 //! Pods that keep a node from being emptied.
 
-use super::{Check, Finding, Severity};
+use super::{Check, Finding, Scope, Severity};
 use crate::claim::{Claim, Drains};
-use crate::diagnose::{Assessment, Pin};
+use crate::diagnose::{Assessment, Closeness, Fact, Pin, Weight};
 use crate::plan::Hint;
-use crate::snapshot::View;
+use crate::snapshot::{Kind, View};
 use crate::words::count;
 
 const PODS_SHOWN: usize = 3;
@@ -14,12 +14,29 @@ pub(super) static DRAIN_BLOCKED: Check = Check {
     severity: Severity::Warning,
     stops_work: true,
     when: "A program must evict a pod, and cannot: a budget, a drain option, an annotation, a finalizer, a long termination, or the pod comes back",
-    find: |scope| scope.each(blocked),
+    find: |scope| scope.each(|node, view| Some(with_the_evidence(blocked(node, view)?, node, scope))),
 };
 
 fn blocked<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
     let mut active = assessment.claims.iter().filter(|claim| claim.is_active());
     active.find_map(|claim| finding(&DRAIN_BLOCKED, assessment, &pins_of(assessment, claim, view)))
+}
+
+/// The finding tells of the pods' own states already.
+fn with_the_evidence<'a>(finding: Finding, assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Finding {
+    let related = scope.related(assessment);
+    let is_news = |fact: &&Fact| {
+        let is_told = fact.object.kind == Kind::Pod
+            && fact.times.is_none()
+            && finding.evidence.contains(&fact.object.name);
+        let is_the_pods = fact.is_from_a_pod && fact.closeness > Closeness::Nearby;
+        is_the_pods && !is_told && fact.weight == Weight::Failure
+    };
+    let fact = related.facts.iter().find(is_news);
+    // The pin's own advice knows what is safe to do about the pod.
+    let mut finding = finding.quoting(fact);
+    finding.fixes.drain(..usize::from(fact.is_some()));
+    finding
 }
 
 /// The pods that `claim` needs gone, and that stay.

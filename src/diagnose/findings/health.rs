@@ -59,7 +59,7 @@ pub(super) static NODE_UNUSABLE: Check = Check {
     code: "node-unusable",
     severity: Severity::Warning,
     stops_work: true,
-    when: "Nobody holds the node, and for 30 minutes it has not been Ready, has kept a start-up taint, has been in deletion, or has offered fewer devices than it has",
+    when: "Nobody holds the node, and for 30 minutes it has not been Ready, has kept a start-up taint or a fault's, has been in deletion, or has offered fewer devices than it has",
     find: |scope| {
         let free = scope.each_node().filter(|(_, assessment)| assessment.verdict == Verdict::Free);
         let unexplained = free.filter(|(node, _)| !scope.is_stuck(node.name()));
@@ -76,11 +76,16 @@ fn unusable<'a>(node: &Node, assessment: &Assessment<'a>, scope: &Scope<'a, '_>)
             format!("it is being deleted, and waits for {}", join(&node.finalizers)),
             describe.to("check the finalizer's controller; removing the finalizer by hand skips its cleanup"),
         ),
-        Unusable::Tainted(key) => (
-            None,
-            format!("it still has the start-up taint {key}"),
-            describe.to("check the program that should remove the taint; without that, pods may fail here"),
-        ),
+        Unusable::Tainted(key) => {
+            let faults = Health::of(node, view).faults().into_iter().map(|fault| format!("; {fault}"));
+            let advice = match key.as_str() {
+                "node.cloudprovider.kubernetes.io/uninitialized" => {
+                    "read the log of the cloud controller manager, which removes that taint"
+                }
+                _ => "read the log of the program that set the taint; removing it by hand repairs nothing",
+            };
+            (None, format!("it still has the taint {key}{}", String::from_iter(faults)), describe.to(advice))
+        }
         Unusable::LacksDevices(all) => {
             (None, join(all), describe.to("check the devices, their driver and their plugin"))
         }

@@ -56,7 +56,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &stalls::CLAIM_STALLED,
     &health::NODE_UNUSABLE,
     &pools::POOL_DEGRADED,
-    &pools::ROLLOUT_BLOCKED,
+    &blocked::ROLLOUT_BLOCKED,
     &rollouts::NO_UPGRADE_SLOT,
     &maintenance_queue::MAINTENANCE_PENDING,
     &kured::LOCK_ABANDONED,

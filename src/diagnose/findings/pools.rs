@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::blocked::{failed_objects, idle_pool};
 use super::finding::{names, references};
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
@@ -75,19 +74,8 @@ fn degradation(pool: &Pool, rollout: &Rollout, view: &View) -> Finding {
         .fix(fix)
 }
 
-pub(super) static ROLLOUT_BLOCKED: Check = Check {
-    code: "rollout-blocked",
-    severity: Severity::Warning,
-    stops_work: false,
-    when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back; a pool is updating with no node at work; or one of a program's `objects` says that it is blocked or has failed",
-    find: |scope| {
-        let pools =
-            scope.pools.iter().filter_map(|pool| blocked(pool, scope).or_else(|| idle_pool(pool, scope)));
-        pools.chain(scope.if_whole(failed_objects)).collect()
-    },
-};
-
-fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
+/// By a pause, or by a member that stays out.
+pub(super) fn held_back(check: &'static Check, assessment: &Assessment, scope: &Scope) -> Option<Finding> {
     let Subject::Pool(pool) = assessment.subject else { return None };
     // For one node of a quiet pool, its members are not worth listing.
     if !scope.is_whole && !reports_degraded(pool) && !is_unsettled(pool) {
@@ -103,7 +91,7 @@ fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
             pool.target_config,
             count(rollout.waiting().len(), "node")
         );
-        let finding = Finding::new(&ROLLOUT_BLOCKED, reference.clone(), evidence).following();
+        let finding = Finding::new(check, reference.clone(), evidence).following();
         return is_forgotten
             .then(|| finding.blocking(names(&view.nodes(rollout.waiting()))).fix(Hint::why(&reference)));
     }
@@ -138,7 +126,7 @@ fn blocked(assessment: &Assessment, scope: &Scope) -> Option<Finding> {
     let victims =
         rollout.waiting().iter().map(|name| &**name).filter(|name| is_halted && !out_names.contains(name));
     Some(
-        Finding::new(&ROLLOUT_BLOCKED, reference, evidence)
+        Finding::new(check, reference, evidence)
             .due_to(references(&out))
             .blocking(victims)
             .fix(Hint::why(&first.meta.reference())),

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::{Claim, ClaimId, Ends, LONGEST_START, Progress};
-use crate::diagnose::{Assessment, Closeness, Fact, Holder, Weight};
+use crate::diagnose::{Assessment, Closeness, Fact, HolderNames, Weight};
 use crate::plan::Hint;
 use crate::rules::controller::{Controller, Liveness};
 use crate::snapshot::{Kind, Pod, Selector, View};
@@ -37,11 +37,11 @@ fn stalled<'a>(assessment: &Assessment<'a>, claim: &Claim, scope: &Scope<'a, '_>
     let is_overdue = age_of(assessment, claim, view).is_some_and(|age| age >= view.config().stalled_after());
     let mut finding = match progress {
         Progress::Stalled { why, fix } => finding(why).fix(fix),
-        Progress::Behind { why, fix } if is_overdue => finding(why).fix(fix),
+        Progress::Behind { why, fix } if is_overdue => return Some(finding(why).fix(fix).following()),
         Progress::Waits | Progress::Behind { .. } => return None,
         Progress::Unknown => by_the_evidence(assessment, claim, is_overdue, scope)?,
     };
-    if !id.is_foreign() {
+    if !id.is_foreign() && assessment.subject.meta().deletion_timestamp.is_none() {
         finding.fixes.extend(assessment.ways_to_end(&[claim]));
     }
     Some(finding.following())
@@ -49,7 +49,7 @@ fn stalled<'a>(assessment: &Assessment<'a>, claim: &Claim, scope: &Scope<'a, '_>
 
 fn progress_of<'a>(assessment: &Assessment<'a>, claim: &Claim, view: &View<'a>) -> Progress {
     let agents = || {
-        let holder = Holder::of([claim], assessment.subject, view);
+        let holder = HolderNames::of([claim], assessment.subject, view);
         let pods = assessment
             .subject
             .node()
@@ -81,13 +81,19 @@ fn by_the_evidence<'a>(
 ) -> Option<Finding> {
     let (view, id, age) = (scope.view, &claim.id, age_of(assessment, claim, scope.view));
     let is_down = |controller: &Controller| matches!(controller.liveness(view), Liveness::Down(_));
-    if age.is_some_and(|age| age < LONGEST_START) {
+    // A node's deletion, or its writer's last write, may come long after the work began.
+    let is_exact = assessment.since().is_some_and(|since| since.exact)
+        && assessment.subject.meta().deletion_timestamp.is_none();
+    let exact_age = age.filter(|_| is_exact);
+    if exact_age.is_some_and(|age| age < LONGEST_START) {
         return None;
     }
     let related = scope.related(assessment);
     // A person's cordon may be meant to last, whatever fails on the node.
     let is_its_work = |fact: &&Fact| match id {
-        ClaimId::Manual => fact.object.kind == Kind::Generic && fact.closeness > Closeness::Nearby,
+        ClaimId::Manual => {
+            fact.object.kind == Kind::Generic && fact.closeness > Closeness::Nearby && !fact.is_from_a_pod
+        }
         ClaimId::UnknownWriter(_) => fact.closeness > Closeness::Nearby,
         _ => fact.closeness == Closeness::Holder,
     };
@@ -96,7 +102,12 @@ fn by_the_evidence<'a>(
         (Weight::Waiting, Some(_)) => fact.has_lasted(view.config().stalled_after(), view.now()),
         _ => false,
     };
-    let proof = related.facts.iter().filter(is_its_work).find(lasts);
+    let is_of_this_claim = |fact: &&Fact| {
+        exact_age
+            .zip(fact.since)
+            .is_none_or(|(age, since)| view.now().duration_since(since) < age + LONGEST_START)
+    };
+    let proof = related.facts.iter().filter(is_its_work).filter(is_of_this_claim).find(lasts);
     let is_late = is_overdue && claim.ends != Ends::ByAPerson;
     if !(proof.is_some() || is_late) || claim.controller.is_some_and(is_down) {
         return None;

@@ -56,7 +56,7 @@ pub(crate) enum Via {
     Webhook,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fact {
     pub object: ObjectRef,
     pub via: Via,
@@ -68,6 +68,8 @@ pub(crate) struct Fact {
     pub closeness: Closeness,
     /// How many links lead to it.
     pub depth: u8,
+    /// The links lead through a pod on the node.
+    pub is_from_a_pod: bool,
     /// The command that shows more.
     pub look: Hint,
 }
@@ -113,5 +115,5 @@ pub(super) fn rank(facts: &mut Vec<Fact>, subject: &ObjectRef) {
         Reverse((bears_on_it, fact.weight, fact.closeness, fact.depth, fact.times.is_none()))
     });
     let mut said = std::collections::BTreeSet::new();
-    facts.retain(|fact| said.insert((fact.object.clone(), fact.says.clone())));
+    facts.retain(|fact| said.insert((fact.object.path(), fact.object.namespace.clone(), fact.says.clone())));
 }

@@ -26,17 +26,17 @@ const COMMON: [&str; 16] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Holder {
+pub(crate) struct HolderNames {
     /// Parts of the names of its pods and API groups.
     pub(super) names: Vec<String>,
     /// The kinds that its declaration lists.
     pub(super) kinds: Vec<String>,
 }
 
-impl Holder {
+impl HolderNames {
     /// All the parties of `claims` as one.
     pub fn of<'c>(claims: impl IntoIterator<Item = &'c Claim>, subject: Subject, view: &View) -> Self {
-        let mut holder = Holder::default();
+        let mut holder = HolderNames::default();
         for claim in claims.into_iter().filter(|claim| !claim.id.is_hold() && claim.id != ClaimId::Manual) {
             let writer = subject.bit().manager().filter(|_| claim.explains_the_bit());
             let writer = writer.filter(|writer| WriterKind::of(Some(writer)) == WriterKind::Program);
@@ -49,13 +49,17 @@ impl Holder {
         holder
     }
 
+    pub(super) fn names_one(name: &str) -> bool {
+        name.len() > 3 && !COMMON.contains(&name)
+    }
+
     pub(super) fn add_name(&mut self, name: &str) {
         let name = name.to_lowercase();
         let roles = ["-controller-manager", "-controller", "-manager", "-operator"];
         let stem =
             roles.iter().find_map(|role| name.strip_suffix(role)).filter(|stem| !COMMON.contains(stem));
         let name = stem.unwrap_or(&name);
-        if name.len() > 3 && !COMMON.contains(&name) && self.names.iter().all(|known| known != name) {
+        if HolderNames::names_one(name) && self.names.iter().all(|known| known != name) {
             self.names.push(name.to_owned());
         }
     }

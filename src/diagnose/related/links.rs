@@ -7,7 +7,7 @@ use super::fact::{names, rank};
 use super::index::{GenericIndex, Naming};
 use super::says::{self, Statement};
 use super::types::{self, ATTACHMENTS, JOBS, MOST_GUESSED, MOST_KINDS};
-use super::{Closeness, Fact, Holder, Via, Weight};
+use super::{Closeness, Fact, HolderNames, Via, Weight};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::{FIELD_MANAGER, Hint};
@@ -34,6 +34,20 @@ pub(crate) struct Related {
 }
 
 impl Related {
+    /// The machine of the node, if that is being deleted.
+    #[cfg(feature = "cli")]
+    pub fn doomed_machine(&self, view: &View) -> Option<&ObjectRef> {
+        let is_the_machine = |fact: &&Fact| {
+            let is_linked = fact.via == Via::Name && fact.object.path().starts_with("machine/");
+            (is_linked || (fact.via == Via::Owner && !fact.is_from_a_pod))
+                && fact.closeness > Closeness::Nearby
+        };
+        let is_doomed = |object: &&ObjectRef| {
+            view.at_hand::<Meta>(object).is_some_and(|meta| meta.deletion_timestamp.is_some())
+        };
+        self.facts.iter().filter(is_the_machine).map(|fact| &fact.object).find(is_doomed)
+    }
+
     /// The fact that best tells what the node waits for.
     pub fn cause(&self) -> Option<&Fact> {
         self.facts.first().filter(|fact| fact.weight >= Weight::Waiting)
@@ -44,7 +58,7 @@ impl Related {
 pub(crate) struct Search<'a, 'v> {
     pub(super) view: &'v View<'a>,
     /// One list of all Events serves a whole fleet.
-    is_for_the_fleet: bool,
+    pub(super) is_for_the_fleet: bool,
     kinds: RefCell<BTreeSet<String>>,
 }
 
@@ -54,22 +68,29 @@ pub(super) struct Link {
     pub via: Via,
     pub closeness: Closeness,
     pub depth: u8,
+    /// It leads up from a pod, so each owner is that pod's own.
+    pub is_from_a_pod: bool,
 }
 
 impl Link {
     pub fn first(via: Via, closeness: Closeness) -> Self {
-        Link { via, closeness, depth: 1 }
+        Link { via, closeness, depth: 1, is_from_a_pod: via == Via::Pod }
+    }
+
+    /// For the pod that does the work. Whatever else fails, it fails because of that.
+    pub fn at_the_end(self) -> Self {
+        Link { depth: 2 * MOST_LINKS, ..self }
     }
 
     pub fn then(self, via: Via, at_most: Closeness) -> Self {
-        Link { via, closeness: self.closeness.min(at_most), depth: self.depth + 1 }
+        Link { via, closeness: self.closeness.min(at_most), depth: self.depth + 1, ..self }
     }
 }
 
 /// One search under way.
 pub(super) struct Walk<'a, 'v, 's> {
     pub search: &'s Search<'a, 'v>,
-    pub holder: Holder,
+    pub holder: HolderNames,
     pub subject: ObjectRef,
     found: Related,
     queue: VecDeque<(&'a Generic, Link)>,
@@ -80,7 +101,12 @@ impl<'a, 'v> Search<'a, 'v> {
         Search { view, is_for_the_fleet, kinds: RefCell::default() }
     }
 
-    fn walk(&self, subject: ObjectRef, holder: Holder, steps: impl FnOnce(&mut Walk<'a, 'v, '_>)) -> Related {
+    fn walk(
+        &self,
+        subject: ObjectRef,
+        holder: HolderNames,
+        steps: impl FnOnce(&mut Walk<'a, 'v, '_>),
+    ) -> Related {
         let mut walk =
             Walk { search: self, holder, subject, found: Related::default(), queue: VecDeque::new() };
         self.view.optional(|| {
@@ -96,7 +122,7 @@ impl<'a, 'v> Search<'a, 'v> {
 
     pub fn around(&self, assessment: &Assessment<'a>) -> Related {
         let subject = assessment.subject;
-        let holder = self.view.optional(|| Holder::of(assessment.holders(), subject, self.view));
+        let holder = self.view.optional(|| HolderNames::of(assessment.holders(), subject, self.view));
         self.walk(subject.reference(), holder, |walk| match subject {
             Subject::Node(node) => {
                 walk.start_at_the_node(node);
@@ -109,7 +135,9 @@ impl<'a, 'v> Search<'a, 'v> {
     /// The objects of the kinds that a program lists.
     pub fn objects_of(&self, program: &Declaration) -> Vec<&'a Generic> {
         let mut objects = Vec::new();
-        self.walk(ObjectRef::node(""), Holder::default(), |walk| objects = walk.declared(&program.objects));
+        self.walk(ObjectRef::node(""), HolderNames::default(), |walk| {
+            objects = walk.declared(&program.objects)
+        });
         objects
     }
 
@@ -117,7 +145,7 @@ impl<'a, 'v> Search<'a, 'v> {
     pub fn said_by(&self, object: &'a Generic) -> Vec<Fact> {
         let link = Link::first(Via::Holder, Closeness::Holder);
         let say = |walk: &mut Walk| walk.say(&object.meta.reference(), link, says::of_object(object));
-        self.walk(object.meta.reference(), Holder::default(), say).facts
+        self.walk(object.meta.reference(), HolderNames::default(), say).facts
     }
 
     fn types(&self) -> Vec<&'a ApiType> {
@@ -173,7 +201,7 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     fn start_at_the_node(&mut self, node: &'a Node) {
-        let (view, own) = (self.search.view, Link { via: Via::Itself, closeness: Closeness::Node, depth: 0 });
+        let (view, own) = (self.search.view, Link { depth: 0, ..Link::first(Via::Itself, Closeness::Node) });
         if let Some(GapCause::Failed(why)) =
             view.require(Query::all(Kind::ApiType)).err().map(|gap| gap.cause)
         {
@@ -187,7 +215,7 @@ impl<'a> Walk<'a, '_, '_> {
         for type_name in [JOBS, ATTACHMENTS].into_iter().chain(likely.iter().map(String::as_str)) {
             self.list(type_name, "", MOST_GUESSED);
         }
-        self.owners(&node.meta, Link { depth: 0, ..own });
+        self.owners(&node.meta, own);
         let index = GenericIndex::of(view);
         for object in index.owned_by(&format!("node/{}", node.name())) {
             self.reach(object, Link::first(Via::Owned, Closeness::Node));
@@ -292,7 +320,8 @@ impl<'a> Walk<'a, '_, '_> {
 
     pub fn owners(&mut self, meta: &Meta, link: Link) {
         // Above the node's own object stands that of a whole group of nodes.
-        let at_most = if meta.kind == Kind::Node { Closeness::Node } else { Closeness::Nearby };
+        let at_most =
+            if meta.kind == Kind::Node || link.is_from_a_pod { Closeness::Node } else { Closeness::Nearby };
         for owner in meta.owners.iter().take(4) {
             // A ReplicaSet says nothing that its Deployment does not, and there are very many.
             let (kind, name) = match owner.name.rsplit_once('-') {
@@ -301,6 +330,35 @@ impl<'a> Walk<'a, '_, '_> {
             };
             let type_name = Generic::type_of(&owner.api_version, kind);
             self.reach_by_name(&type_name, &meta.namespace, name, link.then(Via::Owner, at_most));
+            if meta.kind == Kind::Pod {
+                self.namesakes(name, &meta.namespace, link.then(Via::Owner, at_most));
+            }
+        }
+    }
+
+    /// Some operators set no owner on the workload that they make, and only give it their own object's name.
+    fn namesakes(&mut self, name: &str, namespace: &str, link: Link) {
+        self.read_events(namespace);
+        let view = self.search.view;
+        let by_name = view.remember("events by name".to_owned(), || {
+            let mut by_name = BTreeMap::<_, BTreeSet<String>>::new();
+            for event in view.starting_with::<Event>(Kind::Event, "") {
+                let Some((_, name)) = event.about.split_once('/').filter(|(kind, _)| *kind != "pod") else {
+                    continue;
+                };
+                by_name
+                    .entry((event.meta.namespace.clone(), name.to_owned()))
+                    .or_default()
+                    .insert(event.about.clone());
+            }
+            by_name
+        });
+        for about in by_name.get(&(namespace.to_owned(), name.to_owned())).into_iter().flatten().take(4) {
+            let object =
+                ObjectRef { kind: Kind::Generic, namespace: namespace.to_owned(), name: about.clone() };
+            let mut events = self.events_from(about, namespace);
+            events.retain(|event| event.about == *about);
+            self.quote(&object, events, link, &Hint::describe(&object));
         }
     }
 
@@ -322,7 +380,11 @@ impl<'a> Walk<'a, '_, '_> {
         for owned in
             GenericIndex::of(self.search.view).owned_by(&object.meta.name).iter().take(MOST_OBJECTS / 4)
         {
-            if ["", &owned.namespace].contains(&object.meta.namespace.as_str()) {
+            let is_anothers =
+                |found: &Generic| !found.mentions.is_empty() && !found.mentions.contains(&self.subject.name);
+            if ["", &owned.namespace].contains(&object.meta.namespace.as_str())
+                && !self.search.view.at_hand(owned).is_some_and(is_anothers)
+            {
                 self.reach(owned, link.then(Via::Owned, Closeness::Holder));
             }
         }
@@ -363,18 +425,24 @@ impl<'a> Walk<'a, '_, '_> {
                 since,
                 times,
                 depth: link.depth,
+                is_from_a_pod: link.is_from_a_pod,
                 look: look.clone(),
             });
         }
     }
 
+    fn read_events(&self, namespace: &str) {
+        let all = Query::all(Kind::Event);
+        let _ =
+            self.search.view.require(if self.search.is_for_the_fleet { all } else { all.within(namespace) });
+    }
+
     /// The Events in a namespace whose subject starts with `prefix`.
     pub fn events_from(&self, prefix: &str, namespace: &str) -> Vec<&'a Event> {
-        let (view, all) = (self.search.view, Query::all(Kind::Event));
         // The Events of what has no namespace are in `default`.
         let namespace = if namespace.is_empty() { "default" } else { namespace };
-        let _ = view.require(if self.search.is_for_the_fleet { all } else { all.within(namespace) });
-        let mut events = view.starting_with::<Event>(Kind::Event, prefix);
+        self.read_events(namespace);
+        let mut events = self.search.view.starting_with::<Event>(Kind::Event, prefix);
         events.retain(|event| event.meta.namespace == namespace);
         events
     }

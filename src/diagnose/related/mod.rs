@@ -9,10 +9,8 @@ mod index;
 mod links;
 mod pods;
 mod says;
-#[cfg(test)]
-mod tests;
 mod types;
 
 pub(crate) use fact::{Closeness, Fact, Via, Weight};
-pub(crate) use holder::Holder;
+pub(crate) use holder::HolderNames;
 pub(crate) use links::{Related, Search};

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::links::{Link, Walk};
 use super::says::{self, Statement};
 use super::types::{MOST_KINDS, WEBHOOKS};
-use super::{Closeness, Via, Weight};
+use super::{Closeness, HolderNames, Via, Weight};
 use crate::claim::Drains;
 use crate::diagnose::{Assessment, Health};
 use crate::plan::Hint;
@@ -37,7 +37,8 @@ impl<'a> Walk<'a, '_, '_> {
         let is_out = node.bit.on || assessment.holders().next().is_some();
         let keeps_pods_off = node.taints.iter().any(Taint::keeps_pods_off);
         let is_well = Health::of(node, view).faults().is_empty() && node.shortfalls.is_empty();
-        if !is_out && !keeps_pods_off && is_well {
+        // The pods of a whole healthy fleet are too many to read.
+        if !is_out && !keeps_pods_off && is_well && self.search.is_for_the_fleet {
             return;
         }
         self.pods_left(assessment);
@@ -50,16 +51,16 @@ impl<'a> Walk<'a, '_, '_> {
         });
         for pod in pods.into_iter().take(MOST_PODS) {
             let link = match () {
-                () if self.holder.runs(pod) => {
-                    Link { depth: 3, ..Link::first(Via::Holder, Closeness::Holder) }
-                }
+                () if self.holder.runs(pod) => Link::first(Via::Holder, Closeness::Holder).at_the_end(),
                 // A node comes into service through its agents.
                 () if is_a_daemon(pod) && !is_out => Link::first(Via::Pod, Closeness::Node),
+                () if !is_out && !keeps_pods_off && is_well => continue,
                 () if pod.is_finished() && pod.meta.deletion_timestamp.is_none() => continue,
                 () => Link::first(Via::Pod, Closeness::Nearby),
             };
             self.reach_if_unwell(pod, link);
         }
+        self.agents_of_faults(node);
         self.operators();
         self.reach_the_declared();
         self.kept_out(node);
@@ -70,9 +71,10 @@ impl<'a> Walk<'a, '_, '_> {
         if !is_unwell(pod, self.search.view) || !self.is_new(&reference) {
             return;
         }
-        let look = pod
-            .failing_container()
-            .map_or_else(|| Hint::describe(&reference), |one| Hint::look_into(pod, one));
+        let has_failed = pod.containers.iter().find(|one| pod.is_finished() && one.failure.is_some());
+        let look = pod.failing_container().map(|one| Hint::look_into(pod, one));
+        let look =
+            look.or(has_failed.map(|one| Hint::logs(pod, one))).unwrap_or_else(|| Hint::describe(&reference));
         let in_its_grace = |said: Statement| match pod.meta.deletion_timestamp {
             Some(due) if due > now => Statement { weight: Weight::Note, since: None, ..said },
             _ => said,
@@ -84,6 +86,32 @@ impl<'a> Walk<'a, '_, '_> {
             &look,
         );
         self.events(&pod.meta, &reference.path(), link);
+    }
+
+    /// A fault that names an agent may have outlived that agent's trouble.
+    fn agents_of_faults(&mut self, node: &Node) {
+        for fault in node.conditions.iter().filter(|one| !one.is_normal() && one.kind != "Ready") {
+            let words = format!("{} {}", fault.reason, fault.message).to_lowercase();
+            let is_named = |pod: &&Pod| {
+                let name = pod.meta.name.split('-').next().unwrap_or_default();
+                is_a_daemon(pod)
+                    && pod.ready_condition
+                    && HolderNames::names_one(name)
+                    && words.starts_with(name)
+            };
+            let Some(pod) = self.search.view.pods_on(node.name()).items.into_iter().find(is_named) else {
+                continue;
+            };
+            let started = pod.containers.iter().filter_map(|one| one.running_since).max();
+            if started.zip(fault.since).is_some_and(|(started, since)| started >= since) {
+                let text = format!(
+                    "it started after {} became {}, and is ready, so that may be stale",
+                    fault.kind, fault.status
+                );
+                let said = Statement::new(Weight::Waiting, &text, started);
+                self.say(&pod.meta.reference(), Link::first(Via::Pod, Closeness::Node), [said]);
+            }
+        }
     }
 
     fn pods_left(&mut self, assessment: &Assessment<'a>) {
@@ -139,7 +167,7 @@ impl<'a> Walk<'a, '_, '_> {
     /// A Job's pods may be gone, while their Events still tell why.
     pub fn pods_of_the_job(&mut self, job: &Generic, link: Link) {
         let (view, namespace, link) =
-            (self.search.view, &job.meta.namespace, link.then(Via::Owned, Closeness::Holder));
+            (self.search.view, &job.meta.namespace, link.then(Via::Owned, Closeness::Holder).at_the_end());
         let of_jobs = Query::all(Kind::Pod).within(namespace).labelled(Selector::exists("job-name"));
         let _ = view.require(of_jobs);
         let selector = Selector::equals("job-name", job.name());
@@ -188,7 +216,7 @@ impl<'a> Walk<'a, '_, '_> {
     fn kept_out(&mut self, node: &Node) {
         let view = self.search.view;
         let taints =
-            node.taints.iter().filter(|taint| taint.is_for_start_up()).map(|taint| taint.key.as_str());
+            node.taints.iter().filter(|taint| taint.is_meant_to_pass()).map(|taint| taint.key.as_str());
         for words in node.bit.on.then_some("were unschedulable").into_iter().chain(taints) {
             let pods = view.remember(format!("kept out by {words} {:?}", self.holder.names), || {
                 let mut pods = view.pods_on("").items;

@@ -50,17 +50,17 @@ fn condition(one: &Condition) -> Option<Statement> {
         Some(true) => Weight::Waiting,
         None if one.status == "Unknown" => Weight::Waiting,
         None if has_words && !one.is_true() => Weight::Sign,
-        None if has_words || (one.is_true() && !one.reason.is_empty() && one.reason != one.kind) => {
+        None if has_words
+            || (one.is_true()
+                && !one.reason.is_empty()
+                && !["AsExpected", &one.kind].contains(&&*one.reason)) =>
+        {
             Weight::Note
         }
         None => return None,
     };
     let words = if has_words { one.message.trim() } else { &one.reason };
-    Some(Statement::new(
-        weight,
-        &with_message("", &format!("{}={}{}", one.kind, one.status, colon(words))),
-        one.since,
-    ))
+    Some(Statement::new(weight, &format!("{}={}{}", one.kind, one.status, colon(words)), one.since))
 }
 
 fn colon(text: &str) -> String {
@@ -106,7 +106,10 @@ fn field((path, value): &(String, String)) -> Option<Statement> {
 
 pub(super) fn of_object(object: &Generic) -> Vec<Statement> {
     let mut all = Vec::from_iter(deletion(object.meta.deletion_timestamp, &object.finalizers));
-    for one in object.conditions.iter().rev() {
+    // `Ready` mostly sums up the others.
+    let (summary, others): (Vec<_>, Vec<_>) =
+        object.conditions.iter().rev().partition(|one| one.kind == "Ready");
+    for one in others.into_iter().chain(summary) {
         // Controllers often give one message under two types. The later is the more final.
         let is_said =
             one.message.len() > 20 && all.iter().any(|said| said.text.ends_with(one.message.trim()));
@@ -145,6 +148,7 @@ pub(super) fn of_pod(pod: &Pod) -> Vec<Statement> {
     match pod.phase {
         _ if !all.is_empty() => {}
         PodPhase::Failed => all.push(Statement::new(Weight::Failure, "it has failed", None)),
+        PodPhase::Pending if pod.init_containers.iter().any(|one| one.running_since.is_some()) => {}
         PodPhase::Pending => {
             all.push(Statement::new(Weight::Sign, "it has not started", pod.meta.creation_timestamp))
         }
@@ -164,6 +168,7 @@ pub(super) fn of_event(event: &Event, now: Timestamp) -> Option<Statement> {
         (true, false) => Weight::Sign,
         (false, _) if event.count < 2 || (is_routine && event.reason != "BackOff") => return None,
         (false, true) => Weight::Waiting,
+        (false, false) if names_a_failure(&event.message) => Weight::Waiting,
         (false, false) => Weight::Sign,
     };
     Some(Statement::new(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Holder;
+use super::HolderNames;
 use crate::snapshot::{ApiType, Node};
 
 /// For one command, however many nodes it is about.
@@ -40,7 +40,7 @@ pub(super) fn domains(node: &Node) -> BTreeSet<&str> {
 }
 
 /// The likeliest first.
-pub(super) fn likely(types: &[&ApiType], domains: &BTreeSet<&str>, holder: &Holder) -> Vec<String> {
+pub(super) fn likely(types: &[&ApiType], domains: &BTreeSet<&str>, holder: &HolderNames) -> Vec<String> {
     let is_small = |domain: &&str| {
         *domain != "k8s.io"
             && types.iter().filter(|one| registered(one.group()) == *domain).count() <= MOST_OF_A_DOMAIN

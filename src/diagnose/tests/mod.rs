@@ -5,6 +5,7 @@ mod drivers;
 mod health;
 mod pins;
 mod quiet;
+mod related;
 mod stalls;
 mod threats;
 

@@ -79,6 +79,7 @@ pub(super) async fn drive(
         last_event: now,
         read_at: Instant::now(),
     };
+    engine.signals.is_in_a_run.raise();
     let mut result = driver.run().await?;
     driver.run_file.iter().filter(|_| !result.has_left_a_lease).for_each(RunFile::remove);
     driver.rollout_file.iter().for_each(|file| file.close(result.counts.done == result.counts.total()));

@@ -40,32 +40,55 @@ $HELD
     expression: |-
       (variables.cordoned ? object : oldObject).metadata.?managedFields.orValue([])
         .filter(entry, dyn(entry).?fieldsV1[?'f:spec'][?'f:unschedulable'].hasValue())
-  - name: earlier
-    expression: |-
-      (variables.keeps ? variables.notes[?'kubectl-nodemaint/kept-for'].orValue('') : '').split(',').filter(name, name != '')
-  - name: owners
-    expression: |-
-      variables.earlier + variables.entries.map(entry, string(entry.manager)).filter(name, !(name in variables.earlier))
   # CEL has no clock. The owner's time lets nodemaint tell this cordon's stamp from an older one.
   - name: dated
     expression: "' [-0-9]{10}T[:0-9]{8}Z$'"
+  - name: tainted
+    expression: |-
+      oldObject.spec.?taints.orValue([]).filter(taint, taint.key == 'node.kubernetes.io/unschedulable' && has(taint.timeAdded))
+        .map(taint, timestamp(string(taint.timeAdded)))
+  # Stamps outlive the policy. One that is older than the cordon's taint is of an earlier cordon.
+  - name: fresh
+    expression: |-
+      ['cordoned-by', 'kept-from'].filter(key, ('kubectl-nodemaint/' + key) in variables.notes).filter(key,
+        [variables.notes['kubectl-nodemaint/' + key].find(variables.dated).trim()].all(time,
+          time == '' || variables.tainted.all(tainted, tainted - timestamp(time) <= duration('1m'))))
+  - name: users
+    expression: |-
+      ['cordoned-by', 'kept-from'].map(key, !(key in variables.fresh) ? '' :
+        [variables.notes['kubectl-nodemaint/' + key]].map(stamp, stamp.substring(0, size(stamp) - size(stamp.find(variables.dated))))[0])
+  - name: present
+    expression: variables.entries.map(entry, string(entry.manager).replace(',', ';'))
+  - name: earlier
+    expression: |-
+      (variables.keeps && 'kept-from' in variables.fresh ? variables.notes[?'kubectl-nodemaint/kept-for'].orValue('') : '')
+        .split(',').filter(name, name != '')
+  - name: owners
+    expression: variables.earlier + variables.present.filter(name, !(name in variables.earlier))
   - name: times
     expression: variables.entries.filter(entry, has(entry.time)).map(entry, ' ' + string(entry.time))
   - name: stamp
     expression: |-
       variables.user + (size(variables.times) > 0 ? variables.times[0] :
-        variables.keeps ? variables.notes[?'kubectl-nodemaint/kept-from'].orValue('').find(variables.dated) : '')
-  # Whoever set the cordon now lifts it. It passes to the holds.
+        variables.keeps && 'kept-from' in variables.fresh ? variables.notes[?'kubectl-nodemaint/kept-from'].orValue('').find(variables.dated) : '')
+  # An owner whose own uncordon is kept has let go. The first release's policy left that to be read from `kept-from`.
+  - name: lifters
+    expression: "[variables.user] + ('kubectl-nodemaint/kept-for' in variables.notes ? [] : [variables.users[1]])"
   - name: letsGo
+    expression: variables.keeps && variables.users[0] != '' && variables.users[0] in variables.lifters
+  # It is known by the name that it cordoned under, that it writes under now, or that it logs in under.
+  - name: leaving
     expression: |-
-      variables.keeps && size(variables.owners) <= 1 && variables.notes[?'kubectl-nodemaint/cordoned-by']
-        .optMap(stamp, stamp == variables.user + stamp.find(variables.dated)).orValue(false)
+      (!variables.letsGo ? [] : 'kubectl-nodemaint/cordoned-as' in variables.notes
+        ? [variables.notes['kubectl-nodemaint/cordoned-as']] : size(variables.owners) == 1 ? variables.owners : []) +
+      (variables.lifters.map(user, user.find('[^:]*$')) + [string(dyn(request).?options.?fieldManager.orValue('')).replace(',', ';')])
+        .filter(name, !name.matches('^(manager|unknown|default|kubectl.*|oc)$'))
   - name: keptFor
-    expression: "variables.letsGo ? '' : variables.owners.join(',')"
+    expression: variables.owners.filter(name, !(name in variables.leaving)).join(',')
   - name: outdated
     expression: |-
-      (variables.letsGo ? ['cordoned-by'] : variables.changes && !variables.keeps
-        ? ['cordoned-by', 'uncordoned-by', 'kept-from', 'kept-for'] : [])
+      (variables.letsGo ? ['cordoned-by', 'cordoned-as'] : variables.changes && !variables.keeps
+        ? ['cordoned-by', 'cordoned-as', 'uncordoned-by', 'kept-from', 'kept-for'] : [])
         .filter(key, ('kubectl-nodemaint/' + key) in variables.notes)
   # The machine config controller would try to uncordon for minutes, and hold up every pool. Once its daemon's
   # request counts as done, the update ends with the node cordoned.
@@ -78,7 +101,7 @@ $HELD
   - name: fits
     expression: |-
       variables.notes.map(key, size(key) + size(bytes(variables.notes[key]))).sum() +
-        size(bytes(variables.stamp + variables.keptFor + variables.asked)) < 262000
+        size(bytes(variables.stamp + variables.keptFor + variables.asked)) < 261800
   - name: key
     expression: |-
       variables.cordoned ? 'cordoned-by' : variables.keeps ? 'kept-from' : 'uncordoned-by'
@@ -91,6 +114,8 @@ $HELD
         variables.outdated.map(key, JSONPatch{op: 'remove', path: '/metadata/annotations/kubectl-nodemaint~1' + key}) +
         (variables.changes && variables.fits
           ? [JSONPatch{op: 'add', path: '/metadata/annotations/kubectl-nodemaint~1' + variables.key, value: variables.stamp}] : []) +
+        (variables.changes && variables.cordoned && variables.fits && size(variables.present) == 1
+          ? [JSONPatch{op: 'add', path: '/metadata/annotations/kubectl-nodemaint~1cordoned-as', value: variables.present[0]}] : []) +
         (variables.keeps && variables.fits && (variables.letsGo || size(variables.owners) > 0)
           ? [JSONPatch{op: 'add', path: '/metadata/annotations/kubectl-nodemaint~1kept-for', value: variables.keptFor}] : []) +
         (variables.answers && variables.fits

@@ -28,6 +28,8 @@ pub(crate) enum DeclaredMark {
     Condition(String),
 }
 
+const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+
 /// A mark that a node has.
 pub(crate) struct Found {
     /// Such as "taint example.com/broken".
@@ -118,6 +120,12 @@ fn unix_time(value: &str) -> Option<Timestamp> {
 
 fn selector<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Selector, D::Error> {
     parse_text(deserializer, |text| match text.parse::<Selector>() {
+        Ok(selector) if selector.0.iter().any(|term| term.key.ends_with('-')) => {
+            Err("no key ends in a dash".to_owned())
+        }
+        Ok(selector) if names_a_key_twice(&selector) => {
+            Err("a comma means \"and\", which one key cannot meet twice; write KEY in (A,B)".to_owned())
+        }
         Ok(selector)
             if selector
                 .0
@@ -132,6 +140,11 @@ fn selector<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Selector, D::E
         }
         Err(error) => Err(error.to_string()),
     })
+}
+
+fn names_a_key_twice(selector: &Selector) -> bool {
+    let mut keys = std::collections::BTreeSet::new();
+    selector.0.iter().filter(|term| term.operator == Operator::In).any(|term| !keys.insert(&term.key))
 }
 
 fn is_plain(text: &str, signs: &str) -> bool {
@@ -149,8 +162,13 @@ fn checked(mark: &str) -> Result<Option<&str>, &'static str> {
     match value {
         Some(value) if value.starts_with('=') => Err("write KEY=VALUE, with one equals sign"),
         Some(value) if value.starts_with(['"', '\'']) => Err("the value's quote is not closed"),
-        Some(value) if value.split(',').skip(1).any(is_a_second_mark) => {
+        Some(value)
+            if value.split([',', ' ']).skip(1).any(is_a_second_mark) && !mark.ends_with(['"', '\'']) =>
+        {
             Err("give each mark a line of its own")
+        }
+        Some(value) if value.trim_matches('*').contains('*') => {
+            Err("a * stands only at the start or the end of a value")
         }
         value => Ok(value),
     }
@@ -162,11 +180,14 @@ fn annotation<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::E
 
 fn taint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     parse_text(deserializer, |text| match without_effect(text) {
-        (_, Some(effect)) if !["NoSchedule", "PreferNoSchedule", "NoExecute"].contains(&effect) => {
+        (_, Some(effect)) if !EFFECTS.contains(&effect) => {
             Err("after the colon, expected NoSchedule, PreferNoSchedule or NoExecute")
         }
         (rest, _) if checked(rest)?.is_some_and(|value| !is_plain(value, "-_.")) => {
             Err("a taint's value has only letters, digits, dashes, underscores and dots")
+        }
+        (rest, None) if key_and_value(rest).1.is_some_and(|value| EFFECTS.contains(&value)) => {
+            Err("an effect comes after a colon: KEY:EFFECT")
         }
         _ => Ok(text.to_owned()),
     })

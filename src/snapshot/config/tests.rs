@@ -80,3 +80,19 @@ fn the_published_schema_is_that_of_the_types() {
     let schema = serde_json::to_string_pretty(&schemars::schema_for!(Config)).unwrap() + "\n";
     crate::testing::assert_generated("docs/config.schema.json", &schema);
 }
+
+#[test]
+fn a_mark_that_could_never_match_and_a_kind_with_no_group_are_errors() {
+    for field in [
+        "holdsWhile: [annotation: a.io/state=repair a.io/job=7]",
+        "holdsWhile: [annotation: a.io/state=re*pair]",
+        "holdsWhile: [label: 'a.io/state=repair,a.io/state=drain']",
+        "holdsWhile: [label: a.io/state-]",
+        "holdsWhile: [taint: a.io/bare=NoExecute]",
+        "objects: [repairs]",
+    ] {
+        let text = format!("apiVersion: nodemaint/v1\nkind: Config\nprograms:\n- name: a\n  {field}\n");
+        assert!(matches!(Config::parse(&text), Err(ConfigError::Invalid { .. })), "{field}");
+        assert!(Config::parse(&text.replace(field, "objects: [repairs.a.io]")).is_ok());
+    }
+}

@@ -8,7 +8,7 @@ use crate::fields::{Fields, Read, SCALARS, Shape, Tree, fields, record, records}
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{SELECTOR, selector};
-use crate::snapshot::{Condition, Meta, Selector};
+use crate::snapshot::{Condition, Meta, Selector, names_a_failure};
 
 const MOST_CONDITIONS: usize = 32;
 const MOST_FIELDS: usize = 12;
@@ -131,6 +131,9 @@ impl Generic {
             for (inner, value) in value.members() {
                 self.note_field(&format!("{key}.{inner}"), inner, value);
                 self.note_entry(key, inner, value);
+                for (last, value) in value.members().filter(|(last, _)| names_a_failure(last)) {
+                    self.note_field(&format!("{key}.{inner}.{last}"), last, value);
+                }
             }
             for item in value.items().unwrap_or_default() {
                 let named =
@@ -154,7 +157,9 @@ impl Generic {
         let states = entry.members().filter(|(key, _)| tells_of_a_state(key));
         let states = states.filter_map(|(_, value)| value.text().ok().filter(|text| !text.is_empty()));
         let says = match entry.text().unwrap_or_else(|_| crate::words::join(states)) {
-            text if text.is_empty() || text == key => format!("listed in {list}"),
+            text if text.is_empty() || text == key || text.parse::<jiff::Timestamp>().is_ok() => {
+                format!("listed in {list}")
+            }
             text => format!("{list}: {text}"),
         };
         self.entries.push((key.to_owned(), short(&says)));

@@ -27,7 +27,9 @@ mod upgrade_plan;
 pub(crate) use driver_policy::UpgradePolicy;
 pub(crate) use maintenance::MaintenancePhase;
 pub(crate) use node::{Gpus, NodePart, Shortfall, Taint};
-pub(crate) use pod::{Container, PodPhase, Termination};
+#[cfg(feature = "cli")]
+pub(crate) use pod::Termination;
+pub(crate) use pod::{Container, PodPhase};
 use serde::{Deserialize, Serialize};
 
 use super::Meta;

@@ -9,7 +9,7 @@ use crate::fields::{Fields, Read, Shape, Tree, fields, record, records};
 use crate::snapshot::bit::bit;
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
-use crate::snapshot::{Bit, Condition, Kind, Meta, Pod, shared};
+use crate::snapshot::{Bit, Condition, Kind, Meta, Pod, names_a_failure, shared};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -72,7 +72,7 @@ impl Shortfall {
         // A GPU that is split, or passed through, is offered under another name of its vendor's.
         let is_lost = |name: &str| {
             let vendor = name.split('/').next();
-            name.ends_with(".com/gpu") && owned.iter().all(|(other, _)| other.split('/').next() != vendor)
+            name.contains("gpu") && owned.iter().all(|(other, _)| other.split('/').next() != vendor)
         };
         let of_one = |(name, _): &(&str, _)| {
             let (offered, capacity) = (number(offered, name), number(&owned, name));
@@ -159,9 +159,12 @@ impl Taint {
         matches!(self.effect.as_str(), "NoSchedule" | "NoExecute")
     }
 
-    /// It stands until something is ready, as opposed to one that dedicates the node.
-    pub fn is_for_start_up(&self) -> bool {
-        const WORDS: [&str; 9] = [
+    /// It stands until something is ready or repaired, as opposed to one that dedicates the node.
+    pub fn is_meant_to_pass(&self) -> bool {
+        const WORDS: [&str; 12] = [
+            "lost",
+            "pressure",
+            "outofservice",
             "notready",
             "unready",
             "readiness",
@@ -173,7 +176,7 @@ impl Taint {
             "runtimerequired",
         ];
         let name = format!("{}={}", self.key, self.value).to_lowercase().replace(['-', '_'], "");
-        self.keeps_pods_off() && WORDS.iter().any(|word| name.contains(word))
+        self.keeps_pods_off() && (WORDS.iter().any(|word| name.contains(word)) || names_a_failure(&self.key))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::settle::settle_with;
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
-use crate::claim::{Claim, ClaimId};
+use crate::claim::{Claim, ClaimId, Ledger};
 use crate::diagnose::{Assessment, Verdict, visible_cautions};
 use crate::plan::{Hint, Note, WarningCode};
 use crate::snapshot::{Kind, ObjectRef};
@@ -153,13 +153,20 @@ impl EndHold {
         let (id, name) = (self.caller.claim().to_string(), self.subject.argument());
         let may_end_it = self.is_by_its_run || self.overrides.contains(&id);
         let hold = assessment.ledger.held_by(self.caller.holder()).filter(|_| !may_end_it);
-        let Some(hold) = hold.filter(|hold| hold.run.as_ref().is_some_and(|run| run.is_alive(cx.view)))
-        else {
+        // A pool's hold has no lease: the holds of its nodes do.
+        let on_node = |name: &String| {
+            let node = cx.view.optional(|| cx.view.node(name)).found()?;
+            Ledger::of(&node.meta).ok()?.held_by(self.caller.holder()).cloned()
+        };
+        let mut holds =
+            hold.cloned().into_iter().chain(hold.iter().flat_map(|hold| &hold.nodes).filter_map(on_node));
+        let Some(hold) = holds.find(|hold| hold.run.as_ref().is_some_and(|run| run.is_alive(cx.view))) else {
             return Ok(());
         };
         let host = hold.rollout.as_ref().map(|rollout| format!(" on {}", rollout.host)).unwrap_or_default();
         let report = Report::new(format!("a run by {}{host} is at work on {name} under {id}", hold.user));
-        let past = self.caller.release_hint(&name).with("--override", &id);
+        let past =
+            Hint::release(&self.subject).with("--holder", self.caller.holder()).with("--override", &id);
         let report = report.hint(Hint::advice(
             "stop that run, or let it finish. A run that was killed counts as alive for a minute",
         ));

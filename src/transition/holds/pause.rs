@@ -114,6 +114,10 @@ fn rollout_of(pool: &Pool, cx: &Context) -> Flow<Rollout> {
 }
 
 impl Pause {
+    pub fn has_begun(&self) -> bool {
+        self.state != PauseState::Checking
+    }
+
     pub fn is_done(&self) -> bool {
         self.state == PauseState::Done
     }
@@ -135,7 +139,11 @@ impl Pause {
             return Ok(Report::default());
         }
         let ledger = Ledger::of(&pool.meta).unwrap_or_default();
-        let hold = terms.hold(ledger.held_by(terms.caller.holder()), cx)?;
+        let hold = match ledger.held_by(terms.caller.holder()) {
+            // A pause for the pool's own sake has terms of its own, which a node only joins.
+            Some(own) if !own.only_for_nodes => own.clone(),
+            existing => terms.hold(existing, cx)?,
+        };
         self.decide(pool, nodes, hold, &terms.caller, cx)
     }
 
@@ -169,7 +177,7 @@ impl Pause {
         }
 
         hold.keep_node = false;
-        hold.only_for_nodes = !nodes.is_empty() && existing.is_none_or(|hold| hold.only_for_nodes);
+        hold.only_for_nodes = !nodes.is_empty() && (existing.is_none() || hold.only_for_nodes);
         hold.nodes.extend(nodes.iter().cloned());
         if pool.name() == "master" {
             cx.warn(

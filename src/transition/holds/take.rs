@@ -1,5 +1,6 @@
 //! Takes a hold on a node or a pool. A rerun puts back whatever is missing.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::adopt::Adoption;
@@ -9,10 +10,8 @@ use super::pause::Pause;
 use super::pause::PausePool;
 use super::updates::await_updates;
 use super::{Reason, Terms, released_meanwhile, require_readable};
-#[cfg(feature = "cli")]
-use crate::claim::Ledger;
 use crate::claim::lease::RunLease;
-use crate::claim::{Hold, Subject};
+use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Hint, Note, Verb, WarningCode};
 use crate::programs::scalers;
@@ -46,6 +45,8 @@ pub(crate) struct Take {
     /// The bit was off when we came.
     set_the_bit: bool,
     wrote: bool,
+    /// An earlier turn saw the hold, so if it is gone now, someone has released it.
+    found_its_hold: bool,
     /// An earlier turn found nothing left to write, so any write now is a repair.
     stands: bool,
     /// It has waited for the pool's controller, and does not do so again.
@@ -67,6 +68,7 @@ impl Take {
             restores: None,
             set_the_bit: false,
             wrote: false,
+            found_its_hold: false,
             stands: false,
             has_awaited_updates: false,
             risk: None,
@@ -89,11 +91,13 @@ impl Take {
         let mut hold = match existing {
             // What anyone has done to the hold since stays.
             Some(hold) if self.wrote || self.stands => hold.clone(),
-            None if self.wrote || self.stands => {
+            None if self.wrote || self.stands || self.found_its_hold => {
                 return Err(released_meanwhile(&assessment, &self.terms.caller));
             }
             _ => self.hold(existing, &adoption, cx)?,
         };
+        let is_earlier = !self.pause.as_ref().is_some_and(Pause::has_begun);
+        self.found_its_hold |= existing.is_some() && is_earlier && self.run.is_none();
         if let Some(earlier) = existing.filter(|earlier| earlier.reason != hold.reason) {
             self.may_replace(earlier)?;
         }
@@ -108,14 +112,12 @@ impl Take {
         }
         let node = match (assessment.subject, &mut self.pause) {
             (Subject::Pool(pool), pause) => {
-                let only_for = self.restores.as_ref().filter(|hold| hold.only_for_nodes);
-                return pause.get_or_insert_default().decide(
-                    pool,
-                    &only_for.map(|hold| hold.nodes.clone()).unwrap_or_default(),
-                    hold,
-                    &self.terms.caller,
-                    cx,
-                );
+                let mut only_for = BTreeSet::new();
+                if self.restores.as_ref().is_some_and(|restored| restored.only_for_nodes) {
+                    hold.nodes = still_held(&hold, cx)?;
+                    only_for.clone_from(&hold.nodes);
+                }
+                return pause.get_or_insert_default().decide(pool, &only_for, hold, &self.terms.caller, cx);
             }
             (Subject::Node(node), Some(pause)) if !pause.is_done() => {
                 let nodes = [node.name().to_owned()].into();
@@ -187,6 +189,20 @@ impl Take {
             Report::new(format!("{holds}, and {namesake} took it under the same user name as yours"));
         Err(Stop::refused(report.hint(Hint::advice("take a hold of your own with --holder NAME"))))
     }
+}
+
+/// For `undo`: those of the nodes that a pool was paused for which still have their hold.
+fn still_held(on_the_pool: &Hold, cx: &Context) -> Flow<BTreeSet<String>> {
+    let has_it = |node: &Node| {
+        Ledger::of(&node.meta).is_ok_and(|ledger| ledger.held_by(&on_the_pool.holder).is_some())
+    };
+    let found: Vec<_> = on_the_pool.nodes.iter().map(|name| cx.view.node(name).known()).collect();
+    let nodes = found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+    let held: BTreeSet<_> = nodes.filter(|node| has_it(node)).map(|node| node.name().to_owned()).collect();
+    if held.is_empty() {
+        return Err(Stop::refused(Report::new("the nodes that it was paused for have been released since")));
+    }
+    Ok(held)
 }
 
 #[cfg(feature = "cli")]

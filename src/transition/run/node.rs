@@ -200,18 +200,26 @@ impl NodeRun {
 
     pub(super) fn has_succeeded_on(&self, node: &Node) -> bool {
         let was_noted_here = |hold: &Hold| {
+            let is_this_rollout = hold.rollout.as_ref().is_some_and(|theirs| theirs.id == self.rollout.id);
             let from = self
                 .predecessor
                 .as_ref()
                 .filter(|from| hold.run.as_ref().is_some_and(|run| run.id == from.id));
-            matches!(from.map(|from| &from.local), Some(LocalRun::Ended(uids)) if uids.contains(&self.uid))
+            match from.map(|from| &from.local) {
+                Some(LocalRun::Ended(uids)) => uids.contains(&self.uid),
+                _ => self.succeeded_here && is_this_rollout,
+            }
         };
-        let is_noted = |hold: Hold| {
-            self.is_continued_by_us(&hold) && (hold.succeeded.is_some() || was_noted_here(&hold))
-        };
+        let hold = self.hold_on(node);
+        // A command that began under the hold and did not succeed may have undone any earlier success.
+        let has_begun = |hold: &&Hold| hold.before.is_some() || hold.failure.is_some();
+        if let Some(hold) = hold.as_ref().filter(has_begun).filter(|hold| hold.succeeded.is_none()) {
+            return self.is_continued_by_us(hold) && hold.failure.is_none() && was_noted_here(hold);
+        }
+        let is_noted = |hold: Hold| self.is_continued_by_us(&hold) && hold.succeeded.is_some();
         self.succeeded_here
             || self.has_the_done_label(node)
-            || self.hold_on(node).is_some_and(is_noted)
+            || hold.is_some_and(is_noted)
             || self.successes_on(node).iter().any(|(success, _)| !self.earlier_successes.contains(success))
     }
 

@@ -133,4 +133,5 @@ pub(crate) struct RunResult {
     pub fatal: Option<String>,
     /// Some hold may still have this run's lease.
     pub has_left_a_lease: bool,
+    pub has_restarted: bool,
 }

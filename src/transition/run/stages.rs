@@ -33,6 +33,7 @@ impl NodeRun {
         };
         // The answer to our write may have been lost.
         self.is_held = true;
+        self.has_succeeded |= hold.succeeded.is_some();
         self.was_lifted |= !node.bit.on && !matches!(self.stage, RunStage::Take | RunStage::Prepare);
         match self.stage {
             RunStage::Preview => self.take.decide(cx).and_then(|_| self.empty(node, cx)),
@@ -125,14 +126,8 @@ impl NodeRun {
             self.check_that_the_work_can_be_done(node, cx)?;
         }
         (self.is_a_new_hold, self.needs_room) = (hold.is_none(), why_unavailable(node, cx.view).is_none());
-        let continues = hold.is_some_and(|hold| self.is_continued_by_us(&hold));
         let (run, rollout) = (self.options.id.clone(), self.rollout.clone());
-        self.take = self.take.clone().leased_to(RunLease {
-            run,
-            rollout,
-            continues,
-            has_succeeded: self.has_succeeded,
-        });
+        self.take = self.take.clone().leased_to(RunLease { run, rollout, has_succeeded: self.has_succeeded });
         match self.take.decide(cx).map_err(Next::from) {
             // A wait for the pool would outlast what the gate and the budgets have said.
             Err(Next::Wait(report)) => Err(self.turn_away(Hindrance::Passing(report.message))),

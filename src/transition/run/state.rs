@@ -154,12 +154,24 @@ impl RunState {
 
     fn interrupt(&mut self) {
         let commands = self.nodes.iter().filter(|node| node.position == Position::Command).count();
-        if !std::mem::replace(&mut self.cx.is_interrupted, true) && commands > 0 {
-            let (running, them) = (count(commands, "running command"), agree(commands, "it", "them"));
-            let text = format!(
-                "Interrupted: no further node is begun, and {running} may finish. Ctrl-C again stops {them}."
-            );
-            self.cx.actions.push(RunAction::Say(text));
+        let comes_back = |node: &&NodeState| {
+            matches!(node.position, Position::Verify | Position::Stage { stage: RunStage::AwaitReturn, .. })
+        };
+        let what = match (commands, self.nodes.iter().filter(comes_back).count()) {
+            (0, 0) => None,
+            (0, nodes) => {
+                Some(format!("{} may come back. Ctrl-C again stops the wait", count(nodes, "node")))
+            }
+            _ => Some(format!(
+                "{} may finish. Ctrl-C again stops {}",
+                count(commands, "running command"),
+                agree(commands, "it", "them")
+            )),
+        };
+        if let (false, Some(what)) = (std::mem::replace(&mut self.cx.is_interrupted, true), what) {
+            self.cx
+                .actions
+                .push(RunAction::Say(format!("Interrupted: no further node is begun, and {what}.")));
         }
     }
 
@@ -320,7 +332,8 @@ impl RunState {
         };
         let fatal = self.cx.fatal.clone().filter(|_| !self.cx.has_held_a_node);
         let has_left_a_lease = self.cx.has_left_a_lease;
-        Some(RunResult { nodes: self.nodes.iter().map(end).collect(), counts, fatal, has_left_a_lease })
+        let (nodes, has_restarted) = (self.nodes.iter().map(end).collect(), self.cx.options.restart);
+        Some(RunResult { nodes, counts, fatal, has_left_a_lease, has_restarted })
     }
 }
 

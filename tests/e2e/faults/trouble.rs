@@ -75,8 +75,10 @@ impl Trouble {
                     let repetition =
                         When::matching(move |request| request.is_write() && request.path == path);
                     weak.upgrade().unwrap().before(repetition, move |api, _| {
-                        api.request(&lost.method, &format!("{}?{}", lost.path, lost.query), &lost.json())
-                            .unwrap();
+                        // A run's renewal may have changed the node, and then the late write meets a conflict.
+                        let late =
+                            api.request(&lost.method, &format!("{}?{}", lost.path, lost.query), &lost.json());
+                        assert!(late.map_or_else(|refusal| refusal.code == 409, |_| true));
                     });
                 })
             }

@@ -56,3 +56,38 @@ fn verify_is_asked_again_after_75_and_any_other_failure_keeps_the_hold() {
     run(&cluster, &format!("n1 n2 --verify '{verify}'"), NOTE).run().code(1).says("on n2, --verify failed");
     assert_eq!((ran(&cluster).len(), cordoned(&cluster)), (2, vec!["n2".to_owned()]));
 }
+
+#[test]
+fn another_command_does_not_make_a_lost_gpu_the_standard() {
+    let cluster = Cluster::new();
+    cluster.add(gpu_node("n1"));
+    let running = started(&cluster, run(&cluster, "n1 --ready-timeout 1s", GATED));
+    come_up(&cluster, "7");
+    go(&cluster);
+    running.wait().code(1);
+    run(&cluster, "n1 --ready-timeout 1s --restart", NOTE).run().code(1).says("it offers 7 of its 8");
+}
+
+#[test]
+fn a_second_interrupt_while_a_node_comes_back_still_accounts_for_its_hold() {
+    let cluster = Cluster::new();
+    cluster.add(gpu_node("n1"));
+    let mut running = run(&cluster, "n1 --reboot", NOTE).spawn();
+    running.wait_for("it has not rebooted");
+    running.signal(Signal::INT);
+    running.wait_for("Ctrl-C again stops the wait");
+    running.signal(Signal::INT);
+    running.wait().code(4).says("n1 keeps its hold").says("uncordon n1");
+}
+
+#[test]
+fn a_pool_stays_paused_under_a_live_run_and_is_reported_once_its_node_is_gone() {
+    let cluster = Cluster::new();
+    cluster.pool_with_nodes("worker", &["n1"]);
+    let running = started(&cluster, run(&cluster, "n1 --holder fw --pause-pool", &format!("{GATED}; false")));
+    cluster.run("pool unpause worker --holder fw --yes").code(3).says("is at work");
+    go(&cluster);
+    running.wait().code(1);
+    cluster.purge(Kind::Node, "n1");
+    cluster.run("doctor").code(5).says("paused it for n1, which is gone").says("uncordon n1 --holder fw");
+}

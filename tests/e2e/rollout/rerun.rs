@@ -47,3 +47,18 @@ fn a_rerun_waits_for_the_command_that_a_killed_run_has_left() {
     rerun.wait().success().says("unknown outcome");
     assert_eq!(ran(&cluster), ["n1", "n1"]);
 }
+
+#[test]
+fn no_earlier_success_and_no_label_releases_a_node_whose_last_command_failed() {
+    let cluster = fleet(&["n1", "n2"]);
+    let script = r#"echo "$NODE" >> ran; test ! -e "$NODE""#;
+    cluster.sandbox().write("n2", "");
+    run(&cluster, "n1 n2", script).run().code(1);
+    cluster.sandbox().write("n1", "");
+    run(&cluster, "n1 n2 --restart", script).run().code(1).says("the same command without --restart");
+    run(&cluster, "n1 n2", script).run().code(1);
+    cluster.label(Kind::Node, "n1", "v", "2");
+    run(&cluster, "n1 --done-label v=2", script).run().code(1);
+    assert_eq!(ran(&cluster), ["n1", "n2", "n1", "n1", "n1"]);
+    assert_eq!(cordoned(&cluster), ["n1", "n2"]);
+}

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::NODES;
 use super::process::RunningScript;
+use crate::claim::rollout::RunPhase;
 use crate::claim::{Hold, Ledger};
 use crate::plan::{Edit, Plan, Write};
 use crate::rules::pool::{CURRENT_CONFIG, DESIRED_CONFIG};
@@ -44,6 +45,9 @@ struct RunRecord {
 struct Commands {
     gpus: u32,
     boot_id: String,
+    /// Of the latest.
+    run: String,
+    has_succeeded: bool,
     digest: String,
 }
 
@@ -56,6 +60,8 @@ pub(super) struct Record {
     successes: BTreeSet<(String, String)>,
     /// The UIDs whose success each rollout has written to the cluster.
     noted: BTreeMap<String, BTreeSet<String>>,
+    /// By UID: the runs that have begun a command since a success was last noted, which makes that one void.
+    begun_since: BTreeMap<String, BTreeSet<String>>,
     /// By UID and holder.
     work: BTreeMap<(String, String), Commands>,
     /// Each run and UID where a person has let someone else go past a command.
@@ -284,7 +290,12 @@ impl Record {
         if has_the_lease(new, id) {
             *self.run(id).leases.entry(name.to_owned()).or_default() |= !is_unanswered;
         }
+        let is_running = |hold: &Hold| hold.holder == holder && hold.phase == Some(RunPhase::Running);
+        if holds(new).iter().any(is_running) {
+            self.begun_since.entry(uid.clone()).or_default().insert(id.to_owned());
+        }
         if write.note.success.is_some() {
+            self.begun_since.remove(&uid);
             self.require(self.successes.contains(&success), "5: it notes a success that never was");
             self.noted.entry(options.rollout.id).or_default().insert(uid.clone());
             let alike =
@@ -301,10 +312,10 @@ impl Record {
         };
         self.seen.insert("a release");
         let has_succeeded = self.successes.contains(&(node.meta.uid.clone(), options.rollout.digest.clone()));
-        self.require(has_succeeded, "5: released without a success");
+        self.require(has_succeeded && work.has_succeeded, "5: released without a success");
+        self.require(gpus(node) >= work.gpus, "4: released without a GPU");
         self.require(node.is_ready(), "4: released while it is down");
         if work.digest == options.rollout.digest && !options.restart {
-            self.require(gpus(node) >= work.gpus, "4: released without a GPU");
             self.require(!options.reboots || node.boot_id != work.boot_id, "4: released before its reboot");
         }
     }
@@ -344,13 +355,19 @@ impl Record {
             self.require(was_allowed && other.computer != script.computer, "1: two commands at once");
             self.disowned.insert(key);
         }
-        self.require(!self.runs[id].known_successes.contains(uid), "5: a success is repeated");
+        let is_void = self.begun_since.get(uid).is_some_and(|runs| runs.iter().any(|run| run != id));
+        self.require(is_void || !self.runs[id].known_successes.contains(uid), "5: a success is repeated");
         let (node, run) = (node(cluster, name).unwrap(), &self.runs[id]);
-        let new = Commands { gpus: gpus(node), boot_id: node.boot_id.clone(), digest: script.digest.clone() };
+        let new = Commands {
+            gpus: gpus(node),
+            boot_id: node.boot_id.clone(),
+            run: id.clone(),
+            has_succeeded: false,
+            digest: script.digest.clone(),
+        };
         let key = (uid.clone(), run.holder.clone());
-        let earlier = self.work.get(&key).filter(|work| work.digest == new.digest && !run.options.restart);
-        self.work
-            .insert(key, Commands { gpus: earlier.map_or(new.gpus, |work| work.gpus).min(new.gpus), ..new });
+        let earlier = self.work.get(&key);
+        self.work.insert(key, Commands { gpus: earlier.map_or(new.gpus, |work| work.gpus), ..new });
     }
 
     pub fn note_exit(&mut self, script: &RunningScript) {
@@ -359,6 +376,9 @@ impl Record {
             script.script, script.run, script.node, script.exit
         ));
         if (script.script, &script.exit) == (Script::Command, &Some(ScriptExit::Success)) {
+            let own =
+                self.work.iter_mut().filter(|((uid, _), work)| *uid == script.uid && work.run == script.run);
+            own.for_each(|(_, work)| work.has_succeeded = true);
             self.successes.insert((script.uid.clone(), script.digest.clone()));
         }
     }

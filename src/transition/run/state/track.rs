@@ -64,6 +64,7 @@ pub(super) struct NodeState {
     failure: Option<String>,
     was_lifted: bool,
     is_lost: bool,
+    could_not_clean_up: bool,
     /// Since when a script has said "not now" or could not start.
     put_off_since: Option<Timestamp>,
     was_announced: bool,
@@ -88,6 +89,7 @@ impl NodeState {
             failure: None,
             was_lifted: false,
             is_lost: false,
+            could_not_clean_up: false,
             put_off_since: None,
             was_announced: false,
         }
@@ -107,8 +109,8 @@ impl NodeState {
     }
 
     pub fn uses_a_budget_for_good(&self) -> bool {
-        self.run.is_held
-            && matches!(self.position, Position::Over(NodeResult::Failed | NodeResult::Unfinished))
+        let has_failed = matches!(self.position, Position::Over(NodeResult::Failed | NodeResult::Unfinished));
+        (self.run.is_held && has_failed) || self.could_not_clean_up
     }
 
     pub fn needs_a_guard(&self) -> bool {
@@ -338,7 +340,7 @@ impl NodeState {
             writes.into_iter().filter(|(_, status)| !is_cleaning_up || *status != WriteStatus::Planned),
         );
         self.run = run;
-        cx.has_held_a_node |= self.run.is_held;
+        cx.has_held_a_node |= self.may_have_written();
         self.is_lost |= self.run.detour == Some(Detour::Lost);
         if stage == RunStage::Guard {
             return self.guard_ended(ending, report, was_stopped, cx);
@@ -466,6 +468,7 @@ impl NodeState {
     fn cleaned_up(&mut self, stage: RunStage, ending: Ending, report: Report, cx: &mut RunContext) {
         let is_clean = ending == Ending::Done;
         cx.has_left_a_lease |= !is_clean;
+        self.could_not_clean_up = !is_clean;
         match &mut self.verdict {
             Some((result, why)) => {
                 let stays_held = self.run.is_held && !self.is_lost && !self.run.is_a_new_hold;
@@ -558,8 +561,8 @@ impl NodeState {
                 self.position = Position::Queued { not_before: self.defer(why, cx) };
             }
             ScriptExit::Failed(how) => {
-                let report = Report::new(format!("the gate {how}, so {name} was not held"));
-                self.conclude(NodeResult::Failed, format!("the gate {how}; not held"), report, cx);
+                let report = Report::new(format!("the gate {how}, so {name} was left as it is"));
+                self.conclude(NodeResult::Failed, format!("the gate {how}; left as it is"), report, cx);
             }
         }
     }

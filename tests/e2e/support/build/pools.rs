@@ -92,9 +92,16 @@ impl Api {
         self.patch_as(CONTROLLER, Kind::Pool, pool, patch);
     }
 
+    /// The pool's controller ends a pass.
+    pub fn observe(&self, pool: &str) {
+        let generation = self.pool(pool)["metadata"]["generation"].clone();
+        self.patch_status(Kind::Pool, pool, json!({"observedGeneration": generation}));
+    }
+
     /// A rollout of configuration 2 reaches `member`, which is cordoned and being drained.
     pub fn start_rollout(&self, pool: &str, member: &str) {
         self.render_new_config(pool);
+        self.observe(pool);
         self.patch_status(Kind::Pool, pool, json!({"conditions": conditions(false)}));
         let config = rendered_config(pool, 2);
         let annotations = json!({
