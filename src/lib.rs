@@ -49,6 +49,7 @@ mod dump;
 #[cfg(feature = "cli")]
 mod engine;
 mod fields;
+mod forecast;
 mod library;
 mod plan;
 mod programs;

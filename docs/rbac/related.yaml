@@ -1,4 +1,5 @@
-# Optional, beside nodemaint-read. With it, why and doctor quote related objects, and status counts DRA's GPUs.
+# Optional, beside nodemaint-read. With it, why and doctor quote related objects, status counts DRA's GPUs,
+# and check judges Jobs and volumes.
 # RBAC cannot say "all but Secrets", so add the API groups of your own programs. why names those that it missed.
 #
 #   kubectl apply -f related.yaml
@@ -8,6 +9,9 @@ kind: ClusterRole
 metadata:
   name: nodemaint-related
 rules:
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list]
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list]

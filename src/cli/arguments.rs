@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 
 use super::failure::Failure;
 use crate::engine::DryRun;
+use crate::forecast::DrainRules;
 use crate::rules::drain::Filters;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, ObjectRef, Selector};
@@ -221,6 +222,9 @@ pub(super) struct DrainFlags {
     /// Delete pods instead of evicting them, which ignores disruption budgets
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     disable_eviction: Option<bool>,
+    /// Restart a Deployment with one replica instead of evicting its pod, so that the new pod is ready first
+    #[arg(long)]
+    surge: bool,
     /// Seconds that each pod gets to end; negative for the pod's own setting
     #[arg(long, value_name = "SECONDS", default_value_t = -1, allow_negative_numbers = true)]
     grace_period: i32,
@@ -245,7 +249,15 @@ impl DrainFlags {
             skip_wait_for_delete_timeout: self.skip_wait_for_delete_timeout,
         };
         let grace = self.grace_period.try_into().ok();
-        (filters, Removal { grace, disable_eviction: self.disable_eviction == Some(true) })
+        (
+            filters,
+            Removal { grace, disable_eviction: self.disable_eviction == Some(true), surges: self.surge },
+        )
+    }
+
+    pub fn forecast_rules(&self) -> DrainRules {
+        let (filters, removal) = self.rules();
+        removal.rules(filters, None)
     }
 }
 

@@ -4,7 +4,8 @@ use clap::{Arg, Command};
 
 /// Separates a help text's prose from its examples.
 pub(super) const EXAMPLES: &str = "\n\nExamples:\n";
-pub(super) const EXIT_CODES: &str = "Exit codes: 0 done or nothing to do, 1 error, 2 usage, 3 refused, 4 still waiting, 5 doctor has findings";
+pub(super) const EXIT_CODES: &str =
+    "Exit codes: 0 done or nothing to do, 1 error, 2 usage, 3 refused, 4 still waiting, 5 found a problem";
 pub(super) const SEE_OPTIONS: &str =
     "For --context and the other connection flags: kubectl nodemaint options";
 const SEE_COMMAND: &str = "For a command's examples and flags: kubectl nodemaint COMMAND --help";
@@ -16,7 +17,7 @@ pub(super) const COMMAND_GROUPS: &[(&str, &[&str])] = &[
     ("Find out what is wrong", &["status", "why", "doctor", "snapshot"]),
     (
         "Take nodes out of service, and give them back",
-        &["cordon", "drain", "uncordon", "reset", "run", "wait"],
+        &["check", "cordon", "drain", "uncordon", "reset", "run", "wait"],
     ),
     ("Drive a GPU or OFED driver upgrade", &["step", "retry", "skip", "unskip", "states"]),
     ("Work with other operators", &["requestors", "pool"]),

@@ -12,6 +12,7 @@ mod connection;
 mod contexts;
 mod document;
 mod dump_warnings;
+mod effects;
 mod failure;
 mod help;
 mod kubectl_flags;

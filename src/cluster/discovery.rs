@@ -27,7 +27,7 @@ pub(super) enum Served {
 
 /// Whether a cluster may lack the kind.
 pub(super) fn is_optional(kind: Kind) -> bool {
-    !matches!(kind.resource().group, "" | "apps" | "policy" | "coordination.k8s.io")
+    !matches!(kind.resource().group, "" | "apps" | "batch" | "policy" | "coordination.k8s.io")
 }
 
 #[derive(Default)]

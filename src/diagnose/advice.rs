@@ -8,11 +8,15 @@ use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, Hold, Ledger, Uncordoner};
 #[cfg(feature = "cli")]
 use crate::claim::{ClaimId, Ends};
+#[cfg(feature = "cli")]
+use crate::forecast::{DrainRules, Forecast, deployment_of};
 use crate::plan::{Hint, Verb};
+#[cfg(feature = "cli")]
+use crate::rules::drain::{Filters, budget_block};
 #[cfg(feature = "cli")]
 use crate::rules::pool::pool_of;
 #[cfg(feature = "cli")]
-use crate::snapshot::{ConfigMap, GapCause, Pool};
+use crate::snapshot::{ConfigMap, GapCause, Pod, Pool};
 use crate::snapshot::{Node, View};
 use crate::words::join;
 
@@ -154,6 +158,7 @@ impl<'a> Assessment<'a> {
         }
         // A command of ours among the fixes is a better way out than going past the claim.
         let has_a_way_out = fixes.iter().any(|hint| hint.is_our_remedy());
+        hints.extend(self.surge(view));
         hints.extend(fixes);
         if matches!(self.verdict, Verdict::Held | Verdict::Unverified) {
             hints.extend(self.releases());
@@ -191,6 +196,38 @@ impl<'a> Assessment<'a> {
         let has_paused_it =
             |own: &&Hold| ledger.held_by(&own.holder).is_some_and(|hold| hold.nodes.contains(node.name()));
         Some((pool, &self.ledger.active().find(has_paused_it)?.holder))
+    }
+
+    /// For a pod that its budget keeps, and that a restart would move with no gap.
+    fn surge(&self, view: &View<'a>) -> Option<Hint> {
+        let node = self.subject.node().filter(|node| node.bit.on)?;
+        let is_kept = |pod: &&Pod| {
+            deployment_of(pod, view).is_some_and(|found| found.replicas == 1)
+                && budget_block(pod, view).is_some()
+        };
+        let kept: Vec<_> =
+            view.optional(|| view.pods_on(node.name()).items.into_iter().filter(is_kept).collect());
+        kept.first()?;
+        let filters = Filters {
+            force: true,
+            ignore_daemonsets: true,
+            delete_emptydir_data: true,
+            ..Filters::default()
+        };
+        let surging = Forecast::of(&[node], &DrainRules { filters, ..DrainRules::default() }, view).surging;
+        let pod = kept.into_iter().find(|pod| surging.contains(&pod.meta.reference()))?;
+        let deployment = deployment_of(pod, view)?.meta.reference();
+        let purpose = format!("to move {} with no gap", pod.meta.name);
+        Some(match self.ledger.active().find(|hold| hold.run.is_none()) {
+            Some(hold) => Hint::on(Verb::Drain, &node.meta.reference())
+                .with("--holder", &hold.holder)
+                .with_switch("--surge")
+                .to(purpose),
+            // A drain of ours would add a hold that someone must then release.
+            None => Hint::kubectl(["rollout", "restart", &deployment.path()])
+                .within(&deployment.namespace)
+                .to(format!("{purpose}, as drain --surge would")),
+        })
     }
 
     fn releases(&self) -> impl Iterator<Item = Hint> {

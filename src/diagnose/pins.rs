@@ -174,6 +174,12 @@ fn by_budget<'a>(pod: &'a Pod, BudgetBlock { budget, text }: BudgetBlock, view: 
         (None, Some(owner)) if owner.kind != "ReplicaSet" => {
             (text, describe.to(format!("ask the owner of {} when it can spare this pod", named(owner))))
         }
+        (None, Some(_)) if budget.allows_none_ever => (
+            text,
+            describe.to(
+                "have the pod's owner relax the budget; it asks for every pod, so more replicas do not help",
+            ),
+        ),
         (None, Some(_)) => (text, describe.to("have the pod's owner add a replica or relax the budget")),
     };
     Pin::new(pod, why, fix)

@@ -287,7 +287,7 @@ impl<'e> Execution<'e> {
         let writes = plan.writes.iter().map(|write| (write.clone(), WriteStatus::Planned)).collect();
         let preview = Outcome { writes, ..Outcome::new(&job.outcome.subject) };
         ui.progress(&format!("{} has changed since the plan was made.", preview.subject));
-        ui.show(&[&preview], false);
+        ui.show(&[&preview], None, false);
         if matches!(ui.confirm(&[&preview]), Consent::Yes | Consent::Always) {
             return job.confirm(plan);
         }

@@ -13,7 +13,7 @@ mod signals;
 mod timeout;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub(crate) use journal::{Journal, JournalError};
@@ -21,10 +21,13 @@ pub(crate) use read::{ReadError, Reader, Source, Stale};
 pub(crate) use run::{Board, RolloutFile, Runbook, Scripts, mistake_in_a_shell_line, new_run_id};
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{Cluster, ClusterError, WriteResult};
+use crate::forecast::{DrainRules, Forecast};
 use crate::plan::{Hint, Warning};
+use crate::snapshot::{Kind, View};
 use crate::transition::{
-    Caller, Operation, Outcome, Phases, Report, RunResult, Signature, WriteStatus, preview_all,
+    Caller, Operation, Outcome, Phases, Report, RunResult, Signature, WriteStatus, note_the_blockers,
+    preview_all,
 };
 use recorder::Recorder;
 use signals::Signals;
@@ -53,7 +56,7 @@ pub(crate) trait Ui {
     fn warn(&self, warning: &str);
     fn warn_of(&self, warnings: &[&Warning]);
     /// Shows the plan. `is_final` if nothing will be applied after it.
-    fn show(&self, previews: &[&Outcome], is_final: bool);
+    fn show(&self, previews: &[&Outcome], forecast: Option<&Forecast>, is_final: bool);
     /// What [`Ui::confirm`] would answer without asking anyone.
     fn standing_consent(&self) -> Option<Consent>;
     fn confirm(&self, previews: &[&Outcome]) -> Consent;
@@ -73,6 +76,8 @@ pub(crate) struct Summary {
     /// The journal entry, if there is one.
     pub entry: Option<u64>,
     pub can_be_undone: bool,
+    /// Of a drain that was only planned.
+    pub forecast: Option<Forecast>,
     /// Of a `run` that was begun.
     pub run: Option<RunResult>,
 }
@@ -114,9 +119,12 @@ impl<'u> Engine<'u> {
     pub async fn run(&self, phases: Phases, mut reader: Reader) -> Result<Summary, ReadError> {
         let previews = self.preview(phases.operations(), &mut reader, false).await?;
         let mut shown = phases.by_subject(previews.clone());
-        let (cluster, answer) = match self.get_consent(&mut shown).await {
+        let forecast = self.forecast(phases.drain_rules(), &shown, false).await?;
+        let (cluster, answer) = match self.get_consent(&mut shown, forecast.as_ref()).await {
             Ok(granted) => granted,
-            Err(declined) => return Ok(Summary { outcomes: shown, declined, ..Summary::default() }),
+            Err(declined) => {
+                return Ok(Summary { outcomes: shown, declined, forecast, ..Summary::default() });
+            }
         };
         if answer == Consent::Yes {
             reader.forget(Stale::All);
@@ -143,21 +151,68 @@ impl<'u> Engine<'u> {
         Ok(previews)
     }
 
+    /// For a command that drains. It has a reader of its own, so that no wait later follows every pod of the cluster.
+    async fn forecast(
+        &self,
+        rules: Option<DrainRules>,
+        previews: &[Outcome],
+        each: bool,
+    ) -> Result<Option<Forecast>, ReadError> {
+        let Some(rules) = rules else { return Ok(None) };
+        self.check_the_right_to_restart(previews).await?;
+        let forecast = |view: &View| {
+            let going = previews.iter().filter(|preview| preview.report.left.is_none());
+            let nodes = Vec::from_iter(going.filter_map(|preview| view.node(&preview.subject.name).found()));
+            if each { Forecast::of_each(&nodes, &rules, view) } else { Forecast::of(&nodes, &rules, view) }
+        };
+        let mut reader = Reader::new(&self.source);
+        reader.deadline = Deadline::from_now(self.options.timeout);
+        tokio::select! {
+            forecast = reader.ask(forecast) => forecast.map(Some),
+            () = self.signals.interrupted.raised() => Err(ReadError::Interrupted),
+        }
+    }
+
+    /// By a dry run, so that a drain does not stop half way for want of it.
+    async fn check_the_right_to_restart(&self, previews: &[Outcome]) -> Result<(), ReadError> {
+        let Some(cluster) = self.source.cluster() else { return Ok(()) };
+        let writes = previews.iter().flat_map(|preview| &preview.writes).map(|(write, _)| write);
+        let restarts = writes.filter(|write| write.object.kind == Kind::Deployment);
+        for write in
+            restarts.map(|write| (&write.object.namespace, write)).collect::<BTreeMap<_, _>>().into_values()
+        {
+            if let WriteResult::Error(error) = cluster.write(write, true, std::future::pending()).await {
+                let why = format!(
+                    "--surge cannot restart {}: {error}; the role nodemaint-surge has that right",
+                    write.object
+                );
+                return Err(ReadError::CannotBegin(why));
+            }
+        }
+        Ok(())
+    }
+
     /// Shows the previews. The error is the answer that declined them, or `None` after a dry run.
-    async fn get_consent(&self, previews: &mut [Outcome]) -> Result<(&Cluster, Consent), Option<Consent>> {
+    async fn get_consent(
+        &self,
+        previews: &mut [Outcome],
+        forecast: Option<&Forecast>,
+    ) -> Result<(&Cluster, Consent), Option<Consent>> {
         let cluster = self.source.cluster().filter(|_| self.options.dry_run != DryRun::Client);
         let is_dry = cluster.is_none() || self.options.dry_run == DryRun::Server;
         let shown: Vec<_> = previews.iter().collect();
         let has_plan = previews.iter().any(Outcome::needs_consent);
         if has_plan {
-            self.ui.show(&shown, is_dry || self.ui.standing_consent() == Some(Consent::CannotAsk));
+            self.ui.show(&shown, forecast, is_dry || self.ui.standing_consent() == Some(Consent::CannotAsk));
         }
         self.warn_of(previews.iter().flat_map(|preview| &preview.notices.warnings));
-        let cluster = cluster.ok_or(None)?;
-        if is_dry {
-            apply::dry_run_on_server(cluster, previews).await;
+        let Some(cluster) = cluster.filter(|_| !is_dry) else {
+            if let Some(cluster) = cluster {
+                apply::dry_run_on_server(cluster, previews).await;
+            }
+            forecast.into_iter().for_each(|forecast| note_the_blockers(previews, forecast));
             return Err(None);
-        }
+        };
         if !has_plan {
             return Ok((cluster, self.ui.standing_consent().unwrap_or(Consent::CannotAsk)));
         }
@@ -175,7 +230,7 @@ impl<'u> Engine<'u> {
             self.warn_once(&format!("could not record the change as an Event: {error}"));
         }
         let (entry, can_be_undone) = (self.recorder.entry.get(), !self.recorder.is_final.get());
-        Summary { outcomes, declined: None, entry, can_be_undone, run: None }
+        Summary { outcomes, declined: None, entry, can_be_undone, forecast: None, run: None }
     }
 
     fn warn_of_the_journal(&self, error: &JournalError) {

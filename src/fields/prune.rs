@@ -49,16 +49,21 @@ impl Pruner<'_> {
 
     fn mismatch(self) -> Tree {
         Tree::Misshapen(match self.shape {
-            Shape::Scalar | Shape::Any(_) | Shape::Closing(_) => "a string, an integer or a boolean",
+            Shape::Scalar | Shape::Quantity | Shape::Any(_) | Shape::Closing(_) => {
+                "a string, an integer or a boolean"
+            }
             Shape::Record(_) | Shape::Open(_) | Shape::Keys => "an object",
             Shape::List(_) => "a list",
             Shape::Either(_) => "another type",
-            Shape::Strings(_) => "a map of strings",
+            Shape::Strings(_) | Shape::Quantities => "a map of strings",
         })
     }
 
     fn scalar(self, value: Tree) -> Tree {
-        if matches!(self.shape.for_a(Form::Scalar), Shape::Scalar | Shape::Any(_) | Shape::Closing(_)) {
+        if matches!(
+            self.shape.for_a(Form::Scalar),
+            Shape::Scalar | Shape::Quantity | Shape::Any(_) | Shape::Closing(_)
+        ) {
             value
         } else {
             self.mismatch()
@@ -102,8 +107,12 @@ impl<'de> Visitor<'de> for Pruner<'_> {
         Ok(i64::try_from(value).map_or(self.mismatch(), |value| self.scalar(Tree::Integer(value))))
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<Tree, E> {
-        Ok(self.mismatch())
+    fn visit_f64<E>(self, value: f64) -> Result<Tree, E> {
+        Ok(if matches!(self.shape, Shape::Quantity) {
+            Tree::Text(value.to_string())
+        } else {
+            self.mismatch()
+        })
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Tree, E> {
@@ -137,7 +146,8 @@ impl<'de> Visitor<'de> for Pruner<'_> {
             Shape::Open(fields) if self.room.get() > 0 => open(self, fields, OTHER_DEPTH, map),
             Shape::Any(depth @ 1..) => open(self, &[], depth - 1, map),
             Shape::Record(fields) | Shape::Open(fields) => record(self, fields, map),
-            Shape::Strings(keep) => strings(self, keep, map),
+            Shape::Strings(keep) => strings(self.inner(Shape::Scalar), keep, map),
+            Shape::Quantities => strings(self.inner(Shape::Quantity), |_| true, map),
             Shape::Keys => keys(self, map),
             _ => IgnoredAny.visit_map(map).map(|_| self.mismatch()),
         }
@@ -187,7 +197,7 @@ fn strings<'de, A: MapAccess<'de>>(
             map.next_value::<IgnoredAny>()?;
             continue;
         }
-        match map.next_value_seed(pruner.inner(Shape::Scalar))? {
+        match map.next_value_seed(pruner)? {
             Tree::Text(text) => pairs.push((key, text)),
             other => match other.text() {
                 Ok(text) => pairs.push((key, text)),

@@ -9,6 +9,10 @@ pub(crate) enum Shape {
     Strings(fn(&str) -> bool),
     /// A map whose values do not matter.
     Keys,
+    /// A map of quantities, which YAML may give as any kind of number.
+    Quantities,
+    /// One of those.
+    Quantity,
     /// Whatever is there, to this depth.
     Any(u8),
     /// A record whose other fields are kept too, as [`Shape::Any`].
@@ -29,9 +33,11 @@ pub(super) enum Form {
 impl Shape {
     fn form(self) -> Option<Form> {
         match self {
-            Shape::Scalar | Shape::Closing(_) => Some(Form::Scalar),
+            Shape::Scalar | Shape::Quantity | Shape::Closing(_) => Some(Form::Scalar),
             Shape::List(_) => Some(Form::List),
-            Shape::Record(_) | Shape::Open(_) | Shape::Strings(_) | Shape::Keys => Some(Form::Map),
+            Shape::Record(_) | Shape::Open(_) | Shape::Strings(_) | Shape::Quantities | Shape::Keys => {
+                Some(Form::Map)
+            }
             Shape::Any(_) | Shape::Either(_) => None,
         }
     }

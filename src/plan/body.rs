@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Edit, HISTORY, Write};
-use crate::snapshot::{Kind, Maintenance, ObjectRef};
+use crate::snapshot::{Deployment, Kind, Maintenance, ObjectRef};
 
 /// Not a typed object, which could not say `null` to remove a field.
 pub(crate) fn merge_patch(write: &Write) -> Value {
@@ -15,6 +15,9 @@ pub(crate) fn merge_patch(write: &Write) -> Value {
             Edit::Label { key, to, .. } => patch["metadata"]["labels"][key] = json!(to),
             Edit::Annotation { key, to, .. } => patch["metadata"]["annotations"][key] = json!(to),
             Edit::Requestors { to, .. } => patch["spec"]["additionalRequestors"] = list_or_null(json!(to)),
+            Edit::Restart { to, .. } => {
+                patch["spec"]["template"]["metadata"]["annotations"][Deployment::RESTARTED_AT] = json!(to);
+            }
             Edit::Taints { to, .. } => patch["spec"]["taints"] = list_or_null(json!(to)),
         }
     }

@@ -20,7 +20,7 @@ impl Edit {
             Edit::Taints { from, to } => crate::words::join(
                 from.iter().filter(|taint| !to.contains(taint)).map(|taint| format!("taint {}", taint.key)),
             ),
-            Edit::Bit { .. } | Edit::Requestors { .. } => "spec".to_owned(),
+            Edit::Bit { .. } | Edit::Requestors { .. } | Edit::Restart { .. } => "spec".to_owned(),
         }
     }
 

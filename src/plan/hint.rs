@@ -32,6 +32,8 @@ pub(crate) enum Verb {
     ListRequestors,
     Reset,
     Cordon,
+    #[cfg(feature = "cli")]
+    Drain,
     Uncordon,
     Pause,
     Unpause,

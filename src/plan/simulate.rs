@@ -1,7 +1,7 @@
 //! Applies a write to a snapshot as the API server would, for previews and dry runs.
 
 use super::{Action, Edit, FIELD_MANAGER, Write};
-use crate::snapshot::{Bit, Object, Snapshot, Writer};
+use crate::snapshot::{Bit, Kind, Object, ObjectRef, Snapshot, Writer};
 
 impl Write {
     pub fn simulate(&self, snapshot: &mut Snapshot) {
@@ -17,6 +17,15 @@ impl Write {
                 changes.iter().for_each(|change| apply(&change.edit, &mut object));
                 track_owner(self, manager, &mut object);
                 snapshot.put(object);
+                for change in changes {
+                    if let Edit::Restart { pod, .. } = &change.edit {
+                        snapshot.remove(&ObjectRef {
+                            kind: Kind::Pod,
+                            name: pod.clone(),
+                            ..self.object.clone()
+                        });
+                    }
+                }
             }
             (Action::Delete { .. }, Some(mut object))
                 if object.meta().has_finalizers && !self.removes_a_pod() =>
@@ -56,6 +65,7 @@ impl Edit {
             (Edit::Annotation { key, to, .. }, _) => object.meta().annotation(key) == to.as_deref(),
             (Edit::Requestors { to, .. }, Object::Maintenance(maintenance)) => maintenance.additional == *to,
             (Edit::Taints { to, .. }, Object::Node(node)) => node.taints == *to,
+            (Edit::Restart { to, .. }, Object::Deployment(found)) => found.restarted_at.as_ref() == Some(to),
             _ => false,
         }
     }
@@ -67,6 +77,8 @@ impl Edit {
             Edit::Annotation { key, from, to } => Edit::Annotation { key, from: to, to: from },
             Edit::Requestors { from, to } => Edit::Requestors { from: to, to: from },
             Edit::Taints { from, to } => Edit::Taints { from: to, to: from },
+            // Nothing takes a restart back.
+            restart @ Edit::Restart { .. } => restart,
         }
     }
 }
@@ -92,6 +104,7 @@ fn apply(edit: &Edit, object: &mut Object) {
             maintenance.additional.clone_from(to)
         }
         (Edit::Taints { to, .. }, Object::Node(node)) => node.taints.clone_from(to),
+        (Edit::Restart { to, .. }, Object::Deployment(found)) => found.restarted_at = Some(to.clone()),
         _ => {}
     }
 }

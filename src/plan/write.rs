@@ -81,6 +81,12 @@ pub(crate) enum Edit {
         from: Vec<Taint>,
         to: Vec<Taint>,
     },
+    /// A Deployment's `restartedAt`, which has it replace `pod`.
+    Restart {
+        from: Option<String>,
+        to: String,
+        pod: String,
+    },
 }
 
 /// What a user consents to: a change, without what may differ when it is planned again.
@@ -104,6 +110,7 @@ impl Edit {
                 (*from, *to) = (None, None)
             }
             Edit::Label { from, .. } | Edit::Annotation { from, .. } => *from = None,
+            Edit::Restart { from, to, .. } => (*from, *to) = (None, String::new()),
             Edit::Requestors { from, to } => drop_common(from, to),
             Edit::Taints { from, to } => drop_common(from, to),
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ClaimItem, Item, NextStep, Shell};
+use super::{ClaimItem, EffectItem, Item, NextStep, Shell};
 use crate::engine::{Consent, Summary};
 use crate::plan::{Note, Write};
 use crate::snapshot::ObjectRef;
@@ -35,6 +35,9 @@ pub(crate) struct Changes {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<String>,
     pub dry_run: bool,
+    /// In a dry run of a drain: what it would do to each workload.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effects: Option<Vec<EffectItem>>,
     /// The journal entry, for `undo`.
     pub entry: Option<u64>,
 }
@@ -140,7 +143,13 @@ impl Changes {
             None => ResultItem::of(outcome, shell),
         };
         let results = summary.outcomes.iter().map(result).collect();
-        Changes { results, refusal, dry_run, entry: summary.entry }
+        Changes {
+            results,
+            refusal,
+            dry_run,
+            effects: summary.forecast.as_ref().map(EffectItem::all),
+            entry: summary.entry,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod doubt;
 mod explanation;
 mod filter;
 mod finding;
+mod forecast;
 mod gpus;
 pub(crate) mod metrics;
 mod related;
@@ -26,6 +27,7 @@ pub(crate) use change::{ChangeItem, Changes, History, ResultItem};
 pub(crate) use explanation::Explanation;
 pub(crate) use filter::Filter;
 pub(crate) use finding::FindingItem;
+pub(crate) use forecast::{Checked, EffectItem};
 pub(crate) use gpus::GpuCount;
 pub(crate) use related::RelatedItem;
 pub(crate) use requestor::RequestorItem;
@@ -119,6 +121,7 @@ mod tests {
         Pools(Document<SubjectItem, NoExtra>),
         Why(Document<Explanation, NoExtra>),
         Doctor(Document<FindingItem, NoExtra>),
+        Check(Document<EffectItem, Checked>),
         Requestors(Document<RequestorItem, NoExtra>),
         States(Document<EdgeItem, NoExtra>),
         History(Document<change::HistoryItem, NoExtra>),

@@ -40,6 +40,7 @@ fn command_name(verb: Verb) -> String {
         Verb::ListPools => "pool list",
         Verb::ListRequestors => "requestors list",
         Verb::Reset => "reset",
+        Verb::Drain => "drain",
         Verb::Cordon => "cordon",
         Verb::Uncordon => "uncordon",
         Verb::Pause => "pool pause",

@@ -10,6 +10,7 @@ use super::{Filter, GpuCount, RolloutItem, SubjectItem, Tally};
 use crate::claim::{Hold, Skips, Subject};
 use crate::diagnose::Trouble;
 use crate::diagnose::{Assessment, Unusable, Verdict};
+use crate::rules::drain::pods_left;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, Pool, Query, View};
 use crate::transition::{Stop, Targets};
@@ -30,6 +31,8 @@ pub(crate) struct Listed {
     pub filter: Filter,
     /// The keys of the labels to show.
     pub labels: Vec<String>,
+    /// Count the pods that are left on each cordoned node.
+    pub counts_pods: bool,
 }
 
 /// Over all the nodes that were asked about, listed or not.
@@ -131,7 +134,10 @@ impl Status {
             if all || is_named || assessment.verdict != Verdict::Free {
                 let label = |key: &String| Some((key.clone(), subject.meta().label(key)?.to_owned()));
                 let labels = listed.labels.iter().filter_map(label).collect();
-                let item = SubjectItem { labels, ..SubjectItem::of(&assessment, view) };
+                let drained = subject.node().filter(|node| listed.counts_pods && node.bit.on);
+                let pods_left =
+                    drained.and_then(|node| Some(view.optional(|| pods_left(node, view)).ok()?.len()));
+                let item = SubjectItem { labels, pods_left, ..SubjectItem::of(&assessment, view) };
                 match listed.filter.admits(&item, view.now()) {
                     Some(true) => items.push(item),
                     Some(false) => {}

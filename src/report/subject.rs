@@ -42,6 +42,9 @@ pub(crate) struct SubjectItem {
     /// Those of the labels that `-L` names which it has.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+    /// For `status -o wide`, of a cordoned node whose pods can be read.
+    #[serde(skip)]
+    pub pods_left: Option<usize>,
     #[serde(flatten)]
     pub details: Details,
 }
@@ -192,6 +195,7 @@ impl SubjectItem {
         SubjectItem {
             reference: subject.reference(),
             context: None,
+            pods_left: None,
             labels: BTreeMap::new(),
             kind: subject.meta().kind.resource().kind,
             name: subject.meta().name.clone(),

@@ -193,3 +193,13 @@ impl<'a> Evictions<'a> {
         Evictions { forbidden: Vec::new(), ..Evictions::by(&filters, node, view) }
     }
 }
+
+/// The pods that would be cut off if the node were powered off now, other than those that every node has.
+#[cfg(feature = "cli")]
+pub(crate) fn pods_left<'a>(node: &crate::snapshot::Node, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
+    let mut pods = view.pods_on(node.name()).complete()?;
+    pods.retain(|pod| {
+        !pod.is_finished() && !pod.meta.is_a_daemons() && pod.meta.annotation(MIRROR).is_none()
+    });
+    Ok(pods)
+}

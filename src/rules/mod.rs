@@ -4,7 +4,6 @@ pub(crate) mod controller;
 pub(crate) mod drain;
 pub(crate) mod enforcement;
 pub(crate) mod maintenance;
-pub(crate) mod placement;
 pub(crate) mod pool;
 #[cfg(test)]
 mod tests;

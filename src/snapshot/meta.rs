@@ -47,6 +47,10 @@ impl Meta {
         self.owners.iter().find(|owner| owner.controller)
     }
 
+    pub fn is_a_daemons(&self) -> bool {
+        self.controller().is_some_and(|owner| owner.kind == "DaemonSet")
+    }
+
     pub fn reference(&self) -> ObjectRef {
         ObjectRef { kind: self.kind, namespace: self.namespace.clone(), name: self.name.clone() }
     }

@@ -145,11 +145,14 @@ impl fmt::Display for Gap {
 
 #[cfg(feature = "cli")]
 impl Gap {
-    /// No verdict rests on the admission policies, related objects or DRA's devices, and a configuration that is denied counts as none.
+    /// No verdict rests on the admission policies, related objects, DRA's devices or what only a forecast reads, and a configuration that is denied counts as none.
     pub fn is_harmless(&self) -> bool {
         self.kind.resource().group == Kind::ValidatingPolicy.resource().group
             || self.kind.is_generic()
-            || self.kind == Kind::ResourceSlice
+            || matches!(
+                self.kind,
+                Kind::ResourceSlice | Kind::Job | Kind::PersistentVolume | Kind::VolumeClaim
+            )
             || (self.kind == Kind::ConfigMap && matches!(self.cause, GapCause::Forbidden { .. }))
     }
 }

@@ -15,17 +15,20 @@ pub(super) const METADATA: Shape = record![
     "managedFields": records!["manager", "time", "subresource", "fieldsV1": OWNED_FIELDS],
 ];
 
-const LABELS: Shape = Shape::Strings(|_| true);
+pub(super) const LABELS: Shape = Shape::Strings(|_| true);
 
 pub(super) const CONTAINERS: Shape = records![
-    "name", "env": records!["name", "value"], "resources": record!["limits": Shape::Keys, "requests": Shape::Keys],
+    "name", "env": records!["name", "value"], "restartPolicy",
+    "resources": record!["limits": Shape::Keys, "requests": Shape::Quantities],
+    "ports": records!["hostPort", "hostIP", "protocol"],
 ];
 
-pub(super) const SELECTOR: Shape =
-    record!["matchLabels": LABELS, "matchExpressions": records!["key", "operator", "values": SCALARS]];
+pub(super) const TERMS: Shape = records!["key", "operator", "values": SCALARS];
+pub(super) const SELECTOR: Shape = record!["matchLabels": LABELS, "matchExpressions": TERMS];
 
 pub(super) const TEMPLATE: Shape = record![
-    "metadata": record!["labels": LABELS], "spec": record!["containers": CONTAINERS, "initContainers": CONTAINERS],
+    "metadata": record!["labels": LABELS, "annotations": Shape::Strings(|key| key == super::Deployment::RESTARTED_AT)],
+    "spec": record!["nodeName", "containers": CONTAINERS, "initContainers": CONTAINERS],
 ];
 
 /// `keeps` chooses among the annotations.
@@ -74,13 +77,9 @@ pub(super) fn selector(selector: &Tree) -> Read<'_, Selector> {
     Ok(Selector(terms))
 }
 
-fn requirement(term: &Tree) -> Read<'_, Requirement> {
-    let operator = match term.at("operator").peek() {
-        "In" => Operator::In,
-        "NotIn" => Operator::NotIn,
-        "Exists" => Operator::Exists,
-        "DoesNotExist" => Operator::DoesNotExist,
-        _ => return term.is_not("a term with the operator In, NotIn, Exists or DoesNotExist"),
+pub(super) fn requirement(term: &Tree) -> Read<'_, Requirement> {
+    let Some(operator) = Operator::named(term.at("operator").peek()) else {
+        return term.is_not("a term with the operator In, NotIn, Exists or DoesNotExist");
     };
     match term.at("key").text()? {
         key if key.is_empty() => term.is_not("a term with a key"),

@@ -37,6 +37,12 @@ pub(crate) enum Operator {
 )]
 pub(crate) struct SelectorError(String);
 
+impl Operator {
+    pub fn named(name: &str) -> Option<Self> {
+        Operator::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name)).ok()
+    }
+}
+
 impl Selector {
     pub fn equals(key: &str, value: &str) -> Self {
         Selector(vec![Requirement::new(key, Operator::In, &[value])])

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// A folder may import only those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "words",
     "fields",
     "snapshot",
@@ -12,6 +12,7 @@ const LAYERS: [&str; 16] = [
     "rules",
     "claim",
     "programs",
+    "forecast",
     "diagnose",
     "transition",
     "decode",

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::evict::{Evictor, identity};
+use super::surge::{self, Surge};
 use super::turn::{Context, Flow};
 use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
+use crate::claim::Ledger;
+use crate::forecast::{DrainRules, deployment_of};
 use crate::plan::{Hint, Lock, WarningCode};
 use crate::rules::drain::{Filters, Sorted, budget_block};
-use crate::rules::placement::is_last_schedulable;
 use crate::snapshot::{Node, ObjectRef, Pod};
 use crate::words::{agree, count, some_of};
 
@@ -30,7 +32,7 @@ pub(crate) struct Drain {
     listed: BTreeSet<String>,
     lists: u32,
     evictor: Evictor,
-    meets_a_budget: bool,
+    surge: Surge,
 }
 
 impl Drain {
@@ -46,7 +48,7 @@ impl Drain {
             listed,
             lists: 0,
             evictor,
-            meets_a_budget: false,
+            surge: Surge::default(),
         }
     }
 
@@ -72,9 +74,10 @@ impl Drain {
             }
         }
         let left = self.left(&pods, cx);
+        let (restarted, to_evict) = self.restart(node, &left, cx)?;
         self.evictor.absorb(cx);
         let was_announced = self.pod_wait.as_ref().is_some_and(PodWait::has_waited);
-        let evicted = self.evictor.evict(&left, self.removal, &format!("{name} is being drained"), cx);
+        let evicted = self.evictor.evict(&to_evict, self.removal, &format!("{name} is being drained"), cx);
         evicted.map_err(|stop| {
             stop.map_plan(|plan| {
                 plan.was_announced = was_announced;
@@ -89,10 +92,7 @@ impl Drain {
             if gone > 0 {
                 cx.confirm.get_or_insert(Confirmation { after: TIME_TO_RECREATE, why: String::new() });
             }
-            return Ok(Report {
-                proviso: self.meets_a_budget.then_some("only once the budgets allow it"),
-                ..report
-            });
+            return Ok(report);
         }
         let mut report = Report::new(format!(
             "{name} is not drained: {} {} left, {gone} {} gone. {claim} keeps it cordoned",
@@ -100,8 +100,15 @@ impl Drain {
             agree(left.len(), "is", "are"),
             agree(gone, "is", "are"),
         ));
-        report.blockers = self.evictor.blockers(&left, cx);
-        let budget = left.iter().find_map(|pod| cx.view.optional(|| budget_block(pod, cx.view)));
+        report.blockers = self.evictor.blockers(&to_evict, cx);
+        report.blockers.extend(restarted.iter().map(|pod| surge::blocker(pod, cx.view)));
+        let deployment = restarted.first().and_then(|pod| deployment_of(pod, cx.view));
+        report.hints.extend(
+            deployment.map(|found| {
+                Hint::describe(&found.meta.reference()).to("to see why its new pod is not ready")
+            }),
+        );
+        let budget = to_evict.iter().find_map(|pod| cx.view.optional(|| budget_block(pod, cx.view)));
         report.hints.extend(budget.map(|block| Hint::describe(&block.budget.meta.reference())));
         let give_up = self.take.terms.caller.release_hint(name);
         let report = report
@@ -112,6 +119,33 @@ impl Drain {
         } else {
             Stop::wait(report)
         })
+    }
+
+    pub fn rules(&self) -> DrainRules {
+        self.removal.rules(self.filters.clone(), self.pod_wait.as_ref().and_then(PodWait::spared))
+    }
+
+    /// With `--surge`. Returns the pods that their Deployments replace, and the others.
+    fn restart<'a>(
+        &mut self,
+        node: &'a Node,
+        pods: &[&'a Pod],
+        cx: &Context<'a, '_>,
+    ) -> Flow<(Vec<&'a Pod>, Vec<&'a Pod>)> {
+        let ledger =
+            self.removal.surges.then(|| Ledger::of(&node.meta).unwrap_or_default()).unwrap_or_default();
+        let Some(hold) = ledger.held_by(self.take.terms.caller.holder()) else {
+            return Ok((Vec::new(), pods.to_vec()));
+        };
+        let (rules, takes_turns, was_announced) =
+            (self.rules(), self.takes_turns, self.pod_wait.as_ref().is_some_and(PodWait::has_waited));
+        self.surge.restart(node, pods, hold, &rules, cx).map_err(|stop| {
+            stop.map_plan(|plan| {
+                plan.was_announced = was_announced;
+                plan.locks.extend(takes_turns.then_some(Lock::Evictions));
+            })
+        })?;
+        Ok(pods.iter().partition(|pod| surge::is_being_replaced(pod, hold, cx.view)))
     }
 
     /// Why the flags forbid this drain, if they do.
@@ -202,25 +236,20 @@ impl Drain {
     }
 
     /// Names everything that stands in the way at once. Only what the flags forbid is a refusal.
-    fn check(&mut self, node: &Node, sorted: &Sorted, cx: &mut Context) -> Flow<()> {
+    fn check(&self, node: &Node, sorted: &Sorted, cx: &mut Context) -> Flow<()> {
         let view = cx.view;
         let by_budget = |pod: &&Pod| Some(Blocker::new(pod, view.optional(|| budget_block(pod, view))?.text));
         let candidates = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
         let budgets: Vec<_> =
             candidates.filter(|_| !self.removal.disable_eviction).filter_map(by_budget).collect();
-        let is_recreated = |pod: &&&Pod| !pod.is_finished() && pod.meta.controller().is_some();
-        let recreated = sorted.removable.iter().filter(is_recreated).count();
-        if recreated > 0 && is_last_schedulable(node, view) {
-            let pods = count(recreated, "pod");
-            cx.warn_about(WarningCode::Disruption, self.subject(), |name| {
-                format!(
-                    "no other node is Ready and schedulable, so {pods} from {name} will have nowhere to go"
-                )
-            });
-        }
         if sorted.blocked.is_empty() {
-            self.meets_a_budget = !budgets.is_empty();
-            for Blocker { pod, by } in budgets {
+            let may_surge = |pod: &Pod| {
+                self.removal.surges && deployment_of(pod, view).is_some_and(|found| found.replicas == 1)
+            };
+            let is_told = |blocker: &Blocker| {
+                sorted.removable.iter().any(|pod| pod.meta.reference() == blocker.pod && !may_surge(pod))
+            };
+            for Blocker { pod, by } in budgets.into_iter().filter(is_told) {
                 cx.warn_about(WarningCode::PodInTheWay, &pod, |pod| {
                     format!("{pod} will block the drain: {by}")
                 });

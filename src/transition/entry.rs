@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Action, Edit, Note, Write};
-use crate::snapshot::ObjectRef;
+use crate::snapshot::{Kind, ObjectRef};
 
 /// Stored in the journal, so its serialized form is a format.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -60,6 +60,7 @@ impl JournalEntry {
     /// Why no undo can take this back, whatever the cluster looks like.
     pub fn finality(&self) -> Option<String> {
         let removes = |write: &&Write| matches!(write.action, Action::Delete { .. } | Action::Evict { .. });
+        let is_a_restart = |write: &Write| write.object.kind == Kind::Deployment;
         match (&self.intent, self.writes.iter().find(removes)) {
             _ if !self.note.adopted.is_empty() => {
                 Some("the claim that it adopted is gone; its owner can adopt the hold in turn".to_owned())
@@ -70,6 +71,11 @@ impl JournalEntry {
             (Intent::Run, _) => Some("what its command did cannot be undone".to_owned()),
             (Intent::Undo { .. }, _) => {
                 Some("it is an undo itself; run the original command again".to_owned())
+            }
+            (Intent::Hold { .. }, _)
+                if self.writes.iter().any(|write| write.removes_a_pod() || is_a_restart(write)) =>
+            {
+                Some("nothing brings back the pods that a drain has removed".to_owned())
             }
             (_, removal) => {
                 removal.map(|write| format!("it removed {}, and nothing brings that back", write.object))

@@ -6,9 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::turn::{Context, Flow};
 use super::{Blocker, Stop};
+use crate::forecast::DrainRules;
 use crate::plan::{Action, Plan, Write};
-use crate::rules::drain::budget_block;
-use crate::snapshot::Pod;
+use crate::rules::drain::{Filters, budget_block};
+use crate::snapshot::{Pod, Selector};
 
 /// As kubectl does.
 const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(5);
@@ -29,6 +30,14 @@ pub(crate) struct Removal {
     pub grace: Option<u32>,
     /// Delete, which ignores disruption budgets.
     pub disable_eviction: bool,
+    /// Restart a Deployment with one replica instead.
+    pub surges: bool,
+}
+
+impl Removal {
+    pub fn rules(self, filters: Filters, spares: Option<Selector>) -> DrainRules {
+        DrainRules { filters, disable_eviction: self.disable_eviction, surges: self.surges, spares }
+    }
 }
 
 /// Keyed by pod UID, so that a recreated pod of the same name is never hit.

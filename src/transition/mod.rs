@@ -23,6 +23,7 @@ mod select;
 #[cfg(feature = "cli")]
 mod sharing;
 mod signature;
+mod surge;
 mod survey;
 #[cfg(feature = "cli")]
 mod targets;
@@ -46,7 +47,7 @@ pub(crate) use holds::{Caller, Holder, Reason, Release, Take, Terms};
 #[cfg(feature = "cli")]
 pub(crate) use holds::{LeavePools, PausePool};
 #[cfg(feature = "cli")]
-pub(crate) use outcome::{Outcome, WriteStatus, preview_all};
+pub(crate) use outcome::{Outcome, WriteStatus, note_the_blockers, preview_all};
 #[cfg(feature = "cli")]
 pub(crate) use phases::Phases;
 pub(crate) use pod_wait::PodWait;

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::turn::Context;
 use super::{Ending, Next, Operation, Outcome, Take};
+use crate::forecast::DrainRules;
 use crate::snapshot::View;
 
 pub(crate) struct Phases {
@@ -83,6 +84,13 @@ impl Phases {
 
     pub fn operations(&self) -> &[Operation] {
         &self.operations
+    }
+
+    /// The drains of one command all have the same.
+    pub fn drain_rules(&self) -> Option<DrainRules> {
+        self.operations.iter().find_map(|operation| {
+            if let Operation::Drain(drain) = operation { Some(drain.rules()) } else { None }
+        })
     }
 
     pub fn waits_for(&self, at: usize) -> &[usize] {

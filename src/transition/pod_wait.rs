@@ -25,6 +25,11 @@ impl PodWait {
         self.since.is_some()
     }
 
+    /// Selects the pods that are left to end by themselves.
+    pub(super) fn spared(&self) -> Option<Selector> {
+        (!self.has_timed_out).then(|| self.selector.clone())
+    }
+
     /// One that has ended is spared too, so that its log can still be read. A daemon would never end.
     pub(super) fn spares(&self, pod: &Pod) -> bool {
         let is_a_daemon = pod.meta.controller().is_some_and(|owner| owner.kind == "DaemonSet")

@@ -66,8 +66,6 @@ pub(crate) struct Report {
     pub countdown: Option<String>,
     /// What will be changed after the wait, for the user to confirm beforehand.
     pub ahead: Option<String>,
-    /// What a preview takes for granted, and a dry run must therefore say.
-    pub proviso: Option<&'static str>,
 }
 
 impl Report {

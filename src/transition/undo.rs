@@ -156,7 +156,11 @@ impl Undo {
     fn check(&self, assessment: &Assessment, cx: &Context) -> Flow<()> {
         require_readable(assessment)?;
         if let Some(why) = self.entry.finality() {
-            return Err(self.refuse(&why));
+            let Intent::Hold { holder } = &self.entry.intent else { return Err(self.refuse(&why)) };
+            let release =
+                Hint::release(&self.entry.subject).with("--holder", holder).to("to give the node back");
+            let (_, report) = self.refuse(&why).into_ending();
+            return Err(Stop::refused(Report { hints: vec![release], ..report }));
         }
         if self.on_subject().any(|write| write.uid != assessment.subject.meta().uid) {
             return Err(self.refuse("it has been deleted and created anew since"));

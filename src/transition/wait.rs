@@ -7,10 +7,11 @@ use super::upgrade::choose_driver;
 use super::{Caller, Report, Stop};
 use crate::diagnose::Verdict;
 use crate::plan::Hint;
+use crate::rules::drain::pods_left;
 use crate::rules::maintenance;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{MaintenancePhase, ObjectRef};
-use crate::words::join;
+use crate::words::{count, join, some_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum WaitCondition {
@@ -19,13 +20,16 @@ pub(crate) enum WaitCondition {
     Released,
     State(State),
     MaintenanceReady,
+    /// It is cordoned, and has no pod that a drain would remove.
+    Drained,
+    Ready,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum BadCondition {
     #[error("no such state; the states are {}", join(State::NAMED))]
     State,
-    #[error("the conditions are free, released, state=STATE and maintenance-ready")]
+    #[error("the conditions are free, released, drained, ready, state=STATE and maintenance-ready")]
     Other,
 }
 
@@ -36,6 +40,8 @@ impl FromStr for WaitCondition {
         match (text, text.strip_prefix("state=")) {
             ("free", _) => Ok(WaitCondition::Free),
             ("released", _) => Ok(WaitCondition::Released),
+            ("drained", _) => Ok(WaitCondition::Drained),
+            ("ready", _) => Ok(WaitCondition::Ready),
             ("maintenance-ready", _) => Ok(WaitCondition::MaintenanceReady),
             (_, Some(state)) => State::named(state).map(WaitCondition::State).ok_or(BadCondition::State),
             _ => Err(BadCondition::Other),
@@ -69,6 +75,17 @@ impl Wait {
                     format!("{name} is in {state}, not in {wanted}"),
                 )
             }
+            WaitCondition::Ready => {
+                (node.is_ready().then(|| "is Ready".to_owned()), format!("{name} is not Ready"))
+            }
+            WaitCondition::Drained => match &pods_left(node, cx.view)?[..] {
+                _ if !node.bit.on => (None, format!("{name} is not cordoned, so pods may come")),
+                [] => (Some("is drained".to_owned()), String::new()),
+                pods => {
+                    let names = some_of(pods.iter().map(|pod| pod.meta.reference()));
+                    (None, format!("{name} has {} left: {names}", count(pods.len(), "pod")))
+                }
+            },
             WaitCondition::MaintenanceReady => {
                 let all = maintenance::on_node(name, cx.view).complete()?;
                 let phases =

@@ -13,6 +13,7 @@ mod docs;
 mod doctor;
 mod drain;
 mod faults;
+mod forecast;
 mod fresh_reads;
 mod harness;
 mod help;

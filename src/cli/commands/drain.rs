@@ -14,7 +14,7 @@ use crate::words::duration;
 pub(super) const HELP: &str = "\
 Cordon nodes under a named hold, then evict as kubectl drain does
 
-Everything that blocks the drain is listed before any pod is evicted. If the flags forbid removing
+The plan says what the drain would do to each workload, as check does. If the flags forbid removing
 some pod, none is removed, and the hold stays, as kubectl's cordon does. Nodes are emptied one at a
 time. A timeout or Ctrl-C keeps the hold.
 
@@ -24,6 +24,9 @@ Examples:
 
   # Give up scratch data, and stop waiting after five minutes
   kubectl nodemaint drain gpu-07 --reason firmware --delete-emptydir-data --timeout 5m
+
+  # Start the new pod of an only replica before the old one goes
+  kubectl nodemaint drain gpu-07 --reason firmware --surge
 
   # Let training jobs end first, but for no more than a day
   kubectl nodemaint drain gpu-07 --reason firmware --wait-for-pods app=training --wait-for-pods-timeout 24h";
@@ -86,6 +89,6 @@ impl Args {
         let drain = |node, caller: &_| {
             Drain::new(self.hold.take(node, caller), filters.clone(), removal).after(self.pods.wait())
         };
-        writer.on_each(&self.nodes, drain).await
+        writer.without_undo().on_each(&self.nodes, drain).await
     }
 }

@@ -1,5 +1,6 @@
 //! A file for each command: its arguments, its help and its table.
 
+mod check;
 mod completion;
 mod cordon;
 mod doctor;
@@ -38,6 +39,8 @@ pub(super) enum TopLevelCommand {
     Doctor(doctor::Args),
     #[command(long_about = reset::HELP)]
     Reset(reset::Args),
+    #[command(long_about = check::HELP)]
+    Check(check::Args),
     #[command(long_about = cordon::HELP)]
     Cordon(cordon::Args),
     #[command(long_about = drain::HELP)]
@@ -95,6 +98,7 @@ impl TopLevelCommand {
             TopLevelCommand::Why(args) => args.run(session).await,
             TopLevelCommand::Doctor(args) => args.run(session).await,
             TopLevelCommand::Reset(args) => args.run(session).await,
+            TopLevelCommand::Check(args) => args.run(session).await,
             TopLevelCommand::Cordon(args) => args.run(session).await,
             TopLevelCommand::Drain(args) => args.run(session).await,
             TopLevelCommand::Uncordon(args) => args.run(session).await,

@@ -9,14 +9,15 @@ use anyhow::Result;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::{Session, ask};
 use crate::dump;
+use crate::snapshot::{Kind, Object, View};
 use crate::transition::{Report, for_sharing, survey};
 use crate::words::count;
 
 pub(super) const HELP: &str = "\
 Save what nodemaint reads from a cluster to one file, for -f
 
-status, why and doctor work on the file. It may lack the pods of free nodes, so plan a drain on the
-cluster. It has names, labels and the few annotations and environment variables that nodemaint
+status, why and doctor work on the file. For check, and for the plan of a drain, add --pods.
+It has names, labels and the few annotations and environment variables that nodemaint
 reads, and no Secret.
 
 Examples:
@@ -37,12 +38,20 @@ fn write(snapshot: &crate::Snapshot, to: impl Write) -> io::Result<()> {
 pub(in crate::cli) struct Args {
     /// A file that does not exist yet [default: stdout]
     file: Option<PathBuf>,
+    /// Also save every pod, Job and volume, which check needs
+    #[arg(long)]
+    pods: bool,
 }
 
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let mut reader = session.reader().await?;
-        ask(&mut reader, survey).await?;
+        let for_check = [Kind::Pod, Kind::Job, Kind::VolumeClaim, Kind::PersistentVolume];
+        let look = |view: &View| {
+            for_check.into_iter().filter(|_| self.pods).for_each(|kind| drop(view.all::<Object>(kind)));
+            survey(view)
+        };
+        ask(&mut reader, look).await?;
         session.warn_of(&reader.snapshot().failures());
         let Some(path) = self.file.filter(|path| path.as_os_str() != "-") else {
             session.terminal.out().note(write(reader.snapshot(), io::stdout().lock()));

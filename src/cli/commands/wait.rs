@@ -21,6 +21,9 @@ Examples:
   # Until only your own hold is left
   kubectl nodemaint wait gpu-07 --for released --holder firmware
 
+  # May it be powered off?
+  kubectl nodemaint wait gpu-07 --for drained --timeout 10m
+
   # Until the whole fleet has its new driver
   kubectl nodemaint wait -l nvidia.com/gpu.present=true --for state=upgrade-done --driver gpu";
 
@@ -28,7 +31,7 @@ Examples:
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     nodes: Nodes,
-    /// free, released (no claim but your hold), state=STATE or maintenance-ready
+    /// free, released (no claim but your hold), drained, ready, state=STATE or maintenance-ready
     #[arg(long = "for", value_name = "CONDITION")]
     condition: WaitCondition,
     #[command(flatten)]

@@ -68,7 +68,7 @@ impl<'s> WriteCommand<'s> {
             flags,
             timeout,
             can_pick,
-            wording: Wording { writes: true, if_nothing: "No resources found." },
+            wording: Wording { writes: true, offers_undo: true, if_nothing: "No resources found." },
             exit_on_interrupt: None,
             reason: None,
             caller,
@@ -82,6 +82,10 @@ impl<'s> WriteCommand<'s> {
 
     pub fn read_only(self) -> Self {
         WriteCommand { can_pick: false, wording: Wording { writes: false, ..self.wording }, ..self }
+    }
+
+    pub fn without_undo(self) -> Self {
+        WriteCommand { wording: Wording { offers_undo: false, ..self.wording }, ..self }
     }
 
     pub fn if_nothing(self, if_nothing: &'static str) -> Self {

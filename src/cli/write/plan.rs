@@ -22,11 +22,24 @@ struct Row<'a> {
 fn rows(outcome: &Outcome) -> Vec<Row<'_>> {
     let mut rows = Vec::new();
     for (write, _) in &outcome.writes {
-        let object = &write.object;
-        rows.extend(write.lines().into_iter().map(|(change, reason)| Row { object, change, reason }));
+        let (object, mut lines) = (&write.object, write.lines());
+        // The row of the hold gives the reason for its cordon, and evictions need none.
+        let is_for_a_hold = write.bit() == Some(true) && write.note.holder.is_some() && lines.len() > 1;
+        if is_for_a_hold || matches!(write.action, Action::Evict { .. }) {
+            lines.iter_mut().take(1).for_each(|(_, reason)| reason.clear());
+        }
+        for at in (1..lines.len()).rev().filter(|at| lines[*at].1 == lines[at - 1].1).collect::<Vec<_>>() {
+            lines[at].1.clear();
+        }
+        rows.extend(lines.into_iter().map(|(change, reason)| Row { object, change, reason }));
     }
     rows.extend(afterwards(outcome).map(|(change, reason)| Row { object: &outcome.subject, change, reason }));
     rows
+}
+
+/// An empty cell would read `<none>`.
+fn blank_if_empty(text: &str) -> &str {
+    if text.is_empty() { " " } else { text }
 }
 
 pub(super) fn is_long(outcomes: &[&Outcome]) -> bool {
@@ -41,7 +54,7 @@ pub(super) fn table(outcomes: &[&Outcome]) -> Table {
     let first = Plain(if only_nodes { "NODE" } else { "OBJECT" });
     let mut table = Table::new([first, Prose("CHANGE"), Prose("BECAUSE")]);
     for row in outcomes.iter().flat_map(|outcome| rows(outcome)) {
-        table.row(&[&name(row.object), &row.change, &row.reason]);
+        table.row(&[&name(row.object), &row.change, &blank_if_empty(&row.reason)]);
     }
     table
 }
@@ -103,10 +116,11 @@ pub(super) fn grouped_table(outcomes: &[&Outcome]) -> Table {
                 false => reason,
             });
         }
+        reasons.retain(|reason| !reason.is_empty());
         reasons.dedup();
         let names: Vec<_> = group.iter().map(|part| part.subject.argument()).collect();
         if !changes.is_empty() {
-            table.row(&[&few_of(&names), &changes.join("; "), &reasons.join("; ")]);
+            table.row(&[&few_of(&names), &changes.join("; "), &blank_if_empty(&reasons.join("; "))]);
         }
     }
     table
@@ -166,7 +180,7 @@ fn afterwards(outcome: &Outcome) -> Option<(String, String)> {
         (Some((Left::BitOnForNow, why)), ..) => (format!("none: stays {on} for now"), why.clone()),
         (Some((Left::Untouched, why)), ..) => ("none: left alone".to_owned(), why.clone()),
         (_, Some(ahead), Ending::Waiting) => (format!("wait, then {ahead}"), report.with_countdown()),
-        (_, Some(ahead), _) => (format!("then {ahead}"), "you asked for this work".to_owned()),
+        (_, Some(ahead), _) => (format!("then {ahead}"), String::new()),
         (.., Ending::Refused | Ending::Failed | Ending::Usage) if outcome.writes.is_empty() => {
             ("none".to_owned(), report.message.clone())
         }

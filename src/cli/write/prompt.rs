@@ -4,9 +4,11 @@ use std::ffi::OsString;
 
 use super::alike::{folded, folded_warnings};
 use super::plan;
+use crate::cli::effects;
 use crate::cli::session::Session;
 use crate::cli::terminal::{Stream, escape};
 use crate::engine::{Consent, Ui};
+use crate::forecast::Forecast;
 use crate::plan::{Hint, Warning};
 use crate::transition::Outcome;
 use crate::words::count;
@@ -54,7 +56,7 @@ impl Ui for Prompt<'_> {
         lines.iter().for_each(|line| self.warn(line));
     }
 
-    fn show(&self, outcomes: &[&Outcome], is_final: bool) {
+    fn show(&self, outcomes: &[&Outcome], forecast: Option<&Forecast>, is_final: bool) {
         let (session, terminal) = (self.session, &self.session.terminal);
         let stream = match (session.format.is_for_people(), is_final) {
             (true, true) => terminal.out(),
@@ -65,15 +67,19 @@ impl Ui for Prompt<'_> {
         let is_grouped = is_long && outcomes.len() > 1 && !session.is_wide();
         let notes = outcomes.iter().flat_map(|outcome| &outcome.notices.notes);
         let notes = if is_grouped { folded(notes) } else { notes.map(|note| note.text.clone()).collect() };
+        let by_node = self.run.is_some() && outcomes.len() > 1;
+        let foretell =
+            || forecast.into_iter().for_each(|one| effects::print(one, by_node, session.is_wide(), stream));
         if !is_long {
             self.summarize(outcomes, stream);
             notes.iter().for_each(|note| stream.line(note));
             stream.blank().table(&plan::table(outcomes));
             stream.blank();
-            return;
+            return foretell();
         }
         stream.table(&if is_grouped { plan::grouped_table(outcomes) } else { plan::table(outcomes) });
         stream.blank();
+        foretell();
         if is_grouped {
             stream.line(match plan::has_alike_nodes(outcomes) {
                 true => "Alike nodes are grouped; -o wide lists each.",

@@ -23,6 +23,8 @@ use crate::words::{join, some_of};
 pub(super) struct Wording {
     /// False for a command that only waits, and so has no changes to account for.
     pub writes: bool,
+    /// False where the way back is another command.
+    pub offers_undo: bool,
     /// What to say if there is nothing to act on.
     pub if_nothing: &'static str,
 }
@@ -77,11 +79,27 @@ pub(super) fn print(
         print_grouped(&summary.outcomes, suffix, session);
     }
     let mut steps = Vec::new();
+    // The forecast's table has said what keeps each pod.
+    let is_foretold = |outcome: &Outcome| {
+        is_table
+            && summary.forecast.is_some()
+            && outcome.ending == Ending::Waiting
+            && !outcome.report.blockers.is_empty()
+    };
+    let foretold = Vec::from_iter(
+        summary.outcomes.iter().filter(|one| is_foretold(one)).map(|one| one.subject.to_string()),
+    );
+    if !foretold.is_empty() {
+        terminal.verdict(Ending::Waiting, &format!("{} would not drain{suffix}.", few_of(&foretold)));
+    }
     for (outcome, result) in summary.outcomes.iter().zip(results) {
+        if is_foretold(outcome) {
+            continue;
+        }
         if outcome.ending != Ending::Done {
             trouble(outcome, result, &setting, session);
         } else if is_table && !is_grouped {
-            terminal.out().line(&format!("{} {}{suffix}", outcome.subject, success(outcome, is_dry)));
+            terminal.out().line(&format!("{} {}{suffix}", outcome.subject, outcome.report.message));
         }
         if outcome.ending != Ending::Done || dry_run == DryRun::None {
             steps.extend(&outcome.report.hints);
@@ -90,7 +108,9 @@ pub(super) fn print(
     let steps = session.shell.steps(steps);
     terminal.err().steps(&steps[..steps.len().min(5)]);
     summary.run.iter().for_each(|run| run_results::advise(run, advice, session));
-    if let Some(entry) = summary.entry.filter(|_| summary.can_be_undone && exit == Exit::Done) {
+    if let Some(entry) =
+        summary.entry.filter(|_| summary.can_be_undone && wording.offers_undo && exit == Exit::Done)
+    {
         let undo = session.shell.step(&Hint::ours(Verb::Undo(entry)));
         terminal.err().ending_in("To take it back", &undo.command.unwrap_or_default());
     }
@@ -100,20 +120,13 @@ pub(super) fn print(
     Ok(exit)
 }
 
-fn success(outcome: &Outcome, is_dry: bool) -> String {
-    match outcome.report.proviso.filter(|_| is_dry) {
-        Some(proviso) => format!("{}, {proviso}", outcome.report.message),
-        None => outcome.report.message.clone(),
-    }
-}
-
 /// A line for all the nodes that a dry run leaves alike.
 fn print_grouped(outcomes: &[Outcome], suffix: &str, session: &Session) {
     let done = outcomes.iter().filter(|outcome| outcome.ending == Ending::Done);
-    for group in grouped(done, |outcome| success(outcome, true)) {
+    for group in grouped(done, |outcome| outcome.report.message.clone()) {
         let Some(first) = group.first() else { continue };
         let names: Vec<_> = group.iter().map(|outcome| outcome.subject.to_string()).collect();
-        session.terminal.out().line(&format!("{} {}{suffix}", few_of(&names), success(first, true)));
+        session.terminal.out().line(&format!("{} {}{suffix}", few_of(&names), first.report.message));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Lists of nodes and pods in protobuf, which the server sends about four times as fast as JSON.
 
+mod scheduling;
 #[cfg(test)]
 mod tests;
 mod views;

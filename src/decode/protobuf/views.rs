@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use prost::Message;
 
-use super::{ProtobufError, wire};
+use super::{ProtobufError, scheduling, wire};
 use crate::decode::DecodeError;
 use crate::fields::{Malformed, prune};
 use crate::programs::{keeps_annotation, reads_env};
@@ -33,6 +33,7 @@ pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
         conditions: status.conditions.iter().map(|one| condition(one).without_a_normal_message()).collect(),
         gpus: Gpus { capacity: gpus(&status.capacity), allocatable: gpus(&status.allocatable) },
         devices,
+        allocatable: scheduling::resources(&status.allocatable).unwrap_or_default(),
         boot_id: status.node_info.boot_id,
         unread: Vec::new(),
     };
@@ -97,13 +98,20 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
             &String::from_utf8_lossy(&one.effect),
         )
     };
+    let (finalizers, meta) = (finalizers(&metadata), meta(Kind::Pod, metadata)?);
     Ok(Pod {
-        finalizers: finalizers(&metadata),
+        finalizers,
+        needs: scheduling::needs(&spec, meta.is_a_daemons()),
+        volume_claims: spec
+            .volumes
+            .iter()
+            .filter_map(|one| Some(one.source.claim.as_ref()?.name.clone()))
+            .collect(),
         start_time: time(&status.started),
         unschedulable: unscheduled.map(|one| condition(one).message).unwrap_or_default(),
         unschedulable_since: unscheduled.and_then(|one| condition(one).since),
         tolerates_the_cordon: spec.tolerations.iter().any(tolerates),
-        meta: meta(Kind::Pod, metadata)?,
+        meta,
         phase: match &status.phase[..] {
             b"Pending" => PodPhase::Pending,
             b"Running" => PodPhase::Running,

@@ -190,8 +190,24 @@ pub(super) struct PodSpec {
     pub volumes: Vec<Volume>,
     #[prost(message, repeated, tag = "2")]
     pub containers: Vec<Container>,
+    #[prost(message, repeated, tag = "7")]
+    pub node_selector: Vec<Entry>,
     #[prost(string, tag = "10")]
     pub node: String,
+    #[prost(bytes = "bytes", tag = "18")]
+    pub affinity: Bytes,
+    #[prost(bytes = "bytes", tag = "19")]
+    pub scheduler: Bytes,
+    #[prost(int32, tag = "25")]
+    pub priority: i32,
+    #[prost(bytes = "bytes", tag = "31")]
+    pub preemption_policy: Bytes,
+    #[prost(message, repeated, tag = "32")]
+    pub overhead: Vec<Entry>,
+    #[prost(bytes = "bytes", repeated, tag = "33")]
+    pub spread: Vec<Bytes>,
+    #[prost(message, required, tag = "40")]
+    pub resources: ResourceRequirements,
     #[prost(message, repeated, tag = "20")]
     pub init_containers: Vec<Container>,
     #[prost(message, repeated, tag = "22")]
@@ -204,6 +220,10 @@ pub(super) struct PodSpec {
 pub(super) struct Toleration {
     #[prost(bytes = "bytes", tag = "1")]
     pub key: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub operator: Bytes,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub value: Bytes,
     #[prost(bytes = "bytes", tag = "4")]
     pub effect: Bytes,
 }
@@ -216,8 +236,32 @@ pub(super) struct Volume {
 
 #[derive(Message)]
 pub(super) struct VolumeSource {
-    #[prost(bytes = "bytes", optional, tag = "2")]
-    pub empty_dir: Option<Bytes>,
+    #[prost(message, optional, tag = "2")]
+    pub empty_dir: Option<EmptyDir>,
+    #[prost(message, optional, tag = "10")]
+    pub claim: Option<ClaimSource>,
+}
+
+#[derive(Message)]
+pub(super) struct EmptyDir {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub medium: Bytes,
+}
+
+#[derive(Message)]
+pub(super) struct ClaimSource {
+    #[prost(string, tag = "1")]
+    pub name: String,
+}
+
+#[derive(Message)]
+pub(super) struct Port {
+    #[prost(uint32, tag = "2")]
+    pub host_port: u32,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub protocol: Bytes,
+    #[prost(bytes = "bytes", tag = "5")]
+    pub host_ip: Bytes,
 }
 
 #[derive(Message)]
@@ -227,11 +271,15 @@ pub(super) struct Container {
     #[prost(message, repeated, tag = "7")]
     pub env: Vec<Entry>,
     #[prost(message, required, tag = "8")]
-    pub resources: Resources,
+    pub resources: ResourceRequirements,
+    #[prost(message, repeated, tag = "6")]
+    pub ports: Vec<Port>,
+    #[prost(bytes = "bytes", tag = "24")]
+    pub restart_policy: Bytes,
 }
 
 #[derive(Message)]
-pub(super) struct Resources {
+pub(super) struct ResourceRequirements {
     #[prost(message, repeated, tag = "1")]
     pub limits: Vec<Entry>,
     #[prost(message, repeated, tag = "2")]

@@ -61,11 +61,13 @@ impl Engine<'_> {
         let mut outcomes = self.preview(&book.plan.previews(), &mut reader, true).await?;
         drop(reader);
         book.plan.complete(&mut outcomes, &book.scripts.command_line());
-        let cluster = match self.get_consent(&mut outcomes).await {
+        let forecast = self.forecast(book.plan.options.drain_rules(), &outcomes, true).await?;
+        forecast.iter().for_each(|forecast| book.plan.put_last_what_must_wait(forecast));
+        let cluster = match self.get_consent(&mut outcomes, forecast.as_ref()).await {
             Ok((cluster, _)) => cluster,
-            Err(declined) => return Ok(Summary { outcomes, declined, ..Summary::default() }),
+            Err(declined) => return Ok(Summary { outcomes, declined, forecast, ..Summary::default() }),
         };
-        drop(outcomes);
+        drop((outcomes, forecast));
         book.scripts.check(&book.plan).map_err(ReadError::CannotBegin)?;
         let board = Rc::clone(&book.scripts.board);
         board.open().map_err(|error| {

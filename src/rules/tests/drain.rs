@@ -78,6 +78,8 @@ fn a_budget_blocks_what_the_server_would_refuse() {
         current_healthy,
         desired_healthy: 2,
         always_allows_unhealthy: false,
+        expected_pods: 2,
+        allows_none_ever: false,
     };
     let spent = || budget("a", 0, 2);
     let unready = || Pod { ready_condition: false, ..pod("p") };

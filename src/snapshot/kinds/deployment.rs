@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Tree, fields, record};
+use crate::snapshot::amount::amount;
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{TEMPLATE, env, labels};
-use crate::snapshot::{Labels, Meta};
+use crate::snapshot::{Amount, Labels, Meta};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -19,13 +20,55 @@ pub(crate) struct Deployment {
     pub env: BTreeMap<String, String>,
     /// `status.readyReplicas`.
     pub ready_replicas: u32,
+    pub replicas: u32,
+    /// With one replica, its strategy starts the new pod before it stops the old one.
+    pub surges: bool,
+    /// It is not paused, and has rolled out its template.
+    pub is_settled: bool,
+    /// Its template names a node, so no scheduler is asked.
+    pub is_pinned: bool,
+    /// The annotation of its template that `kubectl rollout restart` sets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarted_at: Option<String>,
+}
+
+impl Deployment {
+    pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 }
 
 impl KindView for Deployment {
-    const FIELDS: Fields = fields!["spec": record!["template": TEMPLATE], "status": record!["readyReplicas"]];
+    const FIELDS: Fields = fields![
+        "spec": record![
+            "template": TEMPLATE, "replicas", "paused",
+            "strategy": record!["type", "rollingUpdate": record!["maxSurge", "maxUnavailable"]],
+        ],
+        "status": record!["readyReplicas", "replicas", "updatedReplicas", "observedGeneration"],
+    ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let count = |path| object.at(path).count();
+        let limit = |name| {
+            object
+                .at("spec.strategy.rollingUpdate")
+                .at(name)
+                .optional(amount)
+                .map(|given| given.unwrap_or(Amount::Percent(25)))
+        };
+        let replicas = object.at("spec.replicas").optional(Tree::count)?.unwrap_or(1);
         Ok(Deployment {
+            replicas,
+            surges: object.at("spec.strategy.type").peek() != "Recreate"
+                && limit("maxSurge")?.rounded_up(1) > 0
+                && limit("maxUnavailable")?.rounded_down(1) == 0,
+            is_settled: !object.at("spec.paused").flag()?
+                && count("status.observedGeneration")? >= count("metadata.generation")?
+                && [count("status.replicas")?, count("status.updatedReplicas")?] == [replicas; 2],
+            is_pinned: !object.at("spec.template.spec.nodeName").peek().is_empty(),
+            restarted_at: object
+                .at("spec.template.metadata.annotations")
+                .strings()?
+                .next()
+                .map(|(_, time)| time.to_owned()),
             meta,
             pod_labels: labels(object.at("spec.template.metadata.labels"))?,
             env: env(object.at("spec.template.spec"))?,

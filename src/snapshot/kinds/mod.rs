@@ -2,6 +2,7 @@
 
 mod api_type;
 mod bare;
+mod batch_job;
 mod config_map;
 mod controller_revision;
 mod daemon_set;
@@ -23,6 +24,7 @@ mod resource_claim;
 mod resource_slice;
 mod skyhook;
 mod upgrade_plan;
+mod volume;
 
 pub(crate) use driver_policy::UpgradePolicy;
 pub(crate) use maintenance::MaintenancePhase;
@@ -86,6 +88,9 @@ kinds! {
         MutatingPolicyBinding: "admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings", false;
     }
     resource_slice::ResourceSlice { ResourceSlice: "resource.k8s.io", "v1", "ResourceSlice", "resourceslices", false; }
+    batch_job::BatchJob { Job: "batch", "v1", "Job", "jobs", true; }
+    volume::PersistentVolume { PersistentVolume: "", "v1", "PersistentVolume", "persistentvolumes", false; }
+    volume::VolumeClaim { VolumeClaim: "", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true; }
     generic::Generic { Generic: "nodemaint", "v1", "GenericObject", "genericobjects", true; }
     api_type::ApiType { ApiType: "nodemaint", "v1", "ApiType", "apitypes", false; }
     bare::Bare {

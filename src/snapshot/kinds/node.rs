@@ -9,7 +9,8 @@ use crate::fields::{Fields, Read, Shape, Tree, fields, record, records};
 use crate::snapshot::bit::bit;
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
-use crate::snapshot::{Bit, Condition, Kind, Meta, Pod, names_a_failure, shared};
+use crate::snapshot::read_needs::resources;
+use crate::snapshot::{Bit, Condition, Kind, Meta, Pod, Resources, names_a_failure, shared};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -19,6 +20,9 @@ pub(crate) struct Node {
     pub taints: Vec<Taint>,
     pub conditions: Vec<Condition>,
     pub gpus: Gpus,
+    /// Empty if it is not known.
+    #[serde(skip_serializing_if = "Resources::is_empty")]
+    pub allocatable: Resources,
     /// Its allocatable extended resources, such as GPUs and RDMA devices, by name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<(Arc<str>, u32)>,
@@ -198,7 +202,7 @@ const DEVICES: Shape = Shape::Strings(|name| name.contains('/'));
 impl KindView for Node {
     const FIELDS: Fields = fields![
         "spec": record!["unschedulable", "taints": records!["key", "value", "effect", "timeAdded"]],
-        "status": record!["conditions": CONDITIONS, "nodeInfo": record!["bootID"], "capacity": DEVICES, "allocatable": DEVICES],
+        "status": record!["conditions": CONDITIONS, "nodeInfo": record!["bootID"], "capacity": DEVICES, "allocatable": Shape::Quantities],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
@@ -227,6 +231,7 @@ impl KindView for Node {
                 .each(|one| Ok(condition(one)?.without_a_normal_message()))?,
             gpus: Gpus { capacity: gpus("status.capacity")?, allocatable: gpus("status.allocatable")? },
             devices,
+            allocatable: resources(object.at("status.allocatable")).unwrap_or_default(),
             boot_id: object.at("status.nodeInfo.bootID").peek().to_owned(),
             last_writes,
             unread: Vec::new(),

@@ -1,15 +1,17 @@
 //! A pod.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records};
+use crate::fields::{Fields, Read, Shape, Tree, fields, record, records};
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
-use crate::snapshot::read::{CONTAINERS, env, variant};
-use crate::snapshot::{Meta, Node};
+use crate::snapshot::read::{env, variant};
+use crate::snapshot::read_needs::{POD_SPEC, needs};
+use crate::snapshot::{Meta, Needs, Node};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,6 +38,12 @@ pub(crate) struct Pod {
     /// Names of its ResourceClaims: `spec.resourceClaims[].resourceClaimName` and
     /// `status.resourceClaimStatuses[].resourceClaimName`.
     pub resource_claims: Vec<String>,
+    /// Names of its PersistentVolumeClaims.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volume_claims: Vec<String>,
+    /// `None` if its spec cannot be read so far, and in a snapshot file that was saved without them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Arc<Needs>>,
     /// From `status.containerStatuses`.
     pub containers: Vec<Container>,
     /// One for each of `spec.initContainers` or `status.initContainerStatuses`, joined by name.
@@ -148,12 +156,8 @@ const STATUSES: Shape = records![
 
 impl KindView for Pod {
     const FIELDS: Fields = fields![
-        "spec": record![
-            "nodeName", "containers": CONTAINERS, "initContainers": CONTAINERS,
-            "tolerations": records!["key", "effect"],
-            "volumes": records!["emptyDir": PRESENCE], "resourceClaims": records!["resourceClaimName"],
-        ],
-        "status": record![
+        "spec": POD_SPEC,
+    "status": record![
             "phase", "startTime", "conditions": CONDITIONS, "containerStatuses": STATUSES, "initContainerStatuses": STATUSES,
             "resourceClaimStatuses": records!["resourceClaimName"],
         ],
@@ -173,7 +177,12 @@ impl KindView for Pod {
         let unscheduled = is("PodScheduled", "False");
         let tolerates =
             |one: &Tree| Pod::toleration_covers_the_cordon(one.at("key").peek(), one.at("effect").peek());
+        let mut volume_claims =
+            spec.at("volumes").each(|one| one.at("persistentVolumeClaim.claimName").text())?;
+        volume_claims.retain(|name| !name.is_empty());
         Ok(Pod {
+            volume_claims,
+            needs: needs(spec, meta.is_a_daemons()).ok(),
             meta,
             unschedulable: unscheduled.map(|one| one.message.clone()).unwrap_or_default(),
             unschedulable_since: unscheduled.and_then(|one| one.since),

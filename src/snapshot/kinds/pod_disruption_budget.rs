@@ -19,6 +19,9 @@ pub(crate) struct PodDisruptionBudget {
     pub desired_healthy: i64,
     /// `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
     pub always_allows_unhealthy: bool,
+    pub expected_pods: i64,
+    /// It asks for every pod, so more replicas do not help.
+    pub allows_none_ever: bool,
     /// Why its controller cannot work out its status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync_failure: Option<String>,
@@ -26,8 +29,8 @@ pub(crate) struct PodDisruptionBudget {
 
 impl KindView for PodDisruptionBudget {
     const FIELDS: Fields = fields![
-        "spec": record!["selector": SELECTOR, "unhealthyPodEvictionPolicy"],
-        "status": record!["disruptionsAllowed", "currentHealthy", "desiredHealthy", "conditions": CONDITIONS],
+        "spec": record!["selector": SELECTOR, "unhealthyPodEvictionPolicy", "minAvailable", "maxUnavailable"],
+        "status": record!["disruptionsAllowed", "currentHealthy", "desiredHealthy", "expectedPods", "conditions": CONDITIONS],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
@@ -35,6 +38,9 @@ impl KindView for PodDisruptionBudget {
         Ok(PodDisruptionBudget {
             sync_failure: conditions.find(|one| one.reason == "SyncFailed").map(|one| one.message),
             meta,
+            expected_pods: object.at("status.expectedPods").integer()?,
+            allows_none_ever: matches!(&*object.at("spec.maxUnavailable").text()?, "0" | "0%")
+                || object.at("spec.minAvailable").peek() == "100%",
             selector: object.at("spec.selector").optional(selector)?,
             disruptions_allowed: object.at("status.disruptionsAllowed").integer()?,
             current_healthy: object.at("status.currentHealthy").integer()?,

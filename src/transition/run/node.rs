@@ -71,6 +71,9 @@ pub(crate) struct NodeRun {
     /// The run whose command the plan named as having an unknown outcome.
     pub(super) known_runner: Option<String>,
 
+    /// The plan foresaw that its drain would be blocked.
+    pub(super) must_wait: bool,
+
     /// What the scheduler relied on. `Take` checks it again on a fresh read.
     pub(super) predecessor: Option<Predecessor>,
     pub(super) not_after: Option<Timestamp>,
@@ -114,6 +117,7 @@ impl NodeRun {
             succeeded_here: false,
             known_failure: None,
             known_runner: None,
+            must_wait: false,
             predecessor: None,
             not_after: None,
             has_passed_the_gate: false,

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Budgets;
 use crate::claim::rollout::RolloutNote;
+use crate::forecast::DrainRules;
 use crate::rules::drain::Filters;
 use crate::snapshot::Selector;
 use crate::transition::{PodWait, Removal};
@@ -47,4 +48,11 @@ pub(crate) struct UnfinishedRollout {
     pub started: Timestamp,
     /// The UIDs of the nodes on which the command succeeded.
     pub succeeded: BTreeSet<String>,
+}
+
+impl RunOptions {
+    pub fn drain_rules(&self) -> Option<DrainRules> {
+        let (filters, removal) = self.drain.clone()?;
+        Some(removal.rules(filters, self.pod_wait.as_ref().and_then(PodWait::spared)))
+    }
 }

@@ -1,11 +1,13 @@
 //! Which nodes a run has to do, and which rollout it continues.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::node::Detour;
 use super::{NodeRun, RunOptions, UnfinishedRollout};
 use crate::claim::hold::whole_second;
 use crate::claim::rollout::RunPhase;
+use crate::forecast::{Effect, Forecast};
 use crate::plan::{Sentence, Warning, WarningCode};
 use crate::snapshot::{Node, View};
 use crate::transition::{Ending, Left, Operation, Outcome, Report, Stop, Take, Targets};
@@ -96,6 +98,12 @@ impl RunPlan {
             )
         }));
         Ok(plan)
+    }
+
+    pub fn put_last_what_must_wait(&mut self, forecast: &Forecast) {
+        let blocked = forecast.consequences.iter().filter(|one| one.effect == Effect::Blocked);
+        let blocked: BTreeSet<&str> = blocked.flat_map(|one| one.pods.values()).map(String::as_str).collect();
+        self.nodes.iter_mut().for_each(|node| node.must_wait = blocked.contains(node.name()));
     }
 
     pub fn previews(&self) -> Vec<Operation> {

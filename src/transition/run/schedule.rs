@@ -60,7 +60,7 @@ pub(super) enum Room {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Idle,
-    /// It has pods to wait for.
+    /// It has pods or a budget to wait for.
     Busy,
     /// It is not Ready, and so may keep its place for ever.
     Last,
@@ -195,6 +195,7 @@ impl<'q> RunQueue<'q> {
                     let rank = match &self.options.pod_wait {
                         _ if !node.is_ready() => Rank::Last,
                         Some(wait) if wait.is_busy(name, view) => Rank::Busy,
+                        _ if run.must_wait => Rank::Busy,
                         _ => Rank::Idle,
                     };
                     candidates.push(Candidate { rank, node, run, is_due, predecessor });

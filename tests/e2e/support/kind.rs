@@ -56,6 +56,8 @@ kinds! {
 
     ConfigMap: "v1", "ConfigMap", "configmaps", true;
     Job: "batch/v1", "Job", "jobs", true;
+    Volume: "v1", "PersistentVolume", "persistentvolumes", false;
+    VolumeClaim: "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true;
     ReplicaSet: "apps/v1", "ReplicaSet", "replicasets", true;
     Namespace: "v1", "Namespace", "namespaces", false;
     ServiceAccount: "v1", "ServiceAccount", "serviceaccounts", true;

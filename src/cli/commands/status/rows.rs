@@ -82,7 +82,8 @@ impl<'a> Rows<'a> {
             Plain("AGE"),
         ];
         columns.extend(
-            ["MODE", "READY", "CORDONED BY", "USER", "EXPIRES"].map(|name| Plain(name).when(is_wide)),
+            ["MODE", "READY", "PODS LEFT", "CORDONED BY", "USER", "EXPIRES"]
+                .map(|name| Plain(name).when(is_wide)),
         );
         columns.extend(labels.iter().map(|key| Plain(label_header(key))));
         columns.push(Prose("REASON"));
@@ -106,6 +107,7 @@ impl<'a> Rows<'a> {
             age_cell(item, now),
             Driver::ALL.into_iter().filter_map(mode).collect::<Vec<_>>().join(","),
             item.is_ready().map_or("<unknown>".to_owned(), |ready| ready.to_string()),
+            item.pods_left.map(|pods| pods.to_string()).unwrap_or_default(),
             item.writer.clone().unwrap_or_default(),
             holds_cell(item, |hold| hold.identity.as_ref().unwrap_or(&hold.user).clone()),
             holds_cell(item, |hold| expiry(hold, now)),

@@ -113,7 +113,7 @@ impl Server {
         let kubeconfig = super::run::kubeconfig(&endpoint, &super::User::harness());
         fs::write(self.file("controllers.kubeconfig"), kubeconfig.to_string()).unwrap();
         let common = "--kubeconfig=controllers.kubeconfig --leader-elect=false --secure-port=0";
-        let controllers = "--controllers=job,replicaset,disruption --kube-api-qps=200";
+        let controllers = "--controllers=deployment,job,replicaset,disruption --kube-api-qps=200";
         [("kube-scheduler", ""), ("kube-controller-manager", controllers)].map(|(name, flags)| {
             let advice = "conda-forge's kubernetes-server has it";
             assert!(tool(name).is_file(), "this test needs {}; {advice}", tool(name).display());

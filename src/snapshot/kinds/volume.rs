@@ -1,0 +1,47 @@
+//! A PersistentVolume, and a claim on one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::fields::{Fields, Read, SCALARS, Tree, fields, record};
+use crate::snapshot::kind::KindView;
+use crate::snapshot::read_needs::{NODE_TERMS, node_terms};
+use crate::snapshot::{Meta, NodeChoice};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PersistentVolume {
+    pub meta: Meta,
+    /// `spec.nodeAffinity`.
+    pub nodes: NodeChoice,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct VolumeClaim {
+    pub meta: Meta,
+    /// Empty while it is unbound.
+    pub volume: String,
+    /// Several nodes can mount it at once.
+    pub is_shared: bool,
+}
+
+impl KindView for PersistentVolume {
+    const FIELDS: Fields = fields!["spec": record!["nodeAffinity": record!["required": NODE_TERMS]]];
+    const IS_NUMEROUS: bool = true;
+
+    fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let terms = node_terms(object.at("spec.nodeAffinity.required"))?;
+        Ok(PersistentVolume { meta, nodes: NodeChoice { terms, ..NodeChoice::default() } })
+    }
+}
+
+impl KindView for VolumeClaim {
+    const FIELDS: Fields = fields!["spec": record!["volumeName", "accessModes": SCALARS]];
+    const IS_NUMEROUS: bool = true;
+
+    fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
+        let is_shared =
+            object.at("spec.accessModes").items()?.iter().any(|mode| mode.peek().ends_with("Many"));
+        Ok(VolumeClaim { meta, volume: object.at("spec.volumeName").text()?, is_shared })
+    }
+}
