@@ -7,7 +7,7 @@ metadata:
   name: gpu-01
   labels: {node-role.kubernetes.io/gpu: '', nvidia.com/gpu.present: 'true', nvidia.com/gpu-driver-upgrade-state: upgrade-done}
   annotations: {machineconfiguration.openshift.io/currentConfig: rendered-gpu-1, machineconfiguration.openshift.io/desiredConfig: rendered-gpu-1}
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 # Orphaned: the GPU operator finished, and left its cordon on.
 apiVersion: v1
@@ -20,7 +20,7 @@ metadata:
 spec:
   unschedulable: true
   taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule, timeAdded: '2026-11-28T07:00:00Z'}]
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 # Exposed: a bare kubectl uncordon went past a hold.
 apiVersion: v1
@@ -29,7 +29,7 @@ metadata:
   name: gpu-12
   labels: {node-role.kubernetes.io/gpu: '', nvidia.com/gpu.present: 'true', nvidia.com/gpu-driver-upgrade-state: upgrade-done}
   annotations: {machineconfiguration.openshift.io/currentConfig: rendered-gpu-1, machineconfiguration.openshift.io/desiredConfig: rendered-gpu-1, kubectl-nodemaint/holds: '{"version":1,"holds":[{"holder":"runbook","reason":"BMC firmware 2.4","user":"ci","since":"2026-12-01T08:35:00Z"}]}'}
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 # Held by a team.
 apiVersion: v1
@@ -42,7 +42,7 @@ metadata:
 spec:
   unschedulable: true
   taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule, timeAdded: '2026-12-01T03:00:00Z'}]
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 # A failed upgrade that holds the only slot, and two nodes queued behind it.
 apiVersion: v1
@@ -55,7 +55,7 @@ metadata:
 spec:
   unschedulable: true
   taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule, timeAdded: '2026-12-01T04:00:00Z'}]
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 apiVersion: v1
 kind: Node
@@ -63,7 +63,7 @@ metadata:
   name: gpu-32
   labels: {node-role.kubernetes.io/gpu: '', nvidia.com/gpu.present: 'true', nvidia.com/gpu-driver-upgrade-state: upgrade-required}
   annotations: {machineconfiguration.openshift.io/currentConfig: rendered-gpu-1, machineconfiguration.openshift.io/desiredConfig: rendered-gpu-1}
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 apiVersion: v1
 kind: Node
@@ -71,7 +71,7 @@ metadata:
   name: gpu-33
   labels: {node-role.kubernetes.io/gpu: '', nvidia.com/gpu.present: 'true', nvidia.com/gpu-driver-upgrade-state: upgrade-required}
   annotations: {machineconfiguration.openshift.io/currentConfig: rendered-gpu-1, machineconfiguration.openshift.io/desiredConfig: rendered-gpu-1}
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 # Two Skyhooks share a cordon, and one of them is gone.
 apiVersion: v1
@@ -84,7 +84,7 @@ metadata:
 spec:
   unschedulable: true
   taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule, timeAdded: '2026-12-01T08:46:00Z'}]
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 # Unverified: a restore dropped managedFields.
 apiVersion: v1
@@ -96,7 +96,7 @@ metadata:
 spec:
   unschedulable: true
   taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule, timeAdded: '2026-11-19T09:00:00Z'}]
-status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
+status: {capacity: {nvidia.com/gpu: '8'}, allocatable: {nvidia.com/gpu: '8', pods: '110'}, conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-10-21T09:00:00Z'}]}
 ---
 # A NodeMaintenance that two requestors share.
 apiVersion: v1
@@ -309,8 +309,8 @@ status:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: trainer, namespace: ml}
-spec: {selector: {matchLabels: {app: trainer}}}
-status: {disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1}
+spec: {minAvailable: 1, selector: {matchLabels: {app: trainer}}}
+status: {disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1}
 ---
 # The network operator, in requestor mode, and the maintenance operator.
 apiVersion: apps/v1

@@ -39,7 +39,7 @@ impl std::fmt::Display for Effect {
 }
 
 /// One effect on one workload.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Consequence {
     pub workload: Workload,
     pub effect: Effect,
@@ -82,6 +82,7 @@ impl Forecast {
     }
 
     /// Of draining each node while all others are in service. Like consequences of several are joined.
+    #[cfg(feature = "cli")]
     pub fn of_each<'a>(nodes: &[&'a Node], rules: &DrainRules, view: &View<'a>) -> Self {
         Forecast::of_drains(nodes.chunks(1), rules, view)
     }

@@ -15,6 +15,8 @@ mod room;
 mod surge;
 mod workload;
 
-pub(crate) use effects::{Consequence, Effect, Forecast};
+#[cfg(feature = "cli")]
+pub(crate) use effects::Consequence;
+pub(crate) use effects::{Effect, Forecast};
 pub(crate) use leavers::DrainRules;
 pub(crate) use surge::deployment_of;

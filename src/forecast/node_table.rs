@@ -21,8 +21,11 @@ pub(super) struct NodeTable<'a> {
     /// The pods that the scheduler has yet to look at.
     pub queued: Vec<&'a Pod>,
     by_label: RefCell<HashMap<&'a str, HashMap<&'a str, Vec<usize>>>>,
-    scans: RefCell<HashMap<(&'a Needs, Vec<&'a NodeChoice>), Rc<RefCell<Scan>>>>,
+    scans: RefCell<HashMap<Wants<'a>, Rc<RefCell<Scan>>>>,
 }
+
+/// What a pod needs, and where its volumes are.
+type Wants<'a> = (&'a Needs, Vec<&'a NodeChoice>);
 
 /// Why a node is not open to a pod. A later one tells more.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

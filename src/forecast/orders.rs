@@ -246,11 +246,11 @@ impl<'p> Orders<'p> {
             |old| Vec::from_iter(seat.together.iter().map(|tally| self.counts(tally, board, old, player)));
         let is_first =
             seat.may_be_first && counts_of(OldPods::Waiting).concat().iter().all(|count| *count == 0);
-        for (tally, counts) in
-            seat.together.iter().zip(counts_of(if is_at_the_end { OldPods::Waiting } else { OldPods::All }))
-        {
-            places
-                .retain(|place| count_at(tally, &counts, *place).is_some_and(|count| count > 0 || is_first));
+        // A pod that its own old pods have turned away is not tried again when those go, but only minutes later.
+        let old = if is_at_the_end && !is_first { OldPods::Waiting } else { OldPods::All };
+        for (tally, counts) in seat.together.iter().zip(counts_of(old)) {
+            let may_join = |count| count > 0 || (is_first && !is_at_the_end);
+            places.retain(|place| count_at(tally, &counts, *place).is_some_and(may_join));
         }
         for rule in &seat.spread {
             let own = self.counts(&rule.tally, board, OldPods::Waiting, player);

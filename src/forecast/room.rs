@@ -322,8 +322,14 @@ fn why_no_room<'a>(at: usize, needs: &'a Needs, pending: How, drain: &Move<'a, '
     let by_a_rule = (!rule.is_empty()).then(|| format!("the rules of {rule} leave no more"));
     let cause = match table.worst_misfit(group, needs) {
         _ if let Some(why) = by_a_rule.clone().filter(|_| is_by_a_rule || (avoids_itself && open > 0)) => why,
+        _ if places >= pods && rules.together.iter().any(|pods| !pods.has_any_staying()) => {
+            "the pods that it must be near are moved too".to_owned()
+        }
         _ if places >= pods => {
             return format!("it competes with other pods for {}", count(open.min(pods), "node"));
+        }
+        Some(Misfit::Lacks(resource)) if resource == "pods" => {
+            "the other nodes are at their limit of pods".to_owned()
         }
         Some(Misfit::Lacks(resource)) => format!("the other nodes have too little free {resource}"),
         Some(Misfit::Port) => "its host port is taken on the other nodes".to_owned(),

@@ -132,8 +132,7 @@ impl Drain {
         pods: &[&'a Pod],
         cx: &Context<'a, '_>,
     ) -> Flow<(Vec<&'a Pod>, Vec<&'a Pod>)> {
-        let ledger =
-            self.removal.surges.then(|| Ledger::of(&node.meta).unwrap_or_default()).unwrap_or_default();
+        let ledger = Ledger::of(&node.meta).ok().filter(|_| self.removal.surges).unwrap_or_default();
         let Some(hold) = ledger.held_by(self.take.terms.caller.holder()) else {
             return Ok((Vec::new(), pods.to_vec()));
         };

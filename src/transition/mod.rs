@@ -5,6 +5,8 @@
 
 mod drain;
 #[cfg(feature = "cli")]
+mod dry_run;
+#[cfg(feature = "cli")]
 mod entry;
 mod evict;
 mod holds;
@@ -41,13 +43,15 @@ use std::time::Duration;
 
 pub(crate) use drain::Drain;
 #[cfg(feature = "cli")]
+pub(crate) use dry_run::note_the_blockers;
+#[cfg(feature = "cli")]
 pub(crate) use entry::{Intent, JournalEntry, ToUndo};
 pub(crate) use evict::{RefusedEviction, Removal};
 pub(crate) use holds::{Caller, Holder, Reason, Release, Take, Terms};
 #[cfg(feature = "cli")]
 pub(crate) use holds::{LeavePools, PausePool};
 #[cfg(feature = "cli")]
-pub(crate) use outcome::{Outcome, WriteStatus, note_the_blockers, preview_all};
+pub(crate) use outcome::{Outcome, WriteStatus, preview_all};
 #[cfg(feature = "cli")]
 pub(crate) use phases::Phases;
 pub(crate) use pod_wait::PodWait;

@@ -1,14 +1,12 @@
 //! What an operation did, and the preview of what it would do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::{Blocker, Ending, Next, Operation, Report};
-use crate::forecast::Forecast;
+use super::{Ending, Next, Operation, Report};
 use crate::plan::{Notices, Write};
 #[cfg(feature = "cli")]
 use crate::snapshot::Gap;
-use crate::snapshot::{Kind, ObjectRef, Query, Snapshot};
-use crate::words::count;
+use crate::snapshot::{ObjectRef, Query, Snapshot};
 
 /// Far more writes than any operation makes.
 const MOST_TURNS: usize = 200;
@@ -108,27 +106,4 @@ pub(crate) fn preview_all(
         written.iter().filter(|_| apart).for_each(|object| copy.restore(object, snapshot));
     }
     if unread.is_empty() { Ok(previews) } else { Err(unread) }
-}
-
-/// A preview takes every eviction for granted. For a dry run, this corrects those that the forecast says would wait.
-#[cfg(feature = "cli")]
-pub(crate) fn note_the_blockers(previews: &mut [Outcome], forecast: &Forecast) {
-    let mut by_node = BTreeMap::<&str, Vec<Blocker>>::new();
-    for one in forecast.consequences.iter().filter(|one| one.would_wait) {
-        for (name, node) in &one.pods {
-            let pod =
-                ObjectRef { kind: Kind::Pod, namespace: one.workload.namespace.clone(), name: name.clone() };
-            by_node.entry(node).or_default().push(Blocker { pod, by: one.evidence.clone() });
-        }
-    }
-    for preview in previews.iter_mut().filter(|preview| preview.ending <= Ending::Waiting) {
-        if let Some(blockers) = by_node.remove(preview.subject.name.as_str()) {
-            let message = format!(
-                "{} would not drain: {} would stay",
-                preview.subject.name,
-                count(blockers.len(), "pod")
-            );
-            preview.end(Ending::Waiting, Report { blockers, ..Report::new(message) });
-        }
-    }
 }

@@ -85,7 +85,7 @@ fn a_dry_run_that_would_block_is_not_done() {
         ["drain n1 --reason fan --dry-run -o json", "run n1 --drain --reason fan --dry-run -o json -- true"]
     {
         let output = cluster.unchanged_by(|| cluster.run(command)).code(4);
-        assert!(output.items()[0]["blockers"].to_string().contains("db-0"), "{output}");
+        assert!(output.json()["results"][0]["blockers"].to_string().contains("db-0"), "{output}");
     }
     cluster.run("drain n2 --reason fan --dry-run").success();
 }

@@ -105,6 +105,7 @@ fn judge(seeds: &[u64], score: &mut Score) {
         cluster.nodemaint(&command).user(&User::admin()).run().items()
     };
     let forecasts: Vec<_> = worlds.iter().map(check).collect();
+    let saved = cluster.nodemaint("snapshot --pods").user(&User::admin()).run().success().stdout;
     let after = drain(&cluster, &worlds, before.clone());
 
     for (world, items) in worlds.iter().zip(&forecasts) {
@@ -126,7 +127,15 @@ fn judge(seeds: &[u64], score: &mut Score) {
                     None => came_about && said("unknown").is_none(),
                 };
                 if is_wrong {
-                    score.wrong.push(format!("{id}: {effect} is {came_about}, after {items:#?}"));
+                    let file = format!("{}/worlds-from-{}.json", env!("CARGO_TARGET_TMPDIR"), seeds[0]);
+                    std::fs::write(&file, &saved).unwrap();
+                    let last_word = pods()
+                        .find(|pod| !is_running(pod))
+                        .map(|pod| pod["status"]["conditions"][0]["message"].clone());
+                    let command = format!("check {} -f {file}", world.drained.join(" "));
+                    score
+                        .wrong
+                        .push(format!("{id}: {effect} is {came_about} ({last_word:?}); see: {command}"));
                 }
             }
             score.answers += 1;
