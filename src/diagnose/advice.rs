@@ -147,7 +147,8 @@ impl<'a> Assessment<'a> {
                 Hint::hold(&self.subject.reference()).with_switch("--pause-pool").with("--holder", holder);
             hints.push(again.to(format!("to pause {} again", pool.meta.reference())));
         }
-        hints.extend(self.reset(view));
+        let stay = related.leave_cordoned(self.subject.meta(), view).filter(|_| self.subject.bit().on);
+        hints.extend(stay.clone().filter(|_| self.verdict == Verdict::Orphaned).or_else(|| self.reset(view)));
         hints.extend(self.unread().map(Hint::close));
         let fixes: Vec<_> =
             diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
@@ -166,10 +167,8 @@ impl<'a> Assessment<'a> {
                 .holders()
                 .filter(|claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out))
                 .collect();
-            let ways = match related.doomed_machine(view).filter(|_| !for_a_person.is_empty()) {
-                Some(machine) => vec![Hint::advice(format!(
-                    "leave it cordoned: {machine} is being deleted, and the node goes with it"
-                ))],
+            let ways = match stay.filter(|_| !for_a_person.is_empty()) {
+                Some(stay) => vec![stay],
                 None => self.ways_to_end(&for_a_person),
             };
             if hints.is_empty() && ways.first().is_some_and(Hint::is_our_remedy) {

@@ -29,10 +29,8 @@ impl Unusable {
             return Some(Unusable::NotReady(changed));
         }
         let mut taints = node.taints.iter().filter(|taint| taint.is_meant_to_pass());
-        if let Some(taint) = taints.find(|taint| taint.time_added.as_ref().is_none_or(is_old)) {
-            return Some(Unusable::Tainted(taint.key.clone()));
-        }
-        // Nothing dates a device's loss, but each start of its driver or plugin withdraws it for a while.
+        let taint = taints.find(|taint| taint.time_added.as_ref().is_none_or(is_old));
+        // Nothing dates most taints or a device's loss, but each start of an agent brings them for a while.
         let is_starting = |pod: &&Pod| {
             let starts =
                 pod.containers.iter().filter(|one| one.restarts < 3).filter_map(|one| one.running_since);
@@ -40,9 +38,12 @@ impl Unusable {
                 && pod.failing_container().is_none()
                 && !starts.chain(pod.start_time).all(|time| is_old(&time))
         };
-        let lacking = Some(shortfalls(node, view)).filter(|all| !all.is_empty())?;
+        let why = match taint {
+            Some(taint) => Unusable::Tainted(taint.key.clone()),
+            None => Unusable::LacksDevices(Some(shortfalls(node, view)).filter(|all| !all.is_empty())?),
+        };
         let pods = view.optional(|| view.pods_on(node.name())).items;
-        (!pods.iter().any(is_starting)).then_some(Unusable::LacksDevices(lacking))
+        (!pods.iter().any(is_starting)).then_some(why)
     }
 }
 

@@ -116,10 +116,17 @@ impl<'u> Engine<'u> {
     }
 
     /// `reader` holds what the choice of operations was based on, so that it is not read again.
-    pub async fn run(&self, phases: Phases, mut reader: Reader) -> Result<Summary, ReadError> {
-        let previews = self.preview(phases.operations(), &mut reader, false).await?;
+    pub async fn run(&self, mut phases: Phases, mut reader: Reader) -> Result<Summary, ReadError> {
+        let mut previews = self.preview(phases.operations(), &mut reader, false).await?;
         let mut shown = phases.by_subject(previews.clone());
         let forecast = self.forecast(phases.drain_rules(), &shown, false).await?;
+        if let Some(forecast) =
+            forecast.as_ref().filter(|_| phases.drain_rules().is_some_and(|rules| rules.surges))
+        {
+            phases.surge_only(&forecast.surging);
+            previews = self.preview(phases.operations(), &mut reader, false).await?;
+            shown = phases.by_subject(previews.clone());
+        }
         let (cluster, answer) = match self.get_consent(&mut shown, forecast.as_ref()).await {
             Ok(granted) => granted,
             Err(declined) => {

@@ -38,7 +38,11 @@ impl DrainQueue {
             next.is_queued = false;
         }
         let at_work = jobs.iter().filter(|job| !job.is_queued && !job.is_over);
-        if at_work.clone().any(|job| matches!(job.operation, Operation::PausePool(_))) {
+        let writes_other_kinds = |job: &Job| match &job.operation {
+            Operation::Drain(drain) => drain.rules().surges,
+            other => matches!(other, Operation::PausePool(_)),
+        };
+        if at_work.clone().any(writes_other_kinds) {
             return reader.forget(Stale::All);
         }
         reader.forget(Stale::NodesAndPods(at_work.map(|job| job.operation.subject()).collect()));

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::shape::Form;
+use super::shape::JsonType;
 use super::shape::{Fields, Shape};
 use super::tree::Tree;
 
@@ -52,7 +52,7 @@ impl Pruner<'_> {
             Shape::Scalar | Shape::Quantity | Shape::Any(_) | Shape::Closing(_) => {
                 "a string, an integer or a boolean"
             }
-            Shape::Record(_) | Shape::Open(_) | Shape::Keys => "an object",
+            Shape::Record(_) | Shape::RecordOrStrings(_) | Shape::Open(_) | Shape::Keys => "an object",
             Shape::List(_) => "a list",
             Shape::Either(_) => "another type",
             Shape::Strings(_) | Shape::Quantities => "a map of strings",
@@ -61,7 +61,7 @@ impl Pruner<'_> {
 
     fn scalar(self, value: Tree) -> Tree {
         if matches!(
-            self.shape.for_a(Form::Scalar),
+            self.shape.for_a(JsonType::Scalar),
             Shape::Scalar | Shape::Quantity | Shape::Any(_) | Shape::Closing(_)
         ) {
             value
@@ -125,7 +125,7 @@ impl<'de> Visitor<'de> for Pruner<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Tree, A::Error> {
-        let shape = match self.shape.for_a(Form::List) {
+        let shape = match self.shape.for_a(JsonType::List) {
             Shape::List(shape) => *shape,
             Shape::Any(depth @ 1..) => Shape::Any(depth - 1),
             _ => return IgnoredAny.visit_seq(seq).map(|_| self.mismatch()),
@@ -142,12 +142,13 @@ impl<'de> Visitor<'de> for Pruner<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Tree, A::Error> {
-        match self.shape.for_a(Form::Map) {
+        match self.shape.for_a(JsonType::Map) {
             Shape::Open(fields) if self.room.get() > 0 => open(self, fields, OTHER_DEPTH, map),
             Shape::Any(depth @ 1..) => open(self, &[], depth - 1, map),
             Shape::Record(fields) | Shape::Open(fields) => record(self, fields, map),
             Shape::Strings(keep) => strings(self.inner(Shape::Scalar), keep, map),
             Shape::Quantities => strings(self.inner(Shape::Quantity), |_| true, map),
+            Shape::RecordOrStrings(fields) => record_or_strings(self, fields, map),
             Shape::Keys => keys(self, map),
             _ => IgnoredAny.visit_map(map).map(|_| self.mismatch()),
         }
@@ -206,6 +207,26 @@ fn strings<'de, A: MapAccess<'de>>(
         }
     }
     Ok(Tree::Strings(pairs, bad))
+}
+
+/// A record whose nameless member has the strings.
+fn record_or_strings<'de, A: MapAccess<'de>>(
+    pruner: Pruner<'_>,
+    fields: Fields,
+    mut map: A,
+) -> Result<Tree, A::Error> {
+    let (mut values, mut pairs, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+    while let Some(key) = map.next_key::<String>()? {
+        match fields.iter().find(|(name, _)| *name == key) {
+            Some((name, shape)) => values.push((*name, map.next_value_seed(pruner.inner(*shape))?)),
+            None => match map.next_value_seed(pruner.inner(Shape::Scalar))?.text() {
+                Ok(text) => pairs.push((key, text)),
+                Err(_) => bad.push(key),
+            },
+        }
+    }
+    values.push(("", Tree::Strings(pairs, bad)));
+    Ok(Tree::Record(fields, values))
 }
 
 fn keys<'de, A: MapAccess<'de>>(pruner: Pruner<'_>, mut map: A) -> Result<Tree, A::Error> {

@@ -21,29 +21,34 @@ pub(crate) enum Shape {
     Closing(fn(&str) -> bool),
     /// A field that kinds use differently: `spec.driver` is a string in one, and a record in another.
     Either(&'static [Shape]),
+    /// A record in one kind and a map of strings in another, as `spec.nodeSelector` is.
+    RecordOrStrings(Fields),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Form {
+pub(super) enum JsonType {
     Scalar,
     List,
     Map,
 }
 
 impl Shape {
-    fn form(self) -> Option<Form> {
+    fn form(self) -> Option<JsonType> {
         match self {
-            Shape::Scalar | Shape::Quantity | Shape::Closing(_) => Some(Form::Scalar),
-            Shape::List(_) => Some(Form::List),
-            Shape::Record(_) | Shape::Open(_) | Shape::Strings(_) | Shape::Quantities | Shape::Keys => {
-                Some(Form::Map)
-            }
+            Shape::Scalar | Shape::Quantity | Shape::Closing(_) => Some(JsonType::Scalar),
+            Shape::List(_) => Some(JsonType::List),
+            Shape::Record(_)
+            | Shape::RecordOrStrings(_)
+            | Shape::Open(_)
+            | Shape::Strings(_)
+            | Shape::Quantities
+            | Shape::Keys => Some(JsonType::Map),
             Shape::Any(_) | Shape::Either(_) => None,
         }
     }
 
     /// The shape that applies to a value of this form.
-    pub(super) fn for_a(self, form: Form) -> Shape {
+    pub(super) fn for_a(self, form: JsonType) -> Shape {
         let Shape::Either(all) = self else { return self };
         all.iter().copied().find(|one| one.form() == Some(form)).unwrap_or(self)
     }
@@ -88,6 +93,9 @@ fn join(one: Shape, other: Shape) -> Shape {
             Shape::Open(union([one, other]))
         }
         (Shape::List(one), Shape::List(other)) => Shape::List(Box::leak(Box::new(join(*one, *other)))),
+        (Shape::Record(fields) | Shape::RecordOrStrings(fields), Shape::Strings(_))
+        | (Shape::Strings(_), Shape::Record(fields)) => Shape::RecordOrStrings(fields),
+        (Shape::RecordOrStrings(one), Shape::Record(other)) => Shape::RecordOrStrings(union([one, other])),
         (Shape::Any(_), _) | (_, Shape::Any(_)) => one,
         (Shape::Either(all), _) => {
             let (same, mut rest): (Vec<_>, Vec<_>) = all.iter().partition(|one| one.form() == other.form());
@@ -95,6 +103,13 @@ fn join(one: Shape, other: Shape) -> Shape {
             Shape::Either(rest.leak())
         }
         _ if one.form() != other.form() => Shape::Either(vec![one, other].leak()),
-        _ => one,
+        _ => {
+            debug_assert_eq!(
+                std::mem::discriminant(&one),
+                std::mem::discriminant(&other),
+                "{one:?}, {other:?}"
+            );
+            one
+        }
     }
 }

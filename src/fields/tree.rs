@@ -141,7 +141,13 @@ impl Tree {
         &self,
         wanted: impl Fn(&str, Option<&str>) -> bool,
     ) -> Read<'_, impl Iterator<Item = (&str, &str)>> {
-        let pairs = match self {
+        let strings = match self {
+            Tree::Record(_, values) => {
+                values.last().filter(|(name, _)| name.is_empty()).map(|(_, strings)| strings)
+            }
+            _ => None,
+        };
+        let pairs = match strings.unwrap_or(self) {
             Tree::Null => &[][..],
             Tree::Strings(pairs, bad) if !bad.iter().any(|key| wanted(key, None)) => pairs,
             _ => return self.is_not("a map of strings"),

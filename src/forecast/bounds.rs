@@ -11,7 +11,7 @@ use crate::snapshot::Needs;
 const MOST_ZONES: usize = 12;
 
 /// The pods of one drain, and the cluster that they must fit into.
-pub(super) struct Move<'a, 't> {
+pub(super) struct Relocation<'a, 't> {
     pub table: &'t NodeTable<'a>,
     pub groups: &'t [Leavers<'a>],
     pub neighbours: Vec<Neighbours<'a>>,
@@ -27,7 +27,7 @@ struct Demand {
     pods: i64,
 }
 
-impl<'a, 't> Move<'a, 't> {
+impl<'a, 't> Relocation<'a, 't> {
     pub fn new(
         table: &'t NodeTable<'a>,
         groups: &'t [Leavers<'a>],
@@ -42,7 +42,7 @@ impl<'a, 't> Move<'a, 't> {
                 (sum.largest, sum.pods) = (sum.largest.max(amount), sum.pods + pods);
             }
         }
-        Move { table, groups, neighbours, drained, demand }
+        Relocation { table, groups, neighbours, drained, demand }
     }
 
     /// Whether the replacements could together use up a resource of the node.

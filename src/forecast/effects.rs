@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::leavers::{Departures, DrainRules, Leavers};
+use super::leavers::{Departures, DrainRules, Leavers, headroom};
 use super::node_table::NodeTable;
 use super::orders::How;
 use super::room::{Placement, Scheduler, Shortage};
 use super::surge::can_surge;
 use super::workload::Workload;
 use crate::programs::scalers;
-use crate::snapshot::{Gap, Kind, Node, ObjectRef, Pod, View};
+use crate::snapshot::{Gap, Kind, Node, ObjectRef, Pod, Query, View};
 
 /// The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
@@ -153,6 +153,13 @@ impl<'a> Forecaster<'a, '_> {
                 return (departures, Placement::default());
             }
         };
+        for group in departures.groups.iter_mut().filter(|group| group.needs.is_some()) {
+            if scheduler.table.maybe_avoided.iter().any(|pods| pods.matches(&group.pod.meta.labels)) {
+                group.doubt.get_or_insert_with(|| {
+                    "another pod avoids it in namespaces with certain labels".to_owned()
+                });
+            }
+        }
         // The pods that wait for the scheduler now compete for the same room.
         let own = departures.groups.len();
         departures.groups.extend(scheduler.table.queued.iter().map(|pod| Leavers {
@@ -340,6 +347,16 @@ impl<'a> Notes<'a, '_> {
         if let Some(group) = groups.iter().find(|group| group.doubt.is_some()) {
             self.add(Effect::Unknown, false, pods(), group.doubt.as_deref().unwrap_or_default());
         }
+        let Forecaster { view, rules, .. } = self.forecaster;
+        let budgets = Query::all(Kind::PodDisruptionBudget).within(&workload.namespace);
+        let may_be_blocked = may_be_blocked || (!rules.disable_eviction && view.require(budgets).is_err());
+        let is_on_a_silent_node = |pod: &&Pod| {
+            let ready = view.node(&pod.node).found().and_then(|node| node.condition("Ready"));
+            ready.is_some_and(|ready| ready.status == "Unknown")
+        };
+        let why =
+            "its node is silent, so it may never finish terminating; see --skip-wait-for-delete-timeout";
+        self.add(Effect::Blocked, false, pods().filter(is_on_a_silent_node), why);
         let has_scratch =
             |pod: &&Pod| pod.needs.as_ref().map_or(pod.has_empty_dir, |needs| needs.has_scratch_on_disk);
         if workload.kind == "pod" {
@@ -362,7 +379,8 @@ impl<'a> Notes<'a, '_> {
         let ready = pods().filter(|pod| pod.ready_condition).count();
         let surges =
             self.forecaster.rules.surges && pods().all(|pod| self.surging.contains(&pod.meta.reference()));
-        let goes_at_once = groups.iter().all(|group| group.budget.is_none()) && !surges;
+        let tightest = groups.iter().filter_map(|group| group.budget).map(headroom).min();
+        let goes_at_once = tightest.is_none_or(|allowed| allowed >= ready as i64) && !surges;
         if goes_at_once
             && ready > 0
             && self.forecaster.replicas(workload).is_some_and(|[_, all_ready]| all_ready == ready)
@@ -372,7 +390,7 @@ impl<'a> Notes<'a, '_> {
             } else {
                 format!("all {ready} of its ready replicas go")
             };
-            self.add(Effect::Outage, true, pods(), &why);
+            self.add(Effect::Outage, !may_be_blocked && (tightest.is_none() || ready == 1), pods(), &why);
         }
     }
 }

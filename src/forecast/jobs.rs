@@ -31,7 +31,7 @@ pub(super) fn job_fate(workload: &Workload, pods: usize, is_evicted: bool, view:
     let outcomes: Vec<_> = actions.iter().map(|action| fails(job, action, pods)).collect();
     let failure = outcomes.iter().rev().flatten().next();
     let is_certain = outcomes.iter().all(|one| one.is_some() == failure.is_some())
-        && job.backoff_limit_per_index.is_none();
+        && job.backoff_limit_per_index.is_none_or(|limit| limit == 0 || job.failed < limit);
     let has_run = job
         .start_time
         .map(|start| format!("; it has run for {}", age(view.now(), start)))

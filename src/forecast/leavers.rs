@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Effect;
 use super::jobs::{JobFate, job_fate};
-use super::surge::can_surge;
+use super::surge::{can_surge, deployment_of, rolling_over};
 use super::workload::Workload;
 use crate::rules::drain::{Filters, Obstacle, budget_block, budgets_over};
 use crate::snapshot::{
@@ -89,7 +89,7 @@ impl<'a> Departures<'a> {
             }
             for pod in sorted.removable {
                 let meets_its_budget = !rules.disable_eviction && !surging.contains(&pod.meta.reference());
-                match stays(pod, meets_its_budget, view) {
+                match stays(pod, meets_its_budget, rules, view) {
                     Some(stayer) => departures.stayers.push(stayer),
                     None if pod.is_finished() || pod.meta.deletion_timestamp.is_some() => {}
                     None => removable.push((pod, meets_its_budget)),
@@ -155,11 +155,22 @@ impl<'a> Departures<'a> {
     }
 }
 
-fn stays<'a>(pod: &'a Pod, meets_its_budget: bool, view: &View<'a>) -> Option<Stayer<'a>> {
+fn stays<'a>(
+    pod: &'a Pod,
+    meets_its_budget: bool,
+    rules: &DrainRules,
+    view: &View<'a>,
+) -> Option<Stayer<'a>> {
     let stayer = |why, is_certain| Some(Stayer { pod, why, is_certain, is_forbidden: false });
     if let Some(due) = pod.meta.deletion_timestamp {
         return stayer("it is terminating, and overdue".to_owned(), false)
             .filter(|_| view.now().duration_since(due).as_mins() >= 2);
+    }
+    if deployment_of(pod, view).is_some_and(|one| one.is_pinned) && !pod.is_finished() {
+        return stayer("its template names this node, so each replacement comes back".to_owned(), true);
+    }
+    if rules.surges && rolling_over(pod, view).is_some() {
+        return stayer("it is rolling out, and keeps this pod until its new one is ready".to_owned(), false);
     }
     let block = budget_block(pod, view).filter(|_| meets_its_budget)?;
     let PodDisruptionBudget { meta, current_healthy, desired_healthy, expected_pods, .. } = block.budget;
@@ -184,7 +195,7 @@ fn stays<'a>(pod: &'a Pod, meets_its_budget: bool, view: &View<'a>) -> Option<St
 
 fn doubt(pod: &Pod) -> Option<String> {
     let Some(needs) = &pod.needs else {
-        return Some("the dump lacks what its pods ask for; save it with snapshot --pods".to_owned());
+        return Some(format!("what {} asks for cannot be read; a snapshot needs --pods", pod.meta.name));
     };
     let mut terms = needs.affinity.iter().chain(&needs.anti_affinity);
     match () {

@@ -19,4 +19,4 @@ mod workload;
 pub(crate) use effects::Consequence;
 pub(crate) use effects::{Effect, Forecast};
 pub(crate) use leavers::DrainRules;
-pub(crate) use surge::deployment_of;
+pub(crate) use surge::{deployment_of, rolling_over};

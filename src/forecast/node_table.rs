@@ -4,12 +4,13 @@
 //! forecast for each of thousands of nodes scans the fleet about once.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use super::leavers::Leavers;
 use crate::snapshot::{
-    Gap, GapCause, Kind, Needs, Node, NodeChoice, Operator, Pod, Resources, Toleration, View,
+    Gap, GapCause, Kind, Needs, Node, NodeChoice, Operator, Pod, Resources, Selector, Toleration, View,
 };
 
 pub(super) struct NodeTable<'a> {
@@ -20,6 +21,8 @@ pub(super) struct NodeTable<'a> {
     pub free: Vec<Resources>,
     /// The pods that the scheduler has yet to look at.
     pub queued: Vec<&'a Pod>,
+    /// The pods that some anti-affinity keeps away, if their namespace has labels that are not read.
+    pub maybe_avoided: HashSet<&'a Selector>,
     by_label: RefCell<HashMap<&'a str, HashMap<&'a str, Vec<usize>>>>,
     scans: RefCell<HashMap<Wants<'a>, Rc<RefCell<Scan>>>>,
 }
@@ -66,6 +69,7 @@ impl<'a> NodeTable<'a> {
             scans: RefCell::default(),
             nodes,
             places,
+            maybe_avoided: HashSet::new(),
         };
         let unsaid = |kind, why: &str| Gap { kind, cause: GapCause::Inconclusive(why.to_owned()) };
         if table.nodes.iter().all(|node| node.allocatable.is_empty()) {
@@ -83,9 +87,16 @@ impl<'a> NodeTable<'a> {
                 Some(at) => {
                     table.free[at].join(&needs.requests, i64::saturating_sub);
                     table.pods[at].push(pod);
+                    let terms = needs
+                        .anti_affinity
+                        .iter()
+                        .filter(|term| term.namespace_selector.as_ref().is_some_and(|one| !one.is_empty()));
+                    table.maybe_avoided.extend(terms.flat_map(|term| &term.pods));
                 }
                 None => {
-                    table.queued.extend((pod.node.is_empty() && pod.unschedulable.is_empty()).then_some(pod))
+                    // One of a higher priority may be waiting for the pods that it has preempted.
+                    let may_be_placed = pod.unschedulable.is_empty() || needs.priority > 0;
+                    table.queued.extend((pod.node.is_empty() && may_be_placed).then_some(pod));
                 }
             }
         }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::bounds::Move;
+use super::bounds::Relocation;
 use super::leavers::headroom;
 use super::neighbours::{Presence, SpreadRule};
 use super::workload::Workload;
@@ -41,13 +41,13 @@ pub(super) struct Prospect {
 }
 
 /// For each player: its pods that have yet to be evicted, those that wait for a node, and those on each place.
-type Board = Vec<u16>;
+type Position = Vec<u16>;
 const WAITING: usize = 0;
 const PENDING: usize = 1;
 const PLACED: usize = 2;
 
 /// A [`Presence`] in small numbers.
-struct Tally {
+struct DomainCounts {
     /// For each place, its domain, and whether pods there are counted.
     places: Vec<Option<(usize, bool)>>,
     staying: Vec<u32>,
@@ -56,7 +56,7 @@ struct Tally {
 }
 
 struct SpreadTally {
-    tally: Tally,
+    tally: DomainCounts,
     /// For each domain: whether it is one to spread over, and whether a cordon's taint may end that.
     domains: Vec<(bool, bool)>,
     least_elsewhere: u32,
@@ -74,8 +74,8 @@ struct Seat {
     budget: Option<(Vec<usize>, i64)>,
     /// For each resource that it asks for: what each player asks, and what each place has.
     resources: Vec<(Vec<i64>, Vec<i64>)>,
-    apart: Vec<Tally>,
-    together: Vec<Tally>,
+    apart: Vec<DomainCounts>,
+    together: Vec<DomainCounts>,
     may_be_first: bool,
     spread: Vec<SpreadTally>,
 }
@@ -100,7 +100,7 @@ pub(super) struct Orders<'p> {
 }
 
 impl<'p> Orders<'p> {
-    pub fn new<'a>(drain: &Move<'a, '_>, players: &'p [Player], nodes: &[usize]) -> Self {
+    pub fn new<'a>(drain: &Relocation<'a, '_>, players: &'p [Player], nodes: &[usize]) -> Self {
         let (table, mut places) = (drain.table, nodes.to_vec());
         let home = |player: &Player| table.place_of(&drain.groups[player.group].pod.node);
         places.extend(players.iter().filter_map(home).collect::<std::collections::BTreeSet<_>>());
@@ -112,7 +112,7 @@ impl<'p> Orders<'p> {
                 |at: &usize| Some((domains.binary_search(&pods.domain(table, *at)?).ok()?, is_counted(*at)));
             let counted =
                 players.iter().enumerate().filter(|(_, player)| pods.groups.contains(&player.group));
-            let tally = Tally {
+            let tally = DomainCounts {
                 places: places.iter().map(number).collect(),
                 staying: domains.iter().map(|domain| pods.staying(domain)).collect(),
                 players: counted
@@ -194,15 +194,15 @@ impl<'p> Orders<'p> {
         Orders { players, seats, is_ready, width: PLACED + nodes.len() }
     }
 
-    fn row<'b>(&self, board: &'b Board, player: usize) -> &'b [u16] {
-        &board[player * self.width..][..self.width]
+    fn row<'b>(&self, position: &'b Position, player: usize) -> &'b [u16] {
+        &position[player * self.width..][..self.width]
     }
 
     /// By domain. The old pod of `moving` has been evicted.
-    fn counts(&self, tally: &Tally, board: &Board, old: OldPods, moving: usize) -> Vec<u32> {
+    fn counts(&self, tally: &DomainCounts, position: &Position, old: OldPods, moving: usize) -> Vec<u32> {
         let mut counts = tally.staying.clone();
         for (player, home) in &tally.players {
-            let (row, seat) = (self.row(board, *player), &self.seats[*player]);
+            let (row, seat) = (self.row(position, *player), &self.seats[*player]);
             let old_pods = match old {
                 OldPods::Waiting => row[WAITING],
                 OldPods::Unreplaced if seat.is_replaced => {
@@ -222,9 +222,9 @@ impl<'p> Orders<'p> {
     }
 
     /// The places where a replacement fits: at some moment, or with `is_at_the_end` for good.
-    fn places(&self, board: &Board, player: usize, is_at_the_end: bool) -> Vec<usize> {
+    fn places(&self, position: &Position, player: usize, is_at_the_end: bool) -> Vec<usize> {
         let (seat, mut places) = (&self.seats[player], self.players[player].nodes.clone());
-        let count_at = |tally: &Tally, counts: &[u32], place: usize| {
+        let count_at = |tally: &DomainCounts, counts: &[u32], place: usize| {
             tally.places[place].map(|(domain, _)| counts[domain])
         };
         places.retain(|place| !is_at_the_end || self.is_ready[*place]);
@@ -233,17 +233,17 @@ impl<'p> Orders<'p> {
                 let each = asks
                     .iter()
                     .enumerate()
-                    .map(|(other, ask)| ask.saturating_mul(self.row(board, other)[PLACED + place].into()));
+                    .map(|(other, ask)| ask.saturating_mul(self.row(position, other)[PLACED + place].into()));
                 each.fold(asks[player], i64::saturating_add)
             };
             places.retain(|place| used(*place) <= free[*place]);
         }
         for tally in &seat.apart {
-            let counts = self.counts(tally, board, OldPods::Waiting, player);
+            let counts = self.counts(tally, position, OldPods::Waiting, player);
             places.retain(|place| count_at(tally, &counts, *place).unwrap_or_default() == 0);
         }
         let counts_of =
-            |old| Vec::from_iter(seat.together.iter().map(|tally| self.counts(tally, board, old, player)));
+            |old| Vec::from_iter(seat.together.iter().map(|tally| self.counts(tally, position, old, player)));
         let is_first =
             seat.may_be_first && counts_of(OldPods::Waiting).concat().iter().all(|count| *count == 0);
         // A pod that its own old pods have turned away is not tried again when those go, but only minutes later.
@@ -253,11 +253,11 @@ impl<'p> Orders<'p> {
             places.retain(|place| count_at(tally, &counts, *place).is_some_and(may_join));
         }
         for rule in &seat.spread {
-            let own = self.counts(&rule.tally, board, OldPods::Waiting, player);
+            let own = self.counts(&rule.tally, position, OldPods::Waiting, player);
             let others = if is_at_the_end {
                 own.clone()
             } else {
-                self.counts(&rule.tally, board, OldPods::Unreplaced, player)
+                self.counts(&rule.tally, position, OldPods::Unreplaced, player)
             };
             let spread_over = others
                 .iter()
@@ -273,45 +273,47 @@ impl<'p> Orders<'p> {
         places
     }
 
-    fn may_evict(&self, board: &Board, player: usize) -> bool {
+    fn may_evict(&self, position: &Position, player: usize) -> bool {
         let missing = |other: &usize| {
-            let (row, seat) = (self.row(board, *other), &self.seats[*other]);
+            let (row, seat) = (self.row(position, *other), &self.seats[*other]);
             i64::from(if seat.is_replaced { row[PENDING] } else { seat.size - row[WAITING] })
         };
-        self.row(board, player)[WAITING] > 0
+        self.row(position, player)[WAITING] > 0
             && self.seats[player]
                 .budget
                 .as_ref()
                 .is_some_and(|(under, headroom)| under.iter().map(missing).sum::<i64>() < *headroom)
     }
 
-    /// The boards that one step leads to, and whether the drain can end here.
-    fn steps(&self, board: &Board) -> (Vec<Board>, bool) {
+    /// The positions that one step leads to, and whether the drain can end here.
+    fn steps(&self, position: &Position) -> (Vec<Position>, bool) {
         let (mut next, mut can_end) = (Vec::new(), true);
         for (at, (player, seat)) in self.players.iter().zip(&self.seats).enumerate() {
             let mut step = |from: usize, to: Option<usize>| {
-                let mut board = board.clone();
-                board[at * self.width + from] -= 1;
-                to.into_iter().for_each(|to| board[at * self.width + to] += 1);
-                next.push(board);
+                let mut position = position.clone();
+                position[at * self.width + from] -= 1;
+                to.into_iter().for_each(|to| position[at * self.width + to] += 1);
+                next.push(position);
             };
-            if self.may_evict(board, at) {
+            if self.may_evict(position, at) {
                 step(WAITING, seat.is_replaced.then_some(PENDING));
                 can_end = false;
             }
-            if self.row(board, at)[PENDING] == 0 {
+            if self.row(position, at)[PENDING] == 0 {
                 continue;
             }
-            self.places(board, at, false).into_iter().for_each(|place| step(PENDING, Some(PLACED + place)));
+            self.places(position, at, false)
+                .into_iter()
+                .for_each(|place| step(PENDING, Some(PLACED + place)));
             if player.can_go_elsewhere {
                 step(PENDING, None);
             }
-            can_end = can_end && !player.can_go_elsewhere && self.places(board, at, true).is_empty();
+            can_end = can_end && !player.can_go_elsewhere && self.places(position, at, true).is_empty();
         }
         (next, can_end)
     }
 
-    /// By workload, for each player. `None` if there are more boards than `allowance`, which it counts down.
+    /// By workload, for each player. `None` if there are more positions than `allowance`, which it counts down.
     pub fn try_all<'w>(
         &self,
         workloads: &[&'w Workload],
@@ -327,14 +329,14 @@ impl<'p> Orders<'p> {
         }
         let (mut seen, mut open, mut prospects) =
             (HashSet::from([start.clone()]), vec![start], BTreeMap::new());
-        while let Some(board) = open.pop() {
+        while let Some(position) = open.pop() {
             *allowance = allowance.checked_sub(1)?;
-            let (next, can_end) = self.steps(&board);
-            open.extend(next.into_iter().filter(|board| seen.insert(board.clone())));
+            let (next, can_end) = self.steps(&position);
+            open.extend(next.into_iter().filter(|position| seen.insert(position.clone())));
             for workload in workloads.iter().filter(|_| can_end) {
                 let how = |column: usize| {
                     let mut own = (0..workloads.len()).filter(|at| workloads[*at] == *workload);
-                    if own.any(|at| self.row(&board, at)[column] > 0) { How::Always } else { How::Never }
+                    if own.any(|at| self.row(&position, at)[column] > 0) { How::Always } else { How::Never }
                 };
                 let (pending, blocked) = (how(PENDING), how(WAITING));
                 let so_far = prospects.entry(*workload).or_insert(Prospect { pending, blocked });

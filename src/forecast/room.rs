@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::bounds::Move;
+use super::bounds::Relocation;
 use super::leavers::{Leavers, headroom};
-use super::neighbours::Census;
+use super::neighbours::{Census, Presence};
 use super::node_table::{Misfit, NodeTable};
 use super::orders::{How, Orders, Player, Prospect};
 use super::workload::Workload;
@@ -15,15 +15,15 @@ use crate::words::{count, some_of};
 /// Beyond these, a search would not end in time, and the bounds alone decide.
 const MOST_PLAYERS: usize = 24;
 const MOST_NODES: usize = 24;
-const BOARDS_OF_A_SEARCH: usize = 30_000;
-const BOARDS_OF_A_COMMAND: usize = 400_000;
+const POSITIONS_OF_A_SEARCH: usize = 30_000;
+const POSITIONS_OF_A_COMMAND: usize = 400_000;
 const MOST_VICTIMS: usize = 10;
 
 /// What all the drains of one command share.
 pub(super) struct Scheduler<'a> {
     pub table: NodeTable<'a>,
     census: Census<'a>,
-    boards_left: Cell<usize>,
+    positions_left: Cell<usize>,
     lowest_priority: i32,
 }
 
@@ -51,14 +51,15 @@ impl<'a> Scheduler<'a> {
         Scheduler {
             table,
             census: Census::default(),
-            boards_left: BOARDS_OF_A_COMMAND.into(),
+            positions_left: POSITIONS_OF_A_COMMAND.into(),
             lowest_priority,
         }
     }
 
     pub fn place(&self, groups: &[Leavers<'a>], nodes: &[&Node]) -> Placement<'a> {
         let drained = nodes.iter().filter_map(|node| self.table.place_of(node.name())).collect();
-        let drain = Move::new(&self.table, groups, self.census.neighbours(groups, &self.table), drained);
+        let drain =
+            Relocation::new(&self.table, groups, self.census.neighbours(groups, &self.table), drained);
         let is_sure = |at: usize| match groups[at].needs {
             _ if groups[at].doubt.is_some() => true,
             Some(needs) => drain.is_sure_to_fit(at, needs),
@@ -98,17 +99,29 @@ impl<'a> Scheduler<'a> {
         let shares_a_domain = |at: &usize| {
             let home = self.table.place_of(&groups[*at].pod.node);
             let mut own = drain.neighbours[*at].apart.iter().filter(|pods| pods.groups.contains(at));
+            let has_a_node = |pods: &Presence<'a>, at_home: bool| {
+                let home = home.and_then(|home| pods.domain(&self.table, home));
+                let mut nodes =
+                    groups[*at].needs.into_iter().flat_map(|needs| drain.possible_nodes(*at, needs));
+                !pods.groups.contains(at)
+                    || nodes.any(|node| (pods.domain(&self.table, node) == home) == at_home)
+            };
+            let rules = &drain.neighbours[*at];
             own.any(|pods| {
                 home.and_then(|home| pods.domain(&self.table, home)).is_some()
                     && !matches!(pods.key, "" | "kubernetes.io/hostname")
-            })
+            }) || rules.together.iter().any(|pods| !has_a_node(pods, true))
+                || rules
+                    .spread
+                    .iter()
+                    .any(|rule| rule.domains.sizes.len() > 1 && !has_a_node(&rule.pods, false))
         };
         placement.in_their_own_way =
             (0..groups.len()).filter(|at| groups[*at].can_surge).filter(shares_a_domain).collect();
         placement
     }
 
-    fn note(&self, placement: &mut Placement<'a>, at: usize, prospect: Prospect, drain: &Move<'a, '_>) {
+    fn note(&self, placement: &mut Placement<'a>, at: usize, prospect: Prospect, drain: &Relocation<'a, '_>) {
         let group = &drain.groups[at];
         if prospect.pending.max(prospect.blocked) == How::Never {
             return;
@@ -128,7 +141,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Pods of a lower priority, on the nodes where their going might make room.
-    fn victims(&self, group: &Leavers<'a>, needs: &'a Needs, drain: &Move<'a, '_>) -> Vec<&'a Pod> {
+    fn victims(&self, group: &Leavers<'a>, needs: &'a Needs, drain: &Relocation<'a, '_>) -> Vec<&'a Pod> {
         if needs.never_preempts || needs.priority <= self.lowest_priority {
             return Vec::new();
         }
@@ -159,8 +172,8 @@ impl<'a> Scheduler<'a> {
     fn search<'g>(
         &self,
         party: &[usize],
-        drain: &Move<'a, 'g>,
-        under: &Budgets,
+        drain: &Relocation<'a, 'g>,
+        under: &GroupsByBudget,
     ) -> Option<BTreeMap<&'g Workload, Prospect>> {
         let groups = drain.groups;
         let possible = |at: usize| {
@@ -216,11 +229,11 @@ impl<'a> Scheduler<'a> {
                 return None;
             }
         }
-        let granted = self.boards_left.get().min(BOARDS_OF_A_SEARCH).max(players.len() * 4);
+        let granted = self.positions_left.get().min(POSITIONS_OF_A_SEARCH).max(players.len() * 4);
         let (mut left, workloads) =
             (granted, Vec::from_iter(players.iter().map(|player| &groups[player.group].workload)));
         let prospects = Orders::new(drain, &players, &nodes).try_all(&workloads, &mut left);
-        self.boards_left.set(self.boards_left.get().saturating_sub(granted - left));
+        self.positions_left.set(self.positions_left.get().saturating_sub(granted - left));
         let mut prospects = prospects?;
         let has_a_player = |workload: &Workload| party.iter().any(|at| groups[*at].workload == *workload);
         prospects
@@ -232,10 +245,10 @@ impl<'a> Scheduler<'a> {
 }
 
 /// The groups under each budget.
-type Budgets = HashMap<*const PodDisruptionBudget, Vec<usize>>;
+type GroupsByBudget = HashMap<*const PodDisruptionBudget, Vec<usize>>;
 
 /// The groups whose fate hangs together with that of `first`: by a rule, a budget, or a node that both may need.
-fn party_of(first: usize, drain: &Move, is_sure: &[bool], under: &Budgets) -> Vec<usize> {
+fn party_of(first: usize, drain: &Relocation, is_sure: &[bool], under: &GroupsByBudget) -> Vec<usize> {
     let (groups, mut party, mut next) = (drain.groups, vec![first], 0);
     let (mut is_in, mut nodes) = (BTreeSet::from([first]), BTreeSet::new());
     let possible = |at: usize| {
@@ -267,9 +280,9 @@ fn party_of(first: usize, drain: &Move, is_sure: &[bool], under: &Budgets) -> Ve
 /// For a party that is too large to search.
 fn by_the_bounds<'g>(
     party: &[usize],
-    drain: &Move<'_, 'g>,
+    drain: &Relocation<'_, 'g>,
     is_sure: &[bool],
-    under: &Budgets,
+    under: &GroupsByBudget,
 ) -> BTreeMap<&'g Workload, Prospect> {
     let (groups, mut alike) = (drain.groups, HashMap::<_, Vec<usize>>::new());
     for (at, group) in party.iter().filter(|at| !is_sure[**at]).map(|at| (*at, &groups[*at])) {
@@ -298,7 +311,7 @@ fn by_the_bounds<'g>(
     prospects
 }
 
-fn why_no_room<'a>(at: usize, needs: &'a Needs, pending: How, drain: &Move<'a, '_>) -> String {
+fn why_no_room<'a>(at: usize, needs: &'a Needs, pending: How, drain: &Relocation<'a, '_>) -> String {
     let (group, rules, table) = (&drain.groups[at], &drain.neighbours[at], drain.table);
     let is_alike = |other: &&Leavers| {
         other.workload == group.workload && other.needs == group.needs && other.volumes == group.volumes

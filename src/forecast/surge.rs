@@ -14,6 +14,12 @@ pub(crate) fn deployment_of<'a>(pod: &Pod, view: &View<'a>) -> Option<&'a Deploy
     })
 }
 
+/// The Deployment that keeps this pod, its only ready one, until a newer one is ready, whoever began that.
+pub(crate) fn rolling_over<'a>(pod: &Pod, view: &View<'a>) -> Option<&'a Deployment> {
+    deployment_of(pod, view)
+        .filter(|one| pod.ready_condition && one.replicas == 1 && one.surges && one.is_rolling)
+}
+
 /// All but whether there is room.
 pub(super) fn can_surge(pod: &Pod, view: &View) -> bool {
     let is_shared = |name: &String| {
@@ -23,7 +29,10 @@ pub(super) fn can_surge(pod: &Pod, view: &View) -> bool {
     };
     // An operator would take the restart back, or fight over it.
     let is_plain = |one: &Deployment| {
-        one.meta.owners.is_empty() && one.meta.deletion_timestamp.is_none() && !one.is_pinned
+        one.meta.owners.is_empty()
+            && one.meta.deletion_timestamp.is_none()
+            && !one.is_pinned
+            && !one.has_inline_disk
     };
     pod.ready_condition
         && !pod.tolerates_the_cordon

@@ -77,7 +77,8 @@ pub(crate) fn names_a_failure(text: &str) -> bool {
         "exceeded",
     ];
     let name = text.to_snake_case();
-    let mut words = name.split('_').take_while(|word| !matches!(*word, "not" | "no" | "non" | "without"));
+    let mut words =
+        name.split('_').take_while(|word| !matches!(*word, "not" | "no" | "non" | "without" | "0"));
     words.any(|word| STEMS.iter().any(|stem| word.starts_with(stem)) && word != "failover")
 }
 

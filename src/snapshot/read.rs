@@ -73,8 +73,16 @@ pub(super) fn labels(map: &Tree) -> Read<'_, Labels> {
 
 pub(super) fn selector(selector: &Tree) -> Read<'_, Selector> {
     let Selector(mut terms) = Selector::from(&labels(selector.at("matchLabels"))?);
-    terms.extend(selector.at("matchExpressions").each(requirement)?);
+    terms.extend(selector.at("matchExpressions").each(label_requirement)?);
     Ok(Selector(terms))
+}
+
+/// Only a node's affinity may compare numbers.
+fn label_requirement(term: &Tree) -> Read<'_, Requirement> {
+    match term.at("operator").peek() {
+        "Gt" | "Lt" => term.is_not("a term with the operator In, NotIn, Exists or DoesNotExist"),
+        _ => requirement(term),
+    }
 }
 
 pub(super) fn requirement(term: &Tree) -> Read<'_, Requirement> {

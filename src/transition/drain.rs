@@ -10,6 +10,8 @@ use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
 use crate::claim::Ledger;
 use crate::forecast::{DrainRules, deployment_of};
 use crate::plan::{Hint, Lock, WarningCode};
+#[cfg(feature = "cli")]
+use crate::rules::drain::Obstacle;
 use crate::rules::drain::{Filters, Sorted, budget_block};
 use crate::snapshot::{Node, ObjectRef, Pod};
 use crate::words::{agree, count, some_of};
@@ -150,15 +152,13 @@ impl Drain {
     /// Why the flags forbid this drain, if they do.
     #[cfg(feature = "cli")]
     pub(super) fn obstacle(&self, node: &str, cx: &Context) -> Flow<Option<String>> {
-        use crate::{rules::drain::Obstacle, words::join};
-
         let Sorted { blocked, .. } = self.filters.sort(self.pods(node, cx)?, cx.view);
         let describe = |(pod, obstacles): &(&Pod, Vec<Obstacle>)| {
             let flag = obstacles.iter().filter_map(Obstacle::flag).map(|flag| format!(" ({flag})"));
             format!(
                 "{}: {}{}",
                 pod.meta.reference(),
-                join(obstacles.iter().map(Obstacle::describe)),
+                crate::words::join(obstacles.iter().map(Obstacle::describe)),
                 String::from_iter(flag)
             )
         };
@@ -281,6 +281,11 @@ impl Drain {
 
 #[cfg(feature = "cli")]
 impl Drain {
+    /// Nodes that drain together compete for room, so one forecast chooses for them all.
+    pub fn surge_only(&mut self, pods: &[ObjectRef]) {
+        self.surge.chosen = Some(pods.to_vec());
+    }
+
     /// Evicts nothing until those pods have ended.
     pub fn after(self, pod_wait: Option<PodWait>) -> Self {
         Drain { pod_wait, ..self }

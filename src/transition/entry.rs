@@ -75,7 +75,7 @@ impl JournalEntry {
             (Intent::Hold { .. }, _)
                 if self.writes.iter().any(|write| write.removes_a_pod() || is_a_restart(write)) =>
             {
-                Some("nothing brings back the pods that a drain has removed".to_owned())
+                Some("nothing takes back the evictions and restarts of a drain".to_owned())
             }
             (_, removal) => {
                 removal.map(|write| format!("it removed {}, and nothing brings that back", write.object))

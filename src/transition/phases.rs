@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::turn::Context;
 use super::{Ending, Next, Operation, Outcome, Take};
 use crate::forecast::DrainRules;
-use crate::snapshot::View;
+use crate::snapshot::{ObjectRef, View};
 
 pub(crate) struct Phases {
     operations: Vec<Operation>,
@@ -91,6 +91,14 @@ impl Phases {
         self.operations.iter().find_map(|operation| {
             if let Operation::Drain(drain) = operation { Some(drain.rules()) } else { None }
         })
+    }
+
+    pub fn surge_only(&mut self, pods: &[ObjectRef]) {
+        for operation in &mut self.operations {
+            if let Operation::Drain(drain) = operation {
+                drain.surge_only(pods);
+            }
+        }
     }
 
     pub fn waits_for(&self, at: usize) -> &[usize] {

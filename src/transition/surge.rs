@@ -1,32 +1,32 @@
 //! Moves the only replica of a Deployment by a restart, so that the new pod is ready before the old one goes.
 
 use super::Blocker;
-use super::evict::identity;
 use super::turn::{Context, Flow, apply};
 use crate::claim::Hold;
 use crate::claim::hold::whole_second;
-use crate::forecast::{DrainRules, Forecast, deployment_of};
+use crate::forecast::{DrainRules, Forecast, deployment_of, rolling_over};
 use crate::plan::{Draft, Edit};
-use crate::snapshot::{Node, Pod, View};
+use crate::snapshot::{Node, ObjectRef, Pod, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Surge {
     /// The pods to move so. They are chosen once, since that reads every pod of the cluster.
-    chosen: Option<Vec<String>>,
+    pub chosen: Option<Vec<ObjectRef>>,
 }
 
-/// Whether its Deployment was restarted under this hold. That tells a rerun, too, to leave the pod alone.
+/// Whether its Deployment is rolling, or was restarted under this hold and has yet to say so.
 pub(super) fn is_being_replaced(pod: &Pod, hold: &Hold, view: &View) -> bool {
     let found = deployment_of(pod, view).filter(|found| found.replicas == 1 && found.surges);
     let restarted = found.and_then(|found| found.restarted_at.as_ref()?.parse::<jiff::Timestamp>().ok());
-    restarted.is_some_and(|time| {
-        time >= hold.since && pod.meta.creation_timestamp.is_none_or(|created| created <= time)
-    })
+    rolling_over(pod, view).is_some()
+        || restarted.is_some_and(|time| {
+            time >= hold.since && pod.meta.creation_timestamp.is_none_or(|created| created <= time)
+        })
 }
 
 pub(super) fn blocker(pod: &Pod, view: &View) -> Blocker {
     let name = deployment_of(pod, view).map(|found| found.meta.reference().path()).unwrap_or_default();
-    Blocker::new(pod, format!("{name} was restarted, and keeps this pod until its new one is ready"))
+    Blocker::new(pod, format!("{name} is rolling out, and keeps this pod until its new one is ready"))
 }
 
 impl Surge {
@@ -44,11 +44,11 @@ impl Surge {
             if pods.iter().all(|pod| deployment_of(pod, view).is_none_or(|found| found.replicas != 1)) {
                 return Vec::new();
             }
-            let surging = Forecast::of(&[node], rules, view).surging;
-            pods.iter().copied().filter(|pod| surging.contains(&pod.meta.reference())).map(identity).collect()
+            Forecast::of(&[node], rules, view).surging
         });
-        for pod in
-            pods.iter().filter(|pod| chosen.contains(&identity(pod)) && !is_being_replaced(pod, hold, view))
+        for pod in pods
+            .iter()
+            .filter(|pod| chosen.contains(&pod.meta.reference()) && !is_being_replaced(pod, hold, view))
         {
             let Some(deployment) = deployment_of(pod, view).filter(|found| found.is_settled) else {
                 continue;

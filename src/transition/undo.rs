@@ -132,7 +132,7 @@ impl Undo {
 
     fn refuse(&self, why: &str) -> Stop {
         let report = Report::new(format!(
-            "{} cannot be undone on {}: {why}",
+            "entry {} cannot be undone on {}: {why}",
             self.entry.id,
             self.entry.subject.argument()
         ));

@@ -116,3 +116,25 @@ fn whether_a_node_may_be_powered_off_has_an_answer() {
     cluster.set_node_ready("n1", true);
     cluster.run("wait n1 --for ready").success();
 }
+
+#[test]
+fn a_shared_budget_hides_no_outage_and_a_selector_on_namespaces_is_unknown() {
+    let cluster = Cluster::new();
+    let term = json!({
+        "labelSelector": {"matchLabels": {"app": "web"}}, "namespaceSelector": {"matchLabels": {"team": "other"}},
+        "topologyKey": "kubernetes.io/hostname",
+    });
+    let avoids = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    cluster.add_all([
+        roomy("n1", 4),
+        roomy("n2", 4),
+        asking("api-0", "n1", "api", "1").label("app", "both"),
+        asking("auth-0", "n1", "auth", "1").label("app", "both"),
+        asking("web-0", "n1", "web", "1"),
+        asking("guard-0", "n2", "guard", "0").spec(json!({"affinity": avoids})),
+        budget("both", "both", 1),
+    ]);
+    let outage = |name| format!("statefulset/{name} outage true");
+    let wanted = [outage("api"), outage("auth"), outage("web"), "statefulset/web unknown false".to_owned()];
+    assert_eq!(effects(&cluster.run("check n1 -o json")), wanted);
+}

@@ -107,7 +107,7 @@ fn of_all(items: &[EffectItem], nodes: usize) -> String {
         (true, 0) => "would not end".to_owned(),
         (true, harmed) => format!("would not end, and would harm {}", count(harmed, "workload")),
         (false, 0) if unsure.is_empty() => "would harm no workload".to_owned(),
-        (false, 0) => "may do no harm".to_owned(),
+        (false, 0) => "may do harm".to_owned(),
         (false, harmed) => format!("would harm {}", count(harmed, "workload")),
     };
     format!("Draining {these} {what}.{unsure}")
@@ -125,7 +125,7 @@ fn of_each(items: &[EffectItem], nodes: usize) -> String {
         count(nodes, "node")
     );
     text.extend((!blocked.is_empty()).then(|| format!(" {} would not.", blocked.len())));
-    text.extend((!open.is_empty()).then(|| format!(" {} may not.", open.len())));
+    text.extend((!open.is_empty()).then(|| format!(" That is not sure for {}.", open.len())));
     let harmed = harm(items).0;
     text.extend((harmed > 0).then(|| format!(" {} would come to harm.", count(harmed, "workload"))));
     text

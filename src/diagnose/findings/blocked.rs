@@ -84,6 +84,14 @@ fn of_program(program: &Declaration, scope: &Scope) -> Vec<Finding> {
 
 fn failed<'a>(object: &'a Generic, scope: &Scope<'a, '_>) -> Option<Finding> {
     let (view, facts) = (scope.view, scope.search.as_ref()?.said_by(object));
+    // A neutral condition, such as one that says that no update could be fetched, blocks nothing.
+    let is_bad = |one: &Condition| one.good_status().is_some_and(|good| good != one.is_true());
+    let is_new =
+        object.meta.creation_timestamp.is_some_and(|made| view.now().duration_since(made) < LONGEST_REBOOT);
+    let says_only_conditions = facts.iter().all(|fact| fact.weight < Weight::Failure || fact.since.is_some());
+    if is_new || (says_only_conditions && !object.conditions.iter().any(is_bad)) {
+        return None;
+    }
     facts
         .iter()
         .find(|fact| fact.weight == Weight::Failure && fact.has_lasted(LONGEST_REBOOT, view.now()))?;

@@ -39,13 +39,19 @@ pub(super) static ORPHANED_CLAIM: Check = Check {
     severity: Severity::Warning,
     stops_work: false,
     when: "Nobody will release a claim",
-    find: |scope| scope.each(orphans),
+    find: |scope| scope.each(|assessment, _| orphans(assessment, scope)),
 };
 
-fn orphans<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
+fn orphans<'a>(assessment: &Assessment<'a>, scope: &super::Scope<'a, '_>) -> Option<Finding> {
+    let view = scope.view;
     assessment.orphans().next()?;
     let evidence = join(assessment.orphans().map(|claim| format!("{}: {}", claim.id, claim.evidence)));
     let finding = Finding::new(&ORPHANED_CLAIM, assessment.subject.reference(), &evidence);
+    if assessment.subject.bit().on
+        && let Some(stay) = scope.related(assessment).leave_cordoned(assessment.subject.meta(), view)
+    {
+        return Some(finding.fix(stay));
+    }
     let Some(reset) = assessment.reset(view) else {
         let fix = match assessment.holders().next() {
             Some(_) => format!("nothing can be cleared until {} is done", assessment.holder_ids()),

@@ -103,7 +103,8 @@ fn by_the_evidence<'a>(
         _ => false,
     };
     let is_of_this_claim = |fact: &&Fact| {
-        exact_age
+        // An Event may be left from before the claim, whose start is then the best that is known.
+        if fact.times.is_some() { age } else { exact_age }
             .zip(fact.since)
             .is_none_or(|(age, since)| view.now().duration_since(since) < age + LONGEST_START)
     };

@@ -34,11 +34,23 @@ pub(crate) struct Related {
 }
 
 impl Related {
+    /// The advice for a node that is about to go.
+    pub fn leave_cordoned(&self, subject: &Meta, view: &View) -> Option<Hint> {
+        let why = match self.doomed_machine(view) {
+            Some(machine) => format!("{machine} is being deleted, and the node goes with it"),
+            None if subject.kind == Kind::Node && subject.deletion_timestamp.is_some() => {
+                "it is being deleted".to_owned()
+            }
+            None => return None,
+        };
+        Some(Hint::advice(format!("leave it cordoned: {why}")))
+    }
+
     /// The machine of the node, if that is being deleted.
-    #[cfg(feature = "cli")]
-    pub fn doomed_machine(&self, view: &View) -> Option<&ObjectRef> {
+    fn doomed_machine(&self, view: &View) -> Option<&ObjectRef> {
         let is_the_machine = |fact: &&Fact| {
-            let is_linked = fact.via == Via::Name && fact.object.path().starts_with("machine/");
+            let is_linked = fact.via == Via::Name
+                && ["machine/", "nodeclaim/"].iter().any(|kind| fact.object.path().starts_with(kind));
             (is_linked || (fact.via == Via::Owner && !fact.is_from_a_pod))
                 && fact.closeness > Closeness::Nearby
         };
@@ -220,15 +232,34 @@ impl<'a> Walk<'a, '_, '_> {
         for object in index.owned_by(&format!("node/{}", node.name())) {
             self.reach(object, Link::first(Via::Owned, Closeness::Node));
         }
-        for (naming, object) in index.naming(node.name()).iter().take(MOST_OBJECTS) {
-            self.named_by(object, naming);
+        let mut named = Vec::from_iter(index.naming(node.name()));
+        if named.len() > MOST_OBJECTS {
+            // Many quiet objects must not crowd out the one that tells.
+            let weight = |object| says::of_object(view.at_hand(object)?).iter().map(|said| said.weight).max();
+            named.sort_by_cached_key(|(_, object)| std::cmp::Reverse(weight(object)));
+        }
+        for (naming, object) in named.into_iter().take(MOST_OBJECTS) {
+            self.named_by(object, naming, node);
         }
     }
 
-    fn named_by(&mut self, object: &ObjectRef, naming: &Naming) {
+    fn named_by(&mut self, object: &ObjectRef, naming: &Naming, node: &Node) {
         let view = self.search.view;
         let Some(found) = view.at_hand::<Generic>(object) else { return };
-        let is_another_nodes = || view.node(found.name()).found().is_some();
+        let is_another_nodes = || {
+            let mentions_one =
+                |name: &String| name != node.name() && view.at_hand::<Node>(&ObjectRef::node(name)).is_some();
+            view.node(found.name()).found().is_some() || found.mentions.iter().any(mentions_one)
+        };
+        // A Job that ended days ago is not why a node that nobody holds is in trouble now.
+        let is_history = !node.bit.on
+            && found.meta.name.starts_with(JOBS)
+            && found
+                .conditions
+                .iter()
+                .flat_map(|one| one.since)
+                .max()
+                .is_some_and(|end| view.now().duration_since(end).as_hours() >= 24);
         match naming {
             Naming::Entry(entry) => {
                 let state = entry.split_once(": ").map_or(Weight::Note, |(_, state)| says::weight_of(state));
@@ -237,6 +268,7 @@ impl<'a> Walk<'a, '_, '_> {
                 self.reach(object, Link::first(Via::Name, Closeness::Nearby));
             }
             Naming::InPart if self.found.objects.contains(object) || is_another_nodes() => {}
+            _ if is_history => {}
             Naming::Whole | Naming::InPart => self.reach(object, Link::first(Via::Name, Closeness::Node)),
         }
     }

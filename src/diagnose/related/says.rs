@@ -97,9 +97,9 @@ fn field((path, value): &(String, String)) -> Option<Statement> {
         () if path == "attached" => {
             return (value == "true").then(|| Statement::new(Weight::Sign, "still attached", None));
         }
-        () if matches!(value.as_str(), "false" | "0") => return None,
+        () if matches!(value.to_lowercase().as_str(), "false" | "0" | "none") => return None,
         () if names_a_failure(path) => Weight::Failure,
-        () => weight_of(value),
+        () => weight_of(value.split(" (").next().unwrap_or_default()),
     };
     Some(Statement::new(weight, &format!("{path}: {value}"), None))
 }

@@ -120,7 +120,9 @@ fn a_free_node_is_unusable_only_after_half_an_hour_and_never_for_an_application(
         assert_eq!(codes(&ready("True", minutes).edit_node(lacks_a_gpu)), found);
     }
     let well = ready("True", 900);
-    assert_eq!(codes(&tainted(well.clone(), "example.com/dedicated")), [""; 0]);
+    for key in ["example.com/dedicated", "example.com/silo-staging", "example.com/failure-domain"] {
+        assert_eq!(codes(&tainted(well.clone(), key)), [""; 0], "{key}");
+    }
     assert_eq!(codes(&well.clone().with(failing(pod("web"), "CrashLoopBackOff"))), [""; 0]);
     let mut plugin = Pod { start_time: Some(minutes_ago(1)), ..pod("plugin") };
     plugin.meta.owners = vec![controller("DaemonSet", "plugin")];

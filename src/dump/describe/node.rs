@@ -77,7 +77,7 @@ fn label(line: &str) -> Option<(String, Value)> {
         .then(|| (key.to_owned(), value.into()))
 }
 
-/// `key=value:Effect`, where the value is optional.
+/// `key=value:SideEffect`, where the value is optional.
 fn taint(line: &str) -> Option<Value> {
     let (pair, effect) = line.rsplit_once(':')?;
     let (key, value) = pair.split_once('=').unwrap_or((pair, ""));

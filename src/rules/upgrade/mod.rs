@@ -25,4 +25,4 @@ pub(crate) use pods::{
 pub(crate) use policy::{Policy, auto_upgrade_is_on};
 pub(crate) use slots::Slots;
 pub(crate) use state::State;
-pub(crate) use table::{EDGES, Edge, Effect, Guard};
+pub(crate) use table::{EDGES, Edge, Guard, SideEffect};

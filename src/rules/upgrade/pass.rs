@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::pods::{REVISION_LABEL, current_hash, daemonset_of};
 use super::{
-    Driver, EDGES, Edge, Effect, Eviction, EvictionKind, Guard, GuardCheck, Mark, Policy, Requestor, State,
-    driver_pod,
+    Driver, EDGES, Edge, Eviction, EvictionKind, Guard, GuardCheck, Mark, Policy, Requestor, SideEffect,
+    State, driver_pod,
 };
 use crate::rules::maintenance;
 use crate::snapshot::{DaemonSet, Gap, Maintenance, Node, ObjectRef, Pod, View};
@@ -200,9 +200,9 @@ impl<'a, 'v> Pass<'a, 'v> {
             let Some(edge) = next.take().or_else(|| EDGES.iter().find(forward)) else { break };
             for effect in edge.effects {
                 match effect {
-                    Effect::RecordCordon => was_cordoned |= self.node.bit.on,
-                    Effect::Set(Mark::RequestorMode) => as_requestor = true,
-                    Effect::Clear(Mark::RequestorMode) => as_requestor = false,
+                    SideEffect::RecordCordon => was_cordoned |= self.node.bit.on,
+                    SideEffect::Set(Mark::RequestorMode) => as_requestor = true,
+                    SideEffect::Clear(Mark::RequestorMode) => as_requestor = false,
                     _ => {}
                 }
             }

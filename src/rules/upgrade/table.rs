@@ -40,7 +40,7 @@ pub(crate) enum Guard {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Effect {
+pub(crate) enum SideEffect {
     /// Note that the node is cordoned already, if it is.
     RecordCordon,
     /// Note a cordon that is someone else's, however late it came.
@@ -68,7 +68,7 @@ pub(crate) struct Edge {
     pub when: &'static [Guard],
     /// What the edge waits for. `step --to` waives these.
     pub guards: &'static [Guard],
-    pub effects: &'static [Effect],
+    pub effects: &'static [SideEffect],
     /// No controller takes it: only `step --to`, `step --until` and `retry` do.
     pub by_hand: bool,
 }
@@ -88,7 +88,7 @@ const fn edge(
     to: State,
     when: &'static [Guard],
     guards: &'static [Guard],
-    effects: &'static [Effect],
+    effects: &'static [SideEffect],
 ) -> Edge {
     Edge { from, to, when, guards, effects, by_hand: false }
 }
@@ -97,7 +97,7 @@ const fn edge(
 /// way forward comes first, so that a node which takes none is said to wait for that.
 #[rustfmt::skip]
 pub(crate) static EDGES: &[Edge] = {
-    use Effect::*;
+    use SideEffect::*;
     use Guard::*;
     use Mark::{Requested, SafeLoad, ValidationStart, WaitStart, WasCordoned};
     use State::{CordonRequired, Done, Drain, Failed, NodeMaintenance, PodDeletion, PodRestart, PostMaintenance};
@@ -207,7 +207,7 @@ impl Guard {
 }
 
 #[cfg(feature = "cli")]
-impl Effect {
+impl SideEffect {
     pub fn describe(self) -> String {
         let name = |mark| match mark {
             Mark::WasCordoned => "was-cordoned",
@@ -218,18 +218,18 @@ impl Effect {
             Mark::ValidationStart => "validation-start",
         };
         match self {
-            Effect::RecordCordon => "record a cordon".to_owned(),
-            Effect::RecordForeignCordon => "record another's cordon".to_owned(),
-            Effect::Cordon => "cordon".to_owned(),
-            Effect::Uncordon => "lift its own cordon".to_owned(),
-            Effect::LeaveCordon => "leave the cordon".to_owned(),
-            Effect::Clear(mark) => format!("clear {}", name(mark)),
-            Effect::Set(mark) | Effect::StartTimer(mark) => format!("set {}", name(mark)),
-            Effect::EvictGpuPods => "evict GPU pods".to_owned(),
-            Effect::DrainNode => "drain".to_owned(),
-            Effect::DeleteDriverPod => "delete the driver pod".to_owned(),
-            Effect::RequestMaintenance => "create or join the NodeMaintenance".to_owned(),
-            Effect::ReleaseMaintenance => "release the NodeMaintenance".to_owned(),
+            SideEffect::RecordCordon => "record a cordon".to_owned(),
+            SideEffect::RecordForeignCordon => "record another's cordon".to_owned(),
+            SideEffect::Cordon => "cordon".to_owned(),
+            SideEffect::Uncordon => "lift its own cordon".to_owned(),
+            SideEffect::LeaveCordon => "leave the cordon".to_owned(),
+            SideEffect::Clear(mark) => format!("clear {}", name(mark)),
+            SideEffect::Set(mark) | SideEffect::StartTimer(mark) => format!("set {}", name(mark)),
+            SideEffect::EvictGpuPods => "evict GPU pods".to_owned(),
+            SideEffect::DrainNode => "drain".to_owned(),
+            SideEffect::DeleteDriverPod => "delete the driver pod".to_owned(),
+            SideEffect::RequestMaintenance => "create or join the NodeMaintenance".to_owned(),
+            SideEffect::ReleaseMaintenance => "release the NodeMaintenance".to_owned(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, Read, Tree, fields, record};
+use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records};
 use crate::snapshot::amount::amount;
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{TEMPLATE, env, labels};
@@ -25,6 +25,10 @@ pub(crate) struct Deployment {
     pub surges: bool,
     /// It is not paused, and has rolled out its template.
     pub is_settled: bool,
+    /// It is not paused, and has pods of an earlier template.
+    pub is_rolling: bool,
+    /// Its template mounts, with no claim, a disk that only one node can attach.
+    pub has_inline_disk: bool,
     /// Its template names a node, so no scheduler is asked.
     pub is_pinned: bool,
     /// The annotation of its template that `kubectl rollout restart` sets.
@@ -36,10 +40,15 @@ impl Deployment {
     pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 }
 
+const INLINE_DISKS: Shape = records![
+    "awsElasticBlockStore": PRESENCE, "azureDisk": PRESENCE, "cinder": PRESENCE, "fc": PRESENCE,
+    "gcePersistentDisk": PRESENCE, "iscsi": PRESENCE, "rbd": PRESENCE, "vsphereVolume": PRESENCE,
+];
+
 impl KindView for Deployment {
     const FIELDS: Fields = fields![
         "spec": record![
-            "template": TEMPLATE, "replicas", "paused",
+            "template": TEMPLATE, "template": record!["spec": record!["volumes": INLINE_DISKS]], "replicas", "paused",
             "strategy": record!["type", "rollingUpdate": record!["maxSurge", "maxUnavailable"]],
         ],
         "status": record!["readyReplicas", "replicas", "updatedReplicas", "observedGeneration"],
@@ -63,6 +72,10 @@ impl KindView for Deployment {
             is_settled: !object.at("spec.paused").flag()?
                 && count("status.observedGeneration")? >= count("metadata.generation")?
                 && [count("status.replicas")?, count("status.updatedReplicas")?] == [replicas; 2],
+            is_rolling: !object.at("spec.paused").flag()? && count("status.replicas")? > count("status.updatedReplicas")?,
+            has_inline_disk: object.at("spec.template.spec.volumes").items()?.iter().flat_map(Tree::members).any(|(source, _)| {
+                matches!(INLINE_DISKS, Shape::List(Shape::Record(disks)) if disks.iter().any(|(disk, _)| *disk == source))
+            }),
             is_pinned: !object.at("spec.template.spec.nodeName").peek().is_empty(),
             restarted_at: object
                 .at("spec.template.metadata.annotations")

@@ -156,8 +156,15 @@ impl Generic {
         }
         let states = entry.members().filter(|(key, _)| tells_of_a_state(key));
         let states = states.filter_map(|(_, value)| value.text().ok().filter(|text| !text.is_empty()));
+        let is_secret = ["token", "secret", "password", "credential", "key"]
+            .iter()
+            .any(|word| list.to_lowercase().contains(word));
         let says = match entry.text().unwrap_or_else(|_| crate::words::join(states)) {
-            text if text.is_empty() || text == key || text.parse::<jiff::Timestamp>().is_ok() => {
+            text if is_secret
+                || text.is_empty()
+                || text == key
+                || text.parse::<jiff::Timestamp>().is_ok() =>
+            {
                 format!("listed in {list}")
             }
             text => format!("{list}: {text}"),

@@ -76,11 +76,14 @@ impl Shortfall {
         // A GPU that is split, or passed through, is offered under another name of its vendor's.
         let is_lost = |name: &str| {
             let vendor = name.split('/').next();
-            name.contains("gpu") && owned.iter().all(|(other, _)| other.split('/').next() != vendor)
+            name.contains("gpu")
+                && owned.iter().all(|(other, _)| other.split('/').next() != vendor && !other.contains("gpu"))
         };
         let of_one = |(name, _): &(&str, _)| {
             let (offered, capacity) = (number(offered, name), number(&owned, name));
-            (offered < capacity || is_lost(name)).then(|| Shortfall {
+            // Some plugins list a feature as hundreds of slots, and offer none where the machine lacks it.
+            let is_absent = offered == 0 && capacity >= 100 && !name.contains("gpu");
+            ((offered < capacity && !is_absent) || is_lost(name)).then(|| Shortfall {
                 resource: (*name).to_owned(),
                 offered,
                 capacity,
@@ -179,8 +182,16 @@ impl Taint {
             "unavailable",
             "runtimerequired",
         ];
-        let name = format!("{}={}", self.key, self.value).to_lowercase().replace(['-', '_'], "");
-        self.keeps_pods_off() && (WORDS.iter().any(|word| name.contains(word)) || names_a_failure(&self.key))
+        let is_a_state = |text: &str| {
+            let text = text.replace(['-', '_'], "").to_lowercase();
+            WORDS.iter().any(|word| text == *word || (word.ends_with("initiali") && text.starts_with(word)))
+        };
+        let key = heck::ToSnakeCase::to_snake_case(self.key.as_str());
+        let words: Vec<_> = key.split('_').collect();
+        let names_a_state =
+            (1..=3).flat_map(|length| words.windows(length)).any(|run| is_a_state(&run.concat()));
+        let names_a_fault = names_a_failure(&self.key.replace("failure-domain", ""));
+        self.keeps_pods_off() && (names_a_state || names_a_fault || is_a_state(&self.value))
     }
 }
 

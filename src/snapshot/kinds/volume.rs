@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, SCALARS, Tree, fields, record};
 use crate::snapshot::kind::KindView;
+use crate::snapshot::needs::NodeTerm;
 use crate::snapshot::read_needs::{NODE_TERMS, node_terms};
-use crate::snapshot::{Meta, NodeChoice};
+use crate::snapshot::{Meta, NodeChoice, Operator, Requirement, Selector};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,12 +26,29 @@ pub(crate) struct VolumeClaim {
     pub is_shared: bool,
 }
 
+/// An older volume names its zones in a label. A node with no zone is not held to that.
+fn by_zone_label(meta: &Meta) -> Vec<NodeTerm> {
+    const ZONE: &str = "topology.kubernetes.io/zone";
+    let Some(zones) = meta.label(ZONE).or(meta.label("failure-domain.beta.kubernetes.io/zone")) else {
+        return Vec::new();
+    };
+    let term = |operator, values| NodeTerm {
+        labels: Selector(vec![Requirement { key: ZONE.to_owned(), operator, values }]),
+        ..NodeTerm::default()
+    };
+    vec![
+        term(Operator::In, zones.split("__").map(str::to_owned).collect()),
+        term(Operator::DoesNotExist, Vec::new()),
+    ]
+}
+
 impl KindView for PersistentVolume {
     const FIELDS: Fields = fields!["spec": record!["nodeAffinity": record!["required": NODE_TERMS]]];
     const IS_NUMEROUS: bool = true;
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
         let terms = node_terms(object.at("spec.nodeAffinity.required"))?;
+        let terms = if terms.is_empty() { by_zone_label(&meta) } else { terms };
         Ok(PersistentVolume { meta, nodes: NodeChoice { terms, ..NodeChoice::default() } })
     }
 }

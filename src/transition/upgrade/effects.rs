@@ -5,7 +5,7 @@ use crate::diagnose::{Assessment, Author};
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::programs::known_requestor::KnownRequestor;
 use crate::rules::maintenance::{self, SHARED_PREFIX};
-use crate::rules::upgrade::{Driver, Edge, Effect, Mark, Pass};
+use crate::rules::upgrade::{Driver, Edge, Mark, Pass, SideEffect};
 use crate::snapshot::{Maintenance, Node};
 use crate::transition::holds::{Settlement, require_readable, settle};
 use crate::transition::keep_cordon::keep_for_others;
@@ -112,39 +112,41 @@ pub(super) fn changes(edge: &Edge, pass: &Pass, caller: &Caller, cx: &mut Contex
     let mut draft = driver.move_to(edge.to, node);
     for effect in edge.effects {
         let change = match *effect {
-            Effect::RecordCordon if node.bit.on => {
+            SideEffect::RecordCordon if node.bit.on => {
                 driver.set(Mark::WasCordoned, node).because("the node is cordoned already")
             }
-            Effect::RecordForeignCordon => record_foreign_cordon(driver, node, cx)?,
-            Effect::Cordon => Draft::default()
+            SideEffect::RecordForeignCordon => record_foreign_cordon(driver, node, cx)?,
+            SideEffect::Cordon => Draft::default()
                 .bit(&node.meta, &node.bit, true)
                 .because("the driver is about to be replaced"),
-            Effect::Uncordon => leave_the_node(driver, node, caller, cx)?,
+            SideEffect::Uncordon => leave_the_node(driver, node, caller, cx)?,
             // A cordon that a step set is no stranger's, whatever an older record says.
-            Effect::LeaveCordon
+            SideEffect::LeaveCordon
                 if node.bit.written_by(FIELD_MANAGER)
                     || cx.assess(&node.meta.reference())?.author == Author::Holds =>
             {
                 leave_the_node(driver, node, caller, cx)?
             }
-            Effect::Clear(mark) => driver.clear(&[mark], node).because("the upgrade is past it"),
-            Effect::Set(mark) => driver.set(mark, node),
-            Effect::StartTimer(mark) if pass.is_timed(mark) && !driver.has(mark, node) => {
+            SideEffect::Clear(mark) => driver.clear(&[mark], node).because("the upgrade is past it"),
+            SideEffect::Set(mark) => driver.set(mark, node),
+            SideEffect::StartTimer(mark) if pass.is_timed(mark) && !driver.has(mark, node) => {
                 let now = cx.view.now().as_second().to_string();
                 Draft::default()
                     .annotation(&node.meta, driver.key(mark), Some(&now))
                     .because("the timeout counts from now")
             }
-            Effect::DeleteDriverPod => {
+            SideEffect::DeleteDriverPod => {
                 pass.pod.map(|pod| Draft::default().delete(&pod.meta)).unwrap_or_default()
             }
-            Effect::RequestMaintenance => request_maintenance(pass, cx)?,
-            Effect::ReleaseMaintenance => release_maintenance(node, caller, cx).map(|()| Draft::default())?,
-            Effect::RecordCordon
-            | Effect::LeaveCordon
-            | Effect::StartTimer(_)
-            | Effect::EvictGpuPods
-            | Effect::DrainNode => continue,
+            SideEffect::RequestMaintenance => request_maintenance(pass, cx)?,
+            SideEffect::ReleaseMaintenance => {
+                release_maintenance(node, caller, cx).map(|()| Draft::default())?
+            }
+            SideEffect::RecordCordon
+            | SideEffect::LeaveCordon
+            | SideEffect::StartTimer(_)
+            | SideEffect::EvictGpuPods
+            | SideEffect::DrainNode => continue,
         };
         draft = draft.and(change);
     }

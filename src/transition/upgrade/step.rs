@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{choose_driver, effects, mind_the_controller, unfit};
 use crate::diagnose::Verdict;
 use crate::plan::{Hint, Lock, Sentence, Verb, WarningCode};
-use crate::rules::upgrade::{Choice, Driver, Edge, Effect, EvictionKind, Guard, GuardCheck, Pass, State};
+use crate::rules::upgrade::{Choice, Driver, Edge, EvictionKind, Guard, GuardCheck, Pass, SideEffect, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
 use crate::transition::holds::Lift;
@@ -122,14 +122,14 @@ impl Step {
         let reason = if seen.is_empty() { format!("it follows {}", edge.from) } else { join(seen) };
         let draft = effects::changes(edge, pass, &self.caller, cx)?.because(&reason);
         let is_last = draft.writes().len() == 1;
-        if is_last && (!edge.stays() || edge.effects.contains(&Effect::DeleteDriverPod)) {
+        if is_last && (!edge.stays() || edge.effects.contains(&SideEffect::DeleteDriverPod)) {
             self.taken = Some((edge.to, reason));
         }
         self.lift.apply(draft, &[pass.driver.claim_id()])?;
 
         let kind = match edge.effects.last() {
-            Some(Effect::EvictGpuPods) => EvictionKind::GpuPods,
-            Some(Effect::DrainNode) => EvictionKind::Drain,
+            Some(SideEffect::EvictGpuPods) => EvictionKind::GpuPods,
+            Some(SideEffect::DrainNode) => EvictionKind::Drain,
             _ => return Ok(()),
         };
         let eviction = pass.eviction(kind)?;

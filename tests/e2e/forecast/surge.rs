@@ -69,6 +69,31 @@ fn the_old_pod_stays_while_the_new_one_is_not_ready_and_a_rerun_restarts_nothing
         assert_eq!(cluster.pods_on("n1"), old);
         assert_eq!(cluster.get(Kind::Deployment, "auth")["metadata"]["generation"], 2);
     }
+    let colleague = cluster.nodemaint(SURGE).args(["--timeout", "2s", "--holder", "colleague"]);
+    colleague.user(&user).run().code(4);
+    assert_eq!(cluster.pods_on("n1"), old);
     kubelet.starts_pods.store(true, Ordering::Relaxed);
     cluster.nodemaint(SURGE).user(&user).run().success();
+}
+
+#[test]
+fn nodes_that_drain_together_each_restart_their_deployment_once() {
+    let cluster = Cluster::new();
+    let (_controllers, _kubelet) = (cluster.start_controllers(), Kubelet::start(cluster.api()));
+    add_a_lone_replica(&cluster);
+    let spec = json!({"selector": {"matchLabels": {"app": "api"}}, "template": template("api", json!({}))});
+    cluster.cordon_as("kubectl", "n1");
+    cluster.add(Draft::new(Kind::Deployment, "api").spec(spec));
+    eventually("it is ready", || cluster.get(Kind::Deployment, "api")["status"]["availableReplicas"] == 1);
+    cluster.add(roomy("n3", 4));
+    cluster
+        .nodemaint(SURGE)
+        .arg("n2")
+        .user(&with_the_optional_role(&cluster))
+        .run()
+        .success()
+        .never_says("evict");
+    for name in ["auth", "api"] {
+        assert_eq!(cluster.get(Kind::Deployment, name)["metadata"]["generation"], 2);
+    }
 }
