@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import bad_day
+import busy_day
 import cluster
 import growth
 import relay
@@ -47,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     release = Path(__file__).resolve().parents[2] / "target/release/kubectl-nodemaint"
     parser.add_argument("--binary", type=Path, default=release, help="default: the release build")
-    parser.add_argument("--day", choices=["calm", "bad"], default="calm", help="which fleet; default: calm")
+    parser.add_argument("--day", choices=["calm", "bad", "busy"], default="calm", help="default: calm")
     parser.add_argument("--nodes", type=int, nargs="+", metavar="N", help="fleet sizes; default: 500 5000")
     parser.add_argument(
         "--runs", type=int, default=3, help="turns for each median; 0 only builds the fleet; default: 3"
@@ -132,7 +133,7 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
         if arguments.kubeconfig
         else stack.enter_context(cluster.start(tools, folder))
     )
-    fleet = BadFleet(api) if arguments.day == "bad" else Fleet(api)
+    fleet = {"calm": Fleet, "bad": BadFleet, "busy": busy_day.BusyFleet}[arguments.day](api)
     sizes = sorted(set(arguments.nodes or ([fleet.size] if fleet.size else [500, 5000])))
     if sizes[0] < fleet.size:
         raise BenchError(f"that cluster has {fleet.size} nodes already, and a fleet only grows")
@@ -143,11 +144,14 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
         ms: api.write_kubeconfig(folder / f"kubeconfig-{ms}ms", port, CONTEXTS) for ms, port in ports.items()
     }
     binary, kubectl, runs = arguments.binary.resolve(), tools / "kubectl", arguments.runs
-    results, costs, figures = [], {}, {}
+    results, costs, figures, forecasts = [], {}, {}, {}
     for size in sizes:
         print(f"building {size:,} nodes", file=sys.stderr)
         fleet.grow(size)
         if runs == 0:
+            continue
+        if isinstance(fleet, busy_day.BusyFleet):
+            forecasts[size] = busy_day.BusyDay(binary, kubectl, kubeconfigs[0], folder, runs, fleet).measure()
             continue
         if isinstance(fleet, BadFleet):
             costs[size] = growth.Questions(binary, kubectl, kubeconfigs[0], folder, runs, fleet).measure()
@@ -166,6 +170,8 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
         growth.print_table(costs)
     if figures:
         bad_day.print_tables(figures)
+    if forecasts:
+        busy_day.print_table(forecasts)
     if arguments.keep:
         for latency_ms, kubeconfig in kubeconfigs.items():
             print(f"KUBECONFIG={kubeconfig}  # {latency_ms} ms added", flush=True)
