@@ -41,7 +41,7 @@ pub(super) struct Prospect {
 }
 
 /// For each player: its pods that have yet to be evicted, those that wait for a node, and those on each place.
-type Position = Vec<u16>;
+type Layout = Vec<u16>;
 const WAITING: usize = 0;
 const PENDING: usize = 1;
 const PLACED: usize = 2;
@@ -194,15 +194,15 @@ impl<'p> Orders<'p> {
         Orders { players, seats, is_ready, width: PLACED + nodes.len() }
     }
 
-    fn row<'b>(&self, position: &'b Position, player: usize) -> &'b [u16] {
-        &position[player * self.width..][..self.width]
+    fn row<'b>(&self, layout: &'b Layout, player: usize) -> &'b [u16] {
+        &layout[player * self.width..][..self.width]
     }
 
     /// By domain. The old pod of `moving` has been evicted.
-    fn counts(&self, tally: &DomainCounts, position: &Position, old: OldPods, moving: usize) -> Vec<u32> {
+    fn counts(&self, tally: &DomainCounts, layout: &Layout, old: OldPods, moving: usize) -> Vec<u32> {
         let mut counts = tally.staying.clone();
         for (player, home) in &tally.players {
-            let (row, seat) = (self.row(position, *player), &self.seats[*player]);
+            let (row, seat) = (self.row(layout, *player), &self.seats[*player]);
             let old_pods = match old {
                 OldPods::Waiting => row[WAITING],
                 OldPods::Unreplaced if seat.is_replaced => {
@@ -222,7 +222,7 @@ impl<'p> Orders<'p> {
     }
 
     /// The places where a replacement fits: at some moment, or with `is_at_the_end` for good.
-    fn places(&self, position: &Position, player: usize, is_at_the_end: bool) -> Vec<usize> {
+    fn places(&self, layout: &Layout, player: usize, is_at_the_end: bool) -> Vec<usize> {
         let (seat, mut places) = (&self.seats[player], self.players[player].nodes.clone());
         let count_at = |tally: &DomainCounts, counts: &[u32], place: usize| {
             tally.places[place].map(|(domain, _)| counts[domain])
@@ -233,17 +233,17 @@ impl<'p> Orders<'p> {
                 let each = asks
                     .iter()
                     .enumerate()
-                    .map(|(other, ask)| ask.saturating_mul(self.row(position, other)[PLACED + place].into()));
+                    .map(|(other, ask)| ask.saturating_mul(self.row(layout, other)[PLACED + place].into()));
                 each.fold(asks[player], i64::saturating_add)
             };
             places.retain(|place| used(*place) <= free[*place]);
         }
         for tally in &seat.apart {
-            let counts = self.counts(tally, position, OldPods::Waiting, player);
+            let counts = self.counts(tally, layout, OldPods::Waiting, player);
             places.retain(|place| count_at(tally, &counts, *place).unwrap_or_default() == 0);
         }
         let counts_of =
-            |old| Vec::from_iter(seat.together.iter().map(|tally| self.counts(tally, position, old, player)));
+            |old| Vec::from_iter(seat.together.iter().map(|tally| self.counts(tally, layout, old, player)));
         let is_first =
             seat.may_be_first && counts_of(OldPods::Waiting).concat().iter().all(|count| *count == 0);
         // A pod that its own old pods have turned away is not tried again when those go, but only minutes later.
@@ -253,11 +253,11 @@ impl<'p> Orders<'p> {
             places.retain(|place| count_at(tally, &counts, *place).is_some_and(may_join));
         }
         for rule in &seat.spread {
-            let own = self.counts(&rule.tally, position, OldPods::Waiting, player);
+            let own = self.counts(&rule.tally, layout, OldPods::Waiting, player);
             let others = if is_at_the_end {
                 own.clone()
             } else {
-                self.counts(&rule.tally, position, OldPods::Unreplaced, player)
+                self.counts(&rule.tally, layout, OldPods::Unreplaced, player)
             };
             let spread_over = others
                 .iter()
@@ -273,47 +273,45 @@ impl<'p> Orders<'p> {
         places
     }
 
-    fn may_evict(&self, position: &Position, player: usize) -> bool {
+    fn may_evict(&self, layout: &Layout, player: usize) -> bool {
         let missing = |other: &usize| {
-            let (row, seat) = (self.row(position, *other), &self.seats[*other]);
+            let (row, seat) = (self.row(layout, *other), &self.seats[*other]);
             i64::from(if seat.is_replaced { row[PENDING] } else { seat.size - row[WAITING] })
         };
-        self.row(position, player)[WAITING] > 0
+        self.row(layout, player)[WAITING] > 0
             && self.seats[player]
                 .budget
                 .as_ref()
                 .is_some_and(|(under, headroom)| under.iter().map(missing).sum::<i64>() < *headroom)
     }
 
-    /// The positions that one step leads to, and whether the drain can end here.
-    fn steps(&self, position: &Position) -> (Vec<Position>, bool) {
+    /// The layouts that one step leads to, and whether the drain can end here.
+    fn steps(&self, layout: &Layout) -> (Vec<Layout>, bool) {
         let (mut next, mut can_end) = (Vec::new(), true);
         for (at, (player, seat)) in self.players.iter().zip(&self.seats).enumerate() {
             let mut step = |from: usize, to: Option<usize>| {
-                let mut position = position.clone();
-                position[at * self.width + from] -= 1;
-                to.into_iter().for_each(|to| position[at * self.width + to] += 1);
-                next.push(position);
+                let mut layout = layout.clone();
+                layout[at * self.width + from] -= 1;
+                to.into_iter().for_each(|to| layout[at * self.width + to] += 1);
+                next.push(layout);
             };
-            if self.may_evict(position, at) {
+            if self.may_evict(layout, at) {
                 step(WAITING, seat.is_replaced.then_some(PENDING));
                 can_end = false;
             }
-            if self.row(position, at)[PENDING] == 0 {
+            if self.row(layout, at)[PENDING] == 0 {
                 continue;
             }
-            self.places(position, at, false)
-                .into_iter()
-                .for_each(|place| step(PENDING, Some(PLACED + place)));
+            self.places(layout, at, false).into_iter().for_each(|place| step(PENDING, Some(PLACED + place)));
             if player.can_go_elsewhere {
                 step(PENDING, None);
             }
-            can_end = can_end && !player.can_go_elsewhere && self.places(position, at, true).is_empty();
+            can_end = can_end && !player.can_go_elsewhere && self.places(layout, at, true).is_empty();
         }
         (next, can_end)
     }
 
-    /// By workload, for each player. `None` if there are more positions than `allowance`, which it counts down.
+    /// By workload, for each player. `None` if there are more layouts than `allowance`, which it counts down.
     pub fn try_all<'w>(
         &self,
         workloads: &[&'w Workload],
@@ -329,14 +327,14 @@ impl<'p> Orders<'p> {
         }
         let (mut seen, mut open, mut prospects) =
             (HashSet::from([start.clone()]), vec![start], BTreeMap::new());
-        while let Some(position) = open.pop() {
+        while let Some(layout) = open.pop() {
             *allowance = allowance.checked_sub(1)?;
-            let (next, can_end) = self.steps(&position);
-            open.extend(next.into_iter().filter(|position| seen.insert(position.clone())));
+            let (next, can_end) = self.steps(&layout);
+            open.extend(next.into_iter().filter(|layout| seen.insert(layout.clone())));
             for workload in workloads.iter().filter(|_| can_end) {
                 let how = |column: usize| {
                     let mut own = (0..workloads.len()).filter(|at| workloads[*at] == *workload);
-                    if own.any(|at| self.row(&position, at)[column] > 0) { How::Always } else { How::Never }
+                    if own.any(|at| self.row(&layout, at)[column] > 0) { How::Always } else { How::Never }
                 };
                 let (pending, blocked) = (how(PENDING), how(WAITING));
                 let so_far = prospects.entry(*workload).or_insert(Prospect { pending, blocked });

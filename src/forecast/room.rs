@@ -15,15 +15,15 @@ use crate::words::{count, some_of};
 /// Beyond these, a search would not end in time, and the bounds alone decide.
 const MOST_PLAYERS: usize = 24;
 const MOST_NODES: usize = 24;
-const POSITIONS_OF_A_SEARCH: usize = 30_000;
-const POSITIONS_OF_A_COMMAND: usize = 400_000;
+const LAYOUTS_OF_A_SEARCH: usize = 30_000;
+const LAYOUTS_OF_A_COMMAND: usize = 400_000;
 const MOST_VICTIMS: usize = 10;
 
 /// What all the drains of one command share.
 pub(super) struct Scheduler<'a> {
     pub table: NodeTable<'a>,
     census: Census<'a>,
-    positions_left: Cell<usize>,
+    layouts_left: Cell<usize>,
     lowest_priority: i32,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Scheduler<'a> {
         Scheduler {
             table,
             census: Census::default(),
-            positions_left: POSITIONS_OF_A_COMMAND.into(),
+            layouts_left: LAYOUTS_OF_A_COMMAND.into(),
             lowest_priority,
         }
     }
@@ -229,11 +229,11 @@ impl<'a> Scheduler<'a> {
                 return None;
             }
         }
-        let granted = self.positions_left.get().min(POSITIONS_OF_A_SEARCH).max(players.len() * 4);
+        let granted = self.layouts_left.get().min(LAYOUTS_OF_A_SEARCH).max(players.len() * 4);
         let (mut left, workloads) =
             (granted, Vec::from_iter(players.iter().map(|player| &groups[player.group].workload)));
         let prospects = Orders::new(drain, &players, &nodes).try_all(&workloads, &mut left);
-        self.positions_left.set(self.positions_left.get().saturating_sub(granted - left));
+        self.layouts_left.set(self.layouts_left.get().saturating_sub(granted - left));
         let mut prospects = prospects?;
         let has_a_player = |workload: &Workload| party.iter().any(|at| groups[*at].workload == *workload);
         prospects

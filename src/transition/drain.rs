@@ -88,7 +88,11 @@ impl Drain {
         })?;
 
         let (gone, claim) = (self.listed.len() - left.len(), self.take.terms.caller.claim());
-        let verb = if self.removal.disable_eviction { "deleted" } else { "evicted" };
+        let verb = match self.removal {
+            Removal { surges: true, .. } => "removed",
+            Removal { disable_eviction: true, .. } => "deleted",
+            _ => "evicted",
+        };
         if left.is_empty() {
             let report = Report::new(format!("drained ({} {verb}), held by {claim}", count(gone, "pod")));
             if gone > 0 {

@@ -147,6 +147,7 @@ pub(super) fn gist(outcomes: &[&Outcome]) -> String {
     let parts = [
         ("pause", bit(Kind::Pool, true), "pool"),
         ("cordon", bit(Kind::Node, true), "node"),
+        ("restart", number(&|write| write.object.kind == Kind::Deployment), "Deployment"),
         ("evict", evictions, "pod"),
         ("delete", deletions, "pod"),
         ("uncordon", bit(Kind::Node, false), "node"),
