@@ -125,7 +125,7 @@ fn of_each(items: &[EffectItem], nodes: usize) -> String {
         count(nodes, "node")
     );
     text.extend((!blocked.is_empty()).then(|| format!(" {} would not.", blocked.len())));
-    text.extend((!open.is_empty()).then(|| format!(" That is not sure for {}.", open.len())));
+    text.extend((!open.is_empty()).then(|| format!(" {} may or may not.", open.len())));
     let harmed = harm(items).0;
     text.extend((harmed > 0).then(|| format!(" {} would come to harm.", count(harmed, "workload"))));
     text

@@ -80,11 +80,36 @@ fn the_end_of_the_chain_leads_and_the_advice_follows_it() {
 }
 
 #[test]
+fn a_machine_that_is_being_deleted_keeps_its_cordon_however_many_objects_name_the_node() {
+    let mut machine = object("Machine", "z", json!({"nodeName": NODE}), json!({}));
+    machine["metadata"]["deletionTimestamp"] = json!(minutes_ago(60));
+    let quiet = (0..60)
+        .map(|at| object("Disk", &format!("d{at}"), json!({"nodeName": NODE}), json!({"state": "running"})));
+    let cluster = with_any(held_by_fixer(90), quiet.chain([machine]));
+    let advice = cluster.decide(|view| {
+        Search::new(view, false)
+            .around(&cluster.assess(&the_node()))
+            .leave_cordoned(&cluster.node().meta, view)
+    });
+    assert!(advice.is_some());
+}
+
+#[test]
+fn a_token_in_a_status_is_not_quoted() {
+    let status = json!({"joinTokens": {NODE: "abcdef.0123456789abcdef"}});
+    let said = format!("{:?}", said(&with_any(held_by_fixer(60), [object("Join", "a", json!({}), status)])));
+    assert!(said.contains("listed in joinTokens") && !said.contains("abcdef"), "{said}");
+}
+
+#[test]
 fn work_that_has_just_begun_or_failed_long_ago_is_no_finding() {
     for (cordoned, status) in [
         (5, condition("Ready", "False", "draining", 5)),
         (40, condition("Ready", "False", "rebooting", 40)),
         (40, condition("Failed", "True", "last month's repair", 40_000)),
+        (40, json!({"message": "3 of 5 steps done, 0 failed"})),
+        (40, json!({"message": "waiting for pods to end (timeout 1h)"})),
+        (40, json!({"lastError": "none"})),
     ] {
         let cluster = with_any(held_by_fixer(cordoned), [object("Repair", NODE, json!({}), status.clone())]);
         assert_eq!(codes(&cluster), [""; 0], "{status}");
