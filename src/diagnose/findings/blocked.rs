@@ -86,8 +86,10 @@ fn failed<'a>(object: &'a Generic, scope: &Scope<'a, '_>) -> Option<Finding> {
     let (view, facts) = (scope.view, scope.search.as_ref()?.said_by(object));
     // A neutral condition, such as one that says that no update could be fetched, blocks nothing.
     let is_bad = |one: &Condition| one.good_status().is_some_and(|good| good != one.is_true());
-    let is_new =
-        object.meta.creation_timestamp.is_some_and(|made| view.now().duration_since(made) < LONGEST_REBOOT);
+    // An object that was restored is newer than its conditions.
+    let first_seen =
+        object.conditions.iter().flat_map(|one| one.since).chain(object.meta.creation_timestamp).min();
+    let is_new = first_seen.is_some_and(|time| view.now().duration_since(time) < LONGEST_REBOOT);
     let says_only_conditions = facts.iter().all(|fact| fact.weight < Weight::Failure || fact.since.is_some());
     if is_new || (says_only_conditions && !object.conditions.iter().any(is_bad)) {
         return None;
