@@ -206,10 +206,10 @@ impl NodeRun {
     }
 
     fn prepare<'a>(&mut self, node: &'a Node, mut hold: Hold, cx: &mut Context<'a, '_>) -> Flow {
+        self.take.keep(cx)?;
         if let Some(obstacle) = self.obstacle(node, cx.view) {
             return Err(self.turn_away(obstacle));
         }
-        self.take.keep(cx)?;
         let before = self.drain.clone();
         match self.empty(node, cx).map_err(Next::from) {
             Err(Next::Apply(plan)) if plan.evicts && hold.phase != Some(RunPhase::Draining) => {

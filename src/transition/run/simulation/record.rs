@@ -278,6 +278,14 @@ impl Record {
                     .then_some("a takeover"),
             );
             self.disowned.remove(&(id.to_owned(), uid.clone()));
+            // A hold remembers the success of one command only.
+            let is_of_other_work = |hold: &Hold| {
+                hold.holder == holder
+                    && hold.rollout.as_ref().is_some_and(|one| one.digest != options.rollout.digest)
+            };
+            if holds(old).iter().any(is_of_other_work) {
+                self.begun_since.entry(uid.clone()).or_default().insert(id.to_owned());
+            }
             let others = NODES
                 .into_iter()
                 .filter(|other| *other != name && node(before, other).is_some_and(is_unavailable));
