@@ -62,6 +62,8 @@ pub(super) struct Record {
     noted: BTreeMap<String, BTreeSet<String>>,
     /// By UID: the runs that have begun a command since a success was last noted, which makes that one void.
     begun_since: BTreeMap<String, BTreeSet<String>>,
+    /// By UID: its GPUs at the last read before a command.
+    gpus_at_the_start: BTreeMap<String, u32>,
     /// By UID and holder.
     work: BTreeMap<(String, String), Commands>,
     /// Each run and UID where a person has let someone else go past a command.
@@ -193,6 +195,10 @@ impl Record {
 
     /// Rule 3 for the clock and the gate, at the read on which the cordon rests.
     pub fn note_plan(&mut self, id: &str, plan: &Plan, is_stopped: bool, cluster: &Cluster) {
+        // The run answers for sending the cordon. The dice decide how often that write is late or conflicts.
+        for write in plan.writes.iter().filter(|write| write.bit() == Some(true)) {
+            self.run(id).lifted_for.remove(&write.object.name);
+        }
         let (run, now) = (&self.runs[id], cluster.snapshot.now);
         let Some(node) = plan.writes.first().and_then(|write| cluster.get::<Node>(&write.object)) else {
             return;
@@ -300,6 +306,9 @@ impl Record {
         }
         let is_running = |hold: &Hold| hold.holder == holder && hold.phase == Some(RunPhase::Running);
         if holds(new).iter().any(is_running) {
+            if !holds(old).iter().any(is_running) {
+                self.gpus_at_the_start.insert(uid.clone(), gpus(new));
+            }
             self.begun_since.entry(uid.clone()).or_default().insert(id.to_owned());
         }
         if write.note.success.is_some() {
@@ -367,7 +376,7 @@ impl Record {
         self.require(is_void || !self.runs[id].known_successes.contains(uid), "5: a success is repeated");
         let (node, run) = (node(cluster, name).unwrap(), &self.runs[id]);
         let new = Commands {
-            gpus: gpus(node),
+            gpus: self.gpus_at_the_start.get(uid).map_or(gpus(node), |read| gpus(node).min(*read)),
             boot_id: node.boot_id.clone(),
             run: id.clone(),
             has_succeeded: false,
