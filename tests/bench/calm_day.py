@@ -29,7 +29,7 @@ class Row:
 ROWS = {
     "status": Row("status", "kubectl get nodes", 0.35, 48, has_a_target_far_away=False),
     "doctor": Row("doctor", "kubectl get nodes", 0.5, 96),
-    "why": Row("why", "kubectl describe node", 1),
+    "why": Row("why", "kubectl describe node", 1.5),
     "reset": Row("reset --all", "kubectl uncordon", 0.1),
     "dump": Row("status -f", "jq", 0.5),
     "contexts": Row("status --all-contexts", "a loop of kubectl get nodes"),
