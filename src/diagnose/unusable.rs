@@ -34,7 +34,7 @@ impl Unusable {
         let is_starting = |pod: &&Pod| {
             let starts =
                 pod.containers.iter().filter(|one| one.restarts < 3).filter_map(|one| one.running_since);
-            pod.meta.controller().is_some_and(|owner| owner.kind == "DaemonSet")
+            pod.meta.is_a_daemons()
                 && pod.failing_container().is_none()
                 && !starts.chain(pod.start_time).all(|time| is_old(&time))
         };

@@ -32,8 +32,7 @@ impl PodWait {
 
     /// One that has ended is spared too, so that its log can still be read. A daemon would never end.
     pub(super) fn spares(&self, pod: &Pod) -> bool {
-        let is_a_daemon = pod.meta.controller().is_some_and(|owner| owner.kind == "DaemonSet")
-            || pod.meta.annotation(MIRROR).is_some();
+        let is_a_daemon = pod.meta.is_a_daemons() || pod.meta.annotation(MIRROR).is_some();
         !self.has_timed_out && !is_a_daemon && self.selector.matches(&pod.meta.labels)
     }
 

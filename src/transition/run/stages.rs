@@ -264,9 +264,8 @@ impl NodeRun {
             return Ok(Report::default());
         };
         let has_landed = |pod: &&Pod| {
-            let ignores_cordons = pod.tolerates_the_cordon
-                || pod.meta.annotation(MIRROR).is_some()
-                || pod.meta.controller().is_some_and(|owner| owner.kind == "DaemonSet");
+            let ignores_cordons =
+                pod.tolerates_the_cordon || pod.meta.annotation(MIRROR).is_some() || pod.meta.is_a_daemons();
             !ignores_cordons && !before.contains(&identity(pod))
         };
         let pods = cx.view.pods_on(self.name()).complete()?;
