@@ -38,6 +38,9 @@
 //! # Ok::<(), nodemaint::Error>(())
 //! ```
 
+// The core serves the plugin too, so a build without the plugin leaves some of it unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod claim;
 #[cfg(feature = "cli")]
 mod cli;

@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
-#[cfg(feature = "cli")]
 use sha2::{Digest, Sha256};
 
 const SHOWN: usize = 5;
@@ -44,7 +43,6 @@ pub(crate) fn first_of<T: Display>(total: usize, items: impl IntoIterator<Item =
 }
 
 /// The first line of a message from the cluster, cut to what a table can hold.
-#[cfg(feature = "cli")]
 pub(crate) fn excerpt(text: &str) -> String {
     const LIMIT: usize = 160;
     let text = text.trim();
@@ -85,7 +83,6 @@ pub(crate) fn span(duration: SignedDuration) -> String {
 }
 
 /// Stands for `parts` where they are too long or too secret to keep.
-#[cfg(feature = "cli")]
 pub(crate) fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hasher = Sha256::new();
     for part in parts {
@@ -96,7 +93,6 @@ pub(crate) fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> Stri
 }
 
 /// One word of a command that can be pasted into a shell.
-#[cfg(feature = "cli")]
 pub(crate) fn quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {

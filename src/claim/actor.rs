@@ -1,8 +1,6 @@
 //! What the core asks of each program.
 
-#[cfg(feature = "cli")]
-use super::Moment;
-use super::{Claim, Ledger, Progress, Uncordoner};
+use super::{Claim, Ledger, Moment, Progress, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::Evictions;
@@ -81,7 +79,6 @@ pub(crate) trait Actor<T>: Program {
     }
 
     /// An annotation that a hold takes off, and that its release puts back if need be.
-    #[cfg(feature = "cli")]
     fn removed_by_holds(&self) -> Option<&'static str> {
         None
     }
@@ -92,18 +89,15 @@ pub(crate) trait Actor<T>: Program {
     }
 
     /// What a reader of `why` might wrongly assume.
-    #[cfg(feature = "cli")]
     fn caveat(&self, _target: &T, _view: &View) -> Option<String> {
         None
     }
 
     /// Its name under "Checked, no claim" in `why`.
-    #[cfg(feature = "cli")]
     fn checked_as(&self, _target: &T) -> Option<String> {
         None
     }
 
-    #[cfg(feature = "cli")]
     fn moments(&self, _target: &T, _view: &View) -> Vec<Moment> {
         Vec::new()
     }

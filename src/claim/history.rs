@@ -26,7 +26,6 @@ pub(crate) struct HistoryEntry {
     pub note: Note,
 }
 
-#[cfg(feature = "cli")]
 impl HistoryEntry {
     /// Such as `uncordon; overrode manual; "ticket 88"`.
     pub fn describe(&self) -> String {
@@ -62,7 +61,6 @@ fn stored(meta: &Meta) -> Result<Stored, HistoryError> {
 }
 
 /// The entries that can be read, oldest first, and why there may have been more.
-#[cfg(feature = "cli")]
 pub(crate) fn read(meta: &Meta) -> (Vec<HistoryEntry>, Option<HistoryError>) {
     match stored(meta) {
         Ok(Stored { entries: all, .. }) => {

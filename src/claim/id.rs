@@ -30,7 +30,6 @@ impl ClaimId {
     }
 
     /// Reads an id from the journal, where a declared program looks like an unknown writer.
-    #[cfg(feature = "cli")]
     pub fn parse(id: &str) -> Self {
         match id.split_once('/') {
             Some(("hold", holder)) => ClaimId::Hold(holder.to_owned()),

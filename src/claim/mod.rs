@@ -7,7 +7,6 @@ mod id;
 pub(crate) mod lease;
 pub(crate) mod manager;
 mod model;
-#[cfg(feature = "cli")]
 mod moment;
 mod progress;
 pub(crate) mod rollout;
@@ -20,11 +19,8 @@ pub(crate) use hold::{Hold, Ledger};
 pub(crate) use id::ClaimId;
 pub use model::ClaimState;
 pub(crate) use model::{Claim, Claimant, Drains, Ends, NeedsCordon, SetTheCordon};
-#[cfg(feature = "cli")]
 pub(crate) use moment::Moment;
 pub(crate) use progress::{LONGEST_START, Progress};
-#[cfg(feature = "cli")]
-pub(crate) use skips::Skippers;
-pub(crate) use skips::Skips;
+pub(crate) use skips::{Skippers, Skips};
 pub(crate) use subject::Subject;
 pub(crate) use uncordoner::{Stage, Uncordoner};

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Hold;
-#[cfg(feature = "cli")]
 use crate::plan::Draft;
 use crate::snapshot::Meta;
 
@@ -54,7 +53,6 @@ impl Skips {
     }
 
     /// Writes these over the object's, or removes the annotation when no named skip is left.
-    #[cfg(feature = "cli")]
     pub fn store(mut self, meta: &Meta) -> Draft {
         self.version = VERSION;
         self.labels.retain(|_, skippers| !skippers.holds.is_empty());

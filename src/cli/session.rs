@@ -8,13 +8,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-use super::GlobalFlags;
 use super::connection::ConnectionFlags;
 use super::document::Format;
 use super::failure::{Exit, Failure};
 use super::table::{Column, Table};
 use super::terminal::Terminal;
-use super::{config_file, dump_warnings};
+use super::{GlobalFlags, config_file, dump_warnings};
 use crate::cluster::{Cluster, Notice};
 use crate::dump;
 use crate::engine::{Reader, Source};

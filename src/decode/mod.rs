@@ -18,7 +18,6 @@ pub(crate) enum DecodeError {
     Json(#[from] serde_json::Error),
     #[error("{object}: {field} is not {expected}")]
     Field { object: String, field: String, expected: &'static str },
-    #[cfg(feature = "cli")]
     #[error("expected {expected}, but got {found}")]
     Unexpected { expected: String, found: String },
 }

@@ -1,23 +1,13 @@
 //! What to run next. Each command does something, and none waits for what will not happen by itself.
 
-use super::{Assessment, Verdict};
-#[cfg(feature = "cli")]
-use super::{Closeness, Diagnosis, Fact, Related, Via, Weight, remedies};
-#[cfg(feature = "cli")]
+use super::{Assessment, Closeness, Diagnosis, Fact, Related, Verdict, Via, Weight, remedies};
 use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, Hold, Ledger, Uncordoner};
-#[cfg(feature = "cli")]
-use crate::claim::{ClaimId, Ends};
-#[cfg(feature = "cli")]
+use crate::claim::{Claim, ClaimId, Ends, Hold, Ledger, Uncordoner};
 use crate::forecast::{DrainRules, Forecast, deployment_of};
 use crate::plan::{Hint, Verb};
-#[cfg(feature = "cli")]
 use crate::rules::drain::{Filters, budget_block};
-#[cfg(feature = "cli")]
 use crate::rules::pool::pool_of;
-#[cfg(feature = "cli")]
-use crate::snapshot::{ConfigMap, GapCause, Pod, Pool};
-use crate::snapshot::{Node, View};
+use crate::snapshot::{ConfigMap, GapCause, Node, Pod, Pool, View};
 use crate::words::join;
 
 /// The expiry of a hold that we suggest, so that `doctor` reports it if it is forgotten.
@@ -131,10 +121,7 @@ impl<'a> Assessment<'a> {
             when.unwrap_or_default()
         )
     }
-}
 
-#[cfg(feature = "cli")]
-impl<'a> Assessment<'a> {
     /// The fixes of the findings around it come first, since they say why it is stuck.
     pub fn next_steps(&self, diagnosis: &Diagnosis, related: &Related, view: &View<'a>) -> Vec<Hint> {
         let itself = Hint::why(&self.subject.reference());
@@ -278,7 +265,6 @@ fn repair_through_a_node(hold: &Hold, purpose: &str, view: &View) -> Vec<Hint> {
 }
 
 /// Work that is under way waits for things all the time, so that counts only once it has lasted.
-#[cfg(feature = "cli")]
 fn is_worth_a_look(fact: &Fact, view: &View) -> bool {
     let has_lasted = fact.has_lasted(crate::claim::LONGEST_START, view.now());
     fact.closeness > Closeness::Nearby
@@ -288,7 +274,6 @@ fn is_worth_a_look(fact: &Fact, view: &View) -> bool {
 }
 
 /// Holds have a command of their own.
-#[cfg(feature = "cli")]
 fn needs_a_person(claim: &Claim) -> bool {
     // Where reading more would settle it, that is the next step, and not an override.
     let can_be_settled =

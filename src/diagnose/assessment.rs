@@ -1,7 +1,6 @@
 //! The claims on one node or pool, and the verdict that follows from them.
 
 use std::fmt;
-#[cfg(feature = "cli")]
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
@@ -17,9 +16,7 @@ use crate::claim::{
 use crate::plan::{Draft, FIELD_MANAGER, Hint};
 use crate::rules::drain::Evictions;
 use crate::rules::enforcement::Enforcement;
-use crate::snapshot::{Gap, GapCause, Kind, NodePart, View};
-#[cfg(feature = "cli")]
-use crate::snapshot::{Node, Pool, Query};
+use crate::snapshot::{Gap, GapCause, Kind, Node, NodePart, Pool, Query, View};
 use crate::words::join;
 
 /// What the claims on a node or a pool add up to. The first that fits applies.
@@ -39,7 +36,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    #[cfg(feature = "cli")]
     pub(crate) const ALL: [Verdict; 5] =
         [Verdict::Exposed, Verdict::Held, Verdict::Unverified, Verdict::Orphaned, Verdict::Free];
 
@@ -251,10 +247,7 @@ impl<'a> Assessment<'a> {
         let oldest_hold = self.ledger.active().map(|hold| exact(hold.since)).min_by_key(|since| since.time);
         of_the_bit.map(|bit| oldest_hold.filter(|hold| hold.time < bit.time).unwrap_or(bit))
     }
-}
 
-#[cfg(feature = "cli")]
-impl<'a> Assessment<'a> {
     /// While the nodes of `query` are unread, asks for what any node's assessment looks at, so that the two are
     /// read side by side. Only for an answer that nothing is written on: a write needs its node read first.
     pub fn look_ahead(query: Query, view: &View<'a>) {

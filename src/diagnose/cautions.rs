@@ -63,7 +63,6 @@ fn own_signs(node: &Node, view: &View) -> Vec<String> {
 }
 
 /// All but the cordon's own.
-#[cfg(feature = "cli")]
 pub(crate) fn notable_taints(node: &Node) -> Vec<String> {
     let taints = node.taints.iter().filter(|taint| taint.key != Node::CORDON_TAINT || !node.bit.on);
     taints.map(ToString::to_string).collect()

@@ -8,7 +8,6 @@ pub(crate) struct Health<'a> {
     /// Those that report a fault, `Ready` among them.
     faults: Vec<&'a Condition>,
     /// Those that are harmless, or a known program's own.
-    #[cfg(feature = "cli")]
     explained: Vec<&'a Condition>,
     never_reported: bool,
 }
@@ -22,7 +21,6 @@ impl<'a> Health<'a> {
             node.condition("Ready").is_none() && !node.unread.contains(&NodePart::Conditions);
         Health {
             faults: unusual.clone().filter(is_a_fault).collect(),
-            #[cfg(feature = "cli")]
             explained: unusual.filter(|one| !is_a_fault(one)).collect(),
             never_reported,
         }
@@ -32,16 +30,12 @@ impl<'a> Health<'a> {
         let silent = self.never_reported.then(|| NOT_READY.to_owned());
         silent.into_iter().chain(self.faults.iter().copied().map(describe)).collect()
     }
-}
 
-#[cfg(feature = "cli")]
-impl<'a> Health<'a> {
     pub(super) fn is_down(&self) -> bool {
         self.never_reported || self.faults.iter().any(|fault| fault.kind == "Ready")
     }
 
     /// The type of the condition behind each of [`Health::faults`].
-    #[cfg(feature = "cli")]
     pub fn fault_types(&self) -> impl Iterator<Item = &str> {
         self.never_reported
             .then_some("Ready")

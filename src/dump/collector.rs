@@ -21,12 +21,9 @@ const MOST_WARNINGS: usize = 20;
 #[derive(Debug)]
 pub(crate) struct Dump {
     pub snapshot: Snapshot,
-    #[cfg(feature = "cli")]
     pub skipped: Vec<Skipped>,
     /// A node is cordoned or a pool paused, and the dump was made without the record of who did it.
-    #[cfg(feature = "cli")]
     pub lacks_managed_fields: bool,
-    #[cfg(feature = "cli")]
     pub warnings: Vec<String>,
 }
 
@@ -256,9 +253,7 @@ impl Collector {
             return Err(DumpError::NoNodes { skipped: self.skipped });
         }
         self.warnings.splice(..0, self.origins.check()?);
-        #[cfg(feature = "cli")]
         let with_bits = || self.objects.values().filter_map(|kept| Some((kept.object.bit()?, kept)));
-        #[cfg(feature = "cli")]
         let lacks_managed_fields =
             with_bits().any(|(bit, _)| bit.on) && !with_bits().any(|(_, kept)| kept.has_managed_fields);
 
@@ -276,14 +271,6 @@ impl Collector {
         if self.unshown_warnings > 0 {
             self.warnings.push(format!("and {} more warnings", self.unshown_warnings));
         }
-        Ok(Dump {
-            snapshot,
-            #[cfg(feature = "cli")]
-            skipped: self.skipped,
-            #[cfg(feature = "cli")]
-            lacks_managed_fields,
-            #[cfg(feature = "cli")]
-            warnings: self.warnings,
-        })
+        Ok(Dump { snapshot, skipped: self.skipped, lacks_managed_fields, warnings: self.warnings })
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io;
 
-#[cfg(feature = "cli")]
 use super::collect::collect_command;
 use super::limits::Limit;
 use super::skipped::Skipped;
@@ -51,7 +50,6 @@ pub(super) struct FileError {
 
 impl DumpError {
     /// What to do about it.
-    #[cfg(feature = "cli")]
     pub fn hint(&self) -> Option<String> {
         let problem = match self {
             DumpError::File { problem, .. } => problem,

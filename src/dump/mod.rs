@@ -3,7 +3,6 @@
 //! `source` finds the files, `content` finds the documents in each, and `json`, `yaml` and
 //! `describe` read them into a `collector`. `coverage` then decides what the dump can prove absent.
 
-#[cfg(feature = "cli")]
 mod collect;
 mod collector;
 mod content;
@@ -27,13 +26,10 @@ mod yaml_text;
 
 use std::path::PathBuf;
 
-#[cfg(feature = "cli")]
 pub(crate) use collect::collect_command;
 pub(crate) use collector::Dump;
-#[cfg(feature = "cli")]
 pub(crate) use describe::{is_cut_and_needed, part_name};
 pub(crate) use error::DumpError;
-#[cfg(feature = "cli")]
 pub(crate) use saved::save;
 
 use crate::snapshot::{Kind, Query, Snapshot};

@@ -1,6 +1,5 @@
 //! The snapshot file: the views and the record of what was asked, as JSON.
 
-#[cfg(feature = "cli")]
 use std::io::{self, BufWriter, Write};
 
 use jiff::Timestamp;
@@ -9,9 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::collector::Collector;
 use super::error::{FileError, Problem};
 use crate::decode::RawObject;
-#[cfg(feature = "cli")]
-use crate::snapshot::Snapshot;
-use crate::snapshot::{GapCause, Object, Query};
+use crate::snapshot::{GapCause, Object, Query, Snapshot};
 
 pub(super) const VERSION: &str = "nodemaint/v1";
 const KIND: &str = "Snapshot";
@@ -24,7 +21,6 @@ struct SavedQuery {
 }
 
 /// Writes one query or object to a line, so that the file can be searched and compared.
-#[cfg(feature = "cli")]
 pub(crate) fn save(snapshot: &Snapshot, to: impl Write) -> io::Result<()> {
     let mut to = BufWriter::new(to);
     write!(to, r#"{{"apiVersion":"{VERSION}","kind":"{KIND}","now":"{}""#, snapshot.now)?;
@@ -38,7 +34,6 @@ pub(crate) fn save(snapshot: &Snapshot, to: impl Write) -> io::Result<()> {
     to.flush()
 }
 
-#[cfg(feature = "cli")]
 fn write_list(to: &mut impl Write, key: &str, items: impl Iterator<Item = impl Serialize>) -> io::Result<()> {
     write!(to, ",\n\"{key}\":[")?;
     for (index, item) in items.enumerate() {

@@ -6,8 +6,7 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::shape::JsonType;
-use super::shape::{Fields, Shape};
+use super::shape::{Fields, JsonType, Shape};
 use super::tree::Tree;
 
 /// A value takes many times more memory than its shortest text. No object that etcd stores comes near this.

@@ -82,7 +82,6 @@ impl Forecast {
     }
 
     /// Of draining each node while all others are in service. Like consequences of several are joined.
-    #[cfg(feature = "cli")]
     pub fn of_each<'a>(nodes: &[&'a Node], rules: &DrainRules, view: &View<'a>) -> Self {
         Forecast::of_drains(nodes.chunks(1), rules, view)
     }

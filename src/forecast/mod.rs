@@ -15,8 +15,6 @@ mod room;
 mod surge;
 mod workload;
 
-#[cfg(feature = "cli")]
-pub(crate) use effects::Consequence;
-pub(crate) use effects::{Effect, Forecast};
+pub(crate) use effects::{Consequence, Effect, Forecast};
 pub(crate) use leavers::DrainRules;
 pub(crate) use surge::{deployment_of, rolling_over};

@@ -4,8 +4,7 @@
 //! forecast for each of thousands of nodes scans the fleet about once.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::leavers::Leavers;

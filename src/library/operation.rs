@@ -119,9 +119,7 @@ impl Operation {
         let (user, current) = (caller.user.clone(), operation(caller)?.into());
         Ok(Operation { current, command, user, sent: None, confirmed_at: None, notices: Notices::default() })
     }
-}
 
-impl Operation {
     /// The next move. The snapshot may be made to forget what has to be read again in another order.
     ///
     /// # Errors

@@ -1,9 +1,7 @@
 //! Collects changes and groups them into one guarded patch for each object.
 
 use super::{Action, Change, Edit, Note, Plan, Write};
-#[cfg(feature = "cli")]
-use crate::snapshot::Object;
-use crate::snapshot::{Bit, Kind, Maintenance, Meta, Node, ObjectRef, Taint};
+use crate::snapshot::{Bit, Kind, Maintenance, Meta, Node, Object, ObjectRef, Taint};
 
 /// Writes in the order in which they are safe to apply. A change that changes nothing is dropped.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -96,7 +94,6 @@ impl Draft {
     }
 
     /// Takes back an edit that `object` still shows.
-    #[cfg(feature = "cli")]
     pub fn revert(self, object: &Object, edit: &Edit) -> Self {
         match (edit.reversed(), object) {
             (Edit::Label { key, to, .. }, _) => self.label(object.meta(), &key, to.as_deref()),

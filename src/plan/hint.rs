@@ -21,18 +21,15 @@ pub(crate) enum Hint {
 pub(crate) enum Verb {
     Status,
     Why,
-    #[cfg(feature = "cli")]
     Doctor,
     Wait,
     States,
-    #[cfg(feature = "cli")]
     History,
     Snapshot,
     ListPools,
     ListRequestors,
     Reset,
     Cordon,
-    #[cfg(feature = "cli")]
     Drain,
     Uncordon,
     Pause,
@@ -41,7 +38,6 @@ pub(crate) enum Verb {
     Step,
     Retry,
     Unskip,
-    #[cfg(feature = "cli")]
     Undo(u64),
 }
 
@@ -50,7 +46,6 @@ impl Verb {
         use Verb::*;
         match self {
             Status | Why | Wait | States | Snapshot | ListPools | ListRequestors => true,
-            #[cfg(feature = "cli")]
             Doctor | History => true,
             _ => false,
         }

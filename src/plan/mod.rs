@@ -10,15 +10,11 @@ mod write;
 
 pub(crate) use body::{manifest, merge_patch};
 pub(crate) use draft::Draft;
-#[cfg(feature = "cli")]
-pub(crate) use hint::CommandFlag;
-pub(crate) use hint::{Hint, Verb};
+pub(crate) use hint::{CommandFlag, Hint, Verb};
 pub(crate) use note::Note;
 pub(crate) use warning::{Notices, Sentence};
 pub use warning::{Warning, WarningCode};
-#[cfg(feature = "cli")]
-pub(crate) use write::ChangeKey;
-pub(crate) use write::{Action, Change, Edit, HISTORY, Write};
+pub(crate) use write::{Action, Change, ChangeKey, Edit, HISTORY, Write};
 
 pub use crate::snapshot::FIELD_MANAGER;
 use crate::snapshot::{ObjectRef, Snapshot};
@@ -62,7 +58,6 @@ pub(crate) enum Lock {
     Evictions,
 }
 
-#[cfg(feature = "cli")]
 impl Lock {
     /// Whether the operation keeps it until it ends.
     pub fn is_kept(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(feature = "cli")]
 use crate::words::join;
 
 /// Stored in the shared history and in the journal, so its serialized form is a format.
@@ -32,10 +31,7 @@ impl Note {
     pub fn is_empty(&self) -> bool {
         *self == Note::default()
     }
-}
 
-#[cfg(feature = "cli")]
-impl Note {
     /// Takes in the note of a later write of the same command. An override or an adoption is never lost to another.
     pub fn absorb(&mut self, later: Note) {
         if self.is_empty() || !later.overrode.is_empty() || !later.adopted.is_empty() {

@@ -38,7 +38,6 @@ impl Write {
     }
 
     /// Whether `object`, read after an answer was lost, shows that this write landed.
-    #[cfg(feature = "cli")]
     pub fn shows_in(&self, object: Option<&Object>) -> bool {
         match (&self.action, object) {
             (Action::Patch(changes), Some(object)) => {
@@ -55,7 +54,6 @@ impl Write {
     }
 }
 
-#[cfg(feature = "cli")]
 impl Edit {
     /// Whether the field has this edit's new value.
     pub fn shows_in(&self, object: &Object) -> bool {

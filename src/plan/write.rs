@@ -1,6 +1,5 @@
 //! One request that changes one object, with its precondition.
 
-#[cfg(feature = "cli")]
 use std::mem::{Discriminant, discriminant};
 
 use serde::{Deserialize, Serialize};
@@ -90,14 +89,12 @@ pub(crate) enum Edit {
 }
 
 /// What a user consents to: a change, without what may differ when it is planned again.
-#[cfg(feature = "cli")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum ChangeKey {
     Whole(Discriminant<Action>),
     Edit(Edit),
 }
 
-#[cfg(feature = "cli")]
 impl Edit {
     /// Leaves out the old value, and the entries of others in a list or a JSON record.
     fn key(&self) -> ChangeKey {
@@ -118,7 +115,6 @@ impl Edit {
     }
 }
 
-#[cfg(feature = "cli")]
 fn drop_common<T: PartialEq>(from: &mut Vec<T>, to: &mut Vec<T>) {
     let common: Vec<T> = from.extract_if(.., |item| to.contains(item)).collect();
     to.retain(|item| !common.contains(item));
@@ -143,7 +139,6 @@ impl Write {
         }
     }
 
-    #[cfg(feature = "cli")]
     pub fn keys(&self) -> Vec<(ObjectRef, ChangeKey)> {
         match &self.action {
             Action::Patch(changes) => changes.iter().map(|c| (self.object.clone(), c.edit.key())).collect(),

@@ -1,9 +1,7 @@
 //! Puts one question to every program, and collects the answers.
 
 use super::{NODE_ACTORS, POOL_ACTORS, declared};
-#[cfg(feature = "cli")]
-use crate::claim::Moment;
-use crate::claim::{Actor, ActorContext, Claim, Progress, Subject, Uncordoner};
+use crate::claim::{Actor, ActorContext, Claim, Moment, Progress, Subject, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::{Evictions, MIRROR};
@@ -72,10 +70,7 @@ impl<'a> Subject<'a> {
     pub fn cautions(self, view: &View) -> Vec<Result<Vec<String>, Gap>> {
         ask_all!(self, |actor, target| [actor.cautions(target, view)])
     }
-}
 
-#[cfg(feature = "cli")]
-impl<'a> Subject<'a> {
     pub fn caveats(self, view: &View) -> Vec<String> {
         view.optional(|| ask_all!(self, |actor, target| actor.caveat(target, view)))
     }
@@ -126,7 +121,6 @@ pub(crate) fn controllers() -> impl Iterator<Item = &'static Controller> {
     NODE_ACTORS.iter().filter_map(|actor| actor.footprint().controller)
 }
 
-#[cfg(feature = "cli")]
 pub(crate) fn is_removed_by_holds(key: &str) -> bool {
     let on_nodes = NODE_ACTORS.iter().map(|actor| actor.removed_by_holds());
     on_nodes.chain(POOL_ACTORS.iter().map(|actor| actor.removed_by_holds())).any(|own| own == Some(key))

@@ -174,7 +174,6 @@ impl Actor<Node> for DriverManager {
         Ok(is_paused.then(|| "its GPU operands are paused".to_owned()).into_iter().collect())
     }
 
-    #[cfg(feature = "cli")]
     fn caveat(&self, node: &Node, view: &View) -> Option<String> {
         (node.bit.written_by("kubectl") && matches!(at_work(node, view), Ok(Some(_)))).then(|| {
             "driver-manager is at work here, and up to v0.8.1 it cordons by running kubectl.".to_owned()

@@ -3,12 +3,10 @@
 use super::known_requestor::{DRAIN_CONTROLLER_ID, KnownRequestor};
 use super::requestor::{RequestorStatus, Work, requestor_statuses};
 use super::sriov;
-#[cfg(feature = "cli")]
-use crate::claim::Moment;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, Moment, NeedsCordon, Program,
+    Progress, SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::{Draft, Hint, Verb};
 use crate::rules::drain::{Evictions, Filters};
@@ -186,12 +184,10 @@ impl Actor<Node> for MaintenanceOperator {
         Some(evictions)
     }
 
-    #[cfg(feature = "cli")]
     fn checked_as(&self, _node: &Node) -> Option<String> {
         Some("NodeMaintenance".to_owned())
     }
 
-    #[cfg(feature = "cli")]
     fn moments(&self, node: &Node, view: &View) -> Vec<Moment> {
         let of_one = |found: &Maintenance| {
             let (meta, name) = (&found.meta, found.meta.reference());

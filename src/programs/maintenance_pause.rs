@@ -65,12 +65,10 @@ impl Actor<Pool> for MaintenanceOperator {
         claims.iter().map(uncordoner).collect()
     }
 
-    #[cfg(feature = "cli")]
     fn removed_by_holds(&self) -> Option<&'static str> {
         Some(POOL_MARKER)
     }
 
-    #[cfg(feature = "cli")]
     fn checked_as(&self, _pool: &Pool) -> Option<String> {
         Some("the maintenance operator".to_owned())
     }

@@ -23,9 +23,9 @@ mod system_upgrade;
 mod tests;
 mod upgrade;
 
-#[cfg(feature = "cli")]
-pub(crate) use ask::is_removed_by_holds;
-pub(crate) use ask::{controllers, is_explained, keeps_annotation, reads_annotation, reads_env};
+pub(crate) use ask::{
+    controllers, is_explained, is_removed_by_holds, keeps_annotation, reads_annotation, reads_env,
+};
 pub(crate) use autoscalers::{Scaler, scalers};
 pub(crate) use declared::{declarations, declarations_of};
 

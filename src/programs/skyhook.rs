@@ -226,7 +226,6 @@ impl Actor<Node> for SkyhookOperator {
         }
     }
 
-    #[cfg(feature = "cli")]
     fn checked_as(&self, _node: &Node) -> Option<String> {
         Some("Skyhook".to_owned())
     }

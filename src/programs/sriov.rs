@@ -230,7 +230,6 @@ impl Actor<Pool> for Sriov {
         uncordoner_if_live(claims)
     }
 
-    #[cfg(feature = "cli")]
     fn checked_as(&self, _pool: &Pool) -> Option<String> {
         Some("SR-IOV".to_owned())
     }

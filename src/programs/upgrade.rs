@@ -1,16 +1,12 @@
 //! A driver upgrade's claim on a node, in place or in requestor mode.
 
-#[cfg(feature = "cli")]
-use crate::claim::Moment;
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Moment, NeedsCordon, Program, Progress,
     SetTheCordon, Stage, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
-use crate::rules::controller::Liveness;
-#[cfg(feature = "cli")]
-use crate::rules::controller::unix_time;
+use crate::rules::controller::{Liveness, unix_time};
 use crate::rules::drain::Evictions;
 use crate::rules::maintenance;
 use crate::rules::upgrade::{
@@ -292,13 +288,11 @@ impl Actor<Node> for Upgrade {
         Ok(cautions)
     }
 
-    #[cfg(feature = "cli")]
     fn checked_as(&self, node: &Node) -> Option<String> {
         let state = self.0.state(node);
         (state != State::Unlabelled).then(|| format!("{} ({state})", self.0.title()))
     }
 
-    #[cfg(feature = "cli")]
     fn moments(&self, node: &Node, _view: &View) -> Vec<Moment> {
         let began = |(mark, what)| {
             let time = node.meta.annotation(self.0.key(mark)).and_then(unix_time);

@@ -141,9 +141,7 @@ impl Explanation {
             diagnosis,
         }
     }
-}
 
-impl Explanation {
     /// Whether a policy is said to keep its cordon or pause on.
     pub fn is_kept_on(&self) -> bool {
         self.enforcement > Some(Enforcement::Off) && self.subject.verdict == Verdict::Held

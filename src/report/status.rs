@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use super::{Filter, GpuCount, RolloutItem, SubjectItem, Tally};
 use crate::claim::{Hold, Skips, Subject};
-use crate::diagnose::Trouble;
-use crate::diagnose::{Assessment, Unusable, Verdict};
+use crate::diagnose::{Assessment, Trouble, Unusable, Verdict};
 use crate::rules::drain::pods_left;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, Pool, Query, View};

@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use super::Item;
 use crate::claim::{Claim, ClaimState, Hold, Subject};
-use crate::diagnose::Trouble;
-use crate::diagnose::{Assessment, Verdict, gpus_of};
+use crate::diagnose::{Assessment, Trouble, Verdict, gpus_of};
 use crate::dump::part_name;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::rules::upgrade::{Driver, Mark, Requestor, State};

@@ -195,7 +195,6 @@ impl<'a> Evictions<'a> {
 }
 
 /// The pods that would be cut off if the node were powered off now, other than those that every node has.
-#[cfg(feature = "cli")]
 pub(crate) fn pods_left<'a>(node: &crate::snapshot::Node, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
     let mut pods = view.pods_on(node.name()).complete()?;
     pods.retain(|pod| {

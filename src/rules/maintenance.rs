@@ -1,6 +1,5 @@
 //! The maintenance operator's rules: its keys, its limits and the shared-requestor protocol.
 
-#[cfg(feature = "cli")]
 use jiff::{SignedDuration, Timestamp};
 
 use super::controller::{Controller, Fingerprint};
@@ -9,7 +8,6 @@ use crate::snapshot::{Kind, Maintenance, MaintenanceConfig, MaintenancePhase, Me
 
 /// `true` or `false`: was the node cordoned already. The operator uncordons only on `false`.
 pub(crate) const RECORD: &str = "maintenance.nvidia.com/node-initial-state.unschedulable";
-#[cfg(feature = "cli")]
 pub(crate) const READY_TIME: &str = "maintenance.nvidia.com/ready-time";
 pub(crate) const NEVER_COLLECT: &str = "maintenance.nvidia.com/garbage-collector.ignore";
 pub(crate) const POOL_LABEL: &str = "maintenance.nvidia.com/paused-mcp-name";
@@ -92,7 +90,6 @@ impl Maintenance {
         (leaving(&self.owner) || self.is_terminating()) && !is_pinned
     }
 
-    #[cfg(feature = "cli")]
     pub fn ready_time(&self) -> Option<Timestamp> {
         self.meta.annotation(READY_TIME)?.parse().ok()
     }
@@ -103,7 +100,6 @@ pub(crate) fn config<'a>(view: &View<'a>) -> Option<&'a MaintenanceConfig> {
 }
 
 /// How long after Ready the operator deletes an object, whoever is still at work.
-#[cfg(feature = "cli")]
 pub(crate) fn lifetime(view: &View) -> SignedDuration {
     SignedDuration::from_secs(config(view).and_then(|config| config.max_seconds).unwrap_or(3600).into())
 }

@@ -129,7 +129,6 @@ impl Kind {
     }
 
     /// Whether it stands for the cluster's other kinds, and is none of its own.
-    #[cfg(feature = "cli")]
     pub fn is_generic(self) -> bool {
         matches!(self, Kind::Generic | Kind::ApiType)
     }
@@ -142,7 +141,6 @@ impl Kind {
         }
     }
 
-    #[cfg(feature = "cli")]
     pub fn needs_only_metadata(self) -> bool {
         self.fields().is_empty()
     }

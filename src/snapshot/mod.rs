@@ -24,9 +24,7 @@ mod view;
 
 pub(crate) use amount::Amount;
 pub use bit::FIELD_MANAGER;
-#[cfg(feature = "cli")]
-pub(crate) use bit::OWNED_FIELDS;
-pub(crate) use bit::{Bit, Writer};
+pub(crate) use bit::{Bit, OWNED_FIELDS, Writer};
 pub(crate) use condition::{Condition, names_a_failure};
 pub(crate) use config::{Config, ConfigError, Declaration, DeclaredMark, WhenDone};
 pub(crate) use eviction::{EvictionSpec, JobWait};

@@ -143,7 +143,6 @@ impl fmt::Display for Gap {
     }
 }
 
-#[cfg(feature = "cli")]
 impl Gap {
     /// No verdict rests on the admission policies, related objects, DRA's devices or what only a forecast reads, and a configuration that is denied counts as none.
     pub fn is_harmless(&self) -> bool {

@@ -42,7 +42,6 @@ impl Node {
         self.user_under_this_cordon(KEPT_FROM)
     }
 
-    #[cfg(feature = "cli")]
     pub fn uncordoned_by(&self) -> Option<&str> {
         Some(self.stamp("kubectl-nodemaint/uncordoned-by").filter(|_| !self.bit.on)?.0)
     }

@@ -190,10 +190,7 @@ impl Snapshot {
         }
         Some(Gap { kind: query.kind, cause: cause.clone() })
     }
-}
 
-#[cfg(feature = "cli")]
-impl Snapshot {
     /// Makes `object` what it is in `original` again.
     pub(crate) fn restore(&mut self, object: &ObjectRef, original: &Snapshot) {
         match original.get(object) {

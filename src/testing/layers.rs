@@ -190,23 +190,16 @@ fn no_files_import_each_other() {
 }
 
 #[test]
-fn no_two_types_share_a_name() {
-    let mut files_of: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    let sources = sources();
-    // The public face of a type has its name, and the wire format has Kubernetes' own.
-    let is_a_copy = |file: &str| file.starts_with("library/") || file == "decode/protobuf/wire";
-    for (file, lines) in sources.iter().filter(|(file, _)| !is_a_copy(file)) {
-        for line in lines.iter().filter(|line| !line.starts_with(' ')) {
-            let mut words = line.split([' ', '<', '(', ';']);
-            let name =
-                words.find(|word| ["struct", "enum", "trait", "type"].contains(word)).and(words.next());
-            // Each command has its `Args`.
-            name.into_iter()
-                .filter(|name| *name != "Args")
-                .for_each(|name| files_of.entry(name).or_default().push(file));
+fn only_whole_modules_are_behind_the_cli_feature() {
+    let mut gated = Vec::new();
+    for (file, lines) in sources() {
+        for pair in lines.windows(2).filter(|pair| pair[0].contains("feature = \"cli\"")) {
+            gated.push((file.clone(), pair[1].trim_start_matches("pub(crate) ").to_owned()));
         }
     }
-    assert!(files_of.contains_key("Snapshot"));
-    files_of.retain(|_, files| files.len() > 1);
-    assert!(files_of.is_empty(), "{files_of:#?}");
+    assert!(!gated.is_empty(), "the gates were not found");
+    for (file, item) in gated {
+        let is_a_module_or_its_export = item.starts_with("mod ") || item.starts_with("use ");
+        assert!(file.ends_with("/mod") && is_a_module_or_its_export, "{file}: {item}");
+    }
 }

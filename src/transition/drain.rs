@@ -10,9 +10,7 @@ use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
 use crate::claim::Ledger;
 use crate::forecast::{DrainRules, deployment_of};
 use crate::plan::{Hint, Lock, WarningCode};
-#[cfg(feature = "cli")]
-use crate::rules::drain::Obstacle;
-use crate::rules::drain::{Filters, Sorted, budget_block};
+use crate::rules::drain::{Filters, Obstacle, Sorted, budget_block};
 use crate::snapshot::{Node, ObjectRef, Pod};
 use crate::words::{agree, count, some_of};
 
@@ -154,7 +152,6 @@ impl Drain {
     }
 
     /// Why the flags forbid this drain, if they do.
-    #[cfg(feature = "cli")]
     pub(super) fn obstacle(&self, node: &str, cx: &Context) -> Flow<Option<String>> {
         let Sorted { blocked, .. } = self.filters.sort(self.pods(node, cx)?, cx.view);
         let describe = |(pod, obstacles): &(&Pod, Vec<Obstacle>)| {
@@ -281,10 +278,7 @@ impl Drain {
         let give_up = self.take.terms.caller.release_hint(node.name());
         Err(Stop::refused(report.hint(give_up.to("to give up"))))
     }
-}
 
-#[cfg(feature = "cli")]
-impl Drain {
     /// Nodes that drain together compete for room, so one forecast chooses for them all.
     pub fn surge_only(&mut self, pods: &[ObjectRef]) {
         self.surge.chosen = Some(pods.to_vec());

@@ -4,84 +4,59 @@
 //! and then looks again, so stopping after any write is safe and a rerun finishes the job.
 
 mod drain;
-#[cfg(feature = "cli")]
 mod dry_run;
-#[cfg(feature = "cli")]
 mod entry;
 mod evict;
 mod holds;
 mod keep_cordon;
 mod outcome;
-#[cfg(feature = "cli")]
 mod phases;
 mod pod_wait;
 mod report;
-#[cfg(feature = "cli")]
 mod requestors;
 mod reset;
-#[cfg(feature = "cli")]
 mod run;
 mod select;
-#[cfg(feature = "cli")]
 mod sharing;
 mod signature;
 mod surge;
 mod survey;
-#[cfg(feature = "cli")]
 mod targets;
 #[cfg(test)]
 mod tests;
 mod turn;
-#[cfg(feature = "cli")]
 mod undo;
 mod upgrade;
-#[cfg(feature = "cli")]
 mod wait;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub(crate) use drain::Drain;
-#[cfg(feature = "cli")]
 pub(crate) use dry_run::note_the_blockers;
-#[cfg(feature = "cli")]
 pub(crate) use entry::{Intent, JournalEntry, ToUndo};
 pub(crate) use evict::{RefusedEviction, Removal};
-pub(crate) use holds::{Caller, Holder, Reason, Release, Take, Terms};
-#[cfg(feature = "cli")]
-pub(crate) use holds::{LeavePools, PausePool};
-#[cfg(feature = "cli")]
+pub(crate) use holds::{Caller, Holder, LeavePools, PausePool, Reason, Release, Take, Terms};
 pub(crate) use outcome::{Outcome, WriteStatus, preview_all};
-#[cfg(feature = "cli")]
 pub(crate) use phases::Phases;
 pub(crate) use pod_wait::PodWait;
 pub(crate) use report::{Blocker, Ending, Left, Report};
-#[cfg(feature = "cli")]
 pub(crate) use requestors::{Join, Leave, NewMaintenance, RequestorId};
 pub(crate) use reset::{Reset, ResetOptions};
-#[cfg(feature = "cli")]
 pub(crate) use run::*;
 pub(crate) use select::find;
-#[cfg(feature = "cli")]
 pub(crate) use sharing::for_sharing;
 pub(crate) use signature::Signature;
 pub(crate) use survey::survey;
-#[cfg(feature = "cli")]
 pub(crate) use targets::Targets;
 pub(crate) use turn::Stop;
 use turn::{Context, Flow};
-#[cfg(feature = "cli")]
 pub(crate) use undo::Undo;
-pub(crate) use upgrade::{Goal, Step};
-#[cfg(feature = "cli")]
-pub(crate) use upgrade::{Label, Remedy, Retry, Skip};
-#[cfg(feature = "cli")]
+pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step};
 pub(crate) use wait::{Wait, WaitCondition};
 
 use crate::plan::{Notices, Plan};
-#[cfg(feature = "cli")]
-use crate::snapshot::Kind;
-use crate::snapshot::{ObjectRef, Query, Snapshot};
+use crate::snapshot::{Kind, ObjectRef, Query, Snapshot};
 
 /// An operation's next move.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -111,31 +86,26 @@ pub(crate) struct Turn {
     pub then: Operation,
     pub notices: Notices,
     /// The ids of the claims that held the subject when this turn was planned.
-    #[cfg(feature = "cli")]
     pub holders: Vec<String>,
 }
 
-/// Only the plugin has those after the semicolon.
 macro_rules! operations {
-    ($($name:ident),*; $($plugin:ident),*) => {
+    ($($name:ident),*) => {
         #[derive(Clone, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Operation {
             $($name(Box<$name>),)*
-            $(#[cfg(feature = "cli")] $plugin(Box<$plugin>),)*
         }
 
         impl Operation {
             pub fn subject(&self) -> &ObjectRef {
                 match self {
                     $(Operation::$name(operation) => operation.subject(),)*
-                    $(#[cfg(feature = "cli")] Operation::$plugin(operation) => operation.subject(),)*
                 }
             }
 
             fn decide(&mut self, cx: &mut Context) -> Flow {
                 match self {
                     $(Operation::$name(operation) => operation.decide(cx),)*
-                    $(#[cfg(feature = "cli")] Operation::$plugin(operation) => operation.decide(cx),)*
                 }
             }
         }
@@ -145,18 +115,11 @@ macro_rules! operations {
                 Operation::$name(Box::new(operation))
             }
         })*
-
-        $(#[cfg(feature = "cli")] impl From<$plugin> for Operation {
-            fn from(operation: $plugin) -> Self {
-                Operation::$plugin(Box::new(operation))
-            }
-        })*
     };
 }
 
 operations!(
-    Reset, Take, Release, Drain, Step;
-    PausePool, NodeRun, LeavePools, Join, Leave, Retry, Skip, Wait, Undo
+    Reset, Take, Release, Drain, Step, PausePool, NodeRun, LeavePools, Join, Leave, Retry, Skip, Wait, Undo
 );
 
 impl Operation {
@@ -168,26 +131,16 @@ impl Operation {
                 Ok(report) => Next::End { ending: Ending::Done, report, confirm: cx.confirm },
                 Err(stop) => stop.into(),
             };
-            Turn {
-                next,
-                then,
-                notices: cx.notices,
-                #[cfg(feature = "cli")]
-                holders: cx.holders.unwrap_or_default(),
-            }
+            Turn { next, then, notices: cx.notices, holders: cx.holders.unwrap_or_default() }
         });
         decided.unwrap_or_else(|queries| Turn {
             next: Next::Read(queries),
             then: self.clone(),
             notices: Notices::default(),
-            #[cfg(feature = "cli")]
             holders: Vec::new(),
         })
     }
-}
 
-#[cfg(feature = "cli")]
-impl Operation {
     /// It may make many writes over a long time, so each is worth a line of progress.
     pub fn reports_each_write(&self) -> bool {
         matches!(self, Operation::Step(step) if step.takes_many_steps())

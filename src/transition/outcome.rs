@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Ending, Next, Operation, Report};
 use crate::plan::{Notices, Write};
-#[cfg(feature = "cli")]
-use crate::snapshot::Gap;
-use crate::snapshot::{ObjectRef, Query, Snapshot};
+use crate::snapshot::{Gap, ObjectRef, Query, Snapshot};
 
 /// Far more writes than any operation makes.
 const MOST_TURNS: usize = 200;
@@ -14,10 +12,8 @@ const MOST_TURNS: usize = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WriteStatus {
     Planned,
-    #[cfg(feature = "cli")]
     Applied,
     /// It was sent, and neither the answer nor the object could be read.
-    #[cfg(feature = "cli")]
     Unknown,
 }
 
@@ -40,10 +36,7 @@ impl Outcome {
             notices: Notices::default(),
         }
     }
-}
 
-#[cfg(feature = "cli")]
-impl Outcome {
     pub fn end(&mut self, ending: Ending, report: Report) {
         (self.ending, self.report) = (ending, report);
     }
@@ -90,7 +83,6 @@ impl Operation {
 }
 
 /// With `apart`, each operation starts from the cluster as it is, not as the one before left it.
-#[cfg(feature = "cli")]
 pub(crate) fn preview_all(
     operations: &[Operation],
     snapshot: &Snapshot,

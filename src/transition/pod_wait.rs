@@ -6,9 +6,7 @@ use super::turn::{Context, Flow};
 use super::{Blocker, Caller, Report, Stop};
 use crate::plan::{Hint, WarningCode};
 use crate::rules::drain::MIRROR;
-#[cfg(feature = "cli")]
-use crate::snapshot::View;
-use crate::snapshot::{Kind, Pod, Query, Selector};
+use crate::snapshot::{Kind, Pod, Query, Selector, View};
 use crate::words::{agree, count, some_of, span};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -72,10 +70,7 @@ impl PodWait {
         let report = report.then(ahead).hint(Hint::advice("to go on, run the same command again"));
         Err(Stop::wait(report.hint(caller.release_hint(node).to("to give up"))))
     }
-}
 
-#[cfg(feature = "cli")]
-impl PodWait {
     pub fn new(selector: Selector, timeout: Option<SignedDuration>) -> Self {
         PodWait { selector, timeout, since: None, has_timed_out: false }
     }

@@ -5,21 +5,15 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-#[cfg(feature = "cli")]
-use super::Targets;
 use super::holds::{Lift, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow};
-use super::{Caller, Left, Reason, Report, Stop, Take, Terms};
-#[cfg(feature = "cli")]
-use crate::claim::Subject;
+use super::{Caller, Left, Reason, Report, Stop, Take, Targets, Terms};
 use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, ClaimId, Ends, SetTheCordon};
+use crate::claim::{Claim, ClaimId, Ends, SetTheCordon, Subject};
 use crate::diagnose::{Assessment, Author, Verdict, cautions, visible_cautions};
 use crate::plan::{Draft, FIELD_MANAGER, Hint, Sentence, WarningCode};
 use crate::rules::controller::{Controller, Liveness};
-#[cfg(feature = "cli")]
-use crate::snapshot::Pool;
-use crate::snapshot::{Gap, GapCause, Kind, ObjectRef, View};
+use crate::snapshot::{Gap, GapCause, Kind, ObjectRef, Pool, View};
 use crate::words::{age, join, span};
 
 /// Between a program's cordon and its mark: five seconds, and one more since the server rounds times down.
@@ -141,7 +135,6 @@ impl Reset {
     }
 
     /// A reset for each target that was named or has something to clear. `max` takes the oldest cordons first.
-    #[cfg(feature = "cli")]
     pub fn select(
         targets: &Targets,
         options: &ResetOptions,
@@ -180,7 +173,6 @@ impl Reset {
     }
 
     /// What `--all` passes over, since a pool must be named.
-    #[cfg(feature = "cli")]
     pub fn orphaned_pauses(view: &View) -> Vec<ObjectRef> {
         let paused = view.all::<Pool>(Kind::Pool).items.into_iter().filter(|pool| pool.bit.on);
         let orphaned =

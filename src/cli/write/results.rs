@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::alike::{MANY, few_of, grouped};
-use super::plan;
-use super::run_results;
 use super::totals::totals;
+use super::{plan, run_results};
 use crate::cli::cells::claims_table;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;

@@ -26,9 +26,7 @@ pub(crate) struct Finding {
     /// The nodes that wait behind it.
     pub victims: Vec<String>,
     /// How many more there are than `about` and `victims` name. See [`Finding::shortened`].
-    #[cfg(feature = "cli")]
     pub more_subjects: usize,
-    #[cfg(feature = "cli")]
     pub more_victims: usize,
 }
 
@@ -49,9 +47,7 @@ impl Finding {
             due_to,
             cause,
             victims,
-            #[cfg(feature = "cli")]
             more_subjects: 0,
-            #[cfg(feature = "cli")]
             more_victims: 0,
         };
         let is_a_subject = |object: &ObjectRef| matches!(object.kind, Kind::Node | Kind::Pool);
@@ -129,10 +125,7 @@ impl Finding {
             ..self.clone()
         }
     }
-}
 
-#[cfg(feature = "cli")]
-impl Finding {
     /// With its lists cut to `most` names, since `why` repeats it for each node that it touches.
     pub(super) fn shortened(mut self, most: usize) -> Finding {
         self.more_subjects = self.about.len().saturating_sub(most);

@@ -1,6 +1,5 @@
 //! What is wrong with a cluster, causes first. A file for each system makes its findings.
 
-#[cfg(feature = "cli")]
 mod around;
 mod blocked;
 mod check;
@@ -29,7 +28,6 @@ pub(super) use drains::pins_of;
 pub(crate) use finding::Finding;
 use scope::Scope;
 
-#[cfg(feature = "cli")]
 use crate::plan::{Hint, Verb};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, View};
 
@@ -95,10 +93,7 @@ impl Diagnosis {
         diagnosis.groups.sort_by_cached_key(urgency);
         diagnosis
     }
-}
 
-#[cfg(feature = "cli")]
-impl Diagnosis {
     pub fn touching(mut self, subjects: &[ObjectRef]) -> Self {
         let subjects: BTreeSet<_> = subjects.iter().collect();
         self.groups
@@ -123,7 +118,6 @@ impl Diagnosis {
 }
 
 /// Whether the work that is under way on the node will not end by itself.
-#[cfg(feature = "cli")]
 pub(crate) fn is_stuck<'a>(node: &'a Node, view: &View<'a>) -> bool {
     view.optional(|| Scope::finds_stuck(node, view))
 }
@@ -171,7 +165,6 @@ fn group(findings: Vec<Finding>) -> Vec<Vec<Alike>> {
 }
 
 /// The fixes of a cause and of what it explains, but for those that only point back at it.
-#[cfg(feature = "cli")]
 pub(crate) fn remedies(group: &Group) -> impl Iterator<Item = &Hint> {
     let fixes =
         group.iter().enumerate().flat_map(|(at, finding)| finding.fixes.iter().map(move |hint| (at, hint)));

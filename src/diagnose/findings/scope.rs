@@ -32,7 +32,6 @@ impl<'a, 'v> Scope<'a, 'v> {
     }
 
     /// `None` for a node that waits in a queue, which only the whole cluster explains.
-    #[cfg(feature = "cli")]
     pub fn around(node: &'a Node, view: &'v View<'a>) -> Option<Self> {
         use crate::rules::maintenance;
         use crate::rules::pool::pool_of;
@@ -50,7 +49,6 @@ impl<'a, 'v> Scope<'a, 'v> {
     }
 
     /// Whether the work on the node will not end by itself.
-    #[cfg(feature = "cli")]
     pub fn finds_stuck(node: &'a Node, view: &'v View<'a>) -> bool {
         let mut scope = Scope {
             maintenances: crate::rules::maintenance::on_node(node.name(), view).items,

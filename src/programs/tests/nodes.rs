@@ -3,9 +3,8 @@
 use super::assert_summaries;
 use crate::programs::{is_explained, reads_annotation};
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::Config;
 use crate::snapshot::MaintenancePhase::{Cordon, Draining, Pending, Ready, Scheduled};
-use crate::snapshot::{Container, DaemonSet, Kind, Pod, Skyhook};
+use crate::snapshot::{Config, Container, DaemonSet, Kind, Pod, Skyhook};
 use crate::testing::objects::{
     annotated, meta, node_maintenance, nodewright, operator, pod, policy, renewed_lease,
 };

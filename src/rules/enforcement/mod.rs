@@ -2,13 +2,11 @@
 
 #[cfg(feature = "cli")]
 mod manifest;
-#[cfg(feature = "cli")]
 mod stamps;
 
 #[cfg(feature = "cli")]
 pub(crate) use manifest::{DEFAULT_PROGRAMS, Support, counts_as_a_program};
 use serde::Serialize;
-#[cfg(feature = "cli")]
 pub(crate) use stamps::Stamps;
 
 use crate::snapshot::{Kind, Meta, PolicyBinding, Query, View};
@@ -70,7 +68,6 @@ impl Enforcement {
         object.kind == Kind::Node && is_in_force(KEEP, object, view) == Some(true)
     }
 
-    #[cfg(feature = "cli")]
     pub fn is_outdated(view: &View) -> bool {
         [REFUSE, KEEP].into_iter().filter_map(|policy| installed(policy, view)?).any(|one| !is_current(one))
     }

@@ -3,7 +3,6 @@
 mod driver;
 mod eviction;
 mod guards;
-#[cfg(feature = "cli")]
 mod outlook;
 mod pass;
 mod pods;
@@ -16,7 +15,6 @@ pub use driver::Driver;
 pub(crate) use driver::{Mark, Requestor};
 pub(crate) use eviction::{Eviction, EvictionKind, uses_a_gpu};
 pub(crate) use guards::GuardCheck;
-#[cfg(feature = "cli")]
 pub(crate) use outlook::Outlook;
 pub(crate) use pass::{Choice, Pass, Unfit};
 pub(crate) use pods::{

@@ -206,7 +206,6 @@ impl Guard {
     }
 }
 
-#[cfg(feature = "cli")]
 impl SideEffect {
     pub fn describe(self) -> String {
         let name = |mark| match mark {

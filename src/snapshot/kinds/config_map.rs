@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Shape, Tree, fields};
-#[cfg(feature = "cli")]
-use crate::snapshot::Kind;
 use crate::snapshot::kind::KindView;
-use crate::snapshot::{Config, ConfigError, Meta};
+use crate::snapshot::{Config, ConfigError, Kind, Meta};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct ConfigMap {
@@ -40,7 +38,6 @@ impl ConfigMap {
     pub const NAME: &str = "kubectl-nodemaint";
     pub const KEY: &str = "config.yaml";
 
-    #[cfg(feature = "cli")]
     pub fn with_text(text: &str) -> Self {
         let (namespace, name) = (Self::NAMESPACE.to_owned(), Self::NAME.to_owned());
         let meta = Meta { kind: Kind::ConfigMap, namespace, name, ..Meta::default() };

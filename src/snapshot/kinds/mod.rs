@@ -29,9 +29,7 @@ mod volume;
 pub(crate) use driver_policy::UpgradePolicy;
 pub(crate) use maintenance::MaintenancePhase;
 pub(crate) use node::{Gpus, NodePart, Shortfall, Taint};
-#[cfg(feature = "cli")]
-pub(crate) use pod::Termination;
-pub(crate) use pod::{Container, PodPhase};
+pub(crate) use pod::{Container, PodPhase, Termination};
 use serde::{Deserialize, Serialize};
 
 use super::Meta;

@@ -118,10 +118,7 @@ impl LeavePools {
         let draft = ledger.store(&pool.meta).worded(&format!("take {} off {id}", some_of(leaving)));
         apply(draft.because(format!("the pool stays paused for {rest}")))
     }
-}
 
-#[cfg(feature = "cli")]
-impl LeavePools {
     pub(super) fn and(mut self, later: LeavePools) -> Self {
         self.nodes.extend(later.nodes);
         LeavePools { last: later.last, warns_of_leftovers: true, ..self }

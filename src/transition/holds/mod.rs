@@ -15,7 +15,6 @@ mod updates;
 
 pub(crate) use leave_pools::LeavePools;
 pub(super) use lift::{Lift, warn_of_reboots};
-#[cfg(feature = "cli")]
 pub(crate) use pause::PausePool;
 pub(crate) use release::Release;
 pub(super) use settle::{Settlement, released_mark, settle};

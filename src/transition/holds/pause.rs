@@ -11,13 +11,9 @@ use crate::claim::{Hold, Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Hint, WarningCode};
 use crate::rules::pool::{ControllerPass, Rollout};
-#[cfg(feature = "cli")]
-use crate::snapshot::Lookup;
-use crate::snapshot::{ObjectRef, Pool, View};
-#[cfg(feature = "cli")]
-use crate::transition::find;
+use crate::snapshot::{Lookup, ObjectRef, Pool, View};
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Report, Stop};
+use crate::transition::{Report, Stop, find};
 use crate::words::{agree, some_of};
 
 const MOST_NAMED: usize = 3;
@@ -46,7 +42,6 @@ enum PauseState {
 }
 
 /// Pauses a pool for several nodes, before any of them is held.
-#[cfg(feature = "cli")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PausePool {
     pool: ObjectRef,
@@ -57,7 +52,6 @@ pub(crate) struct PausePool {
     pause: Pause,
 }
 
-#[cfg(feature = "cli")]
 impl PausePool {
     pub(super) fn new(pool: &str, first: &ObjectRef, terms: Terms, pause: Pause) -> Self {
         PausePool { pool: ObjectRef::pool(pool), first: first.clone(), nodes: BTreeSet::new(), terms, pause }
@@ -249,6 +243,18 @@ impl Pause {
             _ => "to stop the rollout where it is, use pool pause --now; otherwise let it finish, which takes the end of that cordon",
         })))
     }
+
+    pub fn waiting(self, wait: bool) -> Self {
+        Pause { wait, ..self }
+    }
+
+    pub fn shared(self) -> Self {
+        Pause { is_shared: true, ..self }
+    }
+
+    pub fn at_once(self, at_once: bool) -> Self {
+        Pause { at_once, ..self }
+    }
 }
 
 /// The members whose cordon nothing will lift by itself, each with who has it.
@@ -261,21 +267,6 @@ fn in_the_way(rollout: &Rollout, view: &View) -> Vec<String> {
     let members = view.nodes(rollout.unavailable()).into_iter();
     let cordoned = members.filter(|node| node.bit.on && !rollout.updating().contains(node.name()));
     view.optional(|| cordoned.filter_map(stays_cordoned).take(MOST_NAMED).collect())
-}
-
-#[cfg(feature = "cli")]
-impl Pause {
-    pub fn waiting(self, wait: bool) -> Self {
-        Pause { wait, ..self }
-    }
-
-    pub fn shared(self) -> Self {
-        Pause { is_shared: true, ..self }
-    }
-
-    pub fn at_once(self, at_once: bool) -> Self {
-        Pause { at_once, ..self }
-    }
 }
 
 /// Undoes only what this command did.

@@ -1,19 +1,13 @@
 //! Releases a hold on a node or a pool, and then the pool that was paused for the node.
 
-#[cfg(feature = "cli")]
 use std::collections::BTreeSet;
 
 use super::end_hold::EndHold;
-#[cfg(feature = "cli")]
 use super::pause::paused_for;
 use super::{Caller, LeavePools};
-#[cfg(feature = "cli")]
 use crate::claim::Ledger;
-#[cfg(feature = "cli")]
 use crate::rules::pool::DESIRED_CONFIG;
-#[cfg(feature = "cli")]
-use crate::snapshot::{Gap, Meta, Pool, View};
-use crate::snapshot::{Kind, Lookup, ObjectRef};
+use crate::snapshot::{Gap, Kind, Lookup, Meta, ObjectRef, Pool, View};
 use crate::transition::Report;
 use crate::transition::turn::{Context, Flow};
 
@@ -47,10 +41,7 @@ impl Release {
         report.message += &pools.decide(cx)?.message;
         Ok(report)
     }
-}
 
-#[cfg(feature = "cli")]
-impl Release {
     /// One for each node and pool that the caller holds. A pool that is held only for nodes goes with them.
     pub fn everywhere(caller: &Caller, view: &View) -> Result<Vec<Release>, Gap> {
         let (nodes, pools) =

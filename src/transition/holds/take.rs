@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use super::adopt::Adoption;
 use super::changes::hold_changes;
-use super::pause::Pause;
-#[cfg(feature = "cli")]
-use super::pause::PausePool;
+use super::pause::{Pause, PausePool};
 use super::updates::await_updates;
 use super::{Reason, Terms, released_meanwhile, require_readable};
 use crate::claim::lease::RunLease;
@@ -17,9 +15,7 @@ use crate::plan::{Hint, Note, Verb, WarningCode};
 use crate::programs::scalers;
 use crate::rules::enforcement::Enforcement;
 use crate::rules::pool::{Rollout, pool_of};
-#[cfg(feature = "cli")]
-use crate::snapshot::View;
-use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool};
+use crate::snapshot::{Kind, Lookup, Node, ObjectRef, Pool, View};
 use crate::transition::select::no_pools;
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Confirmation, Report, Stop};
@@ -189,24 +185,7 @@ impl Take {
             Report::new(format!("{holds}, and {namesake} took it under the same user name as yours"));
         Err(Stop::refused(report.hint(Hint::advice("take a hold of your own with --holder NAME"))))
     }
-}
 
-/// For `undo`: those of the nodes that a pool was paused for which still have their hold.
-fn still_held(on_the_pool: &Hold, cx: &Context) -> Flow<BTreeSet<String>> {
-    let has_it = |node: &Node| {
-        Ledger::of(&node.meta).is_ok_and(|ledger| ledger.held_by(&on_the_pool.holder).is_some())
-    };
-    let found: Vec<_> = on_the_pool.nodes.iter().map(|name| cx.view.node(name).known()).collect();
-    let nodes = found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
-    let held: BTreeSet<_> = nodes.filter(|node| has_it(node)).map(|node| node.name().to_owned()).collect();
-    if held.is_empty() {
-        return Err(Stop::refused(Report::new("the nodes that it was paused for have been released since")));
-    }
-    Ok(held)
-}
-
-#[cfg(feature = "cli")]
-impl Take {
     pub fn exclusive(self, exclusive: bool) -> Self {
         Take { exclusive, ..self }
     }
@@ -303,6 +282,20 @@ impl Take {
     pub(in crate::transition) fn has_its_pause<'a>(&self, node: &Node, view: &View<'a>) -> bool {
         self.pause.is_some() && pool_of(node, view).found().is_some_and(|pool| self.is_on(pool))
     }
+}
+
+/// For `undo`: those of the nodes that a pool was paused for which still have their hold.
+fn still_held(on_the_pool: &Hold, cx: &Context) -> Flow<BTreeSet<String>> {
+    let has_it = |node: &Node| {
+        Ledger::of(&node.meta).is_ok_and(|ledger| ledger.held_by(&on_the_pool.holder).is_some())
+    };
+    let found: Vec<_> = on_the_pool.nodes.iter().map(|name| cx.view.node(name).known()).collect();
+    let nodes = found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+    let held: BTreeSet<_> = nodes.filter(|node| has_it(node)).map(|node| node.name().to_owned()).collect();
+    if held.is_empty() {
+        return Err(Stop::refused(Report::new("the nodes that it was paused for have been released since")));
+    }
+    Ok(held)
 }
 
 /// A controller that has read the node before our write lifts the cordon all the same.

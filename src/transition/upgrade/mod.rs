@@ -1,15 +1,11 @@
 //! Driving a driver upgrade by hand.
 
 mod effects;
-#[cfg(feature = "cli")]
 mod retry;
-#[cfg(feature = "cli")]
 mod skip;
 mod step;
 
-#[cfg(feature = "cli")]
 pub(crate) use retry::{Remedy, Retry};
-#[cfg(feature = "cli")]
 pub(crate) use skip::{Label, Skip};
 pub(crate) use step::{Goal, Step};
 

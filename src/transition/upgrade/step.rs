@@ -64,7 +64,6 @@ impl Step {
         &self.node
     }
 
-    #[cfg(feature = "cli")]
     pub fn takes_many_steps(&self) -> bool {
         matches!(self.goal, Goal::Until(_))
     }

@@ -2,8 +2,7 @@
 
 use crate::cli::cells::held_by;
 use crate::cli::contexts::Answers;
-use crate::diagnose::Trouble;
-use crate::diagnose::Verdict;
+use crate::diagnose::{Trouble, Verdict};
 use crate::plan::{Hint, Verb};
 use crate::report::{Details, Fleet, GpuCount, NextStep, Status, SubjectItem, Tally};
 use crate::rules::upgrade::State;

@@ -89,9 +89,7 @@ impl Objects {
             _ => Objects { maintenance: None, ..self.clone() },
         }
     }
-}
 
-impl Objects {
     pub fn is_held(&self) -> bool {
         crate::claim::Ledger::of(&self.node.meta).unwrap().is_held()
     }
