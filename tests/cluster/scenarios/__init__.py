@@ -1,0 +1,1 @@
+"""The scenarios. The runner finds every module here."""
