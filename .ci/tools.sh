@@ -6,6 +6,15 @@ step() {
   "$@"
 }
 
+# as_root COMMAND...: sudo would otherwise replace PATH, on which the command looks for its installer.
+as_root() {
+  if [[ $EUID == 0 ]]; then
+    "$@"
+  else
+    sudo env "PATH=$PATH" "$@"
+  fi
+}
+
 # install_tools FOLDER "PROGRAM..." PACKAGE...: installs once into a cache, and puts that on PATH.
 install_tools() {
   local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/nodemaint-ci/$1 programs=$2 installer

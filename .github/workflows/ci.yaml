@@ -15,6 +15,7 @@ permissions:
 
 jobs:
   check:
+    # The real cluster needs sudo, apt-get, and the right to make namespaces, which a plain container lacks.
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     env:
