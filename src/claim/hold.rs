@@ -27,9 +27,13 @@ pub(crate) struct Hold {
     pub reason: String,
     /// The API user who took it.
     pub user: String,
-    /// Who that really was. Before Kubernetes 1.28 `user` is only a name in a kubeconfig, which people share.
+    /// Who that really was, where `user` is known to be shared: a role, an installer's admin, or, before
+    /// Kubernetes 1.28, a name in a kubeconfig.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
+    /// The account and the computer from which it was taken, as `user@host`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local_user: Option<String>,
     pub since: Timestamp,
     /// Who last changed its reason or its expiry, and when.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -147,6 +151,7 @@ impl Hold {
             reason: reason.to_owned(),
             user: user.to_owned(),
             identity: None,
+            local_user: None,
             since,
             changed_by: None,
             changed_at: None,

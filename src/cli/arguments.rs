@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::failure::Failure;
 use crate::engine::DryRun;
-use crate::forecast::DrainRules;
+use crate::rules::drain::DrainRules;
 use crate::rules::drain::Filters;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, ObjectRef, Selector};

@@ -14,6 +14,7 @@ use super::failure::{Exit, Failure};
 use super::table::{Column, Table};
 use super::terminal::Terminal;
 use super::{GlobalFlags, config_file, dump_warnings};
+use crate::cluster::local_user;
 use crate::cluster::{Cluster, Notice};
 use crate::dump;
 use crate::engine::{Reader, Source};
@@ -195,7 +196,9 @@ impl Session {
 
     pub async fn caller(&self, holder: Option<Holder>) -> Result<Caller> {
         let Some(cluster) = self.source().await?.cluster() else { return Ok(Caller::new("you", holder)) };
-        Ok(Caller { user: cluster.user().await?, holder, identity: cluster.identity().await? })
+        let mut caller = Caller::new(&cluster.user().await?, holder);
+        caller.identity = cluster.identity().await?;
+        Ok(caller.at_a_computer(&local_user()))
     }
 
     /// What a plan is for, such as "context prod".

@@ -50,7 +50,8 @@ impl Cluster {
     }
 }
 
-fn local_user() -> String {
+/// `user@host`.
+pub(crate) fn local_user() -> String {
     let name = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
     format!("{}@{}", name.as_deref().unwrap_or("unknown"), gethostname::gethostname().display())
 }

@@ -31,6 +31,7 @@ use crate::snapshot::{Kind, Query};
 
 pub(crate) use config::{ConnectOptions, Handover, merged_kubeconfig, without_userinfo};
 pub(crate) use error::ClusterError;
+pub(crate) use identity::local_user;
 pub(crate) use read::Listing;
 pub(crate) use watch::WatchEvent;
 pub(crate) use write::WriteResult;

@@ -1,12 +1,14 @@
 //! What to run next. Each command does something, and none waits for what will not happen by itself.
 
-use super::{Assessment, Closeness, Diagnosis, Fact, Related, Verdict, Via, Weight, remedies};
+use super::{Assessment, Closeness, Diagnosis, Fact, Related, Symptoms, Verdict, Via, Weight, remedies};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold, Ledger, Uncordoner};
-use crate::forecast::{DrainRules, Forecast, deployment_of};
+use crate::forecast::Forecast;
 use crate::plan::{Hint, Verb};
-use crate::rules::drain::{Filters, budget_block};
+use crate::rules::drain::DrainRules;
+use crate::rules::drain::refusing_budget;
 use crate::rules::pool::pool_of;
+use crate::rules::workload::deployment_of;
 use crate::snapshot::{ConfigMap, GapCause, Node, Pod, Pool, View};
 use crate::words::join;
 
@@ -20,7 +22,9 @@ impl<'a> Assessment<'a> {
         if !holders.is_empty() && holders.iter().all(|claim| claim.id.is_foreign()) {
             return self.ways_to_end(&holders);
         }
-        let ask = Hint::advice("ask the holders first. Only --override, with the claim's id, goes past one");
+        let ask = Hint::advice(
+            "ask the holders first. --holder NAME releases a hold, and --override with a claim's id goes past any other",
+        );
         vec![ask, Hint::why(&self.subject.reference()).to("to see what they wait for, and how it ends")]
     }
 
@@ -134,8 +138,7 @@ impl<'a> Assessment<'a> {
                 Hint::hold(&self.subject.reference()).with_switch("--pause-pool").with("--holder", holder);
             hints.push(again.to(format!("to pause {} again", pool.meta.reference())));
         }
-        let stay = related.leave_cordoned(self.subject.meta(), view).filter(|_| self.subject.bit().on);
-        hints.extend(stay.clone().filter(|_| self.verdict == Verdict::Orphaned).or_else(|| self.reset(view)));
+        hints.extend(self.reset(view));
         hints.extend(self.unread().map(Hint::close));
         let fixes: Vec<_> =
             diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
@@ -154,10 +157,7 @@ impl<'a> Assessment<'a> {
                 .holders()
                 .filter(|claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out))
                 .collect();
-            let ways = match stay.filter(|_| !for_a_person.is_empty()) {
-                Some(stay) => vec![stay],
-                None => self.ways_to_end(&for_a_person),
-            };
+            let ways = self.ways_to_end(&for_a_person);
             if hints.is_empty() && ways.first().is_some_and(Hint::is_our_remedy) {
                 hints.push(Hint::advice(format!(
                     "find out from its log or its owner what {} is doing",
@@ -171,7 +171,38 @@ impl<'a> Assessment<'a> {
             hints.extend(node.map(|node| Hint::wait(node.name(), "free").to("to wait until it is released")));
             hints.extend(self.how_to_declare());
         }
+        self.after_the_repair(hints, view)
+    }
+
+    /// Where the node is unwell, its repair comes before any of `hints` that returns it to service.
+    /// A node that is about to be deleted is never to be returned.
+    pub(super) fn after_the_repair(&self, mut hints: Vec<Hint>, view: &View<'a>) -> Vec<Hint> {
+        let Some(node) = self.subject.node() else { return hints };
+        let Some(first) = hints.iter().position(|hint| self.is_freed_by(hint)) else { return hints };
+        let symptoms = Symptoms::of(node, view);
+        let Some(gravest) = symptoms.all.first() else { return hints };
+        let remedy = gravest.remedy(node);
+        if gravest.is_a_deletion() {
+            hints.retain(|hint| !self.is_freed_by(hint));
+        }
+        for hint in hints.iter_mut().filter(|hint| self.is_freed_by(hint) && hint.purpose().is_empty()) {
+            *hint = hint.clone().to("once it is repaired");
+        }
+        if !hints[..first].contains(&remedy) {
+            hints.retain(|hint| *hint != remedy);
+            hints.insert(first, remedy);
+        }
         hints
+    }
+
+    /// Whether the command may lift the node's cordon, or have a controller lift it.
+    pub fn is_freed_by(&self, hint: &Hint) -> bool {
+        let lifts = match hint.verb() {
+            Some(Verb::Reset) => self.verdict == Verdict::Orphaned,
+            Some(Verb::Uncordon | Verb::RemoveRequestor) => true,
+            _ => false,
+        };
+        lifts && self.subject.bit().on && hint.subjects().contains(&self.subject.reference())
     }
 
     /// The node's pool, if a holder has paused it for this node and that pause is off.
@@ -189,18 +220,12 @@ impl<'a> Assessment<'a> {
         let node = self.subject.node().filter(|node| node.bit.on)?;
         let is_kept = |pod: &&Pod| {
             deployment_of(pod, view).is_some_and(|found| found.replicas == 1)
-                && budget_block(pod, view).is_some()
+                && refusing_budget(pod, view).is_some()
         };
         let kept: Vec<_> =
             view.optional(|| view.pods_on(node.name()).items.into_iter().filter(is_kept).collect());
         kept.first()?;
-        let filters = Filters {
-            force: true,
-            ignore_daemonsets: true,
-            delete_emptydir_data: true,
-            ..Filters::default()
-        };
-        let surging = Forecast::of(&[node], &DrainRules { filters, ..DrainRules::default() }, view).surging;
+        let surging = Forecast::of(&[node], &DrainRules::allowing_all(), view).surging;
         let pod = kept.into_iter().find(|pod| surging.contains(&pod.meta.reference()))?;
         let deployment = deployment_of(pod, view)?.meta.reference();
         let purpose = format!("to move {} with no gap", pod.meta.name);

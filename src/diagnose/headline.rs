@@ -1,6 +1,6 @@
 //! An assessment in one sentence, and what that sentence cannot show.
 
-use super::{Assessment, Author, Verdict};
+use super::{Assessment, Author, Verdict, cautions};
 use crate::claim::{Claim, ClaimId, Subject};
 use crate::snapshot::{Gap, GapCause, Node, NodePart, View};
 use crate::words::{age, agree, excerpt, join};
@@ -91,7 +91,7 @@ impl<'a> Assessment<'a> {
                     "A holder that leaves no marker could be among the kinds that the dump lacks.".to_owned(),
                 );
             }
-            if !super::visible_cautions(node, view).is_empty() {
+            if !cautions(node, view).is_empty() {
                 caveats.push("It may not be fit for work, so reset --all leaves it alone.".to_owned());
             }
         }

@@ -3,28 +3,25 @@
 mod advice;
 mod assessment;
 mod attribution;
-mod cautions;
 mod findings;
 mod headline;
-mod health;
-mod pins;
+mod pods_left;
 mod related;
+mod symptoms;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod trouble;
-mod unusable;
+mod work_signs;
 
 pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
 pub(crate) use attribution::{Author, stated_reason};
-pub(crate) use cautions::{cautions, notable_taints, sounds_like_maintenance, visible_cautions};
 pub(crate) use findings::{
     CHECKS, Diagnosis, Finding, Group, Severity, is_stuck, remedies, urgency, victims,
 };
-pub(crate) use health::Health;
-pub(crate) use pins::Pin;
 pub(crate) use related::{Closeness, Fact, HolderNames, Related, Search, Via, Weight};
+pub(crate) use symptoms::{Problem, Symptom, Symptoms, gpus_of, other_conditions};
 pub(crate) use timeline::timeline;
 pub(crate) use trouble::Trouble;
-pub(crate) use unusable::{Unusable, gpus_of};
+pub(crate) use work_signs::{cautions, signs_of_work, sounds_like_maintenance};

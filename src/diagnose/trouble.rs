@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Assessment, Health, Unusable, Verdict};
+use super::{Assessment, Problem, Symptoms, Verdict};
 use crate::claim::{Claim, ClaimId, Ends};
 use crate::rules::pool::is_degraded;
 use crate::rules::upgrade::{Driver, State};
@@ -16,35 +16,42 @@ pub(crate) enum Trouble {
     NotReady,
     /// Its machine config daemon reports Degraded or Unreconcilable.
     Degraded,
-    /// One of its conditions reports a fault.
+    /// One of its conditions reports a fault, a run has failed on it, or it is being deleted.
     Unwell,
-    /// A taint other than the cordon's or a role's keeps pods off.
-    Tainted,
     /// It offers fewer GPUs, or other devices, than it has.
     LacksDevices,
+    /// A taint other than the cordon's or a role's keeps pods off.
+    Tainted,
 }
 
 impl Trouble {
     /// Why a node may take no work, whether or not anyone claims it.
     pub fn of(node: &Node, view: &View) -> Option<Self> {
-        let health = Health::of(node, view);
-        let is_expected = |taint: &Taint| {
-            taint.key.starts_with("node-role.kubernetes.io/")
-                || taint.key == Node::CORDON_TAINT && node.bit.on
-        };
-        if health.is_down() {
-            Some(Trouble::NotReady)
-        } else if is_degraded(node) {
-            Some(Trouble::Degraded)
-        } else if !health.faults().is_empty() {
-            Some(Trouble::Unwell)
-        } else if !super::unusable::shortfalls(node, view).is_empty() {
-            Some(Trouble::LacksDevices)
-        } else {
-            let is_tainted = node.taints.iter().any(|taint| taint.keeps_pods_off() && !is_expected(taint));
-            is_tainted.then_some(Trouble::Tainted)
+        let symptoms = Symptoms::of_the_node_alone(node, view);
+        let of_symptoms = symptoms.all.iter().map(|symptom| Trouble::of_problem(&symptom.problem));
+        let is_dedicated =
+            node.taints.iter().any(|taint| taint.keeps_pods_off() && !is_expected(taint, node));
+        of_symptoms.chain(is_dedicated.then_some(Trouble::Tainted)).min()
+    }
+
+    fn of_problem(problem: &Problem) -> Self {
+        match problem {
+            Problem::NotReady(_) => Trouble::NotReady,
+            Problem::Degraded => Trouble::Degraded,
+            Problem::LacksDevices(_) => Trouble::LacksDevices,
+            Problem::FaultTaint(_) => Trouble::Tainted,
+            Problem::BeingDeleted(_)
+            | Problem::MachineBeingDeleted
+            | Problem::BadCondition(_)
+            | Problem::FailedRun { .. }
+            | Problem::KeepsRebooting(_)
+            | Problem::Reported(_) => Trouble::Unwell,
         }
     }
+}
+
+fn is_expected(taint: &Taint, node: &Node) -> bool {
+    taint.key.starts_with("node-role.kubernetes.io/") || (taint.key == Node::CORDON_TAINT && node.bit.on)
 }
 
 impl std::fmt::Display for Trouble {
@@ -81,7 +88,8 @@ impl Assessment<'_> {
                     )
                     && !is_degraded(node)
                     && Driver::ALL.iter().all(|driver| driver.state(node) != State::Failed)
-                    && (node.is_ready() || Unusable::of(node, view).is_none())
+                    && (node.is_ready()
+                        || Symptoms::of_the_node_alone(node, view).lasting(node, view).is_none())
             }
         };
         self.claims.iter().all(is_orderly)

@@ -22,8 +22,9 @@ pub(crate) use run::{Board, RolloutFile, Runbook, Scripts, mistake_in_a_shell_li
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError, WriteResult};
-use crate::forecast::{DrainRules, Forecast};
+use crate::forecast::Forecast;
 use crate::plan::{Hint, Warning};
+use crate::rules::drain::DrainRules;
 use crate::snapshot::{Kind, View};
 use crate::transition::{
     Caller, Operation, Outcome, Phases, Report, RunResult, Signature, WriteStatus, note_the_blockers,

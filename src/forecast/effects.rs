@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::leavers::{Departures, DrainRules, Leavers, headroom};
+use super::leavers::{Departures, Leavers, headroom};
 use super::node_table::NodeTable;
 use super::orders::How;
 use super::room::{Placement, Scheduler, Shortage};
 use super::surge::can_surge;
-use super::workload::Workload;
 use crate::programs::scalers;
+use crate::rules::blockers::{BlockerKind, Passes};
+use crate::rules::drain::DrainRules;
+use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, Pod, Query, View};
 
 /// The worst comes first.
@@ -127,7 +129,7 @@ impl<'a> Forecaster<'a, '_> {
             }
             counts
         };
-        if workload.kind == "pod" {
+        if workload.kind == WorkloadKind::BarePod {
             Some([1, 0])
         } else {
             self.replicas.get_or_init(count).get(workload).copied()
@@ -178,8 +180,10 @@ impl<'a> Forecaster<'a, '_> {
 
     /// The pods that would have room beside their old selves, of those that can surge at all.
     fn surging(&self, nodes: &[&'a Node], departures: &Departures<'a>) -> Vec<ObjectRef> {
-        let held_back =
-            departures.stayers.iter().filter(|one| !one.is_forbidden && can_surge(one.pod, self.view));
+        let held_back = departures
+            .blocked
+            .iter()
+            .filter(|one| !one.has(BlockerKind::Forbidden) && can_surge(one.pod, self.view));
         let going = departures.groups.iter().filter(|group| group.can_surge).map(|group| group.pod);
         let candidates: Vec<_> =
             held_back.map(|one| one.pod).chain(going).map(|pod| pod.meta.reference()).collect();
@@ -235,15 +239,24 @@ impl<'a> Forecaster<'a, '_> {
         }
         let mut consequences = std::mem::take(&mut notes.consequences);
         // One pod that the flags forbid keeps all the others on its node, and their room free.
-        let halted: BTreeSet<_> =
-            departures.stayers.iter().filter(|one| one.is_forbidden).map(|one| &one.pod.node).collect();
+        let halted: BTreeSet<_> = departures
+            .blocked
+            .iter()
+            .filter(|one| one.has(BlockerKind::Forbidden))
+            .map(|one| &one.pod.node)
+            .collect();
         for one in consequences.iter_mut().filter(|_| !halted.is_empty()) {
             one.is_certain &= one.effect > Effect::NoRoom
                 && one.pods.values().all(|node| !halted.contains(node))
                 || one.effect == Effect::JobFails && one.pods.values().all(|node| !halted.contains(node));
         }
-        for stayer in &departures.stayers {
-            notes.add(Effect::Blocked, stayer.is_certain, [stayer.pod], &stayer.why);
+        for blockers in &departures.blocked {
+            notes.add(
+                Effect::Blocked,
+                blockers.passes() == Passes::Never,
+                [blockers.pod],
+                &blockers.with_flags(),
+            );
             notes.consequences.last_mut().into_iter().for_each(|last| last.would_wait = true);
         }
         consequences.append(&mut notes.consequences);
@@ -349,16 +362,9 @@ impl<'a> Notes<'a, '_> {
         let Forecaster { view, rules, .. } = self.forecaster;
         let budgets = Query::all(Kind::PodDisruptionBudget).within(&workload.namespace);
         let may_be_blocked = may_be_blocked || (!rules.disable_eviction && view.require(budgets).is_err());
-        let is_on_a_silent_node = |pod: &&Pod| {
-            let ready = view.node(&pod.node).found().and_then(|node| node.condition("Ready"));
-            ready.is_some_and(|ready| ready.status == "Unknown")
-        };
-        let why =
-            "its node is silent, so it may never finish terminating; see --skip-wait-for-delete-timeout";
-        self.add(Effect::Blocked, false, pods().filter(is_on_a_silent_node), why);
         let has_scratch =
             |pod: &&Pod| pod.needs.as_ref().map_or(pod.has_empty_dir, |needs| needs.has_scratch_on_disk);
-        if workload.kind == "pod" {
+        if workload.kind == WorkloadKind::BarePod {
             return self.add(
                 Effect::DataLoss,
                 !may_be_blocked,

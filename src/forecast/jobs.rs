@@ -1,7 +1,7 @@
 //! What the loss of some pods does to a Job.
 
 use super::Effect;
-use super::workload::Workload;
+use crate::rules::workload::Workload;
 use crate::snapshot::{BatchJob, Kind, Lookup, Query, View};
 use crate::words::{age, count};
 

@@ -4,24 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Effect;
 use super::jobs::{JobFate, job_fate};
-use super::surge::{can_surge, deployment_of, rolling_over};
-use super::workload::Workload;
-use crate::rules::drain::{Filters, Obstacle, budget_block, budgets_over};
+use super::surge::can_surge;
+use crate::rules::blockers::{BlockerKind, Blockers, Passes};
+use crate::rules::drain::{DrainRules, budgets_over};
+use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{
     Kind, Lookup, Needs, Node, NodeChoice, ObjectRef, PersistentVolume, Pod, PodDisruptionBudget, PodPhase,
-    Query, Selector, View, VolumeClaim,
+    Query, View, VolumeClaim,
 };
-use crate::words::join;
-
-/// The flags of a drain.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct DrainRules {
-    pub filters: Filters,
-    pub disable_eviction: bool,
-    pub surges: bool,
-    /// The pods that are waited for until they end by themselves.
-    pub spares: Option<Selector>,
-}
 
 /// Pods of one workload on one node that the scheduler and their budget cannot tell apart.
 pub(super) struct Leavers<'a> {
@@ -41,19 +31,11 @@ pub(super) struct Leavers<'a> {
     pub can_surge: bool,
 }
 
-/// A pod that stays.
-pub(super) struct Stayer<'a> {
-    pub pod: &'a Pod,
-    pub why: String,
-    pub is_certain: bool,
-    /// Its drain removes no pod of the node.
-    pub is_forbidden: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Departures<'a> {
     pub groups: Vec<Leavers<'a>>,
-    pub stayers: Vec<Stayer<'a>>,
+    /// The pods that would hold the drain up.
+    pub blocked: Vec<Blockers<'a>>,
     pub jobs: BTreeMap<Workload, JobFate>,
 }
 
@@ -70,29 +52,22 @@ impl<'a> Departures<'a> {
     /// `surging` are the pods that go by a restart, and so past their budgets.
     pub fn of(nodes: &[&'a Node], rules: &DrainRules, surging: &[ObjectRef], view: &View<'a>) -> Self {
         let (mut departures, mut removable) = (Departures::default(), Vec::new());
+        let past_budgets = DrainRules { disable_eviction: true, ..rules.clone() };
         for node in nodes {
             let is_spared =
                 |pod: &Pod| rules.spares.as_ref().is_some_and(|spared| spared.matches(&pod.meta.labels));
             let pods = view.pods_on(node.name()).items.into_iter().filter(|pod| !is_spared(pod));
             let sorted = rules.filters.sort(pods, view);
-            for (pod, obstacles) in sorted.blocked {
-                let describe = |one: &Obstacle| {
-                    one.flag().map_or(one.describe(), |flag| format!("{} ({flag})", one.describe()))
-                };
-                let is_certain = obstacles.iter().any(|one| one.flag().is_some());
-                departures.stayers.push(Stayer {
-                    pod,
-                    why: join(obstacles.iter().map(describe)),
-                    is_certain,
-                    is_forbidden: true,
-                });
-            }
-            for pod in sorted.removable {
+            let forbidden = sorted.blocked.into_iter().map(|(pod, _)| pod);
+            for pod in forbidden.chain(sorted.removable) {
                 let meets_its_budget = !rules.disable_eviction && !surging.contains(&pod.meta.reference());
-                match stays(pod, meets_its_budget, rules, view) {
-                    Some(stayer) => departures.stayers.push(stayer),
-                    None if pod.is_finished() || pod.meta.deletion_timestamp.is_some() => {}
-                    None => removable.push((pod, meets_its_budget)),
+                let blockers = Blockers::of(pod, if meets_its_budget { rules } else { &past_budgets }, view);
+                let is_ending = pod.is_finished() || pod.meta.deletion_timestamp.is_some();
+                if !is_ending && !blockers.prevent_its_eviction() {
+                    removable.push((pod, meets_its_budget));
+                }
+                if blockers.passes() > Passes::Soon || blockers.has(BlockerKind::NodeNotReady) {
+                    departures.blocked.push(blockers);
                 }
             }
         }
@@ -114,7 +89,7 @@ impl<'a> Departures<'a> {
         let workloads: Vec<_> = pods.iter().map(|(pod, _)| Workload::of(pod)).collect();
         workloads
             .iter()
-            .filter(|one| one.kind == "job")
+            .filter(|one| one.kind == WorkloadKind::Job)
             .for_each(|job| *of_jobs.entry(job).or_default() += 1);
         let fate = |(job, pods): (&Workload, usize)| {
             Some((job.clone(), job_fate(job, pods, !rules.disable_eviction, view)?))
@@ -136,7 +111,7 @@ impl<'a> Departures<'a> {
                 .jobs
                 .get(workload)
                 .is_some_and(|fate| fate.effect == Effect::JobFails && fate.is_certain);
-            let is_replaced = workload.kind != "pod" && !has_failed;
+            let is_replaced = workload.kind != WorkloadKind::BarePod && !has_failed;
             let (volumes, unread) = if is_replaced { volumes(pod, view) } else { Default::default() };
             let budgets = Query::all(Kind::PodDisruptionBudget).within(&pod.meta.namespace);
             let unread =
@@ -155,48 +130,14 @@ impl<'a> Departures<'a> {
     }
 }
 
-fn stays<'a>(
-    pod: &'a Pod,
-    meets_its_budget: bool,
-    rules: &DrainRules,
-    view: &View<'a>,
-) -> Option<Stayer<'a>> {
-    let stayer = |why, is_certain| Some(Stayer { pod, why, is_certain, is_forbidden: false });
-    if let Some(due) = pod.meta.deletion_timestamp {
-        return stayer("it is terminating, and overdue".to_owned(), false)
-            .filter(|_| view.now().duration_since(due).as_mins() >= 2);
-    }
-    if deployment_of(pod, view).is_some_and(|one| one.is_pinned) && !pod.is_finished() {
-        return stayer("its template names this node, so each replacement comes back".to_owned(), true);
-    }
-    if rules.surges && rolling_over(pod, view).is_some() {
-        return stayer("it is rolling out, and keeps this pod until its new one is ready".to_owned(), false);
-    }
-    let block = budget_block(pod, view).filter(|_| meets_its_budget)?;
-    let PodDisruptionBudget { meta, current_healthy, desired_healthy, expected_pods, .. } = block.budget;
-    match () {
-        () if block.budget.sync_failure.is_some() || budgets_over(pod, view).len() > 1 => {
-            stayer(block.text, true)
-        }
-        // A pod that is not ready may go for free once the others are.
-        () if pod.ready_condition && *expected_pods > 0 && desired_healthy >= expected_pods => stayer(
-            format!(
-                "pdb/{} never allows a disruption: it asks for {desired_healthy} of {expected_pods} pods",
-                meta.name
-            ),
-            true,
-        ),
-        () if current_healthy < expected_pods => {
-            stayer(format!("{}, until more of its pods are ready", block.text), false)
-        }
-        () => stayer(block.text, false),
-    }
-}
-
 fn doubt(pod: &Pod) -> Option<String> {
     let Some(needs) = &pod.needs else {
         return Some(format!("what {} asks for cannot be read; a snapshot needs --pods", pod.meta.name));
     };
+    let workload = Workload::of(pod);
+    if workload.kind == WorkloadKind::OwningPod {
+        return Some(format!("{} owns it, and may not replace it", workload.path()));
+    }
     let mut terms = needs.affinity.iter().chain(&needs.anti_affinity);
     match () {
         () if !needs.scheduler.is_empty() => Some(format!("the scheduler {} places it", needs.scheduler)),

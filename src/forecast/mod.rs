@@ -13,8 +13,5 @@ mod node_table;
 mod orders;
 mod room;
 mod surge;
-mod workload;
 
 pub(crate) use effects::{Consequence, Effect, Forecast};
-pub(crate) use leavers::DrainRules;
-pub(crate) use surge::{deployment_of, rolling_over};

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::bounds::Relocation;
 use super::leavers::headroom;
 use super::neighbours::{Presence, SpreadRule};
-use super::workload::Workload;
+use crate::rules::workload::Workload;
 use crate::snapshot::PodDisruptionBudget;
 
 /// One group in a search.

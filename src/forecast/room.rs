@@ -8,7 +8,7 @@ use super::leavers::{Leavers, headroom};
 use super::neighbours::{Census, Presence};
 use super::node_table::{Misfit, NodeTable};
 use super::orders::{How, Orders, Player, Prospect};
-use super::workload::Workload;
+use crate::rules::workload::Workload;
 use crate::snapshot::{Needs, Node, Pod, PodDisruptionBudget};
 use crate::words::{count, some_of};
 

@@ -2,7 +2,7 @@
 
 use super::{Change, Error, Write};
 use crate::claim::ClaimState;
-use crate::diagnose::{Assessment, Verdict, visible_cautions};
+use crate::diagnose::{Assessment, Verdict, cautions};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, Query, Snapshot, Typed, View};
 use crate::transition::{Caller, Ending, Operation, Reset, ResetOptions, Stop, find, survey};
 
@@ -64,11 +64,7 @@ impl Snapshot {
             Ok(Holding {
                 verdict: assessment.verdict,
                 unread: assessment.gaps.iter().map(Gap::to_string).collect(),
-                cautions: assessment
-                    .subject
-                    .node()
-                    .map(|node| visible_cautions(node, view))
-                    .unwrap_or_default(),
+                cautions: assessment.subject.node().map(|node| cautions(node, view)).unwrap_or_default(),
                 claims: assessment.claims.into_iter().map(claim).collect(),
             })
         };

@@ -162,6 +162,14 @@ impl Hint {
         self
     }
 
+    pub fn purpose(&self) -> &str {
+        let (Hint::Advice(purpose)
+        | Hint::Look { purpose, .. }
+        | Hint::Kubectl { purpose, .. }
+        | Hint::Ours { purpose, .. }) = self;
+        purpose
+    }
+
     pub fn with(self, name: &'static str, value: &str) -> Self {
         self.flagged(CommandFlag { name, value: Some(value.to_owned()) })
     }

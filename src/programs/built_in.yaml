@@ -58,13 +58,16 @@ programs:
     drains: true
     needsAPerson: true
 
-  # Programs with a file of their own. Here they only list the kinds that tell of their work.
+  # Programs with a file of their own. Here they only list the kinds and the agents that tell of their work.
   - name: machine-config
     id: mco
     objects:
       - machineconfigpools.machineconfiguration.openshift.io
       - clusteroperators.config.openshift.io
       - clusterversions.config.openshift.io
+  - name: sriov
+    id: sriov
+    agents: [sriov-network-config-daemon, sriov-network-operator]
   - name: skyhook
     id: skyhook
     objects: [skyhooks.skyhook.nvidia.com, nodewrights.nodewright.nvidia.com]

@@ -39,14 +39,19 @@ pub(crate) fn declarations_of<'a>(id: &ClaimId, config: &'a Config) -> Vec<&'a D
 
 /// Whether the configuration accounts for the label, annotation or condition of this name.
 pub(super) fn explains(name: &str, config: &Config) -> bool {
-    let harmless = [&*BUILT_IN, config]
-        .into_iter()
-        .flat_map(|one| one.harmless_keys.iter().chain(&one.harmless_conditions));
     let is_its_own = |program: &Declaration| {
         let mut marks = program.holds_while.iter().chain(&program.manages).chain(&program.unfit_while);
         marks.any(|mark| mark.names(name)) || program.reason_from.as_deref() == Some(name)
     };
-    harmless.into_iter().any(|pattern| fits(pattern, name)) || declarations(config).any(is_its_own)
+    is_harmless(name, config) || declarations(config).any(is_its_own)
+}
+
+/// Whether the configuration calls the label, annotation, taint or condition of this name harmless.
+pub(crate) fn is_harmless(name: &str, config: &Config) -> bool {
+    let mut patterns = [&*BUILT_IN, config]
+        .into_iter()
+        .flat_map(|one| one.harmless_keys.iter().chain(&one.harmless_conditions));
+    patterns.any(|pattern| fits(pattern, name))
 }
 
 impl Declaration {

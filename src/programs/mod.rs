@@ -27,7 +27,7 @@ pub(crate) use ask::{
     controllers, is_explained, is_removed_by_holds, keeps_annotation, reads_annotation, reads_env,
 };
 pub(crate) use autoscalers::{Scaler, scalers};
-pub(crate) use declared::{declarations, declarations_of};
+pub(crate) use declared::{declarations, declarations_of, is_harmless};
 
 use crate::claim::Actor;
 use crate::rules::upgrade::Driver;

@@ -3,18 +3,19 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::symptom::SymptomItem;
 use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, RelatedItem, RolloutItem, Shell, SubjectItem};
 use crate::claim::{Drains, Hold, Moment, Skips, Subject};
 use crate::diagnose::{
-    Assessment, Diagnosis, Finding, Health, Pin, Search, Trouble, Verdict, notable_taints, timeline,
-    visible_cautions,
+    Assessment, Diagnosis, Finding, Search, Symptoms, Trouble, Verdict, cautions, other_conditions, timeline,
 };
 use crate::dump::is_cut_and_needed;
 use crate::plan::Write;
-use crate::rules::drain::Filters;
+use crate::rules::blockers::{BlockerKind, Blockers};
+use crate::rules::drain::{DrainRules, Filters};
 use crate::rules::enforcement::{Enforcement, Stamps};
-use crate::snapshot::{Event, Kind, Pod, Query, View};
+use crate::snapshot::{Event, Kind, Node, Pod, Query, View};
 use crate::words::excerpt;
 
 /// For more subjects than this, one list of all Events is cheaper than a few for each.
@@ -26,9 +27,11 @@ pub(crate) struct Explanation {
     pub subject: SubjectItem,
     /// The answer in a sentence or two.
     pub summary: String,
-    /// Signs that the node is not fit for work.
+    /// What is wrong with the node, the gravest first. No command that selects in bulk frees such a node.
+    pub symptoms: Vec<SymptomItem>,
+    /// The symptoms in words, and the signs that an unknown party is at work on the node.
     pub cautions: Vec<String>,
-    /// The unusual conditions that are no such sign, since they are harmless or a known program's own.
+    /// The unusual conditions that are no such sign, since they are harmless, tell of maintenance, or are a known program's own.
     pub conditions: Vec<String>,
     /// All but the cordon's, as KEY=VALUE:EFFECT.
     pub taints: Vec<String>,
@@ -49,7 +52,7 @@ pub(crate) struct Explanation {
     /// What `reset` would do about markers that belong to no claim.
     pub leftovers: Vec<String>,
     pub routes: Vec<RouteItem>,
-    /// What a drain would still have to remove, the pinned pods first.
+    /// What a drain would still have to remove, the blocked pods first.
     pub pods: Vec<PodItem>,
     /// What the objects that are linked to it say, the most telling first.
     pub related: Vec<RelatedItem>,
@@ -71,6 +74,30 @@ pub(crate) struct PodItem {
     pub refused_by_default: Option<String>,
 }
 
+impl PodItem {
+    fn of<'a>(pod: &'a Pod, blockers: Option<Blockers>, may_be_drained: bool, view: &View<'a>) -> Self {
+        let is_to_be_evicted = may_be_drained && pod.meta.deletion_timestamp.is_none();
+        PodItem {
+            namespace: pod.meta.namespace.clone(),
+            name: pod.meta.name.clone(),
+            kept_by: blockers.map(|blockers| blockers.with_timings()),
+            refused_by_default: if is_to_be_evicted { refusals_by_default(pod, view) } else { None },
+        }
+    }
+}
+
+fn refusals_by_default<'a>(pod: &'a Pod, view: &View<'a>) -> Option<String> {
+    let filters = Filters { ignore_daemonsets: true, ..Filters::default() };
+    let by_default = DrainRules { filters, ..DrainRules::default() };
+    let mut refusals = Vec::new();
+    for blocker in view.optional(|| Blockers::of(pod, &by_default, view)).all {
+        if let (BlockerKind::Forbidden, Some(flag)) = (blocker.kind, blocker.flag) {
+            refusals.push(format!("without {flag}, a drain refuses it: {}", blocker.why));
+        }
+    }
+    (!refusals.is_empty()).then(|| refusals.join("; "))
+}
+
 impl Item for Explanation {
     const LIST: &'static str = "ExplanationList";
 
@@ -90,32 +117,27 @@ impl Explanation {
         let diagnosis = Diagnosis::around(subject, view);
         let leftovers = assessment.leftovers(view);
         let related = search.around(&assessment);
+        let symptoms = subject.node().map(|node| Symptoms::of(node, view).all).unwrap_or_default();
         let is_in_trouble = assessment.verdict != Verdict::Free
+            || !symptoms.is_empty()
             || subject.node().is_none_or(|node| Trouble::of(node, view).is_some());
         let drains =
             assessment.holders().any(|claim| matches!(claim.drains, Drains::Perhaps | Drains::AllPods));
-        let refusal = |pod: &Pod| {
-            let by_default = Filters { ignore_daemonsets: true, ..Filters::default() };
-            let (_, obstacles) = view.optional(|| by_default.sort([pod], view)).blocked.pop()?;
-            let obstacle = obstacles.first()?;
-            Some(format!("without {}, a drain refuses it: {}", obstacle.flag()?, obstacle.describe()))
-        };
-        let pod = |(pod, pin): (&Pod, Option<Pin>)| PodItem {
-            namespace: pod.meta.namespace.clone(),
-            name: pod.meta.name.clone(),
-            refused_by_default: refusal(pod).filter(|_| drains && pod.meta.deletion_timestamp.is_none()),
-            kept_by: pin.map(|pin| pin.why),
-        };
         let mut rollouts = Vec::new();
         assessment.ledger.active().for_each(|hold| _ = RolloutItem::count(&mut rollouts, hold, view));
         Explanation {
             rollouts,
-            pods: view.optional(|| assessment.pods_left(view)).into_iter().map(pod).collect(),
+            pods: view
+                .optional(|| assessment.pods_left(view))
+                .into_iter()
+                .map(|(pod, blockers)| PodItem::of(pod, blockers, drains, view))
+                .collect(),
             subject: SubjectItem::of(&assessment, view),
             summary: assessment.headline(view) + &stuck(subject, &diagnosis).unwrap_or_default(),
             related: RelatedItem::all(&related, is_in_trouble),
-            cautions: subject.node().map(|node| visible_cautions(node, view)).unwrap_or_default(),
-            conditions: subject.node().map(|node| Health::of(node, view).explained()).unwrap_or_default(),
+            symptoms: symptoms.iter().map(SymptomItem::of).collect(),
+            cautions: subject.node().map(|node| cautions(node, view)).unwrap_or_default(),
+            conditions: subject.node().map(|node| other_conditions(node, view)).unwrap_or_default(),
             taints: subject.node().map(notable_taints).unwrap_or_default(),
             stamps: subject.node().map(|node| Stamps::of(node, view)).unwrap_or_default(),
             enforcement: assessment.enforcement(view),
@@ -162,6 +184,12 @@ impl Explanation {
                 .push("A policy is installed, but in a dry run the server let you lift a hold.".to_owned());
         }
     }
+}
+
+/// All but the cordon's own.
+fn notable_taints(node: &Node) -> Vec<String> {
+    let taints = node.taints.iter().filter(|taint| taint.key != Node::CORDON_TAINT || !node.bit.on);
+    taints.map(ToString::to_string).collect()
 }
 
 /// The sentence that leads with the cause.

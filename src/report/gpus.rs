@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::diagnose::{Assessment, Unusable, gpus_of};
+use crate::diagnose::{Assessment, Problem, Symptom, gpus_of};
 use crate::snapshot::{Node, View};
 
 /// By the nodes' capacity, so a shared GPU counts once for each share.
@@ -26,16 +26,16 @@ impl GpuCount {
         &mut self,
         node: &Node,
         assessment: &Assessment,
-        unusable: Option<&Unusable>,
+        unusable: Option<&Symptom>,
         view: &View,
     ) {
         let own = gpus_of(node, view);
         let gpus = u64::from(own.capacity);
         self.total += gpus;
         if !node.bit.on || gpus == 0 {
-            let lost = match unusable {
+            let lost = match unusable.map(|symptom| &symptom.problem) {
                 None => 0,
-                Some(Unusable::LacksDevices(_)) => own.capacity.saturating_sub(own.allocatable).into(),
+                Some(Problem::LacksDevices(_)) => own.capacity.saturating_sub(own.allocatable).into(),
                 Some(_) => gpus,
             };
             self.out_of_service += lost;

@@ -17,6 +17,7 @@ mod shell;
 mod state;
 mod status;
 mod subject;
+mod symptom;
 mod trouble;
 mod upgrade;
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Filter, GpuCount, RolloutItem, SubjectItem, Tally};
 use crate::claim::{Hold, Skips, Subject};
-use crate::diagnose::{Assessment, Trouble, Unusable, Verdict};
+use crate::diagnose::{Assessment, Symptoms, Trouble, Verdict};
 use crate::rules::drain::pods_left;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, Pool, Query, View};
@@ -149,11 +149,13 @@ impl Status {
             let is_live = |hold: &&Hold| RolloutItem::count(&mut fleet.rollouts, hold, view);
             let live: Vec<_> = assessment.ledger.active().filter(is_live).map(Hold::id).collect();
             fleet.as_planned += usize::from(assessment.goes_as_planned(&live, view));
-            let unusable = (assessment.verdict == Verdict::Free).then(|| Unusable::of(node, view)).flatten();
+            let symptoms = Symptoms::of_the_node_alone(node, view);
+            let unusable =
+                if assessment.verdict == Verdict::Free { symptoms.lasting(node, view) } else { None };
             if unusable.is_some() {
                 fleet.unusable.add(node);
             }
-            fleet.gpus.add(node, &assessment, unusable.as_ref(), view);
+            fleet.gpus.add(node, &assessment, unusable, view);
             *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
             if assessment.verdict == Verdict::Free
                 && let Some(trouble) = Trouble::of(node, view)

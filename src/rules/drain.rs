@@ -3,7 +3,6 @@
 use crate::snapshot::{
     DaemonSet, EvictionSpec, Gap, Kind, Lookup, Pod, PodDisruptionBudget, PodPhase, Query, Selector, View,
 };
-use crate::words::{count, join};
 
 pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
 
@@ -16,6 +15,29 @@ pub(crate) struct Filters {
     pub pod_selector: Selector,
     /// Seconds; 0 is off.
     pub skip_wait_for_delete_timeout: u32,
+}
+
+/// The flags of a drain.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct DrainRules {
+    pub filters: Filters,
+    pub disable_eviction: bool,
+    pub surges: bool,
+    /// The pods that are waited for until they end by themselves.
+    pub spares: Option<Selector>,
+}
+
+impl DrainRules {
+    /// For a drain whose options cannot be seen, so that no pod is known to be forbidden.
+    pub fn allowing_all() -> Self {
+        let filters = Filters {
+            force: true,
+            ignore_daemonsets: true,
+            delete_emptydir_data: true,
+            ..Filters::default()
+        };
+        DrainRules { filters, ..DrainRules::default() }
+    }
 }
 
 /// Why a drain may not remove a pod.
@@ -96,7 +118,7 @@ impl Filters {
 
     /// `None` for a pod that is spared. kubectl stops at a pod's first obstacle; all are listed
     /// here, so that one more run is enough.
-    fn obstacles(&self, pod: &Pod, view: &View) -> Option<Vec<Obstacle>> {
+    pub(super) fn obstacles(&self, pod: &Pod, view: &View) -> Option<Vec<Obstacle>> {
         if self.has_given_up_on(pod, view) {
             return None;
         }
@@ -129,43 +151,26 @@ impl Filters {
     }
 }
 
-/// A disruption budget that makes the API server refuse a pod's eviction.
-pub(crate) struct BudgetBlock<'a> {
-    pub budget: &'a PodDisruptionBudget,
-    pub text: String,
-}
-
 pub(crate) fn budgets_over<'a>(pod: &Pod, view: &View<'a>) -> Vec<&'a PodDisruptionBudget> {
     view.selecting(Kind::PodDisruptionBudget, &pod.meta, |budget: &PodDisruptionBudget| {
         budget.selector.as_ref()
     })
 }
 
-/// How the server would judge the eviction now. Budgets that cannot be read block nothing here:
+/// The budget for which the server would refuse the eviction now. One that cannot be read blocks nothing here:
 /// the server has the last word either way.
-pub(crate) fn budget_block<'a>(pod: &Pod, view: &View<'a>) -> Option<BudgetBlock<'a>> {
+pub(crate) fn refusing_budget<'a>(pod: &Pod, view: &View<'a>) -> Option<&'a PodDisruptionBudget> {
     if pod.is_finished() || pod.phase == PodPhase::Pending || pod.meta.deletion_timestamp.is_some() {
         return None;
     }
     let budgets = budgets_over(pod, view);
     let budget = *budgets.first()?;
     if budgets.len() > 1 {
-        let names = join(budgets.iter().map(|budget| format!("pdb/{}", budget.meta.name)));
-        let text = format!("{} match it ({names}), which the server refuses", count(budgets.len(), "budget"));
-        return Some(BudgetBlock { budget, text });
+        return Some(budget);
     }
-    let (healthy, required) = (budget.current_healthy, budget.desired_healthy);
-    let goes_free =
-        !pod.ready_condition && (budget.always_allows_unhealthy || (healthy >= required && required > 0));
-    let text = match &budget.sync_failure {
-        Some(why) => {
-            format!("pdb/{} cannot be computed, so it allows no disruption: \"{why}\"", budget.meta.name)
-        }
-        None => {
-            format!("pdb/{} allows 0 disruptions ({healthy} healthy, {required} required)", budget.meta.name)
-        }
-    };
-    (budget.disruptions_allowed <= 0 && !goes_free).then_some(BudgetBlock { budget, text })
+    let has_enough = budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
+    let goes_free = !pod.ready_condition && (budget.always_allows_unhealthy || has_enough);
+    (budget.disruptions_allowed <= 0 && !goes_free).then_some(budget)
 }
 
 /// The pods that a program needs gone, and those of them that its own drain options forbid.
@@ -178,18 +183,16 @@ pub(crate) struct Evictions<'a> {
 impl<'a> Evictions<'a> {
     pub fn by(filters: &Filters, node: &str, view: &View<'a>) -> Self {
         let Sorted { removable, blocked, .. } = filters.sort(view.pods_on(node).items, view);
-        let forbidden = blocked.into_iter().filter_map(|(pod, why)| Some((pod, why.first()?.describe())));
-        Evictions { pods: removable, forbidden: forbidden.collect() }
+        let mut forbidden = Vec::new();
+        for (pod, obstacles) in blocked {
+            forbidden.extend(obstacles.iter().map(|obstacle| (pod, obstacle.describe())));
+        }
+        Evictions { pods: removable, forbidden }
     }
 
     /// For a drain whose options cannot be seen, so that no pod is known to be forbidden.
     pub fn of_all(node: &str, view: &View<'a>) -> Self {
-        let filters = Filters {
-            force: true,
-            ignore_daemonsets: true,
-            delete_emptydir_data: true,
-            ..Filters::default()
-        };
+        let filters = DrainRules::allowing_all().filters;
         Evictions { forbidden: Vec::new(), ..Evictions::by(&filters, node, view) }
     }
 }

@@ -1,5 +1,6 @@
 //! The rules of the outside world: the upgrade state table, drains, pools and schedulers.
 
+pub(crate) mod blockers;
 pub(crate) mod controller;
 pub(crate) mod drain;
 pub(crate) mod enforcement;
@@ -8,3 +9,4 @@ pub(crate) mod pool;
 #[cfg(test)]
 mod tests;
 pub(crate) mod upgrade;
+pub(crate) mod workload;

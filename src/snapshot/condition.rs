@@ -41,12 +41,33 @@ impl Condition {
         self.is_true() == self.good_status().unwrap_or(false)
     }
 
+    /// Kubernetes' own lifecycle conditions of a node. They tell of maintenance, and of no fault.
+    pub fn is_about_maintenance(&self) -> bool {
+        matches!(self.kind.as_str(), "MaintenancePlanned" | "Drained") || self.tells_of_work_under_way()
+    }
+
+    pub fn tells_of_work_under_way(&self) -> bool {
+        const UNDER_WAY: [&str; 3] =
+            ["MaintenanceInProgress", "DrainInProgress", "GracefulNodeShutdownInProgress"];
+        self.is_true() && UNDER_WAY.contains(&self.kind.as_str())
+    }
+
     /// Every node has several normal conditions, and nothing shows their messages.
     pub fn without_a_normal_message(self) -> Self {
         if self.is_normal() {
             Condition { reason: String::new(), message: String::new(), ..self }
         } else {
             self
+        }
+    }
+}
+
+impl std::fmt::Display for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} is {}", self.kind, self.status)?;
+        match self.message.trim() {
+            "" => Ok(()),
+            message => write!(f, " (\"{message}\")"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Builders and a synchronous driver for tests of the pure core.
 
+pub(crate) mod ailments;
 mod cluster;
 pub(crate) mod generated;
 mod layers;

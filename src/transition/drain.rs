@@ -8,9 +8,11 @@ use super::surge::{self, Surge};
 use super::turn::{Context, Flow};
 use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
 use crate::claim::Ledger;
-use crate::forecast::{DrainRules, deployment_of};
 use crate::plan::{Hint, Lock, WarningCode};
-use crate::rules::drain::{Filters, Obstacle, Sorted, budget_block};
+use crate::rules::blockers::{BlockerKind, Blockers, EvictionBlocker, Passes};
+use crate::rules::drain::DrainRules;
+use crate::rules::drain::{Filters, Sorted};
+use crate::rules::workload::deployment_of;
 use crate::snapshot::{Node, ObjectRef, Pod};
 use crate::words::{agree, count, some_of};
 
@@ -105,15 +107,11 @@ impl Drain {
             agree(gone, "is", "are"),
         ));
         report.blockers = self.evictor.blockers(&to_evict, cx);
-        report.blockers.extend(restarted.iter().map(|pod| surge::blocker(pod, cx.view)));
-        let deployment = restarted.first().and_then(|pod| deployment_of(pod, cx.view));
-        report.hints.extend(
-            deployment.map(|found| {
-                Hint::describe(&found.meta.reference()).to("to see why its new pod is not ready")
-            }),
-        );
-        let budget = to_evict.iter().find_map(|pod| cx.view.optional(|| budget_block(pod, cx.view)));
-        report.hints.extend(budget.map(|block| Hint::describe(&block.budget.meta.reference())));
+        for pod in &restarted {
+            report.blockers.push(Blocker::new(pod, EvictionBlocker::rolling_out(pod).why));
+        }
+        report.hints.extend(restarted.first().map(|pod| EvictionBlocker::rolling_out(pod).remedy));
+        report.hints.extend(self.first_remedy(&to_evict, cx));
         let give_up = self.take.terms.caller.release_hint(name);
         let report = report
             .hint(Hint::advice("to go on, run the same drain again"))
@@ -151,24 +149,23 @@ impl Drain {
         Ok(pods.iter().partition(|pod| surge::is_being_replaced(pod, hold, cx.view)))
     }
 
+    fn first_remedy<'a>(&self, pods: &[&'a Pod], cx: &Context<'a, '_>) -> Option<Hint> {
+        let rules = self.rules();
+        let mut all = pods.iter().flat_map(|pod| Blockers::of(pod, &rules, cx.view).all);
+        let blocker = all.find(|one| one.passes > Passes::Soon || one.kind == BlockerKind::NodeNotReady)?;
+        Some(blocker.remedy)
+    }
+
     /// Why the flags forbid this drain, if they do.
     pub(super) fn obstacle(&self, node: &str, cx: &Context) -> Flow<Option<String>> {
         let Sorted { blocked, .. } = self.filters.sort(self.pods(node, cx)?, cx.view);
-        let describe = |(pod, obstacles): &(&Pod, Vec<Obstacle>)| {
-            let flag = obstacles.iter().filter_map(Obstacle::flag).map(|flag| format!(" ({flag})"));
-            format!(
-                "{}: {}{}",
-                pod.meta.reference(),
-                crate::words::join(obstacles.iter().map(Obstacle::describe)),
-                String::from_iter(flag)
-            )
-        };
-        let more = if blocked.len() > 1 {
-            format!("; and {}", count(blocked.len() - 1, "more pod"))
-        } else {
-            String::new()
-        };
-        Ok(blocked.first().map(|first| describe(first) + &more))
+        let Some(((pod, _), others)) = blocked.split_first() else { return Ok(None) };
+        let mut why =
+            format!("{}: {}", pod.meta.reference(), Blockers::of(pod, &self.rules(), cx.view).with_flags());
+        if !others.is_empty() {
+            why += &format!("; and {}", count(others.len(), "more pod"));
+        }
+        Ok(Some(why))
     }
 
     /// Without those that may end by themselves.
@@ -210,7 +207,7 @@ impl Drain {
     }
 
     /// A pod may have landed while someone had lifted the cordon, or it tolerates the cordon.
-    fn list_newcomers(&mut self, node: &Node, pods: &[&Pod], cx: &mut Context) -> Flow<()> {
+    fn list_newcomers<'a>(&mut self, node: &Node, pods: &[&'a Pod], cx: &mut Context<'a, '_>) -> Flow<()> {
         let name = node.name();
         let sorted = self.filters.sort(pods.iter().copied().filter(|pod| !pod.is_finished()), cx.view);
         let newcomers = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
@@ -236,28 +233,18 @@ impl Drain {
     }
 
     /// Names everything that stands in the way at once. Only what the flags forbid is a refusal.
-    fn check(&self, node: &Node, sorted: &Sorted, cx: &mut Context) -> Flow<()> {
-        let view = cx.view;
-        let by_budget = |pod: &&Pod| Some(Blocker::new(pod, view.optional(|| budget_block(pod, view))?.text));
-        let candidates = sorted.removable.iter().chain(sorted.blocked.iter().map(|(pod, _)| pod));
-        let budgets: Vec<_> =
-            candidates.filter(|_| !self.removal.disable_eviction).filter_map(by_budget).collect();
+    fn check<'a>(&self, node: &Node, sorted: &Sorted<'a>, cx: &mut Context<'a, '_>) -> Flow<()> {
+        let rules = self.rules();
+        let pods = sorted.blocked.iter().map(|(pod, _)| pod).chain(&sorted.removable);
+        let mut in_the_way: Vec<_> = pods.map(|pod| Blockers::of(pod, &rules, cx.view)).collect();
+        in_the_way
+            .retain(|blockers| blockers.passes() > Passes::Soon || blockers.has(BlockerKind::NodeNotReady));
         if sorted.blocked.is_empty() {
-            let may_surge = |pod: &Pod| {
-                self.removal.surges && deployment_of(pod, view).is_some_and(|found| found.replicas == 1)
-            };
-            let is_told = |blocker: &Blocker| {
-                sorted.removable.iter().any(|pod| pod.meta.reference() == blocker.pod && !may_surge(pod))
-            };
-            for Blocker { pod, by } in budgets.into_iter().filter(is_told) {
-                cx.warn_about(WarningCode::PodInTheWay, &pod, |pod| {
-                    format!("{pod} will block the drain: {by}")
-                });
+            for blockers in &in_the_way {
+                self.warn_of(blockers, cx);
             }
             return Ok(());
         }
-        let obstacles = || sorted.blocked.iter().flat_map(|(pod, all)| std::iter::repeat(pod).zip(all));
-        let flags: BTreeSet<_> = obstacles().filter_map(|(_, obstacle)| obstacle.flag()).collect();
         let mut report = Report::new(format!(
             "{} on {} may not be removed, so {} is. {} keeps it cordoned",
             count(sorted.blocked.len(), "pod"),
@@ -265,11 +252,13 @@ impl Drain {
             if self.lists == 0 { "none" } else { "no further pod" },
             self.take.terms.caller.claim()
         ));
-        for (pod, obstacle) in obstacles() {
-            let flag = obstacle.flag().map(|flag| format!(" ({flag})")).unwrap_or_default();
-            report.blockers.push(Blocker::new(pod, obstacle.describe() + &flag));
+        let mut flags = BTreeSet::new();
+        for blockers in &in_the_way {
+            for blocker in &blockers.all {
+                report.blockers.push(Blocker::new(blockers.pod, blocker.with_its_flag()));
+                flags.extend(blocker.flag.filter(|_| blocker.kind == BlockerKind::Forbidden));
+            }
         }
-        report.blockers.extend(budgets);
         if !flags.is_empty() {
             let flags = Vec::from_iter(flags).join(" ");
             report =
@@ -277,6 +266,18 @@ impl Drain {
         }
         let give_up = self.take.terms.caller.release_hint(node.name());
         Err(Stop::refused(report.hint(give_up.to("to give up"))))
+    }
+
+    fn warn_of(&self, blockers: &Blockers, cx: &mut Context) {
+        let has_one_replica = deployment_of(blockers.pod, cx.view).is_some_and(|found| found.replicas == 1);
+        if self.removal.surges && has_one_replica {
+            // Its Deployment may replace it, and the forecast tells whether it does.
+            return;
+        }
+        let effect = if blockers.passes() == Passes::Never { "will block" } else { "may hold up" };
+        cx.warn_about(WarningCode::PodInTheWay, &blockers.pod.meta.reference(), |pod| {
+            format!("{pod} {effect} the drain: {}", blockers.with_flags())
+        });
     }
 
     /// Nodes that drain together compete for room, so one forecast chooses for them all.

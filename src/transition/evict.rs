@@ -6,9 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::turn::{Context, Flow};
 use super::{Blocker, Stop};
-use crate::forecast::DrainRules;
 use crate::plan::{Action, Plan, Write};
-use crate::rules::drain::{Filters, budget_block};
+use crate::rules::blockers::Blockers;
+use crate::rules::drain::DrainRules;
+use crate::rules::drain::Filters;
 use crate::snapshot::{Pod, Selector};
 
 /// As kubectl does.
@@ -96,19 +97,20 @@ impl Evictor {
     }
 
     /// Why each of these pods is still there.
-    pub fn blockers(&self, pods: &[&Pod], cx: &Context) -> Vec<Blocker> {
-        let why = |pod: &Pod| match (
-            self.refused_evictions.get(&pod.meta.uid),
-            cx.view.optional(|| budget_block(pod, cx.view)),
-        ) {
-            _ if pod.meta.deletion_timestamp.is_some() && pod.meta.has_finalizers => {
-                "it is terminating, and has finalizers".to_owned()
-            }
-            _ if pod.meta.deletion_timestamp.is_some() => "it is terminating".to_owned(),
-            (_, Some(block)) => block.text,
-            (Some(refused), None) => refused.message.clone(),
-            (None, None) => "its eviction is under way".to_owned(),
-        };
-        pods.iter().map(|pod| Blocker::new(pod, why(pod))).collect()
+    pub fn blockers<'a>(&self, pods: &[&'a Pod], cx: &Context<'a, '_>) -> Vec<Blocker> {
+        let any_drain = DrainRules::allowing_all();
+        let mut rows = Vec::new();
+        for pod in pods {
+            let known = Blockers::of(pod, &any_drain, cx.view);
+            let why = match self.refused_evictions.get(&pod.meta.uid) {
+                _ if known.prevent_its_eviction() => known.with_flags(),
+                // The server knows of reasons that no object shows, such as a webhook's.
+                Some(refused) if pod.meta.deletion_timestamp.is_none() => refused.message.clone(),
+                _ if known.all.is_empty() => "its eviction is under way".to_owned(),
+                _ => known.with_flags(),
+            };
+            rows.push(Blocker::new(pod, why));
+        }
+        rows
     }
 }

@@ -26,6 +26,7 @@ mod targets;
 mod tests;
 mod turn;
 mod undo;
+mod unwell;
 mod upgrade;
 mod wait;
 
@@ -36,7 +37,7 @@ pub(crate) use drain::Drain;
 pub(crate) use dry_run::note_the_blockers;
 pub(crate) use entry::{Intent, JournalEntry, ToUndo};
 pub(crate) use evict::{RefusedEviction, Removal};
-pub(crate) use holds::{Caller, Holder, LeavePools, PausePool, Reason, Release, Take, Terms};
+pub(crate) use holds::{Caller, Holder, LeavePools, PausePool, Reason, Release, Selection, Take, Terms};
 pub(crate) use outcome::{Outcome, WriteStatus, preview_all};
 pub(crate) use phases::Phases;
 pub(crate) use pod_wait::PodWait;

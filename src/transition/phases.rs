@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::turn::Context;
 use super::{Ending, Next, Operation, Outcome, Take};
-use crate::forecast::DrainRules;
+use crate::rules::drain::DrainRules;
 use crate::snapshot::{ObjectRef, View};
 
 pub(crate) struct Phases {

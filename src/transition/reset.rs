@@ -7,11 +7,11 @@ use jiff::SignedDuration;
 
 use super::holds::{Lift, released_mark, warn_of_reboots};
 use super::turn::{Context, Flow};
-use super::{Caller, Left, Reason, Report, Stop, Take, Targets, Terms};
+use super::{Caller, Left, Reason, Report, Selection, Stop, Take, Targets, Terms, unwell};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, SetTheCordon, Subject};
-use crate::diagnose::{Assessment, Author, Verdict, cautions, visible_cautions};
-use crate::plan::{Draft, FIELD_MANAGER, Hint, Sentence, WarningCode};
+use crate::diagnose::{Assessment, Author, Symptoms, Verdict, signs_of_work};
+use crate::plan::{Draft, FIELD_MANAGER, Hint, WarningCode};
 use crate::rules::controller::{Controller, Liveness};
 use crate::snapshot::{Gap, GapCause, Kind, ObjectRef, Pool, View};
 use crate::words::{age, join, span};
@@ -37,8 +37,6 @@ impl ResetOptions {
 pub(crate) struct Reset {
     subject: ObjectRef,
     options: ResetOptions,
-    /// Picked by `-l` or `--all`, so a node that looks unwell is left alone.
-    in_bulk: bool,
     /// `--max` is used up.
     over_the_limit: bool,
     cleared: BTreeSet<String>,
@@ -125,7 +123,6 @@ impl Reset {
         Reset {
             subject,
             options,
-            in_bulk: false,
             over_the_limit: false,
             cleared,
             started: false,
@@ -147,11 +144,12 @@ impl Reset {
                 gap,
             )));
         }
-        let in_bulk = matches!(targets, Targets::Matching(_));
+        let options = ResetOptions { caller: options.caller.clone().selecting(targets), ..options.clone() };
+        let in_bulk = options.caller.selection == Selection::InBulk;
         let mut resets = Vec::new();
         let mut changing = Vec::new();
         for subject in targets.references(view)? {
-            let reset = Reset { in_bulk, ..Reset::named(subject, options.clone()) };
+            let reset = Reset::named(subject, options.clone());
             let mut cx = Context::new(view, &[]);
             let Ok(assessment) = cx.assess(&reset.subject) else {
                 resets.push(reset);
@@ -263,25 +261,15 @@ impl Reset {
             }
         }
         let Some(node) = assessment.subject.node() else { return Ok(None) };
-        let name = node.name();
-        match cautions(node, cx.view) {
-            Ok(cautions) if self.in_bulk => {
-                return Ok(
-                    (!cautions.is_empty()).then(|| format!("{}; name it to reset it anyway", join(cautions)))
-                );
-            }
-            Ok(cautions) => cx.warn_of_cautions(&self.subject, cautions),
-            Err(gap) if self.in_bulk => {
-                return Err(Stop::refused(Report::cannot_tell(&format!("whether {name} is healthy"), &gap)));
-            }
-            Err(gap) => {
-                cx.warn_of_cautions(&self.subject, visible_cautions(node, cx.view));
-                let words =
-                    |name: &str| format!("cannot tell whether the driver on {name} is healthy: {gap}");
-                cx.warn_of_gaps(std::slice::from_ref(&gap), Sentence::about(&self.subject, words));
-            }
+        let caller = &self.options.caller;
+        let mut reasons = Vec::from_iter(unwell::objection(node, Symptoms::of(node, cx.view), caller, cx)?);
+        // Whoever is at work may have cordoned the node too, and that would have left no trace.
+        let signs = signs_of_work(node, cx.view);
+        match caller.selection {
+            Selection::InBulk => reasons.extend(signs),
+            Selection::Named => cx.warn_of_cautions(&self.subject, signs),
         }
-        Ok(None)
+        Ok((!reasons.is_empty()).then(|| format!("{}; name it to reset it anyway", reasons.join("; "))))
     }
 
     fn report(&self, assessment: &Assessment, view: &View) -> Report {

@@ -1,11 +1,12 @@
 //! Moves the only replica of a Deployment by a restart, so that the new pod is ready before the old one goes.
 
-use super::Blocker;
 use super::turn::{Context, Flow, apply};
 use crate::claim::Hold;
 use crate::claim::hold::whole_second;
-use crate::forecast::{DrainRules, Forecast, deployment_of, rolling_over};
+use crate::forecast::Forecast;
 use crate::plan::{Draft, Edit};
+use crate::rules::drain::DrainRules;
+use crate::rules::workload::{deployment_of, rolling_over};
 use crate::snapshot::{Node, ObjectRef, Pod, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,11 +23,6 @@ pub(super) fn is_being_replaced(pod: &Pod, hold: &Hold, view: &View) -> bool {
         || restarted.is_some_and(|time| {
             time >= hold.since && pod.meta.creation_timestamp.is_none_or(|created| created <= time)
         })
-}
-
-pub(super) fn blocker(pod: &Pod, view: &View) -> Blocker {
-    let name = deployment_of(pod, view).map(|found| found.meta.reference().path()).unwrap_or_default();
-    Blocker::new(pod, format!("{name} is rolling out, and keeps this pod until its new one is ready"))
 }
 
 impl Surge {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Diagnosis, Search, Verdict, cautions};
+use crate::diagnose::{Assessment, Diagnosis, Search, Symptoms, Verdict};
 use crate::programs::declarations;
 use crate::rules::upgrade::{Driver, Pass, State};
 use crate::snapshot::{Gap, Kind, Node, Object, ObjectRef, View};
@@ -24,7 +24,7 @@ pub(crate) fn survey(view: &View) -> Result<(), Gap> {
         assessment.uncordoners(view);
         assessment.enforcement(view);
         // Each answer is dropped: the lookups are what fills the snapshot.
-        let _ = cautions(node, view);
+        Symptoms::of(node, view);
         for driver in Driver::ALL {
             let _ = Pass::of(driver, node, view).map(|pass| pass.route());
         }
@@ -45,6 +45,10 @@ pub(super) fn related_objects(view: &View) -> BTreeSet<ObjectRef> {
     let subjects = nodes.chain(view.all(Kind::Pool).items.into_iter().map(Subject::Pool));
     let declared = declarations(view.config()).flat_map(|program| search.objects_of(program));
     let mut objects: BTreeSet<_> = declared.map(|object| object.meta.reference()).collect();
-    subjects.for_each(|subject| objects.extend(search.around(&Assessment::of(subject, view)).objects));
+    for subject in subjects {
+        objects.extend(search.around(&Assessment::of(subject, view)).objects);
+        let Some(node) = subject.node() else { continue };
+        objects.extend(Symptoms::of(node, view).all.into_iter().map(|symptom| symptom.source));
+    }
     objects
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::holds::require_readable;
 use super::turn::{Context, Flow, apply};
 use super::{
-    Caller, Holder, Intent, Join, JournalEntry, Leave, NewMaintenance, Operation, Reason, Release, Report,
+    Caller, Intent, Join, JournalEntry, Leave, NewMaintenance, Operation, Reason, Release, Report,
     RequestorId, Stop, Take, Terms,
 };
 use crate::claim::hold::ANNOTATION;
@@ -269,7 +269,7 @@ impl Undo {
     }
 
     fn caller(&self, holder: &str) -> Caller {
-        Caller { holder: Some(Holder(holder.to_owned())), ..self.caller.clone() }
+        self.caller.as_holder(holder)
     }
 
     fn retake(&self, hold: &Hold) -> Take {

@@ -9,6 +9,7 @@ mod connection;
 mod contexts;
 mod cronjob;
 mod declared;
+mod defaults;
 mod docs;
 mod doctor;
 mod drain;

@@ -9,10 +9,9 @@ use crate::cli::effects;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::{Session, ask};
 use crate::forecast::{Effect, Forecast};
-use crate::plan::Hint;
 use crate::report::{Checked, Document, EffectItem};
 use crate::snapshot::{Kind, Pod, Selector, View};
-use crate::transition::{Report, Stop, Targets};
+use crate::transition::{Stop, Targets};
 use crate::words::count;
 
 pub(super) const HELP: &str = "\
@@ -54,7 +53,7 @@ impl Args {
             // One list of all pods serves every node, and can be read beside the nodes.
             view.optional(|| view.all::<Pod>(Kind::Pod));
             let nodes: Vec<_> =
-                targets.resolve(view)?.into_iter().filter_map(|subject| subject.node()).collect();
+                targets.resolve_some(view)?.into_iter().filter_map(|subject| subject.node()).collect();
             nodes.iter().try_for_each(|node| view.pods_on(node.name()).complete().map(drop))?;
             let forecast = if self.each {
                 Forecast::of_each(&nodes, &rules, view)
@@ -65,10 +64,6 @@ impl Args {
         };
         let answer = ask(&mut session.reader().await?, check).await?;
         let (checked, forecast) = answer.value;
-        if checked.node_count == 0 {
-            let hint = Hint::look(["get", "nodes", "--show-labels"]);
-            return Err(Failure::error(Report::new("no node matches the selector").hint(hint)).into());
-        }
         let document = Document::new(EffectItem::all(&forecast), checked, &answer.gaps);
         session.print(&document, |items| {
             let (out, nodes) = (session.terminal.out(), document.extra.node_count);

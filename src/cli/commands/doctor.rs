@@ -75,7 +75,10 @@ impl Args {
         Assessment::look_ahead(Query::all(Kind::Node), view);
         let mut diagnosis = Diagnosis::of_cluster(view)?;
         if let Some(targets) = targets {
-            let subjects: Vec<_> = targets.resolve(view)?.into_iter().map(|one| one.reference()).collect();
+            // Of several clusters, some may rightly have no such node.
+            let found =
+                if self.contexts.are_given() { targets.resolve(view) } else { targets.resolve_some(view) };
+            let subjects: Vec<_> = found?.into_iter().map(|one| one.reference()).collect();
             diagnosis = diagnosis.touching(&subjects);
         }
         let findings = |diagnosis: &Diagnosis| diagnosis.groups.iter().map(Vec::len).sum::<usize>();

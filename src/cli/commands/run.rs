@@ -181,13 +181,6 @@ impl Args {
             WriteCommand::open_timed(session, "run", self.write.clone(), holder, self.timeout.clone())
                 .await?;
         let selected = writer.nodes(&self.nodes, |node, caller| self.hold.take(node, caller)).await?;
-        if let Some(selector) = self.nodes.selector.as_ref().filter(|_| selected.is_empty()) {
-            let report = Report::new(format!("no node matches {selector}. Nothing was changed."));
-            return Err(Failure::error(
-                report.hint(Hint::look(["get", "nodes", "--show-labels"]).to("to see the labels")),
-            )
-            .into());
-        }
         let options = self.options(&selected, &writer.caller);
         let nodes = self
             .nodes

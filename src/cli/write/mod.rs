@@ -103,7 +103,10 @@ impl<'s> WriteCommand<'s> {
         operation: impl Fn(ObjectRef, &Caller) -> O,
     ) -> Result<Targets> {
         match nodes.for_writing()? {
-            Some(targets) => Ok(targets),
+            Some(targets) => {
+                self.caller = self.caller.clone().selecting(&targets);
+                Ok(targets)
+            }
             None if self.can_pick => Ok(Targets::Named(self.pick(Kind::Node, operation).await?)),
             None => Err(self.misuse("needs a node: name one, or select some with -l")),
         }

@@ -3,7 +3,6 @@
 use super::pools::held_back;
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
-use crate::diagnose::unusable::LONGEST_REBOOT;
 use crate::diagnose::{Assessment, Weight};
 use crate::plan::Hint;
 use crate::programs::declarations;
@@ -31,7 +30,7 @@ pub(super) static ROLLOUT_BLOCKED: Check = Check {
 fn idle_pool<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
     let (Subject::Pool(pool), view) = (assessment.subject, scope.view) else { return None };
     let since = pool.conditions.iter().find(|one| one.kind == "Updating" && one.is_true())?.since?;
-    if pool.bit.on || view.now().duration_since(since) < LONGEST_REBOOT {
+    if pool.bit.on || view.now().duration_since(since) < Node::LONGEST_REBOOT {
         return None;
     }
     let rollout = Rollout::of(pool, view).ok()?;
@@ -89,14 +88,14 @@ fn failed<'a>(object: &'a Generic, scope: &Scope<'a, '_>) -> Option<Finding> {
     // An object that was restored is newer than its conditions.
     let first_seen =
         object.conditions.iter().flat_map(|one| one.since).chain(object.meta.creation_timestamp).min();
-    let is_new = first_seen.is_some_and(|time| view.now().duration_since(time) < LONGEST_REBOOT);
+    let is_new = first_seen.is_some_and(|time| view.now().duration_since(time) < Node::LONGEST_REBOOT);
     let says_only_conditions = facts.iter().all(|fact| fact.weight < Weight::Failure || fact.since.is_some());
     if is_new || (says_only_conditions && !object.conditions.iter().any(is_bad)) {
         return None;
     }
     facts
         .iter()
-        .find(|fact| fact.weight == Weight::Failure && fact.has_lasted(LONGEST_REBOOT, view.now()))?;
+        .find(|fact| fact.weight == Weight::Failure && fact.has_lasted(Node::LONGEST_REBOOT, view.now()))?;
     let names = object.mentions.iter().chain(object.entries.iter().map(|(name, _)| name)).map(String::as_str);
     let nodes =
         names.chain([object.name()]).map(ObjectRef::node).filter(|node| view.at_hand::<Node>(node).is_some());

@@ -2,7 +2,7 @@
 
 use super::{Check, Finding, Severity};
 use crate::claim::{Claim, Ends, Hold, Skips, Stage, Uncordoner};
-use crate::diagnose::{Assessment, Verdict, cautions};
+use crate::diagnose::{Assessment, Symptoms, Verdict, signs_of_work};
 use crate::plan::{Hint, Verb, Write};
 use crate::rules::enforcement::Enforcement;
 use crate::snapshot::{Kind, Lookup, Node, View};
@@ -39,19 +39,13 @@ pub(super) static ORPHANED_CLAIM: Check = Check {
     severity: Severity::Warning,
     stops_work: false,
     when: "Nobody will release a claim",
-    find: |scope| scope.each(|assessment, _| orphans(assessment, scope)),
+    find: |scope| scope.each(orphans),
 };
 
-fn orphans<'a>(assessment: &Assessment<'a>, scope: &super::Scope<'a, '_>) -> Option<Finding> {
-    let view = scope.view;
+fn orphans<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
     assessment.orphans().next()?;
     let evidence = join(assessment.orphans().map(|claim| format!("{}: {}", claim.id, claim.evidence)));
     let finding = Finding::new(&ORPHANED_CLAIM, assessment.subject.reference(), &evidence);
-    if assessment.subject.bit().on
-        && let Some(stay) = scope.related(assessment).leave_cordoned(assessment.subject.meta(), view)
-    {
-        return Some(finding.fix(stay));
-    }
     let Some(reset) = assessment.reset(view) else {
         let fix = match assessment.holders().next() {
             Some(_) => format!("nothing can be cleared until {} is done", assessment.holder_ids()),
@@ -60,10 +54,10 @@ fn orphans<'a>(assessment: &Assessment<'a>, scope: &super::Scope<'a, '_>) -> Opt
         return Some(finding.fix(Hint::advice(fix)));
     };
     // reset goes ahead on a node that is named, so one that looks unfit is never slipped into a list.
-    let is_fit = assessment
-        .subject
-        .node()
-        .is_some_and(|node| view.optional(|| cautions(node, view)).is_ok_and(|all| all.is_empty()));
+    let is_fit = assessment.subject.node().is_some_and(|node| {
+        let symptoms = Symptoms::of(node, view);
+        symptoms.is_empty() && symptoms.gap.is_none() && signs_of_work(node, view).is_empty()
+    });
     Some(if is_fit { finding.caused_by(evidence).fix(reset) } else { finding.fix(reset) })
 }
 

@@ -1,9 +1,9 @@
 //! Pods that keep a node from being emptied.
 
 use super::{Check, Finding, Scope, Severity};
-use crate::claim::{Claim, Drains};
-use crate::diagnose::{Assessment, Closeness, Fact, Pin, Weight};
-use crate::plan::Hint;
+use crate::claim::Drains;
+use crate::diagnose::{Assessment, Closeness, Fact, Weight};
+use crate::rules::blockers::Blockers;
 use crate::snapshot::{Kind, View};
 use crate::words::count;
 
@@ -19,7 +19,7 @@ pub(super) static DRAIN_BLOCKED: Check = Check {
 
 fn blocked<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
     let mut active = assessment.claims.iter().filter(|claim| claim.is_active());
-    active.find_map(|claim| finding(&DRAIN_BLOCKED, assessment, &pins_of(assessment, claim, view)))
+    active.find_map(|claim| finding(&DRAIN_BLOCKED, assessment, &assessment.pods_in_the_way_of(claim, view)))
 }
 
 /// The finding tells of the pods' own states already.
@@ -33,28 +33,10 @@ fn with_the_evidence<'a>(finding: Finding, assessment: &Assessment<'a>, scope: &
         is_the_pods && !is_told && fact.weight == Weight::Failure
     };
     let fact = related.facts.iter().find(is_news);
-    // The pin's own advice knows what is safe to do about the pod.
+    // The blocker's own remedy knows what is safe to do about the pod.
     let mut finding = finding.quoting(fact);
     finding.fixes.drain(..usize::from(fact.is_some()));
     finding
-}
-
-/// The pods that `claim` needs gone, and that stay.
-pub(in crate::diagnose) fn pins_of<'a>(
-    assessment: &Assessment<'a>,
-    claim: &Claim,
-    view: &View<'a>,
-) -> Vec<Pin<'a>> {
-    let Some(evictions) = assessment.evictions(claim, view) else { return Vec::new() };
-    let mut pins: Vec<_> = evictions.pods.iter().filter_map(|pod| assessment.pin(pod, view)).collect();
-    let is_new = |pod| pins.iter().all(|pin| !std::ptr::eq(pin.pod, pod));
-    let forbidden = evictions.forbidden.iter().filter(|(pod, _)| is_new(*pod)).map(|(pod, why)| {
-        let fix =
-            Hint::describe(&pod.meta.reference()).to("have the pod's owner move it, or allow its eviction");
-        Pin::new(pod, format!("{} may not evict it: {why}", claim.id), fix)
-    });
-    pins.splice(..0, forbidden.collect::<Vec<_>>());
-    pins
 }
 
 pub(super) static DRAIN_WOULD_BLOCK: Check = Check {
@@ -75,28 +57,37 @@ fn would_block<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Findi
     {
         return None;
     }
-    let pins: Vec<_> =
-        view.optional(|| assessment.pods_left(view)).into_iter().filter_map(|(_, pin)| pin).collect();
-    finding(&DRAIN_WOULD_BLOCK, assessment, &pins).map(Finding::following)
+    let blocked: Vec<_> = view
+        .optional(|| assessment.pods_left(view))
+        .into_iter()
+        .filter_map(|(_, blockers)| blockers)
+        .collect();
+    finding(&DRAIN_WOULD_BLOCK, assessment, &blocked).map(Finding::following)
 }
 
 /// One for a node, however many pods stand in the way.
-fn finding(check: &'static Check, assessment: &Assessment, pins: &[Pin]) -> Option<Finding> {
-    let (node, (first, others)) = (assessment.subject.node()?.name(), pins.split_first()?);
-    let mut evidence = format!("on {node}; {}", first.why);
-    for pin in others.iter().take(PODS_SHOWN - 1) {
-        let why = if pin.cause == first.cause { "the same" } else { &pin.why };
-        evidence += &format!(". Also {}: {why}", pin.pod.meta.reference());
+fn finding(check: &'static Check, assessment: &Assessment, blocked: &[Blockers]) -> Option<Finding> {
+    let node = assessment.subject.node()?.name();
+    let (first, others) = blocked.split_first()?;
+    let mut evidence = format!("on {node}; {}", first.with_timings());
+    for other in others.iter().take(PODS_SHOWN - 1) {
+        let why = if other.causes() == first.causes() { "the same".to_owned() } else { other.with_timings() };
+        evidence += &format!(". Also {}: {why}", other.pod.meta.reference());
     }
-    if pins.len() > PODS_SHOWN {
-        evidence += &format!(". And {}", count(pins.len() - PODS_SHOWN, "more pod"));
+    if blocked.len() > PODS_SHOWN {
+        evidence += &format!(". And {}", count(blocked.len() - PODS_SHOWN, "more pod"));
     }
     let mut finding = Finding::new(check, first.pod.meta.reference(), evidence).on([node]);
-    let mut causes: Vec<&str> = Vec::new();
-    for pin in pins {
-        if !causes.contains(&pin.cause.as_str()) {
-            causes.push(&pin.cause);
-            finding.fixes.extend((causes.len() <= PODS_SHOWN).then(|| pin.fix.clone()));
+    let mut causes: Vec<String> = Vec::new();
+    for blockers in blocked {
+        if causes.contains(&blockers.causes()) {
+            continue;
+        }
+        causes.push(blockers.causes());
+        for blocker in &blockers.all {
+            if finding.fixes.len() < PODS_SHOWN && !finding.fixes.contains(&blocker.remedy) {
+                finding.fixes.push(blocker.remedy.clone());
+            }
         }
     }
     Some(finding.caused_by(causes.join(". Also ")))

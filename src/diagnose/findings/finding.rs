@@ -65,6 +65,12 @@ impl Finding {
         self
     }
 
+    /// Such fixes suit one node alone, so the finding is merged with no other.
+    pub(super) fn replace_fixes(&mut self, fixes: Vec<Hint>) {
+        self.fixes = fixes;
+        self.cause = None;
+    }
+
     pub(super) fn on<'a>(mut self, nodes: impl IntoIterator<Item = &'a str>) -> Self {
         self.about.extend(nodes.into_iter().map(ObjectRef::node));
         self

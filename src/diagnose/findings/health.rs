@@ -1,13 +1,11 @@
 //! Nodes that are unwell while somebody waits for them, or give no service although nobody holds them.
 
 use super::{Check, Finding, Scope, Severity};
-use crate::diagnose::unusable::LONGEST_REBOOT;
-use crate::diagnose::{Assessment, Health, Unusable, Verdict};
-use crate::plan::Hint;
+use crate::diagnose::{Assessment, Problem, Symptom, Symptoms, Verdict};
 use crate::rules::pool::{is_unsettled, pool_of};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::Node;
-use crate::words::{age, join};
+use crate::words::age;
 
 pub(super) static NODE_UNWELL: Check = Check {
     code: "node-unwell",
@@ -34,25 +32,23 @@ fn all_unwell(scope: &Scope) -> Vec<Finding> {
 fn unwell<'a>(node: &Node, assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
     let view = scope.view;
     let down_since = node.condition("Ready").filter(|ready| !ready.is_true()).and_then(|ready| ready.since);
-    let may_be_rebooting = down_since.is_some_and(|since| view.now().duration_since(since) < LONGEST_REBOOT);
+    let may_be_rebooting =
+        down_since.is_some_and(|since| view.now().duration_since(since) < Node::LONGEST_REBOOT);
     let is_looked_after = assessment.ledger.active().any(|hold| !hold.is_expired(view.now()));
-    let conditions = Health::of(node, view).faults().join("; ");
-    if conditions.is_empty() || may_be_rebooting || is_looked_after {
+    if may_be_rebooting || is_looked_after {
         return None;
     }
+    let symptoms = Symptoms::of_the_node_alone(node, view);
+    let remedy = symptoms.all.iter().find(|symptom| symptom.is_a_condition())?.remedy(node);
+    let conditions = in_words(symptoms.all.iter().filter(|symptom| symptom.is_a_condition()));
     let duration = down_since.map(|since| format!("for {}, ", age(view.now(), since))).unwrap_or_default();
     let finding = Finding::new(&NODE_UNWELL, node.meta.reference(), format!("{duration}{conditions}"));
-    let finding = finding.following().caused_by(conditions).fix(repair(node));
+    let finding = finding.following().caused_by(conditions).fix(remedy);
     Some(finding.quoting(scope.related(assessment).cause()))
 }
 
-fn repair(node: &Node) -> Hint {
-    // Only a kubelet that has gone silent leaves Ready unknown.
-    let is_silent = node.condition("Ready").is_none_or(|ready| ready.status == "Unknown");
-    Hint::describe(&node.meta.reference()).to(match is_silent {
-        true => "check the machine's power, console and kubelet; if it is lost, delete the node",
-        false => "repair the fault that it reports",
-    })
+fn in_words<'s>(symptoms: impl Iterator<Item = &'s Symptom>) -> String {
+    symptoms.map(Symptom::to_string).collect::<Vec<_>>().join("; ")
 }
 
 pub(super) static NODE_UNUSABLE: Check = Check {
@@ -68,28 +64,14 @@ pub(super) static NODE_UNUSABLE: Check = Check {
 };
 
 fn unusable<'a>(node: &Node, assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
-    let (view, describe) = (scope.view, Hint::describe(&node.meta.reference()));
-    let (since, what, fix) = match Unusable::of(node, view)? {
-        Unusable::NotReady(since) => (Some(since), Health::of(node, view).faults().join("; "), repair(node)),
-        Unusable::BeingDeleted(since) => (
-            Some(since),
-            format!("it is being deleted, and waits for {}", join(&node.finalizers)),
-            describe.to("check the finalizer's controller; removing the finalizer by hand skips its cleanup"),
-        ),
-        Unusable::Tainted(key) => {
-            let faults = Health::of(node, view).faults().into_iter().map(|fault| format!("; {fault}"));
-            let advice = match key.as_str() {
-                "node.cloudprovider.kubernetes.io/uninitialized" => {
-                    "read the log of the cloud controller manager, which removes that taint"
-                }
-                _ => "read the log of the program that set the taint; removing it by hand repairs nothing",
-            };
-            (None, format!("it still has the taint {key}{}", String::from_iter(faults)), describe.to(advice))
-        }
-        Unusable::LacksDevices(all) => {
-            (None, join(all), describe.to("check the devices, their driver and their plugin"))
-        }
-    };
+    let view = scope.view;
+    let symptoms = Symptoms::of_the_node_alone(node, view);
+    let lasting = symptoms.lasting(node, view)?;
+    let others = symptoms.all.iter().filter(|symptom| *symptom != lasting);
+    let what = in_words(std::iter::once(lasting).chain(others));
+    let fix = lasting.remedy(node);
+    // Few taints have a time, so to show it would keep alike nodes from reading alike.
+    let since = lasting.since.filter(|_| !matches!(lasting.problem, Problem::FaultTaint(_)));
     let duration = since.map(|since| format!("for {}, ", age(view.now(), since))).unwrap_or_default();
     let finding = Finding::new(&NODE_UNUSABLE, node.meta.reference(), format!("{duration}{what}"));
     Some(finding.following().caused_by(what).fix(fix).quoting(scope.related(assessment).cause()))

@@ -24,7 +24,6 @@ mod upgrades;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(crate) use check::{Check, Severity};
-pub(super) use drains::pins_of;
 pub(crate) use finding::Finding;
 use scope::Scope;
 

@@ -1,10 +1,11 @@
 //! What is being examined: the whole cluster, or one node with its pool.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{CHECKS, Finding};
 use crate::claim::Subject;
 use crate::diagnose::{Assessment, Related, Search};
+use crate::plan::Hint;
 use crate::snapshot::{Kind, Maintenance, Node, ObjectRef, Pool, View};
 
 pub(super) struct Scope<'a, 'v> {
@@ -82,7 +83,26 @@ impl<'a, 'v> Scope<'a, 'v> {
             }
             findings.extend(found);
         }
+        if self.search.is_some() {
+            self.put_repairs_first(&mut findings);
+        }
         findings
+    }
+
+    /// No finding leads with freeing a node that is unwell.
+    fn put_repairs_first(&self, findings: &mut [Finding]) {
+        let by_name: HashMap<&str, &Assessment> =
+            self.each_node().map(|(node, one)| (node.name(), one)).collect();
+        for finding in findings {
+            let nodes: Vec<_> = finding.fixes.iter().flat_map(Hint::subjects).cloned().collect();
+            for node in nodes.iter().filter(|subject| subject.kind == Kind::Node) {
+                let Some(assessment) = by_name.get(node.name.as_str()) else { continue };
+                let fixes = assessment.after_the_repair(finding.fixes.clone(), self.view);
+                if fixes != finding.fixes {
+                    finding.replace_fixes(fixes);
+                }
+            }
+        }
     }
 
     pub fn related(&self, assessment: &Assessment<'a>) -> Related {

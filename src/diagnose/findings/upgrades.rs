@@ -6,7 +6,6 @@ use jiff::Timestamp;
 
 use super::{Check, Finding, Scope, Severity};
 use crate::diagnose::Assessment;
-use crate::diagnose::unusable::LONGEST_REBOOT;
 use crate::plan::{Hint, Verb};
 use crate::programs::driver_manager;
 use crate::rules::upgrade::{
@@ -41,7 +40,7 @@ fn paused_by_another(assessment: &Assessment, view: &View) -> Option<Finding> {
     let paused: Vec<_> = node.meta.labels.iter().filter(is_paused).collect();
     let (key, value) = paused.first()?;
     // Nothing dates a label, but it is no newer than the last write to the node.
-    let is_new = |(_, time): &(_, Timestamp)| view.now().duration_since(*time) < LONGEST_REBOOT;
+    let is_new = |(_, time): &(_, Timestamp)| view.now().duration_since(*time) < Node::LONGEST_REBOOT;
     if node.last_writes.iter().any(is_new) {
         return None;
     }

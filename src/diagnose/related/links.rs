@@ -13,8 +13,9 @@ use crate::diagnose::Assessment;
 use crate::plan::{FIELD_MANAGER, Hint};
 use crate::programs::declarations;
 use crate::rules::pool::{Rollout, is_unsettled};
+use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{
-    ApiType, Declaration, Event, GapCause, Generic, Kind, Meta, Node, ObjectRef, Pool, Query, View,
+    ApiType, Declaration, Event, GapCause, Generic, Kind, Meta, Node, ObjectRef, Pod, Pool, Query, View,
 };
 
 const MOST_LINKS: u8 = 3;
@@ -34,32 +35,6 @@ pub(crate) struct Related {
 }
 
 impl Related {
-    /// The advice for a node that is about to go.
-    pub fn leave_cordoned(&self, subject: &Meta, view: &View) -> Option<Hint> {
-        let why = match self.doomed_machine(view) {
-            Some(machine) => format!("{machine} is being deleted, and the node goes with it"),
-            None if subject.kind == Kind::Node && subject.deletion_timestamp.is_some() => {
-                "it is being deleted".to_owned()
-            }
-            None => return None,
-        };
-        Some(Hint::advice(format!("leave it cordoned: {why}")))
-    }
-
-    /// The machine of the node, if that is being deleted.
-    fn doomed_machine(&self, view: &View) -> Option<&ObjectRef> {
-        let is_the_machine = |fact: &&Fact| {
-            let is_linked = fact.via == Via::Name
-                && ["machine/", "nodeclaim/"].iter().any(|kind| fact.object.path().starts_with(kind));
-            (is_linked || (fact.via == Via::Owner && !fact.is_from_a_pod))
-                && fact.closeness > Closeness::Nearby
-        };
-        let is_doomed = |object: &&ObjectRef| {
-            view.at_hand::<Meta>(object).is_some_and(|meta| meta.deletion_timestamp.is_some())
-        };
-        self.facts.iter().filter(is_the_machine).map(|fact| &fact.object).find(is_doomed)
-    }
-
     /// The fact that best tells what the node waits for.
     pub fn cause(&self) -> Option<&Fact> {
         self.facts.first().filter(|fact| fact.weight >= Weight::Waiting)
@@ -275,11 +250,7 @@ impl<'a> Walk<'a, '_, '_> {
 
     /// For an object that is about the node.
     fn closeness_of(&self, object: &Generic) -> Closeness {
-        let is_listed =
-            self.holder.kinds.iter().any(|kind| ApiType::named(object.type_name()).is_called(kind));
-        let is_named =
-            self.holder.is_named_in(&object.meta.name) || self.holder.is_named_in(&object.meta.namespace);
-        if is_listed || is_named { Closeness::Holder } else { Closeness::Node }
+        if self.holder.owns_the_kind(object.type_name()) { Closeness::Holder } else { Closeness::Node }
     }
 
     fn start_at_the_pool(&mut self, pool: &'a Pool) {
@@ -351,20 +322,22 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     pub fn owners(&mut self, meta: &Meta, link: Link) {
-        // Above the node's own object stands that of a whole group of nodes.
+        // A Machine's owner covers many nodes.
         let at_most =
             if meta.kind == Kind::Node || link.is_from_a_pod { Closeness::Node } else { Closeness::Nearby };
         for owner in meta.owners.iter().take(4) {
-            // A ReplicaSet says nothing that its Deployment does not, and there are very many.
-            let (kind, name) = match owner.name.rsplit_once('-') {
-                Some((deployment, _)) if owner.kind == "ReplicaSet" => ("Deployment", deployment),
-                _ => (owner.kind.as_str(), owner.name.as_str()),
-            };
-            let type_name = Generic::type_of(&owner.api_version, kind);
-            self.reach_by_name(&type_name, &meta.namespace, name, link.then(Via::Owner, at_most));
-            if meta.kind == Kind::Pod {
-                self.namesakes(name, &meta.namespace, link.then(Via::Owner, at_most));
-            }
+            let type_name = Generic::type_of(&owner.api_version, &owner.kind);
+            self.reach_by_name(&type_name, &meta.namespace, &owner.name, link.then(Via::Owner, at_most));
+        }
+    }
+
+    pub fn workload_of(&mut self, pod: &Pod, link: Link) {
+        self.owners(&pod.meta, link);
+        let workload = Workload::of(pod);
+        if workload.kind != WorkloadKind::BarePod {
+            let link = link.then(Via::Owner, Closeness::Node);
+            self.reach_by_name(&workload.type_name(), &workload.namespace, &workload.name, link);
+            self.namesakes(&workload.name, &workload.namespace, link);
         }
     }
 
@@ -508,7 +481,7 @@ impl<'a> Walk<'a, '_, '_> {
             if event.is_warning && link.closeness == Closeness::Holder && link.via == Via::Owned {
                 said.weight = Weight::Failure;
             }
-            let is_the_holders = object == &self.subject && self.holder.is_named_in(&event.source);
+            let is_the_holders = object == &self.subject && self.holder.is_called(&event.source);
             let closeness = match () {
                 () if is_the_holders => Closeness::Holder,
                 // Anything may warn of a node, such as a full disk or a monitor.

@@ -1,7 +1,7 @@
 //! Follows the links from a node or a pool, and quotes what the objects at their ends say.
 //!
 //! `types` chooses the kinds to read, `links` finds the objects, `says` reads them, and `fact` ranks what they say.
-//! This explains, and never changes a verdict.
+//! This explains, and changes no verdict.
 
 mod fact;
 mod holder;

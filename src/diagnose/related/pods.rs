@@ -7,7 +7,7 @@ use super::says::{self, Statement};
 use super::types::{MOST_KINDS, WEBHOOKS};
 use super::{Closeness, HolderNames, Via, Weight};
 use crate::claim::Drains;
-use crate::diagnose::{Assessment, Health};
+use crate::diagnose::{Assessment, Symptoms};
 use crate::plan::Hint;
 use crate::rules::drain::budgets_over;
 use crate::snapshot::{
@@ -36,18 +36,23 @@ impl<'a> Walk<'a, '_, '_> {
         let view = self.search.view;
         let is_out = node.bit.on || assessment.holders().next().is_some();
         let keeps_pods_off = node.taints.iter().any(Taint::keeps_pods_off);
-        let is_well = Health::of(node, view).faults().is_empty() && node.shortfalls.is_empty();
+        let is_well = Symptoms::of_the_node_alone(node, view).is_empty();
         // The pods of a whole healthy fleet are too many to read.
         if !is_out && !keeps_pods_off && is_well && self.search.is_for_the_fleet {
             return;
         }
         self.pods_left(assessment);
         // A kubelet that is silent leaves all its pods unready.
-        let is_silent = node.condition("Ready").is_some_and(|ready| ready.status == "Unknown");
+        let is_silent = node.is_silent();
         let mut pods = view.pods_on(node.name()).items;
         pods.retain(|pod| is_unwell(pod, view) && (!is_silent || pod.meta.deletion_timestamp.is_some()));
         pods.sort_by_key(|pod| {
-            (!self.holder.runs(pod), !is_a_daemon(pod), pod.failing_container().is_none())
+            (
+                !self.holder.runs(pod),
+                !self.holder.may_be_named_in(&pod.meta.name),
+                !is_a_daemon(pod),
+                pod.failing_container().is_none(),
+            )
         });
         for pod in pods.into_iter().take(MOST_PODS) {
             let link = match () {
@@ -120,15 +125,15 @@ impl<'a> Walk<'a, '_, '_> {
             assessment.holders().any(|claim| claim.drains != Drains::No) || assessment.ledger.is_held();
         let left = assessment.pods_left(view);
         let link = Link::first(Via::Pod, if drains { Closeness::Node } else { Closeness::Nearby });
-        for (pod, pin) in left.iter().take(MOST_PODS) {
+        for (pod, blockers) in left.iter().take(MOST_PODS) {
             if pod.meta.deletion_timestamp.is_some() {
                 self.reach_if_unwell(pod, link);
             }
-            if pin.is_none() {
+            if blockers.is_none() {
                 continue;
             }
             self.events(&pod.meta, &pod.meta.reference().path(), link);
-            self.owners(&pod.meta, link);
+            self.workload_of(pod, link);
             for budget in budgets_over(pod, view).into_iter().take(2) {
                 self.owners(&budget.meta, link);
                 let Some(selector) = &budget.selector else { continue };
@@ -194,8 +199,10 @@ impl<'a> Walk<'a, '_, '_> {
             return;
         }
         let down = view.remember(format!("operators of {:?}", self.holder.names), || {
-            let is_down =
-                |one: &&Deployment| one.ready_replicas == 0 && self.holder.is_named_in(&one.meta.name);
+            let is_down = |one: &&Deployment| {
+                one.ready_replicas == 0
+                    && (self.holder.is_called(&one.meta.name) || self.holder.has_labelled(&one.pod_labels))
+            };
             let pods =
                 view.all::<Deployment>(Kind::Deployment).items.into_iter().filter(is_down).take(2).flat_map(
                     |one| {

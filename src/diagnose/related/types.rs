@@ -49,7 +49,7 @@ pub(super) fn likely(types: &[&ApiType], domains: &BTreeSet<&str>, holder: &Hold
     let shared: Vec<_> = shared.into_iter().filter(is_small).collect();
     let rank = |one: &ApiType| {
         let is_about_nodes = NODE_WORDS.iter().any(|word| one.kind().contains(word));
-        let is_the_holders = holder.is_named_in(one.group());
+        let is_the_holders = holder.may_be_named_in(one.group());
         let shares_a_domain = domains.contains(one.group()) || shared.contains(&registered(one.group()));
         match () {
             () if holder.kinds.iter().any(|kind| one.is_called(kind)) => Some(0),

@@ -1,8 +1,10 @@
 //! Nodes that are unwell or degraded, and cordons that do not match their taint or their claim.
 
 use super::*;
-use crate::diagnose::Verdict;
+use crate::diagnose::{Symptoms, Verdict, cautions, gpus_of, other_conditions};
 use crate::rules::pool::REASON;
+use crate::snapshot::Gpus;
+use crate::testing::ailments::{slice, with_a_taint, with_reboots};
 use crate::testing::scenes::Scene;
 
 #[test]
@@ -48,4 +50,66 @@ fn a_cordon_that_is_off_long_after_its_holder_asked_is_lost() {
     let commands = commands(&only(&asked(20), "cordon-lost"));
     assert_says(&commands[0], "--for 8h");
     assert_eq!(commands[1], "nodemaint uncordon gpu-1");
+}
+
+fn symptoms(cluster: &Cluster) -> Vec<String> {
+    cluster.decide(|view| Symptoms::of(cluster.node(), view).texts())
+}
+
+#[test]
+fn a_lifecycle_condition_is_no_symptom_and_only_work_under_way_is_a_caution() {
+    for (kind, is_under_way) in [
+        ("MaintenancePlanned", false),
+        ("Drained", false),
+        ("MaintenanceInProgress", true),
+        ("DrainInProgress", true),
+        ("GracefulNodeShutdownInProgress", true),
+    ] {
+        let cluster = Cluster::new().cordoned_by("kubectl", &[]).with_condition(kind, "True", 90);
+        assert_eq!((symptoms(&cluster), codes(&cluster)), (vec![], vec![]), "{kind}");
+        let shown_as = if is_under_way { cautions } else { other_conditions };
+        assert_eq!(
+            cluster.decide(|view| shown_as(cluster.node(), view)),
+            [format!("{kind} is True (\"it says so\")")]
+        );
+    }
+}
+
+#[test]
+fn only_the_newest_generation_of_each_dra_pool_counts() {
+    let well = Gpus { capacity: 4, allocatable: 4 };
+    let mut of_another_pool = slice("other", 1, well);
+    of_another_pool.pool = "other".to_owned();
+    let cluster = Cluster::new()
+        .with(slice("old", 1, Gpus { capacity: 8, allocatable: 7 }))
+        .with(slice("new-a", 2, well))
+        .with(slice("new-b", 2, well))
+        .with(of_another_pool);
+    assert_eq!(cluster.decide(|view| gpus_of(cluster.node(), view)), Gpus { capacity: 12, allocatable: 12 });
+    assert_eq!(symptoms(&cluster), [""; 0]);
+}
+
+#[test]
+fn a_taint_is_a_symptom_if_it_names_a_fault_and_is_not_declared_harmless() {
+    for (key, value, is_a_symptom) in [
+        ("example.com/gpu-fault", "", true),
+        ("example.com/gpu", "xid-error", true),
+        ("node.kubernetes.io/out-of-service", "nodeshutdown", true),
+        ("nvidia.com/gpu", "present", false),
+        ("example.com/fault-domain", "a", false),
+        ("example.com/default", "", false),
+        ("example.com/broken-on-purpose", "", false),
+    ] {
+        let cluster = Cluster::new().configured("harmlessKeys: [example.com/broken-on-purpose]");
+        assert_eq!(symptoms(&with_a_taint(cluster, key, value)).len(), usize::from(is_a_symptom), "{key}");
+    }
+}
+
+#[test]
+fn three_boots_in_an_hour_are_a_symptom() {
+    assert_eq!(symptoms(&with_reboots(Cluster::new(), &[5, 20, 90])), [""; 0]);
+    assert_eq!(
+        symptoms(&with_reboots(Cluster::new(), &[5, 20, 50])),
+        ["it has rebooted 3 times in the last hour"]
+    );
 }

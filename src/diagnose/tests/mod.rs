@@ -1,9 +1,9 @@
 //! Why a node is stuck, and what the admin is told to do about it.
 
+mod blockers;
 mod drains;
 mod drivers;
 mod health;
-mod pins;
 mod quiet;
 mod related;
 mod stalls;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::claim::Subject;
 use crate::decode::RawObject;
-use crate::diagnose::{Search, Via};
+use crate::diagnose::{Search, Symptoms, Via};
 use crate::report::Explanation;
 use crate::snapshot::{ApiType, GapCause, Generic, Query, Shortfall, Taint};
 use crate::testing::generated::cases;
@@ -86,12 +86,8 @@ fn a_machine_that_is_being_deleted_keeps_its_cordon_however_many_objects_name_th
     let quiet = (0..60)
         .map(|at| object("Disk", &format!("d{at}"), json!({"nodeName": NODE}), json!({"state": "running"})));
     let cluster = with_any(held_by_fixer(90), quiet.chain([machine]));
-    let advice = cluster.decide(|view| {
-        Search::new(view, false)
-            .around(&cluster.assess(&the_node()))
-            .leave_cordoned(&cluster.node().meta, view)
-    });
-    assert!(advice.is_some());
+    let symptoms = cluster.decide(|view| Symptoms::of(cluster.node(), view).texts());
+    assert_eq!(symptoms, ["machine/z is being deleted, and the node goes with it"]);
 }
 
 #[test]
@@ -241,4 +237,25 @@ fn a_status_of_a_mebibyte_gives_a_short_answer() {
     let status = json!({"message": "x".repeat(1 << 20), "nodes": entries});
     let said = said(&with_any(held_by_fixer(60), [object("Repair", NODE, json!({}), status)]));
     assert!(said.len() == 1 && said[0].0.len() < 500, "{}", said.len());
+}
+
+#[test]
+fn a_pod_is_a_holders_by_its_owner_or_its_label_and_never_by_a_part_of_its_name() {
+    let crashing = |name: &str, kind: &str, owner: &str| {
+        let mut pod = failing(pod(name), "CrashLoopBackOff");
+        pod.meta.owners = vec![controller(kind, owner)];
+        pod
+    };
+    let mut labelled = crashing("job-1", "StatefulSet", "job");
+    labelled.meta.labels.set("app.kubernetes.io/name", Some("fixer"));
+    for (pod, is_its_own) in [
+        (crashing("fixer-x7k2p", "DaemonSet", "fixer"), true),
+        (crashing("fixer-agent-x7k2p", "DaemonSet", "fixer-agent"), true),
+        (labelled, true),
+        (crashing("llm-prefixer-0", "StatefulSet", "llm-prefixer"), false),
+        (crashing("fixer-upper-x7k2p", "DaemonSet", "fixer-upper"), false),
+    ] {
+        let name = pod.meta.name.clone();
+        assert_eq!(codes(&held_by_fixer(60).with(pod)).contains(&"claim-stalled"), is_its_own, "{name}");
+    }
 }

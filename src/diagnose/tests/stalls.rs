@@ -29,7 +29,10 @@ fn an_agent_that_crashes_stalls_its_claim_at_once() {
         ("sriov: drained", "sriov-network-config-daemon-x"),
         ("flatcar: rebooting", "update-agent-x"),
     ] {
-        let cluster = Scene::named(scene).cordoned().with(failing(pod(agent), "CrashLoopBackOff"));
+        let mut crashing = failing(pod(agent), "CrashLoopBackOff");
+        crashing.meta.owners =
+            vec![crate::testing::objects::controller("DaemonSet", agent.trim_end_matches("-x"))];
+        let cluster = Scene::named(scene).cordoned().with(crashing);
         let finding = only(&cluster, "claim-stalled");
         assert_says(&finding.evidence, "is in CrashLoopBackOff");
         assert_eq!(commands(&finding)[0], format!("logs {agent} -c main -n default"));

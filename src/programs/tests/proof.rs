@@ -130,7 +130,9 @@ fn an_upgrade_whose_driver_is_disabled_is_orphaned() {
 }
 
 fn cautions_of(cluster: &Cluster) -> String {
-    cluster.decide(|view| cautions(cluster.node(), view)).unwrap().join("; ")
+    let cluster =
+        if cluster.is_cordoned() { cluster.clone() } else { cluster.clone().cordoned_by("kured", &[]) };
+    cluster.decide(|view| cautions(cluster.node(), view)).join("; ")
 }
 
 #[test]
@@ -142,7 +144,10 @@ fn a_node_that_says_it_is_unfit_is_believed() {
         (new().with_condition("MaintenanceInProgress", "True", 1), "MaintenanceInProgress"),
         (new().with_condition("StorageHealthy", "Unknown", 1), "StorageHealthy is Unknown"),
         (new().with_condition("NetworkUnavailable", "True", 1), "NetworkUnavailable"),
-        (new().edit_node(|node| node.gpus = Gpus { capacity: 8, allocatable: 0 }), "none of its 8 GPUs"),
+        (
+            new().edit_node(|node| node.gpus = Gpus { capacity: 8, allocatable: 0 }),
+            "it offers 0 of its 8 GPUs",
+        ),
         (new().annotated("node.coreweave.cloud/cordonReason", "bad DIMM"), "bad DIMM"),
         (new().labelled("k8saas.nvidia.com/cordon-by", "someone"), "cordon-by"),
         (new().annotated("quarantineNewThing", "x"), "quarantineNewThing"),

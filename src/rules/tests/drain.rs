@@ -1,6 +1,6 @@
 //! Drain filters and disruption budgets.
 
-use crate::rules::drain::{Filters, MIRROR, Obstacle, budget_block};
+use crate::rules::drain::{Filters, MIRROR, Obstacle, refusing_budget};
 use crate::snapshot::{Kind, Meta, Pod, PodDisruptionBudget, PodPhase, Selector};
 use crate::testing::objects::{annotated, controller, daemonset, meta, pod};
 use crate::testing::{Cluster, minutes_ago};
@@ -69,7 +69,7 @@ fn no_flag_takes_an_unreadable_daemonset_for_a_missing_one() {
 }
 
 #[test]
-fn a_budget_blocks_what_the_server_would_refuse() {
+fn a_refusing_budgets_what_the_server_would_refuse() {
     let budget = |name, disruptions_allowed, current_healthy| PodDisruptionBudget {
         sync_failure: None,
         meta: meta(Kind::PodDisruptionBudget, name),
@@ -102,6 +102,6 @@ fn a_budget_blocks_what_the_server_would_refuse() {
         ),
     ] {
         let cluster = budgets.into_iter().fold(Cluster::new(), Cluster::with);
-        assert_eq!(cluster.decide(|view| budget_block(&pod, view).is_some()), wanted, "{name}");
+        assert_eq!(cluster.decide(|view| refusing_budget(&pod, view).is_some()), wanted, "{name}");
     }
 }

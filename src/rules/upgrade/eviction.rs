@@ -3,7 +3,8 @@
 use jiff::SignedDuration;
 
 use super::{Driver, Policy};
-use crate::rules::drain::{Filters, budget_block};
+use crate::rules::blockers::{Blockers, Passes};
+use crate::rules::drain::{DrainRules, Filters};
 use crate::snapshot::{EvictionSpec, Gap, Kind, Pod, Query, ResourceClaim, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,11 +83,15 @@ impl<'a> Eviction<'a> {
         self.flaw.clone().or(first)
     }
 
-    /// What stands in the way now, the policy or a budget.
-    pub fn obstruction(&self, view: &View) -> Option<String> {
-        let by_budget =
-            |pod: &&Pod| Some(format!("{}: {}", pod.meta.reference(), budget_block(pod, view)?.text));
-        self.impasse().or_else(|| self.pods.iter().find_map(by_budget))
+    /// What stands in the way now: the policy, or what keeps a pod from any drain.
+    pub fn obstruction(&self, view: &View<'a>) -> Option<String> {
+        if let Some(impasse) = self.impasse() {
+            return Some(impasse);
+        }
+        let any_drain = DrainRules::allowing_all();
+        let mut blockers = self.pods.iter().map(|pod| Blockers::of(pod, &any_drain, view));
+        let lasting = blockers.find(|blockers| blockers.passes() > Passes::Soon)?;
+        Some(format!("{}: {}", lasting.pod.meta.reference(), lasting.with_timings()))
     }
 }
 

@@ -103,6 +103,9 @@ pub(crate) struct Declaration {
     /// The kinds that tell of its work, each PLURAL.GROUP. why quotes them, and doctor reports one that is blocked.
     #[serde(default, deserialize_with = "kinds")]
     pub objects: Vec<String>,
+    /// The names of the DaemonSets and Deployments that do its work, where those are not named after it.
+    #[serde(default)]
+    pub agents: Vec<String>,
     /// It lifts any cordon when it is done, so holds warn of it.
     #[serde(default)]
     pub uncordons: bool,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Shape, Tree, fields, record, records};
@@ -107,6 +107,8 @@ impl Gpus {
 impl Node {
     /// The node lifecycle controller keeps it in step with the cordon.
     pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+    /// A server with many GPUs and NICs takes a long time to boot.
+    pub const LONGEST_REBOOT: SignedDuration = SignedDuration::from_mins(30);
 
     pub fn name(&self) -> &str {
         &self.meta.name
@@ -133,6 +135,14 @@ impl Node {
 
     pub fn is_ready(&self) -> bool {
         self.condition("Ready").is_some_and(Condition::is_true)
+    }
+
+    /// Only a kubelet that has gone silent, or has never reported, leaves Ready unknown.
+    pub fn is_silent(&self) -> bool {
+        match self.condition("Ready") {
+            Some(ready) => ready.status == "Unknown",
+            None => !self.unread.contains(&NodePart::Conditions),
+        }
     }
 
     pub fn last_write_of(&self, manager: &str) -> Option<Timestamp> {
@@ -168,7 +178,11 @@ impl Taint {
 
     /// It stands until something is ready or repaired, as opposed to one that dedicates the node.
     pub fn is_meant_to_pass(&self) -> bool {
-        const WORDS: [&str; 12] = [
+        const WORDS: [&str; 16] = [
+            "broken",
+            "fault",
+            "faulty",
+            "unreachable",
             "lost",
             "pressure",
             "outofservice",
@@ -186,11 +200,13 @@ impl Taint {
             let text = text.replace(['-', '_'], "").to_lowercase();
             WORDS.iter().any(|word| text == *word || (word.ends_with("initiali") && text.starts_with(word)))
         };
+        // A failure domain is a place, and no failure.
         let key = heck::ToSnakeCase::to_snake_case(self.key.as_str());
+        let key = key.replace("failure_domain", "").replace("fault_domain", "").replace("fault_toleran", "");
         let words: Vec<_> = key.split('_').collect();
         let names_a_state =
             (1..=3).flat_map(|length| words.windows(length)).any(|run| is_a_state(&run.concat()));
-        let names_a_fault = names_a_failure(&self.key.replace("failure-domain", ""));
+        let names_a_fault = names_a_failure(&key) || names_a_failure(&self.value);
         self.keeps_pods_off() && (names_a_state || names_a_fault || is_a_state(&self.value))
     }
 }

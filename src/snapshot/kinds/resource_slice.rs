@@ -12,13 +12,16 @@ pub(crate) struct ResourceSlice {
     pub meta: Meta,
     pub node: String,
     pub driver: String,
+    /// Only the slices of a pool's highest generation count.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub pool: String,
+    pub generation: i64,
     /// None unless the driver's name starts with `gpu.`. A device with a taint is not allocatable.
     pub gpus: Gpus,
 }
 
 impl KindView for ResourceSlice {
-    const FIELDS: Fields =
-        fields!["spec": record!["nodeName", "driver", "devices": records!["taints": records!["effect"]]]];
+    const FIELDS: Fields = fields!["spec": record!["nodeName", "driver", "pool": record!["name", "generation"], "devices": records!["taints": records!["effect"]]]];
     const NODE: Option<fn(&Self) -> &str> = Some(|slice| &slice.node);
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
@@ -28,6 +31,13 @@ impl KindView for ResourceSlice {
             let is_fit = device.at("taints").items()?.iter().all(|taint| taint.at("effect").peek() == "None");
             gpus = Gpus { capacity: gpus.capacity + 1, allocatable: gpus.allocatable + u32::from(is_fit) };
         }
-        Ok(ResourceSlice { meta, node: object.at("spec.nodeName").text()?, driver, gpus })
+        Ok(ResourceSlice {
+            meta,
+            node: object.at("spec.nodeName").text()?,
+            driver,
+            pool: object.at("spec.pool.name").text()?,
+            generation: object.at("spec.pool.generation").integer()?,
+            gpus,
+        })
     }
 }

@@ -1,13 +1,16 @@
 //! Ends a hold on one node or pool, and settles what becomes of the bit.
 
+use super::caller::Namesake;
+use super::pool_nodes::{keep_for_nodes, still_held};
 use super::settle::settle_with;
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
 use crate::claim::{Claim, ClaimId, Ledger};
-use crate::diagnose::{Assessment, Verdict, visible_cautions};
+use crate::diagnose::{Assessment, Problem, Symptoms, Verdict};
 use crate::plan::{Hint, Note, WarningCode};
 use crate::snapshot::{Kind, ObjectRef};
-use crate::transition::turn::{Context, Flow};
-use crate::transition::{Left, Report, Reset, ResetOptions, Stop};
+use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::{Left, Report, Reset, ResetOptions, Selection, Stop, unwell};
+use crate::words::some_of;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct EndHold {
@@ -54,6 +57,12 @@ impl EndHold {
         if self.reset.is_some() || self.finds_an_orphaned_pause(&assessment) {
             let reset = Reset::named(self.subject.clone(), ResetOptions::new(self.caller.clone()));
             return self.reset.get_or_insert(Box::new(reset)).decide(cx);
+        }
+        if self.found.is_none() {
+            self.spare_a_namesakes_hold(&assessment)?;
+            if let Some(report) = self.keep_the_pause_for_nodes(&assessment, cx)? {
+                return Ok(report);
+            }
         }
         let found = match self.found {
             Some(found) => found,
@@ -110,11 +119,7 @@ impl EndHold {
                 let advice = "if you know that nobody does, --override with your hold's id goes past this";
                 return Err(Stop::refused(report.hint(Hint::advice(advice))));
             }
-            Settlement::Lift | Settlement::Unknown(_) => {
-                warn_of_reboots(assessment.subject, cx);
-                let cautions = assessment.subject.node().map(|node| visible_cautions(node, cx.view));
-                cx.warn_of_cautions(&self.subject, cautions.unwrap_or_default());
-            }
+            Settlement::Lift | Settlement::Unknown(_) => warn_of_reboots(assessment.subject, cx),
             // Another holder may arrive while we reset a record on another object. If our hold is
             // released already, no later turn of ours would notice that and set the record again.
             _ if overrides_nothing && assessment.ledger.held_by(self.caller.holder()).is_none() => {
@@ -122,9 +127,12 @@ impl EndHold {
             }
             _ => {}
         }
+        self.spare_an_unwell_node(assessment, &settled.how, &leaving, cx)?;
         if let Some(hold) = assessment.ledger.held_by(self.caller.holder()) {
             let taker = match self.caller.namesake(hold) {
-                Some(namesake) => Some(format!("{namesake}, under the same user name as yours,")),
+                Some(Namesake::AnotherPerson(name) | Namesake::OnAnotherComputer(name)) => {
+                    Some(format!("{name}, under the same user name as yours,"))
+                }
                 None => note.taken_by.clone(),
             };
             if let Some(taker) = taker {
@@ -148,10 +156,75 @@ impl EndHold {
         Ok(HoldFound::Released)
     }
 
+    fn overrides_its_own_hold(&self) -> bool {
+        self.overrides.contains(&self.caller.claim().to_string())
+    }
+
+    /// Two people may get the same holder by default, and one must not end the other's hold.
+    fn spare_a_namesakes_hold(&self, assessment: &Assessment) -> Flow<()> {
+        let Some(hold) = assessment.ledger.held_by(self.caller.holder()) else { return Ok(()) };
+        let Some(Namesake::AnotherPerson(taker)) = self.caller.namesake(hold) else { return Ok(()) };
+        if self.overrides_its_own_hold() {
+            return Ok(());
+        }
+        let report = Report::new(format!(
+            "{taker}, under the same user name as yours, took {} on {} for \"{}\"",
+            hold.id(),
+            self.subject.argument(),
+            hold.reason
+        ));
+        let release = Hint::release(&self.subject).with("--holder", &hold.holder);
+        Err(Stop::refused(report.hint(release.to("if that was you, or once they agree"))))
+    }
+
+    /// The result, if the subject is a pool that stays paused for nodes which the holder still holds.
+    fn keep_the_pause_for_nodes(&self, assessment: &Assessment, cx: &Context) -> Flow<Option<Report>> {
+        let Some(hold) = assessment.ledger.held_by(self.caller.holder()) else { return Ok(None) };
+        if self.overrides_its_own_hold() {
+            return Ok(None);
+        }
+        let nodes = still_held(hold, cx.view)?;
+        let Some(first) = nodes.first() else { return Ok(None) };
+        if !hold.only_for_nodes {
+            apply(keep_for_nodes(assessment, hold, &nodes, &self.caller, cx.view))?;
+        }
+        let held = format!("{}, which {} holds with --pause-pool", some_of(&nodes), hold.id());
+        let state = if assessment.subject.bit().on { "stays paused" } else { "is still held" };
+        let release =
+            self.caller.release_hint(first).to("to release the node, and the pause with the last one");
+        Ok(Some(Report::new(format!("{state} for {held}")).leaving(Left::BitOn, held).hint(release)))
+    }
+
+    fn spare_an_unwell_node(
+        &self,
+        assessment: &Assessment,
+        settlement: &Settlement,
+        leaving: &[ClaimId],
+        cx: &mut Context,
+    ) -> Flow<()> {
+        // A run has judged the node itself, and knows what its own command did to it.
+        let Some(node) = assessment.subject.node().filter(|_| !self.is_by_its_run) else { return Ok(()) };
+        match settlement {
+            Settlement::Lift | Settlement::Unknown(_) => {
+                return unwell::guard_the_return(node, &self.caller, cx);
+            }
+            Settlement::HandOver(_) => return unwell::guard_the_handover(node, &self.caller, cx),
+            _ if self.caller.selection == Selection::Named => return Ok(()),
+            _ => {}
+        }
+        // The hold is the only record of a failed run. Without it, the next holder's release would free the node.
+        for symptom in Symptoms::of_the_node_alone(node, cx.view).all {
+            if matches!(&symptom.problem, Problem::FailedRun { hold, .. } if leaving.contains(hold)) {
+                return Err(unwell::refusal(node, &symptom.to_string()));
+            }
+        }
+        Ok(())
+    }
+
     /// The run may be flashing the node under the same holder.
     fn spare_a_live_run(&self, assessment: &Assessment, cx: &Context) -> Flow<()> {
         let (id, name) = (self.caller.claim().to_string(), self.subject.argument());
-        let may_end_it = self.is_by_its_run || self.overrides.contains(&id);
+        let may_end_it = self.is_by_its_run || self.overrides_its_own_hold();
         let hold = assessment.ledger.held_by(self.caller.holder()).filter(|_| !may_end_it);
         // A pool's hold has no lease: the holds of its nodes do.
         let on_node = |name: &String| {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::Caller;
 use super::end_hold::EndHold;
-use super::{Caller, Holder};
+use super::pool_nodes::is_held;
 use crate::claim::{Hold, Ledger};
 use crate::plan::WarningCode;
 use crate::rules::pool::DESIRED_CONFIG;
-use crate::snapshot::{Gap, Kind, ObjectRef, Pool, View};
+use crate::snapshot::{Kind, ObjectRef, Pool};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Report, Stop};
 use crate::words::some_of;
@@ -25,11 +26,6 @@ pub(crate) struct LeavePools {
     has_left_one: bool,
     /// Of the hold that has no node left.
     end: Option<EndHold>,
-}
-
-fn is_held(node: &str, holder: &str, view: &View) -> Result<bool, Gap> {
-    let may_hold = |ledger: Result<Ledger, _>| ledger.map_or(true, |ledger| ledger.held_by(holder).is_some());
-    Ok(view.node(node).known()?.is_some_and(|node| may_hold(Ledger::of(&node.meta))))
 }
 
 impl LeavePools {
@@ -101,7 +97,7 @@ impl LeavePools {
         self.has_left_one = true;
         let (reference, id) = (pool.meta.reference(), hold.id());
         if hold.nodes.is_empty() && hold.only_for_nodes {
-            let caller = Caller { holder: Some(Holder(hold.holder.clone())), ..self.caller.clone() };
+            let caller = self.caller.as_holder(&hold.holder);
             self.end = Some(EndHold::new(reference, caller, Vec::new()));
             return Ok(());
         }

@@ -1,11 +1,13 @@
 //! Taking and releasing holds, on nodes and on pools.
 
 mod adopt;
+mod caller;
 mod changes;
 mod end_hold;
 mod leave_pools;
 mod lift;
 mod pause;
+mod pool_nodes;
 mod release;
 mod settle;
 mod take;
@@ -13,6 +15,7 @@ mod tell;
 mod terms;
 mod updates;
 
+pub(crate) use caller::{Caller, Holder, Selection};
 pub(crate) use leave_pools::LeavePools;
 pub(super) use lift::{Lift, warn_of_reboots};
 pub(crate) use pause::PausePool;
@@ -20,7 +23,7 @@ pub(crate) use release::Release;
 pub(super) use settle::{Settlement, released_mark, settle};
 pub(crate) use take::Take;
 pub(super) use terms::difference;
-pub(crate) use terms::{Caller, Holder, Reason, Terms};
+pub(crate) use terms::{Reason, Terms};
 
 use super::turn::Flow;
 use super::{Report, Stop};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::end_hold::EndHold;
 use super::pause::paused_for;
-use super::{Caller, LeavePools};
+use super::{Caller, LeavePools, Selection};
 use crate::claim::Ledger;
 use crate::rules::pool::DESIRED_CONFIG;
 use crate::snapshot::{Gap, Kind, Lookup, Meta, ObjectRef, Pool, View};
@@ -46,6 +46,8 @@ impl Release {
     pub fn everywhere(caller: &Caller, view: &View) -> Result<Vec<Release>, Gap> {
         let (nodes, pools) =
             (view.all::<Meta>(Kind::Node).complete(), view.all::<Meta>(Kind::Pool).complete());
+        let mut caller = caller.clone();
+        caller.selection = Selection::InBulk;
         let mut subjects = BTreeSet::new();
         for meta in nodes?.into_iter().chain(pools?) {
             let Some(hold) = Ledger::of(meta).unwrap_or_default().held_by(caller.holder()).cloned() else {

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::adopt::Adoption;
+use super::caller::Namesake;
 use super::changes::hold_changes;
 use super::pause::{Pause, PausePool};
+use super::pool_nodes::still_held;
 use super::updates::await_updates;
 use super::{Reason, Terms, released_meanwhile, require_readable};
 use crate::claim::lease::RunLease;
@@ -94,8 +96,8 @@ impl Take {
         };
         let is_earlier = !self.pause.as_ref().is_some_and(Pause::has_begun);
         self.found_its_hold |= existing.is_some() && is_earlier && self.run.is_none();
-        if let Some(earlier) = existing.filter(|earlier| earlier.reason != hold.reason) {
-            self.may_replace(earlier)?;
+        if let Some(earlier) = existing {
+            self.refuse_a_namesakes_hold(earlier, &hold)?;
         }
         let with_the_reason = Terms { reason: Some(Reason(hold.reason.clone())), ..self.terms.clone() };
         if self.exclusive && existing.is_none() && !others.is_empty() {
@@ -110,7 +112,11 @@ impl Take {
             (Subject::Pool(pool), pause) => {
                 let mut only_for = BTreeSet::new();
                 if self.restores.as_ref().is_some_and(|restored| restored.only_for_nodes) {
-                    hold.nodes = still_held(&hold, cx)?;
+                    hold.nodes = still_held(&hold, cx.view)?;
+                    if hold.nodes.is_empty() {
+                        let why = "the nodes that it was paused for have been released since";
+                        return Err(Stop::refused(Report::new(why)));
+                    }
                     only_for.clone_from(&hold.nodes);
                 }
                 return pause.get_or_insert_default().decide(pool, &only_for, hold, &self.terms.caller, cx);
@@ -176,9 +182,13 @@ impl Take {
         Ok(Hold { expires: hold.expires.or(old.expires), keep_node: hold.keep_node || old.keep_node, ..hold })
     }
 
-    /// The holder has a hold already, for another reason.
-    fn may_replace(&self, earlier: &Hold) -> Flow<()> {
-        let Some(namesake) = self.terms.caller.namesake(earlier) else { return Ok(()) };
+    /// Two people under one API name must not share a hold, since either could then end it.
+    fn refuse_a_namesakes_hold(&self, earlier: &Hold, wanted: &Hold) -> Flow<()> {
+        let namesake = match self.terms.caller.namesake(earlier) {
+            Some(Namesake::AnotherPerson(name)) => name,
+            Some(Namesake::OnAnotherComputer(name)) if earlier.reason != wanted.reason => name,
+            _ => return Ok(()),
+        };
         let holds =
             format!("{} holds {} for \"{}\" already", earlier.id(), self.subject.name, earlier.reason);
         let report =
@@ -282,20 +292,6 @@ impl Take {
     pub(in crate::transition) fn has_its_pause<'a>(&self, node: &Node, view: &View<'a>) -> bool {
         self.pause.is_some() && pool_of(node, view).found().is_some_and(|pool| self.is_on(pool))
     }
-}
-
-/// For `undo`: those of the nodes that a pool was paused for which still have their hold.
-fn still_held(on_the_pool: &Hold, cx: &Context) -> Flow<BTreeSet<String>> {
-    let has_it = |node: &Node| {
-        Ledger::of(&node.meta).is_ok_and(|ledger| ledger.held_by(&on_the_pool.holder).is_some())
-    };
-    let found: Vec<_> = on_the_pool.nodes.iter().map(|name| cx.view.node(name).known()).collect();
-    let nodes = found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
-    let held: BTreeSet<_> = nodes.filter(|node| has_it(node)).map(|node| node.name().to_owned()).collect();
-    if held.is_empty() {
-        return Err(Stop::refused(Report::new("the nodes that it was paused for have been released since")));
-    }
-    Ok(held)
 }
 
 /// A controller that has read the node before our write lifts the cordon all the same.

@@ -1,19 +1,18 @@
-//! Who takes a hold, and on what terms.
+//! The terms on which a hold is taken.
 
 use std::fmt;
 use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::Caller;
+use crate::claim::Hold;
 use crate::claim::hold::whole_second;
-use crate::claim::{ClaimId, Hold};
-use crate::plan::{Hint, Note, Verb};
 use crate::transition::turn::{Context, Flow};
 use crate::transition::{Ending, Report, Stop};
 
 /// All of an object's annotations share 256 KiB, and a reason is shown in tables.
 const REASON_BYTES: usize = 1024;
-const HOLDER_BYTES: usize = 253;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum TermsError {
@@ -21,8 +20,6 @@ pub(crate) enum TermsError {
     EmptyReason,
     #[error("the reason has {0} bytes, and the limit is {REASON_BYTES}; link to a ticket for the rest")]
     LongReason(usize),
-    #[error("a holder is a name of 1 to {HOLDER_BYTES} bytes without control characters, such as hw-team")]
-    BadHolder,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,82 +40,6 @@ impl FromStr for Reason {
             text if text.len() > REASON_BYTES => Err(TermsError::LongReason(text.len())),
             text => Ok(Reason(text.to_owned())),
         }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Holder(pub(in crate::transition) String);
-
-impl FromStr for Holder {
-    type Err = TermsError;
-
-    /// Takes the claim id that `status` shows, too.
-    fn from_str(text: &str) -> Result<Self, TermsError> {
-        let name = text.strip_prefix("hold/").unwrap_or(text).trim();
-        let fits = (1..=HOLDER_BYTES).contains(&name.len()) && !name.chars().any(char::is_control);
-        fits.then(|| Holder(name.to_owned())).ok_or(TermsError::BadHolder)
-    }
-}
-
-impl fmt::Display for Holder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// Whoever runs the command.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Caller {
-    /// The API user's name.
-    pub user: String,
-    /// `--holder`.
-    pub holder: Option<Holder>,
-    /// Who is really calling, if the API user's name may be shared. See [`Hold::identity`].
-    pub identity: Option<String>,
-}
-
-impl Caller {
-    pub fn new(user: &str, holder: Option<Holder>) -> Self {
-        Caller { user: user.to_owned(), holder, identity: None }
-    }
-
-    /// The most telling name for whoever makes a change.
-    pub fn name(&self) -> &str {
-        self.identity.as_ref().unwrap_or(&self.user)
-    }
-
-    pub fn holder(&self) -> &str {
-        self.holder.as_ref().map_or(&self.user, |holder| &holder.0)
-    }
-
-    pub fn claim(&self) -> ClaimId {
-        ClaimId::Hold(self.holder().to_owned())
-    }
-
-    /// The command that releases this caller's hold on a node.
-    pub fn release_hint(&self, node: &str) -> Hint {
-        let release = Hint::on_node(Verb::Uncordon, node);
-        self.holder.iter().fold(release, |hint, holder| hint.with("--holder", &holder.0))
-    }
-
-    /// Who took `hold`, if that is someone else who got the same holder by default.
-    pub(super) fn namesake<'h>(&self, hold: &'h Hold) -> Option<&'h str> {
-        let (theirs, ours) = hold.identity.as_deref().zip(self.identity.as_deref())?;
-        (self.holder.is_none() && theirs != ours).then_some(theirs)
-    }
-
-    /// For the record of a change to `hold`.
-    pub(in crate::transition) fn note(&self, hold: &Hold) -> Note {
-        Note {
-            holder: Some(hold.holder.clone()),
-            taken_by: Some(hold.user.clone()).filter(|user| *user != self.user),
-            reason: Some(hold.reason.clone()),
-            ..Note::default()
-        }
-    }
-
-    pub(in crate::transition) fn hold(&self, reason: &str, now: Timestamp) -> Hold {
-        Hold::new(self.holder(), reason, &self.user, whole_second(now))
     }
 }
 
@@ -147,10 +68,12 @@ impl Terms {
             return Err(Stop::end(Ending::Usage, Report::new(message)));
         };
         let identity = self.caller.identity.clone();
+        let local_user = self.caller.local_user.clone();
         let expires = self.lifetime.and_then(|lifetime| now.checked_add(lifetime).ok());
         let Some(old) = existing else {
             return Ok(Hold {
                 identity,
+                local_user,
                 expires,
                 keep_node: self.keep_node,
                 ..self.caller.hold(reason, now)
@@ -161,7 +84,7 @@ impl Terms {
             hold.expires = expires;
         }
         if *reason != old.reason {
-            hold = Hold { reason: reason.clone(), identity, ..hold.without_its_run() };
+            hold = Hold { reason: reason.clone(), identity, local_user, ..hold.without_its_run() };
         }
         if hold.reason != old.reason || hold.expires != old.expires {
             hold.changed_by = Some(self.caller.name().to_owned());

@@ -6,19 +6,47 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::RunOptions;
 use crate::claim::rollout::Baseline;
-use crate::diagnose::{Health, visible_cautions};
+use crate::diagnose::{Problem, Symptom, Symptoms, signs_of_work};
 use crate::snapshot::{Kind, Lease, Lookup, Node, Query, View};
 use crate::words::{digest, span};
 
 const NODE_LEASES: &str = "kube-node-lease";
 
-/// Each sign of being unfit, under a key that stays while a condition's message changes.
+/// The name under which a baseline stores a symptom. It stays the same while a condition's message changes.
+fn key_of(symptom: &Symptom) -> Option<String> {
+    match &symptom.problem {
+        Problem::NotReady(_) => Some("Ready".to_owned()),
+        Problem::BadCondition(condition) => Some(condition.kind.clone()),
+        // The baseline counts the devices of plugins itself, since a command may change their kind.
+        Problem::LacksDevices(shortfall) if shortfall.resource.contains('/') => None,
+        // An earlier try's failure is what this run is here to mend.
+        Problem::FailedRun { .. } => None,
+        _ => Some(digest([symptom.to_string()])),
+    }
+}
+
+/// Each sign of being unfit in words, after its key.
 fn signs(node: &Node, view: &View) -> Vec<(String, String)> {
-    let health = Health::of(node, view);
-    let faults = health.faults();
-    let others = visible_cautions(node, view).into_iter().filter(|sign| !faults.contains(sign));
-    let others: Vec<_> = others.map(|sign| (digest([&sign]), sign)).collect();
-    health.fault_types().map(str::to_owned).zip(faults).chain(others).collect()
+    let mut signs = Vec::new();
+    for symptom in Symptoms::with_those_of_programs(node, view).all {
+        signs.extend(key_of(&symptom).map(|key| (key, symptom.to_string())));
+    }
+    for sign in signs_of_work(node, view) {
+        signs.push((digest([&sign]), sign));
+    }
+    signs
+}
+
+/// All that is wrong with a node after its command, also what was wrong before.
+pub(super) fn remaining_symptoms(node: &Node, held_since: Timestamp, view: &View) -> Symptoms {
+    let mut symptoms = Symptoms::of(node, view);
+    symptoms.all.retain(|symptom| match symptom.problem {
+        Problem::FailedRun { .. } => false,
+        // The command may reboot the node several times on purpose.
+        Problem::KeepsRebooting(_) => symptom.since.is_some_and(|first| first < held_since),
+        _ => true,
+    });
+    symptoms
 }
 
 fn devices(node: &Node) -> BTreeMap<String, u32> {

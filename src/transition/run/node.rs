@@ -84,6 +84,8 @@ pub(crate) struct NodeRun {
     pub(super) is_held: bool,
     /// This run made the hold, so giving the node back undoes nobody's work.
     pub(super) is_a_new_hold: bool,
+    /// It was cordoned before the hold, so giving it back leaves the cordon on.
+    pub(super) was_cordoned: bool,
     /// It was available before the hold.
     pub(super) needs_room: bool,
     pub(super) has_succeeded: bool,
@@ -124,6 +126,7 @@ impl NodeRun {
             detour: None,
             is_held: false,
             is_a_new_hold: true,
+            was_cordoned: false,
             needs_room: true,
             has_succeeded: false,
             failure: None,

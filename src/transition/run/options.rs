@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Budgets;
 use crate::claim::rollout::RolloutNote;
-use crate::forecast::DrainRules;
+use crate::rules::drain::DrainRules;
 use crate::rules::drain::Filters;
 use crate::snapshot::Selector;
 use crate::transition::{PodWait, Removal};

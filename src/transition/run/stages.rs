@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::budgets::why_unavailable;
 use super::eligibility::{Eligibility, Hindrance};
-use super::fitness::{baseline, why_not_back};
+use super::fitness::{baseline, remaining_symptoms, why_not_back};
 use super::lease::LocalRun;
 use super::node::Detour;
 use super::{NodeRun, RunStage};
@@ -12,12 +12,13 @@ use crate::claim::hold::{RunFailure, whole_second};
 use crate::claim::lease::RunLease;
 use crate::claim::rollout::RunPhase;
 use crate::claim::{Hold, Ledger};
+use crate::diagnose::{Problem, Symptoms};
 use crate::plan::{Hint, Note, WarningCode};
 use crate::rules::drain::MIRROR;
 use crate::snapshot::{Node, Pod, View};
 use crate::transition::evict::identity;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Ending, Label, Left, Next, Report, Stop};
+use crate::transition::{Ending, Label, Left, Next, Report, Selection, Stop, unwell};
 use crate::words::{some_of, span};
 
 /// A command begins only on a lease so fresh that no other run is about to take it over.
@@ -43,7 +44,10 @@ impl NodeRun {
             RunStage::Record => self.record(node, hold, cx).and_then(|()| self.guard(cx)),
             RunStage::AwaitReturn => self.await_return(node, &hold, cx),
             RunStage::Finish => self.finish(node, &hold, cx),
-            RunStage::GiveBack if self.is_a_new_hold => self.release(cx),
+            RunStage::GiveBack if self.is_a_new_hold => {
+                self.release = self.release.clone().keeping_the_bit(self.was_cordoned);
+                self.release(cx)
+            }
             RunStage::GiveBack | RunStage::Abandon => self.abandon(node, hold, cx),
         }
     }
@@ -126,6 +130,7 @@ impl NodeRun {
             self.check_that_the_work_can_be_done(node, cx)?;
         }
         (self.is_a_new_hold, self.needs_room) = (hold.is_none(), why_unavailable(node, cx.view).is_none());
+        self.was_cordoned = node.bit.on;
         let (run, rollout) = (self.options.id.clone(), self.rollout.clone());
         self.take = self.take.clone().leased_to(RunLease { run, rollout, has_succeeded: self.has_succeeded });
         match self.take.decide(cx).map_err(Next::from) {
@@ -182,6 +187,13 @@ impl NodeRun {
         {
             return Err(self.turn_away(Hindrance::Lasting(why)));
         }
+        if node.is_ready()
+            && let Some(why) = self.why_it_goes_last(node, cx.view)
+        {
+            cx.warn_about(WarningCode::Unfit, self.subject(), |name| {
+                format!("{name} is unwell: {why}. It goes last, and stays held unless the command cures that")
+            });
+        }
         if !node.is_ready() {
             let since = node.condition("Ready").and_then(|ready| ready.since);
             let since = since
@@ -192,6 +204,16 @@ impl NodeRun {
             });
         }
         Ok(())
+    }
+
+    /// A node that is selected in bulk and stays unwell counts as failed, and must not stop the others.
+    pub(super) fn why_it_goes_last(&self, node: &Node, view: &View) -> Option<String> {
+        if self.take.terms.caller.selection == Selection::Named {
+            return None;
+        }
+        let symptoms = Symptoms::of_the_node_alone(node, view).all;
+        let own = symptoms.iter().find(|symptom| !matches!(symptom.problem, Problem::FailedRun { .. }))?;
+        Some(own.to_string())
     }
 
     fn empty(&mut self, node: &Node, cx: &mut Context) -> Flow {
@@ -293,12 +315,25 @@ impl NodeRun {
     fn await_return(&mut self, node: &Node, hold: &Hold, cx: &mut Context) -> Flow {
         self.guard(cx)?;
         let waited = cx.view.now().duration_since(*self.awaited_since.get_or_insert(cx.view.now()));
-        let Some(why) = self.why_not_back(node, hold, cx.view) else { return Ok(Report::default()) };
+        let Some(why) = self.why_not_back(node, hold, cx.view) else {
+            return self.require_health(node, hold, cx);
+        };
         if let Some(limit) = self.options.ready_timeout.filter(|limit| waited >= *limit) {
             let failure = self.failure.insert(format!("it was not back within {}: {why}", span(limit)));
             return Err(Stop::failed(Report::new(failure.clone())));
         }
         Err(Stop::wait(Report::new(format!("{} is not back: {why}", node.name()))))
+    }
+
+    /// The node is no less fit than before. If it was selected in bulk, that is not enough: it must be well.
+    fn require_health(&mut self, node: &Node, hold: &Hold, cx: &mut Context) -> Flow {
+        let symptoms = remaining_symptoms(node, hold.since, cx.view);
+        let Some(why) = unwell::objection(node, symptoms, &self.take.terms.caller, cx)? else {
+            return Ok(Report::default());
+        };
+        let failure = self.failure.insert(format!("the command succeeded, but the node is unwell: {why}"));
+        let report = Report::new(failure.clone());
+        Err(Stop::failed(report.hint(self.release_hint().to("to give the node back as it is"))))
     }
 
     fn finish(&mut self, node: &Node, hold: &Hold, cx: &mut Context) -> Flow {

@@ -9,3 +9,4 @@ mod step;
 mod stopping;
 mod undo;
 mod undo_by_two;
+mod unwell;

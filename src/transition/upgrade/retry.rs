@@ -63,7 +63,7 @@ impl Retry {
             let retries = Driver::ALL.into_iter().filter(has_failed).map(retry);
             retries.map(|retry| Retry { only_if_failed: true, ..retry }).collect::<Vec<_>>()
         };
-        let nodes = targets.resolve(view)?.into_iter().filter_map(|subject| subject.node());
+        let nodes = targets.resolve_some(view)?.into_iter().filter_map(|subject| subject.node());
         let failed = nodes.map(of_node).filter(|retries| !retries.is_empty());
         Ok(failed.take(max.unwrap_or(usize::MAX)).flatten().collect())
     }

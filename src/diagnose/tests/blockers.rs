@@ -1,7 +1,10 @@
-//! Each way to pin a pod, and the advice for each kind of owner.
+//! Each reason why a pod stays, and the advice for each kind of owner.
 
 use super::*;
-use crate::snapshot::{Deployment, Owner};
+use crate::rules::blockers::{BlockerKind, Blockers, Passes};
+use crate::rules::drain::DrainRules;
+use crate::rules::workload::{Workload, WorkloadKind};
+use crate::snapshot::{ApiType, Deployment, Generic, Owner};
 use crate::testing::objects::{controller, deployment, pod};
 use crate::testing::the_node;
 
@@ -28,18 +31,21 @@ fn assert_spares_the_budget(advice: &str) {
 #[test]
 fn a_plain_deployment_may_add_a_replica_or_relax_its_budget() {
     let (evidence, advice) = blocked(draining().with(guarded("web")).with(budget()));
-    assert_eq!(evidence, "on gpu-1; pdb/db allows 0 disruptions (1 healthy, 1 required)");
+    assert_eq!(
+        evidence,
+        "on gpu-1; pdb/db allows 0 disruptions (1 healthy, 1 required) of the pods with app=db"
+    );
     assert_says(&advice, "add a replica or relax the budget: describe pdb db -n default");
 }
 
 #[test]
-fn a_budget_with_room_pins_nothing() {
+fn a_budget_with_room_blocks_nothing() {
     let roomy = PodDisruptionBudget { disruptions_allowed: 1, ..budget() };
     assert!(codes(&draining().with(guarded("web")).with(roomy)).is_empty());
 }
 
 #[test]
-fn two_budgets_pin_a_pod_although_both_have_room() {
+fn two_budgets_block_a_pod_although_both_have_room() {
     let first = PodDisruptionBudget { disruptions_allowed: 1, ..budget() };
     let second = PodDisruptionBudget { meta: meta(Kind::PodDisruptionBudget, "other"), ..first.clone() };
     let (evidence, advice) = blocked(draining().with(guarded("web")).with(first).with(second));
@@ -62,7 +68,8 @@ fn an_operators_budget_is_never_to_be_relaxed() {
         its_budget.meta.owners.push(owner.clone());
         let mut its_deployment: Deployment = deployment("osd", "app", "db");
         its_deployment.meta.owners.push(owner.clone());
-        let replica = owned_by(guarded("data"), controller("ReplicaSet", "osd-6d5f9"));
+        let mut replica = owned_by(guarded("data"), controller("ReplicaSet", "osd-6d5f9"));
+        replica.meta.labels.set("pod-template-hash", Some("6d5f9"));
         for cluster in [
             draining().with(guarded("data")).with(its_budget),
             draining().with(owned_by(guarded("data"), owner)).with(budget()),
@@ -130,7 +137,7 @@ fn a_finalizer_is_named_and_removing_it_is_the_last_resort() {
 }
 
 #[test]
-fn a_termination_pins_a_pod_once_it_is_overdue_or_if_it_may_take_long() {
+fn a_termination_blocks_a_pod_once_it_is_overdue_or_if_it_may_take_long() {
     let with = |minutes| draining().with(terminating(pod("web"), minutes));
     assert!(codes(&with(-5)).is_empty() && codes(&with(1)).is_empty());
     assert_says(&blocked(with(-600)).0, "may take 10h more");
@@ -162,10 +169,46 @@ fn only_a_replica_that_tolerates_the_cordon_and_came_after_it_comes_back() {
 }
 
 #[test]
-fn the_pods_that_are_left_are_listed_with_the_pinned_first() {
+fn the_pods_that_are_left_are_listed_with_the_blocked_first() {
     let done = Pod { phase: PodPhase::Succeeded, ..pod("done") };
     let cluster = draining().with(pod("a-free")).with(done).with(guarded("z-pinned")).with(budget());
     let left = cluster.decide(|view| cluster.assess(&the_node()).pods_left(view));
-    let left: Vec<_> = left.iter().map(|(pod, pin)| (pod.meta.name.as_str(), pin.is_some())).collect();
+    let left: Vec<_> =
+        left.iter().map(|(pod, blockers)| (pod.meta.name.as_str(), blockers.is_some())).collect();
     assert_eq!(left, [("z-pinned", true), ("a-free", false)]);
+}
+
+#[test]
+fn every_reason_shows_and_a_node_that_is_not_ready_comes_first() {
+    let cluster = Cluster::new()
+        .with_condition("Ready", "Unknown", 1)
+        .with(PodDisruptionBudget { expected_pods: 1, ..budget() });
+    let pod = owned_by(Pod { has_empty_dir: true, ..guarded("db") }, None);
+    let blockers = cluster.decide(|view| Blockers::of(&pod, &DrainRules::default(), view));
+    let reasons: Vec<_> = blockers.all.iter().map(|one| (one.kind, one.passes, one.flag)).collect();
+    assert_eq!(
+        reasons,
+        [
+            (BlockerKind::NodeNotReady, Passes::Soon, Some("--skip-wait-for-delete-timeout")),
+            (BlockerKind::Forbidden, Passes::Never, Some("--delete-emptydir-data")),
+            (BlockerKind::Forbidden, Passes::Never, Some("--force")),
+            (BlockerKind::Budget, Passes::Never, None),
+        ]
+    );
+    assert_says(&blockers.with_flags(), "(1 healthy, 1 required) of the 1 pod with app=db");
+}
+
+#[test]
+fn a_pods_workload_is_the_top_of_its_chain_of_owners() {
+    let mut stateful_set = Generic { meta: meta(Kind::Generic, "statefulset.apps/db"), ..Generic::default() };
+    stateful_set.meta.namespace = "default".to_owned();
+    stateful_set.meta.owners = vec![custom("db.example.com/v1", "Database")];
+    let cluster = Cluster::new().with(ApiType::named("statefulset.apps")).with(stateful_set);
+    let member = owned_by(pod("db-0"), controller("StatefulSet", "db"));
+    assert_eq!(Workload::of(&member).path(), "statefulset/db");
+    assert_eq!(cluster.decide(|view| Workload::top_of(&member, view)).path(), "database/main");
+
+    let executor = owned_by(pod("executor"), custom("v1", "Pod"));
+    assert_eq!(Workload::of(&executor).kind, WorkloadKind::OwningPod);
+    assert_eq!(Workload::of(&owned_by(executor, None)).kind, WorkloadKind::BarePod);
 }

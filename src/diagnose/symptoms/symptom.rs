@@ -1,0 +1,122 @@
+//! One thing that is wrong with a node, in words, and what to do about it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use crate::claim::ClaimId;
+use crate::plan::Hint;
+use crate::snapshot::{Condition, Node, ObjectRef, Shortfall};
+use crate::words::join;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Symptom {
+    pub problem: Problem,
+    /// The object that shows it.
+    pub source: ObjectRef,
+    /// `None` if nothing dates it.
+    pub since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Problem {
+    /// With the finalizers that the node waits for.
+    BeingDeleted(Vec<String>),
+    MachineBeingDeleted,
+    /// With the condition's message.
+    NotReady(String),
+    /// Its machine config daemon reports Degraded or Unreconcilable.
+    Degraded,
+    BadCondition(Condition),
+    /// With the taint's key.
+    FaultTaint(String),
+    LacksDevices(Shortfall),
+    FailedRun {
+        hold: ClaimId,
+        what: String,
+    },
+    /// With the number of its recent boots.
+    KeepsRebooting(u32),
+    /// A known or declared program shows that the node is not fit for work, in these words.
+    Reported(String),
+}
+
+impl Symptom {
+    /// One that the node itself shows.
+    pub(super) fn on(node: &Node, problem: Problem, since: Option<Timestamp>) -> Self {
+        Symptom { problem, source: node.meta.reference(), since }
+    }
+
+    pub fn is_a_deletion(&self) -> bool {
+        matches!(self.problem, Problem::BeingDeleted(_) | Problem::MachineBeingDeleted)
+    }
+
+    pub fn is_a_condition(&self) -> bool {
+        matches!(self.problem, Problem::NotReady(_) | Problem::BadCondition(_))
+    }
+
+    /// A node goes through these while it reboots or gets a new driver.
+    pub fn may_be_part_of_an_upgrade(&self) -> bool {
+        match &self.problem {
+            Problem::NotReady(_) | Problem::Reported(_) => true,
+            Problem::LacksDevices(shortfall) => shortfall.offered == 0,
+            _ => false,
+        }
+    }
+
+    /// The first step towards a repair. It never returns the node to service.
+    pub fn remedy(&self, node: &Node) -> Hint {
+        let advice = match &self.problem {
+            Problem::BeingDeleted(_) | Problem::MachineBeingDeleted if node.bit.on => {
+                return Hint::advice(format!("leave it cordoned: {self}"));
+            }
+            Problem::BeingDeleted(_) | Problem::MachineBeingDeleted => {
+                "check the finalizer's controller; removing the finalizer by hand skips its cleanup"
+            }
+            Problem::NotReady(_) if node.is_silent() => {
+                "check the machine's power, console and kubelet; if it is lost, delete the node"
+            }
+            Problem::NotReady(_) | Problem::BadCondition(_) | Problem::Degraded => {
+                "repair the fault that it reports"
+            }
+            Problem::FaultTaint(key) if key == "node.cloudprovider.kubernetes.io/uninitialized" => {
+                "read the log of the cloud controller manager, which removes that taint"
+            }
+            Problem::FaultTaint(_) => {
+                "read the log of the program that set the taint; removing it by hand repairs nothing"
+            }
+            Problem::LacksDevices(_) => "check the devices, their driver and their plugin",
+            Problem::FailedRun { .. } => {
+                "the work may be half done: repair the node, and start the same run again"
+            }
+            Problem::KeepsRebooting(_) => "find out what reboots it",
+            Problem::Reported(text) => {
+                return Hint::describe(&self.source).to(format!("find out why {text}"));
+            }
+        };
+        Hint::describe(&self.source).to(advice)
+    }
+}
+
+impl fmt::Display for Symptom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.problem {
+            Problem::BeingDeleted(finalizers) if finalizers.is_empty() => f.write_str("it is being deleted"),
+            Problem::BeingDeleted(finalizers) => {
+                write!(f, "it is being deleted, and waits for {}", join(finalizers))
+            }
+            Problem::MachineBeingDeleted => {
+                write!(f, "{} is being deleted, and the node goes with it", self.source)
+            }
+            Problem::NotReady(message) if message.trim().is_empty() => f.write_str("it is not Ready"),
+            Problem::NotReady(message) => write!(f, "it is not Ready (\"{}\")", message.trim()),
+            Problem::Degraded => f.write_str("its machine config daemon reports that it is degraded"),
+            Problem::BadCondition(condition) => condition.fmt(f),
+            Problem::FaultTaint(key) => write!(f, "it still has the taint {key}"),
+            Problem::LacksDevices(shortfall) => shortfall.fmt(f),
+            Problem::FailedRun { hold, what } => write!(f, "under {hold}, {what}"),
+            Problem::KeepsRebooting(count) => write!(f, "it has rebooted {count} times in the last hour"),
+            Problem::Reported(text) => f.write_str(text),
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Why a pod stays on a node that is being drained. `why`, `doctor`, `check` and `drain` all go by this one list.
+
+mod budget;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::drain::{DrainRules, Obstacle};
+use super::workload::{Workload, WorkloadKind, deployment_of, rolling_over};
+use crate::plan::Hint;
+use crate::snapshot::{Node, Pod, View};
+use crate::words::{age, join, span};
+
+/// How long a kubelet may take to report a pod gone, after its grace period.
+const OVERDUE: SignedDuration = SignedDuration::from_mins(2);
+const LONG_GRACE: SignedDuration = SignedDuration::from_mins(15);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlockerKind {
+    NodeNotReady,
+    /// The options of the drain forbid its removal.
+    Forbidden,
+    Budget,
+    Terminating,
+    /// Its template names the node.
+    BoundToTheNode,
+    /// Its eviction works, and its replacement lands on the same node.
+    ComesBack,
+    /// Its Deployment is to replace it.
+    RollingOut,
+}
+
+/// Whether a blocker ends without anyone's help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Passes {
+    Soon,
+    Perhaps,
+    Never,
+}
+
+/// One reason why a pod stays.
+#[derive(Clone, Debug)]
+pub(crate) struct EvictionBlocker {
+    pub kind: BlockerKind,
+    pub passes: Passes,
+    /// It has no age in it, so it is the same for all the pods that one cause keeps.
+    pub why: String,
+    /// How long it has lasted, or may yet last.
+    pub timing: Option<String>,
+    /// The flag of `drain` that goes past it.
+    pub flag: Option<&'static str>,
+    pub remedy: Hint,
+}
+
+impl EvictionBlocker {
+    fn new(kind: BlockerKind, passes: Passes, why: impl Into<String>, remedy: Hint) -> Self {
+        EvictionBlocker { kind, passes, why: why.into(), timing: None, flag: None, remedy }
+    }
+
+    /// For a program that drains by rules of its own.
+    pub fn forbidden(pod: &Pod, why: String) -> Self {
+        let remedy =
+            Hint::describe(&pod.meta.reference()).to("have the pod's owner move it, or allow its eviction");
+        EvictionBlocker::new(BlockerKind::Forbidden, Passes::Never, why, remedy)
+    }
+
+    fn of_obstacle(pod: &Pod, obstacle: &Obstacle) -> Self {
+        let flag = obstacle.flag();
+        // Without a flag, the obstacle is only that something could not be read.
+        let passes = if flag.is_some() { Passes::Never } else { Passes::Perhaps };
+        EvictionBlocker { flag, passes, ..EvictionBlocker::forbidden(pod, obstacle.describe()) }
+    }
+
+    pub fn rolling_out(pod: &Pod) -> Self {
+        let workload = Workload::of(pod);
+        let why =
+            format!("{} is rolling out, and keeps this pod until its new one is ready", workload.path());
+        let remedy = Hint::look(["describe", "deployment", &workload.name])
+            .within(&workload.namespace)
+            .to("to see why its new pod is not ready");
+        EvictionBlocker::new(BlockerKind::RollingOut, Passes::Perhaps, why, remedy)
+    }
+
+    /// For someone who can give the drain a flag.
+    pub fn with_its_flag(&self) -> String {
+        match self.flag {
+            Some(flag) => format!("{} ({flag})", self.why),
+            None => self.why.clone(),
+        }
+    }
+
+    fn with_its_timing(&self) -> String {
+        match &self.timing {
+            Some(timing) => format!("{} ({timing})", self.why),
+            None => self.why.clone(),
+        }
+    }
+}
+
+/// Every reason why one pod stays. That its node is not Ready comes first, since it may cause the others.
+#[derive(Clone, Debug)]
+pub(crate) struct Blockers<'a> {
+    pub pod: &'a Pod,
+    pub all: Vec<EvictionBlocker>,
+}
+
+impl<'a> Blockers<'a> {
+    pub fn of(pod: &'a Pod, rules: &DrainRules, view: &View<'a>) -> Self {
+        let mut all = Vec::new();
+        for obstacle in rules.filters.obstacles(pod, view).unwrap_or_default() {
+            all.push(EvictionBlocker::of_obstacle(pod, &obstacle));
+        }
+        view.optional(|| {
+            let node = view.node(&pod.node).found();
+            match pod.meta.deletion_timestamp {
+                Some(due) => all.extend(terminating(pod, due, node, view)),
+                None if pod.is_finished() => {}
+                None => all.extend(of_a_running_pod(pod, node, rules, view)),
+            }
+            if let Some(down) = node.and_then(|node| node_not_ready(pod, node, !all.is_empty(), view)) {
+                all.insert(0, down);
+            }
+        });
+        Blockers { pod, all }
+    }
+
+    /// Adds a reason that only the draining program knows.
+    pub fn and(mut self, blocker: EvictionBlocker) -> Self {
+        let after_the_node = usize::from(self.has(BlockerKind::NodeNotReady));
+        self.all.insert(after_the_node, blocker);
+        self
+    }
+
+    pub fn has(&self, kind: BlockerKind) -> bool {
+        self.all.iter().any(|blocker| blocker.kind == kind)
+    }
+
+    /// Whether the pod goes once all that passes by itself has passed.
+    pub fn passes(&self) -> Passes {
+        self.all.iter().map(|blocker| blocker.passes).max().unwrap_or(Passes::Soon)
+    }
+
+    /// Whether the pod is not even told to stop.
+    pub fn prevent_its_eviction(&self) -> bool {
+        self.all.iter().any(|one| !matches!(one.kind, BlockerKind::NodeNotReady | BlockerKind::ComesBack))
+    }
+
+    /// For someone who looks at another party's drain.
+    pub fn with_timings(&self) -> String {
+        self.in_words(EvictionBlocker::with_its_timing)
+    }
+
+    /// For someone who runs the drain.
+    pub fn with_flags(&self) -> String {
+        self.in_words(EvictionBlocker::with_its_flag)
+    }
+
+    /// The same for all the pods that the same causes keep.
+    pub fn causes(&self) -> String {
+        format!("in namespace {}, {}", self.pod.meta.namespace, self.in_words(|blocker| blocker.why.clone()))
+    }
+
+    fn in_words(&self, words: fn(&EvictionBlocker) -> String) -> String {
+        self.all.iter().map(words).collect::<Vec<_>>().join("; ")
+    }
+}
+
+fn of_a_running_pod<'a>(
+    pod: &'a Pod,
+    node: Option<&Node>,
+    rules: &DrainRules,
+    view: &View<'a>,
+) -> Vec<EvictionBlocker> {
+    let mut all = Vec::new();
+    if deployment_of(pod, view).is_some_and(|deployment| deployment.is_pinned) {
+        let why = "its template names this node, so each replacement comes back";
+        let remedy = Workload::of(pod).describe().to("have its owner take nodeName out of the template");
+        all.push(EvictionBlocker::new(BlockerKind::BoundToTheNode, Passes::Never, why, remedy));
+    }
+    if rules.surges && rolling_over(pod, view).is_some() {
+        // Its Deployment deletes it, and no budget is asked.
+        all.push(EvictionBlocker::rolling_out(pod));
+    } else if !rules.disable_eviction {
+        all.extend(budget::blocker(pod, view));
+    }
+    all.extend(node.and_then(|node| comes_back(pod, node)));
+    all
+}
+
+/// Only replicas count. The pods of Jobs and of operators often come on purpose, to do the maintenance.
+fn comes_back(pod: &Pod, node: &Node) -> Option<EvictionBlocker> {
+    let workload = Workload::of(pod);
+    let is_a_replica = matches!(
+        workload.kind,
+        WorkloadKind::Deployment | WorkloadKind::ReplicaSet | WorkloadKind::StatefulSet
+    );
+    if !is_a_replica || !pod.tolerates_the_cordon || !node.bit.on {
+        return None;
+    }
+    let cordoned = node.cordoned_at().or(node.bit.writer.as_ref().and_then(|writer| writer.time))?;
+    if pod.meta.creation_timestamp? <= cordoned {
+        return None;
+    }
+    let why = format!(
+        "it came after the cordon, which it tolerates, so {workload} puts it back after each eviction"
+    );
+    let remedy = Hint::describe(&pod.meta.reference())
+        .to("have its owner remove the toleration that covers the cordon");
+    Some(EvictionBlocker::new(BlockerKind::ComesBack, Passes::Perhaps, why, remedy))
+}
+
+/// An eviction is accepted, but only the kubelet can confirm that the pod has stopped.
+fn node_not_ready(pod: &Pod, node: &Node, has_other_blockers: bool, view: &View) -> Option<EvictionBlocker> {
+    let ready = node.condition("Ready").filter(|ready| !ready.is_true())?;
+    let is_terminating = pod.meta.deletion_timestamp.is_some();
+    // A kubelet that still reports may well stop the pod.
+    let is_in_the_way = is_terminating || has_other_blockers || (node.is_silent() && !pod.is_finished());
+    if !is_in_the_way {
+        return None;
+    }
+    let overdue = pod.meta.deletion_timestamp.filter(|due| view.now().duration_since(*due) >= OVERDUE);
+    let has_lasted =
+        ready.since.is_some_and(|since| view.now().duration_since(since) >= Node::LONGEST_REBOOT);
+    let passes = if has_lasted || overdue.is_some() { Passes::Perhaps } else { Passes::Soon };
+    let why = if is_terminating {
+        "it is terminating, and the node is not Ready to confirm that it has stopped"
+    } else if node.is_silent() {
+        "the node is not Ready, so nothing would confirm that it has stopped"
+    } else {
+        "the node is not Ready"
+    };
+    let remedy =
+        Hint::describe(&node.meta.reference()).to("bring the node back, or power it off and delete it");
+    Some(EvictionBlocker {
+        timing: overdue.map(|due| format!("overdue by {}", age(view.now(), due))),
+        flag: node.is_silent().then_some("--skip-wait-for-delete-timeout"),
+        ..EvictionBlocker::new(BlockerKind::NodeNotReady, passes, why, remedy)
+    })
+}
+
+/// `due` is the end of its grace period. `None` if the state of its node says it all.
+fn terminating(pod: &Pod, due: Timestamp, node: Option<&Node>, view: &View) -> Option<EvictionBlocker> {
+    let late = view.now().duration_since(due);
+    let describe = Hint::describe(&pod.meta.reference());
+    let is_overdue = late >= OVERDUE;
+    let is_node_down = node.and_then(|node| node.condition("Ready")).is_some_and(|ready| !ready.is_true());
+    let (why, remedy) = if !pod.finalizers.is_empty() && -late <= LONG_GRACE {
+        let advice = "check the finalizer's controller; remove the finalizer by hand only if the controller never will, since that skips its cleanup";
+        (
+            format!("it is terminating, and waits for the finalizer {}", join(&pod.finalizers)),
+            describe.to(advice),
+        )
+    } else if is_node_down {
+        return None;
+    } else if -late > LONG_GRACE {
+        let why = "it is terminating, with a long grace period";
+        let remedy = describe.to("ask its owner whether it can end sooner");
+        let blocker = EvictionBlocker::new(BlockerKind::Terminating, Passes::Perhaps, why, remedy);
+        return Some(EvictionBlocker {
+            timing: Some(format!("it may take {} more", span(-late))),
+            ..blocker
+        });
+    } else if is_overdue {
+        let advice = "to see what the kubelet waits for; if that cannot be repaired, reboot the node once its other pods are gone";
+        ("it is terminating, and the kubelet has not stopped it".to_owned(), describe.to(advice))
+    } else {
+        ("it is terminating".to_owned(), describe)
+    };
+    let passes = if is_overdue { Passes::Perhaps } else { Passes::Soon };
+    Some(EvictionBlocker {
+        timing: is_overdue.then(|| format!("overdue by {}", age(view.now(), due))),
+        ..EvictionBlocker::new(BlockerKind::Terminating, passes, why, remedy)
+    })
+}

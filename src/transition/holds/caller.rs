@@ -1,0 +1,206 @@
+//! Who is calling, and under which holder.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+
+use crate::claim::hold::whole_second;
+use crate::claim::{ClaimId, Hold};
+use crate::plan::{Hint, Note, Verb};
+
+const HOLDER_BYTES: usize = 253;
+/// The names under which installers put one admin's credentials into a kubeconfig that a team then shares.
+const SHARED_NAMES: [&str; 5] =
+    ["kubernetes-admin", "kubernetes-super-admin", "system:admin", "kube:admin", "masterclient"];
+/// A generated session name ends in the time, which has at least this many digits.
+const DIGITS_OF_A_TIME: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a holder is a name of 1 to {HOLDER_BYTES} bytes without control characters, such as hw-team")]
+pub(crate) struct BadHolder;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Holder(pub(in crate::transition) String);
+
+impl FromStr for Holder {
+    type Err = BadHolder;
+
+    /// Takes the claim id that `status` shows, too.
+    fn from_str(text: &str) -> Result<Self, BadHolder> {
+        let name = text.strip_prefix("hold/").unwrap_or(text).trim();
+        let fits = (1..=HOLDER_BYTES).contains(&name.len()) && !name.chars().any(char::is_control);
+        fits.then(|| Holder(name.to_owned())).ok_or(BadHolder)
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// How the caller chose the nodes of a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Selection {
+    Named,
+    /// By `-l` or `--all`, so nobody has looked at each node.
+    InBulk,
+}
+
+/// Someone who took a hold under the caller's default holder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Namesake<'h> {
+    AnotherPerson(&'h str),
+    /// The API name is shared, and only the computer differs. It may be the same person, or the same script.
+    OnAnotherComputer(&'h str),
+}
+
+/// Whoever runs the command.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Caller {
+    /// The API user's name, less a generated session name.
+    pub user: String,
+    /// `--holder`.
+    pub holder: Option<Holder>,
+    default_holder: String,
+    /// Who is really calling, if the API user's name is known to be shared. See [`Hold::identity`].
+    pub identity: Option<String>,
+    /// See [`Hold::local_user`].
+    pub local_user: Option<String>,
+    pub selection: Selection,
+}
+
+impl Caller {
+    pub fn new(user: &str, holder: Option<Holder>) -> Self {
+        Caller {
+            user: user.to_owned(),
+            holder,
+            default_holder: user.to_owned(),
+            identity: None,
+            local_user: None,
+            selection: Selection::Named,
+        }
+    }
+
+    /// Adds who sits at the computer, as `user@host`. An API name may be shared, or change with each login.
+    pub fn at_a_computer(mut self, local_user: &str) -> Self {
+        self.local_user = Some(local_user.to_owned());
+        if let Some(role) = role_of_a_generated_session(&self.user).map(str::to_owned) {
+            self.default_holder = format!("{role}/{}", without_the_host(local_user));
+            self.user = role;
+            self.identity.get_or_insert(local_user.to_owned());
+        } else if SHARED_NAMES.contains(&self.user.as_str()) {
+            self.identity.get_or_insert(local_user.to_owned());
+        }
+        self
+    }
+
+    /// The most telling name for whoever makes a change.
+    pub fn name(&self) -> &str {
+        self.identity.as_ref().unwrap_or(&self.user)
+    }
+
+    pub fn holder(&self) -> &str {
+        self.holder.as_ref().map_or(&self.default_holder, |holder| &holder.0)
+    }
+
+    /// The same caller, acting for another holder.
+    pub(in crate::transition) fn as_holder(&self, holder: &str) -> Caller {
+        Caller { holder: Some(Holder(holder.to_owned())), ..self.clone() }
+    }
+
+    pub fn claim(&self) -> ClaimId {
+        ClaimId::Hold(self.holder().to_owned())
+    }
+
+    /// The command that releases this caller's hold on a node.
+    pub fn release_hint(&self, node: &str) -> Hint {
+        let release = Hint::on_node(Verb::Uncordon, node);
+        self.holder.iter().fold(release, |hint, holder| hint.with("--holder", &holder.0))
+    }
+
+    /// Who took `hold`, if that is someone else who got the same holder by default.
+    pub(super) fn namesake<'h>(&self, hold: &'h Hold) -> Option<Namesake<'h>> {
+        if self.holder.is_some() {
+            return None;
+        }
+        let local_users = hold.local_user.as_deref().zip(self.local_user.as_deref());
+        let identities = hold.identity.as_deref().zip(self.identity.as_deref());
+        for (theirs, ours) in local_users.into_iter().chain(identities) {
+            if without_the_host(theirs) != without_the_host(ours) {
+                return Some(Namesake::AnotherPerson(theirs));
+            }
+        }
+        let (theirs, ours) = identities?;
+        (theirs != ours).then_some(Namesake::OnAnotherComputer(theirs))
+    }
+
+    /// For the record of a change to `hold`.
+    pub(in crate::transition) fn note(&self, hold: &Hold) -> Note {
+        Note {
+            holder: Some(hold.holder.clone()),
+            taken_by: Some(hold.user.clone()).filter(|user| *user != self.user),
+            reason: Some(hold.reason.clone()),
+            ..Note::default()
+        }
+    }
+
+    pub(in crate::transition) fn hold(&self, reason: &str, now: Timestamp) -> Hold {
+        Hold::new(self.holder(), reason, &self.user, whole_second(now))
+    }
+}
+
+fn without_the_host(local_user: &str) -> &str {
+    local_user.rsplit_once('@').map_or(local_user, |(user, _)| user)
+}
+
+/// EKS names a user after an IAM role and a session. AWS's tools give each session the same name, or one with the time.
+fn role_of_a_generated_session(user: &str) -> Option<&str> {
+    let (role, session) = user.rsplit_once(['/', ':'])?;
+    let prefix = session.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let ends_in_a_time = session.len() - prefix.len() >= DIGITS_OF_A_TIME;
+    // Elsewhere a long number is a person's own id, as an OIDC subject is.
+    let is_from_aws = (prefix.is_empty() && role.contains(":assumed-role/"))
+        || prefix.ends_with("-session-")
+        || prefix.starts_with("aws-");
+    (session == "EKSGetTokenAuth" || (ends_in_a_time && is_from_aws)).then_some(role)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROLE: &str = "arn:aws:sts::111122223333:assumed-role/ops";
+
+    fn holder(user: &str) -> String {
+        Caller::new(user, None).at_a_computer("alice@laptop").holder().to_owned()
+    }
+
+    #[test]
+    fn a_generated_session_name_is_no_part_of_a_default_holder() {
+        for session in [
+            "EKSGetTokenAuth",
+            "botocore-session-1798761600",
+            "aws-go-sdk-1798761600123456789",
+            "1798761600123456789",
+        ] {
+            assert_eq!(holder(&format!("{ROLE}/{session}")), format!("{ROLE}/alice"));
+        }
+        assert_eq!(holder("admin:botocore-session-1798761600"), "admin/alice");
+    }
+
+    #[test]
+    fn a_name_that_tells_who_it_is_stays_whole() {
+        let by_sso = format!("{ROLE}/alice@example.com");
+        let of_an_instance = format!("{ROLE}/i-0a1234567890");
+        for user in [
+            &by_sso,
+            &of_an_instance,
+            "oidc:108234567890123456789",
+            "system:serviceaccount:ci:job-1798761600",
+        ] {
+            assert_eq!(holder(user), user);
+        }
+    }
+}
