@@ -13,7 +13,7 @@ use crate::transition::{Reset, ResetOptions};
 pub(super) const HELP: &str = "\
 Clear provably orphaned claims, and uncordon if no other is left
 
-The node stays cordoned while anyone else holds it, or might. With -l or --all, a node that looks
+The node stays cordoned while anyone else holds it, or might. With -l or --all, a node that is
 unwell is left alone. A pool must be named, since unpausing it can reboot nodes.
 
 Examples:

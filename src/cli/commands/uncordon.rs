@@ -12,7 +12,8 @@ pub(super) const HELP: &str = "\
 Release your hold, and uncordon if nobody else holds the node
 
 A controller that is still at work gets the cordon, and lifts it when it is done. A pool that
---pause-pool held is released with its last node.
+--pause-pool held is released with its last node. With -l or --all, a node that is unwell keeps
+its hold.
 
 Examples:
   # Give a node back
