@@ -21,6 +21,6 @@ pub use model::ClaimState;
 pub(crate) use model::{Claim, Claimant, Drains, Ends, NeedsCordon, SetTheCordon};
 pub(crate) use moment::Moment;
 pub(crate) use progress::{LONGEST_START, Progress};
-pub(crate) use skips::{Skippers, Skips};
+pub(crate) use skips::{SkipReasons, Skips};
 pub(crate) use subject::Subject;
 pub(crate) use uncordoner::{Stage, Uncordoner};

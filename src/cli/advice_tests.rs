@@ -74,7 +74,8 @@ fn operation(name: &str, subject: ObjectRef, flags: &ArgMatches) -> Option<Opera
         }
         "uncordon" | "unpause" => Release::new(subject, caller, overrides).into(),
         "reset" => Reset::named(subject, ResetOptions::new(caller)).into(),
-        "skip" | "unskip" => Skip::new(subject, driver, name == "skip").into(),
+        "skip" => Skip::new(subject, driver, caller).into(),
+        "unskip" => crate::transition::Unskip::new(subject, driver, caller).overriding(overrides).into(),
         "remove" => {
             let requestor = RequestorId::listed(&value::<String>(flags, "requestor").unwrap());
             Leave::new(subject, requestor, caller, overrides).into()

@@ -53,7 +53,7 @@ pub(crate) use targets::Targets;
 pub(crate) use turn::Stop;
 use turn::{Context, Flow};
 pub(crate) use undo::Undo;
-pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step};
+pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step, Unskip};
 pub(crate) use wait::{Wait, WaitCondition};
 
 use crate::plan::{Notices, Plan};
@@ -120,7 +120,7 @@ macro_rules! operations {
 }
 
 operations!(
-    Reset, Take, Release, Drain, Step, PausePool, NodeRun, LeavePools, Join, Leave, Retry, Skip, Wait, Undo
+    Reset, Take, Release, Drain, Step, PausePool, NodeRun, LeavePools, Join, Leave, Retry, Skip, Unskip, Wait, Undo
 );
 
 impl Operation {
@@ -165,7 +165,7 @@ impl Operation {
             Operation::Join(join) => Intent::Join { requestor: join.requestor.to_string() },
             Operation::Leave(leave) => Intent::Leave { requestor: leave.requestor.to_string() },
             Operation::Step(_) | Operation::Retry(_) => Intent::Step,
-            Operation::Skip(_) | Operation::Wait(_) => Intent::Label,
+            Operation::Skip(_) | Operation::Unskip(_) | Operation::Wait(_) => Intent::Label,
             Operation::Undo(undo) => Intent::Undo { of: undo.entry.id },
         }
     }

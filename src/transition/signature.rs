@@ -2,6 +2,7 @@
 
 use crate::claim::history::{HistoryEntry, with_entry};
 use crate::claim::hold::whole_second;
+use crate::claim::skips;
 use crate::plan::{Change, Edit, Plan, Write};
 use crate::snapshot::Snapshot;
 use crate::words::{join, some_of};
@@ -17,12 +18,17 @@ fn is_to_our_own_annotation(change: &Change) -> bool {
     matches!(&change.edit, Edit::Annotation { key, .. } if key.starts_with("kubectl-nodemaint/"))
 }
 
+fn is_to_the_skips(change: &Change) -> bool {
+    matches!(&change.edit, Edit::Annotation { key, .. } if key == skips::ANNOTATION)
+}
+
 /// What a colleague wants to know of a patch. `None` if it only tidies our own annotations.
 fn summary(write: &Write) -> Option<String> {
     let (own, others): (Vec<_>, Vec<_>) =
         write.changes().iter().partition(|one| is_to_our_own_annotation(one));
+    let only_tidies = write.note.is_empty() && !write.changes().iter().any(is_to_the_skips);
     match (own.is_empty(), others.is_empty()) {
-        (_, true) if write.note.is_empty() || own.is_empty() => None,
+        (_, true) if only_tidies || own.is_empty() => None,
         (true, _) => Some(some_of(others.iter().map(|change| &change.summary))),
         // The other edits only tell controllers of the hold.
         (false, _) => {

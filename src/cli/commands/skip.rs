@@ -7,7 +7,7 @@ use crate::cli::failure::Exit;
 use crate::cli::session::Session;
 use crate::cli::write::WriteCommand;
 use crate::rules::upgrade::Driver;
-use crate::transition::{Holder, Skip, Terms};
+use crate::transition::{Holder, Skip, Unskip};
 
 pub(super) const HELP: &str = "\
 Keep a driver upgrade from beginning on a node
@@ -25,12 +25,18 @@ Examples:
 pub(super) const UNSKIP_HELP: &str = "\
 Let a skipped node be upgraded again
 
+It ends your own skip, or else the one that has no name. The label stays while the node has
+another skip or a hold.
+
 Examples:
   # Undo a skip, or a retry --abort
   kubectl nodemaint unskip gpu-32
 
   # End one named skip, and leave the others
-  kubectl nodemaint unskip -l nvidia.com/gpu.present=true --holder freeze";
+  kubectl nodemaint unskip -l nvidia.com/gpu.present=true --holder freeze
+
+  # Upgrade a node while it is held
+  kubectl nodemaint unskip gpu-32 --override hold/hw-team";
 
 #[derive(clap::Args)]
 struct SkipTarget {
@@ -63,6 +69,9 @@ pub(in crate::cli) struct UnskipArgs {
     /// End only the skip of this name
     #[arg(long, value_name = "NAME")]
     holder: Option<Holder>,
+    /// Let the upgrade start under this hold, by its id as `why` shows it; may be repeated
+    #[arg(long = "override", value_name = "CLAIM")]
+    claims: Vec<String>,
     #[command(flatten)]
     reason: ReasonFlag,
     #[command(flatten)]
@@ -75,7 +84,9 @@ impl Args {
             WriteCommand::open(session, "skip", self.write, self.terms.holder.holder.clone()).await?;
         let name = self.terms.are_given().then(|| self.terms.terms(&writer.caller));
         let SkipTarget { nodes, driver } = self.target;
-        writer.on_each(&nodes, |node, _| Skip::new(node, driver, true).named(name.clone())).await
+        writer
+            .on_each(&nodes, |node, caller| Skip::new(node, driver, caller.clone()).named(name.clone()))
+            .await
     }
 }
 
@@ -83,9 +94,11 @@ impl UnskipArgs {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let writer =
             WriteCommand::open(session, "unskip", self.write, self.holder).await?.because(self.reason);
-        let caller = Some(writer.caller.clone()).filter(|caller| caller.holder.is_some());
-        let name = caller.map(|caller| Terms { caller, reason: None, lifetime: None, keep_node: false });
         let SkipTarget { nodes, driver } = self.target;
-        writer.on_each(&nodes, |node, _| Skip::new(node, driver, false).named(name.clone())).await
+        writer
+            .on_each(&nodes, |node, caller| {
+                Unskip::new(node, driver, caller.clone()).overriding(self.claims.clone())
+            })
+            .await
     }
 }

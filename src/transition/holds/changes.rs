@@ -43,6 +43,8 @@ pub(super) fn hold_changes(
         if ledger.active().any(|hold| hold.keep_node) {
             told = told.and(tell::keep_node(node, &mut ledger, view));
         }
+        // The hold may have lost its `--keep-node`, as when that is undone.
+        told = told.and(tell::take_back(assessment, &mut ledger));
     }
     for uncordoner in uncordoners.iter().filter(|uncordoner| uncordoner.keep.is_none()) {
         warn_that_it_cannot_be_told(uncordoner, subject, cx);

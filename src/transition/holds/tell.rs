@@ -1,7 +1,7 @@
 //! Tells other controllers of a hold in their own language, and notes each change in the ledger.
 
 use crate::claim::hold::{Takeover, whole_second};
-use crate::claim::{Ledger, SetTheCordon, Stage, Subject, Uncordoner};
+use crate::claim::{Ledger, SetTheCordon, SkipReasons, Skips, Stage, Subject, Uncordoner};
 use crate::diagnose::{Assessment, Author};
 use crate::plan::Draft;
 use crate::programs::{Scaler, scalers};
@@ -47,11 +47,13 @@ pub(super) fn keep_bit(uncordoners: &[Uncordoner], ledger: &mut Ledger, noun: &s
 
 /// Keeps programs from beginning on a node that is held.
 pub(super) fn skip(subject: Subject, ledger: &mut Ledger, view: &View) -> Draft {
-    let set = |(key, reason): (&str, &str)| {
+    let mut draft = Draft::default();
+    for (key, reason) in subject.skip_labels(view) {
         ledger.labels.insert(key.to_owned());
-        Draft::default().label(subject.meta(), key, Some("true")).because(reason)
-    };
-    subject.skip_labels(view).into_iter().map(set).collect()
+        let label = Draft::default().label(subject.meta(), key, Some("true"));
+        draft = draft.and(label.and(Skips::forget_ended(subject.meta())).because(reason));
+    }
+    draft
 }
 
 /// Sets the opt-out of each autoscaler that is in sight, or of all if none is.
@@ -69,13 +71,15 @@ pub(super) fn keep_node(node: &Node, ledger: &mut Ledger, view: &View) -> Draft 
     unset.map(opt_out).collect()
 }
 
-/// Takes back the skip labels and opt-outs that no remaining hold needs.
+/// Takes back the skip labels and opt-outs that no remaining hold, and no skip, needs.
 pub(super) fn take_back(assessment: &Assessment, ledger: &mut Ledger) -> Draft {
     let meta = assessment.subject.meta();
     let mut draft = Draft::default();
     if !ledger.is_held() {
         for key in std::mem::take(&mut ledger.labels) {
-            draft = draft.label(meta, &key, None);
+            if SkipReasons::of(meta, &key).is_ok_and(|reasons| !reasons.has_a_skip()) {
+                draft = draft.label(meta, &key, None);
+            }
         }
     }
     if !ledger.active().any(|hold| hold.keep_node) {

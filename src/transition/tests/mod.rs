@@ -5,6 +5,7 @@ mod limits;
 mod model;
 mod plans;
 mod reset;
+mod skips;
 mod step;
 mod stopping;
 mod undo;

@@ -21,8 +21,13 @@ fn with_revision(state: State, revision: &str) -> Cluster {
     cluster.labelled(Driver::Gpu.state_label(), state.name())
 }
 
-fn skip(name: Option<&str>, skip: bool) -> Skip {
-    Skip::new(the_node(), None, skip).named(name.map(terms))
+fn skip(name: Option<&str>, skip: bool) -> Operation {
+    let caller = name.map_or(Caller::new("ci", None), caller);
+    if skip {
+        Skip::new(the_node(), None, caller).named(name.map(terms)).into()
+    } else {
+        Unskip::new(the_node(), None, caller).into()
+    }
 }
 
 fn is_skipped(cluster: &Cluster) -> bool {
@@ -32,8 +37,8 @@ fn is_skipped(cluster: &Cluster) -> bool {
 #[test]
 fn the_label_stays_until_the_last_who_needs_it_is_done() {
     let ways: [(Operation, Operation); 3] = [
-        (skip(Some("a"), true).into(), skip(Some("a"), false).into()),
-        (skip(Some("b"), true).into(), skip(Some("b"), false).into()),
+        (skip(Some("a"), true), skip(Some("a"), false)),
+        (skip(Some("b"), true), skip(Some("b"), false)),
         (take("repair"), release("repair")),
     ];
     for (one, other) in [(0, 1), (0, 2), (2, 0)] {
@@ -48,20 +53,20 @@ fn the_label_stays_until_the_last_who_needs_it_is_done() {
 }
 
 #[test]
-fn a_skip_with_no_name_outlasts_a_named_one_and_a_bare_unskip_warns_of_it() {
+fn a_skip_with_no_name_and_a_named_one_outlast_each_other() {
     for order in [[None, Some("freeze")], [Some("freeze"), None]] {
         let mut both = queued().after(skip(order[0], true)).after(skip(order[1], true));
         assert!(is_skipped(&both.clone().after(skip(Some("freeze"), false))));
         assert!(both.run(skip(Some("freeze"), true)).writes.is_empty());
         let run = both.run(skip(None, false));
-        assert!(!is_skipped(&both) && run.warnings.concat().contains("freeze"));
+        assert!(is_skipped(&both) && run.report.message.contains("freeze"));
     }
 }
 
 #[test]
 fn a_named_skip_is_no_claim_and_is_reported_once_it_has_expired() {
     let terms = Terms { lifetime: Some(SignedDuration::from_hours(1)), ..terms("freeze") };
-    let mut cluster = queued().after(Skip::new(the_node(), None, true).named(Some(terms)));
+    let mut cluster = queued().after(Skip::new(the_node(), None, caller("freeze")).named(Some(terms)));
     let codes = |cluster: &Cluster| -> Vec<_> {
         let groups = cluster.decide(Diagnosis::of_cluster).unwrap().groups;
         groups.concat().iter().map(|finding| finding.check.code).collect()

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use proptest::prelude::*;
 
-use crate::claim::{Hold, Ledger, Skips};
+use crate::claim::skips::NO_REASON;
+use crate::claim::{Hold, Ledger, SkipReasons};
 use crate::plan::{FIELD_MANAGER, HISTORY};
 use crate::rules::upgrade::Driver;
 use crate::testing::{Cluster, for_all, the_node, write_as};
@@ -82,31 +83,51 @@ impl Command {
         let operation = match self.action {
             Action::Cordon => Take::new(the_node(), terms).into(),
             Action::Uncordon => Release::new(the_node(), caller, Vec::new()).into(),
-            action => Skip::new(the_node(), Some(Driver::Gpu), action == Action::Skip)
-                .named(self.holder.and(Some(terms)))
-                .into(),
+            Action::Skip => {
+                Skip::new(the_node(), Some(Driver::Gpu), caller).named(self.holder.and(Some(terms))).into()
+            }
+            Action::Unskip => Unskip::new(the_node(), Some(Driver::Gpu), caller).into(),
         };
         run(cluster, operation, self.user, &format!("{:?}", self.action).to_lowercase()).1
     }
 }
 
-/// Each hold and each skip, by its name. The skip with no name has no terms.
-fn parties(cluster: &Cluster) -> BTreeMap<String, Option<Hold>> {
-    let (meta, key) = (&cluster.node().meta, Driver::Gpu.skip_label());
-    let (ledger, skippers) = (Ledger::of(meta).unwrap(), Skips::of(meta).unwrap().labels.remove(key));
-    let unnamed =
-        skippers.map_or(meta.label(key).is_some() && !ledger.labels.contains(key), |all| all.unnamed);
-    let holds = ledger.active().map(|hold| (hold.id().to_string(), Some(hold.clone())));
-    let skips = Skips::named(meta).into_iter().map(|skip| (format!("skip/{}", skip.holder), Some(skip)));
-    holds.chain(skips).chain(unnamed.then(|| ("skip".to_owned(), None))).collect()
+/// Each hold and each skip. One user's skip without a name is told from their named one by its reason.
+fn parties(cluster: &Cluster) -> BTreeMap<String, Hold> {
+    let meta = &cluster.node().meta;
+    let mut parties = BTreeMap::new();
+    for hold in Ledger::of(meta).unwrap().active() {
+        parties.insert(hold.id().to_string(), hold.clone());
+    }
+    for skip in SkipReasons::of(meta, Driver::Gpu.skip_label()).unwrap().skips() {
+        let kind = if skip.reason == NO_REASON { "bare" } else { "skip" };
+        parties.insert(format!("{kind}/{}", skip.holder), skip.clone());
+    }
+    parties
+}
+
+#[test]
+fn the_label_is_on_exactly_while_anyone_needs_it_and_a_rerun_changes_nothing() {
+    for_all(400, commands(), |commands| {
+        let mut cluster = queued();
+        for command in commands {
+            command.run(&mut cluster);
+            let parties = parties(&cluster);
+            assert_eq!(Driver::Gpu.is_skipped(cluster.node()), !parties.is_empty(), "{parties:?}");
+            assert_eq!(command.run(&mut cluster).writes, []);
+        }
+    });
+}
+
+fn queued() -> Cluster {
+    Cluster::new().with_operator(Driver::Gpu).labelled(Driver::Gpu.state_label(), "upgrade-required")
 }
 
 #[test]
 fn an_undo_is_refused_or_leaves_all_that_came_from_others() {
     let (undone, refused) = (Cell::new(0), Cell::new(0));
     for_all(400, commands(), |commands| {
-        let mut cluster =
-            Cluster::new().with_operator(Driver::Gpu).labelled(Driver::Gpu.state_label(), "upgrade-required");
+        let mut cluster = queued();
         let (mut states, mut entries) = (vec![parties(&cluster)], Vec::new());
         for command in &commands {
             entries.push(command.run(&mut cluster));

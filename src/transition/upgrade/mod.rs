@@ -4,10 +4,12 @@ mod effects;
 mod retry;
 mod skip;
 mod step;
+mod unskip;
 
 pub(crate) use retry::{Remedy, Retry};
 pub(crate) use skip::{Label, Skip};
 pub(crate) use step::{Goal, Step};
+pub(crate) use unskip::Unskip;
 
 use super::turn::{Context, Flow};
 use super::{Ending, Report, Stop};

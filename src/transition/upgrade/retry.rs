@@ -97,7 +97,8 @@ impl Retry {
         if let Some(pass) = pass.as_ref().filter(|pass| !pass.policy.auto_upgrade) {
             return Err(auto_upgrade_is_off(&pass.policy, "no controller would start the upgrade"));
         }
-        if state == State::UpgradeRequired && (self.remedy != Remedy::Abort || driver.is_skipped(node)) {
+        let has_own_skip = skip::add_unnamed(driver, node, &self.caller, cx).is_empty();
+        if state == State::UpgradeRequired && (self.remedy != Remedy::Abort || has_own_skip) {
             return Ok(Report::new("is in upgrade-required already"));
         }
         let has_edge = EDGES.iter().any(|edge| edge.from == state && edge.to == State::UpgradeRequired);
@@ -139,7 +140,8 @@ impl Retry {
                 } else {
                     effects::record_foreign_cordon(driver, node, cx)?
                 };
-                queue.because("it is retried").and(record)
+                let skip = skip::add_for_others_holds(driver, node, &self.caller);
+                queue.because("it is retried").and(record).and(skip)
             }
         };
         let draft = draft.ending_with(&self.node);
@@ -234,7 +236,7 @@ impl Retry {
         } else {
             driver.clear(&[Mark::WasCordoned], node)
         };
-        Ok(skip::set(driver, node, true)
+        Ok(skip::add_unnamed(driver, node, &self.caller, cx)
             .and(cordon)
             .and(record)
             .and(driver.clear(&[Mark::RequestorMode], node)))

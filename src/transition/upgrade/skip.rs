@@ -1,13 +1,17 @@
-//! Sets and removes labels: the upgrade's skip label, and the one with which `run` marks a node as done.
+//! Sets labels: the upgrade's skip label, and the one with which `run` marks a node as done.
+
+use std::fmt::Display;
 
 use super::drivers_on;
-use crate::claim::{Ledger, Skippers, Skips};
-use crate::plan::{Draft, Edit, Hint, Note, WarningCode, Write};
+use crate::claim::hold::whole_second;
+use crate::claim::skips::NO_REASON;
+use crate::claim::{Hold, Ledger, SkipReasons};
+use crate::plan::{Draft, Hint, WarningCode};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::holds::difference;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Caller, Report, Stop, Terms};
+use crate::transition::{Caller, Reason, Report, Stop, Terms};
 use crate::words::join;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,87 +19,15 @@ pub(crate) struct Skip {
     node: ObjectRef,
     /// `None` is every driver on the node.
     driver: Option<Driver>,
-    skip: bool,
-    /// Whose skip it is, and why. Without a name, only the label is set or removed.
+    caller: Caller,
+    /// The terms of a named skip.
     name: Option<Terms>,
     wrote: bool,
 }
 
-/// A label that a hold had set becomes the admin's, so that it outlasts the hold.
-fn set_label(driver: Driver, node: &Node, skip: bool) -> Draft {
-    let label = Draft::default().label(&node.meta, driver.skip_label(), skip.then_some("true"));
-    let mut ledger = Ledger::of(&node.meta).unwrap_or_default();
-    if !ledger.labels.remove(driver.skip_label()) {
-        return label;
-    }
-    label.and(ledger.store(&node.meta).worded(&format!("take {} out of the hold", driver.skip_label())))
-}
-
-/// A skip with no name outlasts the named ones, and an unskip with no name ends them all.
-pub(super) fn set(driver: Driver, node: &Node, skip: bool) -> Draft {
-    let Ok(mut skips) = Skips::of(&node.meta) else { return set_label(driver, node, skip) };
-    match skips.labels.get_mut(driver.skip_label()) {
-        Some(skippers) if skip => skippers.unnamed = true,
-        _ => drop(skips.labels.remove(driver.skip_label())),
-    }
-    let summary = if skip { "note a skip with no name" } else { "end the named skips" };
-    set_label(driver, node, skip).and(skips.store(&node.meta).worded(summary))
-}
-
-fn named_skips(node: &Node) -> Flow<Skips> {
-    let hint = Hint::describe(&node.meta.reference()).to("to see it; repair or remove it");
-    Skips::of(&node.meta)
-        .map_err(|error| Stop::failed(Report::new(format!("{}: {error}", node.name())).hint(hint)))
-}
-
-fn add_a_name(driver: Driver, node: &Node, terms: &Terms, cx: &Context) -> Flow<Draft> {
-    let (mut skips, key) = (named_skips(node)?, driver.skip_label());
-    let unnamed = driver.is_skipped(node) && !Ledger::of(&node.meta).unwrap_or_default().labels.contains(key);
-    let holds =
-        &mut skips.labels.entry(key.to_owned()).or_insert(Skippers { holds: Vec::new(), unnamed }).holds;
-    let at = holds.iter().position(|hold| hold.holder == terms.caller.holder());
-    let old = at.map(|at| holds.remove(at));
-    let new = match (&old, &terms.reason) {
-        (None, None) => {
-            Terms { reason: "no reason was given".parse().ok(), ..terms.clone() }.hold(None, cx)?
-        }
-        _ => terms.hold(old.as_ref(), cx)?,
-    };
-    let (summary, reason) = (format!("skip {driver} for {}", new.holder), difference(old.as_ref(), &new));
-    let note = terms.caller.note(&new);
-    holds.insert(at.unwrap_or(holds.len()), new);
-    Ok(set_label(driver, node, true)
-        .and(skips.store(&node.meta).worded(&summary))
-        .because(reason)
-        .noting(&note))
-}
-
-/// The label goes with the last skip. On a held node it passes to the hold, or the upgrade would start at once.
-fn remove_a_name(driver: Driver, node: &Node, caller: &Caller) -> Flow<Draft> {
-    let (mut skips, key) = (named_skips(node)?, driver.skip_label());
-    let Some(skippers) = skips.labels.get_mut(key) else { return Ok(Draft::default()) };
-    let Some(own) = skippers.holds.extract_if(.., |hold| hold.holder == caller.holder()).next() else {
-        return Ok(Draft::default());
-    };
-    let mut ledger = Ledger::of(&node.meta).unwrap_or_default();
-    let label = if skippers.unnamed || !skippers.holds.is_empty() {
-        Draft::default()
-    } else if ledger.is_held() {
-        ledger.labels.insert(key.to_owned());
-        ledger.store(&node.meta).worded(&format!("leave {key} to the holds"))
-    } else {
-        Draft::default().label(&node.meta, key, None)
-    };
-    let record = skips.store(&node.meta).worded(&format!("end the {driver} skip of {}", own.holder));
-    Ok(label
-        .and(record)
-        .because(format!("it was for \"{}\"", own.reason))
-        .noting(&Note { reason: None, ..caller.note(&own) }))
-}
-
 impl Skip {
-    pub fn new(node: ObjectRef, driver: Option<Driver>, skip: bool) -> Self {
-        Skip { node, driver, skip, name: None, wrote: false }
+    pub fn new(node: ObjectRef, driver: Option<Driver>, caller: Caller) -> Self {
+        Skip { node, driver, caller, name: None, wrote: false }
     }
 
     pub fn named(self, name: Option<Terms>) -> Self {
@@ -110,12 +42,11 @@ impl Skip {
         let node = cx.node(&self.node)?;
         let drivers = match self.driver {
             Some(driver) => vec![driver],
-            None if self.skip => drivers_on(node, cx.view)?,
-            None => Driver::ALL.to_vec(),
+            None => drivers_on(node, cx.view)?,
         };
         for &driver in &drivers {
             let (state, title) = (driver.state(node), driver.title());
-            if self.skip && !state.is_at_rest() && state != State::UpgradeRequired {
+            if !state.is_at_rest() && state != State::UpgradeRequired {
                 cx.warn_about(WarningCode::NoEffect, &self.node, |name| {
                     format!(
                         "the {title} of {name} is in {state}; the label stops only one that has yet to begin"
@@ -125,50 +56,106 @@ impl Skip {
         }
         // Each may rewrite an annotation of ours, so they are written one after the other.
         for &driver in &drivers {
-            let draft = match (&self.name, self.skip) {
-                (Some(terms), true) => add_a_name(driver, node, terms, cx)?,
-                (Some(terms), false) => remove_a_name(driver, node, &terms.caller)?,
-                (None, true) => set(driver, node, true).because("the node is to stay on its driver"),
-                (None, false) => set(driver, node, false).because("the node may be upgraded"),
+            let draft = match &self.name {
+                Some(terms) => add_named(driver, node, terms, cx)?,
+                None => {
+                    add_unnamed(driver, node, &self.caller, cx).because("the node is to stay on its driver")
+                }
             };
-            self.warn_of_an_unskip(&draft, driver, node, cx);
             self.wrote |= !draft.is_empty();
             apply(draft)?;
         }
-        let is_skipped = drivers.iter().any(|driver| driver.is_skipped(node));
-        let holder = self.name.as_ref().map(|terms| terms.caller.holder()).unwrap_or_default();
-        Ok(Report::new(match (self.skip, self.wrote, is_skipped) {
-            (true, true, _) => format!("skipped ({})", join(drivers)),
-            (true, false, _) => format!("already skipped ({})", join(drivers)),
-            (false, true, false) => "unskipped".to_owned(),
-            (false, false, false) => "is not skipped".to_owned(),
-            (false, true, true) => format!("released by {holder}; still skipped for others"),
-            (false, false, true) => format!("is skipped, but not by {holder}"),
-        }))
+        let result = if self.wrote { "skipped" } else { "already skipped" };
+        Ok(Report::new(format!("{result} ({})", join(drivers))))
     }
+}
 
-    fn warn_of_an_unskip(&self, draft: &Draft, driver: Driver, node: &Node, cx: &mut Context) {
-        let mut changes = draft.writes().iter().flat_map(Write::changes);
-        if !changes.any(|change| matches!(change.edit, Edit::Label { to: None, .. })) {
-            return;
-        }
-        if node.bit.on {
-            cx.warn_about(WarningCode::Disruption, &self.node, |name| {
-                format!(
-                    "{name} is cordoned and so needs no slot: a pending {} starts at once",
-                    driver.title()
-                )
-            });
-        }
-        for skip in Skips::named(&node.meta).iter().filter(|_| self.name.is_none()) {
-            cx.warn_about(WarningCode::OthersClaim, &self.node, |name| {
-                format!(
-                    "this ends the skip of {} on {name} too (\"{}\"); with --holder, unskip ends only one",
-                    skip.holder, skip.reason
-                )
-            });
-        }
+pub(super) fn unreadable(node: &Node, error: impl Display) -> Stop {
+    let hint = Hint::describe(&node.meta.reference()).to("to see it; repair or remove it");
+    Stop::failed(Report::new(format!("{}: {error}", node.name())).hint(hint))
+}
+
+/// Whether the caller set this skip, and chose no holder for it.
+pub(super) fn is_own(skip: &Hold, caller: &Caller) -> bool {
+    let has_a_default_name = skip.holder == skip.user || skip.identity.as_ref() == Some(&skip.holder);
+    has_a_default_name && was_taken_by(skip, caller)
+}
+
+fn was_taken_by(hold: &Hold, caller: &Caller) -> bool {
+    hold.user == caller.user && !is_a_namesakes(hold, caller)
+}
+
+/// People may share an API user. The computer is not compared, since each job of a pipeline has another.
+fn is_a_namesakes(skip: &Hold, caller: &Caller) -> bool {
+    match (&skip.identity, &caller.identity) {
+        (Some(theirs), Some(ours)) => theirs.split('@').next() != ours.split('@').next(),
+        _ => false,
     }
+}
+
+/// `--holder`, or else the API user's name, unless a namesake's skip has that already.
+fn holder_for(caller: &Caller, reasons: &SkipReasons) -> String {
+    if caller.holder.is_some() {
+        return caller.holder().to_owned();
+    }
+    if let Some(own) = reasons.skips().find(|skip| is_own(skip, caller)) {
+        return own.holder.clone();
+    }
+    let is_taken = reasons.skips().any(|skip| skip.holder == caller.user && is_a_namesakes(skip, caller));
+    match &caller.identity {
+        Some(identity) if is_taken => identity.clone(),
+        _ => caller.user.clone(),
+    }
+}
+
+/// Changes nothing if the caller has a skip already.
+pub(super) fn add_unnamed(driver: Driver, node: &Node, caller: &Caller, cx: &Context) -> Draft {
+    let key = driver.skip_label();
+    // A damaged record must not keep anyone from stopping an upgrade.
+    let only_the_label = || Draft::default().label(&node.meta, key, Some("true"));
+    let Ok(mut reasons) = SkipReasons::of(&node.meta, key) else { return only_the_label() };
+    if reasons.skips().any(|skip| is_own(skip, caller)) {
+        return Draft::default();
+    }
+    let now = whole_second(cx.view.now());
+    let caller = &Caller { holder: None, ..caller.clone() };
+    let own = Hold {
+        holder: holder_for(caller, &reasons),
+        identity: caller.identity.clone(),
+        ..caller.hold(NO_REASON, now)
+    };
+    let summary = format!("skip {driver} for {}", own.holder);
+    reasons.add_unnamed(own, now);
+    reasons.store(&node.meta, key, &summary).unwrap_or_else(|_| only_the_label())
+}
+
+fn add_named(driver: Driver, node: &Node, terms: &Terms, cx: &Context) -> Flow<Draft> {
+    let key = driver.skip_label();
+    let mut reasons = SkipReasons::of(&node.meta, key).map_err(|error| unreadable(node, error))?;
+    let holder = holder_for(&terms.caller, &reasons);
+    let position = reasons.named.iter().position(|skip| skip.holder == holder);
+    let old = position.map(|position| reasons.named.remove(position));
+    let mut terms = terms.clone();
+    if old.is_none() && terms.reason.is_none() {
+        terms.reason = Some(Reason(NO_REASON.to_owned()));
+    }
+    let new = Hold { holder, ..terms.hold(old.as_ref(), cx)? };
+    reasons.named.insert(position.unwrap_or(reasons.named.len()), new.clone());
+    let summary = format!("skip {driver} for {}", new.holder);
+    let draft = reasons.store(&node.meta, key, &summary).map_err(|error| unreadable(node, error))?;
+    Ok(draft.because(difference(old.as_ref(), &new)).noting(&terms.caller.note(&new)))
+}
+
+/// Keeps an upgrade that is queued anew from starting under a hold that someone else took.
+pub(super) fn add_for_others_holds(driver: Driver, node: &Node, caller: &Caller) -> Draft {
+    let key = driver.skip_label();
+    let Ok(reasons) = SkipReasons::of(&node.meta, key) else { return Draft::default() };
+    let ledger = Ledger::of(&node.meta).unwrap_or_default();
+    if driver.is_skipped(node) || ledger.active().all(|hold| was_taken_by(hold, caller)) {
+        return Draft::default();
+    }
+    let draft = reasons.store(&node.meta, key, "update the skips").unwrap_or_default();
+    draft.because(format!("the upgrade would start at once, under {}", join(&reasons.holds)))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

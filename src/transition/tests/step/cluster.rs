@@ -10,7 +10,7 @@ use crate::testing::objects::{
     CURRENT, driver_pod, labelled_pod, maintenance_operator, node_maintenance, operator, pod, policy,
 };
 use crate::testing::{Cluster, NODE, now, take, the_node};
-use crate::transition::Skip;
+use crate::transition::{Caller, Unskip};
 
 pub(super) const REQUESTOR: &str = "nvidia.doca-driver-upgrade";
 
@@ -138,10 +138,14 @@ impl Case {
                 cluster.cordoned_by("kubectl", &[]).annotated(driver.key(Mark::WasCordoned), "true")
             }
             Other::EarlyAdmin | Other::LateAdmin => cluster.cordoned_by("kubectl", &[]),
-            Other::Hold => cluster.after(take("a")).after(Skip::new(the_node(), None, false)),
+            Other::Hold => cluster.after(take("a")).after(unskip_under_the_hold()),
             Other::Nobody | Other::Requestor => cluster,
         }
     }
+}
+
+pub(super) fn unskip_under_the_hold() -> Unskip {
+    Unskip::new(the_node(), None, Caller::new("ci", None)).overriding(vec!["hold/a".to_owned()])
 }
 
 /// The job ends, the DaemonSets replace their pods, and the maintenance operator acts.

@@ -16,7 +16,7 @@ use crate::rules::upgrade::{Driver, EDGES, Mark, State};
 use crate::snapshot::{Kind, Maintenance};
 use crate::testing::objects::driver_pod;
 use crate::testing::{Cluster, NODE, caller, for_all, release, reset, the_node};
-use crate::transition::{Ending, Goal, Remedy, Retry, Skip, Step};
+use crate::transition::{Ending, Goal, Remedy, Retry, Step};
 
 fn step(driver: Driver, goal: Goal) -> Step {
     Step::new(the_node(), Some(driver), goal, caller("admin"))
@@ -139,7 +139,7 @@ fn an_aborted_upgrade_gives_the_node_back_and_can_be_taken_up_again() {
         }
         aborted.borrow_mut().insert((driver, cluster.is_cordoned()));
 
-        let mut cluster = cluster.after(Skip::new(the_node(), None, false));
+        let mut cluster = cluster.after(cluster::unskip_under_the_hold());
         assert_eq!(cluster.run_beside(step(driver, Goal::Until(State::Done)), others).ending, Ending::Done);
         assert_nothing_is_left(&cluster, driver);
         assert_eq!(cluster.is_cordoned(), case.other != Other::Nobody, "{}", cluster.summary());
