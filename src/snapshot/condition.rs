@@ -4,7 +4,7 @@ use heck::ToSnakeCase;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Read, Shape, Tree, records};
+use crate::fields::{Read, Shape, Tree, mask, records};
 
 pub(super) const CONDITIONS: Shape =
     records!["type", "status", "reason", "message", "lastTransitionTime", "lastHeartbeatTime"];
@@ -113,7 +113,7 @@ pub(super) fn condition(condition: &Tree) -> Read<'_, Condition> {
             status => status.text()?,
         },
         reason: condition.at("reason").peek().to_owned(),
-        message: condition.at("message").text()?,
+        message: mask(&condition.at("message").text()?).into_owned(),
         since: condition.at("lastTransitionTime").time_if_shown()?,
     })
 }

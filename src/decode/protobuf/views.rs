@@ -78,7 +78,7 @@ fn condition(condition: &wire::Condition) -> Condition {
         kind: String::from_utf8_lossy(&condition.kind).into_owned(),
         status: String::from_utf8_lossy(&condition.status).into_owned(),
         reason: String::from_utf8_lossy(&condition.reason).into_owned(),
-        message: String::from_utf8_lossy(&condition.message).into_owned(),
+        message: crate::fields::mask(&String::from_utf8_lossy(&condition.message)).into_owned(),
         since: time(&condition.since),
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, Read, Tree, fields, record};
+use crate::fields::{Fields, Read, Tree, fields, mask, record};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::{Kind, Meta, ObjectRef};
 
@@ -55,7 +55,7 @@ impl KindView for Event {
             first_time: time("firstTimestamp")?.or(time("eventTime")?),
             about_uid: object.at("involvedObject.uid").text()?,
             reason: object.at("reason").text()?,
-            message: object.at("message").text()?,
+            message: mask(&object.at("message").text()?).into_owned(),
             source: match object.at("reportingComponent").text()? {
                 component if component.is_empty() => object.at("source.component").text()?,
                 component => component,

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, Read, SCALARS, Shape, Tree, fields, record, records};
+use crate::fields::{Fields, Read, SCALARS, Shape, Tree, fields, mask, names_a_credential, record, records};
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{SELECTOR, selector};
@@ -156,9 +156,7 @@ impl Generic {
         }
         let states = entry.members().filter(|(key, _)| tells_of_a_state(key));
         let states = states.filter_map(|(_, value)| value.text().ok().filter(|text| !text.is_empty()));
-        let is_secret = ["token", "secret", "password", "credential", "key"]
-            .iter()
-            .any(|word| list.to_lowercase().contains(word));
+        let is_secret = names_a_credential(list);
         let says = match entry.text().unwrap_or_else(|_| crate::words::join(states)) {
             text if is_secret
                 || text.is_empty()
@@ -191,7 +189,7 @@ fn could_be_a_name(value: &str) -> bool {
 }
 
 fn short(text: &str) -> String {
-    text.chars().take(LONGEST_TEXT).collect()
+    mask(text).chars().take(LONGEST_TEXT).collect()
 }
 
 fn eviction_webhook(webhook: &Tree) -> Option<(String, Selector)> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, Read, Shape, Tree, fields, record, records};
+use crate::fields::{Fields, Read, Shape, Tree, fields, mask, record, records};
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{env, variant};
@@ -135,6 +135,7 @@ pub(crate) struct Termination {
 impl Termination {
     /// `None` for an exit code of 0.
     pub fn of(exit_code: i64, reason: &str, message: &str, time: Option<Timestamp>) -> Option<Box<Self>> {
+        let message = mask(message);
         let lines = message.lines().map(str::trim).filter(|line| !line.is_empty());
         let mut last: Vec<String> =
             lines.rev().take(2).map(|line| line.chars().take(300).collect()).collect();
