@@ -39,11 +39,21 @@ impl Engine<'_> {
         stop: &Flag,
         deadline: Option<Deadline>,
     ) -> WriteResult {
+        if let Some(attempt) = &self.options.attempt {
+            attempt.note_a_write();
+        }
         let result = within(deadline, write_and_check(cluster, write, stop))
             .await
             .unwrap_or_else(|timed_out| WriteResult::TimedOut(timed_out.to_string()));
-        if matches!(result, WriteResult::Applied) {
-            self.record(cluster, job, write);
+        match result {
+            WriteResult::Applied => self.record(cluster, job, write),
+            WriteResult::Unknown(_) | WriteResult::Lost(_) | WriteResult::TimedOut(_) => {
+                self.recorder.note_unanswered(write);
+            }
+            WriteResult::Conflict
+            | WriteResult::Blocked(_)
+            | WriteResult::Error(_)
+            | WriteResult::Withheld => {}
         }
         result
     }

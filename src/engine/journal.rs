@@ -3,13 +3,14 @@
 //! Lines are only ever appended, under a file lock, so neither a second process nor a kill in
 //! mid-write can harm an earlier entry.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::private_files::{self, state_folder};
 use crate::transition::JournalEntry;
 
 const VERSION: u32 = 1;
@@ -22,6 +23,8 @@ pub(crate) enum JournalError {
     Locked(PathBuf),
     #[error("cannot {verb} the journal {}: {why}", .path.display())]
     Io { verb: &'static str, path: PathBuf, why: String },
+    #[error("cannot tell which command was your last from {}: {why}; give undo an id", .path.display())]
+    LastCommand { path: PathBuf, why: String },
 }
 
 #[derive(Serialize)]
@@ -43,19 +46,23 @@ pub(crate) struct Journal {
     path: PathBuf,
 }
 
-pub(super) fn state_folder() -> Option<PathBuf> {
-    let given = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let local = || given("LOCALAPPDATA").filter(|_| cfg!(windows));
-    given("XDG_STATE_HOME").or_else(local).or_else(|| Some(given("HOME")?.join(".local/state")))
-}
-
 impl Journal {
     pub fn of(server: &str) -> Result<Self, JournalError> {
         const UNSAFE_IN_A_NAME: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
-        let address = server.split_once("://").map_or(server, |(_, address)| address).trim_end_matches('/');
-        let name = format!("{}.jsonl", utf8_percent_encode(address, UNSAFE_IN_A_NAME));
+        let name = utf8_percent_encode(Journal::address_of(server), UNSAFE_IN_A_NAME);
         let folder = state_folder().ok_or(JournalError::NoHome)?;
-        Ok(Journal { path: folder.join("kubectl-nodemaint/journal").join(name) })
+        Ok(Journal { path: folder.join("journal").join(format!("{name}.jsonl")) })
+    }
+
+    /// What tells one cluster's files from another's.
+    pub(super) fn address_of(server: &str) -> &str {
+        server.split_once("://").map_or(server, |(_, address)| address).trim_end_matches('/')
+    }
+
+    /// 0 if the journal is empty, or cannot be read.
+    pub(super) fn newest_id(&self) -> u64 {
+        let file = private_files::open(&self.path, File::options().read(true));
+        file.and_then(|file| newest_id_in(&file)).unwrap_or(0)
     }
 
     fn error(&self, verb: &'static str) -> impl Fn(io::Error) -> JournalError {
@@ -71,17 +78,13 @@ impl Journal {
     }
 
     fn try_append(&self, id: Option<u64>, entry: JournalEntry) -> io::Result<u64> {
-        if let Some(folder) = self.path.parent() {
-            fs::create_dir_all(folder)?;
-        }
-        let mut file = File::options().read(true).append(true).create(true).open(&self.path)?;
+        let mut file =
+            private_files::open_state_file(&self.path, File::options().read(true).append(true).create(true))?;
         file.try_lock()?;
-        let mut newest = 0;
-        if id.is_none() {
-            let header = |line: &[u8]| serde_json::from_slice::<JournalHeader>(line).ok();
-            each_line(&file, |line| newest = header(line).map_or(newest, |header| header.id.max(newest)))?;
-        }
-        let id = id.unwrap_or(newest.saturating_add(1));
+        let id = match id {
+            Some(id) => id,
+            None => newest_id_in(&file)?.saturating_add(1),
+        };
         let mut last = [b'\n'];
         if file.metadata()?.len() > 0 {
             file.seek(SeekFrom::End(-1))?;
@@ -109,11 +112,22 @@ impl Journal {
                 None => unreadable += 1,
             }
         };
-        match File::open(&self.path).and_then(|file| each_line(&file, take_line)) {
+        let file = private_files::open(&self.path, File::options().read(true));
+        match file.and_then(|file| each_line(&file, take_line)) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.error("read")(error)),
             _ => Ok(unreadable),
         }
     }
+}
+
+fn newest_id_in(file: &File) -> io::Result<u64> {
+    let mut newest = 0;
+    each_line(file, |line| {
+        if let Ok(header) = serde_json::from_slice::<JournalHeader>(line) {
+            newest = newest.max(header.id);
+        }
+    })?;
+    Ok(newest)
 }
 
 fn each_line(file: &File, mut take: impl FnMut(&[u8])) -> io::Result<()> {
@@ -128,6 +142,8 @@ fn each_line(file: &File, mut take: impl FnMut(&[u8])) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     /// Users keep their journals across releases, so this text must always open.
@@ -146,7 +162,9 @@ mod tests {
 
     #[test]
     fn a_version_1_journal_opens_whole() {
-        let path = [env!("CARGO_MANIFEST_DIR"), "tests/fixtures/journal-v1.jsonl"].iter().collect();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal");
+        fs::write(&path, VERSION_1).unwrap();
         assert_eq!(counts(&Journal { path }), (VERSION_1.lines().count(), 0));
         for text in VERSION_1.lines() {
             let line: JournalLine = serde_json::from_str(text).unwrap();

@@ -1,10 +1,12 @@
 //! The one loop that runs operations: plan, show, confirm, apply, read back.
 
 mod apply;
+mod attempts;
 mod execute;
 mod flag;
 mod job;
 mod journal;
+pub(crate) mod private_files;
 mod queue;
 mod read;
 mod recorder;
@@ -16,6 +18,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub(crate) use attempts::{AttemptFile, last_attempts};
 pub(crate) use journal::{Journal, JournalError};
 pub(crate) use read::{ReadError, Reader, Source, Stale};
 pub(crate) use run::{Board, RolloutFile, Runbook, Scripts, mistake_in_a_shell_line, new_run_id};
@@ -92,6 +95,8 @@ pub(crate) struct Options {
     pub caller: Caller,
     /// `--reason`, of a command that takes no hold.
     pub reason: Option<String>,
+    /// `None` for a command that `undo` is never meant for, such as a dry run.
+    pub attempt: Option<AttemptFile>,
 }
 
 impl Options {
@@ -233,6 +238,9 @@ impl<'u> Engine<'u> {
     async fn conclude(&self, outcomes: Vec<Outcome>) -> Summary {
         if let Err(error) = self.recorder.finish_journal().await {
             self.warn_of_the_journal(&error);
+        }
+        if let Some(attempt) = &self.options.attempt {
+            self.recorder.finish_attempt(attempt);
         }
         if let Err(error) = self.recorder.finish_events().await {
             self.warn_once(&format!("could not record the change as an Event: {error}"));

@@ -1,7 +1,7 @@
 //! Records each write in the journal and as an Event. Neither may hold up or fail a change.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,10 +10,11 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::apply::PARALLEL_WRITES;
-use super::{Journal, JournalError};
+use super::{AttemptFile, Journal, JournalError};
 use crate::cluster::{Cluster, ClusterError};
 use crate::plan::Write;
-use crate::transition::JournalEntry;
+use crate::snapshot::ObjectRef;
+use crate::transition::{AttemptOutcome, JournalEntry};
 
 /// Another nodemaint locks the journal for one line only.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
@@ -23,6 +24,8 @@ pub(super) struct Recorder {
     journal: Option<Result<Journal, JournalError>>,
     /// Lines that wait for another process to unlock the journal.
     unwritten: RefCell<VecDeque<JournalEntry>>,
+    /// The objects with a write that got no answer, and that may have landed or may yet.
+    unanswered: RefCell<BTreeSet<ObjectRef>>,
     pub entry: Cell<Option<u64>>,
     /// No undo can take the entry back.
     pub is_final: Cell<bool>,
@@ -35,6 +38,7 @@ impl Recorder {
         Recorder {
             journal: server.map(Journal::of),
             unwritten: RefCell::default(),
+            unanswered: RefCell::default(),
             entry: Cell::default(),
             is_final: Cell::default(),
             events: RefCell::default(),
@@ -45,6 +49,10 @@ impl Recorder {
     /// If the journal is locked, the line is kept for a later try.
     pub fn journal(&self, entry: JournalEntry) -> Result<(), JournalError> {
         self.is_final.set(self.is_final.get() || entry.finality().is_some());
+        // The object has a new version now, so no earlier write to it can land any more.
+        for write in &entry.writes {
+            self.unanswered.borrow_mut().remove(&write.object);
+        }
         self.unwritten.borrow_mut().push_back(entry);
         match self.write_lines() {
             Err(JournalError::Locked(_)) => Ok(()),
@@ -73,6 +81,24 @@ impl Recorder {
             }
         }
         Ok(())
+    }
+
+    pub fn note_unanswered(&self, write: &Write) {
+        self.unanswered.borrow_mut().insert(write.object.clone());
+    }
+
+    /// Leaves word for `undo` of what the journal does not show.
+    pub fn finish_attempt(&self, attempt: &AttemptFile) {
+        let outcome = if let Some(object) = self.unanswered.borrow().first() {
+            Some(AttemptOutcome::Unanswered(object.clone()))
+        } else if !self.unwritten.borrow().is_empty() {
+            Some(AttemptOutcome::NotJournaled)
+        } else if self.entry.get().is_none() {
+            Some(attempt.nothing_changed())
+        } else {
+            None
+        };
+        attempt.end(outcome);
     }
 
     pub fn announce(&self, cluster: &Cluster, write: &Write, command: &str, message: String) {

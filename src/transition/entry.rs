@@ -1,12 +1,11 @@
 //! What one command did to one node or pool, as the journal keeps it.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Action, Edit, Note, Write};
 use crate::snapshot::{Kind, ObjectRef};
+use crate::words::age;
 
 /// Stored in the journal, so its serialized form is a format.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,6 +44,11 @@ impl JournalEntry {
         matches!(self.intent, Intent::Undo { .. })
     }
 
+    /// Such as `entry 7 (cordon by alice, 5m ago)`.
+    pub fn title(&self, now: Timestamp) -> String {
+        format!("entry {} ({} by {}, {} ago)", self.id, self.command, self.user, age(now, self.time))
+    }
+
     /// A label's or an annotation's value before the entry's first change of it, and after its last.
     pub fn values_of(&self, object: &ObjectRef, wanted: &str) -> Option<[Option<&str>; 2]> {
         let changes = self.writes.iter().filter(|write| write.object == *object).flat_map(Write::changes);
@@ -81,41 +85,5 @@ impl JournalEntry {
                 removal.map(|write| format!("it removed {}, and nothing brings that back", write.object))
             }
         }
-    }
-}
-
-/// The journal's lines that `undo` needs, joined into one entry for each subject. A journal only grows, so the
-/// rest is dropped as it is read.
-pub(crate) struct ToUndo {
-    /// `None` stands for the last entry that is no undo.
-    id: Option<u64>,
-    chosen: BTreeMap<ObjectRef, JournalEntry>,
-    undos: Vec<JournalEntry>,
-}
-
-impl ToUndo {
-    pub fn new(id: Option<u64>) -> Self {
-        ToUndo { id, chosen: BTreeMap::new(), undos: Vec::new() }
-    }
-
-    pub fn take_in(&mut self, line: JournalEntry) {
-        let so_far = self.chosen.values().next().map(|entry| entry.id);
-        if !self.id.map_or(!line.is_an_undo() && so_far <= Some(line.id), |id| id == line.id) {
-            return self.undos.extend(line.is_an_undo().then(|| JournalEntry { writes: Vec::new(), ..line }));
-        }
-        if so_far != Some(line.id) {
-            self.chosen.clear();
-        }
-        match self.chosen.get_mut(&line.subject) {
-            Some(entry) => {
-                entry.writes.extend(line.writes);
-                entry.note.absorb(line.note);
-            }
-            None => drop(self.chosen.insert(line.subject.clone(), line)),
-        }
-    }
-
-    pub fn entries(self) -> Vec<JournalEntry> {
-        self.chosen.into_values().chain(self.undos).collect()
     }
 }

@@ -35,7 +35,7 @@ use std::time::Duration;
 
 pub(crate) use drain::Drain;
 pub(crate) use dry_run::note_the_blockers;
-pub(crate) use entry::{Intent, JournalEntry, ToUndo};
+pub(crate) use entry::{Intent, JournalEntry};
 pub(crate) use evict::{RefusedEviction, Removal};
 pub(crate) use holds::{Caller, Holder, LeavePools, PausePool, Reason, Release, Selection, Take, Terms};
 pub(crate) use outcome::{Outcome, WriteStatus, preview_all};
@@ -52,7 +52,7 @@ pub(crate) use survey::survey;
 pub(crate) use targets::Targets;
 pub(crate) use turn::Stop;
 use turn::{Context, Flow};
-pub(crate) use undo::Undo;
+pub(crate) use undo::{Attempt, AttemptOutcome, ToUndo, Undo};
 pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step, Unskip};
 pub(crate) use wait::{Wait, WaitCondition};
 
@@ -120,7 +120,8 @@ macro_rules! operations {
 }
 
 operations!(
-    Reset, Take, Release, Drain, Step, PausePool, NodeRun, LeavePools, Join, Leave, Retry, Skip, Unskip, Wait, Undo
+    Reset, Take, Release, Drain, Step, PausePool, NodeRun, LeavePools, Join, Leave, Retry, Skip, Unskip,
+    Wait, Undo
 );
 
 impl Operation {

@@ -1,8 +1,11 @@
 //! Takes a journal entry back. It is a plan like any other, and takes nothing from a party that came since.
 
+mod choice;
 mod skips;
 
 use std::collections::BTreeSet;
+
+pub(crate) use choice::{Attempt, AttemptOutcome, ToUndo};
 
 use super::holds::require_readable;
 use super::turn::{Context, Flow, apply};
@@ -13,15 +16,19 @@ use super::{
 use crate::claim::hold::ANNOTATION;
 use crate::claim::{ClaimId, Ends, Hold, Ledger};
 use crate::diagnose::Assessment;
-use crate::plan::{Draft, Edit, Hint, Verb, Write};
+use crate::plan::{Draft, Edit, Hint, WarningCode, Write};
 use crate::programs::is_removed_by_holds;
-use crate::snapshot::{Kind, Node, Object, ObjectRef, Pool};
+use crate::snapshot::{Kind, Node, Object, ObjectRef, Pool, View};
 use crate::words::join;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Undo {
     pub(super) entry: JournalEntry,
     caller: Caller,
+    /// What messages call the entry. Its age is fixed, so that the user is told once.
+    title: String,
+    /// Of the undos of one entry, the first names it in the plan.
+    is_the_first: bool,
     /// An earlier undo got at least part of the way.
     was_undone: bool,
     /// The command put the node on a pool's hold, or took it off. Another node's entry may have that write.
@@ -56,6 +63,8 @@ fn moved_on_a_pool(entry: &JournalEntry) -> Vec<String> {
 impl Undo {
     pub fn new(entry: JournalEntry, caller: Caller) -> Self {
         Undo {
+            title: format!("entry {}", entry.id),
+            is_the_first: false,
             entry,
             caller,
             was_undone: false,
@@ -65,27 +74,34 @@ impl Undo {
         }
     }
 
-    /// The undos of entry `id`, one for each node or pool. Without an id it is the last entry that is
-    /// no undo, even if that is undone already: running twice must not reach further back.
-    pub fn select(entries: &[JournalEntry], id: Option<u64>, caller: &Caller) -> Result<Vec<Undo>, Stop> {
-        let wanted = id.or_else(|| entries.iter().rfind(|entry| !entry.is_an_undo()).map(|entry| entry.id));
-        let chosen = || entries.iter().filter(|entry| Some(entry.id) == wanted);
-        let is_its_undo =
-            |later: &&JournalEntry| wanted.is_some_and(|of| later.intent == Intent::Undo { of });
-        let undone: BTreeSet<_> = entries.iter().filter(is_its_undo).map(|later| &later.subject).collect();
-        let moved: BTreeSet<String> = chosen().flat_map(moved_on_a_pool).collect();
-        let undo = |entry: &JournalEntry| Undo {
-            was_undone: undone.contains(&entry.subject),
-            was_moved_on_a_pool: entry.subject.kind == Kind::Node && moved.contains(&entry.subject.name),
-            ..Undo::new(entry.clone(), caller.clone())
-        };
-        let undos: Vec<_> = chosen().map(undo).collect();
-        match id {
-            Some(id) if undos.is_empty() => {
-                let report = Report::new(format!("this cluster's journal has no entry {id}"));
-                Err(Stop::failed(report.hint(Hint::ours(Verb::History))))
-            }
-            _ => Ok(undos),
+    /// The undos of the chosen entry, one for each node or pool.
+    pub fn select(journal: &ToUndo, view: &View) -> Result<Vec<Undo>, Stop> {
+        journal.verify(view)?;
+        let Some(first) = journal.first() else { return Ok(Vec::new()) };
+        let earlier_undos = journal.undos.iter().filter(|undo| undo.intent == Intent::Undo { of: first.id });
+        let undone: BTreeSet<_> = earlier_undos.map(|undo| &undo.subject).collect();
+        let moved: BTreeSet<String> = journal.chosen.values().flat_map(moved_on_a_pool).collect();
+        let mut undos = Vec::new();
+        for entry in journal.chosen.values() {
+            undos.push(Undo {
+                title: first.title(view.now()),
+                is_the_first: undos.is_empty(),
+                was_undone: undone.contains(&entry.subject),
+                was_moved_on_a_pool: entry.subject.kind == Kind::Node && moved.contains(&entry.subject.name),
+                ..Undo::new(entry.clone(), journal.caller.clone())
+            });
+        }
+        Ok(undos)
+    }
+
+    /// Says in the plan which command is taken back.
+    fn announce(&self, cx: &mut Context) {
+        if !self.is_the_first {
+            return;
+        }
+        cx.notices.notes.push(format!("This takes back {}.", self.title).into());
+        if self.entry.user != self.caller.user {
+            cx.warn(WarningCode::OthersClaim, format!("{} is not yours; ask before you undo it", self.title));
         }
     }
 
@@ -94,6 +110,7 @@ impl Undo {
     }
 
     pub(super) fn decide(&mut self, cx: &mut Context) -> Flow {
+        self.announce(cx);
         let assessment = cx.assess(&self.entry.subject)?;
         let way_back = match self.way_back.take() {
             Some(way_back) => way_back,
@@ -132,8 +149,8 @@ impl Undo {
 
     fn refuse(&self, why: &str) -> Stop {
         let report = Report::new(format!(
-            "entry {} cannot be undone on {}: {why}",
-            self.entry.id,
+            "{} cannot be undone on {}: {why}",
+            self.title,
             self.entry.subject.argument()
         ));
         Stop::refused(report.hint(Hint::why(&self.entry.subject)))

@@ -36,6 +36,7 @@ mod rights;
 mod rollout;
 mod run;
 mod screens;
+mod sharing;
 mod step;
 mod stopping;
 mod terminal;

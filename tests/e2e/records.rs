@@ -63,7 +63,8 @@ fn a_colleague_extends_a_hold_and_that_can_be_undone() {
     cluster.unchanged_by(|| colleague(&cluster, extend).success());
 
     cluster.unchanged_by(|| cluster.run("undo --yes").code(3));
-    colleague(&cluster, "undo --yes").success();
+    colleague(&cluster, "undo --yes").code(3).says("made no change").says("undo 1");
+    colleague(&cluster, "undo 1 --yes").success();
     assert_eq!(hold(&cluster, "n1"), before);
 }
 
@@ -88,7 +89,7 @@ fn an_adopted_cordon_or_hold_ends_with_the_new_hold() {
     cluster.run("cordon by-hand --adopt manual --reason x --yes").success();
     cluster.unchanged_by(|| {
         cluster.run("cordon by-hand --adopt manual --reason x --yes").success();
-        cluster.run("undo --yes").code(3).says("adopt");
+        cluster.run("undo 3 --yes").code(3).says("adopt");
     });
     for name in ["held", "mystery", "by-hand"] {
         assert_eq!(standing(&cluster, name), "held: hold/operator active");

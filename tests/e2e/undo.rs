@@ -257,3 +257,129 @@ fn an_undo_that_was_overtaken_is_not_repeated() {
     }
     cluster.unchanged_by(|| cluster.run("undo 1 --yes").success().says("undone already"));
 }
+
+#[test]
+fn undo_names_the_callers_own_last_command_in_a_journal_that_two_users_share() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["mine", "also-mine", "theirs"]);
+    let colleague = |command: &str| cluster.nodemaint(command).user(&User::colleague()).run();
+    apply(&cluster, "cordon mine also-mine --reason fan");
+    cluster.unchanged_by(|| colleague("undo --yes").success().says("Nothing to undo"));
+    colleague("cordon theirs --reason disk --yes").success();
+    colleague("cordon no-such-node --reason disk --yes").code(1);
+
+    let undone = apply(&cluster, "undo").says("s ago)");
+    assert_eq!(undone.stderr.matches("This takes back entry 1 (cordon by operator, ").count(), 1, "{undone}");
+    assert_eq!(crate::reset::cordoned(&cluster), ["theirs"]);
+    apply(&cluster, "undo 2").says("is not yours");
+}
+
+#[test]
+fn undo_reaches_past_no_command_that_failed_or_changed_nothing() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["old", "new"]);
+    cluster.hand_cordoned_node("theirs");
+    let proxy = cluster.proxy();
+    let run = |command: &str| cluster.nodemaint(command).via(&proxy).run();
+    let cases = [
+        ("cordon no-such-node --reason x --yes", None, 1),
+        ("uncordon theirs --yes", None, 3),
+        ("cordon new --reason x", None, 3),
+        ("uncordon new --yes", None, 0),
+        ("cordon new --reason x --yes", Some((When::write(1), Fault::Status(403))), 1),
+        ("cordon new --reason x --yes", Some((When::any().always(), Fault::CutBefore)), 1),
+    ];
+    for (number, (command, fault, exit)) in cases.into_iter().enumerate() {
+        run(&format!("cordon old --reason chassis-{number} --yes")).success();
+        if let Some((when, fault)) = fault {
+            proxy.on(when, fault);
+        }
+        run(command).code(exit);
+        proxy.reset();
+        cluster.unchanged_by(|| run("undo --yes").code(3).says("made no change"));
+    }
+
+    run("cordon new --reason x --yes").success();
+    run("uncordon old --dry-run=server").success();
+    run("wait new --for released").success();
+    run("undo --yes").success();
+    assert_eq!(crate::reset::cordoned(&cluster), ["old", "theirs"]);
+}
+
+#[test]
+fn undo_refuses_while_the_outcome_of_the_last_command_is_unknown() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["old", "killed", "unanswered", "locked-out", "next"]);
+    let proxy = cluster.proxy();
+    let run = |command: &str| cluster.nodemaint(command).via(&proxy).run();
+    let refuses = |why: &str| {
+        proxy.reset();
+        cluster.unchanged_by(|| run("undo --yes").code(3).says(why).says("undo 1"));
+    };
+    run("cordon old --reason chassis --yes").success();
+
+    proxy.reset();
+    proxy.on(When::write(1), Fault::KILL_AFTER);
+    run("cordon killed --reason x --yes");
+    refuses("was killed");
+    run("cordon killed --reason x --yes").success();
+    refuses("was killed");
+
+    proxy.on(When::write_of(Kind::Node).always(), Fault::CutBefore);
+    run("cordon unanswered --reason x --yes").code(1);
+    refuses("no answer came for a change to node/unanswered");
+
+    let lock = fs::File::open(journal(&cluster)).unwrap();
+    lock.lock().unwrap();
+    run("cordon locked-out --reason x --yes").success();
+    lock.unlock().unwrap();
+    refuses("could not be written");
+
+    run("cordon next --reason x --yes").success();
+    run("undo --yes").success();
+    assert_eq!(crate::reset::cordoned(&cluster), ["killed", "locked-out", "old"]);
+}
+
+#[test]
+fn undo_finds_a_later_command_that_left_nothing_in_this_state_folder() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["old", "new"]);
+    apply(&cluster, "cordon old --reason chassis");
+    let under_a_file = cluster.sandbox().write("file", "").join("state");
+    cluster.nodemaint("cordon new --reason x --yes").env("XDG_STATE_HOME", under_a_file).run().success();
+    cluster.unchanged_by(|| cluster.run("undo --yes").code(3).says("cordon on new"));
+    apply(&cluster, "undo 1");
+    assert_eq!(crate::reset::cordoned(&cluster), ["new"]);
+}
+
+#[test]
+fn undo_of_keep_node_takes_back_the_opt_outs_that_no_other_hold_needs() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    let opts_out = || cluster.node("n1").annotation("karpenter.sh/do-not-disrupt").is_some();
+    apply(&cluster, "cordon n1 --reason fan");
+    apply(&cluster, "cordon n1 --keep-node");
+    assert!(opts_out());
+    apply(&cluster, "undo");
+    assert!(!opts_out() && cluster.node("n1").is_cordoned());
+
+    apply_as_colleague(&cluster, "cordon n1 --reason disk --keep-node");
+    apply(&cluster, "cordon n1 --keep-node");
+    apply(&cluster, "undo");
+    assert!(opts_out());
+}
+
+#[test]
+fn undo_of_a_skip_leaves_a_colleagues_skip_without_a_name() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    let is_skipped = || cluster.node("n1").label(&Driver::Gpu.skip_label()).is_some();
+    apply(&cluster, "skip n1 --driver gpu");
+    apply_as_colleague(&cluster, "skip n1 --driver gpu");
+    assert_eq!(cluster.run("history n1 --shared -o json").column("action"), ["skip", "skip"]);
+    apply(&cluster, "undo");
+    cluster.unchanged_by(|| apply(&cluster, "unskip n1").says("unskip n1 --holder colleague"));
+    assert!(is_skipped());
+    apply_as_colleague(&cluster, "undo");
+    assert!(!is_skipped());
+}

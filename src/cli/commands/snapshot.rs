@@ -9,6 +9,7 @@ use anyhow::Result;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::{Session, ask};
 use crate::dump;
+use crate::engine::private_files;
 use crate::snapshot::{Kind, Object, View};
 use crate::transition::{Report, for_sharing, survey};
 use crate::words::count;
@@ -17,8 +18,8 @@ pub(super) const HELP: &str = "\
 Save what nodemaint reads from a cluster to one file, for -f
 
 status, why and doctor work on the file. For check, and for the plan of a drain, add --pods.
-It has names, labels and the few annotations and environment variables that nodemaint
-reads, and no Secret.
+It has names, labels and the values that nodemaint reads. Of a node's other annotations it
+has only the keys. Credentials in URLs and messages are masked, and only you can read the file.
 
 Examples:
   # For a support case
@@ -54,12 +55,14 @@ impl Args {
         ask(&mut reader, look).await?;
         session.warn_of(&reader.snapshot().failures());
         let Some(path) = self.file.filter(|path| path.as_os_str() != "-") else {
+            private_files::restrict_redirected_stdout();
             session.terminal.out().note(write(reader.snapshot(), io::stdout().lock()));
             return Ok(Exit::Done);
         };
         let failure =
             |error| Failure::error(Report::new(format!("cannot write {}: {error}", path.display())));
-        let file = File::create_new(&path).map_err(failure)?;
+        let file =
+            private_files::open(&path, File::options().write(true).create_new(true)).map_err(failure)?;
         write(reader.snapshot(), file).inspect_err(|_| drop(fs::remove_file(&path))).map_err(failure)?;
         let objects = count(reader.snapshot().objects().count(), "object");
         session.terminal.err().line(&format!("Saved {objects} to {}.", path.display()));

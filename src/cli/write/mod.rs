@@ -14,11 +14,16 @@ use tokio::task::AbortHandle;
 use super::arguments::{Nodes, ReasonFlag, Timeout, WriteFlags, distinct};
 use super::failure::{Exit, Failure};
 use super::session::Session;
-use crate::engine::{Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, Scripts, within};
+use crate::engine::{
+    AttemptFile, Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, Scripts, within,
+};
 use crate::snapshot::{Kind, ObjectRef, View};
 use crate::transition::{Caller, Ending, Holder, Operation, Phases, Targets};
 use prompt::Prompt;
 use results::Wording;
+
+/// These use the engine, but are never the last command that `undo` takes back.
+const NEVER_UNDONE: [&str; 2] = ["undo", "wait"];
 
 /// One run of a command that writes.
 pub(super) struct WriteCommand<'s> {
@@ -31,6 +36,7 @@ pub(super) struct WriteCommand<'s> {
     wording: Wording,
     exit_on_interrupt: Option<AbortHandle>,
     reason: Option<String>,
+    attempt: Option<AttemptFile>,
     pub caller: Caller,
     pub reader: Reader,
 }
@@ -58,9 +64,16 @@ impl<'s> WriteCommand<'s> {
         holder: Option<Holder>,
         timeout: Timeout,
     ) -> Result<Self> {
+        let is_for_real =
+            flags.dry_run.unwrap_or_default() == DryRun::None && !NEVER_UNDONE.contains(&command);
+        let cluster = session.source().await?.cluster().filter(|_| is_for_real);
+        let mut attempt = cluster.map(|cluster| AttemptFile::begin(cluster, command));
         let reader = session.reader().await?;
         let caller = within(Deadline::from_now(timeout.limit()), session.caller(holder)).await;
         let caller = caller.map_err(|timed_out| with_exit_code(timed_out.into()))??;
+        if let Some((attempt, cluster)) = attempt.as_mut().zip(cluster) {
+            attempt.identify(&caller.user, cluster.now());
+        }
         let can_pick = session.terminal.can_ask() && picker::fits_the_terminal();
         Ok(WriteCommand {
             session,
@@ -71,6 +84,7 @@ impl<'s> WriteCommand<'s> {
             wording: Wording { writes: true, offers_undo: true, if_nothing: "No resources found." },
             exit_on_interrupt: None,
             reason: None,
+            attempt,
             caller,
             reader,
         })
@@ -181,6 +195,7 @@ impl<'s> WriteCommand<'s> {
             command: self.command.to_owned(),
             caller: self.caller,
             reason: self.reason,
+            attempt: self.attempt,
         };
         let scripts = if let Task::Runbook(book) = &work { Some(&book.scripts) } else { None };
         let advice = scripts.map(Scripts::advice_on_a_failure).unwrap_or_default();

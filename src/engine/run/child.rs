@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
@@ -14,9 +14,9 @@ use tokio::time::{sleep, timeout};
 use super::run_file::NodeLock;
 use super::{Board, Scripts};
 use crate::cluster::Handover;
-use crate::engine::Deadline;
 use crate::engine::flag::Flag;
 use crate::engine::signals::{Child, Signals};
+use crate::engine::{Deadline, private_files};
 use crate::transition::{NodeRun, RunPlan, Script, ScriptExit};
 use crate::words::{digest, quote};
 
@@ -87,7 +87,7 @@ impl Scripts {
     /// What would fail every node, and must not cost a cordon.
     pub(super) fn check(&self, plan: &RunPlan) -> Result<(), String> {
         if let Some(folder) = &self.log_dir {
-            let probed = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+            let probed = private_files::create_folder(folder).and_then(|()| tempfile::tempfile_in(folder));
             probed.map_err(|error| format!("cannot write to the --log-dir {}: {error}", folder.display()))?;
         }
         reserve_descriptors(self.max_parallel.min(plan.nodes.len()))
@@ -220,8 +220,8 @@ async fn wait(
     timed_out.unwrap_or(exit)
 }
 
-fn append_to(log: &PathBuf) -> io::Result<File> {
-    File::options().create(true).append(true).open(log)
+fn append_to(log: &Path) -> io::Result<File> {
+    private_files::open(log, File::options().create(true).append(true))
 }
 
 impl Launch<'_> {

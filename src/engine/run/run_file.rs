@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::claim::rollout::RolloutNote;
-use crate::engine::journal::state_folder;
+use crate::engine::private_files::{open_state_file, state_folder};
 use crate::transition::{LocalRun, UnfinishedRollout};
 use crate::words::digest;
 
@@ -20,12 +20,11 @@ pub(crate) fn new_run_id() -> String {
 }
 
 fn path_in(folder: &str, name: &str) -> io::Result<PathBuf> {
-    Ok(state_folder().ok_or(io::ErrorKind::NotFound)?.join("kubectl-nodemaint").join(folder).join(name))
+    Ok(state_folder().ok_or(io::ErrorKind::NotFound)?.join(folder).join(name))
 }
 
-fn open(path: &PathBuf) -> io::Result<File> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    File::options().create(true).read(true).append(true).open(path)
+fn open(path: &Path) -> io::Result<File> {
+    open_state_file(path, File::options().create(true).read(true).append(true))
 }
 
 /// It is locked while its run lives. Each line is the UID of a node on which the command succeeded.

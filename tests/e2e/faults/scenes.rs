@@ -115,7 +115,8 @@ pub const RESETS_AND_POOLS: &[Scene] = &[
     scene("`pool pause`", "pool pause NAME --holder ops --reason freeze", Stage::idle_pool),
     scene("`pool unpause`", "pool unpause NAME --holder ops", Stage::idle_pool)
         .after("pool pause NAME --holder ops --reason freeze"),
-    scene("`undo` of a `reset`", "undo", |stage, name| stage.cluster.orphaned_node(name)).after("reset NAME"),
+    scene("`undo` of a `reset`", "undo 1", |stage, name| stage.cluster.orphaned_node(name))
+        .after("reset NAME"),
 ];
 
 pub const HOLDS: &[Scene] = &[
@@ -133,7 +134,7 @@ pub const HOLDS: &[Scene] = &[
     })
     .after(HOLD)
     .held(Kind::Pool),
-    scene("`undo` of a `cordon --pause-pool`", "undo", Stage::idle_pool).after(HOLD),
+    scene("`undo` of a `cordon --pause-pool`", "undo 1", Stage::idle_pool).after(HOLD),
 ];
 
 pub const DRAINS_AND_REQUESTORS: &[Scene] = &[
