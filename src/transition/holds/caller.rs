@@ -110,6 +110,18 @@ impl Caller {
         Caller { holder: Some(Holder(holder.to_owned())), ..self.clone() }
     }
 
+    /// The same caller, as if no `--holder` were given.
+    pub(in crate::transition) fn without_a_holder(&self) -> Caller {
+        Caller { holder: None, ..self.clone() }
+    }
+
+    /// Whether this person took `hold`, under whichever holder. The computer does not count, since each job
+    /// of a pipeline has another.
+    pub(in crate::transition) fn took(&self, hold: &Hold) -> bool {
+        hold.user == self.user
+            && !matches!(self.without_a_holder().namesake(hold), Some(Namesake::AnotherPerson(_)))
+    }
+
     pub fn claim(&self) -> ClaimId {
         ClaimId::Hold(self.holder().to_owned())
     }

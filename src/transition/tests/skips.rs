@@ -68,7 +68,7 @@ fn anyone_may_lift_a_freeze_that_has_no_name() {
 
 #[test]
 fn of_two_people_each_ends_only_their_own_skip() {
-    let behind_one_name = |identity: &str| Caller { identity: Some(identity.to_owned()), ..user("ops") };
+    let behind_one_name = |local_user: &str| user("ops").at_a_computer(local_user);
     let pairs = [[user("alice"), user("bob")], ["alice@laptop", "bob@desk"].map(behind_one_name)];
     for [first, second] in pairs {
         let both = queued().after(skip(first.clone())).after(skip(second.clone()));
@@ -83,7 +83,7 @@ fn of_two_people_each_ends_only_their_own_skip() {
 
 #[test]
 fn the_jobs_of_one_pipeline_share_a_skip() {
-    let job = |host: &str| Caller { identity: Some(format!("runner@{host}")), ..user("ci") };
+    let job = |host: &str| user("ci").at_a_computer(&format!("runner@{host}"));
     assert!(!is_skipped(&queued().after(skip(job("a"))).after(skip(job("b"))).after(unskip(job("c")))));
 }
 

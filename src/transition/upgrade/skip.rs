@@ -77,23 +77,12 @@ pub(super) fn unreadable(node: &Node, error: impl Display) -> Stop {
 
 /// Whether the caller set this skip, and chose no holder for it.
 pub(super) fn is_own(skip: &Hold, caller: &Caller) -> bool {
-    let has_a_default_name = skip.holder == skip.user || skip.identity.as_ref() == Some(&skip.holder);
-    has_a_default_name && was_taken_by(skip, caller)
+    let has_a_default_name =
+        skip.holder == caller.without_a_holder().holder() || skip.local_user.as_ref() == Some(&skip.holder);
+    has_a_default_name && caller.took(skip)
 }
 
-fn was_taken_by(hold: &Hold, caller: &Caller) -> bool {
-    hold.user == caller.user && !is_a_namesakes(hold, caller)
-}
-
-/// People may share an API user. The computer is not compared, since each job of a pipeline has another.
-fn is_a_namesakes(skip: &Hold, caller: &Caller) -> bool {
-    match (&skip.identity, &caller.identity) {
-        (Some(theirs), Some(ours)) => theirs.split('@').next() != ours.split('@').next(),
-        _ => false,
-    }
-}
-
-/// `--holder`, or else the API user's name, unless a namesake's skip has that already.
+/// `--holder`, or else the default holder, unless someone who shares the API user has a skip of that name.
 fn holder_for(caller: &Caller, reasons: &SkipReasons) -> String {
     if caller.holder.is_some() {
         return caller.holder().to_owned();
@@ -101,10 +90,10 @@ fn holder_for(caller: &Caller, reasons: &SkipReasons) -> String {
     if let Some(own) = reasons.skips().find(|skip| is_own(skip, caller)) {
         return own.holder.clone();
     }
-    let is_taken = reasons.skips().any(|skip| skip.holder == caller.user && is_a_namesakes(skip, caller));
-    match &caller.identity {
-        Some(identity) if is_taken => identity.clone(),
-        _ => caller.user.clone(),
+    let is_taken = reasons.skips().any(|skip| skip.holder == caller.holder() && skip.user == caller.user);
+    match &caller.local_user {
+        Some(local_user) if is_taken => local_user.clone(),
+        _ => caller.holder().to_owned(),
     }
 }
 
@@ -118,10 +107,11 @@ pub(super) fn add_unnamed(driver: Driver, node: &Node, caller: &Caller, cx: &Con
         return Draft::default();
     }
     let now = whole_second(cx.view.now());
-    let caller = &Caller { holder: None, ..caller.clone() };
+    let caller = &caller.without_a_holder();
     let own = Hold {
         holder: holder_for(caller, &reasons),
         identity: caller.identity.clone(),
+        local_user: caller.local_user.clone(),
         ..caller.hold(NO_REASON, now)
     };
     let summary = format!("skip {driver} for {}", own.holder);
@@ -151,7 +141,7 @@ pub(super) fn add_for_others_holds(driver: Driver, node: &Node, caller: &Caller)
     let key = driver.skip_label();
     let Ok(reasons) = SkipReasons::of(&node.meta, key) else { return Draft::default() };
     let ledger = Ledger::of(&node.meta).unwrap_or_default();
-    if driver.is_skipped(node) || ledger.active().all(|hold| was_taken_by(hold, caller)) {
+    if driver.is_skipped(node) || ledger.active().all(|hold| caller.took(hold)) {
         return Draft::default();
     }
     let draft = reasons.store(&node.meta, key, "update the skips").unwrap_or_default();

@@ -103,7 +103,7 @@ impl Unskip {
         }
         let Some(unnamed) = reasons.unnamed.take() else { return Vec::new() };
         if !is_anonymous(&unnamed) {
-            let who = unnamed.identity.as_ref().filter(|_| unnamed.user == self.caller.user);
+            let who = unnamed.local_user.as_ref().filter(|_| unnamed.user == self.caller.user);
             cx.warn_about(WarningCode::OthersClaim, &self.node, |name| {
                 format!("this ends the skip that {} set on {name}", who.unwrap_or(&unnamed.user))
             });

@@ -180,7 +180,9 @@ pub const UPGRADES: &[Scene] = &[
         stage.upgrading(name, "upgrade-failed", DriverPod::Crashing, "gpu-operator");
     })
     .held(Kind::Node),
-    scene("`skip`", "skip NAME", |stage, name| stage.driver.add_node(name, "upgrade-done", DriverPod::Ready)),
+    scene("`skip`", "skip NAME --holder freeze", |stage, name| {
+        stage.driver.add_node(name, "upgrade-done", DriverPod::Ready)
+    }),
     scene("`unskip`", "unskip NAME", |stage, name| {
         stage.driver.add_node(name, "upgrade-done", DriverPod::Ready)
     })
