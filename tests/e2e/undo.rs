@@ -147,7 +147,7 @@ fn undo_leaks_no_pause_and_changes_no_colleagues_pool_hold() {
     drop(cluster);
 
     let cluster = held();
-    apply(&cluster, "pool unpause worker --holder hw");
+    apply(&cluster, "pool unpause worker --holder hw --override hold/hw");
     apply_as_colleague(&cluster, "uncordon n1 --holder hw");
     cluster.unchanged_by(|| cluster.run("undo --yes").code(3).says("have been released since"));
     apply(&cluster, "cordon n1 --holder hw --reason fan");
