@@ -139,3 +139,41 @@ fn the_operating_role_reads_just_what_the_reading_role_does() {
     reads.retain(|rule| ["get", "list", "watch"].iter().any(|verb| rule["verbs"][0] == *verb));
     assert_eq!(set(reads), set(shipped_rules("nodemaint-read")));
 }
+
+#[test]
+fn the_surge_role_allows_a_restart_and_no_other_change() {
+    let cluster = Cluster::new();
+    cluster.add(deployment("default/api", json!({"app": "api"})));
+    cluster.sandbox().write("surge.yaml", include_str!("../../docs/rbac/surge.yaml"));
+    let admin = |command: &str| cluster.kubectl(command).user(&User::admin()).run().success();
+    admin("apply -f surge.yaml");
+    admin("create clusterrolebinding nodemaint-surge --clusterrole nodemaint-surge --user operator");
+    let scale = r#"patch deployment api --dry-run=server -p '{"spec":{"replicas":7}}'"#;
+    eventually("the policy is in force", || cluster.kubectl(scale).run().mentions("allows only a restart"));
+
+    for change in [
+        json!({"spec": {"template": {"spec": {"containers": [{"name": "other", "image": "other"}]}}}}),
+        json!({"spec": {"template": {"spec": {"serviceAccountName": "other"}}}}),
+        json!({"spec": {"template": {"metadata": {"annotations": {"other": "x"}}}}}),
+        json!({"spec": {"template": {"metadata": {"labels": {"other": "x"}}}}}),
+        json!({"spec": {"paused": true}}),
+        json!({"metadata": {"annotations": {"other": "x"}}}),
+    ] {
+        cluster
+            .kubectl(&format!("patch deployment api -p '{change}'"))
+            .run()
+            .code(1)
+            .says("allows only a restart");
+    }
+    for time in [json!(ago(60)), json!(ago(0)), Value::Null] {
+        let annotations = json!({"kubectl.kubernetes.io/restartedAt": time});
+        let restart = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
+        cluster.kubectl(&format!("patch deployment api --type merge -p '{restart}'")).run().success();
+    }
+    admin(scale);
+    let scaler = cluster.user_with([rule(&["get", "patch"], Kind::Deployment)]);
+    cluster.kubectl(scale).user(&scaler).run().success();
+
+    admin("delete clusterrolebinding nodemaint-surge");
+    admin("delete -f surge.yaml");
+}

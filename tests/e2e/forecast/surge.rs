@@ -31,7 +31,8 @@ fn add_a_lone_replica(cluster: &Cluster) {
 }
 
 fn with_the_optional_role(cluster: &Cluster) -> User {
-    let role: Value = serde_yaml::from_str(include_str!("../../../docs/rbac/surge.yaml")).unwrap();
+    let first_document = include_str!("../../../docs/rbac/surge.yaml").split("\n---\n").next().unwrap();
+    let role: Value = serde_yaml::from_str(first_document).unwrap();
     cluster.user_with(
         shipped_rules("nodemaint-operate").into_iter().chain(role["rules"].as_array().unwrap().clone()),
     )
