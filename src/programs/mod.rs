@@ -7,6 +7,7 @@ mod cluster_api;
 mod declared;
 pub(crate) mod driver_manager;
 mod flatcar;
+mod flux;
 pub(crate) mod known_requestor;
 pub(crate) mod kured;
 mod machine_config;
@@ -50,6 +51,7 @@ static NODE_ACTORS: &[&dyn Actor<Node>] = &[
     &system_upgrade::SystemUpgrade,
     &flatcar::Flatcar,
     &cluster_api::ClusterApi,
+    &flux::Flux,
 ];
 
-static POOL_ACTORS: &[&dyn Actor<Pool>] = &[&sriov::Sriov, &maintenance::MaintenanceOperator];
+static POOL_ACTORS: &[&dyn Actor<Pool>] = &[&sriov::Sriov, &maintenance::MaintenanceOperator, &flux::Flux];
