@@ -12,6 +12,8 @@ const CORDONED_BY: &str = "kubectl-nodemaint/cordoned-by";
 const KEPT_FROM: &str = "kubectl-nodemaint/kept-from";
 /// The field managers that owned the cordon until an uncordon was kept. Empty once they have let go.
 const KEPT_FOR: &str = "kubectl-nodemaint/kept-for";
+/// The last owner that let go, or nothing. Only a policy that keeps `kept-for` up to date by itself writes this.
+const LET_GO: &str = "kubectl-nodemaint/let-go";
 
 impl Node {
     /// A stamp is `USER TIME`, or only `USER`. A user's name may have spaces.
@@ -49,6 +51,10 @@ impl Node {
     /// Whether the uncordon that was kept was this owner's own. A cordon from before the policy has no
     /// stamp, but many programs log in under the name that they write as.
     fn has_let_go(&self, owner: &str) -> bool {
+        // Today's policy knows more than the stamps show: the job may be another, or may have cordoned again.
+        if self.meta.annotation(LET_GO).is_some() {
+            return false;
+        }
         let Some((lifter, _)) = self.stamp(KEPT_FROM) else { return false };
         match self.stamp(CORDONED_BY) {
             Some((cordoner, time)) => cordoner == lifter && !self.is_of_an_earlier_cordon(time),

@@ -180,8 +180,7 @@ fn a_kept_cordon_stays_its_owners_unless_that_one_has_let_go() {
     for name in ["own", "other"] {
         a_program_uncordons(&cluster, name);
         // A later program's uncordon changes nothing about that.
-        admin(&cluster, &format!("kubectl --as eks:node-manager --as-group operators uncordon {name}"))
-            .success();
+        a_program_uncordons_as_another_user(&cluster, name);
         assert_eq!((cluster.node(name).is_cordoned(), cluster.node(name).bit_writer()), (true, None));
     }
     cluster.run("uncordon own other --yes").success();
@@ -231,6 +230,244 @@ fn only_the_owner_that_gave_up_lets_go_however_it_writes() {
     }
 }
 
+const CORDON: &str = r#"{"spec":{"unschedulable":true}}"#;
+const UNCORDON: &str = r#"{"spec":{"unschedulable":null}}"#;
+
+/// A patch by the service account `robot`, from a pod of this name.
+fn robot_patches(cluster: &Cluster, name: &str, pod: &str, manager: &str, patch: &str) {
+    let mut kubeconfig = cluster.kubeconfig(&User::admin());
+    let user = &mut kubeconfig["users"][0]["user"];
+    user["as"] = json!("system:serviceaccount:ops:robot");
+    user["as-groups"] = json!([OPERATORS]);
+    user["as-user-extra"] = json!({"authentication.kubernetes.io/pod-name": [pod]});
+    let command = format!("patch node {name} --field-manager {manager} -p '{patch}'");
+    cluster.kubectl(&command).kubeconfig(kubeconfig).run().success();
+}
+
+#[test]
+fn a_program_that_has_let_go_gets_the_cordon_back_when_it_may_be_cordoning_again() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    let with_a_ticket = r#"{"metadata":{"labels":{"ticket":"2"}},"spec":{"unschedulable":true}}"#;
+    let finishes = r#"{"metadata":{"labels":{"state":"done"}}}"#;
+    let tidies_up = r#"{"metadata":{"labels":{"state":null}}}"#;
+    let theirs = "unverified: program/fleetd unverified";
+    for (name, patches, left) in [
+        ("again", &[CORDON][..], theirs),
+        ("marked", &[with_a_ticket], theirs),
+        ("done-twice", &[CORDON, UNCORDON], "free"),
+        ("thrice", &[CORDON, UNCORDON, CORDON], theirs),
+        ("finishes", &[finishes], "free"),
+        ("tidies-up", &[tidies_up], "free"),
+    ] {
+        cluster.add(node(name).label("state", "repair"));
+        robot_patches(&cluster, name, "pod-1", "fleetd", CORDON);
+        cluster.run(&format!("cordon {name} --reason fan --yes")).success();
+        robot_patches(&cluster, name, "pod-1", "fleetd", UNCORDON);
+        a_program_uncordons_as_another_user(&cluster, name);
+        for patch in patches {
+            robot_patches(&cluster, name, "pod-1", "fleetd", patch);
+        }
+        cluster.run(&format!("uncordon {name} --yes")).success();
+        assert_eq!(standing(&cluster, name), left, "{name}");
+    }
+}
+
+fn a_program_uncordons_as_another_user(cluster: &Cluster, name: &str) {
+    admin(cluster, &format!("kubectl --as eks:node-manager --as-group operators uncordon {name}")).success();
+}
+
+#[test]
+fn another_job_under_the_same_service_account_gives_no_cordon_away() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    for (name, cordoner, lifter, lifters_pod, left) in [
+        ("same-pod", "kubectl", "kubectl", "pod-1", "free"),
+        ("other-pod", "kubectl", "kubectl", "pod-2", "held: manual active"),
+        ("restarted", "fleetd", "fleetd", "pod-2", "free"),
+        ("other-program", "fleetd", "burn-in", "pod-2", "unverified: program/fleetd unverified"),
+        ("named-like-the-user", "robot", "burn-in", "pod-2", "unverified: program/robot unverified"),
+    ] {
+        cluster.free_nodes(&[name]);
+        robot_patches(&cluster, name, "pod-1", cordoner, CORDON);
+        cluster.run(&format!("cordon {name} --reason fan --yes")).success();
+        robot_patches(&cluster, name, lifters_pod, lifter, UNCORDON);
+        cluster.run(&format!("uncordon {name} --yes")).success();
+        assert_eq!(standing(&cluster, name), left, "{name}");
+    }
+}
+
+#[test]
+fn a_person_can_give_up_their_own_cordon_under_a_hold_and_nobody_elses() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    cluster.free_nodes(&["n1"]);
+    let colleague = |command: &str| cluster.kubectl(command).user(&User::colleague()).run();
+    colleague("cordon n1").success().never_says("Warning");
+    cluster.run("cordon n1 --holder hw --reason fan --yes").success();
+
+    cluster.kubectl("uncordon n1").run().says("held by hold/hw").never_says("given up");
+    colleague("uncordon n1").success().says("stays cordoned");
+    assert_eq!(standing(&cluster, "n1"), "held: hold/hw active");
+    colleague("uncordon n1").says("held by hold/hw");
+    cluster.run("uncordon n1 --holder hw --yes").success();
+    assert_eq!(standing(&cluster, "n1"), "free");
+}
+
+#[test]
+fn without_the_mutating_policy_a_person_gives_up_their_cordon_by_adopting_it() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "--server-version 1.30");
+    cluster.hand_cordoned_node("n1");
+    cluster.run("cordon n1 --holder hw --reason fan --yes").success();
+    cluster.run("cordon n1 --adopt manual --reason done --yes").success();
+    cluster.run("uncordon n1 --yes").success();
+    cluster.run("uncordon n1 --holder hw --yes").success();
+    assert_eq!(standing(&cluster, "n1"), "free");
+}
+
+/// Saves the object as it is now, in a form that `kubectl replace` takes at any later time.
+fn save_manifest(cluster: &Cluster, object: &Object) {
+    let mut manifest = object.0.clone();
+    manifest["metadata"]
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| key != "resourceVersion" && key != "managedFields");
+    cluster.sandbox().write("old.json", manifest.to_string());
+}
+
+#[test]
+fn an_old_manifest_ends_no_hold() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    let gpu = cluster.install(DriverOperator::gpu());
+    cluster.free_nodes(&["n1"]);
+    gpu.manage("n1", "upgrade-required", DriverPod::Stale);
+    for earlier_hold in [false, true] {
+        if earlier_hold {
+            cluster.run("cordon n1 --holder earlier --reason fan --yes").success();
+        }
+        save_manifest(&cluster, &cluster.node("n1"));
+        cluster.run("uncordon n1 --holder earlier --yes").success();
+        cluster.run("cordon n1 --holder hw --reason fan --keep-node --yes").success();
+        let held = cluster.node("n1");
+
+        admin(&cluster, "kubectl --as system:kube-robot --as-group system:masters replace -f old.json")
+            .success();
+        let replaced = cluster.node("n1");
+        assert_eq!(standing(&cluster, "n1"), "held: hold/hw active");
+        assert_eq!(replaced.markers("skip"), held.markers("skip"));
+        assert_eq!(replaced.markers("do-not-disrupt"), held.markers("do-not-disrupt"));
+        assert_eq!(replaced.annotation(HISTORY), held.annotation(HISTORY));
+        cluster.run("uncordon n1 --holder hw --yes").success();
+        assert!(!cluster.node("n1").is_cordoned());
+    }
+}
+
+#[test]
+fn an_old_manifest_does_not_give_a_persons_cordon_to_the_holds() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    cluster.free_nodes(&["n1"]);
+    save_manifest(&cluster, &cluster.node("n1"));
+    cluster.kubectl("cordon n1").user(&User::colleague()).run().success();
+    cluster.run("cordon n1 --reason fan --yes").success();
+    for _ in 0..2 {
+        admin(&cluster, "kubectl --as system:kube-robot --as-group system:masters replace -f old.json")
+            .success();
+    }
+    cluster.run("uncordon n1 --yes").success();
+    assert_eq!(standing(&cluster, "n1"), "held: manual active");
+}
+
+#[test]
+fn a_persons_old_manifest_is_refused_and_anyone_can_remove_a_hold_on_purpose() {
+    for flags in WITH_AND_WITHOUT {
+        let cluster = Cluster::new();
+        let _policy = Installed::on(&cluster, flags);
+        cluster.free_nodes(&["n1"]);
+        save_manifest(&cluster, &cluster.node("n1"));
+        for user in [AS_A_PERSON, AS_A_PROGRAM] {
+            cluster.run("cordon n1 --holder hw --reason fan --yes").success();
+            admin(&cluster, "kubectl replace -f old.json").code(1).says("held by hold/hw");
+            admin(&cluster, &format!("kubectl {user} annotate node n1 {HOLDS}-; kubectl {user} uncordon n1"))
+                .success();
+            assert_eq!(standing(&cluster, "n1"), "free");
+        }
+    }
+}
+
+/// One pass of Flux's kustomize-controller over the pool `worker`, with this `spec` in Git. Unless the pool says
+/// `merge`, it first takes over the fields of every manager whose name begins with `kubectl`.
+fn flux_applies(cluster: &Cluster, spec: Value) {
+    let mut pool = cluster.pool("worker");
+    if pool.annotation("kustomize.toolkit.fluxcd.io/ssa") != Some("merge") {
+        let entries = pool.0["metadata"]["managedFields"].as_array_mut().unwrap();
+        let is_kubectls = |entry: &Value| entry["manager"].as_str().unwrap().starts_with("kubectl");
+        if let Some(mut taken) = entries.iter().find(|entry| is_kubectls(entry)).cloned() {
+            taken["manager"] = json!("kustomize-controller");
+            taken["operation"] = json!("Apply");
+            entries.retain(|entry| !is_kubectls(entry) && entry["manager"] != "kustomize-controller");
+            entries.push(taken);
+            cluster.patch(Kind::Pool, "worker", json!({"metadata": {"managedFields": entries}}));
+        }
+    }
+    let manifest = json!({
+        "apiVersion": "machineconfiguration.openshift.io/v1",
+        "kind": "MachineConfigPool",
+        "metadata": {"name": "worker"},
+        "spec": spec,
+    });
+    let apply = "apply --server-side --force-conflicts --field-manager kustomize-controller -f -";
+    admin(cluster, &format!("echo '{manifest}' | kubectl {AS_A_PROGRAM} {apply}")).success();
+}
+
+#[test]
+fn flux_is_told_to_leave_a_hold_alone_for_as_long_as_it_lasts() {
+    let cluster = Cluster::new();
+    cluster.pool_with_nodes("worker", &["n1"]);
+    cluster.label(Kind::Pool, "worker", "kustomize.toolkit.fluxcd.io/name", "cluster");
+    for own_setting in [None, Some("merge")] {
+        cluster.annotate(Kind::Pool, "worker", "kustomize.toolkit.fluxcd.io/ssa", own_setting);
+        cluster.run("cordon n1 --holder hw --reason fan --pause-pool --yes").success();
+        flux_applies(&cluster, json!({}));
+        assert_eq!(standing(&cluster, "mcp/worker"), "held: hold/hw active");
+
+        cluster.run("uncordon n1 --holder hw --yes").success();
+        let pool = cluster.pool("worker");
+        assert!(!pool.is_paused() && pool.markers("told-flux").is_empty());
+        assert_eq!(pool.annotation("kustomize.toolkit.fluxcd.io/ssa"), own_setting);
+    }
+}
+
+#[test]
+fn the_policy_keeps_a_pools_hold_and_pause_from_git_but_lets_a_controller_unpause() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    cluster.pool_with_nodes("worker", &["n1"]);
+    let pause = || cluster.run("pool pause worker --holder hw --reason freeze --yes").success();
+    let unpause = || cluster.run("pool unpause worker --holder hw --yes").success();
+
+    pause();
+    flux_applies(&cluster, json!({}));
+    assert_eq!(standing(&cluster, "mcp/worker"), "held: hold/hw active");
+    unpause();
+    assert_eq!(standing(&cluster, "mcp/worker"), "free");
+
+    pause();
+    flux_applies(&cluster, json!({"paused": false}));
+    assert!(cluster.pool("worker").is_paused());
+    unpause();
+    flux_applies(&cluster, json!({"paused": false}));
+    assert_eq!(standing(&cluster, "mcp/worker"), "free");
+
+    pause();
+    let patch =
+        r#"patch machineconfigpool worker --type merge --field-manager sriov -p '{"spec":{"paused":false}}'"#;
+    admin(&cluster, &format!("kubectl {AS_A_PROGRAM} {patch}")).success();
+    assert_eq!(standing(&cluster, "mcp/worker"), "exposed: hold/hw active");
+}
+
 #[test]
 fn a_stamp_of_an_earlier_cordon_gives_no_cordon_away() {
     let cluster = Cluster::new();
@@ -269,7 +506,13 @@ fn enforced_is_said_only_of_what_the_server_does() {
     cluster.free_nodes(&["n1"]);
     cluster.run("cordon n1 --reason fan --yes").success();
     let why = || admin(&cluster, "kubectl nodemaint why n1");
-    why().says("enforced against people and programs");
+    why().says("enforced against people and programs").never_says("of an older release");
+    admin(
+        &cluster,
+        "kubectl annotate mutatingadmissionpolicy nodemaint-keep --overwrite kubectl-nodemaint/revision=2",
+    )
+    .success();
+    why().says("of an older release").says("and programs");
     admin(&cluster, "kubectl annotate mutatingadmissionpolicy nodemaint-keep kubectl-nodemaint/revision-")
         .success();
     why().says("of an older release").never_says("and programs");

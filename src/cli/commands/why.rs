@@ -184,7 +184,7 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
     out.paragraph(&lines);
     let about_the_policy = match item.enforcement {
         _ if item.policy_is_outdated => Some((
-            "The installed policy is of an older release, and can strand a cordon. Apply it again",
+            "The installed policy is of an older release, and protects holds less well. Apply it again",
             "kubectl nodemaint policy | kubectl apply -f -",
         )),
         Some(Enforcement::Off) if shows_all || item.is_threatened() => {

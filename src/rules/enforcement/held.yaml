@@ -1,8 +1,20 @@
-  # Whether the NEW object has a hold, so that one patch can release it and lift the bit.
+  # Empty unless the request names its field manager.
+  - name: manager
+    expression: string(dyn(request).?options.?fieldManager.orValue('')).replace(',', ';')
+  - name: holdsBefore
+    expression: oldObject.metadata.?annotations[?'kubectl-nodemaint/holds']
+  - name: holdsAfter
+    expression: object.metadata.?annotations[?'kubectl-nodemaint/holds']
+  # nodemaint releases a hold and lifts the bit in one patch, and whoever annotates or edits by hand means it too.
+  # Any other write that changes the holds is taken for an accident, such as an old manifest.
+  - name: losesHolds
+    expression: |-
+      variables.holdsBefore.hasValue() && variables.holdsBefore != variables.holdsAfter &&
+      !(variables.manager in ['kubectl-nodemaint', 'kubectl-annotate', 'kubectl-edit'])
+  - name: holds
+    expression: "variables.losesHolds ? variables.holdsBefore : variables.holdsAfter"
   # CEL cannot parse JSON. Only what nodemaint writes for "all released" counts as that; any other
   # annotation, damaged or newer, counts as a hold, as it does for nodemaint.
-  - name: holds
-    expression: object.metadata.?annotations[?'kubectl-nodemaint/holds']
   - name: text
     expression: |-
       r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'

@@ -5,6 +5,8 @@ use super::REVISION;
 const HELD: &str = include_str!("held.yaml");
 const REFUSE: &str = include_str!("refuse.yaml");
 const KEEP: &str = include_str!("keep.yaml");
+const KEEP_POOLS: &str = include_str!("keep_pools.yaml");
+const NOTICE: &str = include_str!("notice.yaml");
 
 /// Kubernetes' own users, among them service accounts and kubelets, and those of EKS and AKS.
 pub(crate) const DEFAULT_PROGRAMS: &str = "^(system:|eks:|aksService$)";
@@ -41,7 +43,9 @@ impl Support {
         let programs = serde_json::Value::from(programs).to_string();
         let policies = match self {
             Support::Validating => REFUSE.to_owned(),
-            Support::Mutating(version) => format!("{REFUSE}---\n{}", KEEP.replace("$VERSION", version)),
+            Support::Mutating(version) => {
+                [REFUSE, KEEP, KEEP_POOLS, NOTICE].join("---\n").replace("$VERSION", version)
+            }
         };
         let user = "request.userInfo.username";
         let policies = policies
@@ -59,15 +63,19 @@ impl Support {
                 &[
                     "  A program can still uncordon a held node. Stopping that needs",
                     "  MutatingAdmissionPolicy: Kubernetes 1.36, or its feature gate on 1.34.",
+                    "  A program can still unpause a held pool.",
                 ],
             ),
             Support::Mutating(_) => (
                 &[
                     "  When a program uncordons a held node, the cordon stays.",
+                    "  When a program's write drops a hold, as an old manifest does, the hold stays.",
+                    "  Argo CD and Flux cannot unpause a held pool.",
+                    "  A person who uncordons a cordon of their own leaves it to the holds.",
                     "  An update of a held node by OpenShift's machine config operator ends with it cordoned.",
                     "  Each cordon and uncordon is stamped with its user.",
                 ],
-                &[],
+                &["  Any other program can still unpause a held pool."],
             ),
         };
         let programs = format!("Programs are the users whose name matches {programs}.");
@@ -77,7 +85,6 @@ impl Support {
             &["Not enforced:"],
             not_enforced,
             &[
-                "  A program can still unpause a held pool.",
                 "  Anyone who may edit a node can remove its holds, or delete the node.",
                 "  A cordon without a hold is not protected.",
                 &programs,
@@ -108,13 +115,13 @@ mod tests {
     fn each_release_gets_what_it_serves() {
         assert_eq!(Support::of_release(29), None);
         assert_eq!(Support::served(Some("v1"), Some("v1alpha1")), Some(Support::Validating));
-        for (minor, objects) in [(30, 2), (35, 2), (36, 4)] {
+        for (minor, objects) in [(30, 2), (35, 2), (36, 8)] {
             assert_eq!(kinds(&Support::of_release(minor).unwrap(), DEFAULT_PROGRAMS).len(), objects);
         }
     }
 
     #[test]
     fn a_pattern_stays_one_string() {
-        assert_eq!(kinds(&Support::Mutating("v1"), "\"'\n---\nkind: Secret # $HELD\n").len(), 4);
+        assert_eq!(kinds(&Support::Mutating("v1"), "\"'\n---\nkind: Secret # $HELD\n").len(), 8);
     }
 }

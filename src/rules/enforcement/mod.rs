@@ -11,8 +11,10 @@ pub(crate) use stamps::Stamps;
 
 use crate::snapshot::{Kind, Meta, PolicyBinding, Query, View};
 
-/// The annotation that tells today's policies from those of the first release.
-const REVISION: (&str, u32) = ("kubectl-nodemaint/revision", 2);
+/// The annotation that tells today's policies from earlier ones. `why` asks for an older one to be applied again.
+const REVISION: (&str, u32) = ("kubectl-nodemaint/revision", 3);
+/// An earlier mutating policy may fail unnoticed on a newer server.
+const FIRST_RELIABLE_REVISION: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -35,8 +37,9 @@ fn installed<'a>(([kind, _], name): AdmissionPolicy, view: &View<'a>) -> Option<
     view.optional(|| view.first::<Meta>(Query::all(kind).named(name))).known().ok()
 }
 
-fn is_current(policy: &Meta) -> bool {
-    policy.annotation(REVISION.0).and_then(|text| text.parse::<u32>().ok()) >= Some(REVISION.1)
+/// The first release's policies have no annotation.
+fn revision(policy: &Meta) -> u32 {
+    policy.annotation(REVISION.0).and_then(|text| text.parse().ok()).unwrap_or(1)
 }
 
 /// Whether the server applies it to `object`, and does more than warn. `None` if that cannot be told.
@@ -46,8 +49,7 @@ fn is_in_force(policy: AdmissionPolicy, object: &Meta, view: &View) -> Option<bo
     let (found, binding) = (installed(policy, view), view.optional(|| view.first::<Meta>(binding)).known());
     let Some((found, binding)) = found?.zip(binding.ok()?) else { return Some(false) };
     let binding = view.get::<PolicyBinding>(&binding.reference()).found()?;
-    // The first mutating policy may fail unnoticed on a newer server.
-    let acts = if policy == KEEP { is_current(found) } else { binding.denies };
+    let acts = if policy == KEEP { revision(found) >= FIRST_RELIABLE_REVISION } else { binding.denies };
     let applies = acts && binding.policy == name && binding.selector.matches(&object.labels);
     (!applies || !binding.has_rules).then_some(applies)
 }
@@ -69,6 +71,9 @@ impl Enforcement {
     }
 
     pub fn is_outdated(view: &View) -> bool {
-        [REFUSE, KEEP].into_iter().filter_map(|policy| installed(policy, view)?).any(|one| !is_current(one))
+        [REFUSE, KEEP]
+            .into_iter()
+            .filter_map(|policy| installed(policy, view)?)
+            .any(|one| revision(one) < REVISION.1)
     }
 }
