@@ -92,8 +92,8 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [get, list]
-  # The declared programs. Without this, why and reset warn that there may be some.
+  # The declared programs. Without this no node is orphaned, since one of them may hold it. The library lists it by name.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [kubectl-nodemaint]
-    verbs: [get]
+    verbs: [get, list]

@@ -2,6 +2,7 @@
 
 mod clock;
 mod config;
+mod count;
 mod discovery;
 mod error;
 mod generic;

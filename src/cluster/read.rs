@@ -26,6 +26,9 @@ impl Cluster {
         if !query.name.iter().chain(&query.namespace).all(|name| requests::is_addressable(name)) {
             return Ok(Listing::default());
         }
+        if query.is_a_count {
+            return self.compare_with_the_count(query.kind).await;
+        }
         if query.kind.is_generic() {
             return Ok(self.read_generic(query).await);
         }

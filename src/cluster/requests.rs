@@ -68,10 +68,18 @@ pub(super) fn list(query: &Query, version: &str, token: &str) -> Result<Request,
 
 /// The metadata of a kind's first object.
 pub(super) fn first(kind: Kind) -> Result<Request, ClusterError> {
-    accepting(
-        METADATA_LIST,
-        collection(kind, kind.resource().version, "").list(&ListParams::default().limit(1)),
-    )
+    metadata_page(kind, kind.resource().version, 1, "")
+}
+
+/// One page of the metadata of a whole kind. `token` is empty for the first page.
+pub(super) fn metadata_page(
+    kind: Kind,
+    version: &str,
+    size: u32,
+    token: &str,
+) -> Result<Request, ClusterError> {
+    let page = ListParams::default().limit(size).continue_token(token);
+    accepting(METADATA_LIST, collection(kind, version, "").list(&page))
 }
 
 /// `from` is a resource version.

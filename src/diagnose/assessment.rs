@@ -107,7 +107,12 @@ impl<'a> Assessment<'a> {
         }
         // Some programs leave no marker, so a kind that was denied or failed may hide the party that
         // holds the bit. A dump lacks most kinds only because the cluster does, and nothing is written to it.
-        let hiding: Vec<Gap> = gaps.iter().filter(|gap| gap.cause != GapCause::NotInDump).cloned().collect();
+        let mut hiding = gaps.clone();
+        if subject.node().is_some() {
+            // However the configuration was denied, a program that it declares may hold the node.
+            hiding.extend(view.config_gap().filter(|gap| !gaps.contains(gap)).cloned());
+        }
+        hiding.retain(|gap| gap.cause != GapCause::NotInDump);
         if !hiding.is_empty() && claims.iter().all(Claim::is_orphaned) {
             claims.iter_mut().for_each(|claim| doubt(claim, &hiding));
         }
@@ -256,7 +261,7 @@ impl<'a> Assessment<'a> {
             view.optional(|| {
                 Assessment::of(Subject::Node(&ANY_NODE), view);
                 view.all::<Pool>(Kind::Pool);
-                view.filter();
+                view.look_ahead_to_the_filter();
                 super::gpus_of(&ANY_NODE, view);
             });
         }
@@ -284,7 +289,10 @@ fn doubt(claim: &mut Claim, gaps: &[Gap]) {
     claim.state = ClaimState::Unverified;
     let but = match (bad_config, gaps) {
         (Some(_), _) => "a declared program may hold it, and the configuration is not valid".to_owned(),
-        (_, [Gap { kind: Kind::Lease, cause: GapCause::Inconclusive(why) }]) => why.clone(),
+        (_, [gap @ Gap { kind: Kind::ConfigMap, .. }]) => {
+            format!("a declared program may hold it, and {gap}")
+        }
+        (_, [Gap { cause: GapCause::Inconclusive(why), .. }]) => why.clone(),
         _ => format!("another holder may be among the unread {unread}"),
     };
     claim.evidence = format!("{}; it looks orphaned, but {but}", claim.evidence);

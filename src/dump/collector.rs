@@ -259,7 +259,8 @@ impl Collector {
 
         let mut snapshot = Snapshot::new(coverage::capture_time(&self.files));
         snapshot.seal();
-        for (query, failure) in coverage::answered(&self.files) {
+        let is_filtered = coverage::shows_a_filter(self.objects.values().map(|kept| kept.object.meta()));
+        for (query, failure) in coverage::answered(&self.files, is_filtered) {
             if !self.damaged.contains_key(&query.kind) {
                 snapshot.record(query, failure);
             }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::layout::{FileLocation, FileRole};
 use crate::decode::RawObject;
-use crate::snapshot::{GapCause, Kind, Query};
+use crate::snapshot::{GapCause, Kind, Meta, Query};
 
 /// What `kubectl cluster-info dump` lists, one namespace at a time.
 const CLUSTER_INFO_KINDS: [Kind; 4] = [Kind::Pod, Kind::Event, Kind::DaemonSet, Kind::Deployment];
@@ -76,8 +76,25 @@ pub(super) fn capture_time(files: &[FileNotes]) -> Timestamp {
     files.iter().filter_map(time_of).max().unwrap_or(Timestamp::UNIX_EPOCH)
 }
 
+/// A file of `kubectl get` does not say which namespace or selector it was made with. But where a pod's
+/// DaemonSet is missing from the DaemonSets, it had one.
+pub(super) fn shows_a_filter<'a>(objects: impl Iterator<Item = &'a Meta>) -> bool {
+    let mut present = BTreeSet::new();
+    let mut owners = BTreeSet::new();
+    for meta in objects {
+        if meta.kind == Kind::DaemonSet {
+            present.insert((&meta.namespace, &meta.name));
+        }
+        // The pods of a DaemonSet that was deleted outlive it for a moment.
+        if meta.kind == Kind::Pod && meta.is_a_daemons() && meta.deletion_timestamp.is_none() {
+            owners.extend(meta.controller().map(|owner| (&meta.namespace, &owner.name)));
+        }
+    }
+    !present.is_empty() && !owners.is_subset(&present)
+}
+
 /// The queries that the files answer, and those that they record as failed, with the cause.
-pub(super) fn answered(files: &[FileNotes]) -> BTreeMap<Query, Option<GapCause>> {
+pub(super) fn answered(files: &[FileNotes], is_filtered: bool) -> BTreeMap<Query, Option<GapCause>> {
     let roots: BTreeSet<_> = files
         .iter()
         .filter_map(|file| file.location.layout_root().or(file.captured.map(|_| file.location.folder())))
@@ -85,7 +102,12 @@ pub(super) fn answered(files: &[FileNotes]) -> BTreeMap<Query, Option<GapCause>>
     let mut answers: Vec<_> = files.iter().flat_map(|file| file.asked.iter().cloned()).collect();
     for file in files {
         let role = file.location.role(roots.iter().copied());
-        answers.extend(shown_by(file, role).into_iter().map(|query| (query, None)));
+        let mut queries = shown_by(file, role);
+        if is_filtered && role == FileRole::Plain {
+            // Whoever filtered one list has probably filtered the others, so none counts for the whole cluster.
+            queries.retain(|query| !query.kind.resource().namespaced || query.namespace.is_some());
+        }
+        answers.extend(queries.into_iter().map(|query| (query, None)));
     }
     answers.extend(uninstalled_on_openshift(files).map(|kind| (Query::all(kind), None)));
     let bundles: BTreeSet<_> = files.iter().filter_map(|file| file.location.troubleshoot_root()).collect();

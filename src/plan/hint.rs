@@ -138,6 +138,11 @@ impl Hint {
         let everywhere = gap.kind.resource().namespaced.then_some("-A");
         let get = || Hint::look(["get", &resource].into_iter().chain(everywhere));
         match &gap.cause {
+            GapCause::Forbidden { verb } if gap.kind == Kind::ConfigMap => {
+                Hint::look(["auth", "can-i", verb, &format!("{resource}/{}", ConfigMap::NAME)])
+                    .within(ConfigMap::NAMESPACE)
+                    .to("to check your access")
+            }
             GapCause::Forbidden { verb } => {
                 Hint::look(["auth", "can-i", verb, &resource].into_iter().chain(everywhere))
                     .to("to check your access")

@@ -5,6 +5,7 @@ mod bit;
 mod condition;
 mod config;
 mod eviction;
+mod filter;
 mod index;
 mod kind;
 mod kinds;

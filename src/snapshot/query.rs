@@ -24,6 +24,9 @@ pub(crate) struct Query {
     /// For [`Kind::Generic`], such as `nodeclaim.karpenter.sh`.
     #[serde(skip_serializing_if = "Option::is_none", rename = "type")]
     pub type_name: Option<String>,
+    /// It asks for no objects, only whether a list has as many as the server counts. If not, its answer is a gap.
+    #[serde(skip_serializing_if = "std::ops::Not::not", rename = "count")]
+    pub is_a_count: bool,
 }
 
 impl Query {
@@ -38,6 +41,10 @@ impl Query {
 
     pub fn generic(type_name: &str) -> Self {
         Query { type_name: Some(type_name.to_owned()), ..Query::all(Kind::Generic) }
+    }
+
+    pub fn count(kind: Kind) -> Self {
+        Query { is_a_count: true, ..Query::all(kind) }
     }
 
     pub fn config() -> Self {
@@ -64,6 +71,7 @@ impl Query {
         let meta = object.meta();
         let fits = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|w| w == value);
         meta.kind == self.kind
+            && !self.is_a_count
             && fits(&self.name, &meta.name)
             && fits(&self.namespace, &meta.namespace)
             && fits(&self.node, object.node())
@@ -96,6 +104,7 @@ impl Query {
     pub fn covers(&self, other: &Query) -> bool {
         let wider = |mine: &Option<String>, theirs: &Option<String>| mine.is_none() || mine == theirs;
         self.kind == other.kind
+            && self.is_a_count == other.is_a_count
             && wider(&self.namespace, &other.namespace)
             && wider(&self.name, &other.name)
             && wider(&self.node, &other.node)
@@ -144,7 +153,7 @@ impl fmt::Display for Gap {
 }
 
 impl Gap {
-    /// No verdict rests on the admission policies, related objects, DRA's devices or what only a forecast reads, and a configuration that is denied counts as none.
+    /// No verdict rests on the admission policies, related objects, DRA's devices or what only a forecast reads.
     pub fn is_harmless(&self) -> bool {
         self.kind.resource().group == Kind::ValidatingPolicy.resource().group
             || self.kind.is_generic()
@@ -152,6 +161,5 @@ impl Gap {
                 self.kind,
                 Kind::ResourceSlice | Kind::Job | Kind::PersistentVolume | Kind::VolumeClaim
             )
-            || (self.kind == Kind::ConfigMap && matches!(self.cause, GapCause::Forbidden { .. }))
     }
 }

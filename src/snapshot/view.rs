@@ -158,8 +158,13 @@ impl<'a> View<'a> {
 
     /// The cluster's configuration, or none. One that may exist and cannot be used is a gap.
     pub fn config(&self) -> &'a Config {
-        // Its manifest lets everyone read it, so a denial counts as none. So does a dump without it.
-        let counts = |gap: &&Gap| !matches!(gap.cause, GapCause::Forbidden { .. } | GapCause::NotInDump);
+        let counts = |gap: &&Gap| match &gap.cause {
+            // Most clusters have none, and nothing is written on a dump's word.
+            GapCause::NotInDump => false,
+            // Only the library lists it. Older roles allow only a get, and its holders must still be able to release.
+            GapCause::Forbidden { verb } => verb != "list",
+            _ => true,
+        };
         if let Some(gap) = self.config_gap().filter(counts) {
             self.lookups.borrow_mut().gaps.insert(gap.clone());
         }
@@ -181,18 +186,6 @@ impl<'a> View<'a> {
             lookups.unasked.insert(Query::config());
         }
         gap
-    }
-
-    /// Why it may prove nothing that a list lacks an object. Some proxies cut namespaces out of every list, and
-    /// still answer 200. Every cluster has Leases in kube-system.
-    pub fn filter(&self) -> Option<Gap> {
-        let query = Query::all(Kind::Lease).within("kube-system");
-        let why = "no Lease of kube-system is in sight, so your view may be filtered";
-        match self.snapshot.may_be_filtered.then(|| self.first::<Object>(query))? {
-            Lookup::Found(_) => None,
-            Lookup::Absent => Some(Gap { kind: Kind::Lease, cause: GapCause::Inconclusive(why.to_owned()) }),
-            Lookup::Unknown(gap) => Some(gap),
-        }
     }
 
     pub fn pods_on(&self, node: &str) -> Seen<'a, Pod> {

@@ -210,12 +210,6 @@ impl Reset {
         }
         if draft.writes().first().is_some_and(|write| write.bit() == Some(false)) {
             warn_of_reboots(subject, cx);
-            if let Some(gap @ Gap { cause: GapCause::Forbidden { .. }, .. }) = cx.view.config_gap() {
-                cx.warn(
-                    WarningCode::Unread,
-                    format!("if this cluster declares programs of its own, they were not read: {gap}"),
-                );
-            }
             if !assessment.gaps.is_empty() {
                 cx.warn(
                     WarningCode::Unread,

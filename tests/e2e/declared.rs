@@ -72,11 +72,15 @@ fn a_misspelt_config_map_is_named_with_its_line_and_orphans_nothing() {
 }
 
 #[test]
-fn a_config_map_that_is_forbidden_counts_as_none_and_one_that_fails_as_unread() {
+fn a_config_map_that_is_forbidden_or_fails_orphans_nothing() {
     let cluster = Cluster::new();
     cluster.orphaned_node("orphan");
-    let why = cluster.nodemaint("why orphan").user(&cluster.operator_without(&["get"], "configmaps"));
-    why.run().success().says("is orphaned").says("you may not get configmaps");
+    let user = cluster.operator_without(&["get"], "configmaps");
+    let run = |command: &str| cluster.nodemaint(command).user(&user).run();
+    run("why orphan").success().says("unverified").says("you may not get configmaps");
+    cluster.unchanged_by(|| run("reset orphan --yes")).code(3).says("can-i get configmaps/kubectl-nodemaint");
+    cluster.sandbox().write("none.yaml", "apiVersion: nodemaint/v1\nkind: Config\n");
+    run("why orphan --config none.yaml").success().says("is orphaned");
 
     let proxy = cluster.proxy();
     proxy.on(When::read_of(Kind::ConfigMap).always(), Fault::Status(500));

@@ -15,7 +15,11 @@ const LABEL: &str = "example.com/repair";
 
 /// With the rights that the manual gives an operator.
 fn with_a_client<T>(cluster: &Cluster, work: impl AsyncFnOnce(Client) -> T) -> T {
-    let kubeconfig = Kubeconfig::from_yaml(&cluster.kubeconfig(&User::colleague()).to_string()).unwrap();
+    with_a_client_of(&User::colleague(), cluster, work)
+}
+
+fn with_a_client_of<T>(user: &User, cluster: &Cluster, work: impl AsyncFnOnce(Client) -> T) -> T {
+    let kubeconfig = Kubeconfig::from_yaml(&cluster.kubeconfig(user).to_string()).unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
         let mut config =
@@ -111,4 +115,20 @@ fn the_library_steps_an_upgrade() {
         assert_eq!(run(&cluster, Operation::step("n1", "robot", None)).unwrap(), format!("moved to {state}"));
     }
     assert!(cluster.node("n1").is_cordoned());
+}
+
+#[test]
+fn with_a_role_that_may_not_list_the_configuration_the_library_releases_holds_and_resets_nothing() {
+    let cluster = Cluster::new();
+    let _policy = crate::policy::Installed::on(&cluster, "");
+    cluster.free_nodes(&["n1"]);
+    cluster.orphaned_node("orphan");
+    let user = cluster.operator_without(&["list"], "configmaps");
+    let run = |operation: Result<Operation, Error>| {
+        with_a_client_of(&user, &cluster, async |client| example::run(&client, &mut operation.unwrap()).await)
+    };
+    run(Operation::hold("n1", "janitor", "fan")).unwrap();
+    assert_eq!(run(Operation::release("n1", "janitor")).unwrap(), "uncordoned");
+    let refusal = run(Operation::reset("orphan", "janitor")).unwrap_err();
+    assert!(refusal.to_string().contains("you may not list configmaps"), "{refusal}");
 }

@@ -80,3 +80,49 @@ fn nothing_is_orphaned_in_a_view_without_the_leases_of_kube_system() {
     cluster.unchanged_by(|| reset.clone().via(&proxy).run()).code(3).says("your view may be filtered");
     reset.run().success().says("uncordoned");
 }
+
+#[test]
+fn nothing_is_orphaned_in_a_view_that_has_fewer_objects_than_the_server_counts() {
+    let cluster = Cluster::new();
+    cluster.add(daemon_set("kube-system/kube-proxy", json!({"name": "kube-proxy"})));
+    let kured = daemon_set("reboots/kured", json!({"name": "kured"}));
+    cluster.add(kured.annotation(KURED_LOCK, &kured_lock("n1", 60, 0)));
+    cluster.add(node("n1").cordoned_by("kured"));
+    let proxy = cluster.proxy();
+    proxy.hide(When::any().always(), |object| object["metadata"]["namespace"] == "reboots");
+
+    let reset = cluster.nodemaint("reset n1 --yes").via(&proxy);
+    cluster.unchanged_by(|| reset.clone().run()).code(3).says("your view may be filtered");
+    cluster.nodemaint("snapshot saved.json").via(&proxy).run().success();
+    assert_eq!(standing(&cluster, "n1 -f saved.json"), "unverified: kured unverified");
+
+    cluster.purge(Kind::DaemonSet, "reboots/kured");
+    cluster.add(daemon_set("kube-system/cni", json!({"name": "cni"})));
+    cluster.run("snapshot whole.json").success();
+    assert_eq!(standing(&cluster, "n1 -f whole.json"), "orphaned: kured orphaned");
+    reset.run().success().says("uncordoned");
+}
+
+#[test]
+fn nothing_is_counted_while_no_claim_looks_orphaned() {
+    let cluster = Cluster::new();
+    cluster.rebooting_node("n1");
+    let proxy = cluster.proxy();
+    cluster.nodemaint("status").via(&proxy).run().success();
+    let lists = proxy.requests().into_iter().filter(|request| request.is_about(Kind::DaemonSet));
+    assert_eq!(lists.count(), 1);
+}
+
+#[test]
+fn a_dump_that_lacks_the_daemon_set_of_one_of_its_pods_proves_nothing_absent() {
+    let cluster = Cluster::new();
+    cluster.add(daemon_set("kube-system/kube-proxy", json!({"name": "kube-proxy"})));
+    let kured = daemon_set("reboots/kured", json!({"name": "kured"}));
+    let kured = cluster.add(kured.annotation(KURED_LOCK, &kured_lock("n1", 60, 0)));
+    cluster.add(node("n1").cordoned_by("kured"));
+    cluster.add(pod("reboots/kured-x2x7q", "n2").owned_by(&kured));
+    let collect = "kubectl get nodes,pods -A --show-managed-fields -o json > nodes.json
+                   kubectl get daemonsets -n kube-system -o json > daemonsets.json";
+    cluster.shell(collect).run().success();
+    assert_eq!(standing(&cluster, "n1 -f nodes.json,daemonsets.json"), "unverified: kured unverified");
+}

@@ -22,7 +22,7 @@ pub(in crate::engine) struct Watcher {
 
 impl Watcher {
     pub(super) fn want(&mut self, query: &Query, version: String) {
-        if WATCHED.contains(&query.kind) {
+        if WATCHED.contains(&query.kind) && !query.is_a_count {
             self.wanted.insert(query.clone(), version);
         }
     }

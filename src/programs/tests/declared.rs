@@ -3,7 +3,7 @@
 use super::assert_summaries;
 use crate::snapshot::{Config, GapCause, Kind, Query};
 use crate::testing::scenes::{FLEETD, Scene};
-use crate::testing::{Cluster, release, reset, take, the_node};
+use crate::testing::{Cluster, release, reset, take};
 
 fn declaring(fields: &str) -> Cluster {
     Cluster::new().configured(&format!("programs: [{{name: fleetd, {fields}}}]"))
@@ -84,7 +84,7 @@ fn a_mark_that_came_after_a_strangers_cordon_does_not_make_that_cordon_ours() {
 }
 
 #[test]
-fn nothing_is_orphaned_while_the_configuration_is_damaged_or_unread_but_a_denial_counts_as_none() {
+fn nothing_is_orphaned_while_the_configuration_is_damaged_unread_or_denied() {
     let orphan = || Scene::named("gpu: done").cordoned();
     let mut failed = orphan().unreadable(Kind::ConfigMap);
     failed.snapshot.record(Query::all(Kind::ConfigMap), Some(GapCause::Failed("timed out".to_owned())));
@@ -92,9 +92,6 @@ fn nothing_is_orphaned_while_the_configuration_is_damaged_or_unread_but_a_denial
     assert_summaries([
         ("damaged", orphan().configured("program: []"), doubted),
         ("unread", failed, doubted),
-        ("denied", orphan().unreadable(Kind::ConfigMap), "orphaned: upgrade/gpu orphaned"),
+        ("denied", orphan().unreadable(Kind::ConfigMap), doubted),
     ]);
-    let mut denied = orphan().unreadable(Kind::ConfigMap);
-    assert!(denied.assess(&the_node()).gaps.is_empty());
-    assert!(denied.run(reset()).warnings.iter().any(|text| text.contains("configmaps")));
 }
