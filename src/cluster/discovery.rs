@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::request_error::{Refusal, RequestError};
 use super::requests::{self, JSON};
-use super::retries::with_retries;
+use super::retries::{Retries, with_retries};
 use super::transport::Transport;
 use super::{Cluster, ClusterError};
 use crate::snapshot::{ApiType, Generic, Kind};
@@ -207,8 +207,16 @@ async fn fetch(transport: &Transport) -> Result<Catalog, RequestError> {
     with_retries(attempt).await?
 }
 
+/// A server error is the answer "not ready", so only a 429 is tried again.
 pub(super) async fn readiness(transport: &Transport) -> Result<(), RequestError> {
-    transport.send(&requests::path("/readyz", "*/*")?, transport.timeout).await?.bytes().await.map(drop)
+    let request = requests::path("/readyz", "*/*")?;
+    let mut retries = Retries::default();
+    loop {
+        match transport.send(&request, transport.timeout).await {
+            Err(error) if error.code() == Some(429) => retries.pause(error).await?,
+            answer => return answer?.bytes().await.map(drop),
+        }
+    }
 }
 
 pub(super) fn starting() -> RequestError {

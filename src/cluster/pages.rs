@@ -29,13 +29,20 @@ pub(super) async fn list_where(
     wanted: &dyn Fn(&Object) -> bool,
 ) -> Result<Listing, RequestError> {
     let pages = Pages { transport, query, version, wanted };
+    with_restarts(async || pages.all().await).await
+}
+
+/// Runs a whole list again if its continue token has expired.
+pub(super) async fn with_restarts(
+    mut list: impl AsyncFnMut() -> Result<Listing, RequestError>,
+) -> Result<Listing, RequestError> {
     for _ in 0..RESTARTS {
-        match pages.all().await {
+        match list().await {
             Err(error) if error.code() == Some(410) => {}
             outcome => return outcome,
         }
     }
-    pages.all().await
+    list().await
 }
 
 /// How many objects a built-in kind has, if the server says.

@@ -31,7 +31,7 @@ impl Retries {
     const THROTTLED: u32 = 10;
     const FAILED: u32 = 3;
     /// A server under load asks for up to 32 s.
-    const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+    pub const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
     /// Waits until the request may be sent again, or hands the error back.
     pub async fn pause(&mut self, error: RequestError) -> Result<(), RequestError> {

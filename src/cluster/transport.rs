@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER, USER_AGENT, WARNING};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::client::{Body, Client};
@@ -20,7 +20,7 @@ use super::config::{AuthenticatedClient, Environment, Target};
 use super::error::first_line;
 use super::request_error::{Refusal, RequestError};
 use super::requests::Request;
-use super::retries::with_retries;
+use super::retries::{Retries, with_retries};
 use super::{ClusterError, ConnectOptions, Notice};
 
 const AGENT: &str = concat!("kubectl-nodemaint/", env!("CARGO_PKG_VERSION"));
@@ -79,6 +79,8 @@ pub(super) struct Transport {
     pub target: Target,
     pub clock: Clock,
     pub timeout: Duration,
+    /// The end of the latest pause that the server has asked for with a 429.
+    pub throttled_until: Cell<Option<Instant>>,
     session: Mutex<AuthenticatedClient>,
     /// The server has accepted the session's credential, so a 401 means that it ran out early.
     accepted: Cell<bool>,
@@ -107,6 +109,7 @@ impl Transport {
             session: Mutex::new(AuthenticatedClient::open(&target.config).await?),
             target,
             clock: Clock::default(),
+            throttled_until: Cell::new(None),
             accepted: Cell::new(false),
             was_ever_accepted: Cell::new(false),
             was_rejected: Cell::new(false),
@@ -237,6 +240,10 @@ impl Transport {
             return Ok(response);
         }
         let retry_after = header(RETRY_AFTER).trim().parse().ok().map(Duration::from_secs);
+        let pause = retry_after.unwrap_or_default();
+        if head.status == StatusCode::TOO_MANY_REQUESTS && pause <= Retries::LONGEST_PAUSE {
+            self.throttled_until.set(self.throttled_until.get().max(Some(Instant::now() + pause)));
+        }
         let body = response.bytes().await.unwrap_or_default();
         Err(RequestError::Refused(Refusal::new(head.status.as_u16(), retry_after, &body)))
     }

@@ -79,6 +79,29 @@ fn an_unknown_programs_object_is_quoted_live_from_a_dump_and_from_a_snapshot() {
 }
 
 #[test]
+fn a_related_kind_is_tried_again_as_any_other_and_one_that_stalls_is_given_up() {
+    let cluster = Cluster::new();
+    let fixer = Fixer::install(&cluster, ["Repair".to_owned()]);
+    fixer.fails_on("n1", "the BMC is dead");
+    let why = cluster.nodemaint("why n1").user(&User::admin());
+    eventually("discovery has the kind", || why.clone().run().mentions("the BMC is dead"));
+    let list = || When::request("GET", "/repairs");
+    // The pause is longer than a kind may stall.
+    for fault in [Fault::Throttle(9), Fault::Status(503), Fault::Status(410), Fault::CutInBody, Fault::Stall]
+    {
+        let proxy = cluster.proxy();
+        proxy.on(list(), fault);
+        why.clone().via(&proxy).run().success().says("the BMC is dead");
+    }
+    for (fault, tries) in [(Fault::Stall, 2), (Fault::Status(403), 1), (Fault::Throttle(3600), 1)] {
+        let proxy = cluster.proxy();
+        proxy.on(list().always(), fault);
+        why.clone().via(&proxy).run().success().says("Not searched for related objects");
+        assert_eq!(proxy.fired(), tries, "{fault:?}");
+    }
+}
+
+#[test]
 fn the_requests_are_bounded_however_many_kinds_and_stuck_nodes_there_are() {
     let cluster = Cluster::new();
     let fixer =
