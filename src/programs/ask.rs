@@ -1,5 +1,6 @@
 //! Puts one question to every program, and collects the answers.
 
+use super::cut_values::may_hide_markers;
 use super::{NODE_ACTORS, POOL_ACTORS, declared};
 use crate::claim::{Actor, ActorContext, Claim, Moment, Progress, Subject, Uncordoner};
 use crate::plan::Draft;
@@ -51,14 +52,23 @@ impl<'a> Subject<'a> {
     }
 
     pub fn records(self, cx: &ActorContext) -> Draft {
+        if may_hide_markers(self) {
+            return Draft::default();
+        }
         ask_all!(self, |actor, target| [actor.records(target, cx)])
     }
 
     pub fn leftovers(self, cx: &ActorContext) -> Draft {
+        if may_hide_markers(self) {
+            return Draft::default();
+        }
         ask_all!(self, |actor, target| [actor.leftovers(target, cx)])
     }
 
     pub fn repairs(self, view: &View) -> Draft {
+        if may_hide_markers(self) {
+            return Draft::default();
+        }
         ask_all!(self, |actor, target| [actor.repairs(target, view)])
     }
 

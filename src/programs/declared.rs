@@ -55,7 +55,7 @@ pub(crate) fn is_harmless(name: &str, config: &Config) -> bool {
 }
 
 impl Declaration {
-    fn claim_id(&self) -> ClaimId {
+    pub(super) fn claim_id(&self) -> ClaimId {
         ClaimId::Program(self.id.clone().unwrap_or_else(|| format!("program/{}", self.name)).into())
     }
 

@@ -4,6 +4,7 @@ mod ask;
 mod autoscalers;
 mod aws_termination;
 mod cluster_api;
+mod cut_values;
 mod declared;
 pub(crate) mod driver_manager;
 mod flatcar;
@@ -47,6 +48,7 @@ static NODE_ACTORS: &[&dyn Actor<Node>] = &[
     &medik8s::Medik8s,
     &nvsentinel::NvSentinel,
     &declared::Declared,
+    &cut_values::CutMarks,
     &aws_termination::AwsTermination,
     &system_upgrade::SystemUpgrade,
     &flatcar::Flatcar,

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::cut_values::{ask_for_the_whole, is_cut};
 use crate::claim::manager::{WriterKind, wrote_with};
 use crate::claim::uncordoner::live;
 use crate::claim::{
@@ -9,7 +10,7 @@ use crate::claim::{
     SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER, Hint};
-use crate::snapshot::{Node, View};
+use crate::snapshot::{Node, Taint, View};
 use crate::words::{age, some_of};
 
 const ID: ClaimId = ClaimId::program("nvsentinel");
@@ -22,17 +23,69 @@ const VALIDATION: &str = "nvsentinel.nvidia.com/validation-session";
 /// The cordon is kept for tests that have yet to be registered.
 const AWAITS_VALIDATION: &str = "quarantineValidationHealthEvent";
 const STATE_LABEL: &str = "dgxc.nvidia.com/nvsentinel-state";
+/// A repair system owns the node. The value names the ExternalRemediationRequest.
+const HANDOVER_TAINT: &str = "nvsentinel.dgxc.nvidia.com/external-remediation";
+const HANDOVER_KIND: &str = "externalremediationrequests.nvsentinel.dgxc.nvidia.com";
 
 pub(super) struct NvSentinel;
 
-/// The entries of a JSON list, which older releases wrote as one object. `None` if it is no JSON.
+/// The entries of a JSON list, which older releases wrote as one object. `None` if it is not shown, or no JSON.
 fn entries(node: &Node, key: &str) -> Option<Vec<Value>> {
+    if is_cut(node, key) && node.meta.annotation(key) == Some("") {
+        return None;
+    }
     match node.meta.annotation(key).filter(|text| !text.is_empty()).map(serde_json::from_str) {
         None | Some(Ok(Value::Null)) => Some(Vec::new()),
         Some(Ok(Value::Array(entries))) => Some(entries),
         Some(Ok(entry)) => Some(vec![entry]),
         Some(Err(_)) => None,
     }
+}
+
+/// The checks that it lists as failed. Of a list that is cut, the first is named if it is in sight.
+fn failed_checks(node: &Node) -> Option<Vec<String>> {
+    const UNNAMED: &str = "a fault";
+    if let Some(faults) = entries(node, FAULTS) {
+        return Some(
+            faults.iter().map(|fault| fault["checkName"].as_str().unwrap_or(UNNAMED).to_owned()).collect(),
+        );
+    }
+    let shown = node.meta.annotation(FAULTS)?;
+    let has_an_entry = shown.trim_start_matches(['[', ' ', '\n']).starts_with('{');
+    if !is_cut(node, FAULTS) || !has_an_entry {
+        return None;
+    }
+    Some(vec![first_check_name(shown).unwrap_or(UNNAMED).to_owned()])
+}
+
+fn first_check_name(json: &str) -> Option<&str> {
+    let (_, rest) = json.split_once("\"checkName\":")?;
+    let (name, _) = rest.trim_start().strip_prefix('"')?.split_once('"')?;
+    Some(name).filter(|name| !name.contains('\n'))
+}
+
+/// NVSentinel stops watching the node meanwhile, so its other markers say nothing of the repair.
+fn handed_over(taint: &Taint, node: &Node) -> Claim {
+    let faults = match failed_checks(node) {
+        Some(checks) if !checks.is_empty() => format!(", for {}", some_of(checks)),
+        _ => String::new(),
+    };
+    let need = if is_validating(node) { NeedsCordon::WhileOn } else { need_for_the_cordon(node) };
+    let mut describe = vec!["describe", HANDOVER_KIND];
+    if !taint.value.is_empty() && !taint.value.starts_with('-') {
+        describe.push(&taint.value);
+    }
+    let claim = NVSENTINEL
+        .active(format!("it handed the node to a repair system{faults}: taint {}", taint.key))
+        .needing(need)
+        .waiting_for("that system to report the repair complete")
+        .ended_by([Hint::look(describe).to("to see how the repair stands")]);
+    Claim { since: taint.time_added, ..claim }
+}
+
+/// A rule may only taint. Markers without the bit are a dry run: an uncordon removes them.
+fn need_for_the_cordon(node: &Node) -> NeedsCordon {
+    if wrote(node) || is_true(node, CORDONED) { NeedsCordon::WhileOn } else { NeedsCordon::Never }
 }
 
 fn is_true(node: &Node, key: &str) -> bool {
@@ -99,14 +152,12 @@ impl Actor<Node> for NvSentinel {
         let wrote = wrote(node);
         let state = node.meta.label(STATE_LABEL).map(|state| format!(" ({state})")).unwrap_or_default();
         let found_bit_on = is_true(node, RECORD) && !cx.ledger.has_told(&ID);
-        let claim = match (entries(node, FAULTS), entries(node, VALIDATION)) {
-            (Some(faults), _) if !faults.is_empty() => {
-                let checks =
-                    some_of(faults.iter().map(|fault| fault["checkName"].as_str().unwrap_or("a fault")));
-                let claim = NVSENTINEL.active(format!("it quarantined the node for {checks}{state}"));
-                // A rule may only taint. Markers without the bit are a dry run: an uncordon removes them.
-                let need =
-                    if wrote || is_true(node, CORDONED) { NeedsCordon::WhileOn } else { NeedsCordon::Never };
+        let claim = match (failed_checks(node), entries(node, VALIDATION)) {
+            _ if let Some(taint) = node.taint(HANDOVER_TAINT) => handed_over(taint, node),
+            (Some(checks), _) if !checks.is_empty() => {
+                let claim =
+                    NVSENTINEL.active(format!("it quarantined the node for {}{state}", some_of(checks)));
+                let need = need_for_the_cordon(node);
                 let drains = matches!(node.meta.label(STATE_LABEL), Some("draining" | "drain-failed"));
                 claim.needing(need).draining(drains).waiting_for(if has_failed(node) {
                     "a person"
@@ -128,6 +179,9 @@ impl Actor<Node> for NvSentinel {
             _ if entries(node, AWAITS_VALIDATION).is_none_or(|events| !events.is_empty()) => NVSENTINEL
                 .active("it keeps the node for a validation after a repair")
                 .waiting_for("the tests to begin"),
+            (None, _) | (_, None) if is_cut(node, FAULTS) || is_cut(node, VALIDATION) => {
+                ask_for_the_whole(NVSENTINEL.unverified("its list of faults or tests is cut"))
+            }
             (None, _) | (_, None) => NVSENTINEL.unverified("its list of faults or tests is no valid JSON"),
             _ if wrote && has_failed(node) => {
                 NVSENTINEL.active(format!("it set the cordon{state}")).waiting_for("a person")
@@ -189,6 +243,9 @@ impl Actor<Node> for NvSentinel {
 
     /// Each check has a node condition of its name, which turns False when the fault is gone.
     fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
+        if node.taint(HANDOVER_TAINT).is_some() {
+            return Progress::Waits;
+        }
         let cleared_at = |fault: &Value| {
             let condition = node
                 .condition(fault["checkName"].as_str()?)

@@ -12,10 +12,7 @@ use super::window::Window;
 use crate::programs::{is_explained, reads_annotation};
 use crate::snapshot::{Config, Node, NodePart};
 use crate::words::join;
-use sections::Description;
-
-/// kubectl cuts each line of an annotation's value after this many bytes, and adds `...`.
-const LONGEST_VALUE: usize = 138;
+use sections::{Description, is_cut_by_kubectl};
 
 /// Reads one description. That of another kind is passed over.
 pub(super) fn read(
@@ -50,7 +47,7 @@ pub(super) fn read(
 
 /// Whether kubectl cut the value of an annotation that a built-in or a declared program writes.
 pub(crate) fn is_cut_and_needed(key: &str, value: &str, config: &Config) -> bool {
-    let is_cut = value.lines().any(|line| line.len() > LONGEST_VALUE && line.ends_with("..."));
+    let is_cut = value.lines().any(is_cut_by_kubectl);
     is_cut && (reads_annotation(key, value) || is_explained(key, &Node::default(), config))
 }
 

@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::sections::Description;
+use super::sections::{Description, is_cut_by_kubectl};
 use crate::decode::RawObject;
 use crate::dump::error::{FileError, Problem};
+use crate::programs::reads_annotation;
 use crate::snapshot::{Node, NodePart};
 
 /// What could be read of a section, and whether that is all of it.
@@ -93,16 +94,31 @@ fn annotations(description: &Description) -> ParsedSection<Map<String, Value>> {
     let mut annotations: Vec<(&str, Vec<&str>)> = Vec::new();
     for line in description.lines("Annotations") {
         match (line.trim().split_once(':'), annotations.last_mut()) {
-            (_, Some((_, value))) if indent_of(line) > key_column => value.push(line.trim()),
+            (_, Some((_, value))) if indent_of(line) > key_column => {
+                // kubectl indents each line by two columns. Any more belong to the value.
+                let indent = line.bytes().take(key_column + 2).take_while(|byte| *byte == b' ').count();
+                value.push(&line[indent..]);
+            }
             (Some((key, value)), _) if is_word(key) => {
                 annotations.push((key, value.strip_prefix(' ').into_iter().collect()));
             }
             _ => is_whole = false,
         }
     }
-    let value =
-        annotations.into_iter().map(|(key, lines)| (key.to_owned(), lines.join("\n").into())).collect();
+    let mut value = Map::new();
+    for (key, lines) in annotations {
+        let text = lines.join("\n");
+        if reads_annotation(key, &text) && lines.iter().any(|line| is_cut_by_hand(line)) {
+            is_whole = false;
+        }
+        value.insert(key.to_owned(), text.into());
+    }
     ParsedSection { value, is_whole }
+}
+
+/// kubectl cuts only long values, which the rules expect. A person may cut any, such as `true` or a config's name.
+fn is_cut_by_hand(line: &str) -> bool {
+    (line.ends_with("...") || line.ends_with('…')) && !is_cut_by_kubectl(line)
 }
 
 fn conditions(description: &Description) -> ParsedSection<Vec<Value>> {

@@ -30,6 +30,8 @@ const NODE_HEADINGS: [&str; 21] = [
     "Events",
 ];
 const TAB: usize = 8;
+/// kubectl cuts each line of an annotation's value after this many bytes, and adds `...`.
+const LONGEST_LINE: usize = 138;
 
 struct Section {
     heading: String,
@@ -168,8 +170,16 @@ fn starts_something_else(line: &str) -> bool {
     lines::starts_json(bytes) || lines::starts_object(bytes) || lines::is_error(bytes) || line == "---"
 }
 
+pub(super) fn is_cut_by_kubectl(line: &str) -> bool {
+    line.len() > LONGEST_LINE && line.ends_with("...")
+}
+
 /// Such as `...`, `[…]`, `<snip>` or `# 40 lines omitted`.
 fn is_elision(line: &str) -> bool {
+    // A long JSON list begins and ends as an elision does.
+    if is_cut_by_kubectl(line) {
+        return false;
+    }
     let line = line.trim();
     let has_dots = line.contains("..") || line.contains(". .") || line.contains('…');
     let is_remark = line.starts_with(['<', '[', '(', '#', '.', '…', '-', '*']);

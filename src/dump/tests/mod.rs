@@ -1,6 +1,7 @@
 //! Builders that the tests of `dump` share.
 
 mod archives;
+mod cut_values;
 mod errors;
 mod forms;
 mod layouts;

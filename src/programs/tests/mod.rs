@@ -3,6 +3,7 @@
 mod attribution;
 mod declared;
 mod nodes;
+mod nvsentinel;
 mod pools;
 mod proof;
 
