@@ -6,6 +6,7 @@ mod count;
 mod discovery;
 mod error;
 mod generic;
+mod history;
 mod identity;
 mod pages;
 mod read;
@@ -32,6 +33,7 @@ use crate::snapshot::{Kind, Query};
 
 pub(crate) use config::{ConnectOptions, Handover, merged_kubeconfig, without_userinfo};
 pub(crate) use error::ClusterError;
+pub(crate) use history::EntryError;
 pub(crate) use identity::local_user;
 pub(crate) use read::Listing;
 pub(crate) use watch::WatchEvent;

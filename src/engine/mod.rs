@@ -242,6 +242,9 @@ impl<'u> Engine<'u> {
         if let Some(attempt) = &self.options.attempt {
             self.recorder.finish_attempt(attempt);
         }
+        if let Err(error) = self.recorder.finish_sharing().await {
+            self.warn_once(&format!("the change may be missing from the shared history: {error}"));
+        }
         if let Err(error) = self.recorder.finish_events().await {
             self.warn_once(&format!("could not record the change as an Event: {error}"));
         }

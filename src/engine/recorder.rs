@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use super::apply::PARALLEL_WRITES;
 use super::{AttemptFile, Journal, JournalError};
-use crate::cluster::{Cluster, ClusterError};
+use crate::cluster::{Cluster, ClusterError, EntryError};
 use crate::plan::Write;
 use crate::snapshot::ObjectRef;
 use crate::transition::{AttemptOutcome, JournalEntry};
@@ -30,6 +30,7 @@ pub(super) struct Recorder {
     /// No undo can take the entry back.
     pub is_final: Cell<bool>,
     events: RefCell<JoinSet<Result<(), ClusterError>>>,
+    shared_entries: RefCell<JoinSet<Result<(), EntryError>>>,
     room: Rc<Semaphore>,
 }
 
@@ -42,6 +43,7 @@ impl Recorder {
             entry: Cell::default(),
             is_final: Cell::default(),
             events: RefCell::default(),
+            shared_entries: RefCell::default(),
             room: Rc::new(Semaphore::new(PARALLEL_WRITES)),
         }
     }
@@ -111,6 +113,25 @@ impl Recorder {
             let _permit = room.acquire().await;
             cluster.post_event(&write.object, &write.uid, &reason, &message).await
         });
+    }
+
+    /// Tells the node's shared history of a change to its NodeMaintenance.
+    pub fn share(&self, cluster: &Cluster, entry: &JournalEntry) {
+        let Some(shared) = entry.for_the_nodes_history() else { return };
+        let (cluster, node, room) = (cluster.clone(), entry.subject.clone(), Rc::clone(&self.room));
+        self.shared_entries.borrow_mut().spawn_local(async move {
+            let _permit = room.acquire().await;
+            cluster.add_to_history(&node, &shared).await
+        });
+    }
+
+    /// Waits for those entries. After one that failed, the rest are not waited for.
+    pub async fn finish_sharing(&self) -> Result<(), EntryError> {
+        let mut entries = self.shared_entries.take();
+        while let Some(added) = entries.join_next().await {
+            added.unwrap_or(Ok(()))?;
+        }
+        Ok(())
     }
 
     /// Waits for the Events. After one that failed, the rest are not waited for.

@@ -82,6 +82,7 @@ fn twenty_requestors_at_once_lose_no_update() {
     let jobs = |numbers: std::ops::Range<u32>| numbers.map(|job| format!("job-{job}")).collect::<Vec<_>>();
     all_at_once(&cluster, jobs(10..30).iter().map(|job| command("add", job)));
     assert_eq!(requestors(&cluster), jobs(10..30));
+    assert_eq!(cluster.run("history n1 --shared -o json").success().items().len(), 20);
 
     cluster.make_maintenance_ready(SHARED);
     let owner = cluster.get(Kind::Maintenance, SHARED)["spec"]["requestorID"].as_str().unwrap().to_owned();
@@ -148,5 +149,66 @@ fn add_says_that_the_maintenance_operator_is_not_installed() {
     for mode in ["none", "server"] {
         let add = format!("{} --dry-run={mode}", command("add", "owner"));
         cluster.unchanged_by(|| cluster.run(&add).code(1).stderr_has("maintenance operator"));
+    }
+}
+
+#[test]
+fn a_colleague_sees_who_added_and_removed_a_requestor_and_why() {
+    let cluster = cluster_with_an_operator();
+    cluster.run(&format!("{} --reason 'swap the NIC'", command("add", "owner"))).success();
+    cluster.run(&command("add", "guest")).success();
+    cluster.run("undo --yes").success();
+    cluster.make_maintenance_ready(SHARED);
+    let remove = format!("{} --reason 'ticket 88'", command("remove", "owner"));
+    cluster.unchanged_by(|| cluster.run(&format!("{remove} --dry-run=server")).success());
+    cluster.run(&remove).success().never_says("is done").never_says("undo");
+    cluster.release_deleted_maintenances();
+
+    let as_colleague = |command: &str| cluster.nodemaint(command).user(&User::colleague()).run().success();
+    let history = as_colleague("history n1 --shared -o json");
+    assert_eq!(history.column("action"), ["requestors add", "requestors add", "undo", "requestors remove"]);
+    let reasons: Vec<_> = history.items().iter().map(|item| item["reason"].clone()).collect();
+    assert_eq!(json!(reasons), json!(["swap the NIC", null, null, "ticket 88"]));
+    as_colleague("why n1").says("remove requestor owner").says("ticket 88");
+}
+
+#[test]
+fn a_fault_in_the_history_stops_no_change_of_requestors() {
+    let cluster = cluster_with_an_operator();
+    let without_nodes = cluster.operator_without(&["patch"], "nodes");
+    cluster
+        .nodemaint(&command("add", "owner"))
+        .user(&without_nodes)
+        .run()
+        .success()
+        .says("may not patch nodes");
+    for (guest, fault) in
+        [("cut", Fault::CutBefore), ("failed", Fault::Status(500)), ("stalled", Fault::Stall)]
+    {
+        let proxy = cluster.proxy();
+        proxy.on(When::matching(Request::only_adds_to_a_history).always(), fault);
+        cluster.nodemaint(&command("add", guest)).via(&proxy).run().success().says("shared history");
+    }
+    assert_eq!(requestors(&cluster), ["cut", "failed", "owner", "stalled"]);
+    cluster.delete(Kind::Node, "n1");
+    cluster.run(&command("remove", "cut")).success().never_says("shared history");
+}
+
+#[test]
+fn the_operator_does_not_time_out_a_maintenance_that_add_has_created() {
+    let cluster = cluster_with_an_operator();
+    cluster.run(&command("add", "owner")).success().says("lasts until owner is removed");
+    let created = cluster.get(Kind::Maintenance, SHARED);
+    assert_eq!(created.annotation("maintenance.nvidia.com/garbage-collector.ignore"), Some("true"));
+}
+
+#[test]
+fn a_colleague_sees_why_a_pool_was_unpaused() {
+    let cluster = Cluster::new();
+    cluster.pool_with_nodes("worker", &["n1"]);
+    cluster.run("pool pause worker --reason freeze --yes").success();
+    cluster.run("pool unpause worker --reason 'the quarter has closed' --yes").success();
+    for command in ["history mcp/worker --shared", "why mcp/worker"] {
+        cluster.nodemaint(command).user(&User::colleague()).run().success().says("the quarter has closed");
     }
 }

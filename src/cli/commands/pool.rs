@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::arguments::{self, HolderFlag, Overrides, TermsFlags, Timeout, WriteFlags};
+use crate::cli::arguments::{self, HolderFlag, Overrides, ReasonFlag, TermsFlags, Timeout, WriteFlags};
 use crate::cli::cells::{age_cell, held_by};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
@@ -53,7 +53,10 @@ It says first which nodes will then reboot. It also clears a pause that is orpha
 
 Examples:
   # See what unpausing would start
-  kubectl nodemaint pool unpause worker --dry-run";
+  kubectl nodemaint pool unpause worker --dry-run
+
+  # Unpause, and leave the reason for colleagues
+  kubectl nodemaint pool unpause worker --reason 'the freeze is over'";
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum PoolCommand {
@@ -85,6 +88,8 @@ pub(in crate::cli) enum PoolCommand {
         #[command(flatten)]
         overrides: Overrides,
         #[command(flatten)]
+        reason: ReasonFlag,
+        #[command(flatten)]
         write: WriteFlags,
     },
 }
@@ -114,11 +119,11 @@ impl PoolCommand {
                 };
                 writer.on_each_pool(&pools.pools, take).await
             }
-            PoolCommand::Unpause { pools, holder, overrides, write } => {
+            PoolCommand::Unpause { pools, holder, overrides, reason, write } => {
                 let writer = WriteCommand::open(session, "pool unpause", write, holder.holder).await?;
                 let release =
                     |pool, caller: &Caller| Release::new(pool, caller.clone(), overrides.claims.clone());
-                writer.on_each_pool(&pools.pools, release).await
+                writer.because(reason).on_each_pool(&pools.pools, release).await
             }
         }
     }

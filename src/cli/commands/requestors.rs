@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::SignedDuration;
 
-use crate::cli::arguments::{Nodes, Overrides, Timeout, WriteFlags, duration};
+use crate::cli::arguments::{Nodes, Overrides, ReasonFlag, Timeout, WriteFlags, duration};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
@@ -37,7 +37,7 @@ const ADD: &str = "\
 Join a node's NodeMaintenance, or create one
 
 The options for a new one apply only if there is none to join; -n gives its namespace, which is
-otherwise default.
+otherwise default. A new one lasts until you remove yourself: the operator does not time it out.
 
 Examples:
   # Return once the node is drained and Ready for maintenance
@@ -54,7 +54,7 @@ while others are listed.
 
 Examples:
   # When your work is done
-  kubectl nodemaint requestors remove nic-03 --requestor ops.example.com";
+  kubectl nodemaint requestors remove nic-03 --requestor ops.example.com --reason 'NIC replaced'";
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum RequestorsCommand {
@@ -78,6 +78,8 @@ pub(in crate::cli) struct Add {
     wait: bool,
     #[command(flatten)]
     timeout: Timeout,
+    #[command(flatten)]
+    reason: ReasonFlag,
     #[command(flatten)]
     write: WriteFlags,
     #[command(flatten)]
@@ -123,6 +125,8 @@ pub(in crate::cli) struct Remove {
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
+    reason: ReasonFlag,
+    #[command(flatten)]
     write: WriteFlags,
 }
 
@@ -161,17 +165,20 @@ impl RequestorsCommand {
         match self {
             RequestorsCommand::List(nodes) => list(&nodes, namespace, session).await,
             RequestorsCommand::Add(add) => {
-                let Add { nodes, requestor, wait, timeout, write, new } = *add;
+                let Add { nodes, requestor, wait, timeout, reason, write, new } = *add;
                 let writer =
                     WriteCommand::open_timed(session, "requestors add", write, None, timeout).await?;
                 let new = new.maintenance(namespace);
                 let join = |node, _: &_| Join::new(node, requestor.clone(), new.clone(), wait);
-                writer.on_each(&nodes, join).await
+                writer.because(reason).on_each(&nodes, join).await
             }
-            RequestorsCommand::Remove(Remove { nodes, requestor, overrides, write }) => {
+            RequestorsCommand::Remove(Remove { nodes, requestor, overrides, reason, write }) => {
                 let writer = WriteCommand::open(session, "requestors remove", write, None).await?;
                 let requestor = RequestorId::listed(&requestor);
+                // The operator may end the maintenance at once, and no undo brings that back.
                 writer
+                    .because(reason)
+                    .without_undo()
                     .on_each(&nodes, |node, caller| {
                         Leave::new(node, requestor.clone(), caller.clone(), overrides.claims.clone())
                     })

@@ -124,7 +124,9 @@ impl Join {
                 "no maintenance operator was found, so nothing may act on the NodeMaintenance",
             );
         }
-        let new = Maintenance { drain: self.new.drain.clone(), wait: self.new.wait.clone(), ..new };
+        let mut new = Maintenance { drain: self.new.drain.clone(), wait: self.new.wait.clone(), ..new };
+        // Otherwise the operator gives the node back after an hour, whether or not the work is done.
+        new.meta.annotations.set(NEVER_COLLECT, Some("true"));
         let reason = format!(
             "{node} has none to join; {} asks for a cordon and {}",
             self.requestor,
@@ -158,7 +160,7 @@ impl Join {
                 "it is being deleted, and lasts until its last requestor leaves".to_owned()
             }
             _ if joined.meta.annotation(NEVER_COLLECT) == Some("true") => {
-                "it is exempt from the operator's garbage collection".to_owned()
+                format!("it lasts until {} is removed: the operator does not time it out", joined.owner)
             }
             Some(left) if left.is_positive() => format!("the operator deletes it in {}, {pin}", span(left)),
             Some(_) => format!("the operator is due to delete it, {pin}"),

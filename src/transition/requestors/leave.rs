@@ -1,7 +1,7 @@
 //! Leaves a node's NodeMaintenance. Its owner deletes it.
 
 use super::{RequestorId, on_node};
-use crate::plan::Hint;
+use crate::plan::{Hint, Note};
 use crate::programs::maintenance::id_of;
 use crate::programs::requestor::{Work, requestor_statuses};
 use crate::transition::keep_cordon::keep_for_others;
@@ -39,12 +39,17 @@ impl Leave {
             if is_there || (all.is_empty() && !self.wrote) { Some(cx.assess(&self.node)?) } else { None };
         let id = self.requestor.0.clone();
         for found in &all {
-            let draft = found.leave(|other| other == id).because(format!("{id} is done"));
+            let role = if found.owner == id { "its owner" } else { "one of its requestors" };
+            let mut draft = found.leave(|other| other == id).because(format!("{id}, {role}, is removed"));
             if draft.is_empty() {
                 continue;
             }
-            if !self.overrides.contains(&id_of(found).to_string()) {
-                self.check(found, cx)?;
+            if let Err(refusal) = self.check(found, cx) {
+                let claim = id_of(found).to_string();
+                if !self.overrides.contains(&claim) {
+                    return Err(refusal);
+                }
+                draft = draft.noting(&Note { overrode: vec![claim], ..Note::default() });
             }
             self.wrote = true;
             if let Some(assessment) = assessment.as_ref().filter(|_| found.ends_without(|other| other == id))

@@ -1,5 +1,6 @@
 //! The shared-requestor protocol: the owner creates and deletes, and the others join and leave.
 
+mod history;
 mod join;
 mod leave;
 

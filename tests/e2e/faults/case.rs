@@ -56,7 +56,15 @@ impl World {
     fn changed_since<'a>(&'a self, before: &'a World) -> BTreeSet<String> {
         let version = |world: &'a World, key: &String| world.0.get(key).map(Object::version);
         let keys = self.0.keys().chain(before.0.keys());
-        keys.filter(|key| version(self, key) != version(before, key)).map(|key| timeless(key)).collect()
+        // A change to a NodeMaintenance also adds to its node's history, which is no change to account for.
+        let history = |world: &'a World, key: &String| world.0.get(key).map(|one| one.annotation(HISTORY));
+        let (now, then) = (self.outline(), before.outline());
+        let has_only_a_new_entry = |key: &String| {
+            history(self, key) != history(before, key) && now.get(&timeless(key)) == then.get(&timeless(key))
+        };
+        let changed =
+            keys.filter(|key| version(self, key) != version(before, key) && !has_only_a_new_entry(key));
+        changed.map(|key| timeless(key)).collect()
     }
 }
 

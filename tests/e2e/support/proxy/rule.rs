@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Kind, Signal};
+use crate::support::{HISTORY, Kind, Signal};
 
 /// A request that reached the proxy.
 #[derive(Clone, Debug)]
@@ -47,9 +47,20 @@ impl Request {
         self.method == "GET" && !self.is_watch()
     }
 
-    /// A change of a plan, dry runs included. Posting an Event and asking "who am I" are none.
+    /// A change of a plan, dry runs included. Posting an Event, only adding to a history and asking
+    /// "who am I" are none.
     pub fn is_write(&self) -> bool {
-        self.method != "GET" && !self.path.ends_with("/events") && !self.path.ends_with("reviews")
+        self.method != "GET"
+            && !self.path.ends_with("/events")
+            && !self.path.ends_with("reviews")
+            && !self.only_adds_to_a_history()
+    }
+
+    pub fn only_adds_to_a_history(&self) -> bool {
+        let body = self.json();
+        let metadata = &body["metadata"];
+        let annotations = json!({HISTORY: metadata["annotations"][HISTORY]});
+        body == json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "annotations": annotations}})
     }
 
     /// About a list or an object of this kind, or one of its subresources.
