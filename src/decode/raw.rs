@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer};
 use super::DecodeError;
 use crate::fields::{Malformed, Read, Shape, Tree, prune};
 use crate::programs::{keeps_annotation, reads_annotation, reads_env};
+use crate::rules::upgrade::is_a_driver_pod;
 use crate::snapshot::{ALL_FIELDS, ConfigMap, Generic, Kind, Object, ObjectRef, read_meta};
 
 /// The fields that any view could need. Every JSON or YAML value deserializes as one.
@@ -108,5 +109,23 @@ fn view(kind: Kind, tree: &Tree) -> Read<'_, Object> {
     if let Some(env) = object.env_mut() {
         env.retain(|name, _| reads_env(name));
     }
+    drop_unread_images(&mut object);
     Ok(object)
+}
+
+/// Only a driver's images are read. A revision and a DaemonSet's selector have the labels of the pods.
+fn drop_unread_images(object: &mut Object) {
+    let (is_a_drivers, images) = match object {
+        Object::Pod(pod) => (is_a_driver_pod(&pod.meta.labels), &mut pod.images),
+        Object::ControllerRevision(revision) => {
+            (is_a_driver_pod(&revision.meta.labels), &mut revision.images)
+        }
+        Object::DaemonSet(set) => {
+            (is_a_driver_pod(&set.meta.labels) || is_a_driver_pod(&set.match_labels), &mut set.images)
+        }
+        _ => return,
+    };
+    if !is_a_drivers {
+        *images = Vec::new();
+    }
 }

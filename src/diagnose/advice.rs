@@ -1,5 +1,6 @@
 //! What to run next. Each command does something, and none waits for what will not happen by itself.
 
+use super::findings::steps_by_hand;
 use super::{Assessment, Closeness, Diagnosis, Fact, Related, Symptoms, Verdict, Via, Weight, remedies};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold, Ledger, Uncordoner};
@@ -151,6 +152,7 @@ impl<'a> Assessment<'a> {
         let has_a_way_out = fixes.iter().any(|hint| hint.is_our_remedy());
         hints.extend(self.surge(view));
         hints.extend(fixes);
+        hints.extend(self.subject.node().into_iter().flat_map(|node| steps_by_hand(node, view)));
         if matches!(self.verdict, Verdict::Held | Verdict::Unverified) {
             hints.extend(self.releases());
             let for_a_person: Vec<_> = self

@@ -178,7 +178,9 @@ metadata:
   name: nvidia-driver
   namespace: gpu-operator
   labels: {app.kubernetes.io/component: nvidia-driver}
-spec: {selector: {matchLabels: {app.kubernetes.io/component: nvidia-driver}}}
+spec:
+  selector: {matchLabels: {app.kubernetes.io/component: nvidia-driver}}
+  template: {spec: {containers: [{name: main, image: 'nvcr.io/nvidia/driver:580.65.06-rhcos4.17'}]}}
 status: {desiredNumberScheduled: 9}
 ---
 apiVersion: apps/v1
@@ -236,7 +238,7 @@ metadata:
   namespace: gpu-operator
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: old}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
-spec: {nodeName: gpu-31}
+spec: {nodeName: gpu-31, containers: [{name: main, image: 'nvcr.io/nvidia/driver:570.86.15-rhcos4.17'}]}
 status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
@@ -246,7 +248,7 @@ metadata:
   namespace: gpu-operator
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: old}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
-spec: {nodeName: gpu-32}
+spec: {nodeName: gpu-32, containers: [{name: main, image: 'nvcr.io/nvidia/driver:570.86.15-rhcos4.17'}]}
 status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1
@@ -256,7 +258,7 @@ metadata:
   namespace: gpu-operator
   labels: {app.kubernetes.io/component: nvidia-driver, controller-revision-hash: old}
   ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: nvidia-driver, controller: true}]
-spec: {nodeName: gpu-33}
+spec: {nodeName: gpu-33, containers: [{name: main, image: 'nvcr.io/nvidia/driver:570.86.15-rhcos4.17'}]}
 status: {phase: Running, conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: main, ready: true}]}
 ---
 apiVersion: v1

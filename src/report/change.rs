@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{ClaimItem, EffectItem, Item, NextStep, Shell};
 use crate::engine::{Consent, Summary};
 use crate::plan::{Note, Write};
+use crate::rules::upgrade::Versions;
 use crate::snapshot::ObjectRef;
 use crate::transition::{Ending, Intent, JournalEntry, Outcome, WriteStatus};
 
@@ -51,6 +52,8 @@ pub(crate) struct ResultItem {
     pub claims: Vec<ClaimItem>,
     pub blockers: Vec<BlockerItem>,
     pub next: Vec<NextStep>,
+    #[serde(flatten)]
+    pub versions: Versions,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -120,6 +123,7 @@ impl ResultItem {
             claims: report.claims.iter().map(ClaimItem::from).collect(),
             blockers: report.blockers.iter().map(blocker).collect(),
             next: shell.steps(&report.hints),
+            versions: report.versions.clone(),
         }
     }
 }

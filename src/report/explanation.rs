@@ -132,7 +132,7 @@ impl Explanation {
                 .into_iter()
                 .map(|(pod, blockers)| PodItem::of(pod, blockers, drains, view))
                 .collect(),
-            subject: SubjectItem::of(&assessment, view),
+            subject: SubjectItem::of(&assessment, view).with_versions(subject, view),
             summary: assessment.headline(view) + &stuck(subject, &diagnosis).unwrap_or_default(),
             related: RelatedItem::all(&related, is_in_trouble),
             symptoms: symptoms.iter().map(SymptomItem::of).collect(),

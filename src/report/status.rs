@@ -32,6 +32,8 @@ pub(crate) struct Listed {
     pub labels: Vec<String>,
     /// Count the pods that are left on each cordoned node.
     pub counts_pods: bool,
+    /// Look up between which driver versions each upgrade goes.
+    pub shows_versions: bool,
 }
 
 /// Over all the nodes that were asked about, listed or not.
@@ -136,7 +138,10 @@ impl Status {
                 let drained = subject.node().filter(|node| listed.counts_pods && node.bit.on);
                 let pods_left =
                     drained.and_then(|node| Some(view.optional(|| pods_left(node, view)).ok()?.len()));
-                let item = SubjectItem { labels, pods_left, ..SubjectItem::of(&assessment, view) };
+                let mut item = SubjectItem { labels, pods_left, ..SubjectItem::of(&assessment, view) };
+                if listed.shows_versions {
+                    item = item.with_versions(subject, view);
+                }
                 match listed.filter.admits(&item, view.now()) {
                     Some(true) => items.push(item),
                     Some(false) => {}

@@ -11,7 +11,7 @@ use crate::claim::{Claim, ClaimState, Hold, Subject};
 use crate::diagnose::{Assessment, Trouble, Verdict, gpus_of};
 use crate::dump::part_name;
 use crate::rules::pool::{Rollout, pool_of};
-use crate::rules::upgrade::{Driver, Mark, Requestor, State};
+use crate::rules::upgrade::{Driver, Mark, Requestor, State, Versions};
 use crate::snapshot::{Node, ObjectRef, Pool, View};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -94,6 +94,8 @@ pub(crate) struct UpgradeItem {
     /// `in-place` or `requestor`; null if the operator cannot be read.
     pub mode: Option<&'static str>,
     pub skipped: bool,
+    #[serde(flatten)]
+    pub versions: Versions,
 }
 
 impl Item for SubjectItem {
@@ -133,7 +135,13 @@ impl UpgradeItem {
             _ => Some(false),
         };
         let mode = as_requestor.map(|as_requestor| if as_requestor { "requestor" } else { "in-place" });
-        Some(UpgradeItem { driver, state, mode, skipped: driver.is_skipped(node) })
+        Some(UpgradeItem {
+            driver,
+            state,
+            mode,
+            skipped: driver.is_skipped(node),
+            versions: Versions::default(),
+        })
     }
 }
 
@@ -208,6 +216,16 @@ impl SubjectItem {
             holds: assessment.ledger.holds.clone(),
             details,
         }
+    }
+
+    /// Adds the versions of the upgrades that are queued or under way, which takes more reads.
+    pub fn with_versions<'a>(mut self, subject: Subject<'a>, view: &View<'a>) -> Self {
+        if let (Some(node), Details::Node { upgrades, .. }) = (subject.node(), &mut self.details) {
+            for upgrade in upgrades.iter_mut().filter(|upgrade| !upgrade.driver.state(node).is_at_rest()) {
+                upgrade.versions = Versions::of(upgrade.driver, node, view);
+            }
+        }
+        self
     }
 
     /// Whether anything but ages has changed.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::rules::upgrade::{Driver, Outlook};
+use crate::rules::upgrade::{Driver, Outlook, Versions};
 use crate::snapshot::{Node, View};
 
 /// Where one driver's upgrade is on its way.
@@ -12,6 +12,8 @@ use crate::snapshot::{Node, View};
 pub(crate) struct RouteItem {
     pub driver: Driver,
     pub state: String,
+    #[serde(flatten)]
+    pub versions: Versions,
     /// The states to come, if nothing fails.
     pub ahead: Vec<&'static str>,
     /// What keeps it from the next.
@@ -26,6 +28,7 @@ impl RouteItem {
             Some(RouteItem {
                 driver,
                 state,
+                versions: Versions::of(driver, node, view),
                 ahead: ahead.iter().map(|state| state.name()).collect(),
                 blocked_by,
             })

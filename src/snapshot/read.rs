@@ -18,7 +18,7 @@ pub(super) const METADATA: Shape = record![
 pub(super) const LABELS: Shape = Shape::Strings(|_| true);
 
 pub(super) const CONTAINERS: Shape = records![
-    "name", "env": records!["name", "value"], "restartPolicy",
+    "name", "image", "env": records!["name", "value"], "restartPolicy",
     "resources": record!["limits": Shape::Keys, "requests": Shape::Quantities],
     "ports": records!["hostPort", "hostIP", "protocol"],
 ];

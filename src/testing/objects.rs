@@ -105,6 +105,7 @@ pub(crate) fn driver_daemonset(driver: Driver) -> (DaemonSet, ControllerRevision
     let revision = ControllerRevision {
         meta: meta(Kind::ControllerRevision, &format!("{driver}-driver-{CURRENT}")),
         revision: 2,
+        images: Vec::new(),
     };
     (daemonset(&format!("{driver}-driver")), revision)
 }

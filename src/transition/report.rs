@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::claim::Claim;
 use crate::plan::Hint;
+use crate::rules::upgrade::Versions;
 use crate::snapshot::{Gap, ObjectRef, Pod};
 use crate::words::some_of;
 
@@ -66,6 +67,8 @@ pub(crate) struct Report {
     pub countdown: Option<String>,
     /// What will be changed after the wait, for the user to confirm beforehand.
     pub ahead: Option<String>,
+    /// Those of the upgrade that was stepped.
+    pub versions: Versions,
 }
 
 impl Report {

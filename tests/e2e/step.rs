@@ -400,3 +400,121 @@ fn why_shows_each_drivers_route_and_status_sums_up_the_rollout() {
     assert_eq!(*upgrades, json!({"gpu": gpu_states, "ofed": {"upgrade-required": 1}}));
     cluster.run("status").success().says("1 done, 2 queued");
 }
+
+#[test]
+fn until_stops_at_once_on_a_failed_upgrade_and_advises_retry() {
+    for (pod, retry) in [
+        (DriverPod::Stale, "retry n1 --driver gpu"),
+        (DriverPod::Crashing, "retry n1 --driver gpu --restart-pod"),
+        (DriverPod::Ready, "retry n1 --driver gpu --restart-pod"),
+    ] {
+        let cluster = Cluster::new();
+        let gpu = under_way(&cluster, DriverOperator::gpu().dead(), "upgrade-failed", pod);
+        gpu.set_validator("n1", false);
+        gpu.add_node("queued", "upgrade-required", DriverPod::Stale);
+        cluster.unchanged_by(|| {
+            cluster.run("step n1 --until upgrade-done --yes").code(1).says(retry).never_says("Waiting:");
+            cluster
+                .run("step queued --until upgrade-done --yes")
+                .code(4)
+                .says("retry n1")
+                .never_says("timed out");
+            cluster.run("why n1").success().never_says("--until");
+        });
+    }
+}
+
+#[test]
+fn until_follows_a_failed_upgrade_that_recovers() {
+    let cluster = Cluster::new();
+    let gpu = under_way(&cluster, DriverOperator::gpu().dead(), "upgrade-failed", DriverPod::Starting);
+    gpu.set_validator("n1", false);
+    let mut running = cluster.nodemaint("step n1 --until upgrade-done --yes").spawn();
+    running.wait_for("Waiting: n1 stays in upgrade-failed");
+    gpu.set_pod("n1", DriverPod::Ready);
+    running.wait_for("validator");
+    gpu.set_validator("n1", true);
+    running.wait().success();
+    assert_upgraded(&cluster, &gpu, "n1");
+}
+
+#[test]
+fn until_stops_where_only_a_person_can_end_the_wait() {
+    let cluster = Cluster::new();
+    let gpu = cluster.install(DriverOperator::gpu().dead());
+    gpu.add_node("skipped", "upgrade-required", DriverPod::Stale);
+    cluster.run("skip skipped --yes").success();
+    gpu.add_node("unvalidated", "validation-required", DriverPod::Ready);
+    gpu.add_node("mistyped", "pod-restart-required", DriverPod::Starting);
+    let mut status = cluster.get(Kind::Pod, &Driver::Gpu.pod_id("mistyped"))["status"].clone();
+    status["containerStatuses"][0]["state"] = json!({"waiting": {"reason": "ImagePullBackOff"}});
+    cluster.patch_status(Kind::Pod, &Driver::Gpu.pod_id("mistyped"), status);
+    cluster.add(node("podless"));
+    gpu.set_state("podless", "pod-restart-required");
+
+    let output = cluster.run("step skipped unvalidated mistyped podless --until upgrade-done --yes").code(4);
+    let output =
+        output.says("unskip skipped").says("ImagePullBackOff").says("no validator pod; none is on its way");
+    output.says("no driver pod; none is on its way");
+}
+
+#[test]
+fn why_advises_step_only_while_the_operator_is_down() {
+    let cluster = Cluster::new();
+    let gpu = under_way(&cluster, DriverOperator::gpu(), "wait-for-jobs-required", DriverPod::Stale);
+    gpu.add_node("queued", "upgrade-required", DriverPod::Stale);
+    cluster.run("why n1").success().never_says("nodemaint step");
+    cluster.install(DriverOperator::gpu().dead());
+    cluster.run("why n1").success().says("kubectl nodemaint step n1 --driver gpu --until upgrade-done");
+    cluster.run("why queued").success().never_says("nodemaint step");
+    cluster.run("step n1 --reason 'the operator is down' --yes").success();
+    cluster.run("history n1 --shared").success().says("the operator is down");
+}
+
+#[test]
+fn the_versions_are_shown_live_from_a_dump_and_from_a_snapshot() {
+    let cluster = Cluster::new();
+    let gpu = cluster.install(DriverOperator::gpu().dead());
+    let spec = |version: &str| json!({"containers": [{"name": "main", "image": format!("private.example.com/driver:{version}-ubuntu22.04")}]});
+    let (old, new) = (spec("570.86.15"), spec("580.65.06"));
+    let daemon_set = Driver::Gpu.daemon_set_id();
+    cluster.patch(Kind::DaemonSet, &daemon_set, json!({"spec": {"template": {"spec": new}}}));
+    let revision = cluster.get(Kind::Revision, &format!("{daemon_set}-old"));
+    let body = json!({
+        "metadata": {"labels": revision["metadata"]["labels"]}, "revision": 1,
+        "data": {"spec": {"template": {"spec": old}}},
+    });
+    cluster.replace(Draft::new(Kind::Revision, &revision.id()).merge(body));
+    let pods = [("before", DriverPod::Stale, &old), ("after", DriverPod::Crashing, &new)];
+    for (name, pod, spec) in pods {
+        gpu.add_node(name, DONE, pod);
+        cluster.replace(gpu.pod(name, pod).spec(spec.clone()));
+    }
+    let proxy = cluster.proxy();
+    cluster.nodemaint("status --all -o wide").via(&proxy).run().success().never_says("580");
+    assert!(!proxy.requests().iter().any(|one| one.is_about(Kind::Revision) || one.is_about(Kind::Pod)));
+
+    for (name, state) in [("before", "wait-for-jobs-required"), ("after", "upgrade-failed")] {
+        gpu.set_state(name, state);
+        gpu.cordon(name);
+    }
+    let saved = cluster.run("snapshot").success().never_says("private.example.com").stdout;
+    cluster.sandbox().write("saved.json", saved);
+    let kinds = "nodes,pods,daemonsets,controllerrevisions,clusterpolicies";
+    let dump = cluster.kubectl(&format!("get {kinds} -A -o yaml")).user(&User::admin()).run().success();
+    cluster.sandbox().write("dump.yaml", dump.stdout);
+    for source in ["", "-f saved.json", "-f dump.yaml"] {
+        let run = |command: String| cluster.run(&format!("{command} {source}")).success();
+        for name in ["before", "after"] {
+            run(format!("why {name}")).says("moves it from 570.86.15 to 580.65.06");
+            run(format!("status {name} -o wide")).says("570.86.15->580.65.06");
+            let upgrade = &run(format!("status {name} -o json")).item(name)["upgrades"][0];
+            assert_eq!([&upgrade["fromVersion"], &upgrade["toVersion"]], ["570.86.15", "580.65.06"]);
+        }
+        run("step before --dry-run".to_owned()).says("moves before from 570.86.15 to 580.65.06");
+        assert_eq!(
+            run("step before --dry-run -o json".to_owned()).json()["results"][0]["toVersion"],
+            "580.65.06"
+        );
+    }
+}

@@ -79,8 +79,13 @@ fn verdict() -> impl TypedValueParser<Value = Verdict> {
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let filter = Filter { verdicts: self.verdict, holders: self.holder, older_than: self.older_than };
-        let listed =
-            Listed { all: self.all, filter, labels: self.label_columns, counts_pods: session.is_wide() };
+        let listed = Listed {
+            all: self.all,
+            filter,
+            labels: self.label_columns,
+            counts_pods: session.is_wide(),
+            shows_versions: matches!(session.format, Format::Wide | Format::Json | Format::Yaml),
+        };
         let all_nodes = self.nodes.or_all();
         if self.watch {
             return follow(&all_nodes, listed, session).await;

@@ -13,7 +13,7 @@ pub(super) const HELP: &str = "\
 Do all that one pass of the upgrade controller would do to a node
 
 It follows the cluster's own upgrade policy, and leaves other parties' cordons on. A node that must
-wait is exit 4, with what it waits for.
+wait is exit 4, with what it waits for. --until waits instead, unless only a person can end the wait.
 
 Examples:
   # One step
@@ -50,6 +50,7 @@ impl Args {
         let goal = Goal::of(self.to, self.until);
         let writer = WriteCommand::open_timed(session, "step", self.write, None, self.timeout).await?;
         writer
+            .because(self.reason)
             .on_each(&self.nodes, |node, caller| Step::new(node, self.driver.driver, goal, caller.clone()))
             .await
     }

@@ -165,7 +165,9 @@ fn print(item: &Explanation, now: Timestamp, shows_all: bool, out: Stream) {
             true => String::new(),
             false => format!(" Its next states: {}.", join(&route.ahead)),
         };
-        lines.push(format!("The {} is in {}.{ahead}", route.driver.title(), route.state));
+        let versions =
+            route.versions.clause("it").map(|clause| format!(", which {clause},")).unwrap_or_default();
+        lines.push(format!("The {}{versions} is in {}.{ahead}", route.driver.title(), route.state));
         lines.push(match &route.blocked_by {
             Some(what) => format!("It waits because {what}."),
             None => "Nothing blocks its next step.".to_owned(),

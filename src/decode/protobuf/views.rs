@@ -10,9 +10,10 @@ use super::{ProtobufError, scheduling, wire};
 use crate::decode::DecodeError;
 use crate::fields::{Malformed, prune};
 use crate::programs::{keeps_annotation, reads_env};
+use crate::rules::upgrade::is_a_driver_pod;
 use crate::snapshot::{
-    Bit, Condition, Container, Gpus, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Shortfall, Taint,
-    Termination, Writer, shared,
+    Bit, Condition, Container, Gpus, Image, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Shortfall,
+    Taint, Termination, Writer, shared,
 };
 
 pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
@@ -101,6 +102,7 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
     let (finalizers, meta) = (finalizers(&metadata), meta(Kind::Pod, metadata)?);
     Ok(Pod {
         finalizers,
+        images: if is_a_driver_pod(&meta.labels) { images(&spec) } else { Vec::new() },
         needs: scheduling::needs(&spec, meta.is_a_daemons()),
         volume_claims: spec
             .volumes
@@ -160,6 +162,10 @@ fn init_containers(declared: &[wire::Container], mut reported: Vec<wire::Contain
     }
     containers.extend(reported.into_iter().map(container));
     containers
+}
+
+fn images(spec: &wire::PodSpec) -> Vec<Image> {
+    spec.containers.iter().map(|one| Image::new(&one.name, &String::from_utf8_lossy(&one.image))).collect()
 }
 
 fn env(spec: &wire::PodSpec) -> BTreeMap<String, String> {

@@ -268,6 +268,8 @@ pub(super) struct Port {
 pub(super) struct Container {
     #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub image: Bytes,
     #[prost(message, repeated, tag = "7")]
     pub env: Vec<Entry>,
     #[prost(message, required, tag = "8")]

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Ends;
-use crate::plan::Hint;
-use crate::rules::maintenance;
-
+use crate::plan::{Hint, Verb};
 use crate::rules::controller::{Controller, Liveness};
+use crate::rules::maintenance;
 use crate::rules::pool::{self, DESIRED_CONFIG, is_mid_update, pool_of};
-use crate::rules::upgrade::{Driver, Guard, Pass};
+use crate::rules::upgrade::{Driver, Guard, Pass, State};
 use crate::snapshot::{Lookup, Node, ObjectRef, View};
 use crate::words::{age, agree, some_of};
 
@@ -102,4 +101,30 @@ fn down(scope: &Scope) -> Vec<Finding> {
         Some(Finding::new(&CONTROLLER_DOWN, object, evidence).blocking(nodes).fix(fix))
     };
     work.into_iter().filter_map(finding).collect()
+}
+
+/// The commands that take the node's upgrades on while their operator is not running.
+pub(in crate::diagnose) fn steps_by_hand<'a>(node: &'a Node, view: &View<'a>) -> Vec<Hint> {
+    let mut hints = Vec::new();
+    for driver in Driver::ALL {
+        if view.optional(|| waits_only_for_its_operator(driver, node, view)) {
+            let step = Hint::on_node(Verb::Step, node.name())
+                .with("--driver", driver.flag())
+                .with("--until", State::Done.name());
+            hints.push(step.to(format!("to go on without {}", driver.controller().name)));
+        }
+    }
+    hints
+}
+
+fn waits_only_for_its_operator<'a>(driver: Driver, node: &'a Node, view: &View<'a>) -> bool {
+    let state = driver.state(node);
+    if (state.is_at_rest() && !is_due(driver, node, view)) || outage(driver.controller(), view).is_none() {
+        return false;
+    }
+    let Ok(pass) = Pass::of(driver, node, view) else { return false };
+    let meets = |guard| pass.check(guard).is_ok_and(|check| check.met);
+    let has_begun = !state.is_at_rest() && state != State::UpgradeRequired;
+    let may_begin = || meets(Guard::NotSkipped) && (pass.requestor.is_some() || meets(Guard::SlotFree));
+    pass.policy.auto_upgrade && (has_begun || may_begin()) && matches!(pass.dead_end(), Ok(None))
 }

@@ -24,6 +24,7 @@ mod upgrades;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(crate) use check::{Check, Severity};
+pub(super) use controllers::steps_by_hand;
 pub(crate) use finding::Finding;
 use scope::Scope;
 

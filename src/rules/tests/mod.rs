@@ -3,3 +3,4 @@
 mod drain;
 mod pool;
 mod slots;
+mod versions;

@@ -8,7 +8,7 @@ use crate::snapshot::{Gap, MaintenancePhase, Pod, Selector};
 use crate::words::{count, some_of, span};
 
 /// Fixed upstream.
-const VALIDATION_SECONDS: u32 = 600;
+pub(super) const VALIDATION_SECONDS: u32 = 600;
 /// Upstream takes a container for failing once it has restarted more often than this.
 const RESTART_LIMIT: u32 = 10;
 

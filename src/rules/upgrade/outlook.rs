@@ -34,7 +34,7 @@ fn obstacle(pass: &Pass) -> Result<Option<String>, Gap> {
     Ok(Some(match (pass.way_out()?, pass.choose()?.waits_for) {
         _ if !pass.policy.auto_upgrade => format!("autoUpgrade is off in {}", pass.policy.object),
         (Some(edge), _) => format!("no controller leaves this state; step --to {} does", edge.to),
-        (_, Some(check)) if pass.state == State::Failed => {
+        (_, Some(check)) if pass.state == State::Failed && pass.dead_end()?.is_some() => {
             format!("{}, and no controller retries a failed upgrade", check.with_countdown())
         }
         (_, Some(check)) => check.with_countdown(),

@@ -1,17 +1,22 @@
 //! Finds a node's driver and validator pods, and tells whether the driver pod is up to date.
 
 use super::Driver;
-use crate::snapshot::{ControllerRevision, DaemonSet, Gap, Kind, Meta, Pod, Query, Selector, View};
+use crate::snapshot::{ControllerRevision, DaemonSet, Gap, Kind, Labels, Meta, Pod, Query, Selector, View};
 
 pub(crate) const DIGEST: &str = "DRIVER_CONFIG_DIGEST";
 pub(crate) const REVISION_LABEL: &str = "controller-revision-hash";
+
+const GPU_LABEL: (&str, &str) = ("app.kubernetes.io/component", "nvidia-driver");
+/// Older GPU operators used this alone.
+const OLD_GPU_LABEL: (&str, &str) = ("app", "nvidia-driver-daemonset");
+const OFED_LABEL: &str = "nvidia.com/ofed-driver";
 
 impl Driver {
     /// What its pods and DaemonSets are labelled with.
     fn selector(self) -> Selector {
         match self {
-            Driver::Gpu => Selector::equals("app.kubernetes.io/component", "nvidia-driver"),
-            Driver::Ofed => Selector::exists("nvidia.com/ofed-driver"),
+            Driver::Gpu => Selector::equals(GPU_LABEL.0, GPU_LABEL.1),
+            Driver::Ofed => Selector::exists(OFED_LABEL),
         }
     }
 
@@ -20,9 +25,10 @@ impl Driver {
     }
 }
 
-/// The label that older GPU operators used alone.
-fn old_selector() -> Selector {
-    Selector::equals("app", "nvidia-driver-daemonset")
+/// This is asked of every pod that is decoded, so it builds no selector.
+pub(crate) fn is_a_driver_pod(labels: &Labels) -> bool {
+    let has = |(key, value)| labels.get(key) == Some(value);
+    has(GPU_LABEL) || has(OLD_GPU_LABEL) || labels.get(OFED_LABEL).is_some()
 }
 
 pub(super) fn pods_of_daemonsets<'a>(query: Query, view: &View<'a>) -> Result<Vec<&'a Pod>, Gap> {
@@ -38,7 +44,7 @@ pub(super) fn drivers_among(driver: Driver, pods: Query, view: &View) -> Result<
     if driver != Driver::Gpu || view.first::<Pod>(present.clone()).found().is_some() {
         return Ok(present);
     }
-    let old = pods.labelled(old_selector());
+    let old = pods.labelled(Selector::equals(OLD_GPU_LABEL.0, OLD_GPU_LABEL.1));
     view.require(old.clone()).map(|()| old)
 }
 
@@ -69,6 +75,8 @@ fn a_set_is_short(driver: Driver, view: &View) -> Result<bool, Gap> {
     };
     let mut settled = pods?;
     settled.retain(|pod| !pod.node.is_empty() || !is_new(pod));
+    // A DaemonSet wants no pod on a node that is unreachable. There the containers go on reading ready.
+    settled.retain(|pod| pod.ready_condition || !pod.is_ready());
     Ok(sets?.into_iter().any(|set| {
         let owned = settled.iter().filter(|pod| set.owns(pod)).count();
         (owned > 0 || driver.labels_its_own(&set.meta)) && owned < set.desired as usize
@@ -86,15 +94,26 @@ pub(super) fn daemonset_of<'a>(pod: &Pod, view: &View<'a>) -> Result<Option<&'a 
     view.first(Query::all(Kind::DaemonSet).within(&pod.meta.namespace).named(&owner.name)).known()
 }
 
-/// The hash that the DaemonSet's up-to-date pods carry.
-pub(crate) fn current_hash<'a>(daemonset: &DaemonSet, view: &View<'a>) -> Result<Option<&'a str>, Gap> {
+/// The DaemonSet's revisions, each with its hash. The current one is last.
+pub(super) fn revisions<'a>(
+    daemonset: &DaemonSet,
+    view: &View<'a>,
+) -> Result<Vec<(&'a str, &'a ControllerRevision)>, Gap> {
     let query = Query::all(Kind::ControllerRevision)
         .within(&daemonset.meta.namespace)
         .labelled((&daemonset.match_labels).into());
     let prefix = format!("{}-", daemonset.meta.name);
-    let revisions = view.list::<ControllerRevision>(query).complete()?;
-    let hashes = revisions
-        .into_iter()
-        .filter_map(|found| Some((found.revision, found.meta.name.strip_prefix(&prefix)?)));
-    Ok(hashes.max().map(|(_, hash)| hash))
+    let mut revisions = Vec::new();
+    for found in view.list::<ControllerRevision>(query).complete()? {
+        if let Some(hash) = found.meta.name.strip_prefix(&prefix) {
+            revisions.push((hash, found));
+        }
+    }
+    revisions.sort_by_key(|(hash, found)| (found.revision, *hash));
+    Ok(revisions)
+}
+
+/// The hash that the DaemonSet's up-to-date pods carry.
+pub(crate) fn current_hash<'a>(daemonset: &DaemonSet, view: &View<'a>) -> Result<Option<&'a str>, Gap> {
+    Ok(revisions(daemonset, view)?.last().map(|(hash, _)| *hash))
 }

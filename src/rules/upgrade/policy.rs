@@ -11,6 +11,7 @@ const GPU_OWNER: &str = "nvidia.com/gpu-operator.driver.owner";
 pub(crate) struct Policy {
     pub object: ObjectRef,
     pub auto_upgrade: bool,
+    pub driver_version: String,
     /// There is no driver DaemonSet, so no pass sees any node.
     pub driver_disabled: bool,
     /// 0 is no limit.
@@ -40,6 +41,7 @@ impl Policy {
         Policy {
             object: object.meta.reference(),
             auto_upgrade: auto_upgrade.unwrap_or(own_crd) && !object.sandbox_workloads,
+            driver_version: object.driver_version.clone(),
             driver_disabled: object.driver_disabled,
             max_parallel: max_parallel_upgrades.unwrap_or(1) as usize,
             max_unavailable: gpu.then(|| max_unavailable.unwrap_or(Amount::Percent(25))),

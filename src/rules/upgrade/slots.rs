@@ -77,6 +77,11 @@ impl Slots {
         self.max_parallel > 0 && busy.len() >= self.max_parallel
     }
 
+    /// Whether so many of the holders would keep the queue waiting, even if all the others were done.
+    pub fn are_used_up_by(&self, holders: usize) -> bool {
+        holders >= self.max_unavailable || (self.max_parallel > 0 && holders >= self.max_parallel)
+    }
+
     /// The nodes that keep the queue waiting.
     pub fn holders(&self) -> Vec<&Names> {
         let [_, _, busy, down, _, not_down_yet] = &*self.groups;

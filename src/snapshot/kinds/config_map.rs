@@ -46,11 +46,13 @@ impl ConfigMap {
 }
 
 impl KindView for ConfigMap {
-    const FIELDS: Fields = fields!["data": Shape::Strings(|key| key == ConfigMap::KEY)];
+    const FIELDS: Fields = fields!["data": Shape::Record(&[(ConfigMap::KEY, Shape::Scalar)])];
     const IS_NUMEROUS: bool = true;
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
-        let text = object.at("data").strings()?.next().map(|(_, text)| text.to_owned());
+        // The key has a dot in it, so it is no path.
+        let file = object.at("data").members().find(|(key, _)| *key == ConfigMap::KEY);
+        let text = file.map(|(_, text)| text.text()).transpose()?;
         Ok(ConfigMap { meta, file: text.into() })
     }
 }

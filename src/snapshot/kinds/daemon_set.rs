@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Tree, fields, record};
+use crate::snapshot::images::images;
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{SELECTOR, TEMPLATE, env, labels};
-use crate::snapshot::{Labels, Meta, Pod};
+use crate::snapshot::{Image, Labels, Meta, Pod};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -19,6 +20,9 @@ pub(crate) struct DaemonSet {
     pub containers: Vec<String>,
     /// As [`Pod::env`], of the template.
     pub env: BTreeMap<String, String>,
+    /// The template's. Only of a driver's DaemonSet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
     /// `status.desiredNumberScheduled`.
     pub desired: u32,
 }
@@ -41,6 +45,7 @@ impl KindView for DaemonSet {
             match_labels: labels(object.at("spec.selector.matchLabels"))?,
             containers: object.at("spec.template.spec.containers").each(|one| one.at("name").text())?,
             env: env(object.at("spec.template.spec"))?,
+            images: images(object.at("spec.template.spec"))?,
             desired: object.at("status.desiredNumberScheduled").count()?,
         })
     }

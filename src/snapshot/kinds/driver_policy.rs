@@ -13,6 +13,9 @@ use crate::snapshot::{Amount, EvictionSpec, JobWait, Kind, Meta};
 pub(crate) struct DriverPolicy {
     pub meta: Meta,
     pub upgrade: Option<UpgradePolicy>,
+    /// The driver's `version`: the start of an image's tag, or a digest.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub driver_version: String,
     /// `spec.driver.useNvidiaDriverCRD`.
     pub uses_driver_crd: bool,
     /// `spec.driver.enabled` is false.
@@ -40,20 +43,21 @@ const UPGRADE_POLICY: Shape = record![
 
 impl KindView for DriverPolicy {
     const FIELDS: Fields = fields!["spec": record![
-        "driver": record!["upgradePolicy": UPGRADE_POLICY, "useNvidiaDriverCRD", "enabled"],
-        "ofedDriver": record!["upgradePolicy": UPGRADE_POLICY],
-        "upgradePolicy": UPGRADE_POLICY, "sandboxWorkloads": record!["enabled"],
+        "driver": record!["upgradePolicy": UPGRADE_POLICY, "useNvidiaDriverCRD", "enabled", "version"],
+        "ofedDriver": record!["upgradePolicy": UPGRADE_POLICY, "version"],
+        "upgradePolicy": UPGRADE_POLICY, "version", "sandboxWorkloads": record!["enabled"],
     ]];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
-        let policy_path = match meta.kind {
-            Kind::ClusterPolicy => "spec.driver.upgradePolicy",
-            Kind::NvidiaDriver => "spec.upgradePolicy",
-            _ => "spec.ofedDriver.upgradePolicy",
+        let driver = match meta.kind {
+            Kind::ClusterPolicy => object.at("spec.driver"),
+            Kind::NvidiaDriver => object.at("spec"),
+            _ => object.at("spec.ofedDriver"),
         };
         Ok(DriverPolicy {
             meta,
-            upgrade: object.at(policy_path).optional(upgrade_policy)?,
+            upgrade: driver.at("upgradePolicy").optional(upgrade_policy)?,
+            driver_version: driver.at("version").text().unwrap_or_default(),
             uses_driver_crd: object.at("spec.driver.useNvidiaDriverCRD").flag()?,
             driver_disabled: object.at("spec.driver.enabled").optional(Tree::flag)? == Some(false),
             sandbox_workloads: object.at("spec.sandboxWorkloads.enabled").flag()?,

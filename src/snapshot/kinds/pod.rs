@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Shape, Tree, fields, mask, record, records};
 use crate::snapshot::condition::{CONDITIONS, condition};
+use crate::snapshot::images::images;
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{env, variant};
 use crate::snapshot::read_needs::{POD_SPEC, needs};
-use crate::snapshot::{Meta, Needs, Node};
+use crate::snapshot::{Image, Meta, Needs, Node};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -50,6 +51,9 @@ pub(crate) struct Pod {
     pub init_containers: Vec<Container>,
     /// The first non-empty value, init containers first, of each variable that some actor reads.
     pub env: BTreeMap<String, String>,
+    /// Only of a driver's pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 impl Pod {
@@ -202,6 +206,7 @@ impl KindView for Pod {
             containers: status.at("containerStatuses").each(container)?,
             init_containers: init_containers(object)?,
             env: env(spec)?,
+            images: images(spec)?,
         })
     }
 }

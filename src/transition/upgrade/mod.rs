@@ -1,5 +1,6 @@
 //! Driving a driver upgrade by hand.
 
+mod dead_end;
 mod effects;
 mod retry;
 mod skip;

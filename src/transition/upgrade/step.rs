@@ -2,10 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::{choose_driver, effects, mind_the_controller, unfit};
+use super::{choose_driver, dead_end, effects, mind_the_controller, unfit};
 use crate::diagnose::Verdict;
 use crate::plan::{Hint, Lock, Sentence, Verb, WarningCode};
-use crate::rules::upgrade::{Choice, Driver, Edge, EvictionKind, Guard, GuardCheck, Pass, SideEffect, State};
+use crate::rules::upgrade::{
+    Choice, DeadEnd, Driver, Edge, EvictionKind, Guard, GuardCheck, Pass, SideEffect, State, Unfit, Versions,
+    a_pod_is_on_its_way,
+};
 use crate::snapshot::{Node, ObjectRef};
 use crate::transition::evict::Evictor;
 use crate::transition::holds::Lift;
@@ -40,6 +43,10 @@ pub(crate) struct Step {
     evicting_since: Option<Timestamp>,
     /// What the last edge that we took did, and why.
     taken: Option<(State, String)>,
+    /// As they were first seen. The old one is hard to tell once the old pod is gone.
+    versions: Versions,
+    /// The node had failed, and we have waited for its new driver pod.
+    awaited_a_recovery: bool,
     lift: Lift,
 }
 
@@ -56,6 +63,8 @@ impl Step {
             evictor,
             evicting_since: None,
             taken: None,
+            versions: Versions::default(),
+            awaited_a_recovery: false,
             lift: Lift::default(),
         }
     }
@@ -79,20 +88,22 @@ impl Step {
             Goal::OnePass => has_moved,
             Goal::To(target) => has_moved || state == target,
             Goal::Until(target) => {
-                (has_moved || target != State::Done) && state == target
-                    || (state != first && state == State::Failed)
+                let has_arrived = state == target && (has_moved || target != State::Done);
+                has_arrived || (state == State::Failed && self.took_an_edge_to(State::Failed))
             }
         };
         if is_over {
-            return self.arrival(driver, node, cx);
+            let report = self.arrival(driver, node, cx)?;
+            return Ok(Report { versions: self.versions.clone(), ..report });
         }
         if self.current.replace(state) != Some(state) {
             (self.evictor, self.evicting_since) = (Evictor::default(), None);
         }
         self.evictor.absorb(cx);
 
-        let mut pass = Pass::of(driver, node, cx.view).map_err(|why| unfit(driver, node, why))?;
+        let mut pass = Pass::of(driver, node, cx.view).map_err(|why| self.no_pass(driver, node, why, cx))?;
         mind_the_controller(driver, &pass.policy, cx)?;
+        self.tell_the_versions(&pass, cx)?;
         pass.evicting_since = self.evicting_since;
         if self.evictor.started() {
             let failure = |pod: &&_| self.evictor.failure(pod).map(str::to_owned);
@@ -114,6 +125,42 @@ impl Step {
             })?;
         }
         self.standstill(&pass, choice)
+    }
+
+    fn took_an_edge_to(&self, state: State) -> bool {
+        self.taken.as_ref().is_some_and(|(to, _)| *to == state)
+    }
+
+    /// No pass sees a failed node between two driver pods, but the second one may end the failure.
+    fn no_pass(&mut self, driver: Driver, node: &Node, why: Unfit, cx: &Context) -> Stop {
+        let may_recover = matches!(why, Unfit::NoDriverPod(_))
+            && driver.state(node) == State::Failed
+            && a_pod_is_on_its_way(driver, cx.view) == Ok(true);
+        match self.goal {
+            Goal::Until(target) if may_recover => {
+                self.awaited_a_recovery = true;
+                let message =
+                    format!("{} stays in {}: its driver pod is being replaced", node.name(), State::Failed);
+                Stop::wait(Report::new(message).then(format!("follow the route to {target}")))
+            }
+            _ => unfit(driver, node, why),
+        }
+    }
+
+    /// Looks the versions up once there is an upgrade, and adds them to the plan.
+    fn tell_the_versions<'a>(&mut self, pass: &Pass<'a, '_>, cx: &mut Context<'a, '_>) -> Flow<()> {
+        let is_idle = pass.state.is_at_rest() && !pass.check(Guard::Outdated)?.met;
+        if is_idle || self.versions != Versions::default() {
+            return Ok(());
+        }
+        self.versions = Versions::of(pass.driver, pass.node, cx.view);
+        if self.versions != Versions::default() {
+            let words = |name: &str| {
+                format!("The {} {}.", pass.driver.title(), self.versions.clause(name).unwrap_or_default())
+            };
+            cx.notices.notes.push(Sentence::about(&self.node, words));
+        }
+        Ok(())
     }
 
     fn take(&mut self, edge: &Edge, choice: &Choice, pass: &Pass, cx: &mut Context) -> Flow<()> {
@@ -187,10 +234,12 @@ impl Step {
     }
 
     fn waiting(&self, pass: &Pass, waits_for: Option<&GuardCheck>) -> Report {
-        let stays = |why: &str| format!("{} stays in {}: {why}", pass.node.name(), pass.state);
-        let report = match waits_for {
-            Some(check) => Report { countdown: check.countdown.clone(), ..Report::new(stays(&check.seen)) },
-            None => Report::new(stays("no controller moves a node out of it")),
+        let versions = self.versions.short().map(|short| format!(" ({short})")).unwrap_or_default();
+        let why = waits_for.map_or("no controller moves a node out of it", |check| &check.seen);
+        let report = Report {
+            countdown: waits_for.and_then(|check| check.countdown.clone()),
+            versions: self.versions.clone(),
+            ..Report::new(format!("{} stays in {}{versions}: {why}", pass.node.name(), pass.state))
         };
         match self.goal {
             Goal::Until(target) => report.then(format!("follow the route to {target}")),
@@ -199,7 +248,7 @@ impl Step {
     }
 
     /// The pass has done all that it can, and the node has not moved.
-    fn standstill(&self, pass: &Pass, choice: Choice) -> Flow {
+    fn standstill(&mut self, pass: &Pass, choice: Choice) -> Flow {
         if pass.state == State::Done {
             return Ok(Report::new(format!(
                 "stays in upgrade-done: {}",
@@ -207,6 +256,12 @@ impl Step {
             )));
         }
         let mut report = self.waiting(pass, choice.waits_for.as_ref());
+        if self.takes_many_steps() {
+            if let Some(dead_end) = self.dead_end(pass)? {
+                return Err(dead_end::stop(dead_end, pass, report));
+            }
+            self.awaited_a_recovery = pass.state == State::Failed;
+        }
         let driver = pass.driver.flag();
         if let Some(edge) = pass.way_out()? {
             report = report.hint(
@@ -216,7 +271,7 @@ impl Step {
                     .to("to take the way out"),
             );
         } else if pass.state == State::Failed {
-            report = report.hint(Hint::on(Verb::Retry, &self.node).with("--driver", driver));
+            report.hints = dead_end::after_a_failure(pass);
         } else {
             report = report.hint(Hint::why(&self.node));
         }
@@ -227,20 +282,27 @@ impl Step {
         })
     }
 
-    fn arrival(&self, driver: Driver, node: &Node, cx: &mut Context) -> Flow {
+    /// A validator that is not ready may be why the upgrade failed. One that follows a new driver gets its time.
+    fn dead_end<'a>(&self, pass: &Pass<'a, '_>) -> Flow<Option<DeadEnd<'a>>> {
+        Ok(match pass.dead_end()? {
+            Some(DeadEnd::Failed) if self.awaited_a_recovery && pass.validator_is_starting()? => None,
+            dead_end => dead_end,
+        })
+    }
+
+    fn arrival<'a>(&self, driver: Driver, node: &'a Node, cx: &mut Context<'a, '_>) -> Flow {
         let (state, title) = (driver.state(node), driver.title());
         let report = match &self.taken {
             Some((to, why))
                 if *to == State::Failed
                     && !matches!(self.goal, Goal::To(State::Failed) | Goal::Until(State::Failed)) =>
             {
+                let hints = match Pass::of(driver, node, cx.view) {
+                    Ok(pass) => dead_end::after_a_failure(&pass),
+                    Err(_) => vec![Hint::why(&self.node)],
+                };
                 let report = Report::new(format!("the {title} of {} failed: {why}", node.name()));
-                return Err(Stop::failed(report.hint(Hint::why(&self.node))));
-            }
-            _ if state == State::Failed && matches!(self.goal, Goal::Until(target) if target != state) => {
-                return Err(Stop::failed(
-                    Report::new(format!("the {title} of {} failed", node.name())).hint(Hint::why(&self.node)),
-                ));
+                return Err(Stop::failed(Report { hints, versions: self.versions.clone(), ..report }));
             }
             Some((to, _)) if Some(*to) == self.first && !matches!(self.goal, Goal::Until(_)) => {
                 Report::new(format!("stays in {to}; its driver pod is being replaced"))

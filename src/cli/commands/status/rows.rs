@@ -48,6 +48,17 @@ fn reason_cell(item: &SubjectItem, is_wide: bool, now: Timestamp) -> String {
     parts.join("; ")
 }
 
+/// Such as `upgrade-required,skipped,570.86.15->580.65.06`. The versions are looked up only for `-o wide`.
+fn upgrade_cell(item: &SubjectItem, driver: Driver) -> String {
+    let Some(upgrade) = item.upgrade(driver) else { return String::new() };
+    let mut parts = vec![upgrade.state.clone()];
+    if upgrade.skipped {
+        parts.push("skipped".to_owned());
+    }
+    parts.extend(upgrade.versions.short());
+    parts.join(",")
+}
+
 /// One part for each hold, in the order of HELD BY.
 fn holds_cell(item: &SubjectItem, part: impl Fn(&Hold) -> String) -> String {
     let mut holds: Vec<_> = item.holds.iter().filter(|hold| !hold.released).collect();
@@ -91,10 +102,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn add(&mut self, item: &SubjectItem, now: Timestamp) {
-        let state = |driver| match item.upgrade(driver) {
-            Some(upgrade) => format!("{}{}", upgrade.state, if upgrade.skipped { ",skipped" } else { "" }),
-            None => String::new(),
-        };
+        let state = |driver| upgrade_cell(item, driver);
         let mode = |driver| Some(format!("{driver}:{}", item.upgrade(driver)?.mode?));
         let mut cells = vec![
             item.context.clone().unwrap_or_default(),
