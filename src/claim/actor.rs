@@ -4,7 +4,7 @@ use super::{Claim, Ledger, Moment, Progress, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::Evictions;
-use crate::snapshot::{Gap, Node, View};
+use crate::snapshot::{Gap, Meta, Node, ObjectRef, View};
 use crate::words::fits;
 
 /// What an actor sees besides its node or pool.
@@ -25,6 +25,19 @@ pub(crate) struct Footprint {
 impl Footprint {
     pub fn has(&self, key: &str) -> bool {
         self.keys.iter().any(|pattern| fits(pattern, key))
+    }
+}
+
+/// A sign that only one program's rules can read: the node is not fit for work.
+pub(crate) struct Caution {
+    /// The object that shows it.
+    pub source: ObjectRef,
+    pub text: String,
+}
+
+impl Caution {
+    pub fn on(source: &Meta, text: impl Into<String>) -> Self {
+        Caution { source: source.reference(), text: text.into() }
     }
 }
 
@@ -84,7 +97,7 @@ pub(crate) trait Actor<T>: Program {
     }
 
     /// Signs that the node is not fit for work.
-    fn cautions(&self, _target: &T, _view: &View) -> Result<Vec<String>, Gap> {
+    fn cautions(&self, _target: &T, _view: &View) -> Result<Vec<Caution>, Gap> {
         Ok(Vec::new())
     }
 

@@ -14,7 +14,7 @@ pub(crate) mod skips;
 mod subject;
 pub(crate) mod uncordoner;
 
-pub(crate) use actor::{Actor, ActorContext, Footprint, Program};
+pub(crate) use actor::{Actor, ActorContext, Caution, Footprint, Program};
 pub(crate) use hold::{Hold, Ledger};
 pub(crate) use id::ClaimId;
 pub use model::ClaimState;

@@ -181,8 +181,12 @@ impl<'a> Assessment<'a> {
     pub(super) fn after_the_repair(&self, mut hints: Vec<Hint>, view: &View<'a>) -> Vec<Hint> {
         let Some(node) = self.subject.node() else { return hints };
         let Some(first) = hints.iter().position(|hint| self.is_freed_by(hint)) else { return hints };
-        let symptoms = Symptoms::of(node, view);
-        let Some(gravest) = symptoms.all.first() else { return hints };
+        let mut symptoms = Symptoms::of(node, view).all;
+        if matches!(hints[first].verb(), Some(Verb::Step | Verb::Retry)) {
+            // To get the upgrade going is the repair of what the upgrade itself has caused.
+            symptoms.retain(|symptom| !symptom.may_be_part_of_an_upgrade());
+        }
+        let Some(gravest) = symptoms.first() else { return hints };
         let remedy = gravest.remedy(node);
         if gravest.is_a_deletion() {
             hints.retain(|hint| !self.is_freed_by(hint));
@@ -198,10 +202,10 @@ impl<'a> Assessment<'a> {
     }
 
     /// Whether the command may lift the node's cordon, or have a controller lift it.
-    pub fn is_freed_by(&self, hint: &Hint) -> bool {
+    fn is_freed_by(&self, hint: &Hint) -> bool {
         let lifts = match hint.verb() {
             Some(Verb::Reset) => self.verdict == Verdict::Orphaned,
-            Some(Verb::Uncordon | Verb::RemoveRequestor) => true,
+            Some(Verb::Uncordon | Verb::RemoveRequestor | Verb::Step | Verb::Retry) => true,
             _ => false,
         };
         lifts && self.subject.bit().on && hint.subjects().contains(&self.subject.reference())

@@ -44,11 +44,10 @@ pub(crate) enum Verb {
 impl Verb {
     pub fn only_reads(self) -> bool {
         use Verb::*;
-        match self {
-            Status | Why | Wait | States | Snapshot | ListPools | ListRequestors => true,
-            Doctor | History => true,
-            _ => false,
-        }
+        matches!(
+            self,
+            Status | Why | Doctor | Wait | States | History | Snapshot | ListPools | ListRequestors
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::cut_values::may_hide_markers;
 use super::{NODE_ACTORS, POOL_ACTORS, declared};
-use crate::claim::{Actor, ActorContext, Claim, Moment, Progress, Subject, Uncordoner};
+use crate::claim::{Actor, ActorContext, Caution, Claim, Moment, Progress, Subject, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::{Evictions, MIRROR};
@@ -77,7 +77,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Each program's own answer, so that one unread kind hides no other's.
-    pub fn cautions(self, view: &View) -> Vec<Result<Vec<String>, Gap>> {
+    pub fn cautions(self, view: &View) -> Vec<Result<Vec<Caution>, Gap>> {
         ask_all!(self, |actor, target| [actor.cautions(target, view)])
     }
 

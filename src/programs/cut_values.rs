@@ -2,7 +2,7 @@
 
 use super::declared::declarations;
 use crate::claim::{
-    Actor, ActorContext, Claim, Claimant, Ends, Footprint, NeedsCordon, Program, Subject, Uncordoner,
+    Actor, ActorContext, Caution, Claim, Claimant, Ends, Footprint, NeedsCordon, Program, Subject, Uncordoner,
 };
 use crate::plan::Hint;
 use crate::snapshot::{DeclaredMark, Gap, GapCause, Kind, Node, NodePart, View};
@@ -83,13 +83,13 @@ impl Actor<Node> for CutMarks {
         Vec::new()
     }
 
-    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
+    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<Caution>, Gap> {
         let mut cautions = Vec::new();
         for program in declarations(view.config()) {
             if let Some(key) = may_hide(&program.unfit_while, node) {
-                cautions.push(format!(
-                    "its annotation {key} is cut, and the rest may be a mark of {}",
-                    program.name
+                cautions.push(Caution::on(
+                    &node.meta,
+                    format!("its annotation {key} is cut, and the rest may be a mark of {}", program.name),
                 ));
             }
         }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::autoscalers::OPT_OUTS;
 use crate::claim::manager::WriterKind;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program,
+    Progress, SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::Hint;
 use crate::rules::drain::Evictions;
@@ -215,7 +215,8 @@ impl Actor<Node> for Declared {
         if claim.reason.is_some() { Progress::Waits } else { Progress::Unknown }
     }
 
-    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
-        Ok(declarations(view.config()).filter_map(|program| program.caution(node)).collect())
+    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<Caution>, Gap> {
+        let texts = declarations(view.config()).filter_map(|program| program.caution(node));
+        Ok(texts.map(|text| Caution::on(&node.meta, text)).collect())
     }
 }

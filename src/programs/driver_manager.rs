@@ -3,8 +3,8 @@
 use crate::claim::manager::wrote_with;
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
-    Stage, Subject, Uncordoner,
+    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program,
+    SetTheCordon, Stage, Subject, Uncordoner,
 };
 use crate::plan::Draft;
 use crate::rules::drain::Evictions;
@@ -169,9 +169,9 @@ impl Actor<Node> for DriverManager {
             .because("driver-manager paused it, and is not running here")
     }
 
-    fn cautions(&self, node: &Node, _view: &View) -> Result<Vec<String>, Gap> {
+    fn cautions(&self, node: &Node, _view: &View) -> Result<Vec<Caution>, Gap> {
         let is_paused = node.bit.on && paused_operands(node).next().is_some();
-        Ok(is_paused.then(|| "its GPU operands are paused".to_owned()).into_iter().collect())
+        Ok(is_paused.then(|| Caution::on(&node.meta, "its GPU operands are paused")).into_iter().collect())
     }
 
     fn caveat(&self, node: &Node, view: &View) -> Option<String> {

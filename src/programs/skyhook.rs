@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress, Stage,
-    Uncordoner,
+    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
+    Stage, Uncordoner,
 };
 use crate::plan::{Draft, Hint};
 use crate::rules::controller::{Controller, Fingerprint};
@@ -201,12 +201,15 @@ impl Actor<Node> for SkyhookOperator {
     }
 
     /// A package's pod may outlive its object, and goes on changing the host.
-    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
+    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<Caution>, Gap> {
         if names(node, "cordon_").chain(names(node, "status_")).next().is_none() {
             return Ok(Vec::new());
         }
         let unfinished = package_pods(node, view)?;
-        Ok(unfinished.iter().map(|pod| format!("package pod {} has not finished", pod.meta.name)).collect())
+        Ok(unfinished
+            .iter()
+            .map(|pod| Caution::on(&pod.meta, format!("package pod {} has not finished", pod.meta.name)))
+            .collect())
     }
 
     fn evictions<'a>(&self, node: &'a Node, _claim: &Claim, view: &View<'a>) -> Option<Evictions<'a>> {

@@ -2,8 +2,8 @@
 
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Moment, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Subject, Uncordoner,
+    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Ends, Footprint, Moment, NeedsCordon, Program,
+    Progress, SetTheCordon, Stage, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::rules::controller::{Liveness, unix_time};
@@ -276,14 +276,16 @@ impl Actor<Node> for Upgrade {
         ))
     }
 
-    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<String>, Gap> {
+    fn cautions(&self, node: &Node, view: &View) -> Result<Vec<Caution>, Gap> {
         let driver = self.0;
         let pod = driver_pod(driver, node.name(), view);
         let validators = if driver == Driver::Gpu { validators(node.name(), view)? } else { Vec::new() };
         let unready = pod?.into_iter().chain(validators).filter(|pod| !pod.is_ready());
-        let mut cautions: Vec<_> = unready.map(|pod| format!("pod {} is not ready", pod.meta.name)).collect();
+        let mut cautions: Vec<_> = unready
+            .map(|pod| Caution::on(&pod.meta, format!("pod {} is not ready", pod.meta.name)))
+            .collect();
         if driver.state(node) == State::CordonRequired {
-            cautions.push(format!("its {} is in cordon-required", driver.title()));
+            cautions.push(Caution::on(&node.meta, format!("its {} is in cordon-required", driver.title())));
         }
         Ok(cautions)
     }

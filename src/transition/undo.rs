@@ -333,7 +333,7 @@ impl Undo {
             Intent::Reset | Intent::Release => {
                 let mut way_back: Vec<_> = before
                     .active()
-                    .filter(|hold| after.held_by(&hold.holder).is_none())
+                    .filter(|hold| after.held_by(&hold.holder) != Some(hold))
                     .map(|hold| self.retake(hold).into())
                     .collect();
                 if way_back.is_empty() && self.lifted() {

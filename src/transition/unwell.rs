@@ -2,7 +2,7 @@
 
 use super::turn::{Context, Flow};
 use super::{Caller, Left, Report, Selection, Stop};
-use crate::diagnose::{Symptoms, signs_of_work};
+use crate::diagnose::{Assessment, Symptoms, signs_of_work};
 use crate::plan::{Hint, Sentence};
 use crate::snapshot::Node;
 
@@ -22,6 +22,19 @@ pub(super) fn guard_the_handover(node: &Node, caller: &Caller, cx: &mut Context)
     match objection(node, symptoms, caller, cx)? {
         Some(why) => Err(refusal(node, &why)),
         None => Ok(()),
+    }
+}
+
+/// The end of a NodeMaintenance makes its operator lift the cordon, unless a person or a hold has it too.
+pub(super) fn guard_the_end_of_a_maintenance(
+    assessment: &Assessment,
+    caller: &Caller,
+    cx: &mut Context,
+) -> Flow<()> {
+    let stays_cordoned = assessment.holders().any(|claim| claim.id.is_hold() || claim.id.is_foreign());
+    match assessment.subject.node() {
+        Some(node) if node.bit.on && !stays_cordoned => guard_the_return(node, caller, cx),
+        _ => Ok(()),
     }
 }
 

@@ -89,6 +89,9 @@ fn the_end_of_a_freeze_keeps_the_pause_until_the_held_node_is_released() {
     cluster.run("pool unpause worker --yes").success().says("stays paused for w1");
     cluster.unchanged_by(|| cluster.run("pool unpause worker --yes").success().says("stays paused for w1"));
     cluster.run("why mcp/worker").says("\"repair\"");
+    cluster.run("undo 3 --yes").success();
+    assert_eq!(cluster.run("why mcp/worker -o json").item("worker")["holds"][0]["reason"], "freeze");
+    cluster.run("pool unpause worker --yes").success();
     cluster.run("uncordon w1 --yes").success();
     assert!(!cluster.pool("worker").is_paused());
 }
@@ -121,4 +124,18 @@ fn one_person_neither_joins_nor_ends_the_hold_of_another_under_the_same_name() {
     });
     run_as(&cluster, "ops", "night", "uncordon n1 --holder ops").success();
     assert!(!cluster.node("n1").is_cordoned());
+}
+
+#[test]
+fn no_maintenance_and_no_upgrade_of_an_unwell_node_is_ended_in_bulk() {
+    let cluster = Cluster::new();
+    cluster.node_in_maintenance("n1", "ops.example.com");
+    cluster.failed_upgrade_node("n2");
+    for name in ["n1", "n2"] {
+        cluster.label(Kind::Node, name, "only", name);
+        report_a_fault(&cluster, name, "True");
+    }
+    for command in ["requestors remove -l only=n1 --requestor ops.example.com", "retry -l only=n2 --abort"] {
+        cluster.unchanged_by(|| cluster.run(&format!("{command} --yes")).code(3).says("Xid 79"));
+    }
 }

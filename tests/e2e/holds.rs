@@ -345,8 +345,8 @@ fn two_people_with_one_user_name_do_not_share_a_hold_unawares() {
     cluster.run("why n1").stdout_has("by alice@");
     cluster.unchanged_by(|| {
         run_as("bob", "cordon n1 --reason disk --yes").code(3).says("alice@").says("--holder");
-        run_as("bob", "cordon n1 --reason fan --yes").success();
-        run_as("bob", "uncordon n1").code(3).stderr_has("Warning: alice@");
+        run_as("bob", "cordon n1 --reason fan --yes").code(3).says("alice@");
+        run_as("bob", "uncordon n1 --yes").code(3).says("alice@");
     });
     run_as("bob", "cordon n1 --reason disk --holder bob --yes").success();
     run_as("alice", "cordon n1 --reason 'both fans' --yes").success();

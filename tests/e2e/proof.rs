@@ -67,7 +67,7 @@ fn a_bulk_reset_leaves_the_nodes_that_say_they_are_unfit() {
     cluster.run("reset --all --yes").success();
     assert_eq!(cordoned(&cluster), ["in-maintenance", "no-gpu", "xid"]);
     cluster.run("why xid").says("GpuXidError").says("see the log");
-    cluster.run("reset no-gpu --dry-run").success().says("8 GPUs");
+    cluster.run("reset no-gpu --dry-run").success().says("it offers 0 of its 8 nvidia.com/gpu");
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn an_override_is_recorded_as_one_in_the_history_the_event_and_the_journal() {
         let told = ["user", "action", "overrode", "reason"].map(|field| entry[field].clone());
         assert_eq!(told, [json!("operator"), json!("uncordon"), json!(["manual"]), json!("ticket 88")]);
     }
-    let event = cluster.list(Kind::Event)[0]["message"].to_string();
+    // The API server posts Events of its own.
+    let ours = cluster.list(Kind::Event).into_iter().find(|event| event["reason"] == "NodemaintUncordon");
+    let event = ours.unwrap()["message"].to_string();
     for text in [event, cluster.run("history -o wide").stdout, colleague(&cluster, "why n1 -o wide").stdout] {
         assert!(text.contains("overrode manual") && text.contains("ticket 88"), "{text}");
     }

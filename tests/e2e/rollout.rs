@@ -72,15 +72,20 @@ fn a_run_whose_own_failures_use_up_the_budget_ends() {
 }
 
 #[test]
-fn a_gate_defers_or_fails_a_node_before_its_hold_and_the_window_closes() {
-    let cluster = fleet(&["n1", "n2", "n3", "never"]);
-    let gate =
-        "case $NODE in n1) test -e asked || { touch asked; exit 75; };; n3) exit 1;; never) exit 75;; esac";
-    let flags = format!("n1 n2 n3 never --max-failures 0 --start-within 8s --gate '{gate}'");
-    let output = run(&cluster, &flags, NOTE).run().code(1).says("so n3 was left as it is");
-    output.says("1 not begun").says("--start-within has passed");
+fn a_gate_defers_or_fails_a_node_before_its_hold() {
+    let cluster = fleet(&["n1", "n2", "n3"]);
+    let gate = "case $NODE in n1) test -e ran || exit 75;; n3) exit 1;; esac";
+    let flags = format!("n1 n2 n3 --max-failures 0 --gate '{gate}'");
+    run(&cluster, &flags, NOTE).run().code(1).says("so n3 was left as it is");
     assert_eq!((ran(&cluster), cordoned(&cluster).len()), (vec!["n2".to_owned(), "n1".to_owned()], 0));
-    run(&cluster, "never --start-within 1s --gate 'exit 75'", NOTE).run().code(4);
+}
+
+#[test]
+fn a_node_whose_gate_stays_shut_is_not_begun_once_the_window_closes() {
+    let cluster = fleet(&["n1", "n2"]);
+    let output =
+        cluster.unchanged_by(|| run(&cluster, "n1 n2 --start-within 1s --gate 'exit 75'", NOTE).run());
+    output.code(4).says("2 not begun").says("--start-within has passed");
 }
 
 #[test]

@@ -12,7 +12,7 @@ pub(crate) use devices::gpus_of;
 use jiff::SignedDuration;
 pub(crate) use symptom::{Problem, Symptom};
 
-use crate::claim::{Hold, Ledger, Subject};
+use crate::claim::{Caution, Hold, Ledger, Subject};
 use crate::programs::{is_explained, is_harmless};
 use crate::rules::pool::is_degraded;
 use crate::snapshot::{Condition, Event, Gap, Kind, Node, NodePart, Query, View};
@@ -49,9 +49,9 @@ impl Symptoms {
         let mut symptoms = Symptoms::of_the_node_alone(node, view);
         for answer in view.optional(|| Subject::Node(node).cautions(view)) {
             match answer {
-                Ok(texts) => {
-                    for text in texts {
-                        symptoms.all.push(Symptom::on(node, Problem::Reported(text), None));
+                Ok(cautions) => {
+                    for Caution { source, text } in cautions {
+                        symptoms.all.push(Symptom { problem: Problem::Reported(text), source, since: None });
                     }
                 }
                 Err(gap) => symptoms.gap = symptoms.gap.or(Some(gap)),

@@ -195,7 +195,7 @@ fn every_reason_shows_and_a_node_that_is_not_ready_comes_first() {
             (BlockerKind::Budget, Passes::Never, None),
         ]
     );
-    assert_says(&blockers.with_flags(), "(1 healthy, 1 required) of the 1 pod with app=db");
+    assert_says(&blockers.with_flags(), "(1 healthy, 1 required): it asks for every pod with app=db");
 }
 
 #[test]

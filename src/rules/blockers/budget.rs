@@ -37,16 +37,21 @@ pub(super) fn blocker<'a>(pod: &'a Pod, view: &View<'a>) -> Option<EvictionBlock
         None => remedy_for_the_budget(pod, budget, operator.as_ref()),
     };
     // A pod that is not ready may go for free once the others are.
-    let asks_for_all = budget.expected_pods > 0 && budget.desired_healthy >= budget.expected_pods;
-    let passes = if asks_for_all && pod.ready_condition { Passes::Never } else { Passes::Perhaps };
+    let passes =
+        if asks_for_every_pod(budget) && pod.ready_condition { Passes::Never } else { Passes::Perhaps };
     Some(EvictionBlocker::new(BlockerKind::Budget, passes, why, remedy))
+}
+
+fn asks_for_every_pod(budget: &PodDisruptionBudget) -> bool {
+    budget.expected_pods > 0 && budget.desired_healthy >= budget.expected_pods
 }
 
 /// Which pods it selects, of how many, and who owns it.
 fn meaning(budget: &PodDisruptionBudget, operator: Option<&Workload>) -> String {
     let pods = match usize::try_from(budget.expected_pods) {
-        Ok(number) if number > 0 => format!("the {}", count(number, "pod")),
-        _ => "the pods".to_owned(),
+        _ if asks_for_every_pod(budget) => ": it asks for every pod".to_owned(),
+        Ok(number) if number > 0 => format!(" of the {}", count(number, "pod")),
+        _ => " of the pods".to_owned(),
     };
     let which = match &budget.selector {
         Some(selector) if !selector.is_empty() => format!("with {selector}"),
@@ -54,7 +59,7 @@ fn meaning(budget: &PodDisruptionBudget, operator: Option<&Workload>) -> String 
     };
     let owner = operator.map(|operator| format!(", for {operator}")).unwrap_or_default();
     format!(
-        "pdb/{} allows 0 disruptions ({} healthy, {} required) of {pods} {which}{owner}",
+        "pdb/{} allows 0 disruptions ({} healthy, {} required){pods} {which}{owner}",
         budget.meta.name, budget.current_healthy, budget.desired_healthy
     )
 }

@@ -188,6 +188,7 @@ impl EndHold {
         if !hold.only_for_nodes {
             apply(keep_for_nodes(assessment, hold, &nodes, &self.caller, cx.view))?;
         }
+        self.spare_a_live_run(assessment, cx)?;
         let held = format!("{}, which {} holds with --pause-pool", some_of(&nodes), hold.id());
         let state = if assessment.subject.bit().on { "stays paused" } else { "is still held" };
         let release =

@@ -10,6 +10,7 @@ use crate::snapshot::{Maintenance, Node};
 use crate::transition::holds::{Settlement, require_readable, settle};
 use crate::transition::keep_cordon::keep_for_others;
 use crate::transition::turn::{Context, Flow, apply};
+use crate::transition::unwell::{guard_the_end_of_a_maintenance, guard_the_handover, guard_the_return};
 use crate::transition::{Caller, Report, Stop};
 
 /// Whether the cordon is this upgrade's own, so that no record is needed to protect it.
@@ -60,6 +61,8 @@ pub(super) fn leave_the_node(driver: Driver, node: &Node, caller: &Caller, cx: &
             &format!("whether anyone else holds {}", node.name()),
             &gap,
         ))),
+        Settlement::Lift => guard_the_return(node, caller, cx).map(|()| settled.draft),
+        Settlement::HandOver(_) => guard_the_handover(node, caller, cx).map(|()| settled.draft),
         _ => Ok(settled.draft),
     }
 }
@@ -99,7 +102,9 @@ pub(super) fn release_maintenance(node: &Node, caller: &Caller, cx: &mut Context
     for found in maintenance::on_node(node.name(), view).complete()? {
         let release = found.leave(is_ours).because("the upgrade no longer needs the maintenance");
         if !release.is_empty() && found.ends_without(is_ours) {
-            apply(keep_for_others(&cx.assess(&node.meta.reference())?, found, caller, view))?;
+            let assessment = cx.assess(&node.meta.reference())?;
+            guard_the_end_of_a_maintenance(&assessment, caller, cx)?;
+            apply(keep_for_others(&assessment, found, caller, view))?;
         }
         apply(release)?;
     }

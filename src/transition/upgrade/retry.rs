@@ -55,6 +55,7 @@ impl Retry {
         caller: &Caller,
         view: &View,
     ) -> Result<Vec<Retry>, Stop> {
+        let caller = caller.clone().selecting(targets);
         let of_node = |node: &Node| {
             let has_failed = |driver: &Driver| {
                 driver.state(node) == State::Failed && only.is_none_or(|only| only == *driver)

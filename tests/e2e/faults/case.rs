@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::Duration;
 
 use super::scenes::{Scene, Stage};
 use crate::support::*;
@@ -119,9 +118,12 @@ impl<'s> Case<'s> {
         let (ours, child) = command.split_at(command.find(" -- ").unwrap_or(command.len()));
         let invocation =
             self.cluster.nodemaint(&format!("{ours} --yes -o json {flags}{child}")).via(&self.proxy);
-        invocation
-            .env("XDG_STATE_HOME", self.cluster.sandbox().path(&self.name))
-            .timeout(Duration::from_secs(180))
+        invocation.env("XDG_STATE_HOME", self.cluster.sandbox().path(&self.name))
+    }
+
+    /// A run that holds a node outlasts any outage, unless it has a time limit.
+    pub fn waits_out_an_outage(&self) -> bool {
+        self.scene.command.starts_with("run ")
     }
 
     pub fn command(&self, flags: &str) -> Invocation {

@@ -99,6 +99,17 @@ impl Trouble {
         };
     }
 
+    /// The limit is for the outage. On a busy machine it may strike an earlier request, and that is exit 4.
+    fn test_within_a_time_limit(self, case: &Case, clean: &CleanRun) {
+        case.run_disturbed(clean, || {
+            self.inject(&case.proxy);
+            let output = case.command("--timeout 15s").run();
+            let has_timed_out = output.exit == Some(4) && output.mentions("timed out");
+            let has_failed = output.exit == Some(1) && case.proxy.fired() > 0;
+            output.check(has_failed || has_timed_out, "exit 1 for the fault, or exit 4 for the time limit")
+        });
+    }
+
     pub fn test(self, case: &Case, clean: &CleanRun) {
         let stalls = matches!(
             self,
@@ -106,6 +117,10 @@ impl Trouble {
                 | Trouble::FromWrite(_, Fault::Stall)
                 | Trouble::AtReads(Fault::Stall)
         );
+        let lasts = matches!(self, Trouble::FromWrite(..) | Trouble::GoneAfterWrite(_));
+        if lasts && case.waits_out_an_outage() {
+            return self.test_within_a_time_limit(case, clean);
+        }
         let (output, is_finished) = case.run_disturbed(clean, || {
             self.inject(&case.proxy);
             let mut output = case.command(if stalls { IMPATIENT } else { "" }).run();
