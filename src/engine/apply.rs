@@ -100,7 +100,7 @@ impl Engine<'_> {
             writes: vec![write.clone()],
             note: write.note.clone(),
         };
-        self.recorder.share(cluster, &entry);
+        self.recorder.share(cluster, &entry, self.options.caller.name());
         if let Err(error) = self.recorder.journal(entry) {
             self.warn_of_the_journal(&error);
         }

@@ -116,8 +116,8 @@ impl Recorder {
     }
 
     /// Tells the node's shared history of a change to its NodeMaintenance.
-    pub fn share(&self, cluster: &Cluster, entry: &JournalEntry) {
-        let Some(shared) = entry.for_the_nodes_history() else { return };
+    pub fn share(&self, cluster: &Cluster, entry: &JournalEntry, user: &str) {
+        let Some(shared) = entry.for_the_nodes_history(user) else { return };
         let (cluster, node, room) = (cluster.clone(), entry.subject.clone(), Rc::clone(&self.room));
         self.shared_entries.borrow_mut().spawn_local(async move {
             let _permit = room.acquire().await;

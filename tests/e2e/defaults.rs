@@ -130,7 +130,9 @@ fn one_person_neither_joins_nor_ends_the_hold_of_another_under_the_same_name() {
 fn no_maintenance_and_no_upgrade_of_an_unwell_node_is_ended_in_bulk() {
     let cluster = Cluster::new();
     cluster.node_in_maintenance("n1", "ops.example.com");
-    cluster.failed_upgrade_node("n2");
+    let gpu = cluster.install(DriverOperator::gpu());
+    gpu.add_node("n2", "upgrade-failed", DriverPod::Stale);
+    gpu.cordon("n2");
     for name in ["n1", "n2"] {
         cluster.label(Kind::Node, name, "only", name);
         report_a_fault(&cluster, name, "True");

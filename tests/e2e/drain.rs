@@ -69,6 +69,7 @@ fn compare_with_kubectl(cluster: &Cluster, common: &str) {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn it_removes_exactly_what_kubectl_does_under_every_combination_of_flags() {
     let cluster = Cluster::new();
     cluster.free_nodes(&["ours", "theirs"]);
@@ -76,6 +77,7 @@ fn it_removes_exactly_what_kubectl_does_under_every_combination_of_flags() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn it_gives_up_on_a_long_terminating_pod_as_kubectl_does_under_every_combination_of_flags() {
     let cluster = Cluster::new();
     cluster.free_nodes(&["ours", "theirs"]);

@@ -28,7 +28,7 @@ fn a_pools_writes_are_shared_by_all_its_nodes_and_undo_lists_them_again() {
     };
     assert_eq!(writes_to_the_pool("cordon -l kubernetes.io/os --reason rack --pause-pool --yes"), 1);
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)));
-    cluster.run("cordon w00 w01 --holder other --reason fan --pause-pool --yes").success();
+    writes_to_the_pool("cordon w00 w01 --holder other --reason fan --pause-pool --yes");
     assert_eq!(writes_to_the_pool("uncordon w00 w01 w02 --yes"), 1);
     assert_eq!(nodes_on_the_pools_hold(&cluster), json!(names(6)[3..]));
     writes_to_the_pool("undo --yes");

@@ -79,6 +79,7 @@ fn an_unknown_programs_object_is_quoted_live_from_a_dump_and_from_a_snapshot() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_related_kind_is_tried_again_as_any_other_and_one_that_stalls_is_given_up() {
     let cluster = Cluster::new();
     let fixer = Fixer::install(&cluster, ["Repair".to_owned()]);
@@ -102,6 +103,7 @@ fn a_related_kind_is_tried_again_as_any_other_and_one_that_stalls_is_given_up() 
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn the_requests_are_bounded_however_many_kinds_and_stuck_nodes_there_are() {
     let cluster = Cluster::new();
     let fixer =

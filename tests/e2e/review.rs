@@ -58,6 +58,7 @@ fn a_watch_keeps_to_its_filter_and_shows_a_node_that_leaves_it() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_watch_shows_a_node_once_it_is_old_enough() {
     let cluster = Cluster::new();
     cluster.add_all([

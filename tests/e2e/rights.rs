@@ -62,6 +62,7 @@ fn name_each_missing_right(operator: DriverOperator, scenes: &[Scene]) {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_command_that_writes_names_the_right_that_it_lacks() {
     let all = [scenes::RESETS_AND_POOLS, scenes::HOLDS, scenes::DRAINS_AND_REQUESTORS, scenes::UPGRADES];
     name_each_missing_right(DriverOperator::gpu().dead(), &all.concat());

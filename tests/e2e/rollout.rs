@@ -204,6 +204,7 @@ fn a_pod_that_lands_before_the_command_is_drained_too() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_login_in_another_window_is_picked_up() {
     let cluster = fleet(&["n1"]);
     let account = cluster.add(Draft::new(Kind::ServiceAccount, "flasher"));
@@ -277,6 +278,7 @@ fn a_node_that_is_replaced_under_the_command_is_left_alone() {
 
 /// Each run has a state folder of its own, as on two computers.
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_second_run_keeps_off_a_live_ones_node_and_takes_over_from_a_crashed_one() {
     let cluster = fleet(&["alive", "crashed"]);
     let on = |computer: &str, node: &str, script: &str| {
@@ -296,6 +298,7 @@ fn a_second_run_keeps_off_a_live_ones_node_and_takes_over_from_a_crashed_one() {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn a_hundred_nodes_at_once_fit_in_256_descriptors_and_sleep_quietly() {
     const QUIET: Duration = Duration::from_secs(12);
     let cluster = Cluster::new();

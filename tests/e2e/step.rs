@@ -178,11 +178,13 @@ fn both_drivers_in_every_order(ofed: DriverOperator, hands_over: bool) {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn both_drivers_in_place_leave_a_node_schedulable_in_every_order() {
     both_drivers_in_every_order(DriverOperator::ofed(), false);
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn both_drivers_leave_a_node_schedulable_in_every_order_when_one_is_a_requestor() {
     both_drivers_in_every_order(DriverOperator::ofed().requestor_mode(), true);
 }

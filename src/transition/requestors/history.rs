@@ -10,7 +10,7 @@ use crate::words::join;
 impl JournalEntry {
     /// A NodeMaintenance is deleted in the end, so changes to its requestors go into its node's history.
     /// `None` for a command that patches the node, since that patch has an entry of its own.
-    pub fn for_the_nodes_history(&self) -> Option<HistoryEntry> {
+    pub fn for_the_nodes_history(&self, user: &str) -> Option<HistoryEntry> {
         let leaving = match &self.intent {
             Intent::Leave { requestor } => Some(requestor.as_str()),
             Intent::Join { .. } | Intent::Undo { .. } => None,
@@ -23,7 +23,7 @@ impl JournalEntry {
         }
         Some(HistoryEntry {
             time: whole_second(self.time),
-            user: self.user.clone(),
+            user: user.to_owned(),
             action: self.command.clone(),
             change: join(changes),
             note: self.note.clone(),

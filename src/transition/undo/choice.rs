@@ -70,10 +70,12 @@ impl ToUndo {
     pub fn take_in(&mut self, line: JournalEntry) {
         let is_the_callers = line.user == self.caller.user;
         if is_the_callers {
-            for write in
-                line.writes.iter().filter(|write| matches!(write.object.kind, Kind::Node | Kind::Pool))
-            {
-                let key = (write.object.clone(), line.command.clone(), line.note.holder.clone());
+            let mut objects: Vec<_> = line.writes.iter().map(|write| &write.object).collect();
+            objects.retain(|object| matches!(object.kind, Kind::Node | Kind::Pool));
+            // A change to a NodeMaintenance is in the history of its node.
+            objects.extend(line.for_the_nodes_history(&line.user).map(|_| &line.subject));
+            for object in objects {
+                let key = (object.clone(), line.command.clone(), line.note.holder.clone());
                 let latest = self.journaled.entry(key).or_insert(line.time);
                 *latest = line.time.max(*latest);
             }
@@ -170,15 +172,17 @@ impl ToUndo {
     }
 
     fn unjournaled_change(&self, meta: &Meta, since: Timestamp) -> Option<HistoryEntry> {
-        let is_unjournaled = |change: &HistoryEntry| {
+        for change in history::read(meta).0.into_iter().rev() {
+            if change.user != self.caller.name() || change.time < since || change.action == "undo" {
+                continue;
+            }
             let key = (meta.reference(), change.action.clone(), change.note.holder.clone());
             // The history dates a write before it is sent, and the journal after.
-            self.journaled.get(&key).is_none_or(|latest| *latest < change.time)
-        };
-        let is_a_later_command = |change: &HistoryEntry| {
-            change.user == self.caller.name() && change.time >= since && change.action != "undo"
-        };
-        history::read(meta).0.into_iter().rfind(|change| is_a_later_command(change) && is_unjournaled(change))
+            let is_journaled = self.journaled.get(&key).is_some_and(|latest| *latest >= change.time);
+            // The history is in order, so whatever came before a journaled change is not the last.
+            return if is_journaled { None } else { Some(change) };
+        }
+        None
     }
 
     fn refuse(&self, mut report: Report, view: &View) -> Stop {

@@ -285,7 +285,7 @@ pub fn for_each_at_once<T: Sync>(
         THIRD.map_or("NODEMAINT_EVERY_CASE=1".to_owned(), |third| format!("NODEMAINT_THIRD={third}"));
     assert!(
         failed.is_empty(),
-        "{} of {} cases failed: {failed:#?}\nto run the same cases again: {setting} cargo test --test e2e {}",
+        "{} of {} cases failed: {failed:#?}\nto run the same cases again: {setting} cargo test --test e2e {} -- --include-ignored",
         failed.len(),
         items.len(),
         std::thread::current().name().unwrap_or_default()

@@ -34,26 +34,31 @@ fn survive_every_fault(operator: DriverOperator, scenes: &[Scene]) {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn resets_and_pool_holds_survive_every_fault() {
     survive_every_fault(DriverOperator::gpu(), scenes::RESETS_AND_POOLS);
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn node_holds_survive_every_fault() {
     survive_every_fault(DriverOperator::gpu(), scenes::HOLDS);
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn drains_runs_and_requestors_survive_every_fault() {
     survive_every_fault(DriverOperator::gpu(), scenes::DRAINS_AND_REQUESTORS);
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn upgrades_in_place_survive_every_fault() {
     survive_every_fault(DriverOperator::gpu().dead(), scenes::UPGRADES);
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn upgrades_in_requestor_mode_survive_every_fault() {
     survive_every_fault(DriverOperator::ofed().requestor_mode().dead(), scenes::REQUESTED_UPGRADES);
 }

@@ -149,6 +149,7 @@ fn judge(seeds: &[u64], score: &mut Score) {
 
 /// `NODEMAINT_WORLDS=FROM..TO` gives the seeds.
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn what_is_certain_comes_true_and_silence_means_that_all_fit() {
     let range = std::env::var("NODEMAINT_WORLDS").unwrap_or("0..15".to_owned());
     let (from, to) = range.split_once("..").unwrap();

@@ -125,6 +125,7 @@ impl Drop for Stopper<'_> {
 }
 
 #[test]
+#[ignore = "slow: .ci/run runs it"]
 fn sixty_nodes_keep_every_budget_and_every_job_through_failures_a_restart_and_a_takeover() {
     let cluster = Cluster::new();
     let version = cluster.add(Draft::new(Kind::ServiceAccount, "start")).version().to_owned();
