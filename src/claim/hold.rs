@@ -31,10 +31,11 @@ pub(crate) struct Hold {
     /// Kubernetes 1.28, a name in a kubeconfig.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
+    pub since: Timestamp,
+    // The admission policies know the fields above by their order, so a new one goes below.
     /// The account and the computer from which it was taken, as `user@host`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub local_user: Option<String>,
-    pub since: Timestamp,
     /// Who last changed its reason or its expiry, and when.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_by: Option<String>,
@@ -181,6 +182,22 @@ impl Hold {
     /// Without all that a run has noted in it.
     pub fn without_its_run(self) -> Self {
         Hold { run: None, succeeded: None, failure: None, phase: None, rollout: None, before: None, ..self }
+    }
+
+    /// How a run has left the node, if its command began and the node was never seen to be back.
+    pub fn unfinished_work(&self) -> Option<RunFailure> {
+        if self.failure.is_some() {
+            return self.failure.clone();
+        }
+        self.before.as_ref()?;
+        let (time, message) = match self.succeeded {
+            Some(time) => (time, "the run stopped before the node was back"),
+            None => (
+                self.run.as_ref().map_or(self.since, |run| run.renewed),
+                "the run stopped during its command",
+            ),
+        };
+        Some(RunFailure { time, message: message.to_owned() })
     }
 
     pub fn is_expired(&self, now: Timestamp) -> bool {
@@ -330,6 +347,16 @@ mod tests {
     #[test]
     fn a_version_1_annotation_opens_whole() {
         assert_eq!(serde_json::to_string(&Ledger::parse(VERSION_1).unwrap()).unwrap(), VERSION_1);
+    }
+
+    #[test]
+    fn a_hold_begins_with_the_fields_that_installed_policies_expect() {
+        let since = Timestamp::UNIX_EPOCH;
+        let (identity, local_user) = (Some("i".to_owned()), Some("l".to_owned()));
+        let text = serde_json::to_string(&Hold { identity, local_user, ..Hold::new("h", "r", "u", since) });
+        assert!(
+            text.unwrap().starts_with(r#"{"holder":"h","reason":"r","user":"u","identity":"i","since":"#)
+        );
     }
 
     #[test]

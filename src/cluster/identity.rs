@@ -52,6 +52,9 @@ impl Cluster {
 
 /// `user@host`.
 pub(crate) fn local_user() -> String {
-    let name = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
+    // Under sudo everyone is root, and only SUDO_USER tells who it is.
+    let mut given =
+        ["SUDO_USER", "USER", "LOGNAME"].into_iter().filter_map(|variable| std::env::var(variable).ok());
+    let name = given.find(|name| !name.is_empty()).or_else(|| whoami::username().ok());
     format!("{}@{}", name.as_deref().unwrap_or("unknown"), gethostname::gethostname().display())
 }

@@ -1,7 +1,9 @@
 //! What to run next. Each command does something, and none waits for what will not happen by itself.
 
 use super::findings::steps_by_hand;
-use super::{Assessment, Closeness, Diagnosis, Fact, Related, Symptoms, Verdict, Via, Weight, remedies};
+use super::{
+    Assessment, Closeness, Diagnosis, Fact, Problem, Related, Symptoms, Verdict, Via, Weight, remedies,
+};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold, Ledger, Uncordoner};
 use crate::forecast::Forecast;
@@ -55,6 +57,16 @@ impl<'a> Assessment<'a> {
     /// The command that releases a hold, or goes past a claim.
     pub fn release(&self) -> Hint {
         Hint::release(&self.subject.reference())
+    }
+
+    /// The command that ends `hold`. A pool that is held only for nodes is released with them.
+    pub fn release_of(&self, hold: &Hold) -> Hint {
+        let of_nodes: Vec<_> = hold.nodes.iter().map(|node| Hint::on_node(Verb::Uncordon, node)).collect();
+        let release = match of_nodes.first() {
+            Some(first) if hold.only_for_nodes => first.merged(&of_nodes),
+            _ => self.release(),
+        };
+        release.with("--holder", &hold.holder)
     }
 
     /// `None` if `reset` would have nothing to do.
@@ -181,12 +193,12 @@ impl<'a> Assessment<'a> {
     pub(super) fn after_the_repair(&self, mut hints: Vec<Hint>, view: &View<'a>) -> Vec<Hint> {
         let Some(node) = self.subject.node() else { return hints };
         let Some(first) = hints.iter().position(|hint| self.is_freed_by(hint)) else { return hints };
-        let mut symptoms = Symptoms::of(node, view).all;
+        let mut symptoms = Symptoms::of(node, view);
         if matches!(hints[first].verb(), Some(Verb::Step | Verb::Retry)) {
             // To get the upgrade going is the repair of what the upgrade itself has caused.
-            symptoms.retain(|symptom| !symptom.may_be_part_of_an_upgrade());
+            symptoms = symptoms.but_for_an_upgrades(node);
         }
-        let Some(gravest) = symptoms.first() else { return hints };
+        let Some(gravest) = symptoms.all.first() else { return hints };
         let remedy = gravest.remedy(node);
         if gravest.is_a_deletion() {
             hints.retain(|hint| !self.is_freed_by(hint));
@@ -194,7 +206,9 @@ impl<'a> Assessment<'a> {
         for hint in hints.iter_mut().filter(|hint| self.is_freed_by(hint) && hint.purpose().is_empty()) {
             *hint = hint.clone().to("once it is repaired");
         }
-        if !hints[..first].contains(&remedy) {
+        // A failed run's own finding gives its repair, with whom to ask.
+        let is_told = first > 0 && matches!(gravest.problem, Problem::FailedRun { .. });
+        if !is_told && !hints[..first].contains(&remedy) {
             hints.retain(|hint| *hint != remedy);
             hints.insert(first, remedy);
         }
@@ -248,9 +262,7 @@ impl<'a> Assessment<'a> {
     }
 
     fn releases(&self) -> impl Iterator<Item = Hint> {
-        let release = |hold: &Hold| {
-            self.release().with("--holder", &hold.holder).to(format!("when {} is done", hold.holder))
-        };
+        let release = |hold: &Hold| self.release_of(hold).to(format!("when {} is done", hold.holder));
         // Under a run, or after one has failed, the work on the node may be half done.
         self.ledger.active().filter(|hold| hold.failure.is_none() && hold.run.is_none()).map(release)
     }

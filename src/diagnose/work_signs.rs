@@ -2,6 +2,7 @@
 
 use super::Symptoms;
 use crate::claim::manager::SHARED_MANAGER;
+use crate::fields::{REDACTED, names_a_credential};
 use crate::programs::is_explained;
 use crate::snapshot::{Node, View, Writer};
 use crate::words::{agree, some_of};
@@ -39,6 +40,7 @@ fn unknown_maintenance_keys(node: &Node, view: &View) -> Vec<String> {
         for (key, value) in pairs.iter() {
             let is_set = !value.is_empty() && !value.eq_ignore_ascii_case("false");
             if is_set && sounds_like_maintenance(key) && !is_explained(key, node, view.config()) {
+                let value = if names_a_credential(key) { REDACTED } else { value };
                 signs.push(format!("it has the {noun} {key}=\"{value}\""));
             }
         }

@@ -42,12 +42,12 @@ static IN_A_URL: [Rule; 4] = [
     rule(&["hooks"], r#"(?:hooks\.slack\.com/[a-z]+|/api/webhooks)/([^\s"']+)"#, is_any_value),
 ];
 
-static IN_A_MESSAGE: [Rule; 8] = [
+static IN_A_MESSAGE: [Rule; 10] = [
     rule(&["private key"], r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)", is_any_value),
     rule(
         &["authorization"],
-        r#"(?i)authorization\\?"?[:=]\s*\[?\\?"?(?:[a-z]+ )?([^\s"'\\\]]{8,})"#,
-        is_no_word,
+        r#"(?i)authorization\\?"?[:=]\s*\[?\\?"?(?:(?:bearer|basic|token|digest) )?([^\s"'\\\]]{8,})"#,
+        is_any_value,
     ),
     rule(&["bearer", "basic"], r"(?i)(?:bearer|basic) +([a-z0-9._~+/=-]{8,})", is_no_word),
     // `token=VALUE`, `"token": "VALUE"` and `--token VALUE`.
@@ -55,12 +55,15 @@ static IN_A_MESSAGE: [Rule; 8] = [
         &["pass", "pwd", "secret", "token", "key", "credential"],
         r#"(?xi)
         (?:pass(?:word|wd|phrase)|_pass|pwd|secret|token|credentials?|(?:api|access|account|secret|private)[_-]?key)
-        (?: \\?["']?\s*=\s* (?: \\?"([^"\\]+) | '([^']+) | ([^\s"'&\\]+) )
+        (?: \\?["']?\s*=>?\s* (?: \\?"([^"\\]+) | '([^']+) | ([^\s"'\\]+?)(?:&[a-z0-9_-]+=|[\s"'\\]|$) )
           | \\?["']\s*:\s* (?: \\?"([^"\\]+) | '([^']+) ) )
-        | --[a-z-]*(?:password|token|secret|api-key)\ +([^\s-]\S*)"#,
+        | --[a-z-]*(?:pass|password|token|secret|api-key)(?:\ +([^\s-]\S*)|",\ ?"([^"]+))
+        | <(?:password|token|secret)>([^<]+)"#,
         is_any_value,
     ),
     rule(&["pass"], r#"(?i)pass(?:word|wd|phrase):\s*(?:\\?"([^"\\]+)|([^\s"\\]+))"#, is_any_value),
+    rule(&["password"], r#"(?i)password (?:\\?"([^"\\]+)|'([^']+))"#, is_any_value),
+    rule(&["%3a%2f%2f"], r"(?i)%3A%2F%2F(\S+?)%40", is_any_value),
     // In a sentence, what follows may be the next word. After `secret` alone comes the name of a Secret.
     rule(
         &["pass", "secret", "token", "key", "credential"],
@@ -70,7 +73,11 @@ static IN_A_MESSAGE: [Rule; 8] = [
         \\?["']?([^\s"'\\,;]{6,})"#,
         is_no_word,
     ),
-    rule(&["ipmitool", "curl"], r"ipmitool .*?-P ?(\S+)|curl .*?(?:-u|--user) +(\S+)", is_any_value),
+    rule(
+        &["ipmitool", "curl", "sshpass", "racadm"],
+        r#"ipmitool\W.*?-P(?:", ?"| ?)([^\s"]+)|curl .*?(?:-u|--user) +(\S+)|(?:sshpass|racadm)(?: .*?)? -p ?(\S+)"#,
+        is_any_value,
+    ),
     // The shapes of JSON Web Tokens and of well-known services' keys.
     rule(
         &[
@@ -242,6 +249,16 @@ mod tests {
             ("kubeadm join --token @@ failed", "abcdef.ghijkl"),
             ("ipmitool -H bmc -U root -P @@ power cycle", "hunter"),
             ("rejected @@ as expired", "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln"),
+            ("login failed for password \"@@\"", "correct horse battery"),
+            ("password=@@ was refused", "Xy7&kQ9!z"),
+            ("password => @@", "hunter"),
+            ("<Password>@@</Password>", "hunter"),
+            ("ran [\"bmc\",\"--password\",\"@@\"]", "hunter"),
+            ("ran [\"ipmitool\",\"-P\",\"@@\"]", "hunter"),
+            ("sshpass -p @@ ssh bmc", "hunter"),
+            ("racadm -r bmc -u root -p @@ jobqueue", "calvin"),
+            ("sent Authorization: token @@", "abcdefghijkl"),
+            ("next=https%3A%2F%2F@@%40bmc", "root%3Ahunter"),
             ("rejected @@", "AKIAIOSFODNN7EXAMPLE"),
         ] {
             let wanted = template.replacen("@@", REDACTED, 1);

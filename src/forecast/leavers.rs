@@ -66,7 +66,9 @@ impl<'a> Departures<'a> {
                 if !is_ending && !blockers.prevent_its_eviction() {
                     removable.push((pod, meets_its_budget));
                 }
-                if blockers.passes() > Passes::Soon || blockers.has(BlockerKind::NodeNotReady) {
+                // It is no alarm yet, but nothing shows that a pod which has outlasted its grace period will go.
+                let is_late = pod.meta.deletion_timestamp.is_some_and(|due| due < view.now());
+                if is_late || blockers.passes() > Passes::Soon || blockers.has(BlockerKind::NodeNotReady) {
                     departures.blocked.push(blockers);
                 }
             }

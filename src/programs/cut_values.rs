@@ -1,9 +1,10 @@
-//! What a pasted `kubectl describe` does not show in full. No rule takes such a value for good news.
+//! What a pasted `kubectl describe`, or a file with hidden values, does not show in full. No rule takes such a value for good news.
 
 use super::declared::declarations;
 use crate::claim::{
     Actor, ActorContext, Caution, Claim, Claimant, Ends, Footprint, NeedsCordon, Program, Subject, Uncordoner,
 };
+use crate::fields::REDACTED;
 use crate::plan::Hint;
 use crate::snapshot::{DeclaredMark, Gap, GapCause, Kind, Node, NodePart, View};
 use crate::words::fits;
@@ -33,14 +34,16 @@ pub(super) fn may_hide_markers(subject: Subject) -> bool {
 
 /// The key of a cut annotation that may have one of `marks` in the part that is not shown.
 fn may_hide<'a>(marks: &[DeclaredMark], node: &'a Node) -> Option<&'a str> {
-    if !node.meta.uid.is_empty() || marks.iter().any(|mark| mark.on(node).is_some()) {
+    if marks.iter().any(|mark| mark.on(node).is_some()) {
         return None;
     }
     for mark in marks {
         let DeclaredMark::Annotation(wanted) = mark else { continue };
         let Some((wanted_key, wanted_value)) = wanted.split_once('=') else { continue };
         for (key, value) in node.meta.annotations.iter() {
-            if fits(wanted_key, key) && is_cut(node, key) && may_fit(wanted_value, value) {
+            let may_be_the_mark =
+                value.contains(REDACTED) || (is_cut(node, key) && may_fit(wanted_value, value));
+            if fits(wanted_key, key) && may_be_the_mark {
                 return Some(key);
             }
         }
@@ -71,8 +74,8 @@ impl Actor<Node> for CutMarks {
         for program in declarations(cx.view.config()) {
             if let Some(key) = may_hide(&program.holds_while, node) {
                 let claimant = Claimant::new(program.claim_id(), NeedsCordon::WhileOn, Ends::ByAPerson);
-                let claim =
-                    claimant.unverified(format!("the annotation {key} is cut, and the rest may be its mark"));
+                let claim = claimant
+                    .unverified(format!("the annotation {key} is cut or hidden, and may be its mark"));
                 claims.push(ask_for_the_whole(claim));
             }
         }
@@ -89,7 +92,7 @@ impl Actor<Node> for CutMarks {
             if let Some(key) = may_hide(&program.unfit_while, node) {
                 cautions.push(Caution::on(
                     &node.meta,
-                    format!("its annotation {key} is cut, and the rest may be a mark of {}", program.name),
+                    format!("its annotation {key} is cut or hidden, and may be a mark of {}", program.name),
                 ));
             }
         }

@@ -75,12 +75,14 @@ pub(crate) struct PodItem {
 }
 
 impl PodItem {
-    fn of<'a>(pod: &'a Pod, blockers: Option<Blockers>, may_be_drained: bool, view: &View<'a>) -> Self {
+    fn of<'a>(pod: &'a Pod, blockers: Option<Blockers<'a>>, may_be_drained: bool, view: &View<'a>) -> Self {
+        // Also what passes soon is worth telling of one pod.
+        let blockers = blockers.unwrap_or_else(|| Blockers::of(pod, &DrainRules::allowing_all(), view));
         let is_to_be_evicted = may_be_drained && pod.meta.deletion_timestamp.is_none();
         PodItem {
             namespace: pod.meta.namespace.clone(),
             name: pod.meta.name.clone(),
-            kept_by: blockers.map(|blockers| blockers.with_timings()),
+            kept_by: (!blockers.all.is_empty()).then(|| blockers.with_timings()),
             refused_by_default: if is_to_be_evicted { refusals_by_default(pod, view) } else { None },
         }
     }
@@ -121,8 +123,8 @@ impl Explanation {
         let is_in_trouble = assessment.verdict != Verdict::Free
             || !symptoms.is_empty()
             || subject.node().is_none_or(|node| Trouble::of(node, view).is_some());
-        let drains =
-            assessment.holders().any(|claim| matches!(claim.drains, Drains::Perhaps | Drains::AllPods));
+        let drains = assessment.ledger.is_held()
+            || assessment.holders().any(|claim| matches!(claim.drains, Drains::Perhaps | Drains::AllPods));
         let mut rollouts = Vec::new();
         assessment.ledger.active().for_each(|hold| _ = RolloutItem::count(&mut rollouts, hold, view));
         Explanation {

@@ -11,7 +11,7 @@ use super::holds::require_readable;
 use super::turn::{Context, Flow, apply};
 use super::{
     Caller, Intent, Join, JournalEntry, Leave, NewMaintenance, Operation, Reason, Release, Report,
-    RequestorId, Stop, Take, Terms,
+    RequestorId, Selection, Stop, Take, Terms,
 };
 use crate::claim::hold::ANNOTATION;
 use crate::claim::{ClaimId, Ends, Hold, Ledger};
@@ -81,6 +81,11 @@ impl Undo {
         let earlier_undos = journal.undos.iter().filter(|undo| undo.intent == Intent::Undo { of: first.id });
         let undone: BTreeSet<_> = earlier_undos.map(|undo| &undo.subject).collect();
         let moved: BTreeSet<String> = journal.chosen.values().flat_map(moved_on_a_pool).collect();
+        let mut caller = journal.caller.clone();
+        if journal.chosen.len() > 1 {
+            // An undo names no node, so nobody has looked at each of them.
+            caller.selection = Selection::InBulk;
+        }
         let mut undos = Vec::new();
         for entry in journal.chosen.values() {
             undos.push(Undo {
@@ -88,7 +93,7 @@ impl Undo {
                 is_the_first: undos.is_empty(),
                 was_undone: undone.contains(&entry.subject),
                 was_moved_on_a_pool: entry.subject.kind == Kind::Node && moved.contains(&entry.subject.name),
-                ..Undo::new(entry.clone(), journal.caller.clone())
+                ..Undo::new(entry.clone(), caller.clone())
             });
         }
         Ok(undos)
@@ -172,6 +177,7 @@ impl Undo {
 
     fn check(&self, assessment: &Assessment, cx: &Context) -> Flow<()> {
         require_readable(assessment)?;
+        self.require_the_callers_own_hold()?;
         if let Some(why) = self.entry.finality() {
             let Intent::Hold { holder } = &self.entry.intent else { return Err(self.refuse(&why)) };
             let release =
@@ -226,6 +232,20 @@ impl Undo {
             _ => {}
         }
         Ok(())
+    }
+
+    /// People who share an API name and a state folder share a journal too.
+    fn require_the_callers_own_hold(&self) -> Flow<()> {
+        let Intent::Hold { holder } = &self.entry.intent else { return Ok(()) };
+        let (before, after) = self.ledgers(&self.entry.subject);
+        let is_new = before.held_by(holder).is_none() && self.entry.user == self.caller.user;
+        let taker = after.held_by(holder).filter(|_| is_new).and_then(|hold| self.caller.other_taker(hold));
+        match taker {
+            Some(taker) => {
+                Err(self.refuse(&format!("{taker} took that hold, under the same user name as yours")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// A node's pause goes with its hold, so undo can take back both or neither.

@@ -17,16 +17,15 @@ pub(super) fn guard_the_return(node: &Node, caller: &Caller, cx: &mut Context) -
 
 /// Comes before each write that leaves the cordon to a controller, which lifts it once its own work is done.
 pub(super) fn guard_the_handover(node: &Node, caller: &Caller, cx: &mut Context) -> Flow<()> {
-    let mut symptoms = Symptoms::of(node, cx.view);
-    symptoms.all.retain(|symptom| !symptom.may_be_part_of_an_upgrade());
+    let symptoms = Symptoms::of(node, cx.view).but_for_an_upgrades(node);
     match objection(node, symptoms, caller, cx)? {
         Some(why) => Err(refusal(node, &why)),
         None => Ok(()),
     }
 }
 
-/// The end of a NodeMaintenance makes its operator lift the cordon, unless a person or a hold has it too.
-pub(super) fn guard_the_end_of_a_maintenance(
+/// Comes before each write after which an operator lifts the cordon, unless a person or a hold has it too.
+pub(super) fn guard_the_operators_uncordon(
     assessment: &Assessment,
     caller: &Caller,
     cx: &mut Context,

@@ -32,6 +32,7 @@ fn cordons(cluster: &Cluster) -> [bool; 2] {
 fn a_release_by_selector_keeps_an_unwell_node_and_one_by_name_warns() {
     let cluster = rack();
     cluster.run("cordon -l rack=a --reason look --yes").success();
+    cluster.run("undo --dry-run").code(3).says("n1 is left as it is");
     cluster.run("uncordon -l rack=a --yes").code(3).says("n1 is left as it is").says("Xid 79");
     assert_eq!(cordons(&cluster), [true, false]);
     cluster.run("uncordon n1 --yes").success().says("may not be fit for work");
@@ -140,4 +141,37 @@ fn no_maintenance_and_no_upgrade_of_an_unwell_node_is_ended_in_bulk() {
     for command in ["requestors remove -l only=n1 --requestor ops.example.com", "retry -l only=n2 --abort"] {
         cluster.unchanged_by(|| cluster.run(&format!("{command} --yes")).code(3).says("Xid 79"));
     }
+}
+
+#[test]
+fn no_step_in_bulk_leaves_an_unwell_node_for_the_operator_to_uncordon() {
+    let cluster = Cluster::new();
+    let gpu = cluster.install(DriverOperator::gpu());
+    gpu.add_node("n1", "validation-required", DriverPod::Ready);
+    gpu.cordon("n1");
+    cluster.label(Kind::Node, "n1", "rack", "a");
+    report_a_fault(&cluster, "n1", "True");
+    cluster
+        .unchanged_by(|| cluster.run("step -l rack=a --to uncordon-required --yes").code(3).says("Xid 79"));
+}
+
+#[test]
+fn undo_ends_no_hold_of_another_person_who_shares_the_journal() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1"]);
+    run_as(&cluster, "ops", "day", "cordon n1 --reason fan").success();
+    cluster.unchanged_by(|| run_as(&cluster, "ops", "night", "undo").code(3).says("day@"));
+}
+
+#[test]
+fn a_mark_whose_value_a_snapshot_hides_is_not_taken_for_gone() {
+    let cluster = Cluster::new();
+    cluster.add(node("n1").annotation("example.com/state", "repair").cordoned_by("fixer"));
+    cluster.run("snapshot saved.json").success();
+    let program = "{name: fixer, whenDone: orphaned, holdsWhile: [{annotation: example.com/state=repair}]}";
+    cluster
+        .sandbox()
+        .write("config.yaml", format!("apiVersion: nodemaint/v1\nkind: Config\nprograms: [{program}]\n"));
+    let status = cluster.run("status -f saved.json --config config.yaml -o json").item("n1");
+    assert_eq!(status["verdict"], "unverified");
 }

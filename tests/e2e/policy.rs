@@ -397,6 +397,16 @@ fn a_persons_old_manifest_is_refused_and_anyone_can_remove_a_hold_on_purpose() {
     }
 }
 
+#[test]
+fn a_persons_old_manifest_is_refused_also_if_it_has_the_cordon() {
+    let cluster = Cluster::new();
+    let _policy = Installed::on(&cluster, "");
+    cluster.hand_cordoned_node("n1");
+    save_manifest(&cluster, &cluster.node("n1"));
+    cluster.run("cordon n1 --holder hw --reason fan --yes").success();
+    admin(&cluster, "kubectl replace -f old.json").code(1).says("held by hold/hw");
+}
+
 /// One pass of Flux's kustomize-controller over the pool `worker`, with this `spec` in Git. Unless the pool says
 /// `merge`, it first takes over the fields of every manager whose name begins with `kubectl`.
 fn flux_applies(cluster: &Cluster, spec: Value) {

@@ -36,7 +36,7 @@ Examples:
 
 const RELATED_SHOWN: usize = 6;
 const PODS_SHOWN: usize = 5;
-const PINNED_PODS_SHOWN: usize = 10;
+const BLOCKED_PODS_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 #[command(mut_arg("names", |arg| arg.help("Nodes, as NAME or node/NAME, and pools, as mcp/NAME")))]
@@ -88,16 +88,18 @@ fn print_list(heading: &str, items: &[String], out: Stream) {
     }
 }
 
-/// The pinned pods come first, so a cut list loses those last.
+/// The blocked pods come first, so a cut list loses those last.
 fn pods_table(item: &Explanation, shows_all: bool) -> Table {
     let mut table = Table::new([Plain("NAMESPACE"), Plain("POD LEFT"), Prose("KEPT BY")]);
-    let pinned = item.pods.iter().filter(|pod| pod.kept_by.is_some()).count();
-    let shown = if shows_all { item.pods.len() } else { pinned.clamp(PODS_SHOWN, PINNED_PODS_SHOWN) };
+    let blocked = item.pods.iter().filter(|pod| pod.kept_by.is_some()).count();
+    let shown = if shows_all { item.pods.len() } else { blocked.clamp(PODS_SHOWN, BLOCKED_PODS_SHOWN) };
     let has_a_webhook = item.related.iter().any(|one| one.via == Via::Webhook);
     let otherwise = if has_a_webhook { "perhaps a webhook" } else { "nothing seen" };
     for pod in item.pods.iter().take(shown) {
-        let kept_by = pod.kept_by.as_deref().or(pod.refused_by_default.as_deref());
-        table.row(&[&pod.namespace, &pod.name, &kept_by.unwrap_or(otherwise)]);
+        let reasons: Vec<&str> =
+            pod.kept_by.iter().chain(&pod.refused_by_default).map(String::as_str).collect();
+        let kept_by = if reasons.is_empty() { otherwise.to_owned() } else { reasons.join("; ") };
+        table.row(&[&pod.namespace, &pod.name, &kept_by]);
     }
     if item.pods.len() > shown {
         table.row(&[&" ", &format!("{} more", item.pods.len() - shown), &"-o wide lists them all"]);

@@ -121,12 +121,10 @@ pub(super) static HOLD_EXPIRED: Check = Check {
 fn held_for_nobody(assessment: &Assessment, view: &View) -> Vec<Finding> {
     let is_gone = |name: &String| matches!(view.optional(|| view.node(name)), Lookup::Absent);
     let finding = |hold: &Hold| {
-        let first = hold.nodes.first().filter(|_| hold.only_for_nodes && hold.nodes.iter().all(is_gone))?;
+        hold.nodes.first().filter(|_| hold.only_for_nodes && hold.nodes.iter().all(is_gone))?;
         let is = agree(hold.nodes.len(), "is", "are");
         let evidence = format!("{} paused it for {}, which {is} gone", hold.id(), some_of(&hold.nodes));
-        let release = Hint::on_node(Verb::Uncordon, first).with("--holder", &hold.holder);
-        let fix = release
-            .merged(&Vec::from_iter(hold.nodes.iter().map(|node| Hint::on_node(Verb::Uncordon, node))));
+        let fix = assessment.release_of(hold);
         Some(
             Finding::new(&HOLD_EXPIRED, assessment.subject.reference(), evidence)
                 .fix(fix.to("to end that hold")),
@@ -140,7 +138,7 @@ fn expired_holds(assessment: &Assessment, view: &View) -> Vec<Finding> {
         let expires = hold.expires.filter(|_| hold.is_expired(view.now()) && hold.failure.is_none())?;
         let evidence =
             format!("{} (\"{}\") expired {} ago", hold.id(), hold.reason, age(view.now(), expires));
-        let fix = assessment.release().with("--holder", &hold.holder).to(format!("if {} is done", hold.user));
+        let fix = assessment.release_of(hold).to(format!("if {} is done", hold.user));
         let finding = Finding::new(&HOLD_EXPIRED, assessment.subject.reference(), evidence).fix(fix);
         Some(assessment.subject.pick(
             finding.clone().caused_by(format!("{} (\"{}\") has expired", hold.id(), hold.reason)),

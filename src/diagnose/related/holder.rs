@@ -119,8 +119,10 @@ impl HolderNames {
             return false;
         }
         let workload = Workload::of(pod);
-        let is_its_agent = matches!(workload.kind, WorkloadKind::DaemonSet | WorkloadKind::Deployment)
-            && self.is_called(&workload.name);
+        let is_its_agent = matches!(
+            workload.kind,
+            WorkloadKind::DaemonSet | WorkloadKind::Deployment | WorkloadKind::StatefulSet
+        ) && self.is_called(&workload.name);
         let is_owned = workload.is_an_operators() && self.owns_the_kind(&workload.type_name());
         // An agent's DaemonSet is often renamed, and its container hardly ever.
         let has_its_container = workload.kind == WorkloadKind::DaemonSet

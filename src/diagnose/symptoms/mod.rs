@@ -9,16 +9,17 @@ mod machine;
 mod symptom;
 
 pub(crate) use devices::gpus_of;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 pub(crate) use symptom::{Problem, Symptom};
 
 use crate::claim::{Caution, Hold, Ledger, Subject};
 use crate::programs::{is_explained, is_harmless};
 use crate::rules::pool::is_degraded;
+use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Condition, Event, Gap, Kind, Node, NodePart, Query, View};
 
 /// A node that has booted this often within [`REBOOT_WINDOW`] keeps rebooting.
-const MANY_REBOOTS: u32 = 3;
+const MANY_REBOOTS: usize = 3;
 const REBOOT_WINDOW: SignedDuration = SignedDuration::from_hours(1);
 
 /// Kubernetes sets these taints whenever a node is not Ready, so they say nothing more.
@@ -94,6 +95,26 @@ impl Symptoms {
         self.all.is_empty()
     }
 
+    /// Leaves out what a node goes through while it reboots or gets a new driver, unless only the uncordon is left.
+    pub fn but_for_an_upgrades(mut self, node: &Node) -> Self {
+        if Driver::ALL.iter().all(|driver| driver.state(node) != State::Uncordon) {
+            self.all.retain(|symptom| !symptom.may_be_part_of_an_upgrade());
+        }
+        self
+    }
+
+    /// Leaves out what is a run's own doing: an earlier try's failure, and the reboots since it took the node.
+    pub fn but_for_a_runs(mut self, held_since: Timestamp) -> Self {
+        self.all.retain(|symptom| match &symptom.problem {
+            Problem::FailedRun { .. } => false,
+            Problem::KeepsRebooting(times) => {
+                times.iter().filter(|time| **time < held_since).count() >= MANY_REBOOTS
+            }
+            _ => true,
+        });
+        self
+    }
+
     pub fn texts(&self) -> Vec<String> {
         self.all.iter().map(Symptom::to_string).collect()
     }
@@ -130,34 +151,24 @@ pub(crate) fn other_conditions(node: &Node, view: &View) -> Vec<String> {
 
 /// A run that began its command and then failed or stopped may have left the work half done.
 fn failed_run(hold: &Hold, node: &Node, view: &View) -> Option<Symptom> {
-    if hold.failure.is_none() && hold.before.is_none() {
-        return None;
-    }
+    let failure = hold.unfinished_work()?;
     if hold.run.as_ref().is_some_and(|run| run.is_alive(view)) {
         return None;
     }
-    let what = match &hold.failure {
-        Some(failure) => failure.message.clone(),
-        None if hold.succeeded.is_some() => "the run stopped before the node was back".to_owned(),
-        None => "the run stopped during its command".to_owned(),
-    };
-    let since = hold.failure.as_ref().map(|failure| failure.time);
-    Some(Symptom::on(node, Problem::FailedRun { hold: hold.id(), what }, since))
+    Some(Symptom::on(node, Problem::FailedRun { hold: hold.id(), what: failure.message }, Some(failure.time)))
 }
 
 /// The kubelet posts one Event for each boot, each with a message of its own.
 fn repeated_reboots(node: &Node, view: &View) -> Option<Symptom> {
-    let mut count: u32 = 0;
     let mut times = Vec::new();
     for event in view.list::<Event>(Query::all(Kind::Event).on(node.name())).items {
         let is_of_this_node = ["", &node.meta.name, &node.meta.uid].contains(&event.about_uid.as_str());
         let is_recent = event.time.is_some_and(|time| view.now().duration_since(time) < REBOOT_WINDOW);
         if event.reason == "Rebooted" && is_of_this_node && is_recent {
             // A kubelet repeats the Event of one boot until its status is accepted, so its count is no guide.
-            count += 1;
             times.extend(event.time);
         }
     }
-    (count >= MANY_REBOOTS)
-        .then(|| Symptom::on(node, Problem::KeepsRebooting(count), times.into_iter().min()))
+    let first = times.iter().copied().min();
+    (times.len() >= MANY_REBOOTS).then(|| Symptom::on(node, Problem::KeepsRebooting(times), first))
 }

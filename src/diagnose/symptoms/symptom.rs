@@ -35,8 +35,8 @@ pub(crate) enum Problem {
         hold: ClaimId,
         what: String,
     },
-    /// With the number of its recent boots.
-    KeepsRebooting(u32),
+    /// With the times of its recent boots.
+    KeepsRebooting(Vec<Timestamp>),
     /// A known or declared program shows that the node is not fit for work, in these words.
     Reported(String),
 }
@@ -56,7 +56,7 @@ impl Symptom {
     }
 
     /// A node goes through these while it reboots or gets a new driver.
-    pub fn may_be_part_of_an_upgrade(&self) -> bool {
+    pub(super) fn may_be_part_of_an_upgrade(&self) -> bool {
         match &self.problem {
             Problem::NotReady(_) | Problem::Reported(_) => true,
             Problem::LacksDevices(shortfall) => shortfall.offered == 0,
@@ -82,17 +82,14 @@ impl Symptom {
             Problem::FaultTaint(key) if key == "node.cloudprovider.kubernetes.io/uninitialized" => {
                 "read the log of the cloud controller manager, which removes that taint"
             }
-            Problem::FaultTaint(_) => {
-                "read the log of the program that set the taint; removing it by hand repairs nothing"
-            }
+            Problem::FaultTaint(key) => &format!(
+                "read the log of the program that set the taint {key}; removing it by hand repairs nothing"
+            ),
             Problem::LacksDevices(_) => "check the devices, their driver and their plugin",
             Problem::FailedRun { .. } => {
                 "the work may be half done: repair the node, and start the same run again"
             }
-            Problem::KeepsRebooting(_) => "find out what reboots it",
-            Problem::Reported(text) => {
-                return Hint::describe(&self.source).to(format!("find out why {text}"));
-            }
+            Problem::KeepsRebooting(_) | Problem::Reported(_) => &format!("find out why {self}"),
         };
         Hint::describe(&self.source).to(advice)
     }
@@ -115,7 +112,9 @@ impl fmt::Display for Symptom {
             Problem::FaultTaint(key) => write!(f, "it still has the taint {key}"),
             Problem::LacksDevices(shortfall) => shortfall.fmt(f),
             Problem::FailedRun { hold, what } => write!(f, "under {hold}, {what}"),
-            Problem::KeepsRebooting(count) => write!(f, "it has rebooted {count} times in the last hour"),
+            Problem::KeepsRebooting(times) => {
+                write!(f, "it has rebooted {} times in the last hour", times.len())
+            }
             Problem::Reported(text) => f.write_str(text),
         }
     }

@@ -95,6 +95,8 @@ fn a_taint_is_a_symptom_if_it_names_a_fault_and_is_not_declared_harmless() {
         ("example.com/gpu-fault", "", true),
         ("example.com/gpu", "xid-error", true),
         ("node.kubernetes.io/out-of-service", "nodeshutdown", true),
+        ("node.cloudprovider.kubernetes.io/shutdown", "", true),
+        ("dedicated", "error-tracking", false),
         ("nvidia.com/gpu", "present", false),
         ("example.com/fault-domain", "a", false),
         ("example.com/default", "", false),

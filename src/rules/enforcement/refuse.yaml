@@ -1,4 +1,4 @@
-# Refuses a person who uncordons a held node, or unpauses a held pool.
+# Refuses a person who uncordons a held node, unpauses a held pool, or drops a hold with an old manifest.
 # A program is never refused: some stop all their work at the first error.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -15,10 +15,13 @@ spec:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
     - {apiGroups: [machineconfiguration.openshift.io], apiVersions: [v1], operations: [UPDATE], resources: [machineconfigpools]}
   matchConditions:
-  - name: lifts-the-bit
+  - name: lifts-the-bit-or-replaces-the-holds
     expression: |-
       ['unschedulable', 'paused'].exists(bit,
-        dyn(oldObject).?spec[?bit].orValue(false) && !dyn(object).?spec[?bit].orValue(false))
+        dyn(oldObject).?spec[?bit].orValue(false) && !dyn(object).?spec[?bit].orValue(false)) ||
+      (dyn(request).?options.?fieldManager.orValue('') in ['kubectl-replace', 'kubectl-client-side-apply'] &&
+        oldObject.metadata.?annotations[?'kubectl-nodemaint/holds'].hasValue() &&
+        object.metadata.?annotations[?'kubectl-nodemaint/holds'] != oldObject.metadata.?annotations[?'kubectl-nodemaint/holds'])
   - name: is-a-person
     expression: |-
       !$IS_A_PROGRAM

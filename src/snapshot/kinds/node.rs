@@ -89,7 +89,8 @@ impl Shortfall {
                 capacity,
             })
         };
-        capacity.iter().filter_map(of_one).collect()
+        // Names in Kubernetes' own domain are not devices. Some schedulers offer spare CPU under them.
+        capacity.iter().filter(|(name, _)| !name.starts_with("kubernetes.io/")).filter_map(of_one).collect()
     }
 }
 
@@ -178,7 +179,9 @@ impl Taint {
 
     /// It stands until something is ready or repaired, as opposed to one that dedicates the node.
     pub fn is_meant_to_pass(&self) -> bool {
-        const WORDS: [&str; 16] = [
+        const WORDS: [&str; 18] = [
+            "faults",
+            "shutdown",
             "broken",
             "fault",
             "faulty",
@@ -206,8 +209,12 @@ impl Taint {
         let words: Vec<_> = key.split('_').collect();
         let names_a_state =
             (1..=3).flat_map(|length| words.windows(length)).any(|run| is_a_state(&run.concat()));
-        let names_a_fault = names_a_failure(&key) || names_a_failure(&self.value);
-        self.keeps_pods_off() && (names_a_state || names_a_fault || is_a_state(&self.value))
+        // Under such a key the value is the name of a team or of a workload, whatever it sounds like.
+        let dedicates =
+            words.iter().any(|word| ["dedicated", "pool", "role", "team", "workload"].contains(word));
+        let value_names_one =
+            is_a_state(&self.value) || names_a_failure(&self.value) || self.value == "Unschedulable";
+        self.keeps_pods_off() && (names_a_state || names_a_failure(&key) || (value_names_one && !dedicates))
     }
 }
 

@@ -15,6 +15,7 @@ const SHARED_NAMES: [&str; 5] =
     ["kubernetes-admin", "kubernetes-super-admin", "system:admin", "kube:admin", "masterclient"];
 /// A generated session name ends in the time, which has at least this many digits.
 const DIGITS_OF_A_TIME: usize = 10;
+const DIGITS_IN_NANOSECONDS: usize = 19;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a holder is a name of 1 to {HOLDER_BYTES} bytes without control characters, such as hw-team")]
@@ -46,14 +47,6 @@ pub(crate) enum Selection {
     Named,
     /// By `-l` or `--all`, so nobody has looked at each node.
     InBulk,
-}
-
-/// Someone who took a hold under the caller's default holder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Namesake<'h> {
-    AnotherPerson(&'h str),
-    /// The API name is shared, and only the computer differs. It may be the same person, or the same script.
-    OnAnotherComputer(&'h str),
 }
 
 /// Whoever runs the command.
@@ -115,11 +108,9 @@ impl Caller {
         Caller { holder: None, ..self.clone() }
     }
 
-    /// Whether this person took `hold`, under whichever holder. The computer does not count, since each job
-    /// of a pipeline has another.
+    /// Whether this person took `hold`, under whichever holder.
     pub(in crate::transition) fn took(&self, hold: &Hold) -> bool {
-        hold.user == self.user
-            && !matches!(self.without_a_holder().namesake(hold), Some(Namesake::AnotherPerson(_)))
+        hold.user == self.user && self.other_taker(hold).is_none()
     }
 
     pub fn claim(&self) -> ClaimId {
@@ -133,19 +124,31 @@ impl Caller {
     }
 
     /// Who took `hold`, if that is someone else who got the same holder by default.
-    pub(super) fn namesake<'h>(&self, hold: &'h Hold) -> Option<Namesake<'h>> {
-        if self.holder.is_some() {
-            return None;
-        }
+    pub(super) fn namesake<'h>(&self, hold: &'h Hold) -> Option<&'h str> {
+        if self.holder.is_some() { None } else { self.other_taker(hold) }
+    }
+
+    /// Who took `hold`, if that was done from another person's account.
+    pub(in crate::transition) fn other_taker<'h>(&self, hold: &'h Hold) -> Option<&'h str> {
         let local_users = hold.local_user.as_deref().zip(self.local_user.as_deref());
         let identities = hold.identity.as_deref().zip(self.identity.as_deref());
         for (theirs, ours) in local_users.into_iter().chain(identities) {
-            if without_the_host(theirs) != without_the_host(ours) {
-                return Some(Namesake::AnotherPerson(theirs));
+            let has_another_login = without_the_host(theirs) != without_the_host(ours);
+            if has_another_login
+                || (theirs != ours && !self.is_the_same_on_any_computer(without_the_host(ours)))
+            {
+                return Some(theirs);
             }
         }
-        let (theirs, ours) = identities?;
-        (theirs != ours).then_some(Namesake::OnAnotherComputer(theirs))
+        None
+    }
+
+    /// A job moves from pod to pod, and a person with an API name of their own from computer to computer.
+    fn is_the_same_on_any_computer(&self, login: &str) -> bool {
+        let is_named_after_the_login = self.user.split(['/', ':', '@', '#']).any(|part| part == login);
+        let is_personal =
+            self.identity.is_none() && is_named_after_the_login && !["admin", "root"].contains(&login);
+        is_personal || self.user.starts_with("system:serviceaccount:")
     }
 
     /// For the record of a change to `hold`.
@@ -173,7 +176,8 @@ fn role_of_a_generated_session(user: &str) -> Option<&str> {
     let prefix = session.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let ends_in_a_time = session.len() - prefix.len() >= DIGITS_OF_A_TIME;
     // Elsewhere a long number is a person's own id, as an OIDC subject is.
-    let is_from_aws = (prefix.is_empty() && role.contains(":assumed-role/"))
+    let is_from_aws = (prefix.is_empty()
+        && (role.contains(":assumed-role/") || session.len() == DIGITS_IN_NANOSECONDS))
         || prefix.ends_with("-session-")
         || prefix.starts_with("aws-");
     (session == "EKSGetTokenAuth" || (ends_in_a_time && is_from_aws)).then_some(role)
@@ -200,6 +204,22 @@ mod tests {
             assert_eq!(holder(&format!("{ROLE}/{session}")), format!("{ROLE}/alice"));
         }
         assert_eq!(holder("admin:botocore-session-1798761600"), "admin/alice");
+    }
+
+    #[test]
+    fn another_computer_is_another_person_unless_the_api_name_is_ones_own_or_a_jobs() {
+        for (user, theirs, is_another) in [
+            ("admin", "ubuntu@desk", true),
+            ("admin", "ubuntu@laptop", false),
+            ("oidc:ubuntu@example.com", "ubuntu@desk", false),
+            ("oidc:ubuntu@example.com", "root@laptop", true),
+            ("system:serviceaccount:ops:ci", "ubuntu@pod-2", false),
+        ] {
+            let caller = Caller::new(user, None).at_a_computer("ubuntu@laptop");
+            let hold =
+                Hold { local_user: Some(theirs.to_owned()), ..caller.hold("fan", Timestamp::UNIX_EPOCH) };
+            assert_eq!(caller.namesake(&hold).is_some(), is_another, "{user} {theirs}");
+        }
     }
 
     #[test]

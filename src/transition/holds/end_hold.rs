@@ -1,6 +1,5 @@
 //! Ends a hold on one node or pool, and settles what becomes of the bit.
 
-use super::caller::Namesake;
 use super::pool_nodes::{keep_for_nodes, still_held};
 use super::settle::settle_with;
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
@@ -128,19 +127,13 @@ impl EndHold {
             _ => {}
         }
         self.spare_an_unwell_node(assessment, &settled.how, &leaving, cx)?;
-        if let Some(hold) = assessment.ledger.held_by(self.caller.holder()) {
-            let taker = match self.caller.namesake(hold) {
-                Some(Namesake::AnotherPerson(name) | Namesake::OnAnotherComputer(name)) => {
-                    Some(format!("{name}, under the same user name as yours,"))
-                }
-                None => note.taken_by.clone(),
-            };
-            if let Some(taker) = taker {
-                let (id, reason) = (hold.id(), &hold.reason);
-                cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
-                    format!("{taker} took {id} on {name} for \"{reason}\"; ask them before you release it")
-                });
-            }
+        if let Some(hold) = assessment.ledger.held_by(self.caller.holder())
+            && let Some(taker) = &note.taken_by
+        {
+            let (id, reason) = (hold.id(), &hold.reason);
+            cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
+                format!("{taker} took {id} on {name} for \"{reason}\"; ask them before you release it")
+            });
         }
         let is_overridden = |claim: &&Claim| claim.id != self.caller.claim() && leaving.contains(&claim.id);
         for claim in assessment.holders().filter(is_overridden) {
@@ -163,7 +156,7 @@ impl EndHold {
     /// Two people may get the same holder by default, and one must not end the other's hold.
     fn spare_a_namesakes_hold(&self, assessment: &Assessment) -> Flow<()> {
         let Some(hold) = assessment.ledger.held_by(self.caller.holder()) else { return Ok(()) };
-        let Some(Namesake::AnotherPerson(taker)) = self.caller.namesake(hold) else { return Ok(()) };
+        let Some(taker) = self.caller.namesake(hold) else { return Ok(()) };
         if self.overrides_its_own_hold() {
             return Ok(());
         }
@@ -178,13 +171,18 @@ impl EndHold {
     }
 
     /// The result, if the subject is a pool that stays paused for nodes which the holder still holds.
-    fn keep_the_pause_for_nodes(&self, assessment: &Assessment, cx: &Context) -> Flow<Option<Report>> {
+    fn keep_the_pause_for_nodes(&self, assessment: &Assessment, cx: &mut Context) -> Flow<Option<Report>> {
         let Some(hold) = assessment.ledger.held_by(self.caller.holder()) else { return Ok(None) };
-        if self.overrides_its_own_hold() {
-            return Ok(None);
-        }
         let nodes = still_held(hold, cx.view)?;
         let Some(first) = nodes.first() else { return Ok(None) };
+        if self.overrides_its_own_hold() {
+            let (id, nodes) = (hold.id(), some_of(&nodes));
+            cx.warn(
+                WarningCode::Disruption,
+                format!("{id} still holds {nodes}, which the pool may then update and reboot"),
+            );
+            return Ok(None);
+        }
         if !hold.only_for_nodes {
             apply(keep_for_nodes(assessment, hold, &nodes, &self.caller, cx.view))?;
         }

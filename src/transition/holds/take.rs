@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::adopt::Adoption;
-use super::caller::Namesake;
 use super::changes::hold_changes;
 use super::pause::{Pause, PausePool};
 use super::pool_nodes::still_held;
@@ -97,7 +96,7 @@ impl Take {
         let is_earlier = !self.pause.as_ref().is_some_and(Pause::has_begun);
         self.found_its_hold |= existing.is_some() && is_earlier && self.run.is_none();
         if let Some(earlier) = existing {
-            self.refuse_a_namesakes_hold(earlier, &hold)?;
+            self.refuse_a_namesakes_hold(earlier)?;
         }
         let with_the_reason = Terms { reason: Some(Reason(hold.reason.clone())), ..self.terms.clone() };
         if self.exclusive && existing.is_none() && !others.is_empty() {
@@ -111,6 +110,11 @@ impl Take {
         let node = match (assessment.subject, &mut self.pause) {
             (Subject::Pool(pool), pause) => {
                 let mut only_for = BTreeSet::new();
+                let was_only_for_nodes = existing.is_some_and(|earlier| earlier.only_for_nodes);
+                if was_only_for_nodes && self.restores.is_none() && self.terms.lifetime.is_none() {
+                    // That expiry was the nodes', and the pool's own pause has none.
+                    hold.expires = None;
+                }
                 if self.restores.as_ref().is_some_and(|restored| restored.only_for_nodes) {
                     hold.nodes = still_held(&hold, cx.view)?;
                     if hold.nodes.is_empty() {
@@ -179,16 +183,18 @@ impl Take {
         let Some(old) = adoption.holds.first() else { return self.terms.hold(existing, cx) };
         let reason = self.terms.reason.clone().or_else(|| Some(Reason(old.reason.clone())));
         let hold = Terms { reason, ..self.terms.clone() }.hold(existing, cx)?;
-        Ok(Hold { expires: hold.expires.or(old.expires), keep_node: hold.keep_node || old.keep_node, ..hold })
+        let failure = hold.failure.clone().or_else(|| adoption.holds.iter().find_map(Hold::unfinished_work));
+        Ok(Hold {
+            failure,
+            expires: hold.expires.or(old.expires),
+            keep_node: hold.keep_node || old.keep_node,
+            ..hold
+        })
     }
 
     /// Two people under one API name must not share a hold, since either could then end it.
-    fn refuse_a_namesakes_hold(&self, earlier: &Hold, wanted: &Hold) -> Flow<()> {
-        let namesake = match self.terms.caller.namesake(earlier) {
-            Some(Namesake::AnotherPerson(name)) => name,
-            Some(Namesake::OnAnotherComputer(name)) if earlier.reason != wanted.reason => name,
-            _ => return Ok(()),
-        };
+    fn refuse_a_namesakes_hold(&self, earlier: &Hold) -> Flow<()> {
+        let Some(namesake) = self.terms.caller.namesake(earlier) else { return Ok(()) };
         let holds =
             format!("{} holds {} for \"{}\" already", earlier.id(), self.subject.name, earlier.reason);
         let report =

@@ -84,7 +84,9 @@ impl Terms {
             hold.expires = expires;
         }
         if *reason != old.reason {
-            hold = Hold { reason: reason.clone(), identity, local_user, ..hold.without_its_run() };
+            // A new reason ends the run's part in the hold, and repairs nothing that the run has left half done.
+            let failure = old.unfinished_work();
+            hold = Hold { reason: reason.clone(), identity, local_user, failure, ..hold.without_its_run() };
         }
         if hold.reason != old.reason || hold.expires != old.expires {
             hold.changed_by = Some(self.caller.name().to_owned());

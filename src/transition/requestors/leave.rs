@@ -10,7 +10,7 @@ use crate::rules::upgrade::{Driver, Mark};
 use crate::snapshot::{Lookup, Maintenance, ObjectRef};
 
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::unwell::guard_the_end_of_a_maintenance;
+use crate::transition::unwell::guard_the_operators_uncordon;
 use crate::transition::{Caller, Ending, Report, Stop};
 use crate::words::join;
 
@@ -55,7 +55,7 @@ impl Leave {
             self.wrote = true;
             if let Some(assessment) = assessment.as_ref().filter(|_| found.ends_without(|other| other == id))
             {
-                guard_the_end_of_a_maintenance(assessment, &self.caller, cx)?;
+                guard_the_operators_uncordon(assessment, &self.caller, cx)?;
                 apply(keep_for_others(assessment, found, &self.caller, cx.view))?;
             }
             apply(draft)?;

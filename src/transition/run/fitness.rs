@@ -37,18 +37,6 @@ fn signs(node: &Node, view: &View) -> Vec<(String, String)> {
     signs
 }
 
-/// All that is wrong with a node after its command, also what was wrong before.
-pub(super) fn remaining_symptoms(node: &Node, held_since: Timestamp, view: &View) -> Symptoms {
-    let mut symptoms = Symptoms::of(node, view);
-    symptoms.all.retain(|symptom| match symptom.problem {
-        Problem::FailedRun { .. } => false,
-        // The command may reboot the node several times on purpose.
-        Problem::KeepsRebooting(_) => symptom.since.is_some_and(|first| first < held_since),
-        _ => true,
-    });
-    symptoms
-}
-
 fn devices(node: &Node) -> BTreeMap<String, u32> {
     node.devices.iter().map(|(name, number)| (name.to_string(), *number)).collect()
 }

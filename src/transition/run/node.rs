@@ -71,6 +71,8 @@ pub(crate) struct NodeRun {
     /// The run whose command the plan named as having an unknown outcome.
     pub(super) known_runner: Option<String>,
 
+    /// What was wrong with a node that was selected in bulk. If it stays unwell it fails, so it goes last.
+    pub(super) planned_symptom: Option<String>,
     /// The plan foresaw that its drain would be blocked.
     pub(super) must_wait: bool,
 
@@ -119,6 +121,7 @@ impl NodeRun {
             succeeded_here: false,
             known_failure: None,
             known_runner: None,
+            planned_symptom: None,
             must_wait: false,
             predecessor: None,
             not_after: None,

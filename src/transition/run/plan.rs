@@ -7,10 +7,11 @@ use super::node::Detour;
 use super::{NodeRun, RunOptions, UnfinishedRollout};
 use crate::claim::hold::whole_second;
 use crate::claim::rollout::RunPhase;
+use crate::diagnose::Symptoms;
 use crate::forecast::{Effect, Forecast};
 use crate::plan::{Sentence, Warning, WarningCode};
 use crate::snapshot::{Node, View};
-use crate::transition::{Ending, Left, Operation, Outcome, Report, Stop, Take, Targets};
+use crate::transition::{Ending, Left, Operation, Outcome, Report, Selection, Stop, Take, Targets};
 use crate::words::{age, agree, count, some_of};
 
 #[derive(Clone, Debug)]
@@ -74,6 +75,11 @@ impl RunPlan {
                     hold.succeeded.is_none() && hold.phase.is_none_or(|phase| phase == RunPhase::Running);
                 run.known_runner = hold.run.filter(|_| may_be_running).map(|runner| runner.id);
                 run.known_failure = hold.failure;
+            }
+            if run.take.terms.caller.selection == Selection::InBulk {
+                let held_since = run.hold_on(node).map_or(view.now(), |hold| hold.since);
+                let symptoms = Symptoms::of(node, view).but_for_a_runs(held_since);
+                run.planned_symptom = symptoms.all.first().map(ToString::to_string);
             }
             unbootable.extend((plan.options.reboots && node.boot_id.is_empty()).then(|| node.name()));
             plan.nodes.push(run);

@@ -193,7 +193,7 @@ impl<'q> RunQueue<'q> {
             match open {
                 Ok((node, predecessor)) => {
                     let rank = match &self.options.pod_wait {
-                        _ if !node.is_ready() || run.why_it_goes_last(node, view).is_some() => Rank::Last,
+                        _ if !node.is_ready() || run.planned_symptom.is_some() => Rank::Last,
                         Some(wait) if wait.is_busy(name, view) => Rank::Busy,
                         _ if run.must_wait => Rank::Busy,
                         _ => Rank::Idle,

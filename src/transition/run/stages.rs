@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::budgets::why_unavailable;
 use super::eligibility::{Eligibility, Hindrance};
-use super::fitness::{baseline, remaining_symptoms, why_not_back};
+use super::fitness::{baseline, why_not_back};
 use super::lease::LocalRun;
 use super::node::Detour;
 use super::{NodeRun, RunStage};
@@ -12,13 +12,13 @@ use crate::claim::hold::{RunFailure, whole_second};
 use crate::claim::lease::RunLease;
 use crate::claim::rollout::RunPhase;
 use crate::claim::{Hold, Ledger};
-use crate::diagnose::{Problem, Symptoms};
+use crate::diagnose::Symptoms;
 use crate::plan::{Hint, Note, WarningCode};
 use crate::rules::drain::MIRROR;
 use crate::snapshot::{Node, Pod, View};
 use crate::transition::evict::identity;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Ending, Label, Left, Next, Report, Selection, Stop, unwell};
+use crate::transition::{Ending, Label, Left, Next, Report, Stop, unwell};
 use crate::words::{some_of, span};
 
 /// A command begins only on a lease so fresh that no other run is about to take it over.
@@ -188,7 +188,7 @@ impl NodeRun {
             return Err(self.turn_away(Hindrance::Lasting(why)));
         }
         if node.is_ready()
-            && let Some(why) = self.why_it_goes_last(node, cx.view)
+            && let Some(why) = self.planned_symptom.clone()
         {
             cx.warn_about(WarningCode::Unfit, self.subject(), |name| {
                 format!("{name} is unwell: {why}. It goes last, and stays held unless the command cures that")
@@ -204,16 +204,6 @@ impl NodeRun {
             });
         }
         Ok(())
-    }
-
-    /// A node that is selected in bulk and stays unwell counts as failed, and must not stop the others.
-    pub(super) fn why_it_goes_last(&self, node: &Node, view: &View) -> Option<String> {
-        if self.take.terms.caller.selection == Selection::Named {
-            return None;
-        }
-        let symptoms = Symptoms::of_the_node_alone(node, view).all;
-        let own = symptoms.iter().find(|symptom| !matches!(symptom.problem, Problem::FailedRun { .. }))?;
-        Some(own.to_string())
     }
 
     fn empty(&mut self, node: &Node, cx: &mut Context) -> Flow {
@@ -327,7 +317,7 @@ impl NodeRun {
 
     /// The node is no less fit than before. If it was selected in bulk, that is not enough: it must be well.
     fn require_health(&mut self, node: &Node, hold: &Hold, cx: &mut Context) -> Flow {
-        let symptoms = remaining_symptoms(node, hold.since, cx.view);
+        let symptoms = Symptoms::of(node, cx.view).but_for_a_runs(hold.since);
         let Some(why) = unwell::objection(node, symptoms, &self.take.terms.caller, cx)? else {
             return Ok(Report::default());
         };

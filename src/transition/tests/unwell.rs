@@ -12,8 +12,8 @@ use crate::plan::{Hint, Verb};
 use crate::snapshot::{Kind, Node, ObjectRef, Selector};
 use crate::testing::ailments::{Ailment, RUNBOOK};
 use crate::testing::generated::{Case, cases};
-use crate::testing::{Cluster, NODE, caller, for_all, release, reset, take};
-use crate::transition::{Ending, Operation, Release, Reset, ResetOptions, Targets};
+use crate::testing::{Cluster, NODE, caller, for_all, release, reset, take, terms, the_node};
+use crate::transition::{Ending, Operation, Release, Reset, ResetOptions, Take, Targets, Terms};
 
 const FINDINGS_OF_ILLNESS: [&str; 4] = ["node-unwell", "node-unusable", "node-degraded", "run-failed"];
 
@@ -147,4 +147,16 @@ fn a_failed_run_keeps_its_hold_in_bulk_beside_another_hold() {
     let mut cluster = Ailment::FailedRun.afflict(Cluster::new()).after(take("colleague"));
     assert_eq!(cluster.run(uncordon_all(&cluster).remove(0)).ending, Ending::Refused);
     assert!(cluster.after(release("colleague")).is_cordoned());
+}
+
+#[test]
+fn a_failed_run_outlasts_a_new_reason_and_an_adoption() {
+    let reworded = Terms::new(caller(RUNBOOK), "see the ticket".parse().unwrap());
+    let mut cluster = Ailment::FailedRun.afflict(Cluster::new()).after(Take::new(the_node(), reworded));
+    assert_eq!(cluster.run(uncordon_all(&cluster).remove(0)).ending, Ending::Refused);
+
+    let adopted =
+        cluster.after(Take::new(the_node(), terms("heir")).adopting(vec![format!("hold/{RUNBOOK}")]));
+    let symptoms = adopted.decide(|view| Symptoms::of(adopted.node(), view).texts());
+    assert_eq!(symptoms, ["under hold/heir, flash exited with 1"]);
 }

@@ -5,12 +5,12 @@ use crate::diagnose::{Assessment, Author};
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::programs::known_requestor::KnownRequestor;
 use crate::rules::maintenance::{self, SHARED_PREFIX};
-use crate::rules::upgrade::{Driver, Edge, Mark, Pass, SideEffect};
+use crate::rules::upgrade::{Driver, Edge, Mark, Pass, SideEffect, State};
 use crate::snapshot::{Maintenance, Node};
 use crate::transition::holds::{Settlement, require_readable, settle};
 use crate::transition::keep_cordon::keep_for_others;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::unwell::{guard_the_end_of_a_maintenance, guard_the_handover, guard_the_return};
+use crate::transition::unwell::{guard_the_handover, guard_the_operators_uncordon, guard_the_return};
 use crate::transition::{Caller, Report, Stop};
 
 /// Whether the cordon is this upgrade's own, so that no record is needed to protect it.
@@ -103,7 +103,7 @@ pub(super) fn release_maintenance(node: &Node, caller: &Caller, cx: &mut Context
         let release = found.leave(is_ours).because("the upgrade no longer needs the maintenance");
         if !release.is_empty() && found.ends_without(is_ours) {
             let assessment = cx.assess(&node.meta.reference())?;
-            guard_the_end_of_a_maintenance(&assessment, caller, cx)?;
+            guard_the_operators_uncordon(&assessment, caller, cx)?;
             apply(keep_for_others(&assessment, found, caller, view))?;
         }
         apply(release)?;
@@ -114,6 +114,9 @@ pub(super) fn release_maintenance(node: &Node, caller: &Caller, cx: &mut Context
 /// The edge's changes but for evictions, with the node's one patch last.
 pub(super) fn changes(edge: &Edge, pass: &Pass, caller: &Caller, cx: &mut Context) -> Flow<Draft> {
     let (driver, node) = (pass.driver, pass.node);
+    if edge.to == State::Uncordon {
+        guard_the_operators_uncordon(&cx.assess(&node.meta.reference())?, caller, cx)?;
+    }
     let mut draft = driver.move_to(edge.to, node);
     for effect in edge.effects {
         let change = match *effect {

@@ -134,7 +134,7 @@ impl Unskip {
         let mut others: Vec<String> = staying.iter().flat_map(parties).collect();
         others.sort();
         others.dedup();
-        let released = if self.wrote { "released; " } else { "" };
+        let released = if self.wrote { "your skip has ended; " } else { "" };
         let mut report = Report::new(format!("{released}stays skipped for {}", join(others)));
         for hint in staying.iter().flat_map(|reasons| self.ways_on(reasons)) {
             if !report.hints.contains(&hint) {
