@@ -350,6 +350,14 @@ mod tests {
     }
 
     #[test]
+    fn the_fields_of_a_rollout_open_whole() {
+        let text = include_str!("../../tests/fixtures/rollout-hold-v1.json").trim_end();
+        let ledger = Ledger::parse(text).unwrap();
+        assert!(ledger.holds[0].unknown.is_empty() && ledger.holds[0].unfinished_work().is_some());
+        assert_eq!(serde_json::to_string(&ledger).unwrap(), text);
+    }
+
+    #[test]
     fn a_hold_begins_with_the_fields_that_installed_policies_expect() {
         let since = Timestamp::UNIX_EPOCH;
         let (identity, local_user) = (Some("i".to_owned()), Some("l".to_owned()));

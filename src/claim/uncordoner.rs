@@ -35,11 +35,15 @@ pub(crate) struct Uncordoner {
     pub may_be_about_to: bool,
     /// What keeps it away from the node, if it cannot be told.
     pub remedy: Option<Hint>,
+    /// The key of a label that a hold sets to [`Uncordoner::DISABLED`], which keeps the program away.
+    pub opt_out_label: Option<String>,
     /// What a holder must know even if it can be told.
     pub warning: Option<String>,
 }
 
 impl Uncordoner {
+    pub const DISABLED: &str = "disabled";
+
     /// One that has a record, which `keep` sets and `hand_over` resets.
     pub fn with_record(id: ClaimId, stage: Stage, manager: &str, keep: Draft, hand_over: Draft) -> Self {
         let will_uncordon = stage == Stage::AtWork && !keep.is_empty();
@@ -66,6 +70,7 @@ impl Uncordoner {
             when: "when it is done",
             may_be_about_to: false,
             remedy: None,
+            opt_out_label: None,
             warning: None,
             name: None,
         }

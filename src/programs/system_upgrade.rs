@@ -37,6 +37,13 @@ fn has_yet_to_reach(plan: &UpgradePlan, node: &Node) -> bool {
     plan.cordons && selects && !plan.latest_hash.is_empty() && !is_past
 }
 
+/// A Plan is complete without the nodes that have opted out. The workers' Plan waits for the control plane's,
+/// and must not overtake it, so no hold opts such a node out.
+fn is_in_the_control_plane(node: &Node) -> bool {
+    let has_the_role = |role: &&str| node.meta.label(&format!("node-role.kubernetes.io/{role}")).is_some();
+    ["control-plane", "master", "etcd"].iter().any(has_the_role)
+}
+
 /// The pods of its Jobs carry the controller's label too.
 fn controller_pods<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Pod> {
     let query = Query::all(Kind::Pod).labelled(Selector::exists("upgrade.cattle.io/controller"));
@@ -72,6 +79,7 @@ impl Actor<Node> for SystemUpgrade {
             Uncordoner {
                 name: Some(plan.meta.reference().to_string()),
                 remedy: Some(opt_out.to("to keep the Plan off this node until you remove the label")),
+                opt_out_label: (!is_in_the_control_plane(node)).then(|| label_of(plan)),
                 ..Uncordoner::still_to_come(ID, MANAGER, "when it has been applied to the node")
             }
         };

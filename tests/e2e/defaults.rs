@@ -32,7 +32,6 @@ fn cordons(cluster: &Cluster) -> [bool; 2] {
 fn a_release_by_selector_keeps_an_unwell_node_and_one_by_name_warns() {
     let cluster = rack();
     cluster.run("cordon -l rack=a --reason look --yes").success();
-    cluster.run("undo --dry-run").code(3).says("n1 is left as it is");
     cluster.run("uncordon -l rack=a --yes").code(3).says("n1 is left as it is").says("Xid 79");
     assert_eq!(cordons(&cluster), [true, false]);
     cluster.run("uncordon n1 --yes").success().says("may not be fit for work");
@@ -174,4 +173,14 @@ fn a_mark_whose_value_a_snapshot_hides_is_not_taken_for_gone() {
         .write("config.yaml", format!("apiVersion: nodemaint/v1\nkind: Config\nprograms: [{program}]\n"));
     let status = cluster.run("status -f saved.json --config config.yaml -o json").item("n1");
     assert_eq!(status["verdict"], "unverified");
+}
+
+#[test]
+fn the_undo_of_many_cordons_keeps_a_node_that_has_become_unwell() {
+    let cluster = Cluster::new();
+    cluster.free_nodes(&["n1", "n2"]);
+    cluster.run("cordon n1 n2 --reason look --yes").success();
+    report_a_fault(&cluster, "n1", "True");
+    cluster.run("undo --yes").code(3).says("n1 is left as it is");
+    assert_eq!(cordons(&cluster), [true, false]);
 }

@@ -5,6 +5,7 @@ use crate::snapshot::UpgradePlan;
 use crate::testing::NODE;
 use crate::testing::objects::{CURRENT, driver_pod, policy};
 use crate::testing::scenes::{Scene, driver_manager_pod};
+use crate::testing::{release, take};
 
 fn by_hand() -> Cluster {
     Cluster::new().cordoned_by("kubectl", &[])
@@ -37,6 +38,13 @@ fn a_plan_is_a_threat_until_it_has_reached_the_node_or_is_kept_off() {
     for value in ["new", "disabled"] {
         assert!(codes(&selected.clone().labelled(LABEL, value)).is_empty());
     }
+
+    let held = selected.clone().labelled(LABEL, "old").after(take("hw"));
+    assert_eq!(held.node().meta.label(LABEL), Some("disabled"));
+    assert_eq!(held.after(release("hw")).node().meta.label(LABEL), None);
+    let mut server = selected.labelled("node-role.kubernetes.io/control-plane", "true");
+    assert_says(&server.run(take("hw")).warnings.concat(), "cannot be told of a hold");
+    assert_eq!(server.node().meta.label(LABEL), None);
 }
 
 #[test]

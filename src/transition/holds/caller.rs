@@ -108,9 +108,19 @@ impl Caller {
         Caller { holder: None, ..self.clone() }
     }
 
-    /// Whether this person took `hold`, under whichever holder.
+    /// Whether this person took `hold`, under whichever holder. The computer does not count, since each job
+    /// of a pipeline has another.
     pub(in crate::transition) fn took(&self, hold: &Hold) -> bool {
-        hold.user == self.user && self.other_taker(hold).is_none()
+        let mut accounts = self.accounts_beside(hold);
+        hold.user == self.user
+            && accounts.all(|(theirs, ours)| without_the_host(theirs) == without_the_host(ours))
+    }
+
+    /// Each account that `hold` records, with the caller's own of that sort.
+    fn accounts_beside<'h>(&self, hold: &'h Hold) -> impl Iterator<Item = (&'h str, &str)> {
+        let local_users = hold.local_user.as_deref().zip(self.local_user.as_deref());
+        let identities = hold.identity.as_deref().zip(self.identity.as_deref());
+        local_users.into_iter().chain(identities)
     }
 
     pub fn claim(&self) -> ClaimId {
@@ -130,9 +140,7 @@ impl Caller {
 
     /// Who took `hold`, if that was done from another person's account.
     pub(in crate::transition) fn other_taker<'h>(&self, hold: &'h Hold) -> Option<&'h str> {
-        let local_users = hold.local_user.as_deref().zip(self.local_user.as_deref());
-        let identities = hold.identity.as_deref().zip(self.identity.as_deref());
-        for (theirs, ours) in local_users.into_iter().chain(identities) {
+        for (theirs, ours) in self.accounts_beside(hold) {
             let has_another_login = without_the_host(theirs) != without_the_host(ours);
             if has_another_login
                 || (theirs != ours && !self.is_the_same_on_any_computer(without_the_host(ours)))

@@ -40,13 +40,14 @@ pub(super) fn hold_changes(
     let mut told = tell::keep_bit(&uncordoners, &mut ledger, subject.bit_noun());
     if let Some(node) = subject.node() {
         told = told.and(tell::skip(subject, &mut ledger, view));
+        told = told.and(tell::opt_out(node, &uncordoners, &mut ledger));
         if ledger.active().any(|hold| hold.keep_node) {
             told = told.and(tell::keep_node(node, &mut ledger, view));
         }
         // The hold may have lost its `--keep-node`, as when that is undone.
         told = told.and(tell::take_back(assessment, &mut ledger));
     }
-    for uncordoner in uncordoners.iter().filter(|uncordoner| uncordoner.keep.is_none()) {
+    for uncordoner in uncordoners.iter().filter(|one| one.keep.is_none() && one.opt_out_label.is_none()) {
         warn_that_it_cannot_be_told(uncordoner, subject, cx);
     }
     uncordoners

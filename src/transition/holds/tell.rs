@@ -56,6 +56,19 @@ pub(super) fn skip(subject: Subject, ledger: &mut Ledger, view: &View) -> Draft 
     draft
 }
 
+/// Keeps away the programs that have yet to come, and would lift any cordon.
+pub(super) fn opt_out(node: &Node, uncordoners: &[Uncordoner], ledger: &mut Ledger) -> Draft {
+    let mut draft = Draft::default();
+    for uncordoner in uncordoners {
+        let Some(key) = &uncordoner.opt_out_label else { continue };
+        ledger.labels.insert(key.clone());
+        let label = Draft::default().label(&node.meta, key, Some(Uncordoner::DISABLED));
+        draft = draft
+            .and(label.because(format!("so that {} does not upgrade and uncordon it", uncordoner.name())));
+    }
+    draft
+}
+
 /// Sets the opt-out of each autoscaler that is in sight, or of all if none is.
 pub(super) fn keep_node(node: &Node, ledger: &mut Ledger, view: &View) -> Draft {
     let scalers = scalers(node, view);
@@ -77,7 +90,10 @@ pub(super) fn take_back(assessment: &Assessment, ledger: &mut Ledger) -> Draft {
     let mut draft = Draft::default();
     if !ledger.is_held() {
         for key in std::mem::take(&mut ledger.labels) {
-            if SkipReasons::of(meta, &key).is_ok_and(|reasons| !reasons.has_a_skip()) {
+            // A program that had begun just before the hold may have written its own value since.
+            let is_still_ours =
+                meta.label(&key).is_some_and(|value| ["true", Uncordoner::DISABLED].contains(&value));
+            if is_still_ours && SkipReasons::of(meta, &key).is_ok_and(|reasons| !reasons.has_a_skip()) {
                 draft = draft.label(meta, &key, None);
             }
         }
