@@ -37,6 +37,15 @@ mod programs {
     }
 }
 
+/// Keeps the images of every pod, for the same reason.
+mod rules {
+    pub mod upgrade {
+        pub fn is_a_driver_pod(_labels: &crate::snapshot::Labels) -> bool {
+            true
+        }
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = decode::list(snapshot::Kind::Node, bytes);
     match dump::parse("input", bytes) {
