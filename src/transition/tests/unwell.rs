@@ -8,12 +8,16 @@ use proptest::sample::select;
 
 use crate::claim::Subject;
 use crate::diagnose::{Assessment, Diagnosis, Search, Symptoms, Verdict};
-use crate::plan::{Hint, Verb};
+use crate::plan::{FIELD_MANAGER, Hint, Verb};
+use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, ObjectRef, Selector};
 use crate::testing::ailments::{Ailment, RUNBOOK};
 use crate::testing::generated::{Case, cases};
-use crate::testing::{Cluster, NODE, caller, for_all, release, reset, take, terms, the_node};
-use crate::transition::{Ending, Operation, Release, Reset, ResetOptions, Take, Targets, Terms};
+use crate::testing::{Cluster, NODE, caller, for_all, release, reset, take, terms, the_node, write_as};
+use crate::transition::{
+    Caller, Ending, Goal, Next, NodeRun, Operation, Release, Remedy, Reset, ResetOptions, Retry, RunOptions,
+    RunPlan, RunStage, Step, Take, Targets, Terms,
+};
 
 const FINDINGS_OF_ILLNESS: [&str; 4] = ["node-unwell", "node-unusable", "node-degraded", "run-failed"];
 
@@ -83,6 +87,78 @@ fn no_bulk_command_frees_a_node_that_is_called_unwell() {
         kept.set(kept.get() + must_stay.len());
     });
     assert!(freed.get() > 20 && kept.get() > 200, "{freed:?} freed, {kept:?} kept");
+}
+
+/// The stages of a node whose command succeeds, and cures nothing.
+const STAGES: [RunStage; 5] =
+    [RunStage::Take, RunStage::Prepare, RunStage::Record, RunStage::AwaitReturn, RunStage::Finish];
+
+/// The run as the stage has left it. `None` if the stage waits, fails or refuses.
+fn run_one_stage(fleet: &mut Cluster, run: NodeRun) -> Option<NodeRun> {
+    let mut operation = Operation::from(run);
+    for _ in 0..100 {
+        let turn = operation.next(&fleet.snapshot, &[]);
+        match (turn.next, turn.then) {
+            (Next::Apply(plan), then) => {
+                for write in &plan.writes {
+                    write_as(FIELD_MANAGER, write, &mut fleet.snapshot);
+                }
+                operation = then;
+            }
+            (Next::End { ending: Ending::Done, .. }, Operation::NodeRun(run)) => return Some(*run),
+            _ => return None,
+        }
+    }
+    panic!("the stage never ends");
+}
+
+fn run_on_all(fleet: &mut Cluster, caller: &Caller) {
+    let terms = Terms::new(caller.clone(), "flash".parse().unwrap());
+    let nodes = fleet.all::<Node>(Kind::Node);
+    let takes: Vec<_> = nodes.iter().map(|node| Take::new(node.meta.reference(), terms.clone())).collect();
+    let plan = fleet.decide(|view| RunPlan::new(&takes, &RunOptions::default(), None, view)).unwrap();
+    for mut run in plan.nodes {
+        for stage in STAGES {
+            run.stage = stage;
+            let Some(after_the_stage) = run_one_stage(fleet, run) else { break };
+            run = after_the_stage;
+        }
+    }
+}
+
+fn step_all(fleet: &mut Cluster, caller: &Caller) {
+    for node in cordoned(fleet) {
+        for driver in Driver::ALL {
+            fleet.run(Step::new(node.clone(), Some(driver), Goal::Until(State::Done), caller.clone()));
+        }
+    }
+}
+
+fn abort_all(fleet: &mut Cluster, caller: &Caller) {
+    for node in cordoned(fleet) {
+        for driver in Driver::ALL {
+            fleet.run(Retry::new(node.clone(), Some(driver), Remedy::Abort, caller.clone()));
+        }
+    }
+}
+
+#[test]
+fn no_run_step_or_abort_in_bulk_frees_a_node_that_is_still_called_unwell() {
+    let in_bulk = caller("flasher").selecting(&Targets::Matching(Selector::default()));
+    let freed_by_runs = Cell::new(0);
+    for_all(400, fleets(), |members| {
+        let before = build(&members);
+        let mut after = [before.clone(), before.clone(), before.clone()];
+        run_on_all(&mut after[0], &in_bulk);
+        step_all(&mut after[1], &in_bulk);
+        abort_all(&mut after[2], &in_bulk);
+        for fleet in &after {
+            let freed = &cordoned(&before) - &cordoned(fleet);
+            assert!(freed.is_disjoint(&called_unwell(fleet)), "{freed:?}");
+        }
+        freed_by_runs.set(freed_by_runs.get() + (&cordoned(&before) - &cordoned(&after[0])).len());
+    });
+    assert!(freed_by_runs.get() > 10, "{freed_by_runs:?}");
 }
 
 #[test]
