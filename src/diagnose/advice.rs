@@ -8,8 +8,7 @@ use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold, Ledger, Uncordoner};
 use crate::forecast::Forecast;
 use crate::plan::{Hint, Verb};
-use crate::rules::drain::DrainRules;
-use crate::rules::drain::refusing_budget;
+use crate::rules::drain::{DrainRules, refusing_budget};
 use crate::rules::pool::pool_of;
 use crate::rules::workload::deployment_of;
 use crate::snapshot::{ConfigMap, GapCause, Node, Pod, Pool, View};
@@ -196,7 +195,7 @@ impl<'a> Assessment<'a> {
         let mut symptoms = Symptoms::of(node, view);
         if matches!(hints[first].verb(), Some(Verb::Step | Verb::Retry)) {
             // To get the upgrade going is the repair of what the upgrade itself has caused.
-            symptoms = symptoms.but_for_an_upgrades(node);
+            symptoms = symptoms.ignoring_upgrade_effects(node);
         }
         let Some(gravest) = symptoms.all.first() else { return hints };
         let remedy = gravest.remedy(node);

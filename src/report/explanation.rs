@@ -76,7 +76,7 @@ pub(crate) struct PodItem {
 
 impl PodItem {
     fn of<'a>(pod: &'a Pod, blockers: Option<Blockers<'a>>, may_be_drained: bool, view: &View<'a>) -> Self {
-        // Also what passes soon is worth telling of one pod.
+        // A finding leaves out the blockers that pass soon, but the list of pods shows them.
         let blockers = blockers.unwrap_or_else(|| Blockers::of(pod, &DrainRules::allowing_all(), view));
         let is_to_be_evicted = may_be_drained && pod.meta.deletion_timestamp.is_none();
         PodItem {

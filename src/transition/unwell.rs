@@ -17,7 +17,7 @@ pub(super) fn guard_the_return(node: &Node, caller: &Caller, cx: &mut Context) -
 
 /// Comes before each write that leaves the cordon to a controller, which lifts it once its own work is done.
 pub(super) fn guard_the_handover(node: &Node, caller: &Caller, cx: &mut Context) -> Flow<()> {
-    let symptoms = Symptoms::of(node, cx.view).but_for_an_upgrades(node);
+    let symptoms = Symptoms::of(node, cx.view).ignoring_upgrade_effects(node);
     match objection(node, symptoms, caller, cx)? {
         Some(why) => Err(refusal(node, &why)),
         None => Ok(()),

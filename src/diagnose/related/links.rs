@@ -465,9 +465,7 @@ impl<'a> Walk<'a, '_, '_> {
             _ => self.events_from(about, &meta.namespace),
         };
         // Others are of an earlier object of this name.
-        let is_this_ones = |event: &Event| {
-            meta.kind != Kind::Node || ["", &meta.name, &meta.uid].contains(&&*event.about_uid)
-        };
+        let is_this_ones = |event: &Event| meta.kind != Kind::Node || event.fits_the_uid_of(meta);
         events.retain(|event| event.about == about && event.source != FIELD_MANAGER && is_this_ones(event));
         self.quote(&meta.reference(), events, link, &Hint::describe(&meta.reference()));
     }

@@ -35,7 +35,7 @@ pub(crate) struct Symptoms {
 impl Symptoms {
     /// The whole list. It reads the node's pods, its Events and its machine.
     pub fn of(node: &Node, view: &View) -> Self {
-        let mut symptoms = Symptoms::with_those_of_programs(node, view);
+        let mut symptoms = Symptoms::of_the_node_and_its_programs(node, view);
         match view.optional(|| machine::being_deleted(node, view)) {
             Ok(Some(machine)) => symptoms.all.insert(0, machine),
             Ok(None) => {}
@@ -46,7 +46,7 @@ impl Symptoms {
     }
 
     /// The part of the list that is cheap enough to ask for again and again, while one node is waited for.
-    pub fn with_those_of_programs(node: &Node, view: &View) -> Self {
+    pub fn of_the_node_and_its_programs(node: &Node, view: &View) -> Self {
         let mut symptoms = Symptoms::of_the_node_alone(node, view);
         for answer in view.optional(|| Subject::Node(node).cautions(view)) {
             match answer {
@@ -96,7 +96,7 @@ impl Symptoms {
     }
 
     /// Leaves out what a node goes through while it reboots or gets a new driver, unless only the uncordon is left.
-    pub fn but_for_an_upgrades(mut self, node: &Node) -> Self {
+    pub fn ignoring_upgrade_effects(mut self, node: &Node) -> Self {
         if Driver::ALL.iter().all(|driver| driver.state(node) != State::Uncordon) {
             self.all.retain(|symptom| !symptom.may_be_part_of_an_upgrade());
         }
@@ -104,7 +104,7 @@ impl Symptoms {
     }
 
     /// Leaves out what is a run's own doing: an earlier try's failure, and the reboots since it took the node.
-    pub fn but_for_a_runs(mut self, held_since: Timestamp) -> Self {
+    pub fn ignoring_run_effects(mut self, held_since: Timestamp) -> Self {
         self.all.retain(|symptom| match &symptom.problem {
             Problem::FailedRun { .. } => false,
             Problem::KeepsRebooting(times) => {
@@ -162,9 +162,8 @@ fn failed_run(hold: &Hold, node: &Node, view: &View) -> Option<Symptom> {
 fn repeated_reboots(node: &Node, view: &View) -> Option<Symptom> {
     let mut times = Vec::new();
     for event in view.list::<Event>(Query::all(Kind::Event).on(node.name())).items {
-        let is_of_this_node = ["", &node.meta.name, &node.meta.uid].contains(&event.about_uid.as_str());
         let is_recent = event.time.is_some_and(|time| view.now().duration_since(time) < REBOOT_WINDOW);
-        if event.reason == "Rebooted" && is_of_this_node && is_recent {
+        if event.reason == "Rebooted" && event.fits_the_uid_of(&node.meta) && is_recent {
             // A kubelet repeats the Event of one boot until its status is accepted, so its count is no guide.
             times.extend(event.time);
         }

@@ -28,6 +28,13 @@ pub(crate) struct Event {
     pub is_warning: bool,
 }
 
+impl Event {
+    /// False for an Event of an earlier node of the same name.
+    pub fn fits_the_uid_of(&self, node: &Meta) -> bool {
+        ["", &node.name, &node.uid].contains(&self.about_uid.as_str())
+    }
+}
+
 impl KindView for Event {
     const FIELDS: Fields = fields![
         "involvedObject": record!["kind", "name", "uid"], "reason", "message", "reportingComponent",

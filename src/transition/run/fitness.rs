@@ -28,7 +28,7 @@ fn key_of(symptom: &Symptom) -> Option<String> {
 /// Each sign of being unfit in words, after its key.
 fn signs(node: &Node, view: &View) -> Vec<(String, String)> {
     let mut signs = Vec::new();
-    for symptom in Symptoms::with_those_of_programs(node, view).all {
+    for symptom in Symptoms::of_the_node_and_its_programs(node, view).all {
         signs.extend(key_of(&symptom).map(|key| (key, symptom.to_string())));
     }
     for sign in signs_of_work(node, view) {

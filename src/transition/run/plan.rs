@@ -78,7 +78,7 @@ impl RunPlan {
             }
             if run.take.terms.caller.selection == Selection::InBulk {
                 let held_since = run.hold_on(node).map_or(view.now(), |hold| hold.since);
-                let symptoms = Symptoms::of(node, view).but_for_a_runs(held_since);
+                let symptoms = Symptoms::of(node, view).ignoring_run_effects(held_since);
                 run.planned_symptom = symptoms.all.first().map(ToString::to_string);
             }
             unbootable.extend((plan.options.reboots && node.boot_id.is_empty()).then(|| node.name()));

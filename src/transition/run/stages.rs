@@ -317,7 +317,7 @@ impl NodeRun {
 
     /// The node is no less fit than before. If it was selected in bulk, that is not enough: it must be well.
     fn require_health(&mut self, node: &Node, hold: &Hold, cx: &mut Context) -> Flow {
-        let symptoms = Symptoms::of(node, cx.view).but_for_a_runs(hold.since);
+        let symptoms = Symptoms::of(node, cx.view).ignoring_run_effects(hold.since);
         let Some(why) = unwell::objection(node, symptoms, &self.take.terms.caller, cx)? else {
             return Ok(Report::default());
         };
