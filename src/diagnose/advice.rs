@@ -2,7 +2,7 @@
 
 use super::findings::steps_by_hand;
 use super::{
-    Assessment, Closeness, Diagnosis, Fact, Problem, Related, Symptoms, Verdict, Via, Weight, remedies,
+    Assessment, Diagnosis, Fact, Problem, Related, Relevance, Symptoms, Verdict, Via, Weight, remedies,
 };
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold, Ledger, Uncordoner};
@@ -309,7 +309,7 @@ fn repair_through_a_node(hold: &Hold, purpose: &str, view: &View) -> Vec<Hint> {
 /// Work that is under way waits for things all the time, so that counts only once it has lasted.
 fn is_worth_a_look(fact: &Fact, view: &View) -> bool {
     let has_lasted = fact.has_lasted(crate::claim::LONGEST_START, view.now());
-    fact.closeness > Closeness::Nearby
+    fact.relevance > Relevance::Nearby
         && (fact.weight == Weight::Failure
             || fact.via == Via::Webhook
             || (fact.weight == Weight::Waiting && has_lasted))

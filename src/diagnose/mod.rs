@@ -20,7 +20,7 @@ pub(crate) use attribution::{Author, stated_reason};
 pub(crate) use findings::{
     CHECKS, Diagnosis, Finding, Group, Severity, is_stuck, remedies, urgency, victims,
 };
-pub(crate) use related::{Closeness, Fact, HolderNames, Related, Search, Via, Weight};
+pub(crate) use related::{Fact, HolderNames, Related, Relevance, Search, Via, Weight};
 pub(crate) use symptoms::{Problem, Symptom, Symptoms, gpus_of, other_conditions};
 pub(crate) use timeline::timeline;
 pub(crate) use trouble::Trouble;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::diagnose::{Closeness, Fact, Related, Via, Weight};
+use crate::diagnose::{Fact, Related, Relevance, Via, Weight};
 use crate::words::some_of;
 
 #[derive(Serialize, JsonSchema)]
@@ -33,7 +33,7 @@ impl RelatedItem {
             says: fact.says.clone(),
             since: fact.since,
             events: fact.times,
-            is_telling: fact.weight > Weight::Note || fact.closeness > Closeness::Nearby,
+            is_telling: fact.weight > Weight::Note || fact.relevance > Relevance::Nearby,
         };
         related
             .facts

@@ -14,6 +14,7 @@ const MOST_OBJECTS: usize = 10;
 
 pub(super) static ROLLOUT_BLOCKED: Check = Check {
     code: "rollout-blocked",
+    summary: "the rollout is blocked",
     severity: Severity::Warning,
     stops_work: false,
     when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back; a pool is updating with no node at work; or one of a program's `objects` says that it is blocked or has failed",
@@ -53,7 +54,9 @@ fn idle_pool<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<F
     evidence.extend(cause.map(|fact| format!("; {}", fact.sentence())));
     let fix = cause.map_or_else(|| Hint::describe(&pool.meta.reference()), |fact| fact.look.clone());
     Some(
-        Finding::new(&ROLLOUT_BLOCKED, pool.meta.reference(), evidence).following().fix(fix.to("to see why")),
+        Finding::new(&ROLLOUT_BLOCKED, pool.meta.reference(), evidence)
+            .after_earlier_findings()
+            .fix(fix.to("to see why")),
     )
 }
 

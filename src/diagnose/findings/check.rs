@@ -26,6 +26,8 @@ impl fmt::Display for Severity {
 #[derive(Debug)]
 pub(crate) struct Check {
     pub code: &'static str,
+    /// A clause for the headline of `why`, as in "gpu-1 is stuck: its drain is blocked".
+    pub summary: &'static str,
     pub severity: Severity,
     /// The work on a node with this finding will not end by itself.
     pub(super) stops_work: bool,

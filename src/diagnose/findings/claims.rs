@@ -10,6 +10,7 @@ use crate::words::{age, agree, join, some_of};
 
 pub(super) static CORDON_LOST: Check = Check {
     code: "cordon-lost",
+    summary: "its cordon was lifted",
     severity: Severity::Critical,
     stops_work: false,
     when: "A claim needs the cordon, and the node is schedulable",
@@ -18,6 +19,7 @@ pub(super) static CORDON_LOST: Check = Check {
 
 pub(super) static PAUSE_LOST: Check = Check {
     code: "pause-lost",
+    summary: "its pause was lifted",
     severity: Severity::Critical,
     stops_work: false,
     when: "A claim needs the pause, and the pool is not paused",
@@ -36,6 +38,7 @@ fn lost<'a>(check: &'static Check, assessment: &Assessment<'a>, view: &View<'a>)
 
 pub(super) static ORPHANED_CLAIM: Check = Check {
     code: "orphaned-claim",
+    summary: "nobody will release a claim",
     severity: Severity::Warning,
     stops_work: false,
     when: "Nobody will release a claim",
@@ -63,6 +66,7 @@ fn orphans<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> 
 
 pub(super) static STALE_MARKER: Check = Check {
     code: "stale-marker",
+    summary: "a marker is left over",
     severity: Severity::Info,
     stops_work: false,
     when: "A marker belongs to no claim and would mislead a controller later, or the cordon's taint has outlived the cordon",
@@ -110,6 +114,7 @@ fn stale_taint(assessment: &Assessment, view: &View) -> Option<Finding> {
 
 pub(super) static HOLD_EXPIRED: Check = Check {
     code: "hold-expired",
+    summary: "a hold has expired",
     severity: Severity::Warning,
     stops_work: false,
     when: "A hold or a named skip has outlasted its `--for`, or a pool is held for nodes that have all been deleted",
@@ -164,6 +169,7 @@ fn expired_skips(assessment: &Assessment, view: &View) -> Vec<Finding> {
 
 pub(super) static LONG_CORDON: Check = Check {
     code: "long-cordon",
+    summary: "it has been out for long",
     severity: Severity::Info,
     stops_work: false,
     when: "A cordon or a pause is older than `longCordon` (24 hours), and no hold gives it an expiry",
@@ -185,13 +191,14 @@ fn long_cordon(assessment: &Assessment, view: &View) -> Option<Finding> {
     let evidence = format!("{} for {duration}; claimed by {}", subject.bit_on(), assessment.holder_ids());
     Some(
         Finding::new(&LONG_CORDON, subject.reference(), evidence)
-            .following()
+            .after_earlier_findings()
             .fix(Hint::why(&subject.reference())),
     )
 }
 
 pub(super) static CORDON_AT_RISK: Check = Check {
     code: "cordon-at-risk",
+    summary: "a controller will lift the cordon",
     severity: Severity::Warning,
     stops_work: false,
     when: "A controller will lift a cordon or a pause that another party holds",

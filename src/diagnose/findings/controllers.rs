@@ -14,6 +14,7 @@ use crate::words::{age, agree, some_of};
 
 pub(super) static CONTROLLER_DOWN: Check = Check {
     code: "controller-down",
+    summary: "a controller is not running",
     severity: Severity::Critical,
     stops_work: false,
     when: "A controller has work to do and is not running: its Lease has expired or, if it has no Lease, no replica is ready",

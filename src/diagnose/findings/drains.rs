@@ -2,7 +2,7 @@
 
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Drains;
-use crate::diagnose::{Assessment, Closeness, Fact, Weight};
+use crate::diagnose::{Assessment, Fact, Relevance, Weight};
 use crate::rules::blockers::Blockers;
 use crate::snapshot::{Kind, View};
 use crate::words::count;
@@ -11,6 +11,7 @@ const PODS_SHOWN: usize = 3;
 
 pub(super) static DRAIN_BLOCKED: Check = Check {
     code: "drain-blocked",
+    summary: "its drain is blocked",
     severity: Severity::Warning,
     stops_work: true,
     when: "A program must evict a pod, and cannot: a budget, a drain option, an annotation, a finalizer, a long termination, or the pod comes back",
@@ -29,7 +30,7 @@ fn with_the_evidence<'a>(finding: Finding, assessment: &Assessment<'a>, scope: &
         let is_told = fact.object.kind == Kind::Pod
             && fact.times.is_none()
             && finding.evidence.contains(&fact.object.name);
-        let is_the_pods = fact.is_from_a_pod && fact.closeness > Closeness::Nearby;
+        let is_the_pods = fact.is_from_a_pod && fact.relevance > Relevance::Nearby;
         is_the_pods && !is_told && fact.weight == Weight::Failure
     };
     let fact = related.facts.iter().find(is_news);
@@ -41,6 +42,7 @@ fn with_the_evidence<'a>(finding: Finding, assessment: &Assessment<'a>, scope: &
 
 pub(super) static DRAIN_WOULD_BLOCK: Check = Check {
     code: "drain-would-block",
+    summary: "a pod cannot be evicted",
     severity: Severity::Info,
     stops_work: false,
     when: "A person, a one-shot command or an unknown program cordoned the node, perhaps to drain it, and a pod there cannot go",
@@ -62,7 +64,7 @@ fn would_block<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Findi
         .into_iter()
         .filter_map(|(_, blockers)| blockers)
         .collect();
-    finding(&DRAIN_WOULD_BLOCK, assessment, &blocked).map(Finding::following)
+    finding(&DRAIN_WOULD_BLOCK, assessment, &blocked).map(Finding::after_earlier_findings)
 }
 
 /// One for a node, however many pods stand in the way.

@@ -28,6 +28,8 @@ pub(crate) struct Finding {
     /// How many more there are than `about` and `victims` name. See [`Finding::shortened`].
     pub more_subjects: usize,
     pub more_victims: usize,
+    /// A healthy cluster passes through this too, so it is no finding until it lasts.
+    pub is_too_recent: bool,
 }
 
 impl Finding {
@@ -49,10 +51,15 @@ impl Finding {
             victims,
             more_subjects: 0,
             more_victims: 0,
+            is_too_recent: false,
         };
         let is_a_subject = |object: &ObjectRef| matches!(object.kind, Kind::Node | Kind::Pool);
         finding.about.extend(finding.object.clone().filter(is_a_subject));
         finding
+    }
+
+    pub(super) fn too_recent_if(self, is_too_recent: bool) -> Self {
+        Finding { is_too_recent, ..self }
     }
 
     pub(super) fn fix(mut self, hint: Hint) -> Self {
@@ -82,7 +89,7 @@ impl Finding {
     }
 
     /// Any earlier finding on the same node or pool is its cause.
-    pub(super) fn following(mut self) -> Self {
+    pub(super) fn after_earlier_findings(mut self) -> Self {
         self.due_to.extend(self.about.iter().cloned());
         self
     }

@@ -9,6 +9,7 @@ use crate::words::age;
 
 pub(super) static NODE_UNWELL: Check = Check {
     code: "node-unwell",
+    summary: "the node is unwell",
     severity: Severity::Warning,
     stops_work: true,
     when: "A node that is claimed, or that holds up a rollout, has a bad condition or has not been Ready for 30 minutes. A node under a hold that has not expired is not reported",
@@ -43,7 +44,7 @@ fn unwell<'a>(node: &Node, assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -
     let conditions = in_words(symptoms.all.iter().filter(|symptom| symptom.is_a_condition()));
     let duration = down_since.map(|since| format!("for {}, ", age(view.now(), since))).unwrap_or_default();
     let finding = Finding::new(&NODE_UNWELL, node.meta.reference(), format!("{duration}{conditions}"));
-    let finding = finding.following().caused_by(conditions).fix(remedy);
+    let finding = finding.after_earlier_findings().caused_by(conditions).fix(remedy);
     Some(finding.quoting(scope.related(assessment).cause()))
 }
 
@@ -53,6 +54,7 @@ fn in_words<'s>(symptoms: impl Iterator<Item = &'s Symptom>) -> String {
 
 pub(super) static NODE_UNUSABLE: Check = Check {
     code: "node-unusable",
+    summary: "the node gives no service",
     severity: Severity::Warning,
     stops_work: true,
     when: "Nobody holds the node, and for 30 minutes it has not been Ready, has kept a start-up taint or a fault's, has been in deletion, or has offered fewer devices than it has",
@@ -74,5 +76,5 @@ fn unusable<'a>(node: &Node, assessment: &Assessment<'a>, scope: &Scope<'a, '_>)
     let since = lasting.since.filter(|_| !matches!(lasting.problem, Problem::FaultTaint(_)));
     let duration = since.map(|since| format!("for {}, ", age(view.now(), since))).unwrap_or_default();
     let finding = Finding::new(&NODE_UNUSABLE, node.meta.reference(), format!("{duration}{what}"));
-    Some(finding.following().caused_by(what).fix(fix).quoting(scope.related(assessment).cause()))
+    Some(finding.after_earlier_findings().caused_by(what).fix(fix).quoting(scope.related(assessment).cause()))
 }

@@ -7,6 +7,7 @@ use crate::snapshot::Lookup;
 
 pub(super) static LOCK_ABANDONED: Check = Check {
     code: "lock-abandoned",
+    summary: "a lock names a node that is gone",
     severity: Severity::Warning,
     stops_work: false,
     when: "kured's lock names a node that is gone",

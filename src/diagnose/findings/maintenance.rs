@@ -13,6 +13,7 @@ use crate::snapshot::{
 
 pub(super) static NODE_MISSING: Check = Check {
     code: "node-missing",
+    summary: "a NodeMaintenance names no node",
     severity: Severity::Warning,
     stops_work: true,
     when: "A NodeMaintenance names no existing node",
@@ -42,6 +43,7 @@ fn with_a_node<'a>(scope: &Scope<'a, '_>) -> impl Iterator<Item = &'a Maintenanc
 
 pub(super) static STALE_REQUESTOR: Check = Check {
     code: "stale-requestor",
+    summary: "a requestor has not withdrawn",
     severity: Severity::Warning,
     stops_work: true,
     when: "A NodeMaintenance lists a program that is no longer at work",
@@ -63,13 +65,14 @@ fn stale_requestors(found: &Maintenance, view: &View) -> Vec<Finding> {
             true => Hint::reset(&ObjectRef::node(&found.node)),
             false => Hint::on_node(Verb::RemoveRequestor, &found.node).with("--requestor", one.id),
         };
-        Some(finding.on([found.node.as_str()]).following().fix(fix))
+        Some(finding.on([found.node.as_str()]).after_earlier_findings().fix(fix))
     };
     listed.filter_map(finding).collect()
 }
 
 pub(super) static PAUSE_BLOCKS_MAINTENANCE: Check = Check {
     code: "pause-blocks-maintenance",
+    summary: "a paused pool holds its maintenance back",
     severity: Severity::Warning,
     stops_work: true,
     when: "Someone else's pause keeps a NodeMaintenance in Scheduled",
@@ -89,7 +92,8 @@ fn behind_a_pause(found: &Maintenance, scope: &Scope) -> Option<Finding> {
     }
     let by = crate::words::join(assessment.claims.iter().map(|claim| &claim.id));
     let evidence = format!("its pause ({by}) keeps {} in Scheduled, holding a slot", found.meta.reference());
-    let finding = Finding::new(&PAUSE_BLOCKS_MAINTENANCE, pool.meta.reference(), evidence).following();
+    let finding =
+        Finding::new(&PAUSE_BLOCKS_MAINTENANCE, pool.meta.reference(), evidence).after_earlier_findings();
     Some(
         finding
             .on([found.node.as_str()])

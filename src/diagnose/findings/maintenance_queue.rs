@@ -11,6 +11,7 @@ use crate::words::{agree, some_of};
 
 pub(super) static MAINTENANCE_PENDING: Check = Check {
     code: "maintenance-pending",
+    summary: "its maintenance finds no room",
     severity: Severity::Warning,
     stops_work: false,
     when: "A NodeMaintenance is Pending, and none under way will make room",

@@ -13,6 +13,7 @@ use crate::words::{agree, count, some_of};
 
 pub(super) static NODE_DEGRADED: Check = Check {
     code: "node-degraded",
+    summary: "its config cannot be applied",
     severity: Severity::Critical,
     stops_work: true,
     when: "The machine config daemon reports the node as Degraded or Unreconcilable",
@@ -30,13 +31,15 @@ fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
         Some(Hint::logs(pod, pod.containers.iter().find(|one| one.name == "machine-config-daemon")?))
     };
     let fix = pods.iter().find_map(log).unwrap_or_else(|| Hint::describe(&node.meta.reference()));
-    let finding =
-        Finding::new(&NODE_DEGRADED, node.meta.reference(), &evidence).following().caused_by(evidence);
+    let finding = Finding::new(&NODE_DEGRADED, node.meta.reference(), &evidence)
+        .after_earlier_findings()
+        .caused_by(evidence);
     Some(finding.fix(fix.to("fix the error that the daemon reports (it then tries again by itself)")))
 }
 
 pub(super) static POOL_DEGRADED: Check = Check {
     code: "pool-degraded",
+    summary: "the pool is degraded",
     severity: Severity::Critical,
     stops_work: false,
     when: "The pool's `Degraded` condition is true",
@@ -91,7 +94,7 @@ pub(super) fn held_back(check: &'static Check, assessment: &Assessment, scope: &
             pool.target_config,
             count(rollout.waiting().len(), "node")
         );
-        let finding = Finding::new(check, reference.clone(), evidence).following();
+        let finding = Finding::new(check, reference.clone(), evidence).after_earlier_findings();
         return is_forgotten
             .then(|| finding.blocking(names(&view.nodes(rollout.waiting()))).fix(Hint::why(&reference)));
     }

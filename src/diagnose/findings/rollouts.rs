@@ -15,6 +15,7 @@ use crate::words::{agree, count, some_of};
 
 pub(super) static UPGRADES_HALTED: Check = Check {
     code: "upgrades-halted",
+    summary: "every pass of the upgrade aborts",
     severity: Severity::Critical,
     stops_work: false,
     when: "Every pass of an upgrade aborts: a driver DaemonSet has more or fewer pods than it wants, or no revision; a pod's node is gone; the policy lacks `podDeletion`",
@@ -28,6 +29,7 @@ pub(super) static UPGRADES_HALTED: Check = Check {
 
 pub(super) static NO_UPGRADE_SLOT: Check = Check {
     code: "no-upgrade-slot",
+    summary: "no upgrade slot comes free",
     severity: Severity::Critical,
     stops_work: false,
     when: "Nodes are queued, and no upgrade under way will free a slot",

@@ -9,6 +9,7 @@ use crate::words::age;
 
 pub(super) static RUN_FAILED: Check = Check {
     code: "run-failed",
+    summary: "the command of a run has failed",
     severity: Severity::Warning,
     stops_work: true,
     when: "The command of a `run` failed on the node, whose hold remains",
@@ -33,6 +34,7 @@ fn failed_runs(assessment: &Assessment, view: &View) -> Vec<Finding> {
 
 pub(super) static RUN_ABANDONED: Check = Check {
     code: "run-abandoned",
+    summary: "its run has gone silent",
     severity: Severity::Warning,
     stops_work: true,
     when: "A `run` holds the node, and has been silent for a minute",

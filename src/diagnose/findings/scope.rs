@@ -77,7 +77,8 @@ impl<'a, 'v> Scope<'a, 'v> {
     pub fn findings(&mut self) -> Vec<Finding> {
         let mut findings = Vec::new();
         for check in CHECKS {
-            let found = (check.find)(self);
+            let mut found = (check.find)(self);
+            found.retain(|finding| !finding.is_too_recent);
             if check.stops_work {
                 self.stuck.extend(found.iter().flat_map(|finding| finding.about.iter().cloned()));
             }

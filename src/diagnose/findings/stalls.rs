@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::{Claim, ClaimId, Ends, LONGEST_START, Progress};
-use crate::diagnose::{Assessment, Closeness, Fact, HolderNames, Weight};
+use crate::diagnose::{Assessment, Fact, HolderNames, Relevance, Weight};
 use crate::plan::Hint;
 use crate::rules::controller::{Controller, Liveness};
 use crate::snapshot::{Kind, Pod, Selector, View};
@@ -12,6 +12,7 @@ use crate::words::span;
 
 pub(super) static CLAIM_STALLED: Check = Check {
     code: "claim-stalled",
+    summary: "nothing moves",
     severity: Severity::Warning,
     stops_work: true,
     when: "A program's claim cannot end by itself: its pod is Pending or failing, an object of its work on the node has failed, it is paused, or its fault has cleared. Or it is older than `stalledAfter` (2 hours)",
@@ -37,14 +38,16 @@ fn stalled<'a>(assessment: &Assessment<'a>, claim: &Claim, scope: &Scope<'a, '_>
     let is_overdue = age_of(assessment, claim, view).is_some_and(|age| age >= view.config().stalled_after());
     let mut finding = match progress {
         Progress::Stalled { why, fix } => finding(why).fix(fix),
-        Progress::Behind { why, fix } if is_overdue => return Some(finding(why).fix(fix).following()),
+        Progress::Behind { why, fix } if is_overdue => {
+            return Some(finding(why).fix(fix).after_earlier_findings());
+        }
         Progress::Waits | Progress::Behind { .. } => return None,
         Progress::Unknown => by_the_evidence(assessment, claim, is_overdue, scope)?,
     };
     if !id.is_foreign() && assessment.subject.meta().deletion_timestamp.is_none() {
         finding.fixes.extend(assessment.ways_to_end(&[claim]));
     }
-    Some(finding.following())
+    Some(finding.after_earlier_findings())
 }
 
 fn progress_of<'a>(assessment: &Assessment<'a>, claim: &Claim, view: &View<'a>) -> Progress {
@@ -92,10 +95,10 @@ fn by_the_evidence<'a>(
     // A person's cordon may be meant to last, whatever fails on the node.
     let is_its_work = |fact: &&Fact| match id {
         ClaimId::Manual => {
-            fact.object.kind == Kind::Generic && fact.closeness > Closeness::Nearby && !fact.is_from_a_pod
+            fact.object.kind == Kind::Generic && fact.relevance > Relevance::Nearby && !fact.is_from_a_pod
         }
-        ClaimId::UnknownWriter(_) => fact.closeness > Closeness::Nearby,
-        _ => fact.closeness == Closeness::Holder,
+        ClaimId::UnknownWriter(_) => fact.relevance > Relevance::Nearby,
+        _ => fact.relevance == Relevance::Holder,
     };
     let lasts = |fact: &&Fact| match (fact.weight, fact.since) {
         (Weight::Failure, _) => fact.has_lasted(LONGEST_START, view.now()) || is_overdue,

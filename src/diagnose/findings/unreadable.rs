@@ -7,6 +7,7 @@ use crate::words::join;
 
 pub(super) static UNREADABLE: Check = Check {
     code: "unreadable",
+    summary: "some evidence could not be read",
     severity: Severity::Warning,
     stops_work: false,
     when: "A kind could not be read, so findings may be missing",

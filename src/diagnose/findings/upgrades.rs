@@ -17,6 +17,7 @@ use crate::words::{age, agree, count, some_of};
 
 pub(super) static OPERANDS_PAUSED: Check = Check {
     code: "operands-paused",
+    summary: "its GPU operands stay paused",
     severity: Severity::Warning,
     stops_work: false,
     when: "A label still has a `paused-for-` value, which keeps a GPU operand off the node, and its program has ended or is 30 minutes late",
@@ -61,6 +62,7 @@ fn is_abandoned(driver: Driver, assessment: &Assessment) -> bool {
 
 pub(super) static UPGRADE_FAILED: Check = Check {
     code: "upgrade-failed",
+    summary: "its driver upgrade has failed",
     severity: Severity::Critical,
     stops_work: true,
     when: "A node is in `upgrade-failed`, where it keeps its slot",
@@ -84,6 +86,7 @@ fn all_failed(scope: &Scope) -> Vec<Finding> {
 
 pub(super) static UPGRADE_STALLED: Check = Check {
     code: "upgrade-stalled",
+    summary: "its driver does not come up",
     severity: Severity::Critical,
     stops_work: true,
     when: "A node's upgrade cannot move on by itself, or its driver pod keeps failing outside any upgrade",
@@ -124,7 +127,7 @@ fn fails_to_install(driver: Driver, node: &Node, pod: &Pod) -> Option<Finding> {
     let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence);
     let finding =
         finding.caused_by(format!("the {driver} driver pod is in {} outside any upgrade", container.waiting));
-    Some(finding.following().fix(Hint::look_into(pod, container).to("to see why it fails")))
+    Some(finding.after_earlier_findings().fix(Hint::look_into(pod, container).to("to see why it fails")))
 }
 
 /// By node. For the whole fleet they are read with one list.
@@ -159,7 +162,7 @@ fn never_loads(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
     };
     let evidence =
         format!("the driver waits for a safe load, which only the {} grants, and {why}", driver.title());
-    Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following().fix(fix))
+    Some(Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).after_earlier_findings().fix(fix))
 }
 
 fn crash_loop(node: &Node, pod: &Pod, view: &View) -> Option<Finding> {
@@ -170,7 +173,8 @@ fn crash_loop(node: &Node, pod: &Pod, view: &View) -> Option<Finding> {
         pod.meta.name,
         count(manager.restarts as usize, "restart")
     );
-    let finding = |evidence| Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).following();
+    let finding =
+        |evidence| Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence).after_earlier_findings();
     let mut users = view.pods_on(node.name()).items;
     users.retain(|pod| pod.phase == PodPhase::Running && uses_a_gpu(pod, view));
     Some(match users.first() {
@@ -229,7 +233,7 @@ fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> 
     };
     let evidence = format!("{}: {cordon}{}", driver.title(), what.as_ref().unwrap_or(&cause));
     let finding = Finding::new(&UPGRADE_FAILED, node.meta.reference(), evidence);
-    finding.following().caused_by(format!("{}: {cause}", driver.title())).fixes(fixes)
+    finding.after_earlier_findings().caused_by(format!("{}: {cause}", driver.title())).fixes(fixes)
 }
 
 /// Why a node whose driver pod is up to date stays failed, in words that fit any such node.
@@ -263,7 +267,7 @@ fn stalled(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
     let cause =
         waiting.map_or(why.clone(), |container| format!("the driver pod is in {}", container.waiting));
     let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), format!("{stays}: {why}"));
-    Some(finding.following().caused_by(format!("{stays}: {cause}")).fix(fix))
+    Some(finding.after_earlier_findings().caused_by(format!("{stays}: {cause}")).fix(fix))
 }
 
 fn obstacle(pass: &Pass) -> Option<(String, Hint)> {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use crate::claim::ClaimId;
 use crate::plan::Hint;
 use crate::snapshot::ObjectRef;
 
@@ -21,13 +22,41 @@ pub(crate) enum Weight {
 
 /// How surely what an object says bears on the node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Closeness {
+pub(crate) enum Relevance {
     /// It runs there, or is about many nodes.
     Nearby,
     /// It is about this node.
     Node,
     /// It does a holder's work on this node.
     Holder,
+}
+
+/// What kind of thing a fact says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    /// A condition, a status field or a container's state.
+    State,
+    /// The object is being deleted.
+    Deletion,
+    /// An Event that has come once or twice.
+    Event,
+    /// Something that has happened three times or more.
+    Repetition,
+    /// Something that should exist, and does not.
+    Absence,
+    /// The controller that must do the work is gone, or is not running.
+    NoController,
+    /// Two things that cannot both hold.
+    Disagreement,
+}
+
+/// A step that a holder's work on the node has taken. A failure or a retry is none.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Movement {
+    pub holders: Vec<ClaimId>,
+    pub time: Timestamp,
+    /// A clause, such as "its pod/driver-x7k2p started".
+    pub what: String,
 }
 
 /// The link that leads to an object.
@@ -65,7 +94,10 @@ pub(crate) struct Fact {
     /// For an Event: how often it happened.
     pub times: Option<u32>,
     pub weight: Weight,
-    pub closeness: Closeness,
+    pub relevance: Relevance,
+    /// The claims whose work on this node it tells of. Empty unless the relevance is `Holder`.
+    pub holders: Vec<ClaimId>,
+    pub topic: Topic,
     /// How many links lead to it.
     pub depth: u8,
     /// The links lead through a pod on the node.
@@ -106,13 +138,13 @@ pub(super) fn rank(facts: &mut Vec<Fact>, subject: &ObjectRef) {
     for fact in facts.iter_mut().filter(|fact| fact.object != *subject && fact.weight > Weight::Note) {
         if let Some(waiter) = troubles.iter().find(|other| other.names(&fact.object)) {
             fact.weight = fact.weight.max(waiter.weight);
-            fact.closeness = fact.closeness.max(waiter.closeness);
+            fact.relevance = fact.relevance.max(waiter.relevance);
             fact.depth = fact.depth.max(waiter.depth) + 1;
         }
     }
     facts.sort_by_key(|fact| {
-        let bears_on_it = fact.weight >= Weight::Waiting && fact.closeness > Closeness::Nearby;
-        Reverse((bears_on_it, fact.weight, fact.closeness, fact.depth, fact.times.is_none()))
+        let bears_on_it = fact.weight >= Weight::Waiting && fact.relevance > Relevance::Nearby;
+        Reverse((bears_on_it, fact.weight, fact.relevance, fact.depth, fact.times.is_none()))
     });
     let mut said = std::collections::BTreeSet::new();
     facts.retain(|fact| said.insert((fact.object.path(), fact.object.namespace.clone(), fact.says.clone())));

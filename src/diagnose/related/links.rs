@@ -7,7 +7,7 @@ use super::fact::{names, rank};
 use super::index::{GenericIndex, Naming};
 use super::says::{self, Statement};
 use super::types::{self, ATTACHMENTS, JOBS, MOST_GUESSED, MOST_KINDS};
-use super::{Closeness, Fact, HolderNames, Via, Weight};
+use super::{Fact, HolderNames, Relevance, Via, Weight};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::{FIELD_MANAGER, Hint};
@@ -28,6 +28,8 @@ const EVENTS_OF_AN_OBJECT: usize = 4;
 pub(crate) struct Related {
     /// What says most comes first.
     pub facts: Vec<Fact>,
+    /// What the holders have done on the node, in any order.
+    pub movements: Vec<super::Movement>,
     /// Every object that was reached, with the Events that were quoted.
     pub objects: BTreeSet<ObjectRef>,
     /// The kinds that were wanted and not read, by the reason.
@@ -53,15 +55,15 @@ pub(crate) struct Search<'a, 'v> {
 #[derive(Clone, Copy)]
 pub(super) struct Link {
     pub via: Via,
-    pub closeness: Closeness,
+    pub relevance: Relevance,
     pub depth: u8,
     /// It leads up from a pod, so each owner is that pod's own.
     pub is_from_a_pod: bool,
 }
 
 impl Link {
-    pub fn first(via: Via, closeness: Closeness) -> Self {
-        Link { via, closeness, depth: 1, is_from_a_pod: via == Via::Pod }
+    pub fn first(via: Via, relevance: Relevance) -> Self {
+        Link { via, relevance, depth: 1, is_from_a_pod: via == Via::Pod }
     }
 
     /// For the pod that does the work. Whatever else fails, it fails because of that.
@@ -69,8 +71,8 @@ impl Link {
         Link { depth: 2 * MOST_LINKS, ..self }
     }
 
-    pub fn then(self, via: Via, at_most: Closeness) -> Self {
-        Link { via, closeness: self.closeness.min(at_most), depth: self.depth + 1, ..self }
+    pub fn then(self, via: Via, at_most: Relevance) -> Self {
+        Link { via, relevance: self.relevance.min(at_most), depth: self.depth + 1, ..self }
     }
 }
 
@@ -130,7 +132,7 @@ impl<'a, 'v> Search<'a, 'v> {
 
     /// What one object says, without following its links.
     pub fn said_by(&self, object: &'a Generic) -> Vec<Fact> {
-        let link = Link::first(Via::Holder, Closeness::Holder);
+        let link = Link::first(Via::Holder, Relevance::Holder);
         let say = |walk: &mut Walk| walk.say(&object.meta.reference(), link, says::of_object(object));
         self.walk(object.meta.reference(), HolderNames::default(), say).facts
     }
@@ -188,7 +190,7 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     fn start_at_the_node(&mut self, node: &'a Node) {
-        let (view, own) = (self.search.view, Link { depth: 0, ..Link::first(Via::Itself, Closeness::Node) });
+        let (view, own) = (self.search.view, Link { depth: 0, ..Link::first(Via::Itself, Relevance::Node) });
         if let Some(GapCause::Failed(why)) =
             view.require(Query::all(Kind::ApiType)).err().map(|gap| gap.cause)
         {
@@ -205,7 +207,7 @@ impl<'a> Walk<'a, '_, '_> {
         self.owners(&node.meta, own);
         let index = GenericIndex::of(view);
         for object in index.owned_by(&format!("node/{}", node.name())) {
-            self.reach(object, Link::first(Via::Owned, Closeness::Node));
+            self.reach(object, Link::first(Via::Owned, Relevance::Node));
         }
         let mut named = Vec::from_iter(index.naming(node.name()));
         if named.len() > MOST_OBJECTS {
@@ -238,24 +240,24 @@ impl<'a> Walk<'a, '_, '_> {
         match naming {
             Naming::Entry(entry) => {
                 let state = entry.split_once(": ").map_or(Weight::Note, |(_, state)| says::weight_of(state));
-                let link = Link::first(Via::Name, self.closeness_of(found));
+                let link = Link::first(Via::Name, self.relevance_of(found));
                 self.say(object, link, [Statement::new(state, &format!("for this node, {entry}"), None)]);
-                self.reach(object, Link::first(Via::Name, Closeness::Nearby));
+                self.reach(object, Link::first(Via::Name, Relevance::Nearby));
             }
             Naming::InPart if self.found.objects.contains(object) || is_another_nodes() => {}
             _ if is_history => {}
-            Naming::Whole | Naming::InPart => self.reach(object, Link::first(Via::Name, Closeness::Node)),
+            Naming::Whole | Naming::InPart => self.reach(object, Link::first(Via::Name, Relevance::Node)),
         }
     }
 
     /// For an object that is about the node.
-    fn closeness_of(&self, object: &Generic) -> Closeness {
-        if self.holder.owns_the_kind(object.type_name()) { Closeness::Holder } else { Closeness::Node }
+    fn relevance_of(&self, object: &Generic) -> Relevance {
+        if self.holder.owns_the_kind(object.type_name()) { Relevance::Holder } else { Relevance::Node }
     }
 
     fn start_at_the_pool(&mut self, pool: &'a Pool) {
         let view = self.search.view;
-        self.events(&pool.meta, &self.subject.argument(), Link::first(Via::Itself, Closeness::Node));
+        self.events(&pool.meta, &self.subject.argument(), Link::first(Via::Itself, Relevance::Node));
         let is_updating = pool.conditions.iter().any(|one| one.kind == "Updating" && one.is_true());
         let Some(rollout) =
             (is_updating || is_unsettled(pool)).then(|| Rollout::of(pool, view).ok()).flatten()
@@ -274,7 +276,7 @@ impl<'a> Walk<'a, '_, '_> {
         for name in members.take(3) {
             let agents = view.pods_on(name).items.into_iter().filter(|pod| self.holder.runs(pod));
             for pod in agents.collect::<Vec<_>>() {
-                self.reach_if_unwell(pod, Link::first(Via::Holder, Closeness::Holder));
+                self.reach_if_unwell(pod, Link::first(Via::Holder, Relevance::Holder));
             }
         }
     }
@@ -290,7 +292,7 @@ impl<'a> Walk<'a, '_, '_> {
             let failed = self.declared(&kinds).into_iter().filter(has_failed);
             Vec::from_iter(failed.take(MOST_OBJECTS / 4).map(|object| object.meta.reference()))
         });
-        failed.iter().for_each(|object| self.reach(object, Link::first(Via::Holder, Closeness::Nearby)));
+        failed.iter().for_each(|object| self.reach(object, Link::first(Via::Holder, Relevance::Nearby)));
     }
 
     /// False if it has been reached before, or there is no room.
@@ -301,9 +303,9 @@ impl<'a> Walk<'a, '_, '_> {
     pub fn reach(&mut self, object: &ObjectRef, link: Link) {
         let Some(found) = self.search.view.at_hand::<Generic>(object) else { return };
         if link.depth <= MOST_LINKS && self.queue.len() < MOST_OBJECTS && self.is_new(object) {
-            let closeness =
-                if link.closeness == Closeness::Node { self.closeness_of(found) } else { link.closeness };
-            self.queue.push_back((found, Link { closeness, ..link }));
+            let relevance =
+                if link.relevance == Relevance::Node { self.relevance_of(found) } else { link.relevance };
+            self.queue.push_back((found, Link { relevance, ..link }));
         }
     }
 
@@ -324,7 +326,7 @@ impl<'a> Walk<'a, '_, '_> {
     pub fn owners(&mut self, meta: &Meta, link: Link) {
         // A Machine's owner covers many nodes.
         let at_most =
-            if meta.kind == Kind::Node || link.is_from_a_pod { Closeness::Node } else { Closeness::Nearby };
+            if meta.kind == Kind::Node || link.is_from_a_pod { Relevance::Node } else { Relevance::Nearby };
         for owner in meta.owners.iter().take(4) {
             let type_name = Generic::type_of(&owner.api_version, &owner.kind);
             self.reach_by_name(&type_name, &meta.namespace, &owner.name, link.then(Via::Owner, at_most));
@@ -335,7 +337,7 @@ impl<'a> Walk<'a, '_, '_> {
         self.owners(&pod.meta, link);
         let workload = Workload::of(pod);
         if workload.kind != WorkloadKind::BarePod {
-            let link = link.then(Via::Owner, Closeness::Node);
+            let link = link.then(Via::Owner, Relevance::Node);
             self.reach_by_name(&workload.type_name(), &workload.namespace, &workload.name, link);
             self.namesakes(&workload.name, &workload.namespace, link);
         }
@@ -379,7 +381,7 @@ impl<'a> Walk<'a, '_, '_> {
         if is_a_job {
             self.pods_of_the_job(object, link);
         }
-        if link.closeness == Closeness::Nearby {
+        if link.relevance == Relevance::Nearby {
             return;
         }
         for owned in
@@ -390,7 +392,7 @@ impl<'a> Walk<'a, '_, '_> {
             if ["", &owned.namespace].contains(&object.meta.namespace.as_str())
                 && !self.search.view.at_hand(owned).is_some_and(is_anothers)
             {
-                self.reach(owned, link.then(Via::Owned, Closeness::Holder));
+                self.reach(owned, link.then(Via::Owned, Relevance::Holder));
             }
         }
         for other in &object.references {
@@ -401,7 +403,7 @@ impl<'a> Walk<'a, '_, '_> {
                 &type_name,
                 namespace,
                 &other.name,
-                link.then(Via::Reference, Closeness::Node),
+                link.then(Via::Reference, Relevance::Node),
             );
         }
     }
@@ -420,12 +422,14 @@ impl<'a> Walk<'a, '_, '_> {
     ) {
         for (Statement { weight, text, since }, times) in said {
             // What an object of the whole fleet says of this node by name is about this node.
-            let is_about_it = link.closeness == Closeness::Nearby && names(&text, &self.subject.name);
+            let is_about_it = link.relevance == Relevance::Nearby && names(&text, &self.subject.name);
             self.found.facts.push(Fact {
                 object: object.clone(),
                 via: link.via,
                 weight: if is_about_it { weight.max(Weight::Sign) } else { weight },
-                closeness: if is_about_it { Closeness::Node } else { link.closeness },
+                relevance: if is_about_it { Relevance::Node } else { link.relevance },
+                holders: Vec::new(),
+                topic: super::Topic::State,
                 says: text,
                 since,
                 times,
@@ -476,18 +480,18 @@ impl<'a> Walk<'a, '_, '_> {
         let said = events.into_iter().filter_map(|event| Some((event, says::of_event(event, now)?)));
         for (event, mut said) in said.take(EVENTS_OF_AN_OBJECT) {
             // The holder's work does not go on by itself after its last warning, as a node's life does.
-            if event.is_warning && link.closeness == Closeness::Holder && link.via == Via::Owned {
+            if event.is_warning && link.relevance == Relevance::Holder && link.via == Via::Owned {
                 said.weight = Weight::Failure;
             }
             let is_the_holders = object == &self.subject && self.holder.is_called(&event.source);
-            let closeness = match () {
-                () if is_the_holders => Closeness::Holder,
+            let relevance = match () {
+                () if is_the_holders => Relevance::Holder,
                 // Anything may warn of a node, such as a full disk or a monitor.
-                () if object == &self.subject && event.is_warning => Closeness::Nearby,
-                () => link.closeness,
+                () if object == &self.subject && event.is_warning => Relevance::Nearby,
+                () => link.relevance,
             };
             self.found.objects.insert(event.meta.reference());
-            self.add(object, Link { closeness, ..link }, [(said, Some(event.count.max(1)))], look);
+            self.add(object, Link { relevance, ..link }, [(said, Some(event.count.max(1)))], look);
         }
     }
 }

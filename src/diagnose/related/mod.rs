@@ -11,6 +11,6 @@ mod pods;
 mod says;
 mod types;
 
-pub(crate) use fact::{Closeness, Fact, Via, Weight};
+pub(crate) use fact::{Fact, Movement, Relevance, Topic, Via, Weight};
 pub(crate) use holder::HolderNames;
 pub(crate) use links::{Related, Search};

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::links::{Link, Walk};
 use super::says::{self, Statement};
 use super::types::{MOST_KINDS, WEBHOOKS};
-use super::{Closeness, HolderNames, Via, Weight};
+use super::{HolderNames, Relevance, Via, Weight};
 use crate::claim::Drains;
 use crate::diagnose::{Assessment, Symptoms};
 use crate::plan::Hint;
@@ -56,12 +56,12 @@ impl<'a> Walk<'a, '_, '_> {
         });
         for pod in pods.into_iter().take(MOST_PODS) {
             let link = match () {
-                () if self.holder.runs(pod) => Link::first(Via::Holder, Closeness::Holder).at_the_end(),
+                () if self.holder.runs(pod) => Link::first(Via::Holder, Relevance::Holder).at_the_end(),
                 // A node comes into service through its agents.
-                () if is_a_daemon(pod) && !is_out => Link::first(Via::Pod, Closeness::Node),
+                () if is_a_daemon(pod) && !is_out => Link::first(Via::Pod, Relevance::Node),
                 () if !is_out && !keeps_pods_off && is_well => continue,
                 () if pod.is_finished() && pod.meta.deletion_timestamp.is_none() => continue,
-                () => Link::first(Via::Pod, Closeness::Nearby),
+                () => Link::first(Via::Pod, Relevance::Nearby),
             };
             self.reach_if_unwell(pod, link);
         }
@@ -114,7 +114,7 @@ impl<'a> Walk<'a, '_, '_> {
                     fault.kind, fault.status
                 );
                 let said = Statement::new(Weight::Waiting, &text, started);
-                self.say(&pod.meta.reference(), Link::first(Via::Pod, Closeness::Node), [said]);
+                self.say(&pod.meta.reference(), Link::first(Via::Pod, Relevance::Node), [said]);
             }
         }
     }
@@ -124,7 +124,7 @@ impl<'a> Walk<'a, '_, '_> {
         let drains =
             assessment.holders().any(|claim| claim.drains != Drains::No) || assessment.ledger.is_held();
         let left = assessment.pods_left(view);
-        let link = Link::first(Via::Pod, if drains { Closeness::Node } else { Closeness::Nearby });
+        let link = Link::first(Via::Pod, if drains { Relevance::Node } else { Relevance::Nearby });
         for (pod, blockers) in left.iter().take(MOST_PODS) {
             if pod.meta.deletion_timestamp.is_some() {
                 self.reach_if_unwell(pod, link);
@@ -141,7 +141,7 @@ impl<'a> Walk<'a, '_, '_> {
                 let others =
                     view.selected(Kind::Pod, &budget.meta.namespace, selector, ("not ready", is_unready));
                 for other in others.into_iter().take(2) {
-                    self.reach_if_unwell(other, link.then(Via::Budget, Closeness::Node));
+                    self.reach_if_unwell(other, link.then(Via::Budget, Relevance::Node));
                 }
             }
         }
@@ -163,7 +163,7 @@ impl<'a> Walk<'a, '_, '_> {
             };
             if self.is_new(&reference) {
                 let text = format!("its webhook {name} is asked about evictions, and may refuse them");
-                let link = Link::first(Via::Webhook, Closeness::Node);
+                let link = Link::first(Via::Webhook, Relevance::Node);
                 self.say(&reference, link, [Statement::new(Weight::Sign, &text, None)]);
             }
         }
@@ -172,7 +172,7 @@ impl<'a> Walk<'a, '_, '_> {
     /// A Job's pods may be gone, while their Events still tell why.
     pub fn pods_of_the_job(&mut self, job: &Generic, link: Link) {
         let (view, namespace, link) =
-            (self.search.view, &job.meta.namespace, link.then(Via::Owned, Closeness::Holder).at_the_end());
+            (self.search.view, &job.meta.namespace, link.then(Via::Owned, Relevance::Holder).at_the_end());
         let of_jobs = Query::all(Kind::Pod).within(namespace).labelled(Selector::exists("job-name"));
         let _ = view.require(of_jobs);
         let selector = Selector::equals("job-name", job.name());
@@ -215,7 +215,7 @@ impl<'a> Walk<'a, '_, '_> {
             Vec::from_iter(pods.map(|pod| pod.meta.reference()))
         });
         for pod in down.iter().filter_map(|pod| view.at_hand::<Pod>(pod)) {
-            self.reach_if_unwell(pod, Link { depth: 2, ..Link::first(Via::Holder, Closeness::Holder) });
+            self.reach_if_unwell(pod, Link { depth: 2, ..Link::first(Via::Holder, Relevance::Holder) });
         }
     }
 
@@ -236,11 +236,11 @@ impl<'a> Walk<'a, '_, '_> {
             for pod in pods.iter().filter_map(|pod| view.at_hand::<Pod>(pod)) {
                 let reference = pod.meta.reference();
                 if self.holder.runs(pod) {
-                    self.reach_if_unwell(pod, Link::first(Via::KeptOut, Closeness::Holder));
+                    self.reach_if_unwell(pod, Link::first(Via::KeptOut, Relevance::Holder));
                 } else if self.is_new(&reference) {
                     let said =
                         says::of_pod(pod).into_iter().map(|said| Statement { weight: Weight::Sign, ..said });
-                    self.say(&reference, Link::first(Via::KeptOut, Closeness::Nearby), said);
+                    self.say(&reference, Link::first(Via::KeptOut, Relevance::Nearby), said);
                 }
             }
         }
