@@ -42,6 +42,11 @@ pub(crate) fn first_of<T: Display>(total: usize, items: impl IntoIterator<Item =
     }
 }
 
+pub(crate) fn capitalized(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
 /// The first line of a message from the cluster, cut to what a table can hold.
 pub(crate) fn excerpt(text: &str) -> String {
     const LIMIT: usize = 160;

@@ -1,6 +1,6 @@
 //! What the core asks of each program.
 
-use super::{Claim, Ledger, Moment, Progress, Uncordoner};
+use super::{Claim, Ledger, Moment, Observation, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::Evictions;
@@ -67,8 +67,9 @@ pub(crate) trait Actor<T>: Program {
         None
     }
 
-    fn progress(&self, _target: &T, _claim: &Claim, _view: &View) -> Progress {
-        Progress::Unknown
+    /// What only its own rules can read of how its work stands.
+    fn observe(&self, _target: &T, _claim: &Claim, _view: &View) -> Vec<Observation> {
+        Vec::new()
     }
 
     /// Clears its "was already cordoned" records, which strand the node once the bit is off.

@@ -114,7 +114,7 @@ pub(crate) struct Claim {
     pub since: Option<Timestamp>,
     /// Why, in its party's own words.
     pub reason: Option<String>,
-    /// What ends it.
+    /// What ends it, where that was looked up.
     pub waits_for: Option<String>,
     /// What a person runs to end it, where `--override` is not the way or not enough.
     pub by_hand: Vec<Hint>,

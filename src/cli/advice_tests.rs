@@ -5,9 +5,9 @@ use std::cell::{Cell, RefCell};
 use clap::ArgMatches;
 
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Diagnosis, Finding, Search, remedies};
+use crate::diagnose::{Assessment, Diagnosis, Examination, Explanation, Finding, remedies};
 use crate::plan::{Hint, Verb};
-use crate::report::{Explanation, Shell};
+use crate::report::{Shell, WhyItem};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::testing::generated::{Member, fleets};
@@ -27,11 +27,9 @@ fn advice(cluster: &Cluster) -> Vec<Hint> {
         let why = |node| {
             let subject = Subject::Node(node);
             let assessment = Assessment::of(subject, view);
-            assessment.next_steps(
-                &Diagnosis::around(subject, view),
-                &Search::new(view, false).around(&assessment),
-                view,
-            )
+            let examination = Examination::of_subjects(&[subject], view);
+            let diagnosis = examination.around(&subject.reference());
+            Explanation::of(&assessment, &examination).next_steps(&assessment, &diagnosis, view)
         };
         let mut hints: Vec<_> = cluster.all::<Node>(Kind::Node).into_iter().flat_map(why).collect();
         hints.extend(Diagnosis::of_cluster(view).unwrap().groups.iter().flat_map(remedies).cloned());
@@ -67,7 +65,7 @@ fn operation(name: &str, subject: ObjectRef, flags: &ArgMatches) -> Option<Opera
     let driver: Option<Driver> = value(flags, "driver");
     let is_set = |id| value(flags, id) == Some(true);
     Some(match name {
-        "why" | "list" | "status" | "doctor" => return None,
+        "why" | "list" | "status" | "doctor" | "check" => return None,
         "cordon" | "pause" => {
             let terms = Terms { caller, reason: value(flags, "reason"), lifetime: None, keep_node: false };
             Take::new(subject, terms).pausing_pool(is_set("pause_pool")).into()
@@ -247,9 +245,8 @@ fn why_gives_a_node_its_own_command_and_does_not_grow_with_the_fleet() {
         let mut fleet = Cluster::fleet(vec![queued.cordoned_by("kubectl", &[]); nodes]);
         fleet = fleet.with(node("idle"));
         let subject = Subject::Node(fleet.get(&ObjectRef::node("m-9")).unwrap());
-        fleet.decide(|view| {
-            serde_json::to_string(&Explanation::all(&[subject], &Shell::default(), view)).unwrap()
-        })
+        fleet
+            .decide(|view| serde_json::to_string(&WhyItem::all(&[subject], &Shell::default(), view)).unwrap())
     };
     let (small, large) = (explain(30), explain(90));
     assert!(small.contains("cordon m-9 --reason") && !small.contains("cordon m-1 "), "{small}");

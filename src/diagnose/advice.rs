@@ -1,17 +1,11 @@
-//! What to run next. Each command does something, and none waits for what will not happen by itself.
+//! The commands that protect, release or repair one node or pool. Each of them does something.
 
-use super::findings::steps_by_hand;
-use super::{
-    Assessment, Diagnosis, Fact, Problem, Related, Relevance, Symptoms, Verdict, Via, Weight, remedies,
-};
+use super::{Assessment, Problem, Symptoms, Verdict};
 use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, ClaimId, Ends, Hold, Ledger, Uncordoner};
-use crate::forecast::Forecast;
+use crate::claim::{Claim, ClaimId, Hold, Ledger, Uncordoner};
 use crate::plan::{Hint, Verb};
-use crate::rules::drain::{DrainRules, refusing_budget};
 use crate::rules::pool::pool_of;
-use crate::rules::workload::deployment_of;
-use crate::snapshot::{ConfigMap, GapCause, Node, Pod, Pool, View};
+use crate::snapshot::{Node, Pool, View};
 use crate::words::join;
 
 /// The expiry of a hold that we suggest, so that `doctor` reports it if it is forgotten.
@@ -107,7 +101,7 @@ impl<'a> Assessment<'a> {
         }
         let purpose = match past.iter().any(|claim| claim.id.is_foreign()) {
             true => {
-                hints.push(Hint::advice(self.how_to_find_the_writer()));
+                hints.push(Hint::advice(self.how_to_find_the_writer(&past)));
                 "once they agree".to_owned()
             }
             false => format!(
@@ -120,9 +114,17 @@ impl<'a> Assessment<'a> {
         hints
     }
 
-    fn how_to_find_the_writer(&self) -> String {
+    fn how_to_find_the_writer(&self, claims: &[Claim]) -> String {
         if let Some(user) = self.subject.node().and_then(Node::cordoned_by) {
             return format!("ask {user}, who set the cordon");
+        }
+        for claim in claims {
+            if let ClaimId::UnknownWriter(name) = &claim.id
+                && name != "unknown"
+                && WriterKind::of(Some(name)) == WriterKind::Program
+            {
+                return format!("look for this node in the log of {name}, or ask whoever runs it");
+            }
         }
         let when = self.since().map(|since| {
             format!(
@@ -131,60 +133,11 @@ impl<'a> Assessment<'a> {
                 since.time.strftime("%Y-%m-%d %H:%M:%S UTC")
             )
         });
-        let (noun, object) = (self.subject.bit_noun(), self.subject.pick("node", "pool"));
         format!(
-            "find out who set the {noun}: the API server's audit log shows who patched the {object}{}",
+            "ask who set the {}: the audit log has that patch{}",
+            self.subject.bit_noun(),
             when.unwrap_or_default()
         )
-    }
-
-    /// The fixes of the findings around it come first, since they say why it is stuck.
-    pub fn next_steps(&self, diagnosis: &Diagnosis, related: &Related, view: &View<'a>) -> Vec<Hint> {
-        let itself = Hint::why(&self.subject.reference());
-        let mut hints = Vec::new();
-        if self.verdict == Verdict::Exposed {
-            hints.extend(self.protection(&format!("to put the {} back", self.subject.bit_noun()), view));
-        }
-        if let Some((pool, holder)) = self.lost_pause(view) {
-            let again =
-                Hint::hold(&self.subject.reference()).with_switch("--pause-pool").with("--holder", holder);
-            hints.push(again.to(format!("to pause {} again", pool.meta.reference())));
-        }
-        hints.extend(self.reset(view));
-        hints.extend(self.unread().map(Hint::close));
-        let fixes: Vec<_> =
-            diagnosis.groups.iter().flat_map(remedies).filter(|hint| **hint != itself).cloned().collect();
-        let lead = related.facts.iter().find(|fact| is_worth_a_look(fact, view)).filter(|_| fixes.is_empty());
-        let is_stuck = !fixes.is_empty() || lead.is_some();
-        if self.verdict != Verdict::Orphaned {
-            hints.extend(lead.map(|fact| fact.look.clone().to("to see what it reports")));
-        }
-        // A command of ours among the fixes is a better way out than going past the claim.
-        let has_a_way_out = fixes.iter().any(|hint| hint.is_our_remedy());
-        hints.extend(self.surge(view));
-        hints.extend(fixes);
-        hints.extend(self.subject.node().into_iter().flat_map(|node| steps_by_hand(node, view)));
-        if matches!(self.verdict, Verdict::Held | Verdict::Unverified) {
-            hints.extend(self.releases());
-            let for_a_person: Vec<_> = self
-                .holders()
-                .filter(|claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out))
-                .collect();
-            let ways = self.ways_to_end(&for_a_person);
-            if hints.is_empty() && ways.first().is_some_and(Hint::is_our_remedy) {
-                hints.push(Hint::advice(format!(
-                    "find out from its log or its owner what {} is doing",
-                    self.parties()
-                )));
-            }
-            hints.extend(ways);
-            let ends_by_itself =
-                !is_stuck && self.holders().all(|claim| claim.is_active() && claim.ends != Ends::ByAPerson);
-            let node = self.subject.node().filter(|_| ends_by_itself && self.orphans().next().is_none());
-            hints.extend(node.map(|node| Hint::wait(node.name(), "free").to("to wait until it is released")));
-            hints.extend(self.how_to_declare());
-        }
-        self.after_the_repair(hints, view)
     }
 
     /// Where the node is unwell, its repair comes before any of `hints` that returns it to service.
@@ -233,60 +186,6 @@ impl<'a> Assessment<'a> {
             |own: &&Hold| ledger.held_by(&own.holder).is_some_and(|hold| hold.nodes.contains(node.name()));
         Some((pool, &self.ledger.active().find(has_paused_it)?.holder))
     }
-
-    /// For a pod that its budget keeps, and that a restart would move with no gap.
-    fn surge(&self, view: &View<'a>) -> Option<Hint> {
-        let node = self.subject.node().filter(|node| node.bit.on)?;
-        let is_kept = |pod: &&Pod| {
-            deployment_of(pod, view).is_some_and(|found| found.replicas == 1)
-                && refusing_budget(pod, view).is_some()
-        };
-        let kept: Vec<_> =
-            view.optional(|| view.pods_on(node.name()).items.into_iter().filter(is_kept).collect());
-        kept.first()?;
-        let surging = Forecast::of(&[node], &DrainRules::allowing_all(), view).surging;
-        let pod = kept.into_iter().find(|pod| surging.contains(&pod.meta.reference()))?;
-        let deployment = deployment_of(pod, view)?.meta.reference();
-        let purpose = format!("to move {} with no gap", pod.meta.name);
-        Some(match self.ledger.active().find(|hold| hold.run.is_none()) {
-            Some(hold) => Hint::on(Verb::Drain, &node.meta.reference())
-                .with("--holder", &hold.holder)
-                .with_switch("--surge")
-                .to(purpose),
-            // A drain of ours would add a hold that someone must then release.
-            None => Hint::kubectl(["rollout", "restart", &deployment.path()])
-                .within(&deployment.namespace)
-                .to(format!("{purpose}, as drain --surge would")),
-        })
-    }
-
-    fn releases(&self) -> impl Iterator<Item = Hint> {
-        let release = |hold: &Hold| self.release_of(hold).to(format!("when {} is done", hold.holder));
-        // Under a run, or after one has failed, the work on the node may be half done.
-        self.ledger.active().filter(|hold| hold.failure.is_none() && hold.run.is_none()).map(release)
-    }
-
-    fn how_to_declare(&self) -> Option<Hint> {
-        let writer = self.subject.node()?.bit.manager()?;
-        let is_unknown = self.holders().any(|claim| claim.id == ClaimId::UnknownWriter(writer.to_owned()));
-        let how = match WriterKind::of(Some(writer)) {
-            // Some clients write as this when they are given no name.
-            _ if writer == "unknown" => return None,
-            WriterKind::Program => {
-                format!("{writer} is a program of yours, declare it (writers: [{writer}])")
-            }
-            WriterKind::Shared => {
-                "it is a program of yours, declare the marks that it leaves (holdsWhile)".to_owned()
-            }
-            _ => return None,
-        };
-        let place = format!(
-            "the ConfigMap {}/{}; see \"Declare your own programs\" in the manual",
-            ConfigMap::NAMESPACE,
-            ConfigMap::NAME
-        );
-        is_unknown.then(|| Hint::advice(format!("if {how} in {place}")))
-    }
 }
 
 /// `pool pause` would make the pool's hold outlast its nodes.
@@ -306,19 +205,17 @@ fn repair_through_a_node(hold: &Hold, purpose: &str, view: &View) -> Vec<Hint> {
     hint.map(|hint| hint.with("--holder", &hold.holder)).into_iter().collect()
 }
 
-/// Work that is under way waits for things all the time, so that counts only once it has lasted.
-fn is_worth_a_look(fact: &Fact, view: &View) -> bool {
-    let has_lasted = fact.has_lasted(crate::claim::LONGEST_START, view.now());
-    fact.relevance > Relevance::Nearby
-        && (fact.weight == Weight::Failure
-            || fact.via == Via::Webhook
-            || (fact.weight == Weight::Waiting && has_lasted))
-}
-
-/// Holds have a command of their own.
-fn needs_a_person(claim: &Claim) -> bool {
-    // Where reading more would settle it, that is the next step, and not an override.
-    let can_be_settled =
-        claim.unread.as_ref().is_some_and(|gap| !matches!(gap.cause, GapCause::Inconclusive(_)));
-    !claim.id.is_hold() && !can_be_settled && (claim.ends == Ends::ByAPerson || !claim.is_active())
+impl Claim {
+    /// Where nothing in the cluster's objects tells what its program is doing.
+    pub fn where_to_look(&self, view: &View) -> Hint {
+        let deployment = self.controller.and_then(|one| view.optional(|| one.deployment(view)).found());
+        match deployment {
+            Some(found) => {
+                Hint::look(["logs", &found.meta.reference().path(), "--all-containers", "--tail=200"])
+                    .within(&found.meta.namespace)
+                    .to("to see what it is doing")
+            }
+            None => Hint::advice(format!("look for this node in the log of {}", self.id.party())),
+        }
+    }
 }

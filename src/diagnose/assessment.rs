@@ -10,7 +10,7 @@ use super::attribution::{Author, attribute_cordon, unknown_writer_claim};
 use crate::claim::hold::LedgerError;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    ActorContext, Claim, ClaimId, ClaimState, Claimant, Drains, Ends, Hold, Ledger, NeedsCordon, Progress,
+    ActorContext, Claim, ClaimId, ClaimState, Claimant, Drains, Ends, Hold, Ledger, NeedsCordon, Observation,
     SetTheCordon, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER, Hint};
@@ -64,6 +64,7 @@ pub(crate) struct Since {
     pub exact: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Assessment<'a> {
     pub subject: Subject<'a>,
     /// Active ones first, orphaned ones last.
@@ -184,8 +185,8 @@ impl<'a> Assessment<'a> {
         }
     }
 
-    pub fn progress(&self, claim: &Claim, view: &View<'a>) -> Progress {
-        self.subject.progress(claim, &self.context(view))
+    pub fn observe(&self, claim: &Claim, view: &View<'a>) -> Vec<Observation> {
+        self.subject.observe(claim, &self.context(view))
     }
 
     /// `None` if it has no hold, or the policies may not be read.

@@ -1,12 +1,8 @@
 //! Why a node may take no work, in a word.
 
-use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Assessment, Problem, Symptoms, Verdict};
-use crate::claim::{Claim, ClaimId, Ends};
-use crate::rules::pool::is_degraded;
-use crate::rules::upgrade::{Driver, State};
+use super::{Problem, Symptoms};
 use crate::snapshot::{Node, Taint, View};
 
 /// The first that fits applies.
@@ -63,35 +59,5 @@ impl std::fmt::Display for Trouble {
             Trouble::Tainted => "tainted",
             Trouble::LacksDevices => "short of devices",
         })
-    }
-}
-
-impl Assessment<'_> {
-    /// Whether the node is held and needs nobody, as far as the node itself shows. `live` are the holds of live runs.
-    pub fn goes_as_planned(&self, live: &[ClaimId], view: &View) -> bool {
-        let Some(node) = self.subject.node().filter(|_| self.verdict == Verdict::Held) else { return false };
-        let is_within = |since: Option<Timestamp>, limit| {
-            since.is_none_or(|since| view.now().duration_since(since) < limit)
-        };
-        let is_orderly = |claim: &Claim| match self.ledger.active().find(|hold| hold.id() == claim.id) {
-            _ if live.contains(&claim.id) => true,
-            Some(hold) if hold.failure.is_some() || hold.run.is_some() || hold.is_expired(view.now()) => {
-                false
-            }
-            Some(hold) => hold.expires.is_some() || is_within(Some(hold.since), view.config().long_cordon()),
-            None => {
-                claim.is_active()
-                    && claim.ends != Ends::ByAPerson
-                    && is_within(
-                        claim.since.or(self.since().map(|since| since.time)),
-                        view.config().stalled_after(),
-                    )
-                    && !is_degraded(node)
-                    && Driver::ALL.iter().all(|driver| driver.state(node) != State::Failed)
-                    && (node.is_ready()
-                        || Symptoms::of_the_node_alone(node, view).lasting(node, view).is_none())
-            }
-        };
-        self.claims.iter().all(is_orderly)
     }
 }

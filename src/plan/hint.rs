@@ -22,6 +22,7 @@ pub(crate) enum Verb {
     Status,
     Why,
     Doctor,
+    Check,
     Wait,
     States,
     History,
@@ -46,7 +47,7 @@ impl Verb {
         use Verb::*;
         matches!(
             self,
-            Status | Why | Doctor | Wait | States | History | Snapshot | ListPools | ListRequestors
+            Status | Why | Doctor | Check | Wait | States | History | Snapshot | ListPools | ListRequestors
         )
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cut_values::may_hide_markers;
 use super::{NODE_ACTORS, POOL_ACTORS, declared};
-use crate::claim::{Actor, ActorContext, Caution, Claim, Moment, Progress, Subject, Uncordoner};
+use crate::claim::{Actor, ActorContext, Caution, Claim, Moment, Observation, Subject, Uncordoner};
 use crate::plan::Draft;
 use crate::rules::controller::Controller;
 use crate::rules::drain::{Evictions, MIRROR};
@@ -45,10 +45,9 @@ impl<'a> Subject<'a> {
         actor.evictions(node, claim, cx.view)
     }
 
-    pub fn progress(self, claim: &Claim, cx: &ActorContext) -> Progress {
-        let progress =
-            |(node, actor): (_, &dyn Actor<Node>)| cx.view.optional(|| actor.progress(node, claim, cx.view));
-        self.maker_of(claim, cx).map_or(Progress::Unknown, progress)
+    pub fn observe(self, claim: &Claim, cx: &ActorContext) -> Vec<Observation> {
+        let Some((node, actor)) = self.maker_of(claim, cx) else { return Vec::new() };
+        cx.view.optional(|| actor.observe(node, claim, cx.view))
     }
 
     pub fn records(self, cx: &ActorContext) -> Draft {

@@ -6,7 +6,7 @@ use super::autoscalers::OPT_OUTS;
 use crate::claim::manager::WriterKind;
 use crate::claim::{
     Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program,
-    Progress, SetTheCordon, Stage, Uncordoner,
+    SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::Hint;
 use crate::rules::drain::Evictions;
@@ -115,7 +115,7 @@ impl Declaration {
     }
 
     fn without_a_mark(&self, claimant: Claimant, writer: &str) -> Claim {
-        let unknown = format!("{writer} set the cordon; nothing shows whether it still wants it");
+        let unknown = format!("{writer} set the cordon; it may or may not still want it");
         let claim = match self.when_done {
             WhenDone::Orphaned => {
                 let evidence = format!(
@@ -208,11 +208,6 @@ impl Actor<Node> for Declared {
             evictions.forbidden.extend(found.map(|why| (pod, why)));
         }
         Some(evictions)
-    }
-
-    /// A reason, such as a ticket, shows what it waits for.
-    fn progress(&self, _node: &Node, claim: &Claim, _view: &View) -> Progress {
-        if claim.reason.is_some() { Progress::Waits } else { Progress::Unknown }
     }
 
     fn cautions(&self, node: &Node, view: &View) -> Result<Vec<Caution>, Gap> {

@@ -117,7 +117,7 @@ impl Actor<Node> for DriverManager {
             Draft::default().annotation(&node.meta, CLAIM, None).annotation(&node.meta, RECORD, None);
         // The record may be written before the cordon; the claim only with it.
         let claim = claim.set_it(set_the_cordon).needs_the_bit_if(claimed).cleared_by(cleanup);
-        vec![claim.waiting_for("the old driver to be unloaded")]
+        vec![claim]
     }
 
     fn uncordoners(&self, node: &Node, claims: &[Claim], cx: &ActorContext) -> Vec<Uncordoner> {

@@ -64,7 +64,6 @@ impl Actor<Node> for Flatcar {
             .judged("its agent marked the node for a reboot", over)
             .set_it_if(wrote || (cordoned && wrote_with(&node.bit, CORDONED)))
             .needs_the_bit_if(cordoned && is_true(node, IN_PROGRESS))
-            .waiting_for("the reboot, and then its operator")
             .cleared_by(set(node, IN_PROGRESS, false).and(set(node, CORDONED, false)));
         vec![Claim { found_bit_on: !cordoned && !cx.ledger.has_told(&ID), ..claim }]
     }

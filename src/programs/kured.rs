@@ -154,7 +154,7 @@ impl Actor<Node> for Kured {
             return vec![Claim {
                 since: entry.created,
                 found_bit_on,
-                ..claim.set_it_if(wrote).draining(true).waiting_for("the reboot")
+                ..claim.set_it_if(wrote).draining(true)
             }];
         }
         if !wrote {

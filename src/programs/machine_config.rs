@@ -4,8 +4,8 @@
 use jiff::SignedDuration;
 
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Halt, Milestone, NeedsCordon,
+    Observation, Program, Quote, SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::{Draft, Hint};
 use crate::rules::drain::Evictions;
@@ -25,7 +25,7 @@ const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
 pub(super) struct MachineConfigOperator;
 
 /// The daemon asks for the uncordon before it reports Done, so only an edit by hand leaves both.
-fn stale_request(node: &Node, view: &View) -> Option<Progress> {
+fn stale_request(node: &Node, view: &View) -> Option<Halt> {
     let value = |key| node.meta.annotation(key).unwrap_or_default();
     let config = node.meta.annotation(pool::CURRENT_CONFIG)?;
     let is_done = value(STATE) == "Done"
@@ -34,8 +34,13 @@ fn stale_request(node: &Node, view: &View) -> Option<Progress> {
     let is_quiet = view.now().duration_since(node.last_write_of(DAEMON)?) > LONGEST_DELAY;
     (is_done && is_quiet && matches!(request(node), Some(DrainRequest::Drain { .. }))).then(|| {
         let uncordon = format!("{}=uncordon-{config}", pool::DESIRED_DRAIN);
-        Progress::Stalled {
-            why: format!("its daemon reports Done at {config}, but the request for a drain is left: desiredDrain is \"{}\"", value(pool::DESIRED_DRAIN)),
+        Halt {
+            summary: "its request for a drain was never taken back".to_owned(),
+            quote: Quote {
+                object: node.meta.reference(),
+                says: format!("Done at {config}, but desiredDrain is \"{}\"", value(pool::DESIRED_DRAIN)),
+                since: node.last_write_of(DAEMON),
+            },
             fix: Hint::kubectl(["annotate", "node", node.name(), "--overwrite", &uncordon])
                 .to("if the node really runs that config, to have the controller uncordon it"),
         }
@@ -57,23 +62,13 @@ impl Actor<Node> for MachineConfigOperator {
         let wrote = node.bit.written_by(CONTROLLER) || node.bit.written_by(DAEMON);
         let config = node.meta.annotation(DESIRED_CONFIG).unwrap_or("a new config");
         let state = node.meta.annotation(STATE).unwrap_or("Done");
-        let (doing, waits_for) = match request(node) {
-            Some(DrainRequest::Drain { done: false }) if !node.bit.on => {
-                ("wants to drain the node for", "the drain")
-            }
-            Some(DrainRequest::Drain { done: false }) => ("is draining the node for", "the drain to finish"),
-            Some(DrainRequest::Drain { done: true }) => {
-                ("has drained the node for", "the update and the reboot")
-            }
-            Some(DrainRequest::Uncordon { done: false }) if node.bit.on => {
-                ("is about to uncordon after", "its controller to uncordon")
-            }
-            None if state != "Done" && node.bit.on => {
-                ("is updating the node to", "the update and the reboot")
-            }
-            _ if wrote && awaits_its_uncordon(node) => {
-                ("is updating the node to", "the update and the reboot")
-            }
+        let doing = match request(node) {
+            Some(DrainRequest::Drain { done: false }) if !node.bit.on => "wants to drain the node for",
+            Some(DrainRequest::Drain { done: false }) => "is draining the node for",
+            Some(DrainRequest::Drain { done: true }) => "has drained the node for",
+            Some(DrainRequest::Uncordon { done: false }) if node.bit.on => "is about to uncordon after",
+            None if state != "Done" && node.bit.on => "is updating the node to",
+            _ if wrote && awaits_its_uncordon(node) => "is updating the node to",
             _ if wrote => {
                 let claim = MCO.orphaned("it set the cordon; its update of this node is over");
                 return vec![claim.set_it(SetTheCordon::ByName)];
@@ -85,8 +80,7 @@ impl Actor<Node> for MachineConfigOperator {
             Some(reason) if !reason.is_empty() => format!("; {state}: {reason}"),
             _ => format!("; {state}"),
         };
-        let claim = MCO.active(format!("it {doing} {config}{trouble}")).waiting_for(waits_for);
-        let claim = claim.draining_by_its_own_rules();
+        let claim = MCO.active(format!("it {doing} {config}{trouble}")).draining_by_its_own_rules();
         // The controller cordons within seconds of the daemon's request. A single node is never cordoned.
         let asked_long_ago = || {
             node.last_write_of(DAEMON)
@@ -123,7 +117,11 @@ impl Actor<Node> for MachineConfigOperator {
         drains.then(|| Evictions::of_all(node.name(), view))
     }
 
-    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        stale_request(node, view).unwrap_or(Progress::Unknown)
+    fn observe(&self, node: &Node, _claim: &Claim, view: &View) -> Vec<Observation> {
+        let mut seen = Vec::from_iter(stale_request(node, view).map(Observation::Halted));
+        for manager in [DAEMON, CONTROLLER] {
+            seen.extend(Milestone::last_write_of(manager, node).map(Observation::Moved));
+        }
+        seen
     }
 }

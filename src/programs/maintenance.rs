@@ -5,15 +5,15 @@ use super::requestor::{RequestorStatus, Work, requestor_statuses};
 use super::sriov;
 use crate::claim::manager::SHARED_MANAGER;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Drains, Ends, Footprint, Moment, NeedsCordon, Program,
-    Progress, SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Awaited, Claim, ClaimId, Claimant, Drains, Ends, Footprint, Milestone, Moment,
+    NeedsCordon, Observation, Program, SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::{Draft, Hint, Verb};
 use crate::rules::drain::{Evictions, Filters};
 
 use crate::rules::maintenance::{OPERATOR, RECORD, on_node};
 use crate::rules::upgrade::{Driver, Mark, Requestor};
-use crate::snapshot::{Maintenance, MaintenancePhase, Node, View};
+use crate::snapshot::{Maintenance, MaintenancePhase, Node, Selector, View};
 use crate::words::{join, some_of};
 
 pub(super) struct MaintenanceOperator;
@@ -41,17 +41,14 @@ fn judge(maintenance: &Maintenance, requestors: &[RequestorStatus]) -> Claim {
         requestors.iter().filter(|one| matches!(one.work, Work::Ongoing(_) | Work::Presumed)).collect();
     if !wanting.is_empty() {
         let names = some_of(wanting.iter().map(|one| one.id));
-        let waits_for = match maintenance.phase {
+        let claim = claimant.active(format!("{phase}; requested by {names}"));
+        let claim = match maintenance.phase {
             MaintenancePhase::Draining if !maintenance.waits_for_eviction.is_empty() => {
-                format!("the eviction of {}", some_of(&maintenance.waits_for_eviction))
+                claim.waiting_for(format!("the eviction of {}", some_of(&maintenance.waits_for_eviction)))
             }
-            MaintenancePhase::Cordon | MaintenancePhase::Draining => {
-                "the maintenance operator to drain the node".to_owned()
-            }
-            MaintenancePhase::WaitForPodCompletion => "pods to finish".to_owned(),
-            _ => format!("{names} to finish"),
+            _ if maintenance.is_ready_or_failed() => claim.waiting_for(format!("{names} to withdraw")),
+            _ => claim,
         };
-        let claim = claimant.active(format!("{phase}; requested by {names}")).waiting_for(waits_for);
         let leave = |id: &str| {
             Hint::on_node(Verb::RemoveRequestor, &maintenance.node)
                 .with("--requestor", id)
@@ -83,8 +80,7 @@ fn ending(maintenance: &Maintenance, node: &Node, view: &View) -> Claim {
     let over = OPERATOR.is_gone(view).map(|gone| gone.then(|| format!("{} is uninstalled", OPERATOR.name)));
     let claim = Claimant::new(id_of(maintenance), needs_cordon, Ends::Now)
         .judged(format!("{:?}, being deleted", maintenance.phase), over)
-        .set_it_if(lifts && node.bit.written_by(SHARED_MANAGER))
-        .waiting_for(format!("{} to remove it", OPERATOR.name));
+        .set_it_if(lifts && node.bit.written_by(SHARED_MANAGER));
     Claim { lifts_after_cleanup: lifts && claim.is_active(), ..claim }
 }
 
@@ -122,6 +118,23 @@ fn spoken_for(maintenance: &Maintenance, node: &Node, view: &View) -> Vec<ClaimI
         .any(|one| one.program == Some(KnownRequestor::SriovDrain));
     let upgrade = Driver::Ofed.has(Mark::RequestorMode, node).then_some(Driver::Ofed.claim_id());
     [Some(id_of(maintenance)), upgrade, drains.then_some(sriov::ID)].into_iter().flatten().collect()
+}
+
+/// The operator waits for matching pods to be gone, so one that has finished and stays is a wait with no end.
+fn pods_to_complete(maintenance: &Maintenance, view: &View) -> Option<Awaited> {
+    if maintenance.phase != MaintenancePhase::WaitForPodCompletion {
+        return None;
+    }
+    let wait = maintenance.wait.as_ref()?;
+    let selector: Selector = wait.pod_selector.parse().ok()?;
+    let mut pods = view.pods_on(&maintenance.node).items;
+    pods.retain(|pod| selector.matches(&pod.meta.labels));
+    let first = pods.first()?.meta.reference();
+    Some(Awaited {
+        what: format!("{} to be gone", some_of(pods.iter().map(|pod| pod.meta.reference()))),
+        has_an_end: wait.timeout_seconds > 0 || pods.iter().any(|pod| !pod.is_finished()),
+        look: Some(Hint::describe(&first)),
+    })
 }
 
 impl Program for MaintenanceOperator {
@@ -204,17 +217,21 @@ impl Actor<Node> for MaintenanceOperator {
         on_node(node.name(), view).items.into_iter().flat_map(of_one).flatten().collect()
     }
 
-    fn progress(&self, node: &Node, claim: &Claim, view: &View) -> Progress {
-        // A requestor with a claim of its own is judged by that.
-        let waits = |found: &Maintenance| {
-            id_of(found) == claim.id
-                && (found.phase == MaintenancePhase::WaitForPodCompletion
-                    || spoken_for(found, node, view).len() > 1)
+    fn observe(&self, node: &Node, claim: &Claim, view: &View) -> Vec<Observation> {
+        let Some(found) = on_node(node.name(), view).find(|found| id_of(found) == claim.id).found() else {
+            return Vec::new();
         };
-        if on_node(node.name(), view).find(waits).found().is_some() {
-            Progress::Waits
-        } else {
-            Progress::Unknown
+        let milestones = [
+            Milestone::at(found.meta.creation_timestamp, "the maintenance was requested"),
+            Milestone::at(found.ready_time(), "the node became ready for its maintenance"),
+            Milestone::at(found.meta.deletion_timestamp, "its owner ended the maintenance"),
+        ];
+        let mut seen: Vec<_> = milestones.into_iter().flatten().map(Observation::Moved).collect();
+        seen.extend(pods_to_complete(found, view).map(Observation::Awaits));
+        if found.is_ready_or_failed() {
+            let requestors = spoken_for(found, node, view).into_iter().filter(|id| *id != claim.id);
+            seen.extend(requestors.map(Observation::Serves));
         }
+        seen
     }
 }

@@ -61,7 +61,8 @@ impl Actor<Node> for Medik8s {
                 } else {
                     claim.needs_the_bit_if(tainted)
                 };
-                let claim = claim.draining(phase == "Running").waiting_for("someone to delete that object");
+                let claim =
+                    claim.draining(phase == "Running").waiting_for(format!("someone to delete {name}"));
                 let delete = Hint::kubectl(["delete", &object.meta.kind.qualified(), name]);
                 let claim = claim.ended_by([delete.to("once that maintenance is done")]);
                 Claim {
@@ -73,13 +74,13 @@ impl Actor<Node> for Medik8s {
             (_, Some(fence)) => {
                 let claim = MEDIK8S.active(format!("the node is fenced by the taint {}", fence.key));
                 let need = if fence.key == OLD_FENCE { NeedsCordon::WhileOn } else { NeedsCordon::Never };
-                let claim = claim.ended_by([Hint::advice(
-                    "find out what the remediation waits for; medik8s removes its taint when that ends",
-                )]);
+                let untaint = Hint::kubectl(["taint", "node", node.name(), &format!("{}-", fence.key)]);
                 // It keeps the fence while any pod there is terminating.
                 Claim {
                     since: fence.time_added,
-                    ..claim.needing(need).draining(true).waiting_for("the remediation to end")
+                    ends: Ends::ByItself,
+                    by_hand: vec![untaint.to("only once you know that no remediation is under way")],
+                    ..claim.needing(need).draining(true)
                 }
             }
             (other, None) if tainted => {

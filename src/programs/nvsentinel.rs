@@ -1,17 +1,18 @@
 //! NVSentinel: it quarantines nodes with hardware faults. Any uncordon cancels the repair.
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::cut_values::{ask_for_the_whole, is_cut};
 use crate::claim::manager::{WriterKind, wrote_with};
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Halt, NeedsCordon, Observation, Program,
+    Quote, SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER, Hint};
 use crate::snapshot::{Node, Taint, View};
-use crate::words::{age, some_of};
+use crate::words::some_of;
 
 const ID: ClaimId = ClaimId::program("nvsentinel");
 const NVSENTINEL: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByAPerson);
@@ -26,6 +27,8 @@ const STATE_LABEL: &str = "dgxc.nvidia.com/nvsentinel-state";
 /// A repair system owns the node. The value names the ExternalRemediationRequest.
 const HANDOVER_TAINT: &str = "nvsentinel.dgxc.nvidia.com/external-remediation";
 const HANDOVER_KIND: &str = "externalremediationrequests.nvsentinel.dgxc.nvidia.com";
+/// How long it may take to lift a quarantine once the fault has cleared.
+const LONGEST_RELEASE: SignedDuration = SignedDuration::from_mins(15);
 
 pub(super) struct NvSentinel;
 
@@ -78,7 +81,6 @@ fn handed_over(taint: &Taint, node: &Node) -> Claim {
     let claim = NVSENTINEL
         .active(format!("it handed the node to a repair system{faults}: taint {}", taint.key))
         .needing(need)
-        .waiting_for("that system to report the repair complete")
         .ended_by([Hint::look(describe).to("to see how the repair stands")]);
     Claim { since: taint.time_added, ..claim }
 }
@@ -123,6 +125,40 @@ fn has_failed(node: &Node) -> bool {
     node.meta.label(STATE_LABEL).is_some_and(|state| state.ends_with("-failed"))
 }
 
+fn failed_repair(node: &Node, claim: &Claim) -> Option<Halt> {
+    let tests = entries(node, VALIDATION).unwrap_or_default();
+    if !has_failed(node) && tests.iter().all(|test| test["failed"] != true) {
+        return None;
+    }
+    Some(Halt {
+        summary: "its repair has failed".to_owned(),
+        quote: Quote { object: node.meta.reference(), says: claim.evidence.clone(), since: None },
+        fix: Hint::describe(&node.meta.reference()).to("to see the fault, which now needs a person"),
+    })
+}
+
+/// Each check has a node condition of its name, which turns False when the fault is gone.
+fn outlived_fault(node: &Node, view: &View) -> Option<Halt> {
+    let mut cleared = Vec::new();
+    for fault in entries(node, FAULTS)? {
+        let condition = node.condition(fault["checkName"].as_str()?).filter(|one| one.status == "False")?;
+        cleared.push((condition.since?, &condition.kind));
+    }
+    let (since, check) = cleared.into_iter().max()?;
+    if view.now().duration_since(since) < LONGEST_RELEASE {
+        return None;
+    }
+    Some(Halt {
+        summary: "it still lists a fault that has cleared".to_owned(),
+        quote: Quote {
+            object: node.meta.reference(),
+            says: format!("it reports {check} as healthy"),
+            since: Some(since),
+        },
+        fix: Hint::describe(&node.meta.reference()).to("to check that the hardware is well"),
+    })
+}
+
 impl Program for NvSentinel {
     fn footprint(&self) -> Footprint {
         // No wider than this, so that a marker of a later release makes the node unfit.
@@ -159,33 +195,25 @@ impl Actor<Node> for NvSentinel {
                     NVSENTINEL.active(format!("it quarantined the node for {}{state}", some_of(checks)));
                 let need = need_for_the_cordon(node);
                 let drains = matches!(node.meta.label(STATE_LABEL), Some("draining" | "drain-failed"));
-                claim.needing(need).draining(drains).waiting_for(if has_failed(node) {
-                    "a person"
-                } else {
-                    "the fault to clear"
-                })
+                claim.needing(need).draining(drains)
             }
             (_, Some(ref tests)) if let Some(failed) = tests.iter().find(|test| test["failed"] == true) => {
-                NVSENTINEL
-                    .active(format!(
-                        "its validation {} failed after a repair",
-                        failed["name"].as_str().unwrap_or_default()
-                    ))
-                    .waiting_for("a person to check the node and request a new validation")
+                NVSENTINEL.active(format!(
+                    "its validation {} failed after a repair",
+                    failed["name"].as_str().unwrap_or_default()
+                ))
             }
             (_, Some(tests)) if !tests.is_empty() => {
-                NVSENTINEL.active("it is validating the node after a repair").waiting_for("the tests to pass")
+                NVSENTINEL.active("it is validating the node after a repair")
             }
-            _ if entries(node, AWAITS_VALIDATION).is_none_or(|events| !events.is_empty()) => NVSENTINEL
-                .active("it keeps the node for a validation after a repair")
-                .waiting_for("the tests to begin"),
+            _ if entries(node, AWAITS_VALIDATION).is_none_or(|events| !events.is_empty()) => {
+                NVSENTINEL.active("it keeps the node for a validation after a repair")
+            }
             (None, _) | (_, None) if is_cut(node, FAULTS) || is_cut(node, VALIDATION) => {
                 ask_for_the_whole(NVSENTINEL.unverified("its list of faults or tests is cut"))
             }
             (None, _) | (_, None) => NVSENTINEL.unverified("its list of faults or tests is no valid JSON"),
-            _ if wrote && has_failed(node) => {
-                NVSENTINEL.active(format!("it set the cordon{state}")).waiting_for("a person")
-            }
+            _ if wrote && has_failed(node) => NVSENTINEL.active(format!("it set the cordon{state}")),
             _ if wrote => {
                 let claim = NVSENTINEL.orphaned("it set the cordon; it lists no fault");
                 return vec![claim.set_it(SetTheCordon::ByName).cleared_by(markers(node))];
@@ -241,28 +269,11 @@ impl Actor<Node> for NvSentinel {
         }
     }
 
-    /// Each check has a node condition of its name, which turns False when the fault is gone.
-    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
+    fn observe(&self, node: &Node, claim: &Claim, view: &View) -> Vec<Observation> {
         if node.taint(HANDOVER_TAINT).is_some() {
-            return Progress::Waits;
+            return Vec::new();
         }
-        let cleared_at = |fault: &Value| {
-            let condition = node
-                .condition(fault["checkName"].as_str()?)
-                .filter(|condition| condition.status == "False")?;
-            Some((condition.since?, &condition.kind))
-        };
-        let cleared: Option<Vec<_>> =
-            entries(node, FAULTS).unwrap_or_default().iter().map(cleared_at).collect();
-        match cleared.and_then(|all| all.into_iter().max()) {
-            Some((time, check)) if view.now().duration_since(time).as_mins() >= 15 => Progress::Stalled {
-                why: format!(
-                    "it still lists {check}, which the node has reported as healthy for {}",
-                    age(view.now(), time)
-                ),
-                fix: Hint::describe(&node.meta.reference()).to("to check that the hardware is well"),
-            },
-            _ => Progress::Waits,
-        }
+        let halt = failed_repair(node, claim).or_else(|| outlived_fault(node, view));
+        Vec::from_iter(halt.map(Observation::Halted))
     }
 }

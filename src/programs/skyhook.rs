@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
-    Stage, Uncordoner,
+    Actor, ActorContext, Awaited, Caution, Claim, ClaimId, Claimant, Ends, Footprint, Halt, NeedsCordon,
+    Observation, Program, Quote, Stage, Uncordoner,
 };
 use crate::plan::{Draft, Hint};
 use crate::rules::controller::{Controller, Fingerprint};
@@ -74,29 +74,35 @@ fn object<'a>(name: &str, view: &View<'a>) -> Result<Option<&'a Skyhook>, Gap> {
     }
 }
 
-fn at_work(name: &str, object: &Skyhook, node: &Node) -> Claim {
+/// Why the object does nothing more on the node until a person acts.
+fn why_stopped(name: &str, object: &Skyhook, node: &Node) -> Option<&'static str> {
     let is_set = |flag: &str| {
         [NEW, OLD].iter().any(|prefix| object.meta.annotation(&format!("{prefix}{flag}")) == Some("true"))
     };
-    let status = status(node, name).unwrap_or("unknown");
-    let (stall, waits_for) = match status {
-        _ if object.meta.deletion_timestamp.is_some() => {
-            ("; it is being deleted", "its operator to uninstall its packages")
-        }
-        _ if is_set("pause") => ("; it is paused", "someone to resume it"),
-        _ if is_set("disable") => ("; it is disabled", "someone to enable it"),
-        "erroring" => ("", "someone to fix the failing package"),
-        "complete" => ("", "its operator to drop the key"),
-        _ => ("", "its packages to complete"),
-    };
+    if is_set("pause") {
+        Some("it is paused")
+    } else if is_set("disable") {
+        Some("it is disabled")
+    } else if status(node, name) == Some("erroring") {
+        Some("a package is failing")
+    } else {
+        None
+    }
+}
+
+fn at_work(name: &str, object: &Skyhook, node: &Node) -> Claim {
+    let mut evidence = format!("its status here is {}", status(node, name).unwrap_or("unknown"));
+    if object.meta.deletion_timestamp.is_some() {
+        evidence += "; it is being deleted";
+    }
+    let stopped = why_stopped(name, object, node);
+    evidence.extend(stopped.map(|why| format!("; {why}")));
     let is_draining =
         names(node, "drainStart_").chain(names(node, "drainBlocked_")).any(|draining| draining == name);
-    let claim = claimant(name).active(format!("its status here is {status}{stall}")).waiting_for(waits_for);
+    let claim = claimant(name).active(evidence);
     let claim = if is_draining { claim.draining_by_its_own_rules() } else { claim };
-    if is_set("pause") || is_set("disable") || status == "erroring" {
-        let look = Hint::describe(&object.meta.reference())
-            .to(format!("since it waits for {waits_for}, to see its state"));
-        return Claim { ends: Ends::ByAPerson, ..claim.ended_by([look]) };
+    if stopped.is_some() {
+        return Claim { ends: Ends::ByAPerson, ..claim.ended_by([Hint::describe(&object.meta.reference())]) };
     }
     claim
 }
@@ -125,16 +131,17 @@ fn listed_as_a_blocker(pod: &Pod, node: &Node) -> Option<String> {
 }
 
 /// It waits for such a pod to end by itself before it drains.
-fn behind_a_protected_pod(node: &Node, view: &View) -> Option<Progress> {
-    let at_work = names(node, "cordon_").filter(|name| status(node, name) == Some("in_progress"));
-    let mut objects = at_work.filter_map(|name| object(name, view).ok()?);
-    let protected = &objects.find(|object| !object.protected_pods.is_empty())?.protected_pods;
-    let mut pods = view.pods_on(node.name()).items.into_iter();
-    let pod =
-        pods.find(|pod| pod.is_running_or_pending() && protected.matches(&pod.meta.labels))?.meta.reference();
-    Some(Progress::Behind {
-        why: format!("it waits for {pod} to end, which its podNonInterruptLabels protect"),
-        fix: Hint::describe(&pod).to("ask its owner when it will end"),
+fn protected_pod(object: &Skyhook, node: &Node, view: &View) -> Option<Awaited> {
+    if object.protected_pods.is_empty() {
+        return None;
+    }
+    let is_protected =
+        |pod: &&Pod| pod.is_running_or_pending() && object.protected_pods.matches(&pod.meta.labels);
+    let pod = view.pods_on(node.name()).items.into_iter().find(is_protected)?.meta.reference();
+    Some(Awaited {
+        what: format!("{pod} to end, which its podNonInterruptLabels protect"),
+        has_an_end: false,
+        look: Some(Hint::describe(&pod).to("ask its owner when it will end")),
     })
 }
 
@@ -171,8 +178,7 @@ fn runtime_required(node: &Node) -> Option<Claim> {
     node.meta.annotation(RUNTIME_REQUIRED)?;
     let claim = Claimant::new(RUNTIME_REQUIRED_ID, NeedsCordon::WhileOn, Ends::ByAPerson)
         .active("runtimeRequiredCordonAfter left this cordon on purpose")
-        .set_it_if(wrote_with(&node.bit, RUNTIME_REQUIRED))
-        .waiting_for("a person to put the node into service");
+        .set_it_if(wrote_with(&node.bit, RUNTIME_REQUIRED));
     Some(Claim { on_override: Draft::default().annotation(&node.meta, RUNTIME_REQUIRED, None), ..claim })
 }
 
@@ -218,15 +224,21 @@ impl Actor<Node> for SkyhookOperator {
         Some(Evictions { forbidden: listed.collect(), ..evictions })
     }
 
-    fn progress(&self, node: &Node, claim: &Claim, view: &View) -> Progress {
-        let workers = package_pods(node, view).unwrap_or_default();
-        match (Progress::of_workers(workers, view), claim.by_hand.first()) {
-            (Progress::Unknown, Some(fix)) => {
-                Progress::Stalled { why: claim.evidence.clone(), fix: fix.clone() }
-            }
-            (Progress::Unknown, None) => behind_a_protected_pod(node, view).unwrap_or(Progress::Unknown),
-            (progress, _) => progress,
+    fn observe(&self, node: &Node, claim: &Claim, view: &View) -> Vec<Observation> {
+        let mut own = names(node, "cordon_").chain(names(node, "status_"));
+        let Some(name) = own.find(|name| claimant(name).id == claim.id) else { return Vec::new() };
+        let Ok(Some(object)) = object(name, view) else { return Vec::new() };
+        if let Some(why) = why_stopped(name, object, node) {
+            return vec![Observation::Halted(Halt {
+                summary: why.to_owned(),
+                quote: Quote { object: object.meta.reference(), says: claim.evidence.clone(), since: None },
+                fix: Hint::describe(&object.meta.reference()),
+            })];
         }
+        if status(node, name) != Some("in_progress") {
+            return Vec::new();
+        }
+        Vec::from_iter(protected_pod(object, node, view).map(Observation::Awaits))
     }
 
     fn checked_as(&self, _node: &Node) -> Option<String> {

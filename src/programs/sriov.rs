@@ -3,8 +3,8 @@
 use super::known_requestor::KnownRequestor;
 use crate::claim::uncordoner::live;
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Halt, NeedsCordon, Observation, Program,
+    Quote, SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::{Draft, Hint};
 use crate::rules::controller::{Controller, Fingerprint, has_agent};
@@ -150,7 +150,7 @@ impl Actor<Node> for Sriov {
         };
         vec![match unsettled_pool(node, cx.view) {
             Some(pool) => claim.waiting_for(format!("{} to finish its update", pool.meta.reference())),
-            None => claim.waiting_for("its daemon to configure the NICs"),
+            None => claim,
         }]
     }
 
@@ -169,17 +169,16 @@ impl Actor<Node> for Sriov {
         uncordoner_if_live(claims)
     }
 
-    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        match unsettled_pool(node, view).filter(|pool| pool.bit.on && !wrote(&pool.bit)) {
-            Some(pool) => Progress::Stalled {
-                why: format!(
-                    "it waits for {0} to finish an update, and {0} is paused",
-                    pool.meta.reference()
-                ),
-                fix: Hint::why(&pool.meta.reference()).to("to see who paused it"),
-            },
-            None => Progress::Unknown,
-        }
+    fn observe(&self, node: &Node, _claim: &Claim, view: &View) -> Vec<Observation> {
+        let Some(pool) = unsettled_pool(node, view).filter(|pool| pool.bit.on && !wrote(&pool.bit)) else {
+            return Vec::new();
+        };
+        let object = pool.meta.reference();
+        vec![Observation::Halted(Halt {
+            summary: format!("it needs {object} to finish an update"),
+            fix: Hint::why(&object).to("to see who paused it"),
+            quote: Quote { object, says: "it is paused in the middle of an update".to_owned(), since: None },
+        })]
     }
 }
 

@@ -1,16 +1,14 @@
 //! The system-upgrade-controller. Its Jobs run real kubectl, so its cordon looks like a person's.
 
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Progress, Stage,
-    Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, Stage, Uncordoner,
 };
 use crate::plan::Hint;
-use crate::snapshot::{Kind, Node, Pod, PodPhase, Query, Selector, UpgradePlan, View};
+use crate::snapshot::{Kind, Node, UpgradePlan};
 
 const ID: ClaimId = ClaimId::program("system-upgrade");
 const SYSTEM_UPGRADE: Claimant = Claimant::new(ID, NeedsCordon::WhileOn, Ends::ByItself);
 const MANAGER: &str = "kubectl";
-const JOB_NODE: &str = "upgrade.cattle.io/node";
 
 pub(super) struct SystemUpgrade;
 
@@ -44,12 +42,6 @@ fn is_in_the_control_plane(node: &Node) -> bool {
     ["control-plane", "master", "etcd"].iter().any(has_the_role)
 }
 
-/// The pods of its Jobs carry the controller's label too.
-fn controller_pods<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Pod> {
-    let query = Query::all(Kind::Pod).labelled(Selector::exists("upgrade.cattle.io/controller"));
-    view.list::<Pod>(query).items.into_iter().filter(|pod| pod.meta.label(JOB_NODE).is_none())
-}
-
 impl Actor<Node> for SystemUpgrade {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let applies =
@@ -59,7 +51,6 @@ impl Actor<Node> for SystemUpgrade {
                 .active(format!("{} is being applied to the node", plan.meta.reference()))
                 .set_it_if(node.bit.written_by(MANAGER))
                 .draining(plan.evicts)
-                .waiting_for("the Plan's Job to succeed")
         };
         cx.view.all(Kind::UpgradePlan).find(applies).found().map(claim).into_iter().collect()
     }
@@ -85,21 +76,5 @@ impl Actor<Node> for SystemUpgrade {
         };
         let plans = cx.view.all::<UpgradePlan>(Kind::UpgradePlan).items;
         plans.into_iter().filter(|plan| has_yet_to_reach(plan, node)).map(to_come).collect()
-    }
-
-    fn progress(&self, node: &Node, _claim: &Claim, view: &View) -> Progress {
-        // A pod that cannot be scheduled is on no node, so it is found by its label.
-        let query = Query::all(Kind::Pod).labelled(Selector::equals(JOB_NODE, node.name()));
-        let pods = view.list::<Pod>(query).items;
-        match pods.iter().max_by_key(|pod| pod.meta.creation_timestamp) {
-            Some(last) if last.phase == PodPhase::Failed => Progress::Stalled {
-                why: format!("its {} has failed", last.meta.reference()),
-                fix: Hint::look(["logs", &last.meta.name, "--all-containers"])
-                    .within(&last.meta.namespace)
-                    .to("to see why"),
-            },
-            Some(_) => Progress::of_workers(pods, view),
-            None => Progress::of_workers(controller_pods(view), view),
-        }
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::{
-    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Ends, Footprint, Moment, NeedsCordon, Program,
-    Progress, SetTheCordon, Stage, Subject, Uncordoner,
+    Actor, ActorContext, Awaited, Caution, Claim, ClaimId, Claimant, Ends, Footprint, Milestone, Moment,
+    NeedsCordon, Observation, Program, SetTheCordon, Stage, Subject, Uncordoner,
 };
 use crate::plan::{Draft, FIELD_MANAGER};
 use crate::rules::controller::{Liveness, unix_time};
@@ -107,6 +107,22 @@ impl Upgrade {
         } else {
             marks.and(self.0.move_to(State::Unlabelled, node))
         }
+    }
+
+    /// A queued upgrade waits for its turn, and jobs may run for days.
+    fn long_wait(&self, node: &Node, view: &View) -> Option<Awaited> {
+        let state = self.0.state(node);
+        if state != State::WaitForJobs && !state.is_queued() {
+            return None;
+        }
+        let pass = Pass::of(self.0, node, view).ok()?;
+        let unmet = pass.choose().ok()?.waits_for?;
+        let goal = if state == State::WaitForJobs { "jobs" } else { "its turn" };
+        Some(Awaited {
+            what: format!("{goal}: {}", unmet.with_countdown()),
+            has_an_end: matches!(pass.dead_end(), Ok(None)),
+            look: None,
+        })
     }
 
     fn is_requestor(&self, node: &Node, view: &View) -> bool {
@@ -306,9 +322,21 @@ impl Actor<Node> for Upgrade {
             .collect()
     }
 
-    fn progress(&self, node: &Node, _claim: &Claim, _view: &View) -> Progress {
-        // A queued upgrade waits for its turn, and jobs may run for days.
-        let state = self.0.state(node);
-        if state == State::WaitForJobs || state.is_queued() { Progress::Waits } else { Progress::Unknown }
+    fn observe(&self, node: &Node, _claim: &Claim, view: &View) -> Vec<Observation> {
+        let mut milestones = Vec::new();
+        if self.0.manager() != SHARED_MANAGER {
+            milestones.extend(Milestone::last_write_of(self.0.manager(), node));
+        }
+        for Moment { time, what, .. } in self.moments(node, view) {
+            milestones.push(Milestone { time, what });
+        }
+        let mut seen: Vec<_> = milestones.into_iter().map(Observation::Moved).collect();
+        seen.extend(self.long_wait(node, view).map(Observation::Awaits));
+        if self.0.state(node) == State::NodeMaintenance {
+            let begun = maintenance::on_node(node.name(), view).items;
+            let draining = begun.into_iter().filter(|found| !found.is_ready_or_failed());
+            seen.extend(draining.map(|found| Observation::Serves(super::maintenance::id_of(found))));
+        }
+        seen
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::{Explanation, Status, SubjectItem};
+use super::{Status, SubjectItem, WhyItem};
 use crate::diagnose::{Diagnosis, Finding, Severity, Verdict};
 use crate::snapshot::ObjectRef;
 
 impl SubjectItem {
     fn doubtful(&self) -> Option<ObjectRef> {
-        matches!(self.verdict, Verdict::Orphaned | Verdict::Exposed).then(|| self.reference.clone())
+        let is_critical = self.attention.as_ref().is_some_and(|one| one.severity == Severity::Critical);
+        (is_critical || matches!(self.verdict, Verdict::Orphaned | Verdict::Exposed))
+            .then(|| self.reference.clone())
     }
 }
 
@@ -18,8 +20,8 @@ impl Status {
     }
 }
 
-impl Explanation {
-    pub fn doubtful(all: &[Explanation]) -> BTreeSet<ObjectRef> {
+impl WhyItem {
+    pub fn doubtful(all: &[WhyItem]) -> BTreeSet<ObjectRef> {
         let mut objects: BTreeSet<_> = all.iter().filter_map(|item| item.subject.doubtful()).collect();
         let is_critical = |finding: &&Finding| finding.check.severity == Severity::Critical;
         let findings = all.iter().flat_map(|item| item.diagnosis.groups.iter().flatten()).filter(is_critical);

@@ -3,26 +3,26 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::evidence::{self, EvidenceRow, Sources, refusals_by_default};
 use super::symptom::SymptomItem;
 use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, RelatedItem, RolloutItem, Shell, SubjectItem};
 use crate::claim::{Drains, Hold, Moment, Skips, Subject};
 use crate::diagnose::{
-    Assessment, Diagnosis, Finding, Search, Symptoms, Trouble, Verdict, cautions, other_conditions, timeline,
+    Assessment, Diagnosis, Examination, Explanation, FEW, Finding, Search, Symptoms, Trouble, Verdict,
+    cautions, other_conditions, timeline,
 };
 use crate::dump::is_cut_and_needed;
 use crate::plan::Write;
-use crate::rules::blockers::{BlockerKind, Blockers};
-use crate::rules::drain::{DrainRules, Filters};
+use crate::rules::blockers::Blockers;
+use crate::rules::drain::DrainRules;
 use crate::rules::enforcement::{Enforcement, Stamps};
+use crate::rules::workload::Workload;
 use crate::snapshot::{Event, Kind, Node, Pod, Query, View};
-use crate::words::excerpt;
-
-/// For more subjects than this, one list of all Events is cheaper than a few for each.
-const FEW: usize = 4;
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Explanation {
+#[schemars(rename = "Explanation")]
+pub(crate) struct WhyItem {
     #[serde(flatten)]
     pub subject: SubjectItem,
     /// The answer in a sentence or two.
@@ -59,6 +59,16 @@ pub(crate) struct Explanation {
     pub findings: Vec<FindingItem>,
     pub timeline: Vec<Moment>,
     pub next: Vec<NextStep>,
+    /// Of a node that is unwell and not cordoned: the workloads that run on it, those with GPUs first.
+    pub workloads: Vec<String>,
+    /// The summary, a line for each thought.
+    #[serde(skip)]
+    pub headline: Vec<String>,
+    #[serde(skip)]
+    pub evidence: Vec<EvidenceRow>,
+    /// A finding says what keeps its holder's work from going on.
+    #[serde(skip)]
+    pub is_stuck: bool,
     #[serde(skip)]
     pub(super) diagnosis: Diagnosis,
 }
@@ -88,19 +98,7 @@ impl PodItem {
     }
 }
 
-fn refusals_by_default<'a>(pod: &'a Pod, view: &View<'a>) -> Option<String> {
-    let filters = Filters { ignore_daemonsets: true, ..Filters::default() };
-    let by_default = DrainRules { filters, ..DrainRules::default() };
-    let mut refusals = Vec::new();
-    for blocker in view.optional(|| Blockers::of(pod, &by_default, view)).all {
-        if let (BlockerKind::Forbidden, Some(flag)) = (blocker.kind, blocker.flag) {
-            refusals.push(format!("without {flag}, a drain refuses it: {}", blocker.why));
-        }
-    }
-    (!refusals.is_empty()).then(|| refusals.join("; "))
-}
-
-impl Item for Explanation {
+impl Item for WhyItem {
     const LIST: &'static str = "ExplanationList";
 
     fn name(&self) -> Option<String> {
@@ -108,34 +106,64 @@ impl Item for Explanation {
     }
 }
 
-impl Explanation {
+impl WhyItem {
     pub fn all<'a>(subjects: &[Subject<'a>], shell: &Shell, view: &View<'a>) -> Vec<Self> {
         let search = Search::new(view, subjects.len() > FEW);
-        subjects.iter().map(|subject| Explanation::of(*subject, &search, shell, view)).collect()
+        let examination = Examination::of_subjects(subjects, view);
+        subjects.iter().map(|subject| WhyItem::of(*subject, &examination, &search, shell, view)).collect()
     }
 
-    fn of<'a>(subject: Subject<'a>, search: &Search<'a, '_>, shell: &Shell, view: &View<'a>) -> Self {
+    fn of<'a>(
+        subject: Subject<'a>,
+        examination: &Examination,
+        search: &Search<'a, '_>,
+        shell: &Shell,
+        view: &View<'a>,
+    ) -> Self {
         let assessment = Assessment::of(subject, view);
-        let diagnosis = Diagnosis::around(subject, view);
+        let explanation = Explanation::of(&assessment, examination);
+        let diagnosis = examination.around(&subject.reference());
         let leftovers = assessment.leftovers(view);
         let related = search.around(&assessment);
         let symptoms = subject.node().map(|node| Symptoms::of(node, view).all).unwrap_or_default();
+        let pods_left = view.optional(|| assessment.pods_left(view));
         let is_in_trouble = assessment.verdict != Verdict::Free
             || !symptoms.is_empty()
             || subject.node().is_none_or(|node| Trouble::of(node, view).is_some());
         let drains = assessment.ledger.is_held()
             || assessment.holders().any(|claim| matches!(claim.drains, Drains::Perhaps | Drains::AllPods));
         let mut rollouts = Vec::new();
-        assessment.ledger.active().for_each(|hold| _ = RolloutItem::count(&mut rollouts, hold, view));
-        Explanation {
+        for hold in assessment.ledger.active() {
+            RolloutItem::count(&mut rollouts, hold, view);
+        }
+        let headline = explanation.headline(&assessment, &symptoms, view);
+        let evidence = evidence::rows(&Sources {
+            assessment: &assessment,
+            explanation: &explanation,
+            diagnosis: &diagnosis,
+            related: &related,
+            symptoms: &symptoms,
+            pods_left: &pods_left,
+            may_be_drained: drains,
+            view,
+        });
+        let sick_node = subject.node().filter(|node| !node.bit.on && !symptoms.is_empty());
+        WhyItem {
             rollouts,
-            pods: view
-                .optional(|| assessment.pods_left(view))
+            pods: pods_left
                 .into_iter()
                 .map(|(pod, blockers)| PodItem::of(pod, blockers, drains, view))
                 .collect(),
-            subject: SubjectItem::of(&assessment, view).with_versions(subject, view),
-            summary: assessment.headline(view) + &stuck(subject, &diagnosis).unwrap_or_default(),
+            subject: SubjectItem::of(&assessment, view).with_versions(subject, view).explained_by(
+                &explanation,
+                &assessment,
+                view,
+            ),
+            summary: headline.join(" "),
+            headline,
+            evidence,
+            is_stuck: explanation.is_stuck(),
+            workloads: sick_node.map(|node| workloads_on(node, view)).unwrap_or_default(),
             related: RelatedItem::all(&related, is_in_trouble),
             symptoms: symptoms.iter().map(SymptomItem::of).collect(),
             cautions: subject.node().map(|node| cautions(node, view)).unwrap_or_default(),
@@ -160,7 +188,7 @@ impl Explanation {
                 .collect(),
             routes: subject.node().map(|node| RouteItem::all(node, view)).unwrap_or_default(),
             timeline: moments(&assessment, view),
-            next: shell.steps(&assessment.next_steps(&diagnosis, &related, view)),
+            next: shell.steps(&explanation.next_steps(&assessment, &diagnosis, view)),
             findings: FindingItem::all(&diagnosis, shell),
             diagnosis,
         }
@@ -194,12 +222,20 @@ fn notable_taints(node: &Node) -> Vec<String> {
     taints.map(ToString::to_string).collect()
 }
 
-/// The sentence that leads with the cause.
-fn stuck(subject: Subject, diagnosis: &Diagnosis) -> Option<String> {
-    let mut findings = diagnosis.groups.iter().flatten();
-    let lead =
-        findings.find(|one| one.about.contains(&subject.reference()) && one.lead.is_some())?.lead.as_ref()?;
-    Some(format!(" Look first at {}", excerpt(lead)))
+/// Without the agents that every node has.
+fn workloads_on(node: &Node, view: &View) -> Vec<String> {
+    let mut pods = view.optional(|| view.pods_on(node.name())).items;
+    pods.retain(|pod| pod.is_running_or_pending() && !pod.meta.is_a_daemons());
+    pods.sort_by_key(|pod| !pod.requests_gpu);
+    let mut workloads = Vec::new();
+    for pod in pods {
+        let workload = Workload::of(pod);
+        let name = format!("{} ({})", workload.path(), workload.namespace);
+        if workload.type_name() != "node" && !workloads.contains(&name) {
+            workloads.push(name);
+        }
+    }
+    workloads
 }
 
 /// An Event with no uid was read from a description, which gives only its rounded age.

@@ -3,6 +3,7 @@
 
 mod change;
 mod doubt;
+mod evidence;
 mod explanation;
 mod filter;
 mod finding;
@@ -25,7 +26,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) use change::{ChangeItem, Changes, History, ResultItem};
-pub(crate) use explanation::Explanation;
+pub(crate) use evidence::EvidenceRow;
+pub(crate) use explanation::WhyItem;
 pub(crate) use filter::Filter;
 pub(crate) use finding::FindingItem;
 pub(crate) use forecast::{Checked, EffectItem};
@@ -37,7 +39,7 @@ pub(crate) use shared_history::{SharedHistory, SharedItem};
 pub(crate) use shell::{NextStep, Shell};
 pub(crate) use state::EdgeItem;
 pub(crate) use status::{Fleet, Listed, News, Status};
-pub(crate) use subject::{ClaimItem, Details, SubjectItem};
+pub(crate) use subject::{Attention, ClaimItem, Details, SubjectItem};
 pub(crate) use trouble::Tally;
 
 use crate::snapshot::Gap;
@@ -120,7 +122,7 @@ mod tests {
     enum Output {
         Status(Document<SubjectItem, Fleet>),
         Pools(Document<SubjectItem, NoExtra>),
-        Why(Document<Explanation, NoExtra>),
+        Why(Document<WhyItem, NoExtra>),
         Doctor(Document<FindingItem, NoExtra>),
         Check(Document<EffectItem, Checked>),
         Requestors(Document<RequestorItem, NoExtra>),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::diagnose::{Fact, Related, Relevance, Via, Weight};
+use crate::diagnose::{Fact, Related, Via, Weight};
 use crate::words::some_of;
 
 #[derive(Serialize, JsonSchema)]
@@ -18,12 +18,17 @@ pub(crate) struct RelatedItem {
     pub since: Option<Timestamp>,
     /// How often it happened, if it is from an Event.
     pub events: Option<u32>,
-    /// It is shown without `-o wide`, if there is room.
-    #[serde(skip)]
-    pub is_telling: bool,
 }
 
 impl RelatedItem {
+    /// Such as `pod/db-0 (shop)`.
+    pub fn name(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{} ({namespace})", self.object),
+            None => self.object.clone(),
+        }
+    }
+
     /// Of a node that is in service and well, only what is wrong is news.
     pub(super) fn all(related: &Related, is_in_trouble: bool) -> Vec<Self> {
         let item = |fact: &Fact| RelatedItem {
@@ -33,7 +38,6 @@ impl RelatedItem {
             says: fact.says.clone(),
             since: fact.since,
             events: fact.times,
-            is_telling: fact.weight > Weight::Note || fact.relevance > Relevance::Nearby,
         };
         related
             .facts

@@ -49,9 +49,9 @@ impl RolloutState {
 }
 
 impl RolloutItem {
-    /// Adds a hold to the item of its rollout. True if a live run is at work under it.
-    pub fn count(all: &mut Vec<RolloutItem>, hold: &Hold, view: &View) -> bool {
-        let Some(rollout) = &hold.rollout else { return false };
+    /// Adds a hold to the item of its rollout.
+    pub fn count(all: &mut Vec<RolloutItem>, hold: &Hold, view: &View) {
+        let Some(rollout) = &hold.rollout else { return };
         let state = match &hold.run {
             None => RolloutState::Stopped,
             Some(run) if run.is_alive(view) => RolloutState::Running,
@@ -80,7 +80,6 @@ impl RolloutItem {
                 *known = RolloutItem { done, failed, running, ..latest };
             }
         }
-        state == RolloutState::Running
     }
 
     pub fn sentence(&self, now: Timestamp) -> String {

@@ -33,6 +33,7 @@ fn command_name(verb: Verb) -> String {
         Verb::Status => "status",
         Verb::Why => "why",
         Verb::Doctor => "doctor",
+        Verb::Check => "check",
         Verb::Wait => "wait",
         Verb::States => "states",
         Verb::History => "history",

@@ -1,17 +1,21 @@
 //! The fleet at a glance: the nodes that need attention, and a summary of the rest.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Filter, GpuCount, RolloutItem, SubjectItem, Tally};
+use super::{Attention, Filter, GpuCount, RolloutItem, SubjectItem, Tally};
 use crate::claim::{Hold, Skips, Subject};
-use crate::diagnose::{Assessment, Symptoms, Trouble, Verdict};
+use crate::diagnose::{
+    Assessment, Examination, Explanation, Problem, Severity, Standing, Symptoms, Trouble, Verdict,
+};
 use crate::rules::drain::pods_left;
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::{Kind, Node, Pool, Query, View};
+use crate::snapshot::{Kind, Node, ObjectRef, Pool, Query, View};
 use crate::transition::{Stop, Targets};
 
 pub(crate) struct Status {
@@ -20,6 +24,17 @@ pub(crate) struct Status {
     pub fleet: Fleet,
     /// The nodes that the filter leaves out only because their age is not known.
     pub of_unknown_age: Vec<String>,
+    /// The node or pool to look at first, listed or not.
+    pub worst: Option<(Urgency, ObjectRef)>,
+}
+
+/// The least sorts first: what is unprotected, then the gravest finding, then work that has stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Urgency {
+    is_protected: bool,
+    severity: Reverse<Option<Severity>>,
+    goes_on: bool,
+    verdict: u8,
 }
 
 /// What `status` lists.
@@ -34,6 +49,8 @@ pub(crate) struct Listed {
     pub counts_pods: bool,
     /// Look up between which driver versions each upgrade goes.
     pub shows_versions: bool,
+    /// Judge each claim's progress and look for findings, which reads the objects around the nodes that are held or unwell.
+    pub explains: bool,
 }
 
 /// Over all the nodes that were asked about, listed or not.
@@ -55,8 +72,14 @@ pub(crate) struct Fleet {
     pub rollouts: Vec<RolloutItem>,
     /// The nodes that nobody holds, and that doctor reports since they give no service, or too little.
     pub unusable: Tally,
-    /// The held nodes that need nobody: their holds have not expired, and their programs are not late.
+    /// The nodes that doctor has a finding about.
+    pub needing_attention: Tally,
+    /// The same, of the pools.
+    pub pools_needing_attention: usize,
+    /// The held nodes that need nobody: their holds have not expired, and their programs are seen to move.
     pub as_planned: usize,
+    /// The held nodes that have no finding, and no proof of progress either.
+    pub unproven: usize,
     pub gpus: GpuCount,
     /// The pools that have a claim.
     pub pools: Vec<SubjectItem>,
@@ -95,10 +118,46 @@ impl Fleet {
         self.unusable.merge(&other.unusable);
         self.gpus.lost += other.gpus.lost;
         self.as_planned += other.as_planned;
+        self.unproven += other.unproven;
+        self.needing_attention.merge(&other.needing_attention);
+        self.pools_needing_attention += other.pools_needing_attention;
         self.gpus.total += other.gpus.total;
         self.gpus.out_of_service += other.gpus.out_of_service;
         add_up(&mut self.gpus.by_holder, &other.gpus.by_holder);
         self.pools.extend(other.pools.iter().cloned());
+    }
+
+    fn count(&mut self, node: &Node, assessment: &Assessment, standing: Standing, view: &View) {
+        self.node_count += 1;
+        *self.verdicts.entry(assessment.verdict).or_default() += 1;
+        match standing {
+            Standing::NeedsAttention => self.needing_attention.add(node),
+            Standing::AsPlanned => self.as_planned += 1,
+            Standing::Unproven => self.unproven += 1,
+            Standing::Free => {}
+        }
+        self.count_skips(node);
+        for hold in assessment.ledger.active() {
+            RolloutItem::count(&mut self.rollouts, hold, view);
+        }
+        let symptoms = Symptoms::of_the_node_alone(node, view);
+        let is_free = assessment.verdict == Verdict::Free;
+        let lasting = if is_free { symptoms.lasting(node, view) } else { None };
+        // A node with a bad condition still takes work.
+        let unusable = lasting.filter(|symptom| !matches!(symptom.problem, Problem::BadCondition(_)));
+        if unusable.is_some() {
+            self.unusable.add(node);
+        }
+        self.gpus.add(node, assessment, unusable, view);
+        if is_free && let Some(trouble) = Trouble::of(node, view) {
+            self.free_with_trouble.entry(trouble).or_default().add(node);
+        }
+        for driver in Driver::ALL {
+            let state = driver.state(node);
+            if state != State::Unlabelled {
+                *self.upgrades.entry(driver).or_default().entry(state.name().to_owned()).or_default() += 1;
+            }
+        }
     }
 
     fn count_skips(&mut self, node: &Node) {
@@ -119,6 +178,20 @@ impl Fleet {
     }
 }
 
+impl Listed {
+    fn item_of<'a>(&self, assessment: &Assessment<'a>, view: &View<'a>) -> SubjectItem {
+        let subject = assessment.subject;
+        let mut item = SubjectItem::of(assessment, view);
+        for key in &self.labels {
+            item.labels.extend(subject.meta().label(key).map(|value| (key.clone(), value.to_owned())));
+        }
+        if let Some(node) = subject.node().filter(|node| self.counts_pods && node.bit.on) {
+            item.pods_left = view.optional(|| pods_left(node, view)).ok().map(|pods| pods.len());
+        }
+        if self.shows_versions { item.with_versions(subject, view) } else { item }
+    }
+}
+
 impl Status {
     /// A free node is listed too if it was named.
     pub fn of(targets: &Targets, listed: &Listed, view: &View) -> Result<Status, Stop> {
@@ -127,60 +200,69 @@ impl Status {
         }
         let subjects = targets.resolve(view)?;
         let is_named = matches!(targets, Targets::Named(_));
-        let mut fleet = Fleet::default();
-        let (mut items, mut of_unknown_age) = (Vec::new(), Vec::new());
-        let all = listed.all || listed.filter.verdicts.contains(&Verdict::Free);
-        for subject in subjects {
-            let assessment = Assessment::of(subject, view);
-            if all || is_named || assessment.verdict != Verdict::Free {
-                let label = |key: &String| Some((key.clone(), subject.meta().label(key)?.to_owned()));
-                let labels = listed.labels.iter().filter_map(label).collect();
-                let drained = subject.node().filter(|node| listed.counts_pods && node.bit.on);
-                let pods_left =
-                    drained.and_then(|node| Some(view.optional(|| pods_left(node, view)).ok()?.len()));
-                let mut item = SubjectItem { labels, pods_left, ..SubjectItem::of(&assessment, view) };
-                if listed.shows_versions {
-                    item = item.with_versions(subject, view);
-                }
+        let assessments: Vec<_> = subjects.into_iter().map(|subject| Assessment::of(subject, view)).collect();
+        let examination =
+            if listed.explains { Examination::of_suspects(&assessments, view) } else { Arc::default() };
+        let lists_free = is_named || listed.all || listed.filter.verdicts.contains(&Verdict::Free);
+        let mut status =
+            Status { items: Vec::new(), fleet: Fleet::default(), of_unknown_age: Vec::new(), worst: None };
+        for assessment in &assessments {
+            let explanation = Explanation::of(assessment, &examination);
+            let standing = explanation.standing(assessment, view);
+            if let Some(node) = assessment.subject.node() {
+                status.fleet.count(node, assessment, standing, view);
+            }
+            if lists_free || assessment.verdict != Verdict::Free {
+                let item = listed.item_of(assessment, view).explained_by(&explanation, assessment, view);
                 match listed.filter.admits(&item, view.now()) {
-                    Some(true) => items.push(item),
-                    Some(false) => {}
-                    None => of_unknown_age.push(item.name),
+                    Some(true) => status.items.push(item),
+                    Some(false) => continue,
+                    None => {
+                        status.of_unknown_age.push(item.name);
+                        continue;
+                    }
                 }
+            } else if listed.filter.is_set() {
+                continue;
             }
-            let Some(node) = subject.node() else { continue };
-            fleet.node_count += 1;
-            fleet.count_skips(node);
-            let is_live = |hold: &&Hold| RolloutItem::count(&mut fleet.rollouts, hold, view);
-            let live: Vec<_> = assessment.ledger.active().filter(is_live).map(Hold::id).collect();
-            fleet.as_planned += usize::from(assessment.goes_as_planned(&live, view));
-            let symptoms = Symptoms::of_the_node_alone(node, view);
-            let unusable =
-                if assessment.verdict == Verdict::Free { symptoms.lasting(node, view) } else { None };
-            if unusable.is_some() {
-                fleet.unusable.add(node);
+            status.weigh(assessment, &explanation, standing);
+        }
+        status.items.sort_by_key(Urgency::of_item);
+        status.add_pools(&examination, is_named, view);
+        Ok(status)
+    }
+
+    /// Of named nodes, only their own pools count.
+    fn add_pools(&mut self, examination: &Examination, is_named: bool, view: &View) {
+        for pool in view.all::<Pool>(Kind::Pool).items {
+            self.fleet.pool_count += 1;
+            if is_named && self.items.iter().all(|item| item.pool.as_deref() != Some(pool.name())) {
+                continue;
             }
-            fleet.gpus.add(node, &assessment, unusable, view);
-            *fleet.verdicts.entry(assessment.verdict).or_default() += 1;
-            if assessment.verdict == Verdict::Free
-                && let Some(trouble) = Trouble::of(node, view)
-            {
-                fleet.free_with_trouble.entry(trouble).or_default().add(node);
+            let assessment = Assessment::of(Subject::Pool(pool), view);
+            let explanation = Explanation::of(&assessment, examination);
+            let standing = explanation.standing(&assessment, view);
+            self.fleet.pools_needing_attention += usize::from(standing == Standing::NeedsAttention);
+            // A pool's trouble mostly comes from one of its nodes.
+            if self.fleet.needing_attention.count == 0 {
+                self.weigh(&assessment, &explanation, standing);
             }
-            for (driver, state) in Driver::ALL.map(|driver| (driver, driver.state(node))) {
-                if state != State::Unlabelled {
-                    *fleet.upgrades.entry(driver).or_default().entry(state.name().to_owned()).or_default() +=
-                        1;
-                }
+            if assessment.verdict != Verdict::Free {
+                let item = SubjectItem::of(&assessment, view).explained_by(&explanation, &assessment, view);
+                self.fleet.pools.push(item);
             }
         }
-        items.sort_by_key(|item| urgency(item.verdict));
-        let mut pools = Status::pools(view);
-        fleet.pool_count = pools.len();
-        pools.retain(|pool| {
-            pool.verdict != Verdict::Free && (!is_named || items.iter().any(|item| item.pool == pool.pool))
-        });
-        Ok(Status { items, fleet: Fleet { pools, ..fleet }, of_unknown_age })
+    }
+
+    /// Keeps the subject if it is the worst so far. What goes as planned needs no look.
+    fn weigh(&mut self, assessment: &Assessment, explanation: &Explanation, standing: Standing) {
+        if matches!(standing, Standing::Free | Standing::AsPlanned) {
+            return;
+        }
+        let urgency = Urgency::of(assessment.verdict, Attention::of(explanation).as_ref());
+        if self.worst.as_ref().is_none_or(|(worst, _)| urgency < *worst) {
+            self.worst = Some((urgency, assessment.subject.reference()));
+        }
     }
 
     pub fn mark_with(&mut self, context: Option<&str>) {
@@ -195,7 +277,7 @@ impl Status {
             items.append(&mut status.items);
             fleet.add(&status.fleet);
         }
-        items.sort_by_key(|item| urgency(item.verdict));
+        items.sort_by_key(Urgency::of_item);
         (items, fleet)
     }
 
@@ -234,13 +316,23 @@ impl News {
     }
 }
 
-/// What is unprotected comes first, then what can be freed, then what needs a person's judgement.
-fn urgency(verdict: Verdict) -> u8 {
-    match verdict {
-        Verdict::Exposed => 0,
-        Verdict::Orphaned => 1,
-        Verdict::Unverified => 2,
-        Verdict::Held => 3,
-        Verdict::Free => 4,
+impl Urgency {
+    fn of_item(item: &SubjectItem) -> Self {
+        Urgency::of(item.verdict, item.attention.as_ref())
+    }
+
+    fn of(verdict: Verdict, attention: Option<&Attention>) -> Self {
+        Urgency {
+            is_protected: verdict != Verdict::Exposed,
+            severity: Reverse(attention.map(|attention| attention.severity)),
+            goes_on: attention.is_none_or(|attention| !attention.stops_work),
+            // What can be freed comes before what needs a person's judgement.
+            verdict: match verdict {
+                Verdict::Exposed | Verdict::Orphaned => 0,
+                Verdict::Unverified => 1,
+                Verdict::Held => 2,
+                Verdict::Free => 3,
+            },
+        }
     }
 }

@@ -7,8 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Item;
-use crate::claim::{Claim, ClaimState, Hold, Subject};
-use crate::diagnose::{Assessment, Trouble, Verdict, gpus_of};
+use crate::claim::{Claim, ClaimId, ClaimState, Hold, Subject};
+use crate::diagnose::{
+    Assessment, Explanation, Progress, Severity, Standing, Theme, Trouble, Verdict, gpus_of,
+};
 use crate::dump::part_name;
 use crate::rules::pool::{Rollout, pool_of};
 use crate::rules::upgrade::{Driver, Mark, Requestor, State, Versions};
@@ -44,6 +46,9 @@ pub(crate) struct SubjectItem {
     /// For `status -o wide`, of a cordoned node whose pods can be read.
     #[serde(skip)]
     pub pods_left: Option<usize>,
+    /// The finding of `doctor` that best says what is wrong with it. Only if it needs attention.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attention: Option<Attention>,
     #[serde(flatten)]
     pub details: Details,
 }
@@ -82,8 +87,37 @@ pub(crate) struct ClaimItem {
     pub party: String,
     pub state: ClaimState,
     pub evidence: String,
-    /// What ends an active claim.
+    /// What an active claim waits for. Null unless that was looked up.
     pub waits_for: Option<String>,
+    /// Only of a program's claim that is not orphaned, and only in `status` and `why`.
+    pub progress: Option<Pace>,
+    /// When it last moved, or since when it is stuck. Null if nothing dates it.
+    pub progress_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Pace {
+    /// Its work on this node changed in the last 30 minutes, or it waits for something that exists and has an end.
+    Moving,
+    /// It will not go on by itself.
+    Stuck,
+    /// Neither is proven.
+    Silent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub(crate) struct Attention {
+    pub code: &'static str,
+    /// The highest of all its findings.
+    pub severity: Severity,
+    /// A clause, such as "its drain is blocked".
+    pub summary: String,
+    #[serde(skip)]
+    pub theme: Theme,
+    /// The work on it will not end by itself.
+    #[serde(skip)]
+    pub stops_work: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -118,7 +152,22 @@ impl From<&Claim> for ClaimItem {
             state: claim.state,
             evidence: claim.evidence.clone(),
             waits_for: claim.waits_for.clone(),
+            progress: None,
+            progress_since: None,
         }
+    }
+}
+
+impl Attention {
+    pub fn of(explanation: &Explanation) -> Option<Self> {
+        let finding = &explanation.cause.as_ref()?.finding;
+        Some(Attention {
+            code: finding.check.code,
+            severity: explanation.severity?,
+            summary: finding.summary.clone(),
+            theme: finding.theme(),
+            stops_work: finding.check.stops_work,
+        })
     }
 }
 
@@ -203,6 +252,7 @@ impl SubjectItem {
             reference: subject.reference(),
             context: None,
             pods_left: None,
+            attention: None,
             labels: BTreeMap::new(),
             kind: subject.meta().kind.resource().kind,
             name: subject.meta().name.clone(),
@@ -228,11 +278,37 @@ impl SubjectItem {
         self
     }
 
+    /// Adds each program's progress, and why it needs attention.
+    pub fn explained_by(mut self, explanation: &Explanation, assessment: &Assessment, view: &View) -> Self {
+        for (item, claim) in self.claims.iter_mut().zip(&assessment.claims) {
+            let Some(progress) = explanation.progress.get(&claim.id).filter(|_| claim.id != ClaimId::Manual)
+            else {
+                continue;
+            };
+            item.progress = Some(match progress {
+                Progress::Moving { .. } => Pace::Moving,
+                Progress::Stuck(_) => Pace::Stuck,
+                Progress::Silent { .. } => Pace::Silent,
+            });
+            item.progress_since = progress.since();
+            if let Some(awaited) = progress.awaits() {
+                item.waits_for = Some(awaited.what.clone());
+            }
+        }
+        if explanation.standing(assessment, view) == Standing::NeedsAttention {
+            self.attention = Attention::of(explanation);
+        }
+        self
+    }
+
     /// Whether anything but ages has changed.
     pub fn differs_from(&self, other: &SubjectItem) -> bool {
         let phases = |item: &SubjectItem| item.holds.iter().map(|hold| hold.phase).collect::<Vec<_>>();
         let claims = |item: &SubjectItem| {
-            item.claims.iter().map(|claim| (claim.id.clone(), claim.state)).collect::<Vec<_>>()
+            item.claims
+                .iter()
+                .map(|claim| (claim.id.clone(), claim.state, claim.progress))
+                .collect::<Vec<_>>()
         };
         (self.verdict, &self.pool, &self.details, &self.labels, claims(self), phases(self))
             != (other.verdict, &other.pool, &other.details, &other.labels, claims(other), phases(other))

@@ -1,6 +1,6 @@
 //! `doctor`: what is wrong across the cluster, causes first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
@@ -14,12 +14,13 @@ use crate::cli::recheck::ask_and_recheck;
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Coloured, Plain, Prose};
 use crate::cli::table::Table;
+use crate::cli::terminal::Stream;
 use crate::diagnose::{Assessment, CHECKS, Diagnosis, Group, Severity, remedies, urgency, victims};
 use crate::report::metrics::DOCTOR_UP;
 use crate::report::{FindingItem, NoExtra};
-use crate::snapshot::{Kind, Query, View};
+use crate::snapshot::{Kind, ObjectRef, Query, View};
 use crate::transition::Targets;
-use crate::words::{count, join};
+use crate::words::{count, join, some_of};
 
 pub(super) const HELP: &str = "\
 Find what keeps the fleet stuck: causes first, each with its fix
@@ -190,6 +191,17 @@ fn lead(group: &Group, cause: &FindingItem) -> String {
     }
 }
 
+/// One line, so that "No findings" is not taken for "all is well".
+fn print_what_is_too_recent(answers: &Answers<Checkup>, out: Stream) {
+    let mut names = BTreeSet::new();
+    for finding in answers.each.iter().flat_map(|one| &one.reading.value.diagnosis.too_recent) {
+        names.extend(finding.about.first().or(finding.object.as_ref()).map(ObjectRef::argument));
+    }
+    if !names.is_empty() {
+        out.line(&format!("Too recent to judge: something is amiss on {}.", some_of(names)));
+    }
+}
+
 fn place(item: &FindingItem) -> String {
     item.context.as_ref().map(|context| format!(" in {context}")).unwrap_or_default()
 }
@@ -212,11 +224,13 @@ fn print(answers: &Answers<Checkup>, items: &[FindingItem], session: &Session) {
     let Some(((first, _), cause)) = causes.first() else {
         if !answers.each.is_empty() {
             out.line(&format!("No findings{scope}.{ignored}"));
+            print_what_is_too_recent(answers, out);
         }
         return;
     };
     let (all, findings) = (causes.len(), count(items.len(), "finding"));
     out.line(&format!("{}, {findings}{scope}{}.{ignored}", count(all, "cause"), lead(first, cause)));
+    print_what_is_too_recent(answers, out);
     out.blank().table(&table(items, session.is_wide()));
     let shown = if session.is_wide() { all } else { FIXES_SHOWN };
     for ((group, shell), cause) in causes.into_iter().take(shown) {

@@ -85,6 +85,12 @@ impl Args {
             labels: self.label_columns,
             counts_pods: session.is_wide(),
             shows_versions: matches!(session.format, Format::Wide | Format::Json | Format::Yaml),
+            // Neither the metrics nor the rows of a watch show it, and both are asked for again and again.
+            explains: match session.format {
+                Format::Json | Format::Yaml => true,
+                Format::Prometheus | Format::Name => false,
+                _ => !self.watch,
+            },
         };
         let all_nodes = self.nodes.or_all();
         if self.watch {
@@ -145,7 +151,7 @@ fn print(answers: &mut Answers<Status>, listed: &Listed, session: &Session) -> R
         if !items.is_empty() {
             out.blank().table(&rows.table);
         }
-        let (lines, next) = (summary::lines(items, fleet, answers), summary::next_steps(items, answers));
+        let (lines, next) = (summary::lines(items, fleet, answers), summary::next_steps(answers));
         out.paragraph(&lines);
         if lines.is_empty() && !next.is_empty() {
             out.blank();

@@ -12,8 +12,10 @@ use anstyle::{AnsiColor, Style};
 use super::table::Table;
 use crate::report::NextStep;
 use crate::transition::Ending;
+use crate::words::capitalized;
 pub(super) use spool::Print;
 use spool::Spool;
+pub(super) use wrap::cut_to;
 
 /// Where there is no terminal, a longer step has its command on a line of its own.
 const LONGEST_STEP: usize = 80;
@@ -27,6 +29,8 @@ pub(super) struct Terminal {
     pub is_wide: Cell<bool>,
     /// While it is there, stderr goes through it.
     spool: RefCell<Option<Spool>>,
+    /// While it is there, lines are counted and not printed.
+    lines_counted: Cell<Option<usize>>,
 }
 
 /// Stdout or stderr.
@@ -55,11 +59,6 @@ pub(super) fn sentence(text: &str) -> String {
     if text.ends_with(['.', '?', '!']) { text.to_owned() } else { format!("{text}.") }
 }
 
-fn capitalized(text: &str) -> String {
-    let mut chars = text.chars();
-    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
-}
-
 fn with_label(label: &str, colour: AnsiColor, text: &str) -> String {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     format!("{style}{label}{style:#} {}", escape(text))
@@ -72,6 +71,13 @@ impl Terminal {
 
     pub fn err(&self) -> Stream<'_> {
         Stream { terminal: self, is_stdout: false }
+    }
+
+    /// How many lines `print` would take. Nothing is printed.
+    pub fn count_lines(&self, print: impl FnOnce()) -> usize {
+        self.lines_counted.set(Some(0));
+        print();
+        self.lines_counted.take().unwrap_or_default()
     }
 
     pub fn start_spooling(&self) -> io::Result<()> {
@@ -128,7 +134,9 @@ impl Terminal {
 impl Stream<'_> {
     /// For text that is escaped already. Colours are dropped where they are not wanted.
     pub fn raw(self, text: &str) {
-        if !self.is_stdout && self.terminal.spool.borrow().is_some() {
+        if let Some(so_far) = self.terminal.lines_counted.get() {
+            self.terminal.lines_counted.set(Some(so_far + text.matches('\n').count()));
+        } else if !self.is_stdout && self.terminal.spool.borrow().is_some() {
             self.terminal.spool(Print::Message(text.to_owned()));
         } else if !self.is_stdout {
             // With stderr gone there is nowhere to say so.
@@ -152,6 +160,15 @@ impl Stream<'_> {
         self.wrapped(&escape(text));
     }
 
+    /// Each of its lines is indented alike.
+    pub fn indented(self, text: &str) {
+        const INDENT: &str = "    ";
+        let width = self.width().map_or(usize::MAX, |width| usize::from(width).saturating_sub(INDENT.len()));
+        for line in wrap::words(escape(text).trim_start(), width).lines() {
+            self.raw(&format!("{INDENT}{line}\n"));
+        }
+    }
+
     /// A line that quotes the cluster, and so may be of any length.
     pub fn quoting(self, text: &str) {
         self.line(&self.shortened(text));
@@ -169,7 +186,7 @@ impl Stream<'_> {
     }
 
     /// `None` for a pipe or a file, where nothing is wrapped.
-    fn width(self) -> Option<u16> {
+    pub fn width(self) -> Option<u16> {
         let terminal = if self.is_stdout { console::Term::stdout() } else { console::Term::stderr() };
         let (_, columns) = terminal.is_term().then(|| terminal.size_checked()).flatten()?;
         Some(columns)

@@ -72,6 +72,22 @@ pub(super) fn shortened(text: &str) -> Cow<'_, str> {
     format!("{start} [... cut; -o wide shows all ...] {end}").into()
 }
 
+/// At most `limit` characters. Errors that wrap other errors name the cause last, so the middle goes.
+pub(in crate::cli) fn cut_to(text: &str, limit: usize) -> Cow<'_, str> {
+    const GAP: &str = " ... ";
+    let length = text.chars().count();
+    if length <= limit {
+        return text.into();
+    }
+    let half = limit.saturating_sub(GAP.len()) / 2;
+    let start: String = text.chars().take(half).collect();
+    let end: String = text.chars().skip(length - half).collect();
+    // A word that was cut in two is left out, unless it is all there is.
+    let start = start.rsplit_once(' ').map_or(start.as_str(), |(whole_words, _)| whole_words);
+    let end = end.split_once(' ').map_or(end.as_str(), |(_, whole_words)| whole_words);
+    format!("{start}{GAP}{end}").into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,40 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Alike, Diagnosis, Finding, Group, Scope, claims, group, urgency, whole_cluster};
-use crate::claim::Subject;
+use super::diagnosis::{Alike, group};
+use super::{Finding, Group, urgency};
 use crate::plan::{Hint, Verb};
-use crate::snapshot::{ObjectRef, View};
+use crate::snapshot::ObjectRef;
 
 /// Of the nodes in a finding, and of the findings that only share a cause with the subject.
-const MOST_SHOWN: usize = 20;
-
-impl Diagnosis {
-    /// Without the findings that only repeat the subject's claims and markers.
-    /// The fleet is read only if the subject waits on it.
-    pub fn around<'a>(subject: Subject<'a>, view: &View<'a>) -> Self {
-        let reference = subject.reference();
-        let mut groups = view.optional(|| match subject.node().and_then(|node| Scope::around(node, view)) {
-            Some(mut scope) => Excerpts::of(scope.findings()).groups_of(&reference),
-            None => {
-                let whole = || Excerpts::of(whole_cluster(view).unwrap_or_default());
-                view.remember("diagnosis".to_owned(), whole).groups_of(&reference)
-            }
-        });
-        let repeats = [&claims::ORPHANED_CLAIM, &claims::CORDON_LOST, &claims::PAUSE_LOST];
-        let is_news = |finding: &Finding| {
-            let is_a_leftover = finding.check.code == claims::STALE_MARKER.code
-                && finding.fixes.iter().all(Hint::is_our_remedy);
-            !(is_a_leftover || repeats.iter().any(|check| check.code == finding.check.code))
-                || !finding.about.contains(&reference)
-        };
-        groups.iter_mut().for_each(|group| group.retain(is_news));
-        Diagnosis { groups }
-    }
-}
+pub(super) const MOST_SHOWN: usize = 20;
 
 /// A diagnosis, filed by the subjects that it touches.
-struct Excerpts {
+pub(super) struct Excerpts {
     /// By [`urgency`].
     groups: Vec<Group>,
     /// For each subject, by the index of the group and of the finding in it.
@@ -52,7 +28,7 @@ struct Involvement {
 }
 
 impl Excerpts {
-    fn of(findings: Vec<Finding>) -> Self {
+    pub fn of(findings: Vec<Finding>) -> Self {
         let with_merged = |alike: Vec<Alike>| (alike.iter().map(Alike::merged).collect::<Group>(), alike);
         let mut whole: Vec<_> = group(findings).into_iter().map(with_merged).collect();
         whole.sort_by_cached_key(|(merged, _)| urgency(merged));
@@ -89,7 +65,7 @@ impl Excerpts {
         merged.shortened(MOST_SHOWN)
     }
 
-    fn groups_of(&self, subject: &ObjectRef) -> Vec<Group> {
+    pub fn groups_of(&self, subject: &ObjectRef) -> Vec<Group> {
         let Some(parts) = self.parts.get(subject) else { return Vec::new() };
         let groups: BTreeSet<usize> = parts.keys().map(|(group, _)| *group).collect();
         let first_few = groups.iter().flat_map(|group| (0..MOST_SHOWN).map(move |at| (*group, at)));

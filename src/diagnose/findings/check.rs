@@ -30,7 +30,7 @@ pub(crate) struct Check {
     pub summary: &'static str,
     pub severity: Severity,
     /// The work on a node with this finding will not end by itself.
-    pub(super) stops_work: bool,
+    pub stops_work: bool,
     /// Its row in docs/findings.md.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the page"))]
     pub(super) when: &'static str,

@@ -38,7 +38,7 @@ fn lost<'a>(check: &'static Check, assessment: &Assessment<'a>, view: &View<'a>)
 
 pub(super) static ORPHANED_CLAIM: Check = Check {
     code: "orphaned-claim",
-    summary: "nobody will release a claim",
+    summary: "one of its claims is orphaned",
     severity: Severity::Warning,
     stops_work: false,
     when: "Nobody will release a claim",
@@ -198,7 +198,7 @@ fn long_cordon(assessment: &Assessment, view: &View) -> Option<Finding> {
 
 pub(super) static CORDON_AT_RISK: Check = Check {
     code: "cordon-at-risk",
-    summary: "a controller will lift the cordon",
+    summary: "it may be released too soon",
     severity: Severity::Warning,
     stops_work: false,
     when: "A controller will lift a cordon or a pause that another party holds",
@@ -229,8 +229,9 @@ fn threat<'a>(assessment: &Assessment<'a>, uncordoner: &Uncordoner, view: &View<
     }
     let evidence =
         format!("{} will lift the {noun} {}, although {others} needs it", uncordoner.name(), uncordoner.when);
-    let finding = Finding::new(&CORDON_AT_RISK, subject.reference(), &evidence);
     let lifter = uncordoner.id.party();
+    let finding = Finding::new(&CORDON_AT_RISK, subject.reference(), &evidence)
+        .summed_up_as(format!("its {noun} is at risk"));
     let protection = || assessment.protection(&format!("to keep {lifter} from lifting the {noun}"), view);
     Some(match (&uncordoner.keep, &uncordoner.remedy) {
         (Some(_), _) if subject.node().is_none() => finding.fixes(protection()),

@@ -3,8 +3,10 @@
 use std::hash::Hash;
 
 use super::Check;
+use crate::claim::{ClaimId, Quote};
 use crate::diagnose::Fact;
 use crate::plan::Hint;
+use crate::rules::controller::Controller;
 use crate::snapshot::{Kind, Node, ObjectRef};
 use crate::words::some_of;
 
@@ -14,8 +16,14 @@ pub(crate) struct Finding {
     /// The object to look at.
     pub object: Option<ObjectRef>,
     pub evidence: String,
-    /// What the related object at the end of the chain says.
-    pub lead: Option<String>,
+    /// A clause for the headline of `why`.
+    pub summary: String,
+    /// What the object at the end of the chain says.
+    pub lead: Option<Quote>,
+    /// It is the holder's own error, which ranks above whatever follows from it.
+    pub is_the_holders_error: bool,
+    /// The work that it stops, on its nodes and on those that wait behind it.
+    pub stops: Option<Stopped>,
     pub fixes: Vec<Hint>,
     /// The nodes and pools that it is about, so that it can explain later findings on them.
     pub about: Vec<ObjectRef>,
@@ -32,6 +40,29 @@ pub(crate) struct Finding {
     pub is_too_recent: bool,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) enum Stopped {
+    Claim(ClaimId),
+    /// Every claim that needs this controller.
+    Controller(&'static Controller),
+}
+
+/// What a finding is about, as far as an explanation must know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Theme {
+    /// It repeats the node's symptoms.
+    Health,
+    /// It repeats why the node's pods stay.
+    Pods,
+    /// It repeats the verdict, or the state of a claim.
+    Claims,
+    /// It only says that the cordon is old.
+    Age,
+    /// It repeats a claim's progress.
+    Progress,
+    Other,
+}
+
 impl Finding {
     pub(super) fn new(
         check: &'static Check,
@@ -43,7 +74,10 @@ impl Finding {
             check,
             object: object.into(),
             evidence: evidence.into(),
+            summary: check.summary.to_owned(),
             lead: None,
+            is_the_holders_error: false,
+            stops: None,
             fixes,
             about,
             due_to,
@@ -60,6 +94,16 @@ impl Finding {
 
     pub(super) fn too_recent_if(self, is_too_recent: bool) -> Self {
         Finding { is_too_recent, ..self }
+    }
+
+    pub(super) fn summed_up_as(mut self, summary: impl Into<String>) -> Self {
+        self.summary = summary.into();
+        self
+    }
+
+    pub(super) fn stopping(mut self, work: Stopped) -> Self {
+        self.stops = Some(work);
+        self
     }
 
     pub(super) fn fix(mut self, hint: Hint) -> Self {
@@ -104,12 +148,20 @@ impl Finding {
     }
 
     /// Adds what a related object says to the evidence, and leads with the command that shows it.
-    pub(super) fn quoting(mut self, fact: Option<&Fact>) -> Self {
-        let Some(fact) = fact else { return self };
-        self.evidence = format!("{}; {}", self.evidence, fact.sentence());
-        self.cause = self.cause.map(|cause| format!("{cause}; {}", fact.cause()));
-        self.lead = Some(fact.sentence());
-        self.fixes.insert(0, fact.look.clone().to("to see what is wrong there"));
+    pub(super) fn quoting(self, fact: Option<&Fact>) -> Self {
+        match fact {
+            Some(fact) => self.leading_with(Quote::from(fact), fact.look.clone()),
+            None => self,
+        }
+    }
+
+    pub(super) fn leading_with(mut self, quote: Quote, look: Hint) -> Self {
+        let path = quote.object.path();
+        let kind = path.split('/').next().unwrap_or_default();
+        self.evidence = format!("{}; {}: {}", self.evidence, quote.object, quote.says);
+        self.cause = self.cause.map(|cause| format!("{cause}; {kind}: {}", quote.says));
+        self.lead = Some(quote);
+        self.fixes.insert(0, look);
         self
     }
 
@@ -164,6 +216,21 @@ impl Finding {
 
     pub fn is_a_threat(&self) -> bool {
         self.check.code == super::claims::CORDON_AT_RISK.code
+    }
+
+    pub fn theme(&self) -> Theme {
+        match self.check.code {
+            "node-unwell" | "node-unusable" => Theme::Health,
+            "drain-blocked" | "drain-would-block" => Theme::Pods,
+            "orphaned-claim" | "cordon-lost" | "pause-lost" => Theme::Claims,
+            "long-cordon" => Theme::Age,
+            "claim-stalled" => Theme::Progress,
+            _ => Theme::Other,
+        }
+    }
+
+    pub fn is(&self, check: &Check) -> bool {
+        self.check.code == check.code
     }
 
     /// The nodes and pools whose `why` shows it.

@@ -1,80 +1,96 @@
-//! Nodes that are unwell while somebody waits for them, or give no service although nobody holds them.
+//! Nodes that have been unwell for longer than a boot takes, whether or not anybody holds them.
 
 use super::{Check, Finding, Scope, Severity};
 use crate::diagnose::{Assessment, Problem, Symptom, Symptoms, Verdict};
+use crate::plan::{Hint, Verb};
 use crate::rules::pool::{is_unsettled, pool_of};
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::Node;
+use crate::snapshot::{Node, View};
 use crate::words::age;
 
 pub(super) static NODE_UNWELL: Check = Check {
     code: "node-unwell",
-    summary: "the node is unwell",
+    summary: "it is unwell",
     severity: Severity::Warning,
     stops_work: true,
-    when: "A node that is claimed, or that holds up a rollout, has a bad condition or has not been Ready for 30 minutes. A node under a hold that has not expired is not reported",
+    when: "A node has had a bad condition for 30 minutes, or keeps rebooting. Or it is claimed or holds up a rollout, and has not been Ready for 30 minutes. A node under a hold that has not expired is not reported",
     find: all_unwell,
 };
 
 fn all_unwell(scope: &Scope) -> Vec<Finding> {
+    let view = scope.view;
     let has_a_queue = |driver: &Driver| scope.each_node().any(|(node, _)| !driver.state(node).is_at_rest());
     let rolling: Vec<_> = Driver::ALL.into_iter().filter(has_a_queue).collect();
-    let holds_up_a_rollout = |node: &Node| {
-        !node.is_ready()
-            && (rolling.iter().any(|driver| driver.state(node) != State::Unlabelled)
-                || pool_of(node, scope.view).found().is_some_and(|pool| is_unsettled(pool) && !pool.bit.on))
-    };
-    let awaited = scope
-        .each_node()
-        .filter(|(node, assessment)| !assessment.claims.is_empty() || holds_up_a_rollout(node));
-    awaited.filter_map(|(node, assessment)| unwell(node, assessment, scope)).collect()
-}
-
-fn unwell<'a>(node: &Node, assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
-    let view = scope.view;
-    let down_since = node.condition("Ready").filter(|ready| !ready.is_true()).and_then(|ready| ready.since);
-    let may_be_rebooting =
-        down_since.is_some_and(|since| view.now().duration_since(since) < Node::LONGEST_REBOOT);
-    let is_looked_after = assessment.ledger.active().any(|hold| !hold.is_expired(view.now()));
-    if may_be_rebooting || is_looked_after {
-        return None;
+    let mut findings = Vec::new();
+    for (node, assessment) in scope.each_node() {
+        if assessment.ledger.active().any(|hold| !hold.is_expired(view.now())) {
+            continue;
+        }
+        let mut symptoms = Symptoms::of_a_node_in_a_fleet(node, view);
+        symptoms.all.retain(|one| one.is_a_condition() || matches!(one.problem, Problem::KeepsRebooting(_)));
+        // A node that is down, and that nobody waits for, is `node-unusable`.
+        if !node.is_ready() && assessment.claims.is_empty() && !holds_up_a_rollout(node, &rolling, view) {
+            symptoms.all.retain(|one| !one.is_a_condition());
+        }
+        findings.extend(finding(&NODE_UNWELL, node, &symptoms, assessment, scope));
     }
-    let symptoms = Symptoms::of_the_node_alone(node, view);
-    let remedy = symptoms.all.iter().find(|symptom| symptom.is_a_condition())?.remedy(node);
-    let conditions = in_words(symptoms.all.iter().filter(|symptom| symptom.is_a_condition()));
-    let duration = down_since.map(|since| format!("for {}, ", age(view.now(), since))).unwrap_or_default();
-    let finding = Finding::new(&NODE_UNWELL, node.meta.reference(), format!("{duration}{conditions}"));
-    let finding = finding.after_earlier_findings().caused_by(conditions).fix(remedy);
-    Some(finding.quoting(scope.related(assessment).cause()))
+    findings
 }
 
-fn in_words<'s>(symptoms: impl Iterator<Item = &'s Symptom>) -> String {
-    symptoms.map(Symptom::to_string).collect::<Vec<_>>().join("; ")
+fn holds_up_a_rollout(node: &Node, rolling: &[Driver], view: &View) -> bool {
+    rolling.iter().any(|driver| driver.state(node) != State::Unlabelled)
+        || pool_of(node, view).found().is_some_and(|pool| is_unsettled(pool) && !pool.bit.on)
 }
 
 pub(super) static NODE_UNUSABLE: Check = Check {
     code: "node-unusable",
-    summary: "the node gives no service",
+    summary: "it gives no service",
     severity: Severity::Warning,
     stops_work: true,
     when: "Nobody holds the node, and for 30 minutes it has not been Ready, has kept a start-up taint or a fault's, has been in deletion, or has offered fewer devices than it has",
-    find: |scope| {
-        let free = scope.each_node().filter(|(_, assessment)| assessment.verdict == Verdict::Free);
-        let unexplained = free.filter(|(node, _)| !scope.is_stuck(node.name()));
-        unexplained.filter_map(|(node, assessment)| unusable(node, assessment, scope)).collect()
-    },
+    find: all_unusable,
 };
 
-fn unusable<'a>(node: &Node, assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
+fn all_unusable(scope: &Scope) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (node, assessment) in scope.each_node() {
+        if assessment.verdict == Verdict::Free && !scope.is_stuck(node.name()) {
+            let symptoms = Symptoms::of_the_node_alone(node, scope.view);
+            findings.extend(finding(&NODE_UNUSABLE, node, &symptoms, assessment, scope));
+        }
+    }
+    findings
+}
+
+/// It is too recent unless one of the symptoms has lasted.
+fn finding<'a>(
+    check: &'static Check,
+    node: &Node,
+    symptoms: &Symptoms,
+    assessment: &Assessment<'a>,
+    scope: &Scope<'a, '_>,
+) -> Option<Finding> {
     let view = scope.view;
-    let symptoms = Symptoms::of_the_node_alone(node, view);
-    let lasting = symptoms.lasting(node, view)?;
-    let others = symptoms.all.iter().filter(|symptom| *symptom != lasting);
-    let what = in_words(std::iter::once(lasting).chain(others));
-    let fix = lasting.remedy(node);
+    let gravest = symptoms.all.first()?;
+    let Some(lasting) = symptoms.lasting(node, view) else {
+        return Some(Finding::new(check, node.meta.reference(), gravest.to_string()).too_recent_if(true));
+    };
+    let mut texts = vec![lasting.to_string()];
+    texts.extend(symptoms.all.iter().filter(|symptom| *symptom != lasting).map(Symptom::to_string));
+    let what = texts.join("; ");
     // Few taints have a time, so to show it would keep alike nodes from reading alike.
-    let since = lasting.since.filter(|_| !matches!(lasting.problem, Problem::FaultTaint(_)));
+    let since = lasting
+        .since
+        .filter(|_| !matches!(lasting.problem, Problem::FaultTaint(_) | Problem::KeepsRebooting(_)));
     let duration = since.map(|since| format!("for {}, ", age(view.now(), since))).unwrap_or_default();
-    let finding = Finding::new(&NODE_UNUSABLE, node.meta.reference(), format!("{duration}{what}"));
-    Some(finding.after_earlier_findings().caused_by(what).fix(fix).quoting(scope.related(assessment).cause()))
+    let mut finding = Finding::new(check, node.meta.reference(), format!("{duration}{what}"))
+        .after_earlier_findings()
+        .caused_by(what)
+        .summed_up_as(format!("it {}", lasting.in_short(view.now())));
+    let takes_work = node.is_ready() && assessment.verdict == Verdict::Free;
+    if takes_work && matches!(lasting.problem, Problem::BadCondition(_)) {
+        let forecast = Hint::on_node(Verb::Check, node.name());
+        finding = finding.fix(forecast.to("to see what a drain for the repair would cost"));
+    }
+    Some(finding.fix(lasting.remedy(node)).quoting(scope.inquiry(assessment).related.cause()))
 }

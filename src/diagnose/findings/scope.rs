@@ -1,12 +1,15 @@
-//! What is being examined: the whole cluster, or one node with its pool.
+//! What is being examined: the whole cluster, or some nodes with their pools.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
-use super::{CHECKS, Finding};
+use super::{Check, Finding};
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Related, Search};
-use crate::plan::Hint;
-use crate::snapshot::{Kind, Maintenance, Node, ObjectRef, Pool, View};
+use crate::diagnose::{Assessment, Progress, ProgressByClaim, Related, Search};
+use crate::snapshot::{Kind, Maintenance, Node, Pool, View};
+
+/// For more nodes than this, one list of all Events is cheaper than a few for each.
+pub(crate) const FEW: usize = 4;
 
 pub(super) struct Scope<'a, 'v> {
     pub view: &'v View<'a>,
@@ -15,103 +18,92 @@ pub(super) struct Scope<'a, 'v> {
     pub maintenances: Vec<&'a Maintenance>,
     /// `nodes` are all there are, so queues and limits can be judged.
     pub is_whole: bool,
-    /// `None` where only a claim's own pods are looked at, since the question comes again and again.
     pub search: Option<Search<'a, 'v>>,
-    /// Where the checks so far have found work that will not end by itself.
-    stuck: BTreeSet<ObjectRef>,
+    inquiries: HashMap<(Kind, &'a str), OnceCell<Inquiry>>,
+    /// For a subject that is not in the scope.
+    no_inquiry: Inquiry,
+    /// For each node, the checks that have found something about it so far.
+    checks_by_node: HashMap<String, Vec<&'static Check>>,
+    /// The nodes that wait behind a finding so far.
+    victims: BTreeSet<String>,
+}
+
+/// What the objects around one node or pool say, and what follows for its claims. It is made once, on demand.
+#[derive(Default)]
+pub(super) struct Inquiry {
+    pub related: Related,
+    pub progress: ProgressByClaim,
 }
 
 impl<'a, 'v> Scope<'a, 'v> {
     pub fn whole(nodes: Vec<&'a Node>, view: &'v View<'a>) -> Self {
-        let scope = Scope::new(nodes, view.all(Kind::Pool).items, view);
+        let nodes = nodes.into_iter().map(|node| Assessment::of(Subject::Node(node), view)).collect();
         Scope {
             maintenances: view.all(Kind::Maintenance).items,
             is_whole: true,
             search: Some(Search::new(view, true)),
-            ..scope
+            ..Scope::of(nodes, view.all(Kind::Pool).items, view)
         }
     }
 
-    /// `None` for a node that waits in a queue, which only the whole cluster explains.
-    pub fn around(node: &'a Node, view: &'v View<'a>) -> Option<Self> {
-        use crate::rules::maintenance;
-        use crate::rules::pool::pool_of;
-        use crate::rules::upgrade::{Driver, State};
-
-        let maintenances = maintenance::on_node(node.name(), view).items;
-        let is_queued = Driver::ALL.iter().any(|driver| driver.state(node) == State::UpgradeRequired)
-            || maintenances.iter().any(|found| !found.has_begun());
-        let pools = Vec::from_iter(pool_of(node, view).found());
-        (!is_queued).then(|| Scope {
+    pub fn of(nodes: Vec<Assessment<'a>>, pools: Vec<&'a Pool>, view: &'v View<'a>) -> Self {
+        let pools: Vec<_> = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
+        let mut maintenances = Vec::new();
+        for node in &nodes {
+            maintenances.extend(crate::rules::maintenance::on_node(&node.subject.meta().name, view).items);
+        }
+        Scope {
+            view,
             maintenances,
-            search: Some(Search::new(view, false)),
-            ..Scope::new(vec![node], pools, view)
+            is_whole: false,
+            search: Some(Search::new(view, nodes.len() > FEW)),
+            inquiries: nodes.iter().chain(&pools).map(|one| (key_of(one), OnceCell::new())).collect(),
+            no_inquiry: Inquiry::default(),
+            checks_by_node: HashMap::new(),
+            victims: BTreeSet::new(),
+            nodes,
+            pools,
+        }
+    }
+
+    /// Lets the checks that come later know of a finding.
+    pub fn note(&mut self, finding: &Finding) {
+        for node in finding.about.iter().filter(|subject| subject.kind == Kind::Node) {
+            self.checks_by_node.entry(node.name.clone()).or_default().push(finding.check);
+        }
+        self.victims.extend(finding.victims.iter().cloned());
+    }
+
+    pub fn inquiry(&self, assessment: &Assessment<'a>) -> &Inquiry {
+        let Some(cell) = self.inquiries.get(&key_of(assessment)) else { return &self.no_inquiry };
+        cell.get_or_init(|| {
+            let related = self.search.as_ref().map(|search| search.around(assessment)).unwrap_or_default();
+            let progress = Progress::of_each_claim(assessment, &related, self.view);
+            Inquiry { related, progress }
         })
     }
 
-    /// Whether the work on the node will not end by itself.
-    pub fn finds_stuck(node: &'a Node, view: &'v View<'a>) -> bool {
-        let mut scope = Scope {
-            maintenances: crate::rules::maintenance::on_node(node.name(), view).items,
-            ..Scope::new(vec![node], Vec::new(), view)
-        };
-        scope.findings();
-        scope.is_stuck(node.name())
+    /// `None` if no check has asked for it.
+    pub fn inquiry_so_far(&self, assessment: &Assessment<'a>) -> Option<&Inquiry> {
+        self.inquiries.get(&key_of(assessment))?.get()
     }
 
-    fn new(nodes: Vec<&'a Node>, pools: Vec<&'a Pool>, view: &'v View<'a>) -> Self {
-        let nodes = nodes.into_iter().map(|node| Assessment::of(Subject::Node(node), view)).collect();
-        let pools = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
-        Scope {
-            view,
-            nodes,
-            pools,
-            maintenances: Vec::new(),
-            is_whole: false,
-            search: None,
-            stuck: BTreeSet::new(),
-        }
+    pub fn related(&self, assessment: &Assessment<'a>) -> &Related {
+        &self.inquiry(assessment).related
     }
 
-    /// In the order of the checks.
-    pub fn findings(&mut self) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for check in CHECKS {
-            let mut found = (check.find)(self);
-            found.retain(|finding| !finding.is_too_recent);
-            if check.stops_work {
-                self.stuck.extend(found.iter().flat_map(|finding| finding.about.iter().cloned()));
-            }
-            findings.extend(found);
-        }
-        if self.search.is_some() {
-            self.put_repairs_first(&mut findings);
-        }
-        findings
+    /// The checks that have found something about the node so far.
+    pub fn checks_on(&self, node: &str) -> &[&'static Check] {
+        self.checks_by_node.get(node).map_or(&[], Vec::as_slice)
     }
 
-    /// No finding leads with freeing a node that is unwell.
-    fn put_repairs_first(&self, findings: &mut [Finding]) {
-        let by_name: HashMap<&str, &Assessment> =
-            self.each_node().map(|(node, one)| (node.name(), one)).collect();
-        for finding in findings {
-            let nodes: Vec<_> = finding.fixes.iter().flat_map(Hint::subjects).cloned().collect();
-            for node in nodes.iter().filter(|subject| subject.kind == Kind::Node) {
-                let Some(assessment) = by_name.get(node.name.as_str()) else { continue };
-                let fixes = assessment.after_the_repair(finding.fixes.clone(), self.view);
-                if fixes != finding.fixes {
-                    finding.replace_fixes(fixes);
-                }
-            }
-        }
-    }
-
-    pub fn related(&self, assessment: &Assessment<'a>) -> Related {
-        self.search.as_ref().map(|search| search.around(assessment)).unwrap_or_default()
-    }
-
+    /// Whether the checks so far have found work on the node that will not end by itself.
     pub fn is_stuck(&self, node: &str) -> bool {
-        self.stuck.contains(&ObjectRef::node(node))
+        self.checks_on(node).iter().any(|check| check.stops_work)
+    }
+
+    pub fn waits_behind_a_finding(&self, node: &str) -> bool {
+        self.victims.contains(node)
     }
 
     pub fn each_node(&self) -> impl Iterator<Item = (&'a Node, &Assessment<'a>)> {
@@ -129,4 +121,9 @@ impl<'a, 'v> Scope<'a, 'v> {
     pub fn if_whole<F: IntoIterator<Item = Finding>>(&self, find: impl FnOnce(&Self) -> F) -> Vec<Finding> {
         if self.is_whole { find(self).into_iter().collect() } else { Vec::new() }
     }
+}
+
+fn key_of<'a>(assessment: &Assessment<'a>) -> (Kind, &'a str) {
+    let meta = assessment.subject.meta();
+    (meta.kind, &meta.name)
 }

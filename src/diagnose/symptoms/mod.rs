@@ -3,6 +3,7 @@
 //! `symptom` is one entry of the list, with its words and its remedy. `devices` counts what a node offers,
 //! `machine` finds the machine that goes with it, and `lasting` says when a symptom has outlasted a boot.
 
+mod briefly;
 mod devices;
 mod lasting;
 mod machine;
@@ -89,6 +90,10 @@ impl Symptoms {
             all.extend(failed_run(hold, node, view));
         }
         Symptoms { all, gap: None }
+    }
+
+    pub fn of_a_node_in_a_fleet(node: &Node, view: &View) -> Self {
+        Symptoms::of_the_node_alone(node, view)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -9,7 +9,7 @@ use super::*;
 use crate::claim::Subject;
 use crate::decode::RawObject;
 use crate::diagnose::{Search, Symptoms, Via};
-use crate::report::Explanation;
+use crate::report::WhyItem;
 use crate::snapshot::{ApiType, GapCause, Generic, Query, Shortfall, Taint};
 use crate::testing::generated::cases;
 use crate::testing::objects::{controller, pod};
@@ -223,8 +223,8 @@ fn no_related_object_changes_a_verdict_or_a_plan_of_reset() {
                 .record(Query::all(Kind::Generic), Some(GapCause::Forbidden { verb: "list".to_owned() }));
             assert_eq!(codes(&crowded), codes(&plain));
         }
-        let explained = crowded
-            .decide(|view| Explanation::all(&[Subject::Node(crowded.node())], &Shell::default(), view));
+        let explained =
+            crowded.decide(|view| WhyItem::all(&[Subject::Node(crowded.node())], &Shell::default(), view));
         assert!(explained[0].related.len() <= 60);
         assert_eq!(crowded.assess(&the_node()).claims, plain.assess(&the_node()).claims);
         assert_eq!(crowded.run(reset()).changes(), plain.run(reset()).changes());

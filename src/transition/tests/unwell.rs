@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Diagnosis, Search, Symptoms, Verdict};
+use crate::diagnose::{Assessment, Diagnosis, Examination, Explanation, Symptoms, Verdict};
 use crate::plan::{FIELD_MANAGER, Hint, Verb};
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Kind, Node, ObjectRef, Selector};
@@ -177,8 +177,9 @@ fn no_advice_leads_with_freeing_a_node_that_is_called_unwell() {
                         || (hint.verb() == Some(Verb::Reset) && is_orphaned);
                     lifts && hint.subjects().contains(&name)
                 };
-                let related = Search::new(view, false).around(&assessment);
-                let of_why = assessment.next_steps(&Diagnosis::around(subject, view), &related, view);
+                let examination = Examination::of_subjects(&[subject], view);
+                let explanation = Explanation::of(&assessment, &examination);
+                let of_why = explanation.next_steps(&assessment, &examination.around(&name), view);
                 assert_eq!(of_why.first().filter(frees), None);
                 for finding in Diagnosis::of_cluster(view).unwrap().groups.concat() {
                     assert_eq!(finding.fixes.first().filter(frees), None, "{}", finding.check.code);

@@ -3,7 +3,7 @@
 use crate::cli::cells::held_by;
 use crate::cli::contexts::Answers;
 use crate::diagnose::{Trouble, Verdict};
-use crate::plan::{Hint, Verb};
+use crate::plan::Hint;
 use crate::report::{Details, Fleet, GpuCount, NextStep, Status, SubjectItem, Tally};
 use crate::rules::upgrade::State;
 use crate::snapshot::ObjectRef;
@@ -11,32 +11,44 @@ use crate::words::{agree, count, excerpt, join, some_of};
 
 /// `scope` says which contexts the numbers are of.
 pub(super) fn headline(fleet: &Fleet, scope: &str) -> String {
-    let nodes = fleet.node_count - fleet.verdicts.get(&Verdict::Free).copied().unwrap_or_default();
-    let nodes = nodes - fleet.as_planned + fleet.unusable.count;
-    let planned = match (nodes, fleet.as_planned) {
-        (_, 0) => String::new(),
-        (0, planned) => format!("; {planned} {} out of service as planned", agree(planned, "is", "are")),
-        (_, planned) => format!("; {planned} more {} out of service as planned", agree(planned, "is", "are")),
+    let (nodes, pools) = (fleet.needing_attention.count, fleet.pools_needing_attention);
+    let of_all_nodes = |number: usize| format!("{number} of {}", count(fleet.node_count, "node"));
+    let of_all_pools = format!("{pools} of {}", count(fleet.pool_count, "pool"));
+    let (planned, out) = (fleet.as_planned, fleet.as_planned + fleet.unproven);
+    let are_out = format!(
+        "{} out of service{}",
+        agree(out, "is", "are"),
+        match planned {
+            0 => String::new(),
+            _ if planned == out => " as planned".to_owned(),
+            _ => format!(", {planned} of them as planned"),
+        }
+    );
+    let needy = match (nodes, pools) {
+        (0, 0) if fleet.unproven > 0 => return format!("{}{scope} {are_out}.", of_all_nodes(out)),
+        (0, 0) if planned > 0 => return format!("No node{scope} needs attention; {planned} {are_out}."),
+        (0, 0) => return all_free(fleet, scope),
+        (_, 0) => of_all_nodes(nodes),
+        (0, _) => of_all_pools,
+        _ => format!("{} and {of_all_pools}", of_all_nodes(nodes)),
     };
-    let of_nodes = format!("{nodes} of {}", count(fleet.node_count, "node"));
-    match (nodes, fleet.pools.len()) {
-        (0, 0) if fleet.as_planned > 0 => format!("No node{scope} needs attention{planned}."),
-        (0, 0) if fleet.node_count == 1 => match fleet.free_with_trouble.keys().next() {
+    let others = match (out, nodes) {
+        (0, _) => String::new(),
+        (_, 0) => format!("; {} {are_out}", count(out, "node")),
+        _ => format!("; {out} more {are_out}"),
+    };
+    format!("{needy}{scope} {} attention{others}.", agree(nodes + pools, "needs", "need"))
+}
+
+fn all_free(fleet: &Fleet, scope: &str) -> String {
+    if fleet.node_count == 1 {
+        return match fleet.free_with_trouble.keys().next() {
             Some(trouble) => format!("The node{scope} is free, but it is {trouble}."),
             None => format!("The node{scope} is free."),
-        },
-        (0, 0) => {
-            let but = troubles(fleet).map(|troubles| format!(", but {troubles}")).unwrap_or_default();
-            format!("All {} nodes{scope} are free{but}.", fleet.node_count)
-        }
-        (_, 0) => format!("{of_nodes}{scope} {} attention{planned}.", agree(nodes, "needs", "need")),
-        (_, pools) => {
-            format!(
-                "{of_nodes} and {pools} of {}{scope} need attention{planned}.",
-                count(fleet.pool_count, "pool")
-            )
-        }
+        };
     }
+    let but = troubles(fleet).map(|troubles| format!(", but {troubles}")).unwrap_or_default();
+    format!("All {} nodes{scope} are free{but}.", fleet.node_count)
 }
 
 /// "1 is not Ready (gpu-1), 2 are tainted (gpu-2, gpu-3)".
@@ -51,26 +63,19 @@ fn first_names(Tally { count, names }: &Tally) -> String {
     format!("{}{}", join(names), if *count > names.len() { ", ..." } else { "" })
 }
 
-pub(super) fn next_steps(items: &[SubjectItem], answers: &Answers<Status>) -> Vec<NextStep> {
-    let mut pools = answers.each.iter().flat_map(|one| &one.reading.value.fleet.pools);
-    let urgent = items.iter().find(|item| item.verdict != Verdict::Free).or_else(|| pools.next());
-    let why = urgent.and_then(|item| {
-        let answer = answers.each.iter().find(|one| one.context == item.context)?;
-        Some(answer.shell.step(&Hint::why(&item.reference)))
-    });
-    let troubled = answers.each.iter().find_map(|one| {
-        let fleet = &one.reading.value.fleet;
-        let name = [&fleet.unusable]
-            .into_iter()
-            .chain(fleet.free_with_trouble.values())
-            .find_map(|all| all.names.first())?;
-        let has_a_finding =
-            fleet.unusable.count > 0 || fleet.free_with_trouble.contains_key(&Trouble::Degraded);
-        let doctor = has_a_finding.then(|| Hint::ours(Verb::Doctor).to("to find what holds up work"));
-        let why = Hint::why(&ObjectRef::node(name)).to(format!("to see what {name} reports"));
-        Some(one.shell.steps(&Vec::from_iter(doctor.into_iter().chain([why]))))
-    });
-    why.into_iter().chain(troubled.into_iter().flatten()).collect()
+/// It points at the worst node. With none, it points at a free node that may take no work.
+pub(super) fn next_steps(answers: &Answers<Status>) -> Vec<NextStep> {
+    let worst = answers.each.iter().filter_map(|one| Some((one.reading.value.worst.as_ref()?, &one.shell)));
+    if let Some(((_, subject), shell)) = worst.min_by_key(|((urgency, _), _)| *urgency) {
+        return vec![shell.step(&Hint::why(subject))];
+    }
+    for one in &answers.each {
+        let mut troubles = one.reading.value.fleet.free_with_trouble.values();
+        if let Some(name) = troubles.find_map(|tally| tally.names.first()) {
+            return vec![one.shell.step(&Hint::why(&ObjectRef::node(name)))];
+        }
+    }
+    Vec::new()
 }
 
 /// `total` is the sum of the answers.
@@ -78,13 +83,13 @@ pub(super) fn lines(items: &[SubjectItem], total: &Fleet, answers: &Answers<Stat
     let mut lines = Vec::from_iter(gpus(&total.gpus));
     // Otherwise the headline has them.
     let names_troubles = answers.are_many()
-        || total.unusable.count > 0
-        || !total.pools.is_empty()
+        || total.needing_attention.count + total.pools_needing_attention > 0
         || total.verdicts.keys().any(|verdict| *verdict != Verdict::Free);
     for answer in &answers.each {
         let fleet = &answer.reading.value.fleet;
         let own = items.iter().filter(|item| item.context == answer.context);
-        let urgent = own.chain(&fleet.pools).find(|item| item.verdict != Verdict::Free);
+        let worst = answer.reading.value.worst.as_ref().map(|(_, subject)| subject);
+        let urgent = own.chain(&fleet.pools).find(|item| Some(&item.reference) == worst);
         let troubles = troubles(fleet).filter(|_| names_troubles);
         let rollouts = fleet.rollouts.iter().map(|rollout| rollout.sentence(answer.reading.now));
         let own = rollouts

@@ -1,0 +1,258 @@
+//! An explanation in a few sentences: who holds it, what is wrong, and when it last moved.
+
+use super::Explanation;
+use crate::claim::{Claim, ClaimId};
+use crate::diagnose::{Assessment, Cause, Part, Progress, Symptom, Theme, Verdict};
+use crate::rules::upgrade::{Driver, Versions};
+use crate::snapshot::{Node, Taint, View};
+use crate::words::{age, agree, capitalized, excerpt, join};
+
+/// A longer id, such as one with the name of a NodeMaintenance, is shown as its party.
+const LONGEST_ID: usize = 48;
+
+impl Explanation {
+    /// Each is a line of its own. `symptoms` are the node's, the gravest first.
+    pub fn headline<'a>(
+        &self,
+        assessment: &Assessment<'a>,
+        symptoms: &[Symptom],
+        view: &View<'a>,
+    ) -> Vec<String> {
+        let mut lines = match assessment.verdict {
+            Verdict::Free => self.of_a_free_one(assessment, symptoms, view),
+            Verdict::Exposed => vec![exposed(assessment)],
+            Verdict::Orphaned => vec![orphaned(assessment, view)],
+            Verdict::Held | Verdict::Unverified => self.of_a_held_one(assessment, view),
+        };
+        if matches!(assessment.verdict, Verdict::Exposed | Verdict::Orphaned) {
+            lines.extend(symptoms.first().map(|symptom| format!("It {}.", symptom.in_short(view.now()))));
+        } else {
+            lines.extend(self.where_to_look_first(assessment));
+        }
+        lines
+    }
+
+    /// The claim whose evidence the headline gives, so that the table need not.
+    pub fn claim_in_the_headline<'c>(&self, assessment: &'c Assessment) -> Option<&'c Claim> {
+        let [only] = &assessment.claims[..] else { return None };
+        let is_told = only.id == ClaimId::Manual || self.ending_of_the_first_sentence().is_none();
+        (assessment.verdict == Verdict::Held && is_told).then_some(only)
+    }
+
+    fn of_a_free_one(&self, assessment: &Assessment, symptoms: &[Symptom], view: &View) -> Vec<String> {
+        let subject = assessment.subject;
+        let (name, on) = (subject.reference().argument(), subject.bit_on());
+        let cause = self.telling_cause();
+        let illness = match cause.filter(|cause| cause.finding.theme() == Theme::Health) {
+            Some(cause) => Some(predicate(&cause.finding.summary).to_owned()),
+            None => symptoms.first().map(|symptom| symptom.in_short(view.now())),
+        };
+        let takes_work = subject
+            .node()
+            .is_some_and(|node| node.is_ready() && !node.taints.iter().any(Taint::is_meant_to_pass));
+        let first = match illness {
+            Some(illness) if takes_work => format!("{name} is in service, and {illness}."),
+            Some(illness) => format!("{name} has no holder, and {illness}."),
+            None if assessment.gaps.is_empty() => {
+                format!("{name} is free: it is not {on}, and nobody claims it.")
+            }
+            None => {
+                format!("{name} is free as far as could be read: it is not {on}, and no claim was found.")
+            }
+        };
+        let mut lines = vec![first];
+        lines.extend(cause.filter(|cause| cause.finding.theme() != Theme::Health).map(sentence_of));
+        lines
+    }
+
+    fn of_a_held_one<'a>(&self, assessment: &Assessment<'a>, view: &View<'a>) -> Vec<String> {
+        let ending = self.ending_of_the_first_sentence();
+        let active: Vec<&Claim> = assessment.claims.iter().filter(|claim| claim.is_active()).collect();
+        let is_by_hand = matches!(active[..], [only] if only.id == ClaimId::Manual);
+        let mut lines = Vec::new();
+        if assessment.verdict == Verdict::Unverified || is_by_hand {
+            lines.push(if is_by_hand {
+                by_hand(assessment, active[0], view)
+            } else {
+                unverified(assessment)
+            });
+            lines.extend(self.telling_cause().map(|cause| self.sentence_beside_a_holder(cause)));
+        } else {
+            let name = assessment.subject.reference().argument();
+            let start = format!("{name} is held by {}", join(active.iter().map(|claim| short_id(&claim.id))));
+            match (&ending, self.claim_in_the_headline(assessment)) {
+                (Some(ending), _) => lines.push(format!("{start}, and {ending}.")),
+                (None, Some(only)) => lines.push(format!("{start}{}.", what_it_does(only, assessment, view))),
+                (None, None) => lines.push(format!("{start}.")),
+            }
+            if ending.is_none() {
+                lines.extend(self.telling_cause().map(sentence_of));
+            }
+        }
+        if !self.is_stuck()
+            && self.cause.as_ref().is_none_or(|cause| cause.finding.theme() != Theme::Progress)
+        {
+            lines.extend(self.of_the_progress(assessment, view));
+        }
+        if !assessment.subject.bit().on {
+            lines.push(without_the_cordon(assessment));
+        }
+        lines
+    }
+
+    /// What follows "gpu-1 is held by kured, and".
+    fn ending_of_the_first_sentence(&self) -> Option<String> {
+        let finding = &self.telling_cause().filter(|cause| cause.part != Part::Culprit)?.finding;
+        match finding.theme() {
+            _ if self.is_stuck() => Some(format!("is stuck: {}", finding.summary)),
+            Theme::Health => Some(predicate(&finding.summary).to_owned()),
+            Theme::Progress => Some(finding.summary.clone()),
+            _ => None,
+        }
+    }
+
+    fn sentence_beside_a_holder(&self, cause: &Cause) -> String {
+        if self.is_stuck() {
+            format!("The work on it is stuck: {}.", cause.finding.summary)
+        } else {
+            sentence_of(cause)
+        }
+    }
+
+    /// Of the program that has been still for longest.
+    fn of_the_progress(&self, assessment: &Assessment, view: &View) -> Option<String> {
+        let mut programs = Vec::new();
+        for claim in assessment.holders().filter(|claim| claim.id != ClaimId::Manual) {
+            programs.extend(self.progress.get(&claim.id).map(|progress| (claim, progress)));
+        }
+        let (claim, progress) = programs.into_iter().min_by_key(|(_, one)| (one.is_moving(), one.since()))?;
+        let who = if assessment.claims.len() == 1 { "It".to_owned() } else { short_id(&claim.id) };
+        let now = view.now();
+        let waits = progress.awaits().map(|awaited| format!("{who} waits for {}.", awaited.what));
+        let moved = match progress {
+            Progress::Moving { last: Some(last), .. } => {
+                Some(format!("{who} last moved {} ago: {}.", age(now, last.time), last.what))
+            }
+            Progress::Silent { since: Some(since), .. } => {
+                Some(format!("{who} has not moved for {}.", age(now, *since)))
+            }
+            Progress::Silent { since: None, .. } => Some(format!("{who} has left no time of its last step.")),
+            Progress::Moving { last: None, .. } | Progress::Stuck(_) => None,
+        };
+        match (moved, waits) {
+            (Some(moved), Some(waits)) => Some(format!("{moved} {waits}")),
+            (moved, waits) => moved.or(waits),
+        }
+    }
+
+    /// Names the object that the first step shows, where the summary has not.
+    fn where_to_look_first(&self, assessment: &Assessment) -> Option<String> {
+        let object = match self.telling_cause() {
+            Some(cause) if cause.finding.is_the_holders_error || cause.finding.theme() == Theme::Pods => {
+                return None;
+            }
+            Some(cause) => &cause.finding.lead.as_ref()?.object,
+            None => &self.clue.as_ref()?.object,
+        };
+        (*object != assessment.subject.reference()).then(|| format!("Look first at {object}."))
+    }
+}
+
+pub(crate) fn short_id(id: &ClaimId) -> String {
+    let whole = id.to_string();
+    if whole.len() > LONGEST_ID { id.party() } else { whole }
+}
+
+/// "has been unwell for 3d", of "it has been unwell for 3d".
+fn predicate(summary: &str) -> &str {
+    summary.strip_prefix("it ").unwrap_or(summary)
+}
+
+fn sentence_of(cause: &Cause) -> String {
+    let summary = &cause.finding.summary;
+    match cause.part {
+        Part::Subject => format!("{}.", capitalized(summary)),
+        Part::Victim => format!("Its turn does not come: {summary}."),
+        Part::Culprit => format!("It holds up other work: {summary}."),
+    }
+}
+
+/// What follows "gpu-1 is held by kured".
+fn what_it_does<'a>(claim: &Claim, assessment: &Assessment<'a>, view: &View<'a>) -> String {
+    if let Some(node) = assessment.subject.node()
+        && let Some(driver) = Driver::ALL.into_iter().find(|driver| driver.claim_id() == claim.id)
+        && let Some(clause) = Versions::of(driver, node, view).clause("it")
+    {
+        return format!(", which {clause}");
+    }
+    format!(": {}", claim.evidence)
+}
+
+/// " 3d2h ago", or " at least 3d2h ago" if only the writer's last write is known.
+fn when(assessment: &Assessment, view: &View) -> String {
+    match assessment.since() {
+        Some(since) if since.exact => format!(" {} ago", age(view.now(), since.time)),
+        Some(since) => format!(" at least {} ago", age(view.now(), since.time)),
+        None => String::new(),
+    }
+}
+
+fn by_hand(assessment: &Assessment, claim: &Claim, view: &View) -> String {
+    let subject = assessment.subject;
+    let (name, on) = (subject.reference().argument(), subject.bit_on());
+    let tool = subject.bit().manager().unwrap_or_default();
+    let user = subject.node().and_then(Node::cordoned_by);
+    let more = match (&claim.reason, user) {
+        (Some(reason), _) => format!("An annotation says \"{}\".", excerpt(reason)),
+        (None, Some(_)) => format!("The {} does not say why.", subject.pick("node", "pool")),
+        (None, None) => format!("The {} does not say who or why.", subject.pick("node", "pool")),
+    };
+    format!(
+        "{name} is held: {} {on} it with {tool}{}. {more}",
+        user.unwrap_or("someone"),
+        when(assessment, view)
+    )
+}
+
+fn unverified(assessment: &Assessment) -> String {
+    let name = assessment.subject.reference().argument();
+    if assessment.is_partly_shown() {
+        return format!("{name} is unverified: its description is cut, and the rest may show a holder.");
+    }
+    let ids = join(assessment.holders().map(|claim| short_id(&claim.id)));
+    format!("{name} is unverified: {ids} may or may not still want it.")
+}
+
+fn exposed(assessment: &Assessment) -> String {
+    let active: Vec<_> = assessment.claims.iter().filter(|claim| claim.is_active()).collect();
+    format!(
+        "{} is exposed: {} {} it {}, and it is not.",
+        assessment.subject.reference().argument(),
+        join(active.iter().map(|claim| short_id(&claim.id))),
+        agree(active.len(), "needs", "need"),
+        assessment.subject.bit_on()
+    )
+}
+
+fn orphaned(assessment: &Assessment, view: &View) -> String {
+    let subject = assessment.subject;
+    let (name, on, noun) = (subject.reference().argument(), subject.bit_on(), subject.bit_noun());
+    let when = when(assessment, view);
+    if let Some(claim) =
+        assessment.claims.iter().find(|claim| claim.explains_the_bit() && !claim.id.is_hold())
+    {
+        let id = short_id(&claim.id);
+        return format!("{name} is orphaned: {id} {on} it{when}, and nobody is left to lift the {noun}.");
+    }
+    let state = if subject.bit().on { format!("It is {on}.") } else { without_the_cordon(assessment) };
+    format!("{name} is orphaned: nobody is left to release its claims. {state}")
+}
+
+fn without_the_cordon(assessment: &Assessment) -> String {
+    let on = assessment.subject.bit_on();
+    if assessment.subject.is_known_to_be_off() {
+        format!("It is not {on}.")
+    } else {
+        format!("Whether it is {on} is not shown.")
+    }
+}

@@ -1,0 +1,194 @@
+//! What to run next. The first step comes from the same fact as the headline.
+
+use super::Explanation;
+use crate::claim::manager::WriterKind;
+use crate::claim::{Claim, ClaimId, Ends, Hold};
+use crate::diagnose::findings::steps_by_hand;
+use crate::diagnose::{Assessment, Diagnosis, Progress, Symptoms, Theme, Verdict, remedies};
+use crate::forecast::Forecast;
+use crate::plan::{Hint, Verb};
+use crate::rules::drain::{DrainRules, refusing_budget};
+use crate::rules::workload::deployment_of;
+use crate::snapshot::{ConfigMap, GapCause, Pod, View};
+
+impl Explanation {
+    /// `diagnosis` has the findings that touch the subject.
+    pub fn next_steps<'a>(
+        &self,
+        assessment: &Assessment<'a>,
+        diagnosis: &Diagnosis,
+        view: &View<'a>,
+    ) -> Vec<Hint> {
+        let mut hints = of_the_verdict(assessment, view);
+        hints.extend(self.of_the_cause(assessment, view));
+        hints.extend(assessment.reset(view));
+        hints.extend(assessment.unread().map(Hint::close));
+        hints.extend(surge(assessment, view));
+        let fixes: Vec<Hint> = diagnosis.groups.iter().flat_map(remedies).cloned().collect();
+        // A command of ours among the fixes is a better way out than going past the claim.
+        let has_a_way_out = fixes.iter().any(Hint::is_our_remedy);
+        hints.extend(fixes);
+        if let Some(node) = assessment.subject.node() {
+            hints.extend(steps_by_hand(node, view));
+        }
+        let itself = Hint::why(&assessment.subject.reference());
+        hints.retain(|hint| hint.clone().to("") != itself);
+        if matches!(assessment.verdict, Verdict::Held | Verdict::Unverified) {
+            let more = self.ways_to_the_end(assessment, hints.is_empty(), has_a_way_out, view);
+            hints.extend(more);
+        }
+        without_repeats(assessment.after_the_repair(hints, view))
+    }
+
+    fn of_the_cause<'a>(&self, assessment: &Assessment<'a>, view: &View<'a>) -> Vec<Hint> {
+        let mut hints = Vec::new();
+        if let Some(cause) = self.telling_cause() {
+            if cause.finding.theme() == Theme::Pods {
+                hints.extend(surge(assessment, view));
+            }
+            hints.extend(cause.finding.fixes.iter().cloned());
+            return hints;
+        }
+        if assessment.verdict != Verdict::Orphaned {
+            hints.extend(self.clue.as_ref().map(|fact| fact.look.clone()));
+        }
+        if let (Some(node), Verdict::Free) = (assessment.subject.node(), assessment.verdict) {
+            hints.extend(Symptoms::of(node, view).all.first().map(|symptom| symptom.remedy(node)));
+        }
+        hints
+    }
+
+    /// How the holders' claims come to an end.
+    fn ways_to_the_end<'a>(
+        &self,
+        assessment: &Assessment<'a>,
+        is_first: bool,
+        has_a_way_out: bool,
+        view: &View<'a>,
+    ) -> Vec<Hint> {
+        let mut hints = releases(assessment);
+        let is_for_a_person =
+            |claim: &&Claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out);
+        let for_a_person: Vec<&Claim> = assessment.holders().filter(is_for_a_person).collect();
+        let ways = assessment.ways_to_end(&for_a_person);
+        // Nobody is told to go past a claim before being told where to look.
+        let ends_a_claim = |hint: &Hint| hint.is_our_remedy() || matches!(hint, Hint::Kubectl { .. });
+        if is_first && hints.is_empty() && ways.first().is_none_or(ends_a_claim) {
+            hints.extend(self.where_to_look(assessment, view));
+        }
+        hints.extend(ways);
+        if let Some(node) = assessment.subject.node().filter(|_| self.ends_by_itself(assessment)) {
+            hints.push(Hint::wait(node.name(), "free"));
+        }
+        hints.extend(how_to_declare(assessment));
+        hints
+    }
+
+    /// For the first claim that is not seen to end by itself.
+    fn where_to_look(&self, assessment: &Assessment, view: &View) -> Option<Hint> {
+        for claim in assessment.holders() {
+            let Some(progress) = self.progress.get(&claim.id) else { continue };
+            if matches!(progress, Progress::Moving { .. }) && !needs_a_person(claim) {
+                continue;
+            }
+            let look = progress.awaits().and_then(|awaited| awaited.look.clone());
+            return Some(look.unwrap_or_else(|| claim.where_to_look(view)));
+        }
+        None
+    }
+}
+
+/// What restores a lost cordon or pause comes before all else, and so does what clears a proven orphan.
+fn of_the_verdict<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Vec<Hint> {
+    let subject = assessment.subject;
+    let mut hints = Vec::new();
+    if assessment.verdict == Verdict::Exposed {
+        hints.extend(assessment.protection(&format!("to put the {} back", subject.bit_noun()), view));
+    }
+    if let Some((pool, holder)) = assessment.lost_pause(view) {
+        let again = Hint::hold(&subject.reference()).with_switch("--pause-pool").with("--holder", holder);
+        hints.push(again.to(format!("to pause {} again", pool.meta.reference())));
+    }
+    if assessment.verdict == Verdict::Orphaned {
+        hints.extend(assessment.reset(view));
+    }
+    hints
+}
+
+/// A command is given once, with the first purpose that it has.
+fn without_repeats(hints: Vec<Hint>) -> Vec<Hint> {
+    let mut kept: Vec<Hint> = Vec::new();
+    for hint in hints {
+        let is_the_same = |earlier: &Hint| match hint {
+            Hint::Advice(_) => *earlier == hint,
+            _ => earlier.clone().to("") == hint.clone().to(""),
+        };
+        if !kept.iter().any(is_the_same) {
+            kept.push(hint);
+        }
+    }
+    kept
+}
+
+/// For a pod that its budget keeps, and that a restart would move with no gap.
+fn surge<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Hint> {
+    let node = assessment.subject.node().filter(|node| node.bit.on)?;
+    let is_kept = |pod: &&Pod| {
+        deployment_of(pod, view).is_some_and(|found| found.replicas == 1)
+            && refusing_budget(pod, view).is_some()
+    };
+    let kept: Vec<_> =
+        view.optional(|| view.pods_on(node.name()).items.into_iter().filter(is_kept).collect());
+    kept.first()?;
+    let surging = Forecast::of(&[node], &DrainRules::allowing_all(), view).surging;
+    let pod = kept.into_iter().find(|pod| surging.contains(&pod.meta.reference()))?;
+    let deployment = deployment_of(pod, view)?.meta.reference();
+    let purpose = format!("to move {} with no gap", pod.meta.name);
+    Some(match assessment.ledger.active().find(|hold| hold.run.is_none()) {
+        Some(hold) => Hint::on(Verb::Drain, &node.meta.reference())
+            .with("--holder", &hold.holder)
+            .with_switch("--surge")
+            .to(purpose),
+        // A drain of ours would add a hold that someone must then release.
+        None => Hint::kubectl(["rollout", "restart", &deployment.path()])
+            .within(&deployment.namespace)
+            .to(format!("{purpose}, as drain --surge would")),
+    })
+}
+
+fn releases(assessment: &Assessment) -> Vec<Hint> {
+    let release = |hold: &Hold| assessment.release_of(hold).to(format!("when {} is done", hold.holder));
+    // Under a run, or after one has failed, the work on the node may be half done.
+    assessment
+        .ledger
+        .active()
+        .filter(|hold| hold.failure.is_none() && hold.run.is_none())
+        .map(release)
+        .collect()
+}
+
+fn how_to_declare(assessment: &Assessment) -> Option<Hint> {
+    let writer = assessment.subject.node()?.bit.manager()?;
+    let is_unknown = assessment.holders().any(|claim| claim.id == ClaimId::UnknownWriter(writer.to_owned()));
+    let how = match WriterKind::of(Some(writer)) {
+        // Some clients write as this when they are given no name.
+        _ if writer == "unknown" => return None,
+        WriterKind::Program => {
+            format!("{writer} is a program of yours, declare it (writers: [{writer}])")
+        }
+        WriterKind::Shared => {
+            "it is a program of yours, declare the marks that it leaves (holdsWhile)".to_owned()
+        }
+        _ => return None,
+    };
+    let place = format!("the ConfigMap {}/{}", ConfigMap::NAMESPACE, ConfigMap::NAME);
+    is_unknown.then(|| Hint::advice(format!("if {how} in {place}")))
+}
+
+/// Holds have a command of their own.
+fn needs_a_person(claim: &Claim) -> bool {
+    // Where reading more would settle it, that is the next step, and not an override.
+    let can_be_settled =
+        claim.unread.as_ref().is_some_and(|gap| !matches!(gap.cause, GapCause::Inconclusive(_)));
+    !claim.id.is_hold() && !can_be_settled && (claim.ends == Ends::ByAPerson || !claim.is_active())
+}

@@ -1,0 +1,125 @@
+//! Why a node or a pool is as it is, and whether anybody must act.
+
+use crate::claim::{Claim, Ends, Halt, Hold, Quote};
+use crate::diagnose::{
+    Assessment, Cause, Examination, Fact, Finding, Part, Progress, ProgressByClaim, Severity, Stopped, Theme,
+    Verdict,
+};
+use crate::plan::Hint;
+use crate::snapshot::{ObjectRef, View};
+
+pub(crate) struct Explanation {
+    pub progress: ProgressByClaim,
+    /// The finding that best says what is wrong.
+    pub cause: Option<Cause>,
+    /// The highest of all the findings that touch it.
+    pub severity: Option<Severity>,
+    /// What a related object says that is worth a look, though it proves no finding.
+    pub clue: Option<Fact>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// `doctor` has a finding about it.
+    NeedsAttention,
+    /// It is held, and nothing proves either that all is well or that it is not.
+    Unproven,
+    /// Each program that holds it is seen to move, and each hold is within its terms.
+    AsPlanned,
+    Free,
+}
+
+impl Explanation {
+    pub fn of(assessment: &Assessment, examination: &Examination) -> Self {
+        let subject = assessment.subject.reference();
+        let mut progress = examination.progress_of(&subject);
+        for (finding, part) in examination.findings_on(&subject) {
+            for claim in assessment.holders().filter(|claim| part != Part::Culprit && stops(finding, claim)) {
+                if !matches!(progress.get(&claim.id), Some(Progress::Stuck(_))) {
+                    progress.insert(claim.id.clone(), Progress::Stuck(halt_of(finding, &subject)));
+                }
+            }
+        }
+        Explanation {
+            progress,
+            cause: examination.cause_of(&subject),
+            severity: examination
+                .findings_on(&subject)
+                .iter()
+                .map(|(finding, _)| finding.check.severity)
+                .max(),
+            clue: examination.clue_about(&subject).cloned(),
+        }
+    }
+
+    pub fn standing(&self, assessment: &Assessment, view: &View) -> Standing {
+        let part = self.cause.as_ref().map(|cause| cause.part);
+        match (assessment.verdict, part) {
+            // A node that only waits for its turn is in service meanwhile.
+            (Verdict::Free, None | Some(Part::Victim)) => Standing::Free,
+            (Verdict::Exposed | Verdict::Orphaned, _) | (_, Some(_)) => Standing::NeedsAttention,
+            _ if assessment.claims.iter().all(|claim| self.is_planned(claim, assessment, view)) => {
+                Standing::AsPlanned
+            }
+            _ => Standing::Unproven,
+        }
+    }
+
+    fn is_planned(&self, claim: &Claim, assessment: &Assessment, view: &View) -> bool {
+        match assessment.ledger.active().find(|hold| hold.id() == claim.id) {
+            Some(hold) => is_within_its_terms(hold, view),
+            None => self.is_seen_to_move(claim),
+        }
+    }
+
+    fn is_seen_to_move(&self, claim: &Claim) -> bool {
+        claim.is_active()
+            && claim.ends != Ends::ByAPerson
+            && self.clue.is_none()
+            && self.progress.get(&claim.id).is_some_and(Progress::is_moving)
+    }
+
+    /// Whether waiting is all that it takes for the subject to be free.
+    pub(super) fn ends_by_itself(&self, assessment: &Assessment) -> bool {
+        self.cause.is_none() && assessment.claims.iter().all(|claim| self.is_seen_to_move(claim))
+    }
+
+    /// The cause, unless it only repeats the verdict or the age of the cordon.
+    pub fn telling_cause(&self) -> Option<&Cause> {
+        self.cause.as_ref().filter(|cause| match cause.finding.theme() {
+            Theme::Age => false,
+            Theme::Claims => cause.part != Part::Subject,
+            _ => true,
+        })
+    }
+
+    /// Whether the cause is one that keeps a holder's work from going on.
+    pub fn is_stuck(&self) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.finding.theme() != Theme::Health)
+            && self.progress.values().any(|progress| matches!(progress, Progress::Stuck(_)))
+    }
+}
+
+fn is_within_its_terms(hold: &Hold, view: &View) -> bool {
+    match &hold.run {
+        Some(run) => run.is_alive(view),
+        None => hold.failure.is_none() && !hold.is_expired(view.now()),
+    }
+}
+
+fn stops(finding: &Finding, claim: &Claim) -> bool {
+    match &finding.stops {
+        Some(Stopped::Claim(id)) => *id == claim.id,
+        Some(Stopped::Controller(controller)) => claim.controller == Some(controller),
+        None => false,
+    }
+}
+
+fn halt_of(finding: &Finding, subject: &ObjectRef) -> Halt {
+    let object = finding.object.as_ref().unwrap_or(subject).clone();
+    Halt {
+        summary: finding.summary.clone(),
+        fix: finding.fixes.first().cloned().unwrap_or_else(|| Hint::describe(&object)),
+        quote: finding.lead.clone().unwrap_or(Quote { object, says: finding.evidence.clone(), since: None }),
+    }
+}
