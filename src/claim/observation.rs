@@ -12,6 +12,8 @@ pub(crate) enum Observation {
     Halted(Halt),
     Awaits(Awaited),
     Moved(Milestone),
+    /// It rests on a mark that has no time. That mark is no newer than the last write to the node.
+    UndatedMark,
     /// It holds the node on behalf of this other claim, so it moves when that one does.
     Serves(ClaimId),
 }

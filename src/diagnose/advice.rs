@@ -16,7 +16,7 @@ impl<'a> Assessment<'a> {
     pub fn ways_past_the_holders(&self) -> Vec<Hint> {
         let holders: Vec<_> = self.claims.iter().filter(|claim| claim.holds_the_bit()).collect();
         if !holders.is_empty() && holders.iter().all(|claim| claim.id.is_foreign()) {
-            return self.ways_to_end(&holders);
+            return self.ways_to_end(&holders, None);
         }
         let ask = Hint::advice(
             "ask the holders first. --holder NAME releases a hold, and --override with a claim's id goes past any other",
@@ -77,7 +77,8 @@ impl<'a> Assessment<'a> {
     }
 
     /// Where only a person can decide that `claims` are over: what to find out, then the exact commands.
-    pub fn ways_to_end(&self, claims: &[&Claim]) -> Vec<Hint> {
+    /// `record` shows what an unknown holder has left about the node, if anything was found.
+    pub fn ways_to_end(&self, claims: &[&Claim], record: Option<Hint>) -> Vec<Hint> {
         let mut hints: Vec<Hint> = claims.iter().flat_map(|claim| claim.by_hand.clone()).collect();
         let needs_an_override =
             |claim: &&&Claim| claim.holds_the_bit() && !claim.uncordons_when_ended_by_hand;
@@ -94,15 +95,18 @@ impl<'a> Assessment<'a> {
         let ids: Vec<String> = past.iter().map(|claim| claim.id.to_string()).collect();
         if !in_the_way.is_empty() {
             hints.push(Hint::advice(format!(
-                "{} will not end by itself, so ask again once {in_the_way} is done",
+                "ask again once {in_the_way} is done, since {} will not end by itself",
                 join(&ids)
             )));
             return hints;
         }
         let purpose = match past.iter().any(|claim| claim.id.is_foreign()) {
             true => {
-                hints.push(Hint::advice(self.how_to_find_the_writer(&past)));
-                "once they agree".to_owned()
+                match record {
+                    Some(look) => hints.push(look.to("make sure that its program is done with the node")),
+                    None => hints.push(Hint::advice(self.how_to_find_the_writer(&past))),
+                }
+                "once nobody needs it".to_owned()
             }
             false => format!(
                 "only if you are sure that {} no longer needs the {}",
@@ -123,7 +127,7 @@ impl<'a> Assessment<'a> {
                 && name != "unknown"
                 && WriterKind::of(Some(name)) == WriterKind::Program
             {
-                return format!("look for this node in the log of {name}, or ask whoever runs it");
+                return format!("ask whoever runs {name}, or look for this node in its log");
             }
         }
         let when = self.since().map(|since| {
@@ -134,7 +138,7 @@ impl<'a> Assessment<'a> {
             )
         });
         format!(
-            "ask who set the {}: the audit log has that patch{}",
+            "ask who set the {}; the audit log has the patch{}",
             self.subject.bit_noun(),
             when.unwrap_or_default()
         )
@@ -162,7 +166,11 @@ impl<'a> Assessment<'a> {
         let is_told = first > 0 && matches!(gravest.problem, Problem::FailedRun { .. });
         if !is_told && !hints[..first].contains(&remedy) {
             hints.retain(|hint| *hint != remedy);
-            hints.insert(first, remedy);
+            // What to find out before a command stays next to that command.
+            let first =
+                hints.iter().position(|hint| self.is_freed_by(hint)).unwrap_or(first.min(hints.len()));
+            let is_led_up_to = first > 0 && matches!(hints[first - 1], Hint::Advice(_));
+            hints.insert(first - usize::from(is_led_up_to), remedy);
         }
         hints
     }
@@ -208,6 +216,9 @@ fn repair_through_a_node(hold: &Hold, purpose: &str, view: &View) -> Vec<Hint> {
 impl Claim {
     /// Where nothing in the cluster's objects tells what its program is doing.
     pub fn where_to_look(&self, view: &View) -> Hint {
+        if let Some(what) = &self.waits_for {
+            return Hint::advice(format!("find out why it still waits for {what}"));
+        }
         let deployment = self.controller.and_then(|one| view.optional(|| one.deployment(view)).found());
         match deployment {
             Some(found) => {
@@ -215,7 +226,10 @@ impl Claim {
                     .within(&found.meta.namespace)
                     .to("to see what it is doing")
             }
-            None => Hint::advice(format!("look for this node in the log of {}", self.id.party())),
+            None => Hint::advice(format!(
+                "ask whoever runs {}, or look for this node in its log",
+                self.id.party().trim_start_matches("program/")
+            )),
         }
     }
 }

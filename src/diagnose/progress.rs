@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Assessment, Fact, Related, Topic, Weight, milestones};
-use crate::claim::{Awaited, Claim, ClaimId, Halt, Milestone, NeedsCordon, Observation, Quote};
+use crate::claim::{Awaited, Claim, ClaimId, Halt, Milestone, Observation, Quote};
 use crate::rules::blockers::{Blockers, Passes};
 use crate::rules::drain::DrainRules;
 use crate::snapshot::{Kind, View};
@@ -78,6 +78,7 @@ struct Seen {
     awaits: Option<Awaited>,
     milestones: Vec<Milestone>,
     serves: Vec<ClaimId>,
+    has_an_undated_mark: bool,
 }
 
 impl Seen {
@@ -88,6 +89,7 @@ impl Seen {
                 Observation::Halted(halt) => seen.halt = Some(halt),
                 Observation::Awaits(awaited) => seen.awaits = Some(awaited),
                 Observation::Moved(milestone) => seen.milestones.push(milestone),
+                Observation::UndatedMark => seen.has_an_undated_mark = true,
                 Observation::Serves(other) => seen.serves.push(other),
             }
         }
@@ -111,7 +113,11 @@ fn judge<'a>(
     if has_just_moved || awaits.as_ref().is_some_and(|awaited| awaited.has_an_end) {
         return Progress::Moving { last, awaits };
     }
-    let since = last.map(|last| last.time).or_else(|| least_age_of_a_taint(claim, assessment, view));
+    let since = match last {
+        Some(last) => Some(last.time),
+        None if seen.has_an_undated_mark => last_write_long_ago(assessment, view),
+        None => None,
+    };
     Progress::Silent { since, awaits }
 }
 
@@ -163,12 +169,9 @@ fn pods_on_their_way<'a>(claim: &Claim, assessment: &Assessment<'a>, view: &View
     Some(Awaited::with_an_end(format!("{} to leave", some_of(leaving))))
 }
 
-/// Few taints have a time, but none is newer than the last write to its node. That proves no movement.
-fn least_age_of_a_taint(claim: &Claim, assessment: &Assessment, view: &View) -> Option<Timestamp> {
+/// A recent write may be anyone's, and proves no movement.
+fn last_write_long_ago(assessment: &Assessment, view: &View) -> Option<Timestamp> {
     let node = assessment.subject.node()?;
-    if claim.needs_cordon != NeedsCordon::Never || node.taints.is_empty() {
-        return None;
-    }
     let last_write = node.last_writes.iter().map(|(_, time)| *time).max()?;
     (!is_recent(last_write, view)).then_some(last_write)
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::autoscalers::OPT_OUTS;
 use crate::claim::manager::WriterKind;
 use crate::claim::{
-    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon, Program,
-    SetTheCordon, Stage, Uncordoner,
+    Actor, ActorContext, Caution, Claim, ClaimId, Claimant, Drains, Ends, Footprint, NeedsCordon,
+    Observation, Program, SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::Hint;
 use crate::rules::drain::Evictions;
@@ -208,6 +208,11 @@ impl Actor<Node> for Declared {
             evictions.forbidden.extend(found.map(|why| (pod, why)));
         }
         Some(evictions)
+    }
+
+    /// Of its marks, only a condition is written with the status, and that has a time.
+    fn observe(&self, _node: &Node, claim: &Claim, _view: &View) -> Vec<Observation> {
+        if claim.since.is_none() { vec![Observation::UndatedMark] } else { Vec::new() }
     }
 
     fn cautions(&self, node: &Node, view: &View) -> Result<Vec<Caution>, Gap> {

@@ -2,8 +2,8 @@
 
 use crate::claim::manager::{SHARED_MANAGER, wrote_with};
 use crate::claim::{
-    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
-    Stage, Uncordoner,
+    Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Observation, Program,
+    SetTheCordon, Stage, Uncordoner,
 };
 use crate::plan::{Draft, Hint};
 use crate::snapshot::{Kind, Lease, Medik8sMaintenance, Node, Query, View, Writer};
@@ -92,6 +92,10 @@ impl Actor<Node> for Medik8s {
             _ => return Vec::new(),
         };
         vec![claim.set_it(set_the_cordon)]
+    }
+
+    fn observe(&self, _node: &Node, claim: &Claim, _view: &View) -> Vec<Observation> {
+        if claim.since.is_none() { vec![Observation::UndatedMark] } else { Vec::new() }
     }
 
     fn uncordoners(&self, _node: &Node, claims: &[Claim], _cx: &ActorContext) -> Vec<Uncordoner> {

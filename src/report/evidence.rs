@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::claim::{ClaimState, Quote};
+use crate::claim::{Claim, ClaimState, Drains, Quote};
 use crate::diagnose::{
-    Assessment, Diagnosis, Explanation, Fact, Finding, Problem, Related, Relevance, Symptom, Theme, Topic,
-    Verdict, Weight, short_id, signs_of_work,
+    Assessment, Diagnosis, Explanation, Fact, Finding, Problem, Progress, Related, Relevance, Severity,
+    Symptom, Theme, Topic, Weight, short_id, signs_of_work,
 };
 use crate::rules::blockers::{BlockerKind, Blockers};
 use crate::rules::drain::{DrainRules, Filters};
-use crate::snapshot::{Node, ObjectRef, Pod, View};
+use crate::snapshot::{Kind, ObjectRef, Pod, View};
 
 /// A row that shares this part of its words with the rows above it says nothing new.
 const MOSTLY: f64 = 0.8;
+const MINOR_FACTS: usize = 2;
 
 pub(crate) struct EvidenceRow {
     /// Such as `pod/db-0 (shop)`, or a claim's id.
@@ -46,26 +47,34 @@ pub(super) fn rows(sources: &Sources) -> Vec<EvidenceRow> {
     let mut rows = Rows::default();
     rows.add_the_cause(sources);
     rows.add_claims(sources);
+    rows.add_other_findings(sources);
     rows.add_symptoms(sources);
-    for finding in sources.diagnosis.groups.iter().flatten().filter(|one| one.theme() == Theme::Other) {
-        rows.add_finding(finding, sources);
-    }
     rows.add_facts(sources, |fact| fact.weight == Weight::Failure && fact.relevance > Relevance::Nearby);
     rows.add_blocked_pods(sources);
     rows.add_facts(sources, |fact| fact.weight >= Weight::Waiting && fact.relevance > Relevance::Nearby);
     rows.add_signs(sources);
     rows.add_other_pods(sources);
-    if sources.assessment.verdict != Verdict::Free
-        || !sources.symptoms.is_empty()
-        || sources.explanation.cause.is_some()
-    {
+    if !is_routine(sources) {
+        // Once the cause is proven, a few more facts are enough.
+        let most = if sources.explanation.is_stuck() { rows.0.len() + MINOR_FACTS } else { usize::MAX };
         rows.add_facts(sources, |fact| fact.weight > Weight::Note || fact.relevance > Relevance::Nearby);
+        rows.0.truncate(most);
     }
     rows.0
 }
 
+/// Nothing is wrong, and whoever works on the node is seen to move.
+fn is_routine(sources: &Sources) -> bool {
+    let explanation = sources.explanation;
+    let is_moving = |claim: &Claim| explanation.progress.get(&claim.id).is_some_and(Progress::is_moving);
+    let is_accounted_for = |claim: &Claim| claim.id.is_hold() || (!claim.id.is_foreign() && is_moving(claim));
+    let is_unwell = sources.symptoms.iter().any(|symptom| !matches!(symptom.problem, Problem::Reported(_)));
+    explanation.cause.is_none() && !is_unwell && sources.assessment.claims.iter().all(is_accounted_for)
+}
+
 impl Rows {
     fn add(&mut self, object: String, says: String, since: Option<Timestamp>) {
+        let says = on_one_line(&says);
         if let Some(same) = self.0.iter_mut().find(|row| row.says == says) {
             same.others += usize::from(same.object != object && kind_of(&same.object) == kind_of(&object));
         } else if !self.have_said(&object, &says) {
@@ -95,7 +104,7 @@ impl Rows {
         match cause.finding.theme() {
             Theme::Pods => self.add_blocked_pods(sources),
             Theme::Health => self.add_symptoms(sources),
-            Theme::Progress if cause.finding.lead.is_some() => {}
+            Theme::Progress => self.add_what_is_awaited(sources),
             _ => self.add_finding(&cause.finding, sources),
         }
         if let Some(lead) = &cause.finding.lead {
@@ -103,19 +112,43 @@ impl Rows {
         }
     }
 
+    fn add_what_is_awaited(&mut self, sources: &Sources) {
+        for (id, progress) in &sources.explanation.progress {
+            if let Some(awaited) = progress.awaits() {
+                self.add(short_id(id), format!("it waits for {}", awaited.what), None);
+            }
+        }
+    }
+
     fn add_finding(&mut self, finding: &Finding, sources: &Sources) {
         let object = finding.object.clone().unwrap_or_else(|| sources.assessment.subject.reference());
-        self.add(object.to_string(), finding.evidence.clone(), None);
+        self.add(object.to_string(), finding.without_its_lead().to_owned(), None);
+    }
+
+    /// What the subject only holds up is for `doctor` to tell. A finding that it waits behind needs its own cause.
+    fn add_other_findings(&mut self, sources: &Sources) {
+        let subject = sources.assessment.subject.reference();
+        let waits = sources
+            .explanation
+            .cause
+            .as_ref()
+            .is_some_and(|cause| !cause.finding.about.contains(&subject) || subject.kind == Kind::Pool);
+        for finding in sources.diagnosis.groups.iter().flatten() {
+            let is_its_own = finding.about.contains(&subject) || finding.victims.contains(&subject.name);
+            let is_anothers = !finding.about.is_empty() && !finding.about.contains(&subject);
+            if (is_its_own && finding.theme() == Theme::Other) || (waits && is_anothers) {
+                self.add_finding(finding, sources);
+                finding.lead.iter().for_each(|lead| self.add_quote(lead));
+            }
+        }
     }
 
     fn add_claims(&mut self, sources: &Sources) {
         let assessment = sources.assessment;
-        if sources.explanation.claim_in_the_headline(assessment).is_some() {
-            return;
-        }
+        let told = sources.explanation.claim_in_the_headline(assessment).map(|claim| &claim.id);
         let cordoned = assessment.since().filter(|since| since.exact).map(|since| since.time);
         let lead = sources.explanation.telling_cause().and_then(|cause| cause.finding.lead.as_ref());
-        for claim in &assessment.claims {
+        for claim in assessment.claims.iter().filter(|claim| Some(&claim.id) != told) {
             let is_like_the_verdict = assessment.claims.iter().all(|other| other.state == claim.state);
             let says = match claim.state {
                 state if state == ClaimState::Active || is_like_the_verdict => claim.evidence.clone(),
@@ -124,13 +157,30 @@ impl Rows {
             let since = claim.since.or(cordoned.filter(|_| claim.explains_the_bit()));
             let is_quoted = lead.is_some_and(|lead| lead.says == claim.evidence);
             if !is_quoted {
-                self.0.push(EvidenceRow { object: short_id(&claim.id), others: 0, says, since });
+                self.0.push(EvidenceRow {
+                    object: short_id(&claim.id),
+                    others: 0,
+                    says: on_one_line(&says),
+                    since,
+                });
             }
         }
     }
 
     fn add_symptoms(&mut self, sources: &Sources) {
+        let is_worked_on = sources
+            .assessment
+            .holders()
+            .any(|claim| claim.controller.is_some() || claim.drains == Drains::ByItsOwnRules);
+        let has_another_cause = sources
+            .explanation
+            .telling_cause()
+            .is_some_and(|cause| cause.finding.check.severity == Severity::Critical);
         for symptom in sources.symptoms {
+            // A program that is at work on the node makes it unfit on purpose.
+            if (is_worked_on || has_another_cause) && matches!(symptom.problem, Problem::Reported(_)) {
+                continue;
+            }
             // A related fact may tell the same, with more detail.
             let topic = match symptom.problem {
                 Problem::KeepsRebooting(_) => Some(Topic::Repetition),
@@ -153,7 +203,10 @@ impl Rows {
 
     fn add_facts(&mut self, sources: &Sources, is_wanted: fn(&Fact) -> bool) {
         for fact in sources.related.facts.iter().filter(|fact| is_wanted(fact)) {
-            if !self.0.iter().any(|row| row.says == fact.says) {
+            let has_a_row = self.0.iter().any(|row| row.object == fact.object.to_string());
+            // Why a pod stays includes its deletion.
+            let is_told = has_a_row && fact.topic == Topic::Deletion && fact.object.kind == Kind::Pod;
+            if !is_told && !self.0.iter().any(|row| row.says == fact.says) {
                 self.add_fact(fact);
             }
         }
@@ -195,7 +248,7 @@ impl Rows {
         for sign in signs_of_work(node, sources.view) {
             self.add(object.clone(), sign, None);
         }
-        for taint in node.taints.iter().filter(|taint| taint.key != Node::CORDON_TAINT) {
+        for taint in node.taints.iter().filter(|taint| taint.keeps_pods_off()) {
             let mut texts = self
                 .0
                 .iter()
@@ -214,9 +267,17 @@ fn kind_of(object: &str) -> &str {
     object.split('/').next().unwrap_or_default()
 }
 
+fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Short words are left out, since any two sentences share them.
 fn words_of(text: &str) -> BTreeSet<String> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '-');
-    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    words
+        .filter(|word| word.len() > 4 || word.contains(|c: char| c.is_ascii_digit()))
+        .map(str::to_lowercase)
+        .collect()
 }
 
 /// What a drain with kubectl's default flags would refuse the pod for.

@@ -59,7 +59,7 @@ pub(crate) struct WhyItem {
     pub findings: Vec<FindingItem>,
     pub timeline: Vec<Moment>,
     pub next: Vec<NextStep>,
-    /// Of a node that is unwell and not cordoned: the workloads that run on it, those with GPUs first.
+    /// Of a node that is unwell and free: the workloads that run on it, those with GPUs first.
     pub workloads: Vec<String>,
     /// The summary, a line for each thought.
     #[serde(skip)]
@@ -147,7 +147,8 @@ impl WhyItem {
             may_be_drained: drains,
             view,
         });
-        let sick_node = subject.node().filter(|node| !node.bit.on && !symptoms.is_empty());
+        let sick_node =
+            subject.node().filter(|_| assessment.verdict == Verdict::Free && !symptoms.is_empty());
         WhyItem {
             rollouts,
             pods: pods_left

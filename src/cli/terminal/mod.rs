@@ -237,6 +237,7 @@ impl Stream<'_> {
             };
             match command {
                 Some(command) => self.step(&escape(&lead), &escape(command), LONGEST_STEP),
+                None if at == 0 => self.line(&format!("Next: {purpose}")),
                 None => self.advice(step),
             }
         }

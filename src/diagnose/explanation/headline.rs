@@ -2,7 +2,7 @@
 
 use super::Explanation;
 use crate::claim::{Claim, ClaimId};
-use crate::diagnose::{Assessment, Cause, Part, Progress, Symptom, Theme, Verdict};
+use crate::diagnose::{Assessment, Cause, Part, Problem, Progress, Symptom, Theme, Verdict};
 use crate::rules::upgrade::{Driver, Versions};
 use crate::snapshot::{Node, Taint, View};
 use crate::words::{age, agree, capitalized, excerpt, join};
@@ -11,7 +11,7 @@ use crate::words::{age, agree, capitalized, excerpt, join};
 const LONGEST_ID: usize = 48;
 
 impl Explanation {
-    /// Each is a line of its own. `symptoms` are the node's, the gravest first.
+    /// The answer, and perhaps a second line. `symptoms` are the node's, the gravest first.
     pub fn headline<'a>(
         &self,
         assessment: &Assessment<'a>,
@@ -24,49 +24,79 @@ impl Explanation {
             Verdict::Orphaned => vec![orphaned(assessment, view)],
             Verdict::Held | Verdict::Unverified => self.of_a_held_one(assessment, view),
         };
-        if matches!(assessment.verdict, Verdict::Exposed | Verdict::Orphaned) {
-            lines.extend(symptoms.first().map(|symptom| format!("It {}.", symptom.in_short(view.now()))));
-        } else {
+        if !matches!(assessment.verdict, Verdict::Exposed | Verdict::Orphaned) {
             lines.extend(self.where_to_look_first(assessment));
+        }
+        if let Some(symptom) = self.untold_symptom(assessment, symptoms) {
+            lines.push(format!("The node {}.", symptom.in_short(view.now())));
+        }
+        let rest = lines.split_off(1);
+        if !rest.is_empty() {
+            lines.push(rest.join(" "));
         }
         lines
     }
 
+    /// The gravest symptom, unless the answer has it already, or the holder's work accounts for it.
+    fn untold_symptom<'s>(&self, assessment: &Assessment, symptoms: &'s [Symptom]) -> Option<&'s Symptom> {
+        let is_told = match assessment.verdict {
+            Verdict::Free => true,
+            Verdict::Exposed | Verdict::Orphaned => false,
+            Verdict::Held | Verdict::Unverified => {
+                self.is_stuck()
+                    || self.cause.as_ref().is_some_and(|cause| cause.finding.theme() == Theme::Health)
+            }
+        };
+        let has_no_holder = assessment.holders().next().is_none();
+        let is_news = |symptom: &&Symptom| has_no_holder || !matches!(symptom.problem, Problem::Reported(_));
+        if is_told { None } else { symptoms.iter().find(is_news) }
+    }
+
     /// The claim whose evidence the headline gives, so that the table need not.
     pub fn claim_in_the_headline<'c>(&self, assessment: &'c Assessment) -> Option<&'c Claim> {
-        let [only] = &assessment.claims[..] else { return None };
-        let is_told = only.id == ClaimId::Manual || self.ending_of_the_first_sentence().is_none();
-        (assessment.verdict == Verdict::Held && is_told).then_some(only)
+        if assessment.verdict != Verdict::Held {
+            return None;
+        }
+        let active: Vec<&Claim> = assessment.claims.iter().filter(|claim| claim.is_active()).collect();
+        let [only] = active[..] else { return None };
+        let is_alone =
+            assessment.claims.len() == 1 && self.ending_of_the_first_sentence(assessment).is_none();
+        (only.id == ClaimId::Manual || is_alone).then_some(only)
     }
 
     fn of_a_free_one(&self, assessment: &Assessment, symptoms: &[Symptom], view: &View) -> Vec<String> {
         let subject = assessment.subject;
         let (name, on) = (subject.reference().argument(), subject.bit_on());
-        let cause = self.telling_cause();
-        let illness = match cause.filter(|cause| cause.finding.theme() == Theme::Health) {
-            Some(cause) => Some(predicate(&cause.finding.summary).to_owned()),
-            None => symptoms.first().map(|symptom| symptom.in_short(view.now())),
-        };
         let takes_work = subject
             .node()
             .is_some_and(|node| node.is_ready() && !node.taints.iter().any(Taint::is_meant_to_pass));
-        let first = match illness {
-            Some(illness) if takes_work => format!("{name} is in service, and {illness}."),
-            Some(illness) => format!("{name} has no holder, and {illness}."),
-            None if assessment.gaps.is_empty() => {
-                format!("{name} is free: it is not {on}, and nobody claims it.")
+        let start =
+            if takes_work { format!("{name} is in service") } else { format!("{name} has no holder") };
+        match (self.telling_cause(), symptoms.first()) {
+            (Some(cause), _) if cause.finding.theme() == Theme::Health => {
+                vec![format!("{start}, and {}.", predicate(&cause.finding.summary))]
             }
-            None => {
-                format!("{name} is free as far as could be read: it is not {on}, and no claim was found.")
+            (Some(cause), _) if cause.part == Part::Subject => {
+                vec![format!("{start}, but {}.", cause.finding.summary)]
             }
-        };
-        let mut lines = vec![first];
-        lines.extend(cause.filter(|cause| cause.finding.theme() != Theme::Health).map(sentence_of));
-        lines
+            (cause, Some(symptom)) => {
+                let first = format!("{start}, and {}.", symptom.in_short(view.now()));
+                [first].into_iter().chain(cause.map(sentence_of)).collect()
+            }
+            (Some(cause), None) => vec![format!("{start}."), sentence_of(cause)],
+            (None, None) if assessment.gaps.is_empty() => {
+                vec![format!("{name} is free: it is not {on}, and nobody claims it.")]
+            }
+            (None, None) => {
+                vec![format!(
+                    "{name} is free as far as could be read: it is not {on}, and no claim was found."
+                )]
+            }
+        }
     }
 
     fn of_a_held_one<'a>(&self, assessment: &Assessment<'a>, view: &View<'a>) -> Vec<String> {
-        let ending = self.ending_of_the_first_sentence();
+        let ending = self.ending_of_the_first_sentence(assessment);
         let active: Vec<&Claim> = assessment.claims.iter().filter(|claim| claim.is_active()).collect();
         let is_by_hand = matches!(active[..], [only] if only.id == ClaimId::Manual);
         let mut lines = Vec::new();
@@ -81,7 +111,7 @@ impl Explanation {
             let name = assessment.subject.reference().argument();
             let start = format!("{name} is held by {}", join(active.iter().map(|claim| short_id(&claim.id))));
             match (&ending, self.claim_in_the_headline(assessment)) {
-                (Some(ending), _) => lines.push(format!("{start}, and {ending}.")),
+                (Some(ending), _) => lines.push(format!("{start}, {ending}.")),
                 (None, Some(only)) => lines.push(format!("{start}{}.", what_it_does(only, assessment, view))),
                 (None, None) => lines.push(format!("{start}.")),
             }
@@ -100,13 +130,16 @@ impl Explanation {
         lines
     }
 
-    /// What follows "gpu-1 is held by kured, and".
-    fn ending_of_the_first_sentence(&self) -> Option<String> {
+    /// What follows "gpu-1 is held by kured,".
+    fn ending_of_the_first_sentence(&self, assessment: &Assessment) -> Option<String> {
         let finding = &self.telling_cause().filter(|cause| cause.part != Part::Culprit)?.finding;
         match finding.theme() {
-            _ if self.is_stuck() => Some(format!("is stuck: {}", finding.summary)),
-            Theme::Health => Some(predicate(&finding.summary).to_owned()),
-            Theme::Progress => Some(finding.summary.clone()),
+            _ if self.is_stuck() => Some(format!("and is stuck: {}", finding.summary)),
+            Theme::Health => Some(format!("and {}", predicate(&finding.summary))),
+            Theme::Progress => match finding.summary.strip_prefix(&assessment.parties()) {
+                Some(rest) => Some(format!("which{rest}")),
+                None => Some(format!("and {}", finding.summary)),
+            },
             _ => None,
         }
     }
@@ -126,7 +159,8 @@ impl Explanation {
             programs.extend(self.progress.get(&claim.id).map(|progress| (claim, progress)));
         }
         let (claim, progress) = programs.into_iter().min_by_key(|(_, one)| (one.is_moving(), one.since()))?;
-        let who = if assessment.claims.len() == 1 { "It".to_owned() } else { short_id(&claim.id) };
+        let is_alone = assessment.claims.len() == 1 && self.telling_cause().is_none();
+        let who = if is_alone { "It".to_owned() } else { short_id(&claim.id) };
         let now = view.now();
         let waits = progress.awaits().map(|awaited| format!("{who} waits for {}.", awaited.what));
         let moved = match progress {
@@ -136,7 +170,9 @@ impl Explanation {
             Progress::Silent { since: Some(since), .. } => {
                 Some(format!("{who} has not moved for {}.", age(now, *since)))
             }
-            Progress::Silent { since: None, .. } => Some(format!("{who} has left no time of its last step.")),
+            Progress::Silent { since: None, .. } => {
+                Some(format!("When {} last moved is not known.", if is_alone { "it" } else { &who }))
+            }
             Progress::Moving { last: None, .. } | Progress::Stuck(_) => None,
         };
         match (moved, waits) {

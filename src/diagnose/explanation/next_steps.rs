@@ -4,7 +4,7 @@ use super::Explanation;
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold};
 use crate::diagnose::findings::steps_by_hand;
-use crate::diagnose::{Assessment, Diagnosis, Progress, Symptoms, Theme, Verdict, remedies};
+use crate::diagnose::{Assessment, Diagnosis, Symptoms, Theme, Verdict, remedies};
 use crate::forecast::Forecast;
 use crate::plan::{Hint, Verb};
 use crate::rules::drain::{DrainRules, refusing_budget};
@@ -70,7 +70,7 @@ impl Explanation {
         let is_for_a_person =
             |claim: &&Claim| needs_a_person(claim) && (claim.id.is_foreign() || !has_a_way_out);
         let for_a_person: Vec<&Claim> = assessment.holders().filter(is_for_a_person).collect();
-        let ways = assessment.ways_to_end(&for_a_person);
+        let ways = assessment.ways_to_end(&for_a_person, self.record.clone());
         // Nobody is told to go past a claim before being told where to look.
         let ends_a_claim = |hint: &Hint| hint.is_our_remedy() || matches!(hint, Hint::Kubectl { .. });
         if is_first && hints.is_empty() && ways.first().is_none_or(ends_a_claim) {
@@ -88,7 +88,9 @@ impl Explanation {
     fn where_to_look(&self, assessment: &Assessment, view: &View) -> Option<Hint> {
         for claim in assessment.holders() {
             let Some(progress) = self.progress.get(&claim.id) else { continue };
-            if matches!(progress, Progress::Moving { .. }) && !needs_a_person(claim) {
+            // The command that ends such a claim says itself when to run it.
+            let is_a_persons_to_end = claim.uncordons_when_ended_by_hand && claim.waits_for.is_some();
+            if is_a_persons_to_end || (progress.is_moving() && !needs_a_person(claim)) {
                 continue;
             }
             let look = progress.awaits().and_then(|awaited| awaited.look.clone());

@@ -16,6 +16,8 @@ pub(crate) struct Explanation {
     pub severity: Option<Severity>,
     /// What a related object says that is worth a look, though it proves no finding.
     pub clue: Option<Fact>,
+    /// The command that shows an object which tells of an unknown holder's work.
+    pub record: Option<Hint>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,7 @@ impl Explanation {
                 .iter()
                 .map(|(finding, _)| finding.check.severity)
                 .max(),
+            record: examination.record_of_a_stranger(&subject).cloned(),
             clue: examination.clue_about(&subject).cloned(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Check, Finding, Scope, Severity};
+use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Ends;
 use crate::plan::{Hint, Verb};
 use crate::rules::controller::{Controller, Liveness};
@@ -95,11 +95,17 @@ fn down(scope: &Scope) -> Vec<Finding> {
             }
         }
     }
-    let finding = |(controller, nodes): (&Controller, BTreeSet<&str>)| {
+    let finding = |(controller, nodes): (&'static Controller, BTreeSet<&str>)| {
         let (object, silence, fix) = outage(controller, view)?;
         let wait = agree(nodes.len(), "waits", "wait");
         let evidence = format!("{} {silence}; {} {wait} for it", controller.name, some_of(&nodes));
-        Some(Finding::new(&CONTROLLER_DOWN, object, evidence).blocking(nodes).fix(fix))
+        Some(
+            Finding::new(&CONTROLLER_DOWN, object, evidence)
+                .summed_up_as(format!("{} is not running", controller.name))
+                .stopping(Stopped::Controller(controller))
+                .blocking(nodes)
+                .fix(fix),
+        )
     };
     work.into_iter().filter_map(finding).collect()
 }

@@ -1,6 +1,6 @@
 //! Pods that keep a node from being emptied.
 
-use super::{Check, Finding, Scope, Severity};
+use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Drains;
 use crate::diagnose::{Assessment, Fact, Relevance, Weight};
 use crate::rules::blockers::Blockers;
@@ -20,7 +20,10 @@ pub(super) static DRAIN_BLOCKED: Check = Check {
 
 fn blocked<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> {
     let mut active = assessment.claims.iter().filter(|claim| claim.is_active());
-    active.find_map(|claim| finding(&DRAIN_BLOCKED, assessment, &assessment.pods_in_the_way_of(claim, view)))
+    active.find_map(|claim| {
+        let finding = finding(&DRAIN_BLOCKED, assessment, &assessment.pods_in_the_way_of(claim, view))?;
+        Some(finding.stopping(Stopped::Claim(claim.id.clone())))
+    })
 }
 
 /// The finding tells of the pods' own states already.

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::around::{Excerpts, MOST_SHOWN};
 use super::{Diagnosis, Finding, Scope, Theme, checks, claims};
-use crate::claim::Subject;
+use crate::claim::{ClaimId, Subject};
 use crate::diagnose::{
     Assessment, Fact, Progress, ProgressByClaim, Related, Relevance, Symptoms, Topic, Verdict, Via, Weight,
 };
@@ -33,6 +33,7 @@ struct Examined {
     parts: BTreeMap<usize, Part>,
     progress: ProgressByClaim,
     clue: Option<Fact>,
+    record: Option<Hint>,
 }
 
 /// What a node or a pool has to do with a finding.
@@ -115,6 +116,7 @@ impl Examination {
                 Some(inquiry) => Examined {
                     parts: BTreeMap::new(),
                     progress: inquiry.progress.clone(),
+                    record: record_of_a_stranger(assessment, &inquiry.related),
                     clue: inquiry.related.clue(scope.view).cloned(),
                 },
                 None if assessment.claims.is_empty() => continue,
@@ -141,6 +143,10 @@ impl Examination {
         self.subjects.get(subject)?.clue.as_ref()
     }
 
+    pub fn record_of_a_stranger(&self, subject: &ObjectRef) -> Option<&Hint> {
+        self.subjects.get(subject)?.record.as_ref()
+    }
+
     /// In the order of the checks, so a cause comes before what it explains.
     pub fn findings_on(&self, subject: &ObjectRef) -> Vec<(&Finding, Part)> {
         let parts = self.subjects.get(subject).into_iter().flat_map(|examined| &examined.parts);
@@ -149,9 +155,12 @@ impl Examination {
 
     /// The finding that best says what is wrong with the subject.
     pub fn cause_of(&self, subject: &ObjectRef) -> Option<Cause> {
+        let is_worked_on = self.subjects.get(subject).is_some_and(|examined| !examined.progress.is_empty());
         let (finding, part) = self.findings_on(subject).into_iter().min_by_key(|(finding, part)| {
             let stops_it = *part == Part::Victim || (*part == Part::Subject && finding.check.stops_work);
-            (!finding.is_the_holders_error, !stops_it, finding.theme() == Theme::Age, *part == Part::Culprit)
+            // Otherwise the order of the checks decides, in which a cause comes before its effects.
+            let is_aside = is_worked_on && !stops_it;
+            (!finding.is_the_holders_error, is_aside, finding.theme() == Theme::Age, *part == Part::Culprit)
         })?;
         Some(Cause { finding: finding.clone().shortened(MOST_SHOWN), part })
     }
@@ -165,6 +174,17 @@ impl Examination {
         }
         Diagnosis { groups, too_recent: Vec::new() }
     }
+}
+
+/// For a cordon with no known writer, any object that is about this node alone may be that writer's.
+fn record_of_a_stranger(assessment: &Assessment, related: &Related) -> Option<Hint> {
+    let has_no_known_writer = assessment.holders().any(|claim| matches!(claim.id, ClaimId::UnknownWriter(_)));
+    let is_a_record = |fact: &&Fact| {
+        let is_about_the_node = fact.relevance > Relevance::Nearby && !fact.is_from_a_pod;
+        fact.object.kind == Kind::Generic
+            && (fact.holders.iter().any(ClaimId::is_foreign) || (has_no_known_writer && is_about_the_node))
+    };
+    related.facts.iter().find(is_a_record).map(|fact| Hint::describe(&fact.object))
 }
 
 fn parts_in(finding: &Finding) -> Vec<(ObjectRef, Part)> {

@@ -165,6 +165,12 @@ impl Finding {
         self
     }
 
+    /// The evidence without the quote that [`Finding::leading_with`] has added.
+    pub fn without_its_lead(&self) -> &str {
+        let Some(lead) = &self.lead else { return &self.evidence };
+        self.evidence.strip_suffix(&format!("; {}: {}", lead.object, lead.says)).unwrap_or(&self.evidence)
+    }
+
     /// Equal for findings that differ only in their subjects. `None` for one that stands alone.
     pub(super) fn without_subjects(&self) -> Option<impl Hash + Eq + use<>> {
         let fixes: Vec<Hint> = self.fixes.iter().map(Hint::without_subjects).collect();

@@ -1,8 +1,9 @@
 //! NodeMaintenances that are pinned, stranded, or behind a pause.
 
-use super::{Check, Finding, Scope, Severity};
+use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Subject;
 use crate::plan::{Hint, Verb};
+use crate::programs::maintenance::id_of;
 use crate::programs::requestor::{RequestorStatus, Role, Work, requestor_statuses};
 
 use crate::rules::maintenance::{POOL_LABEL, POOL_MARKER};
@@ -65,7 +66,13 @@ fn stale_requestors(found: &Maintenance, view: &View) -> Vec<Finding> {
             true => Hint::reset(&ObjectRef::node(&found.node)),
             false => Hint::on_node(Verb::RemoveRequestor, &found.node).with("--requestor", one.id),
         };
-        Some(finding.on([found.node.as_str()]).after_earlier_findings().fix(fix))
+        Some(
+            finding
+                .stopping(Stopped::Claim(id_of(found)))
+                .on([found.node.as_str()])
+                .after_earlier_findings()
+                .fix(fix),
+        )
     };
     listed.filter_map(finding).collect()
 }
@@ -96,6 +103,7 @@ fn behind_a_pause(found: &Maintenance, scope: &Scope) -> Option<Finding> {
         Finding::new(&PAUSE_BLOCKS_MAINTENANCE, pool.meta.reference(), evidence).after_earlier_findings();
     Some(
         finding
+            .stopping(Stopped::Claim(id_of(found)))
             .on([found.node.as_str()])
             .blocking([found.node.as_str()])
             .fix(Hint::why(&pool.meta.reference())),

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::finding::{names, references};
-use super::{Check, Finding, Scope, Severity};
+use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
-use crate::rules::pool::{REASON, Rollout, STATE, is_degraded, is_mid_update, is_unsettled};
+use crate::rules::pool::{CONTROLLER, REASON, Rollout, STATE, is_degraded, is_mid_update, is_unsettled};
 use crate::snapshot::{Node, Pod, Pool, View};
 use crate::words::{agree, count, some_of};
 
@@ -32,6 +32,7 @@ fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
     };
     let fix = pods.iter().find_map(log).unwrap_or_else(|| Hint::describe(&node.meta.reference()));
     let finding = Finding::new(&NODE_DEGRADED, node.meta.reference(), &evidence)
+        .stopping(Stopped::Controller(&CONTROLLER))
         .after_earlier_findings()
         .caused_by(evidence);
     Some(finding.fix(fix.to("fix the error that the daemon reports (it then tries again by itself)")))

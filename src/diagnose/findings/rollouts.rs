@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{names, references};
-use super::{Check, Finding, Scope, Severity};
+use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
 use crate::plan::{Hint, Verb};
@@ -79,7 +79,9 @@ fn under_way<'a>(driver: Driver, scope: &Scope<'a, '_>) -> Vec<&'a Node> {
 
 fn every_pass_aborts(driver: Driver, object: ObjectRef, cause: &str, waiting: &[&Node]) -> Finding {
     let evidence = format!("every pass of the {} aborts: {cause}", driver.title());
-    Finding::new(&UPGRADES_HALTED, object, evidence).blocking(names(waiting))
+    Finding::new(&UPGRADES_HALTED, object, evidence)
+        .stopping(Stopped::Claim(driver.claim_id()))
+        .blocking(names(waiting))
 }
 
 /// An error at one node ends the pass for all.

@@ -27,7 +27,7 @@ fn all_stalled(scope: &Scope) -> Vec<Finding> {
         let found = stuck(node, assessment, scope).or_else(|| silent(node, assessment, scope));
         let Some((claim, mut finding)) = found else { continue };
         if !claim.id.is_foreign() && node.meta.deletion_timestamp.is_none() {
-            for way in assessment.ways_to_end(&[claim]) {
+            for way in assessment.ways_to_end(&[claim], None) {
                 if !finding.fixes.contains(&way) {
                     finding.fixes.push(way);
                 }
@@ -101,7 +101,7 @@ fn long_silence<'a>(
     let evidence = format!("{} has not moved for {silence}{waits}", claim.id);
     let finding = Finding::new(&CLAIM_STALLED, assessment.subject.reference(), evidence)
         .caused_by(format!("{} has not moved for a long time{waits}", claim.id.party()))
-        .summed_up_as(format!("nothing has moved for {silence}"));
+        .summed_up_as(format!("{} has not moved for {silence}", claim.id.party()));
     let related = &scope.inquiry(assessment).related;
     let clue = related.cause().or(related.facts.first().filter(|fact| fact.weight > Weight::Note));
     let look: Option<Hint> = awaits.and_then(|awaited| awaited.look.clone());

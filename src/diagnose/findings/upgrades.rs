@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Check, Finding, Scope, Severity};
+use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::diagnose::Assessment;
 use crate::plan::{Hint, Verb};
 use crate::programs::driver_manager;
@@ -74,12 +74,9 @@ fn all_failed(scope: &Scope) -> Vec<Finding> {
     for (node, assessment) in scope.each_node() {
         let has_failed =
             |driver: &Driver| driver.state(node) == State::Failed && !is_abandoned(*driver, assessment);
-        findings.extend(
-            Driver::ALL
-                .into_iter()
-                .filter(has_failed)
-                .map(|driver| failed(driver, node, assessment, scope.view)),
-        );
+        findings.extend(Driver::ALL.into_iter().filter(has_failed).map(|driver| {
+            failed(driver, node, assessment, scope.view).stopping(Stopped::Claim(driver.claim_id()))
+        }));
     }
     findings
 }
@@ -102,7 +99,7 @@ fn all_stalled(scope: &Scope) -> Vec<Finding> {
             let pod = pods.get(node.name());
             let crash = pod.and_then(|pod| crash_loop(node, pod, view));
             let is_abandoned = is_abandoned(driver, assessment);
-            findings.extend(match driver.state(node) {
+            let stall = match driver.state(node) {
                 State::Failed if !is_abandoned => None,
                 _ if let Some(finding) = never_loads(driver, node, view) => Some(finding),
                 _ if crash.is_some() => None,
@@ -110,8 +107,10 @@ fn all_stalled(scope: &Scope) -> Vec<Finding> {
                 State::UpgradeRequired if driver.is_skipped(node) || !is_unseen(driver, node, view) => None,
                 _ if is_abandoned => None,
                 _ => stalled(driver, node, view),
-            });
-            findings.extend(crash);
+            };
+            for finding in stall.into_iter().chain(crash) {
+                findings.push(finding.stopping(Stopped::Claim(driver.claim_id())));
+            }
         }
     }
     findings

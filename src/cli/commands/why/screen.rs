@@ -7,6 +7,7 @@ use super::notes;
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::cli::terminal::{Stream, Terminal, cut_to};
+use crate::diagnose::Verdict;
 use crate::report::{EvidenceRow, WhyItem};
 use crate::words::{age, count};
 
@@ -17,8 +18,10 @@ const MOST_ROWS: usize = 8;
 const LONGEST_CAUSE: usize = 300;
 const LONGEST_TEXT: usize = 200;
 /// With less room than this beside the objects, each text goes below its object.
-const NARROWEST_TEXT: usize = 36;
-const GAPS_AND_AGE: usize = 11;
+const NARROWEST_TEXT: usize = 32;
+const GAPS_AND_AGE: usize = 12;
+/// An empty cell would read `<none>`.
+const BLANK: &str = " ";
 
 /// How many of each part are shown. Each list has what matters most first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,14 +70,14 @@ fn print_parts(item: &WhyItem, notes: &[String], shown: Shown, has_more: bool, n
     if shown.rows > 0 {
         print_evidence(&item.evidence[..shown.rows], now, out.blank());
     }
-    if shown.notes > 0 || shown.steps > 0 || has_more {
+    if has_more {
+        out.line("(-o wide shows more)");
+    }
+    if shown.notes > 0 || shown.steps > 0 {
         out.blank();
     }
     for note in &notes[..shown.notes] {
         out.line(&fitted(note, LONGEST_TEXT, out));
-    }
-    if has_more {
-        out.line("-o wide shows more.");
     }
     notes::print_advice_on_the_policy(item, false, out);
     out.steps(&item.next[..shown.steps]);
@@ -83,15 +86,16 @@ fn print_parts(item: &WhyItem, notes: &[String], shown: Shown, has_more: bool, n
 fn sentences(item: &WhyItem, now: Timestamp) -> Vec<String> {
     let mut lines = item.caveats.clone();
     lines.extend(notes::about_the_node(item, now));
-    for route in item.routes.iter().filter(|_| !item.is_stuck) {
+    for route in item.routes.iter().filter(|_| !item.is_stuck && item.subject.verdict != Verdict::Orphaned) {
         let mut texts = item.headline.iter().chain(item.evidence.iter().map(|row| &row.says));
         let obstacle =
             route.blocked_by.as_ref().filter(|what| !texts.clone().any(|text| text.contains(*what)));
         let is_state_told = texts.any(|text| text.contains(&route.state));
         let (upgrade, state) = (route.driver.title(), &route.state);
-        match obstacle {
-            Some(what) if is_state_told => lines.push(format!("The {upgrade} goes no further while {what}.")),
-            Some(what) => lines.push(format!("The {upgrade} stays in {state} while {what}.")),
+        // With no route ahead, the obstacle is only that something could not be read.
+        match obstacle.filter(|_| !route.ahead.is_empty()) {
+            Some(what) if is_state_told => lines.push(format!("The {upgrade} waits, since {what}.")),
+            Some(what) => lines.push(format!("The {upgrade} waits in {state}, since {what}.")),
             None if is_state_told => {}
             None => lines.push(format!("The {upgrade} is in {state}.")),
         }
@@ -103,32 +107,64 @@ fn sentences(item: &WhyItem, now: Timestamp) -> Vec<String> {
     lines
 }
 
+/// An object's rows stand together, where its most telling one would.
 fn print_evidence(rows: &[EvidenceRow], now: Timestamp, out: Stream) {
-    let widest = rows.iter().map(|row| measure_text_width(&object_cell(row))).max().unwrap_or_default();
-    let fits_side_by_side =
-        out.width().is_none_or(|width| widest + GAPS_AND_AGE + NARROWEST_TEXT <= usize::from(width));
-    let is_dated = rows.iter().any(|row| row.since.is_some());
-    let mut table = Table::new([Plain("OBJECT"), Prose("SAYS"), Plain("FOR").when(is_dated)]);
+    let mut lines = Vec::new();
     for (at, row) in rows.iter().enumerate() {
-        let says = fitted(&row.says, if at == 0 { LONGEST_CAUSE } else { LONGEST_TEXT }, out);
-        let duration = row.since.map(|since| age(now, since));
-        if fits_side_by_side {
-            table.row(&[&object_cell(row), &says, &duration.unwrap_or_else(|| " ".to_owned())]);
-        } else {
-            let duration = duration.map(|duration| format!(", for {duration}")).unwrap_or_default();
-            out.line(&fitted(&format!("{}{duration}:", object_cell(row)), LONGEST_TEXT, out));
-            out.indented(&says);
+        lines.push(Line {
+            object: object_cell(row),
+            says: fitted(&row.says, if at == 0 { LONGEST_CAUSE } else { LONGEST_TEXT }, out),
+            duration: row.since.map(|since| age(now, since)),
+        });
+    }
+    lines.sort_by_key(|line| rows.iter().position(|first| object_cell(first) == line.object));
+    if fit_side_by_side(&lines, out) { out.table(&table_of(&lines)) } else { print_stacked(&lines, out) }
+}
+
+struct Line {
+    object: String,
+    says: String,
+    duration: Option<String>,
+}
+
+fn fit_side_by_side(lines: &[Line], out: Stream) -> bool {
+    let Some(width) = out.width() else { return true };
+    let widest_object = lines.iter().map(|line| measure_text_width(&line.object)).max().unwrap_or_default();
+    let words = lines.iter().flat_map(|line| line.says.split(' '));
+    let least_for_texts = words.map(measure_text_width).fold(NARROWEST_TEXT, usize::max);
+    widest_object + GAPS_AND_AGE + least_for_texts <= usize::from(width)
+}
+
+fn table_of(lines: &[Line]) -> Table {
+    let is_dated = lines.iter().any(|line| line.duration.is_some());
+    let mut table = Table::new([Plain("OBJECT"), Prose("SAYS"), Plain("FOR").when(is_dated)]);
+    for of_one_object in lines.chunk_by(|one, next| one.object == next.object) {
+        for (at, line) in of_one_object.iter().enumerate() {
+            let object = if at == 0 { &line.object } else { BLANK };
+            table.row(&[&object, &line.says, &line.duration.as_deref().unwrap_or(BLANK)]);
         }
     }
-    if fits_side_by_side {
-        out.table(&table);
+    table
+}
+
+fn print_stacked(lines: &[Line], out: Stream) {
+    for of_one_object in lines.chunk_by(|one, next| one.object == next.object) {
+        for (at, line) in of_one_object.iter().enumerate() {
+            if at == 0 {
+                out.line(&fitted(&line.object, LONGEST_TEXT, out));
+            }
+            match &line.duration {
+                Some(duration) => out.indented(&format!("{} [{duration}]", line.says)),
+                None => out.indented(&line.says),
+            }
+        }
     }
 }
 
 fn object_cell(row: &EvidenceRow) -> String {
     match row.others {
         0 => row.object.clone(),
-        others => format!("{} +{others}", row.object),
+        others => format!("{} +{others} more", row.object),
     }
 }
 
