@@ -279,7 +279,12 @@ impl SubjectItem {
     }
 
     /// Adds each program's progress, and why it needs attention.
-    pub fn explained_by(mut self, explanation: &Explanation, assessment: &Assessment, view: &View) -> Self {
+    pub fn explained_by<'a>(
+        mut self,
+        explanation: &Explanation,
+        assessment: &Assessment<'a>,
+        view: &View<'a>,
+    ) -> Self {
         for (item, claim) in self.claims.iter_mut().zip(&assessment.claims) {
             let Some(progress) = explanation.progress.get(&claim.id).filter(|_| claim.id != ClaimId::Manual)
             else {

@@ -67,9 +67,8 @@ impl Explanation {
     fn of_a_free_one(&self, assessment: &Assessment, symptoms: &[Symptom], view: &View) -> Vec<String> {
         let subject = assessment.subject;
         let (name, on) = (subject.reference().argument(), subject.bit_on());
-        let takes_work = subject
-            .node()
-            .is_some_and(|node| node.is_ready() && !node.taints.iter().any(Taint::is_meant_to_pass));
+        let takes_work =
+            subject.node().is_some_and(|node| node.is_ready() && !node.taints.iter().any(keeps_work_off));
         let start =
             if takes_work { format!("{name} is in service") } else { format!("{name} has no holder") };
         match (self.telling_cause(), symptoms.first()) {
@@ -164,6 +163,11 @@ impl Explanation {
         let now = view.now();
         let waits = progress.awaits().map(|awaited| format!("{who} waits for {}.", awaited.what));
         let moved = match progress {
+            // That it has moved does not show that an unverified holder still wants the node.
+            Progress::Moving { .. } if !claim.is_active() => None,
+            Progress::Silent { since: None, .. } if self.telling_cause().is_some() || !claim.is_active() => {
+                None
+            }
             Progress::Moving { last: Some(last), .. } => {
                 Some(format!("{who} last moved {} ago: {}.", age(now, last.time), last.what))
             }
@@ -192,6 +196,10 @@ impl Explanation {
         };
         (*object != assessment.subject.reference()).then(|| format!("Look first at {object}."))
     }
+}
+
+fn keeps_work_off(taint: &Taint) -> bool {
+    taint.is_meant_to_pass() || taint.key == Node::CORDON_TAINT
 }
 
 pub(crate) fn short_id(id: &ClaimId) -> String {

@@ -55,12 +55,13 @@ impl Explanation {
         }
     }
 
-    pub fn standing(&self, assessment: &Assessment, view: &View) -> Standing {
+    pub fn standing<'a>(&self, assessment: &Assessment<'a>, view: &View<'a>) -> Standing {
         let part = self.cause.as_ref().map(|cause| cause.part);
         match (assessment.verdict, part) {
             // A node that only waits for its turn is in service meanwhile.
             (Verdict::Free, None | Some(Part::Victim)) => Standing::Free,
             (Verdict::Exposed | Verdict::Orphaned, _) | (_, Some(_)) => Standing::NeedsAttention,
+            _ if assessment.lost_pause(view).is_some() => Standing::Unproven,
             _ if assessment.claims.iter().all(|claim| self.is_planned(claim, assessment, view)) => {
                 Standing::AsPlanned
             }

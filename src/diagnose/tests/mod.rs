@@ -3,7 +3,9 @@
 mod blockers;
 mod drains;
 mod drivers;
+mod explanations;
 mod health;
+mod progress;
 mod quiet;
 mod related;
 mod stalls;

@@ -15,7 +15,7 @@ use crate::testing::generated::cases;
 use crate::testing::objects::{controller, pod};
 use crate::testing::{NODE, for_all, reset, the_node};
 
-fn with_any(mut cluster: Cluster, objects: impl IntoIterator<Item = Value>) -> Cluster {
+pub(super) fn with_any(mut cluster: Cluster, objects: impl IntoIterator<Item = Value>) -> Cluster {
     for object in objects {
         let raw = RawObject::deserialize(&object).unwrap();
         let type_name = Generic::type_of(raw.api_version(), raw.kind_name());
