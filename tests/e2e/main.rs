@@ -19,6 +19,7 @@ mod fresh_reads;
 mod harness;
 mod help;
 mod holds;
+mod incidents;
 mod library;
 mod many_nodes;
 mod metrics;

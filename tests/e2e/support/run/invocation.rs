@@ -138,11 +138,15 @@ impl Invocation {
         self.terminal_of_width(120)
     }
 
-    pub fn terminal_of_width(mut self, columns: u16) -> Terminal {
+    pub fn terminal_of_width(self, columns: u16) -> Terminal {
+        self.terminal_of_size(columns, 40)
+    }
+
+    pub fn terminal_of_size(mut self, columns: u16, rows: u16) -> Terminal {
         self.env.entry("TERM".to_owned()).or_insert_with(|| Some("xterm-256color".into()));
         let folder = scratch_dir();
         let (pty, pts) = pty_process::blocking::open().unwrap();
-        pty.resize(pty_process::Size::new(40, columns)).unwrap();
+        pty.resize(pty_process::Size::new(rows, columns)).unwrap();
         let command = pty_process::blocking::Command::new(&self.program)
             .args(&self.arguments)
             .current_dir(self.sandbox.home())
