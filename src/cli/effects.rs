@@ -1,6 +1,6 @@
 //! The table of what a drain would do, for `check` and for the plans.
 
-use super::table::Column::{Plain, Prose};
+use super::table::Column::{List, Plain, Prose};
 use super::table::Table;
 use super::terminal::Stream;
 use crate::forecast::Forecast;
@@ -13,7 +13,7 @@ const MOST_ROWS: usize = 20;
 pub(super) fn table(items: &[&EffectItem], by_node: bool, shows_all: bool) -> Table {
     let mut table = Table::new([
         Plain("WORKLOAD"),
-        Plain(if by_node { "NODES" } else { "PODS" }),
+        if by_node { List("NODES") } else { Plain("PODS") },
         Plain("EFFECT"),
         Prose("WHY"),
     ]);

@@ -6,7 +6,7 @@ use crate::cli::arguments::{self, HolderFlag, Overrides, ReasonFlag, TermsFlags,
 use crate::cli::cells::{age_cell, held_by};
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
-use crate::cli::table::Column::{Coloured, Plain, Prose};
+use crate::cli::table::Column::{Coloured, Detail, Plain, Prose};
 use crate::cli::write::WriteCommand;
 use crate::report::{Details, Document, NoExtra, Status};
 use crate::snapshot::{Kind, ObjectRef, Pool, View};
@@ -149,8 +149,8 @@ async fn list(session: &Session) -> Result<Exit> {
             Plain("NODES"),
             Plain("ROLLOUT"),
             Plain("AGE"),
-            Plain("PAUSED BY").when(session.is_wide()),
-            Plain("CONFIG").when(session.is_wide()),
+            Detail("PAUSED BY").when(session.is_wide()),
+            Detail("CONFIG").when(session.is_wide()),
         ]);
         for item in items {
             let Details::Pool { paused, config, idle, members, updating, waiting } = &item.details else {

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use crate::cli::arguments::{Nodes, Overrides, ReasonFlag, Timeout, WriteFlags, duration};
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
-use crate::cli::table::Column::{Plain, Prose};
+use crate::cli::table::Column::{Detail, Plain, Prose};
 use crate::cli::write::WriteCommand;
 use crate::programs::requestor::Role;
 use crate::report::RequestorItem;
@@ -211,8 +211,8 @@ async fn list(nodes: &Nodes, namespace: Option<String>, session: &Session) -> Re
             Plain("ROLE"),
             Plain("PHASE"),
             Plain("AGE"),
-            Plain("NAMESPACE").when(session.is_wide()),
-            Plain("NODEMAINTENANCE").when(session.is_wide()),
+            Detail("NAMESPACE").when(session.is_wide()),
+            Detail("NODEMAINTENANCE").when(session.is_wide()),
             Plain("AT WORK"),
             Prose("EVIDENCE"),
         ]);

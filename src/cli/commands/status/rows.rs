@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::claim::Hold;
 use crate::cli::cells::{age_cell, held_by};
 use crate::cli::session::Session;
-use crate::cli::table::Column::{Coloured, Plain, Prose, Spare};
+use crate::cli::table::Column::{Coloured, Detail, Plain, Prose, Requested, Spare};
 use crate::cli::table::Table;
 use crate::cli::terminal::escape;
 use crate::diagnose::Trouble;
@@ -79,7 +79,7 @@ impl<'a> Rows<'a> {
     pub fn new(items: &[SubjectItem], labels: &'a [String], session: &Session) -> Self {
         let is_wide = session.is_wide();
         let optional = |header, has_it: &dyn Fn(&SubjectItem) -> bool| match is_wide {
-            true => Plain(header),
+            true => Detail(header),
             false => Spare(header).when(items.iter().any(has_it)),
         };
         let mut columns = vec![
@@ -94,9 +94,9 @@ impl<'a> Rows<'a> {
         ];
         columns.extend(
             ["MODE", "READY", "PODS LEFT", "CORDONED BY", "USER", "EXPIRES"]
-                .map(|name| Plain(name).when(is_wide)),
+                .map(|name| Detail(name).when(is_wide)),
         );
-        columns.extend(labels.iter().map(|key| Plain(label_header(key))));
+        columns.extend(labels.iter().map(|key| Requested(label_header(key))));
         columns.push(Prose("REASON"));
         Rows { table: session.table(columns), labels, is_wide }
     }
