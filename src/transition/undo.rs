@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 pub(crate) use choice::{Attempt, AttemptOutcome, ToUndo};
 
 use super::holds::require_readable;
+use super::requestors::can_be_joined;
 use super::turn::{Context, Flow, apply};
 use super::{
     Caller, Intent, Join, JournalEntry, Leave, NewMaintenance, Operation, Reason, Release, Report,
@@ -18,7 +19,7 @@ use crate::claim::{ClaimId, Ends, Hold, Ledger};
 use crate::diagnose::Assessment;
 use crate::plan::{Draft, Edit, Hint, WarningCode, Write};
 use crate::programs::is_removed_by_holds;
-use crate::snapshot::{Kind, Node, Object, ObjectRef, Pool, View};
+use crate::snapshot::{Kind, Maintenance, Node, Object, ObjectRef, Pool, View};
 use crate::words::join;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -225,11 +226,24 @@ impl Undo {
         }
         match (&self.entry.intent, assessment.subject.node()) {
             (Intent::Hold { holder }, Some(node)) => self.check_the_pool(holder, node, cx)?,
+            (Intent::Leave { .. }, _) => self.require_the_same_maintenance(cx)?,
             (Intent::Reset, _) => drop(self.reversal(cx)?),
             (Intent::Label, Some(node)) => {
                 drop(skips::reversal(&self.entry, node).map_err(|why| self.refuse(&why))?)
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// To join a new NodeMaintenance would drain the node again, which takes nothing back.
+    fn require_the_same_maintenance(&self, cx: &Context) -> Flow<()> {
+        for write in self.entry.writes.iter().filter(|write| write.object.kind == Kind::Maintenance) {
+            let found = cx.view.get::<Maintenance>(&write.object).known()?;
+            if !found.is_some_and(|found| found.meta.uid == write.uid && can_be_joined(found)) {
+                let why = format!("{} has ended since; requestors add asks for a new one", write.object);
+                return Err(self.refuse(&why));
+            }
         }
         Ok(())
     }

@@ -212,3 +212,17 @@ fn a_colleague_sees_why_a_pool_was_unpaused() {
         cluster.nodemaint(command).user(&User::colleague()).run().success().says("the quarter has closed");
     }
 }
+
+#[test]
+fn undo_never_asks_for_a_new_maintenance_in_place_of_one_that_has_ended() {
+    let cluster = cluster_with_an_operator();
+    cluster.run(&command("add", "owner")).success();
+    cluster.run(&command("add", "guest")).success();
+    cluster.make_maintenance_ready(SHARED);
+    cluster.run(&command("remove", "owner")).success();
+    cluster.run(&command("remove", "guest")).success().never_says("undo");
+
+    cluster.unchanged_by(|| cluster.run("undo --yes").code(3).says("has ended since"));
+    cluster.release_deleted_maintenances();
+    cluster.unchanged_by(|| cluster.run("undo --yes").code(3).says("has ended since"));
+}

@@ -39,6 +39,11 @@ impl NewMaintenance {
     }
 }
 
+/// A deleted NodeMaintenance lasts only while it is Ready and others are listed.
+pub(in crate::transition) fn can_be_joined(maintenance: &Maintenance) -> bool {
+    !maintenance.is_terminating() || (maintenance.is_ready_or_failed() && !maintenance.additional.is_empty())
+}
+
 fn drain_options(maintenance: &Maintenance) -> String {
     let Some(drain) = &maintenance.drain else { return "no drain".to_owned() };
     let scope = match drain.pod_selector.as_str() {
@@ -88,13 +93,9 @@ impl Join {
             return self.report(joined, cx);
         }
         self.wrote = true;
-        // A deleted object lasts only while it is Ready and others are listed.
-        let lasts = |found: &&&Maintenance| {
-            !found.is_terminating() || (found.is_ready_or_failed() && !found.additional.is_empty())
-        };
         if let Some(found) = all
             .iter()
-            .filter(lasts)
+            .filter(|found| can_be_joined(found))
             .min_by_key(|found| (found.is_terminating(), !found.has_begun(), found.meta.creation_timestamp))
         {
             let additional = found.additional.iter().cloned().chain([id]).collect();

@@ -7,6 +7,7 @@ mod leave;
 use std::fmt;
 use std::str::FromStr;
 
+pub(super) use join::can_be_joined;
 pub(crate) use join::{Join, NewMaintenance};
 pub(crate) use leave::Leave;
 
