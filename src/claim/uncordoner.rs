@@ -1,7 +1,7 @@
 //! A controller that could lift the bit, and how to tell it not to.
 
 use super::{Claim, ClaimId};
-use crate::plan::{Draft, Hint};
+use crate::plan::{Draft, Hint, Sentence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
@@ -38,7 +38,7 @@ pub(crate) struct Uncordoner {
     /// The key of a label that a hold sets to [`Uncordoner::DISABLED`], which keeps the program away.
     pub opt_out_label: Option<String>,
     /// What a holder must know even if it can be told.
-    pub warning: Option<String>,
+    pub warning: Option<Sentence>,
 }
 
 impl Uncordoner {

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod advice_tests;
+mod alike;
 mod arguments;
 mod cells;
 mod commands;

@@ -8,7 +8,7 @@ use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, NeedsCordon, Program, SetTheCordon,
     Stage, Uncordoner,
 };
-use crate::plan::Draft;
+use crate::plan::{Draft, Sentence};
 use crate::snapshot::{DaemonSet, Gap, Kind, Node, View};
 use crate::words::age;
 
@@ -192,7 +192,9 @@ impl Actor<Node> for Kured {
             }
             None => Uncordoner::never_uncordons(ID, MANAGER),
         };
-        let warning = format!("kured may still reboot {}, and uncordons it if its drain fails", node.name());
+        let warning = Sentence::about(&node.meta.reference(), |name| {
+            format!("kured may still reboot {name}, and uncordons it if its drain fails")
+        });
         vec![Uncordoner { warning: Some(warning), ..uncordoner }]
     }
 }

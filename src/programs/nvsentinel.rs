@@ -10,7 +10,7 @@ use crate::claim::{
     Actor, ActorContext, Claim, ClaimId, Claimant, Ends, Footprint, Halt, NeedsCordon, Observation, Program,
     Quote, SetTheCordon, Stage, Uncordoner,
 };
-use crate::plan::{Draft, FIELD_MANAGER, Hint};
+use crate::plan::{Draft, FIELD_MANAGER, Hint, Sentence};
 use crate::snapshot::{Node, Taint, View};
 use crate::words::some_of;
 
@@ -183,6 +183,10 @@ impl Program for NvSentinel {
     }
 }
 
+fn may_not_hear_of_holds(node: &str) -> String {
+    format!("NVSentinel did not record the cordon of {node}, so it may be too old to be told of a hold")
+}
+
 impl Actor<Node> for NvSentinel {
     fn claims(&self, node: &Node, cx: &ActorContext) -> Vec<Claim> {
         let wrote = wrote(node);
@@ -245,7 +249,8 @@ impl Actor<Node> for NvSentinel {
             },
             _ => {
                 let may_be_too_old = left_no_record && node.bit.written_by(FIELD_MANAGER);
-                let warning = may_be_too_old.then(|| format!("NVSentinel did not record the cordon of {}, so it may be too old to be told of a hold", node.name()));
+                let warning =
+                    may_be_too_old.then(|| Sentence::about(&node.meta.reference(), may_not_hear_of_holds));
                 Uncordoner {
                     warning,
                     ..Uncordoner::with_record(

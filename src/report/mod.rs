@@ -25,7 +25,7 @@ mod upgrade;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub(crate) use change::{ChangeItem, Changes, History, ResultItem};
+pub(crate) use change::{ChangeItem, Changes, History, HistoryItem, ResultItem};
 pub(crate) use evidence::EvidenceRow;
 pub(crate) use explanation::WhyItem;
 pub(crate) use filter::Filter;
@@ -127,7 +127,7 @@ mod tests {
         Check(Document<EffectItem, Checked>),
         Requestors(Document<RequestorItem, NoExtra>),
         States(Document<EdgeItem, NoExtra>),
-        History(Document<change::HistoryItem, NoExtra>),
+        History(Document<HistoryItem, NoExtra>),
         SharedHistory(Document<SharedItem, NoExtra>),
         Write(Document<ChangeItem, Changes>),
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Ending, Next, Operation, Report};
+use super::{Ending, Left, Next, Operation, Report};
 use crate::plan::{Notices, Write};
 use crate::snapshot::{Gap, ObjectRef, Query, Snapshot};
 
@@ -43,6 +43,15 @@ impl Outcome {
 
     pub fn needs_consent(&self) -> bool {
         !self.writes.is_empty() || self.report.ahead.is_some()
+    }
+
+    pub fn has_changed_nothing(&self) -> bool {
+        self.writes.iter().all(|(_, status)| *status == WriteStatus::Planned)
+    }
+
+    /// It had something to do, and chose not to do it.
+    pub fn is_left_alone(&self) -> bool {
+        matches!(self.report.left, Some((Left::Untouched, _)))
     }
 
     pub fn tells_of(&self, gap: &Gap) -> bool {

@@ -55,6 +55,8 @@ impl fmt::Display for Blocker {
 pub(crate) struct Report {
     /// When done, what follows the subject's name, such as "uncordoned". Otherwise a whole sentence.
     pub message: String,
+    /// The same, as it follows "6 nodes". Reports that share it are told in that one sentence.
+    pub message_for_many: Option<String>,
     /// The claims behind a refusal, a wait, or a cordon that stays.
     pub claims: Vec<Claim>,
     pub blockers: Vec<Blocker>,
@@ -98,6 +100,10 @@ impl Report {
     pub fn hint(mut self, hint: Hint) -> Self {
         self.hints.push(hint);
         self
+    }
+
+    pub fn for_many(self, message: String) -> Self {
+        Report { message_for_many: Some(message), ..self }
     }
 
     pub fn citing<'a>(self, claims: impl IntoIterator<Item = &'a Claim>) -> Self {

@@ -58,7 +58,7 @@ impl Surge {
                 pod: pod.meta.name.clone(),
             };
             let draft = Draft::default().change(&deployment.meta, edit, "restart".to_owned());
-            apply(draft.because(format!("{} goes once its replacement is ready", pod.meta.name)))?;
+            apply(draft.because("so that its new pod is ready on another node before the old one goes"))?;
         }
         Ok(())
     }

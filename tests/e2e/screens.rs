@@ -153,3 +153,112 @@ fn a_long_run_has_its_summary_beside_the_question_and_ends_with_totals() {
     let (_, ending) = output.stdout.split_once("2 done, 1 failed, 6 not begun.").unwrap();
     assert!(ending.contains("gpu-3") && !ending.contains("gpu-1") && ending.contains("To go on"), "{output}");
 }
+
+#[test]
+fn no_table_of_the_demo_fleet_breaks_a_word_or_has_an_empty_column() {
+    let sandbox = Sandbox::new();
+    let commands =
+        ["status", "status --all", "doctor", "pool list", "requestors list", "states", "check --all --each"];
+    for command in commands {
+        for format in ["", "-o wide"] {
+            for width in [80, 120] {
+                let arguments = format!("{command} {format} --demo");
+                let shown = sandbox.nodemaint(&arguments).terminal_of_width(width).wait();
+                assert!(shown.stdout.lines().all(|line| line.chars().count() <= width.into()), "{shown}");
+            }
+        }
+    }
+    insta::assert_snapshot!(screens(
+        &sandbox,
+        &["requestors list -o wide --demo", "pool list -o wide --demo"]
+    ));
+
+    let status = sandbox.nodemaint("status gpu-01 gpu-07 -o wide --demo");
+    status.clone().terminal_of_width(240).wait().says("GPU UPGRADE").never_says("EXPIRES");
+    status.run().says("EXPIRES");
+}
+
+#[test]
+fn a_workload_on_many_nodes_has_them_all_under_wide() {
+    let sandbox = with_dump((0..30).map(ready_node).chain((0..30).map(web_pod)).collect());
+    insta::assert_snapshot!(screen(&sandbox, "check --all --each -o wide -f dump.json"));
+}
+
+/// Six free nodes, gpu-1 to gpu-6.
+fn rack() -> Cluster {
+    let cluster = Cluster::new();
+    cluster.add_all((1..=6).map(|number| node(&format!("gpu-{number}")).label("rack", "r2")));
+    cluster
+}
+
+#[test]
+fn a_refusal_with_one_cause_is_said_once_for_all_its_nodes() {
+    let cluster = rack();
+    cluster.run("cordon -l rack=r2 --holder dc-ops --reason power --yes").success();
+    let refused = cluster.unchanged_by(|| cluster.run("uncordon -l rack=r2 --yes").code(3));
+    assert_eq!(
+        refused.stderr,
+        "refused: 6 nodes are held by dc-ops, a hold that you took. Add --holder dc-ops.\n"
+    );
+    cluster.run("uncordon gpu-1 --yes").code(3).says("gpu-1 is held by dc-ops, a hold that you took");
+    cluster.run("uncordon -l rack=r2 --yes -o wide").code(3).says("gpu-6 is held by dc-ops");
+    let json = cluster.run("uncordon -l rack=r2 --yes -o json").code(3).json();
+    assert_eq!(json["results"].as_array().unwrap().len(), 6);
+
+    cluster.run("uncordon gpu-1 --holder dc-ops --yes").success();
+    let colleagues = cluster.nodemaint("uncordon -l rack=r2 --yes").user(&User::colleague()).run();
+    let refusals = [colleagues.code(3), cluster.run("wait -l rack=r2 --for free --timeout 1s").code(4)];
+    let [by_a_colleague, of_a_wait] = refusals.map(|output| output.stderr);
+    insta::assert_snapshot!(by_a_colleague);
+    assert_eq!(of_a_wait.matches("(the same for gpu-3, gpu-4, gpu-5, gpu-6)").count(), 1, "{of_a_wait}");
+}
+
+#[test]
+fn each_unwell_node_is_named_and_no_step_frees_them_all() {
+    let cluster = Cluster::new();
+    cluster.add_all((1..=8).map(|number| node(&format!("gpu-{number}")).label("rack", "r2").not_ready()));
+    cluster.run("cordon -l rack=r2 --reason power --yes").success();
+    let refused = cluster.run("uncordon -l rack=r2 --yes").code(3).says("gpu-8").never_says("uncordon gpu");
+    assert_eq!(refused.stderr.matches("is left as it is").count(), 1, "{refused}");
+}
+
+#[test]
+fn reset_counts_the_nodes_that_it_left_alone_as_such() {
+    let cluster = Cluster::new();
+    for name in ["n1", "n2", "n3", "n4"] {
+        cluster.orphaned_node(name);
+    }
+    cluster.set_node_ready("n2", false);
+    cluster.run("reset --all --yes").success().stderr_has("In all: 3 done, 1 left alone (n2).");
+}
+
+#[test]
+fn the_history_of_a_rollout_has_a_row_for_each_step() {
+    let cluster = rack();
+    cluster.run("run -l rack=r2 --holder firmware --reason bmc --yes -- true").success();
+    for history in ["history --shared", "history"] {
+        let entries = cluster.run(&format!("{history} -o json")).items().len();
+        let folded =
+            cluster.run(history).stdout_has("node/gpu-1, node/gpu-2 and 4 more").stdout_has("-o wide");
+        assert_eq!(folded.stdout.matches("node/gpu-1").count(), entries / 6, "{folded}");
+        for flag in ["-o wide", "--no-headers"] {
+            assert_eq!(
+                cluster.run(&format!("{history} {flag}")).stdout.matches("node/gpu-").count(),
+                entries
+            );
+        }
+    }
+}
+
+#[test]
+fn a_grouped_plan_names_what_it_changes_beside_the_node() {
+    let cluster = Cluster::new();
+    let names = ["w1", "w2", "w3", "w4", "w5", "w6", "w7", "w8", "w9"];
+    cluster.pool_with_nodes("worker", &names);
+    let plan = cluster.run("cordon -l kubernetes.io/os --holder hw --reason fan --pause-pool --dry-run");
+    plan.success().says("pause mcp/worker; take hold/hw on mcp/worker");
+
+    let plan =
+        Sandbox::new().run("cordon gpu-01 gpu-07 gpu-31 gpu-32 gpu-33 gpu-40 nic-03 --reason fan --demo");
+    plan.says("=true on nodemaintenance/nvidia-operator-nic-03 (default)");
+}

@@ -1,5 +1,7 @@
 //! `history`: the local journal, or the history that nodes and pools keep.
 
+mod rows;
+
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
@@ -7,19 +9,19 @@ use crate::cli::arguments::{duration, subject};
 use crate::cli::contexts::ContextFlags;
 use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::Session;
-use crate::cli::table::Column::{Plain, Prose};
 use crate::cluster::Cluster;
 use crate::engine::Journal;
 use crate::report::{History, NoExtra, SharedHistory, SharedItem};
 use crate::snapshot::ObjectRef;
 use crate::transition::{JournalEntry, Targets};
-use crate::words::{age, count, join, some_of};
+use crate::words::count;
 
 pub(super) const HELP: &str = "\
 List the changes that nodemaint has made
 
 Without --shared, it lists your own from this machine's journal, with the ids that undo takes.
 With --shared, it lists everyone's: each node and pool keeps its last 20.
+The same change to many nodes is one row; -o wide lists each.
 
 Examples:
   # What did the last shift do?
@@ -95,14 +97,7 @@ impl Args {
             if items.is_empty() {
                 return session.terminal.err().line(&format!("No resources found{}.", answers.scope()));
             }
-            let context = Plain("CONTEXT").when(answers.are_many());
-            let names = ["AGE", "USER", "COMMAND", "OBJECT"].map(Plain);
-            let mut table = session.table([&[context], &names[..], &[Prose("CHANGES")]].concat());
-            for SharedItem { context, object, entry } in items {
-                let (context, age) = (context.as_deref().unwrap_or_default(), age(now, entry.time));
-                table.row(&[&context, &age, &entry.user, &entry.action, object, &entry.describe()]);
-            }
-            session.terminal.out().table(&table);
+            rows::print_shared(items, answers.are_many(), now, session);
         })?;
         Ok(answers.conclude(Exit::Done, session))
     }
@@ -120,26 +115,6 @@ impl Args {
         let now = session.source().await?.cluster().map(Cluster::now);
         let now = items.iter().map(|item| item.time).chain(now).max().unwrap_or_default();
         items.retain(|item| self.is_recent(item.time, now));
-        session.list(items, &[], |items| {
-            let names = ["ID", "AGE", "USER", "COMMAND", "OBJECT"].map(Plain);
-            let mut table = session.table([&names[..], &[Prose("CHANGES")]].concat());
-            for item in items {
-                let changes = item.changes.iter().map(|change| match change.object == item.object {
-                    true => change.change.clone(),
-                    false => format!("{} ({})", change.change, change.object),
-                });
-                let undone = item.undone_by.map(|id| format!("; undone by {id}")).unwrap_or_default();
-                let note = if item.note.describe().is_empty() {
-                    String::new()
-                } else {
-                    format!("; {}", item.note.describe())
-                };
-                let changes =
-                    if session.is_wide() { join(changes) } else { some_of(changes) } + &note + &undone;
-                let age = age(now, item.time);
-                table.row(&[&item.id, &age, &item.user, &item.command, &item.object, &changes]);
-            }
-            session.terminal.out().table(&table);
-        })
+        session.list(items, &[], |items| rows::print_own(items, now, session))
     }
 }

@@ -1,12 +1,12 @@
 //! What all commands that write share: choosing the nodes, handing them to the engine, and reporting.
 
-mod alike;
 mod picker;
 mod plan;
 mod prompt;
 mod results;
 mod run_results;
 mod totals;
+mod unfinished;
 
 use anyhow::Result;
 use tokio::task::AbortHandle;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::alike::{few_of, grouped};
+use crate::cli::alike::{few_of, for_each_subject, grouped};
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
 use crate::plan::{Action, Write};
@@ -59,62 +59,69 @@ pub(super) fn table(outcomes: &[&Outcome]) -> Table {
     table
 }
 
-/// One node's part of a plan. Its rows on pods that go the same way for one reason are one step.
+/// One node's part of a plan.
 struct Part<'a> {
     subject: &'a ObjectRef,
+    /// The rows on pods or Deployments that go the same way for one reason are one step.
     steps: Vec<Vec<Row<'a>>>,
+}
+
+/// A step without the names of its node and of that node's own objects. Nodes share a row if all of these are equal.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GeneralStep {
+    /// `None` if the subject itself is changed.
+    kind: Option<Kind>,
+    change: String,
+    reason: String,
 }
 
 impl<'a> Part<'a> {
     fn of(outcome: &'a Outcome) -> Self {
         let key = |(at, row): &(usize, Row)| {
-            ((row.object.kind != Kind::Pod).then_some(*at), row.change.clone(), row.reason.clone())
+            let stands_alone = !matches!(row.object.kind, Kind::Pod | Kind::Deployment);
+            (stands_alone.then_some(*at), row.change.clone(), row.reason.clone())
         };
         let steps = grouped(rows(outcome).into_iter().enumerate(), key);
         let steps = steps.into_iter().map(|step| step.into_iter().map(|(_, row)| row).collect());
         Part { subject: &outcome.subject, steps: steps.collect() }
     }
 
-    /// Each step's change and reason. Nodes share a row only if these are equal.
-    fn without_its_name(&self) -> Vec<(String, String)> {
-        let firsts = self.steps.iter().filter_map(|step| step.first());
-        firsts.map(|row| (self.change(row), row.reason.replace(&self.subject.name, "<node>"))).collect()
-    }
-
-    /// Names the object that is changed, unless it is the node or one of its pods.
-    fn change(&self, row: &Row) -> String {
-        match row.object.kind {
-            _ if row.object == self.subject => row.change.clone(),
-            Kind::Pod => row.change.clone(),
-            Kind::Node | Kind::Pool => format!("{}: {}", row.object, row.change),
-            kind => format!("its {}: {}", kind.resource().kind, row.change),
+    fn general_steps(&self) -> Vec<GeneralStep> {
+        let mut steps = Vec::new();
+        for row in self.steps.iter().filter_map(|step| step.first()) {
+            let reason = for_each_subject(&row.reason, self.subject);
+            steps.push(if row.object == self.subject {
+                // A node's name in such a change is the user's own word, as in the command of a run.
+                GeneralStep { kind: None, change: row.change.clone(), reason }
+            } else {
+                let change = for_each_subject(&row.change, self.subject);
+                GeneralStep { kind: Some(row.object.kind), change, reason }
+            });
         }
+        steps
     }
 }
 
 pub(super) fn has_alike_nodes(outcomes: &[&Outcome]) -> bool {
     let parts = outcomes.iter().map(|outcome| Part::of(outcome)).filter(|part| !part.steps.is_empty());
-    grouped(parts, Part::without_its_name).iter().any(|group| group.len() > 1)
+    grouped(parts, Part::general_steps).iter().any(|group| group.len() > 1)
 }
 
 /// A row for each group of alike nodes.
 pub(super) fn grouped_table(outcomes: &[&Outcome]) -> Table {
     let mut table = Table::new([Prose("NODES"), Prose("CHANGE"), Prose("BECAUSE")]);
-    for group in grouped(outcomes.iter().map(|outcome| Part::of(outcome)), Part::without_its_name) {
+    for group in grouped(outcomes.iter().map(|outcome| Part::of(outcome)), Part::general_steps) {
         let Some(first) = group.first() else { continue };
-        let (mut changes, mut reasons) = (Vec::new(), Vec::new());
-        for (at, (mut change, reason)) in first.without_its_name().into_iter().enumerate() {
+        let mut changes = Vec::new();
+        let mut reasons = Vec::new();
+        for (at, step) in first.general_steps().into_iter().enumerate() {
             let rows: Vec<_> = group.iter().filter_map(|part| part.steps.get(at)).flatten().collect();
-            let Some(example) = rows.first() else { continue };
-            if example.object.kind == Kind::Pod {
-                let namespaces = BTreeSet::from_iter(rows.iter().map(|row| &row.object.namespace));
-                change += &format!(" {} in {}", count(rows.len(), "pod"), some_of(namespaces));
-            }
-            changes.push(change);
-            reasons.push(match rows.iter().all(|row| row.reason == example.reason) {
-                true => example.reason.clone(),
-                false => reason,
+            let change = common_text(rows.iter().map(|row| &row.change)).unwrap_or(step.change);
+            changes.push(match step.kind {
+                Some(kind) => change_to_objects(&change, kind, &rows),
+                None => change,
             });
+            reasons.push(common_text(rows.iter().map(|row| &row.reason)).unwrap_or(step.reason));
         }
         reasons.retain(|reason| !reason.is_empty());
         reasons.dedup();
@@ -124,6 +131,26 @@ pub(super) fn grouped_table(outcomes: &[&Outcome]) -> Table {
         }
     }
     table
+}
+
+/// The text, if all are the same.
+fn common_text<'t>(mut texts: impl Iterator<Item = &'t String>) -> Option<String> {
+    let first = texts.next()?;
+    texts.all(|text| text == first).then(|| first.clone())
+}
+
+/// Such as "restart deployment/auth (shop)", "evict 55 pods in shop" or "take hold/hw on mcp/worker".
+fn change_to_objects(change: &str, kind: Kind, rows: &[&Row]) -> String {
+    let objects = BTreeSet::from_iter(rows.iter().map(|row| row.object));
+    let namespaces = BTreeSet::from_iter(objects.iter().filter_map(|object| object.namespace()));
+    let which = if objects.len() == 1 || namespaces.is_empty() {
+        some_of(&objects)
+    } else {
+        let noun = if kind == Kind::Pod { "pod" } else { kind.resource().kind };
+        format!("{} in {}", count(objects.len(), noun), some_of(namespaces))
+    };
+    let is_a_bare_verb = !change.contains(' ');
+    if is_a_bare_verb { format!("{change} {which}") } else { format!("{change} on {which}") }
 }
 
 fn writes<'a>(outcomes: &'a [&Outcome]) -> impl Iterator<Item = &'a Write> {
@@ -161,8 +188,7 @@ pub(super) fn gist(outcomes: &[&Outcome]) -> String {
         changes => count(changes, "change"),
     };
     let nodes = outcomes.iter().filter(|outcome| outcome.subject.kind == Kind::Node);
-    let mut lefts = outcomes.iter().flat_map(|outcome| &outcome.report.left);
-    let is_any_untouched = lefts.any(|(what, _)| *what == Left::Untouched);
+    let is_any_untouched = outcomes.iter().any(|outcome| outcome.is_left_alone());
     match nodes.filter(|outcome| outcome.report.left.is_some()).count() {
         0 => gist,
         left if is_any_untouched => {
@@ -190,4 +216,29 @@ fn afterwards(outcome: &Outcome) -> Option<(String, String)> {
         }
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_to_other_objects_reads_as_a_verb_and_its_object() {
+        let deployment = |name: &str| ObjectRef {
+            kind: Kind::Deployment,
+            namespace: "shop".to_owned(),
+            name: name.to_owned(),
+        };
+        let objects = [deployment("auth"), deployment("api")];
+        let [auth, api] =
+            objects.each_ref().map(|object| Row { object, change: String::new(), reason: String::new() });
+        assert_eq!(
+            change_to_objects("restart", Kind::Deployment, &[&auth]),
+            "restart deployment/auth (shop)"
+        );
+        assert_eq!(
+            change_to_objects("restart", Kind::Deployment, &[&auth, &api]),
+            "restart 2 Deployments in shop"
+        );
+    }
 }

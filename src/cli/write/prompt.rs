@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use super::alike::{folded, folded_warnings};
 use super::plan;
+use crate::cli::alike::{folded, folded_warnings};
 use crate::cli::effects;
 use crate::cli::session::Session;
 use crate::cli::terminal::{Stream, escape};

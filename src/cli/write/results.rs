@@ -1,10 +1,13 @@
 //! Says what a command that writes did, and what it did not.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
-use super::alike::{MANY, few_of, grouped};
 use super::totals::totals;
+use super::unfinished::Fold;
 use super::{plan, run_results};
+use crate::cli::alike::{MANY, few_of, grouped};
 use crate::cli::cells::claims_table;
 use crate::cli::failure::Exit;
 use crate::cli::session::Session;
@@ -91,14 +94,28 @@ pub(super) fn print(
     if !foretold.is_empty() {
         terminal.verdict(Ending::Waiting, &format!("{} would not drain{suffix}.", few_of(&foretold)));
     }
+    let unfinished = summary.outcomes.iter().filter(|one| one.ending != Ending::Done && !is_foretold(one));
+    let folds = if is_table && !session.is_wide() { Fold::all(unfinished) } else { Vec::new() };
+    let mut fold_of = BTreeMap::new();
+    for fold in &folds {
+        fold_of.extend(fold.subjects().map(|subject| (subject, fold)));
+    }
     for (outcome, result) in summary.outcomes.iter().zip(results) {
         if is_foretold(outcome) {
             continue;
         }
-        if outcome.ending != Ending::Done {
-            trouble(outcome, result, &setting, session);
-        } else if is_table && !is_grouped {
-            terminal.out().line(&format!("{} {}{suffix}", outcome.subject, outcome.report.message));
+        match fold_of.get(&outcome.subject) {
+            Some(fold) if fold.first.subject == outcome.subject => {
+                trouble_of_many(fold, results.len(), &setting, session);
+            }
+            // The first node's next steps are the example. One command that named them all would pass
+            // the checks that a selection in bulk gets.
+            Some(_) => continue,
+            None if outcome.ending != Ending::Done => trouble(outcome, result, &setting, session),
+            None if is_table && !is_grouped => {
+                terminal.out().line(&format!("{} {}{suffix}", outcome.subject, outcome.report.message));
+            }
+            None => {}
         }
         if outcome.ending != Ending::Done || dry_run == DryRun::None {
             steps.extend(&outcome.report.hints);
@@ -113,7 +130,8 @@ pub(super) fn print(
         let undo = session.shell.step(&Hint::ours(Verb::Undo(entry)));
         terminal.err().ending_in("To take it back", &undo.command.unwrap_or_default());
     }
-    if results.len() >= MANY {
+    let is_all_said_at_once = folds.iter().any(|fold| fold.len() == results.len());
+    if results.len() >= MANY && !is_all_said_at_once {
         terminal.err().line(&format!("In all{suffix}: {}", totals(&summary.outcomes)));
     }
     Ok(exit)
@@ -149,15 +167,29 @@ fn account(outcome: &Outcome) -> String {
     sentences.join(" ")
 }
 
+impl Setting {
+    fn suffix_for(&self, outcome: &Outcome) -> &'static str {
+        // A real run would be refused in the same words.
+        if outcome.ending == Ending::Refused && outcome.writes.is_empty() { "" } else { self.suffix }
+    }
+}
+
+/// `selected` is the number of all the command's nodes.
+fn trouble_of_many(fold: &Fold, selected: usize, setting: &Setting, session: &Session) {
+    let mut message = sentence(&format!("{}{}", fold.message(selected), setting.suffix_for(fold.first)));
+    // A refusal says as much by itself.
+    if setting.writes && setting.suffix.is_empty() && fold.first.ending != Ending::Refused {
+        message += " Nothing was changed on them.";
+    }
+    session.terminal.verdict(fold.first.ending, &message);
+}
+
 fn trouble(outcome: &Outcome, result: &ResultItem, setting: &Setting, session: &Session) {
     let (terminal, Setting { writes, is_one_of_many, suffix }) = (&session.terminal, *setting);
-    // A real run would be refused in the same words.
-    let shown_suffix =
-        if outcome.ending == Ending::Refused && outcome.writes.is_empty() { "" } else { suffix };
-    let message = sentence(&format!("{}{shown_suffix}", result.message));
+    let message = sentence(&format!("{}{}", result.message, setting.suffix_for(outcome)));
     // Its subject may not even exist.
     let failed_unplanned = is_one_of_many && outcome.ending == Ending::Failed && outcome.writes.is_empty();
-    let is_untouched = outcome.writes.iter().all(|(_, status)| *status == WriteStatus::Planned);
+    let is_untouched = outcome.has_changed_nothing();
     if !writes || failed_unplanned || !suffix.is_empty() || !result.blockers.is_empty() && !is_untouched {
         terminal.verdict(outcome.ending, &message);
     } else if is_untouched {

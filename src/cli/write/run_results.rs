@@ -1,6 +1,6 @@
 //! The end of a run of many nodes: the counts, and what needs a person.
 
-use super::alike::{few_of, grouped};
+use crate::cli::alike::{few_of, grouped};
 use crate::cli::session::Session;
 use crate::cli::table::Column::{Plain, Prose};
 use crate::cli::table::Table;
@@ -18,6 +18,11 @@ fn word(result: NodeResult) -> &'static str {
         NodeResult::LeftOut => "left out",
         NodeResult::NotBegun => "not begun",
     }
+}
+
+/// Nodes share a row if this is equal. Those that were not begun need nothing but the rerun, whatever kept them.
+fn row_of(node: &&NodeEnd) -> (NodeResult, Option<String>) {
+    (node.result, (node.result != NodeResult::NotBegun).then(|| node.why.clone()))
 }
 
 pub(super) fn print(run: &RunResult, advice: &[String], session: &Session) {
@@ -38,11 +43,11 @@ pub(super) fn print(run: &RunResult, advice: &[String], session: &Session) {
     }
     open.sort_by_key(|node| node.result);
     let mut table = Table::new([Prose("NODE"), Plain("RESULT"), Prose("WHY")]);
-    // The nodes that were not begun need nothing but the rerun, so they share a row.
-    let key = |node: &&&NodeEnd| (node.result != NodeResult::NotBegun).then(|| node.outcome.subject.clone());
-    for alike in grouped(&open, key) {
+    for alike in grouped(open.iter().copied(), row_of) {
+        let Some(first) = alike.first() else { continue };
         let names: Vec<_> = alike.iter().map(|node| node.outcome.subject.name.clone()).collect();
-        alike.iter().take(1).for_each(|first| table.row(&[&few_of(&names), &word(first.result), &first.why]));
+        let names = if first.result == NodeResult::NotBegun { few_of(&names) } else { join(names) };
+        table.row(&[&names, &word(first.result), &first.why]);
     }
     err.blank().table(&table);
     err.blank();

@@ -50,10 +50,9 @@ pub(super) fn hold_changes(
     for uncordoner in uncordoners.iter().filter(|one| one.keep.is_none() && one.opt_out_label.is_none()) {
         warn_that_it_cannot_be_told(uncordoner, subject, cx);
     }
-    uncordoners
-        .iter()
-        .flat_map(|uncordoner| &uncordoner.warning)
-        .for_each(|warning| cx.warn(WarningCode::ControllerMayInterfere, warning));
+    for warning in uncordoners.iter().filter_map(|uncordoner| uncordoner.warning.clone()) {
+        cx.warn(WarningCode::ControllerMayInterfere, warning);
+    }
     if !gaps.is_empty() {
         cx.warn_of_gaps(
             &gaps,

@@ -1,5 +1,6 @@
 //! Ends a hold on one node or pool, and settles what becomes of the bit.
 
+use super::no_hold::refusal_without_a_hold;
 use super::pool_nodes::{keep_for_nodes, still_held};
 use super::settle::settle_with;
 use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
@@ -260,17 +261,14 @@ impl EndHold {
 
     /// For a caller with no hold. Without `--holder`, a claim that is not overridden is a refusal.
     fn overrides_clear_the_way(&self, assessment: &Assessment, leaving: &[ClaimId]) -> Flow<bool> {
-        let (subject, name) = (assessment.subject, self.subject.argument());
+        let subject = assessment.subject;
         let overrides_some = leaving.len() > 1;
         let earlier_writer = assessment.unknown_earlier_writer().filter(|_| overrides_some);
         let claims = assessment.claims.iter().chain(&earlier_writer);
         let others: Vec<_> =
             claims.filter(|claim| claim.holds_the_bit() && !leaving.contains(&claim.id)).collect();
         if !others.is_empty() && self.caller.holder.is_none() {
-            let report =
-                Report::new(format!("others hold {name}, and you have no hold on it")).citing(others);
-            let report = Report { hints: assessment.ways_past_the_holders(), ..report };
-            return Err(Stop::refused(report));
+            return Err(Stop::refused(refusal_without_a_hold(assessment, &others, &self.caller)));
         }
         let overrides_a_hold = leaving.iter().filter(|id| id.is_hold()).count() > 1;
         Ok(others.is_empty() && overrides_some && (subject.bit().on || overrides_a_hold))

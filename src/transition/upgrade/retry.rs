@@ -8,7 +8,7 @@ use crate::rules::upgrade::{Driver, EDGES, EvictionKind, Mark, Pass, State, Unfi
 use crate::snapshot::{Node, ObjectRef, View};
 use crate::transition::holds::Lift;
 use crate::transition::turn::{Context, Flow, apply};
-use crate::transition::{Caller, Report, Stop, Targets};
+use crate::transition::{Caller, Left, Report, Stop, Targets};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Remedy {
@@ -82,7 +82,8 @@ impl Retry {
             return Ok(self.report(driver, node));
         }
         if self.only_if_failed && state != State::Failed {
-            return Ok(Report::new(format!("is in {state} now, and is left alone")));
+            let report = Report::new(format!("is in {state} now, and is left alone"));
+            return Ok(report.leaving(Left::Untouched, format!("it is in {state} now")));
         }
         if self.only_if_failed && self.remedy != Remedy::Abort && node.bit.on {
             cx.warn(

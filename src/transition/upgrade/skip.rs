@@ -114,7 +114,7 @@ pub(super) fn add_unnamed(driver: Driver, node: &Node, caller: &Caller, cx: &Con
         local_user: caller.local_user.clone(),
         ..caller.hold(NO_REASON, now)
     };
-    let summary = format!("skip {driver} for {}", own.holder);
+    let summary = format!("skip the {} for {}", driver.title(), own.holder);
     reasons.add_unnamed(own, now);
     reasons.store(&node.meta, key, &summary).unwrap_or_else(|_| only_the_label())
 }
@@ -131,7 +131,7 @@ fn add_named(driver: Driver, node: &Node, terms: &Terms, cx: &Context) -> Flow<D
     }
     let new = Hold { holder, ..terms.hold(old.as_ref(), cx)? };
     reasons.named.insert(position.unwrap_or(reasons.named.len()), new.clone());
-    let summary = format!("skip {driver} for {}", new.holder);
+    let summary = format!("skip the {} for {}", driver.title(), new.holder);
     let draft = reasons.store(&node.meta, key, &summary).map_err(|error| unreadable(node, error))?;
     Ok(draft.because(difference(old.as_ref(), &new)).noting(&terms.caller.note(&new)))
 }

@@ -154,6 +154,7 @@ impl Unskip {
                 unskip = unskip.with("--override", &hold.to_string());
             }
             return vec![
+                Hint::why(&self.node).to("to see who holds it, and for what"),
                 unskip.to("only if its holder agrees to an upgrade now; the release removes the label"),
             ];
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::plan::{Sentence, Warning};
-use crate::snapshot::ObjectRef;
+use crate::snapshot::{Kind, ObjectRef};
 
 /// Fewer are as quick to read one by one.
 pub(super) const MANY: usize = 4;
@@ -28,6 +28,37 @@ pub(super) fn few_of(names: &[String]) -> String {
         [first, second, _, _, ..] => format!("{first}, {second} and {} more", names.len() - 2),
         names => names.join(", "),
     }
+}
+
+/// `text` as it reads for any of several nodes or pools. Texts that differ only by their subject come out equal.
+pub(super) fn for_each_subject(text: &str, subject: &ObjectRef) -> String {
+    let noun = noun(subject);
+    let name = subject.name.as_str();
+    if name.is_empty() {
+        return text.to_owned();
+    }
+    let mut general = String::new();
+    let mut copied = 0;
+    for (start, _) in text.match_indices(name) {
+        let end = start + name.len();
+        let (before, after) = (&text[..start], &text[end..]);
+        if before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric) {
+            continue;
+        }
+        general += &text[copied..start];
+        if before.ends_with(['-', '/', '.', '=']) || after.starts_with(['-', '/']) {
+            // It is a part of another name, such as that of the node's NodeMaintenance.
+            general += &noun.to_uppercase();
+        } else {
+            general += &format!("each {noun}");
+        }
+        copied = end;
+    }
+    general + &text[copied..]
+}
+
+pub(super) fn noun(subject: &ObjectRef) -> &'static str {
+    if subject.kind == Kind::Pool { "pool" } else { "node" }
 }
 
 /// Of many sentences that are equal but for their subjects, the first stands for the rest.
@@ -58,7 +89,7 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::snapshot::{Kind, Node};
+    use crate::snapshot::Node;
     use crate::testing::generated::{Member, fleets};
     use crate::testing::{Cluster, caller, for_all, terms};
     use crate::transition::{Operation, Release, Reset, ResetOptions, Take};
@@ -74,6 +105,13 @@ mod tests {
         let sentences: Vec<_> = (1..=20).map(xid).collect();
         let wanted = ["gpu-1 has Xid 13 (the same for gpu-2, gpu-3 and 16 more)", "gpu-7 has Xid 79"];
         assert_eq!(folded(&sentences), wanted);
+    }
+
+    #[test]
+    fn only_the_subjects_own_name_is_taken_out_of_a_text() {
+        let text = "gpu-1 has nodemaintenance/ops-gpu-1, and waits for gpu-10";
+        let general = "each node has nodemaintenance/ops-NODE, and waits for gpu-10";
+        assert_eq!(for_each_subject(text, &ObjectRef::node("gpu-1")), general);
     }
 
     #[test]
