@@ -18,10 +18,11 @@ impl<'a> Assessment<'a> {
         if !holders.is_empty() && holders.iter().all(|claim| claim.id.is_foreign()) {
             return self.ways_to_end(&holders, None);
         }
+        let why = Hint::why(&self.subject.reference()).to("to see who holds it, and how that ends");
         let ask = Hint::advice(
             "ask the holders first. --holder NAME releases a hold, and --override with a claim's id goes past any other",
         );
-        vec![ask, Hint::why(&self.subject.reference()).to("to see what they wait for, and how it ends")]
+        vec![why, ask]
     }
 
     /// Sets the bit and every controller's record for whoever needs it, and says how that ends.

@@ -118,7 +118,7 @@ mod tests {
     #[derive(JsonSchema)]
     #[serde(untagged)]
     #[schemars(title = "kubectl nodemaint -o json")]
-    #[expect(dead_code, reason = "only its schema is wanted")]
+    #[expect(dead_code, clippy::large_enum_variant, reason = "only its schema is wanted")]
     enum Output {
         Status(Document<SubjectItem, Fleet>),
         Pools(Document<SubjectItem, NoExtra>),

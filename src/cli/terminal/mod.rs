@@ -31,6 +31,7 @@ pub(super) struct Terminal {
     spool: RefCell<Option<Spool>>,
     /// While it is there, lines are counted and not printed.
     lines_counted: Cell<Option<usize>>,
+    lines_on_stderr: Cell<usize>,
 }
 
 /// Stdout or stderr.
@@ -78,6 +79,11 @@ impl Terminal {
         self.lines_counted.set(Some(0));
         print();
         self.lines_counted.take().unwrap_or_default()
+    }
+
+    /// How many lines of the screen the warnings so far have taken.
+    pub fn lines_of_warnings(&self) -> usize {
+        if io::stderr().is_terminal() { self.lines_on_stderr.get() } else { 0 }
     }
 
     pub fn start_spooling(&self) -> io::Result<()> {
@@ -139,6 +145,7 @@ impl Stream<'_> {
         } else if !self.is_stdout && self.terminal.spool.borrow().is_some() {
             self.terminal.spool(Print::Message(text.to_owned()));
         } else if !self.is_stdout {
+            self.terminal.lines_on_stderr.update(|lines| lines + text.matches('\n').count());
             // With stderr gone there is nowhere to say so.
             let _ = anstream::stderr().write_all(text.as_bytes());
         } else if !self.terminal.is_closed() {

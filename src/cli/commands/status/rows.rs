@@ -10,7 +10,7 @@ use crate::cli::session::Session;
 use crate::cli::table::Column::{Coloured, Detail, Plain, Prose, Requested, Spare};
 use crate::cli::table::Table;
 use crate::cli::terminal::escape;
-use crate::diagnose::Trouble;
+use crate::diagnose::{Theme, Trouble};
 use crate::report::SubjectItem;
 use crate::rules::upgrade::Driver;
 use crate::words::{age, excerpt, span};
@@ -43,8 +43,14 @@ fn reason_cell(item: &SubjectItem, is_wide: bool, now: Timestamp) -> String {
         true => reason.to_owned(),
         false => std::iter::once(excerpt(reason)).chain(terms).collect(),
     });
+    // The verdict and the age have columns of their own.
+    let attention = item.attention.as_ref().filter(|one| !matches!(one.theme, Theme::Claims | Theme::Age));
     let trouble = item.trouble().filter(|trouble| *trouble != Trouble::Tainted || reason.is_none());
-    let parts: Vec<_> = reason.into_iter().chain(trouble.map(|trouble| format!("it is {trouble}"))).collect();
+    let mut parts = Vec::from_iter(attention.map(|one| one.summary.clone()));
+    parts.extend(reason);
+    if attention.is_none_or(|one| one.theme != Theme::Health) {
+        parts.extend(trouble.map(|trouble| format!("it is {trouble}")));
+    }
     parts.join("; ")
 }
 

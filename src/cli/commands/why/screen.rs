@@ -13,6 +13,8 @@ use crate::words::{age, count};
 
 /// A terminal of 24 lines needs one for its prompt.
 const LINES: usize = 23;
+/// More warnings than this may scroll away, so that the answer keeps its room.
+const MOST_WARNING_LINES: usize = 4;
 const MOST_ROWS: usize = 8;
 /// The limits on the length of a text: for the row of the cause, and for any other row or sentence.
 const LONGEST_CAUSE: usize = 300;
@@ -35,8 +37,9 @@ pub(super) fn print(item: &WhyItem, now: Timestamp, terminal: &Terminal) {
     let (notes, out) = (sentences(item, now), terminal.out());
     let all = Shown { rows: item.evidence.len(), notes: notes.len(), steps: item.next.len() };
     let print_with = |shown: Shown| print_parts(item, &notes, shown, shown != all, now, out);
+    let room = LINES - terminal.lines_of_warnings().min(MOST_WARNING_LINES);
     let mut shown = Shown { rows: all.rows.min(MOST_ROWS), ..all };
-    while terminal.count_lines(|| print_with(shown)) > LINES
+    while terminal.count_lines(|| print_with(shown)) > room
         && let Some(fewer) = shown.fewer()
     {
         shown = fewer;
