@@ -1,8 +1,9 @@
 //! An explanation in a few sentences: who holds it, what is wrong, and when it last moved.
 
 use super::Explanation;
+use super::standing::telling_symptom;
 use crate::claim::{Claim, ClaimId};
-use crate::diagnose::{Assessment, Cause, Part, Problem, Progress, Symptom, Theme, Verdict};
+use crate::diagnose::{Assessment, Cause, Part, Progress, Symptom, Theme, Verdict};
 use crate::rules::upgrade::{Driver, Versions};
 use crate::snapshot::{Node, Taint, View};
 use crate::words::{age, agree, capitalized, excerpt, join};
@@ -47,9 +48,7 @@ impl Explanation {
                     || self.cause.as_ref().is_some_and(|cause| cause.finding.theme() == Theme::Health)
             }
         };
-        let has_no_holder = assessment.holders().next().is_none();
-        let is_news = |symptom: &&Symptom| has_no_holder || !matches!(symptom.problem, Problem::Reported(_));
-        if is_told { None } else { symptoms.iter().find(is_news) }
+        if is_told { None } else { telling_symptom(assessment, symptoms) }
     }
 
     /// The claim whose evidence the headline gives, so that the table need not.

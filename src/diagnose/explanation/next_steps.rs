@@ -1,6 +1,7 @@
 //! What to run next. The first step comes from the same fact as the headline.
 
 use super::Explanation;
+use super::standing::telling_symptom;
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId, Ends, Hold};
 use crate::diagnose::findings::steps_by_hand;
@@ -52,8 +53,9 @@ impl Explanation {
         if assessment.verdict != Verdict::Orphaned {
             hints.extend(self.clue.as_ref().map(|fact| fact.look.clone()));
         }
-        if let (Some(node), Verdict::Free) = (assessment.subject.node(), assessment.verdict) {
-            hints.extend(Symptoms::of(node, view).all.first().map(|symptom| symptom.remedy(node)));
+        if let Some(node) = assessment.subject.node().filter(|_| !self.ends_by_itself(assessment)) {
+            let symptoms = Symptoms::of(node, view).all;
+            hints.extend(telling_symptom(assessment, &symptoms).map(|symptom| symptom.remedy(node)));
         }
         hints
     }

@@ -2,8 +2,8 @@
 
 use crate::claim::{Claim, Ends, Halt, Hold, Quote};
 use crate::diagnose::{
-    Assessment, Cause, Examination, Fact, Finding, Part, Progress, ProgressByClaim, Severity, Stopped, Theme,
-    Verdict,
+    Assessment, Cause, Examination, Fact, Finding, Part, Problem, Progress, ProgressByClaim, Severity,
+    Stopped, Symptom, Theme, Verdict,
 };
 use crate::plan::Hint;
 use crate::snapshot::{ObjectRef, View};
@@ -16,6 +16,8 @@ pub(crate) struct Explanation {
     pub severity: Option<Severity>,
     /// What a related object says that is worth a look, though it proves no finding.
     pub clue: Option<Fact>,
+    /// The node has a symptom that no reboot and no upgrade accounts for.
+    is_unwell: bool,
     /// The command that shows an object which tells of an unknown holder's work.
     pub record: Option<Hint>,
 }
@@ -51,6 +53,7 @@ impl Explanation {
                 .map(|(finding, _)| finding.check.severity)
                 .max(),
             record: examination.record_of_a_stranger(&subject).cloned(),
+            is_unwell: examination.finds_unwell(&subject),
             clue: examination.clue_about(&subject).cloned(),
         }
     }
@@ -80,12 +83,15 @@ impl Explanation {
         claim.is_active()
             && claim.ends != Ends::ByAPerson
             && self.clue.is_none()
+            && !self.is_unwell
             && self.progress.get(&claim.id).is_some_and(Progress::is_moving)
     }
 
     /// Whether waiting is all that it takes for the subject to be free.
     pub(super) fn ends_by_itself(&self, assessment: &Assessment) -> bool {
-        self.cause.is_none() && assessment.claims.iter().all(|claim| self.is_seen_to_move(claim))
+        self.cause.is_none()
+            && !assessment.claims.is_empty()
+            && assessment.claims.iter().all(|claim| self.is_seen_to_move(claim))
     }
 
     /// The cause, unless it only repeats the verdict or the age of the cordon.
@@ -102,6 +108,12 @@ impl Explanation {
         self.cause.as_ref().is_some_and(|cause| cause.finding.theme() != Theme::Health)
             && self.progress.values().any(|progress| matches!(progress, Progress::Stuck(_)))
     }
+}
+
+/// The gravest one. A program that is at work on a node makes it unfit on purpose, and that is no news.
+pub(super) fn telling_symptom<'s>(assessment: &Assessment, symptoms: &'s [Symptom]) -> Option<&'s Symptom> {
+    let has_a_holder = assessment.holders().next().is_some();
+    symptoms.iter().find(|symptom| !has_a_holder || !matches!(symptom.problem, Problem::Reported(_)))
 }
 
 fn is_within_its_terms(hold: &Hold, view: &View) -> bool {

@@ -34,6 +34,7 @@ struct Examined {
     progress: ProgressByClaim,
     clue: Option<Fact>,
     record: Option<Hint>,
+    is_unwell: bool,
 }
 
 /// What a node or a pool has to do with a finding.
@@ -116,6 +117,7 @@ impl Examination {
                 Some(inquiry) => Examined {
                     parts: BTreeMap::new(),
                     progress: inquiry.progress.clone(),
+                    is_unwell: assessment.subject.node().is_some_and(|node| is_unwell(node, scope.view)),
                     record: record_of_a_stranger(assessment, &inquiry.related),
                     clue: inquiry.related.clue(scope.view).cloned(),
                 },
@@ -141,6 +143,10 @@ impl Examination {
 
     pub fn clue_about(&self, subject: &ObjectRef) -> Option<&Fact> {
         self.subjects.get(subject)?.clue.as_ref()
+    }
+
+    pub fn finds_unwell(&self, subject: &ObjectRef) -> bool {
+        self.subjects.get(subject).is_some_and(|examined| examined.is_unwell)
     }
 
     pub fn record_of_a_stranger(&self, subject: &ObjectRef) -> Option<&Hint> {
@@ -185,6 +191,10 @@ fn record_of_a_stranger(assessment: &Assessment, related: &Related) -> Option<Hi
             && (fact.holders.iter().any(ClaimId::is_foreign) || (has_no_known_writer && is_about_the_node))
     };
     related.facts.iter().find(is_a_record).map(|fact| Hint::describe(&fact.object))
+}
+
+fn is_unwell(node: &Node, view: &View) -> bool {
+    !Symptoms::of_a_node_in_a_fleet(node, view).ignoring_upgrade_effects(node).is_empty()
 }
 
 fn parts_in(finding: &Finding) -> Vec<(ObjectRef, Part)> {

@@ -16,11 +16,21 @@ fn a_claimed_node_that_does_not_come_back_is_unwell() {
 }
 
 #[test]
-fn a_bad_condition_is_reported_only_on_a_node_that_somebody_waits_for() {
-    let full = Cluster::new().with_condition("DiskPressure", "True", 5);
-    assert!(codes(&full).is_empty());
-    let finding = only(&full.cordoned_by("kubectl", &[]), "node-unwell");
-    assert_eq!(finding.evidence, "DiskPressure is True (\"it says so\")");
+fn a_bad_condition_is_reported_once_it_has_lasted_whether_or_not_the_node_is_held() {
+    for cluster in [Cluster::new(), Cluster::new().cordoned_by("kubectl", &[])] {
+        let fresh = cluster.clone().with_condition("DiskPressure", "True", 5);
+        assert!(codes(&fresh).is_empty());
+        assert!(!fresh.decide(Diagnosis::of_cluster).unwrap().too_recent.is_empty());
+        let finding = only(&cluster.with_condition("DiskPressure", "True", 31), "node-unwell");
+        assert_eq!(finding.evidence, "for 31m, DiskPressure is True (\"it says so\")");
+    }
+}
+
+#[test]
+fn a_sick_node_in_service_is_first_asked_what_its_drain_would_cost() {
+    let finding = only(&Cluster::new().with_condition("SysLogsXIDError", "True", 3 * 24 * 60), "node-unwell");
+    assert_eq!(finding.summary, "it has been unwell for 3d");
+    assert_eq!(commands(&finding), ["nodemaint check gpu-1", "describe node gpu-1"]);
 }
 
 #[test]
