@@ -29,7 +29,7 @@ fn advice(cluster: &Cluster) -> Vec<Hint> {
             let assessment = Assessment::of(subject, view);
             let examination = Examination::of_subjects(&[subject], view);
             let diagnosis = examination.around(&subject.reference());
-            Explanation::of(&assessment, &examination).next_steps(&assessment, &diagnosis, view)
+            Explanation::of(&assessment, &examination, view).next_steps(&assessment, &diagnosis, view)
         };
         let mut hints: Vec<_> = cluster.all::<Node>(Kind::Node).into_iter().flat_map(why).collect();
         hints.extend(Diagnosis::of_cluster(view).unwrap().groups.iter().flat_map(remedies).cloned());

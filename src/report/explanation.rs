@@ -121,7 +121,7 @@ impl WhyItem {
         view: &View<'a>,
     ) -> Self {
         let assessment = Assessment::of(subject, view);
-        let explanation = Explanation::of(&assessment, examination);
+        let explanation = Explanation::of(&assessment, examination, view);
         let diagnosis = examination.around(&subject.reference());
         let leftovers = assessment.leftovers(view);
         let related = search.around(&assessment);

@@ -207,7 +207,7 @@ impl Status {
         let mut status =
             Status { items: Vec::new(), fleet: Fleet::default(), of_unknown_age: Vec::new(), worst: None };
         for assessment in &assessments {
-            let explanation = Explanation::of(assessment, &examination);
+            let explanation = Explanation::of(assessment, &examination, view);
             let standing = explanation.standing(assessment, view);
             if let Some(node) = assessment.subject.node() {
                 status.fleet.count(node, assessment, standing, view);
@@ -240,7 +240,7 @@ impl Status {
                 continue;
             }
             let assessment = Assessment::of(Subject::Pool(pool), view);
-            let explanation = Explanation::of(&assessment, examination);
+            let explanation = Explanation::of(&assessment, examination, view);
             let standing = explanation.standing(&assessment, view);
             self.fleet.pools_needing_attention += usize::from(standing == Standing::NeedsAttention);
             // A pool's trouble mostly comes from one of its nodes.

@@ -121,7 +121,7 @@ fn why_names_who_cordoned_and_who_uncordoned_and_apply_still_prunes() {
     let policy = Installed::on(&cluster, "");
     cluster.free_nodes(&["n1"]);
     cluster.kubectl("cordon n1").user(&User::colleague()).run().success();
-    cluster.run("why n1").says("colleague cordoned it").says("Ask colleague");
+    cluster.run("why n1").says("colleague cordoned it").says("ask colleague");
     cluster.kubectl("uncordon n1").run().success();
     cluster.run("why n1").says("last uncordoned by the user operator").never_says("colleague");
 

@@ -232,8 +232,8 @@ fn tables_fit_a_narrow_terminal_and_do_not_wrap_in_a_pipe() {
         let rows = output.stdout.lines().skip_while(|line| !line.starts_with("CLAIM"));
         rows.take_while(|line| !line.is_empty()).map(|line| line.chars().count()).max().unwrap()
     };
-    assert!(widest_row(cluster.run("why gpu-1")) > 100);
-    assert!(widest_row(cluster.nodemaint("why gpu-1").terminal_of_width(50).wait()) <= 50);
+    assert!(widest_row(cluster.run("why gpu-1 -o wide")) > 100);
+    assert!(widest_row(cluster.nodemaint("why gpu-1 -o wide").terminal_of_width(50).wait()) <= 50);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn a_pools_timeline_has_its_own_events_live_and_in_a_snapshot() {
     cluster.run("pool unpause gpu --yes").success();
     cluster.run("snapshot saved.json").success();
     for source in ["", "-f saved.json"] {
-        let why = cluster.run(&format!("why mcp/gpu {source}")).success();
+        let why = cluster.run(&format!("why mcp/gpu -o wide {source}")).success();
         why.stdout_has("of the pool").never_says("of the node");
     }
 }

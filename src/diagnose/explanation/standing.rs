@@ -1,12 +1,12 @@
 //! Why a node or a pool is as it is, and whether anybody must act.
 
-use crate::claim::{Claim, Ends, Halt, Hold, Quote};
+use crate::claim::{Claim, ClaimId, Ends, Halt, Hold, Quote};
 use crate::diagnose::{
     Assessment, Cause, Examination, Fact, Finding, Part, Problem, Progress, ProgressByClaim, Severity,
     Stopped, Symptom, Theme, Verdict,
 };
 use crate::plan::Hint;
-use crate::snapshot::{ObjectRef, View};
+use crate::snapshot::{Kind, ObjectRef, Query, View};
 
 pub(crate) struct Explanation {
     pub progress: ProgressByClaim,
@@ -34,7 +34,7 @@ pub(crate) enum Standing {
 }
 
 impl Explanation {
-    pub fn of(assessment: &Assessment, examination: &Examination) -> Self {
+    pub fn of(assessment: &Assessment, examination: &Examination, view: &View) -> Self {
         let subject = assessment.subject.reference();
         let mut progress = examination.progress_of(&subject);
         for (finding, part) in examination.findings_on(&subject) {
@@ -44,7 +44,7 @@ impl Explanation {
                 }
             }
         }
-        Explanation {
+        let explanation = Explanation {
             progress,
             cause: examination.cause_of(&subject),
             severity: examination
@@ -55,7 +55,9 @@ impl Explanation {
             record: examination.record_of_a_stranger(&subject).cloned(),
             is_unwell: examination.finds_unwell(&subject),
             clue: examination.clue_about(&subject).cloned(),
-        }
+        };
+        explanation.note_unread_pods(assessment, view);
+        explanation
     }
 
     pub fn standing<'a>(&self, assessment: &Assessment<'a>, view: &View<'a>) -> Standing {
@@ -69,6 +71,14 @@ impl Explanation {
                 Standing::AsPlanned
             }
             _ => Standing::Unproven,
+        }
+    }
+
+    /// A program's pod may be failing unseen, so pods that cannot be read make the answer partial.
+    fn note_unread_pods(&self, assessment: &Assessment, view: &View) {
+        let is_a_programs = |id: &ClaimId| matches!(id, ClaimId::Program(_));
+        if let Some(node) = assessment.subject.node().filter(|_| self.progress.keys().any(is_a_programs)) {
+            let _ = view.require(Query::all(Kind::Pod).on(node.name()));
         }
     }
 

@@ -12,7 +12,7 @@ fn explain(cluster: &Cluster) -> (Progress, Standing) {
     cluster.decide(|view| {
         let assessment = cluster.assess(&the_node());
         let examination = Examination::of_subjects(&[Subject::Node(cluster.node())], view);
-        let explanation = Explanation::of(&assessment, &examination);
+        let explanation = Explanation::of(&assessment, &examination, view);
         let standing = explanation.standing(&assessment, view);
         assert_eq!(explanation.progress.len(), 1);
         (explanation.progress.into_values().next().unwrap(), standing)

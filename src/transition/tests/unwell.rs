@@ -178,7 +178,7 @@ fn no_advice_leads_with_freeing_a_node_that_is_called_unwell() {
                     lifts && hint.subjects().contains(&name)
                 };
                 let examination = Examination::of_subjects(&[subject], view);
-                let explanation = Explanation::of(&assessment, &examination);
+                let explanation = Explanation::of(&assessment, &examination, view);
                 let of_why = explanation.next_steps(&assessment, &examination.around(&name), view);
                 assert_eq!(of_why.first().filter(frees), None);
                 for finding in Diagnosis::of_cluster(view).unwrap().groups.concat() {

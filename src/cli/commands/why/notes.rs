@@ -33,7 +33,10 @@ pub(super) fn policy_lines(item: &WhyItem) -> impl Iterator<Item = String> {
         Enforcement::Everyone => Some("The hold is enforced against people and programs."),
     });
     let lines = [
-        cordoned_by.as_ref().map(|user| format!("It was cordoned by the user {user}.")),
+        cordoned_by
+            .as_ref()
+            .filter(|user| !item.summary.contains(&format!("{user} cordoned it")))
+            .map(|user| format!("It was cordoned by the user {user}.")),
         uncordoned_by.as_ref().map(|user| format!("It was last uncordoned by the user {user}.")),
         kept_from.as_ref().map(|user| format!("The policy kept the cordon on when {user} tried to lift it.")),
         enforcement.map(str::to_owned),

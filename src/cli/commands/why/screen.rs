@@ -95,8 +95,11 @@ fn sentences(item: &WhyItem, now: Timestamp) -> Vec<String> {
             route.blocked_by.as_ref().filter(|what| !texts.clone().any(|text| text.contains(*what)));
         let is_state_told = texts.any(|text| text.contains(&route.state));
         let (upgrade, state) = (route.driver.title(), &route.state);
-        // With no route ahead, the obstacle is only that something could not be read.
-        match obstacle.filter(|_| !route.ahead.is_empty()) {
+        match obstacle {
+            // With no route ahead, the obstacle may only be that something could not be read.
+            Some(what) if route.ahead.is_empty() => {
+                lines.push(format!("The {upgrade} is in {state}; {what}."))
+            }
             Some(what) if is_state_told => lines.push(format!("The {upgrade} waits, since {what}.")),
             Some(what) => lines.push(format!("The {upgrade} waits in {state}, since {what}.")),
             None if is_state_told => {}
