@@ -139,7 +139,7 @@ fn finalizers(metadata: &wire::ObjectMeta) -> Vec<String> {
 fn container(status: wire::ContainerStatus) -> Container {
     let failure = |end: &wire::Terminated| {
         let [reason, message] = [&end.reason, &end.message].map(|text| String::from_utf8_lossy(text));
-        Termination::of(end.exit_code.into(), &reason, &message, time(&end.finished))
+        Termination::of(end.exit_code.into(), &reason, &message, time(&end.started), time(&end.finished))
     };
     Container {
         failure: status.state.terminated.as_ref().or(status.last_state.terminated.as_ref()).and_then(failure),

@@ -360,6 +360,8 @@ pub(super) struct Terminated {
     pub reason: Bytes,
     #[prost(bytes = "bytes", tag = "4")]
     pub message: Bytes,
+    #[prost(message, optional, tag = "5")]
+    pub started: Option<Time>,
     #[prost(message, optional, tag = "6")]
     pub finished: Option<Time>,
 }

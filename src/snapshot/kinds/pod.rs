@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Shape, Tree, fields, mask, record, records};
@@ -81,6 +81,16 @@ impl Pod {
             .find(|one| LASTING.contains(&one.waiting.as_str()))
     }
 
+    /// The container that keeps crashing. The answer is the same while it waits, runs or has just ended.
+    pub fn crash_loop(&self, now: Timestamp) -> Option<&Container> {
+        if self.is_finished() {
+            return None;
+        }
+        let started = self.start_time.or(self.meta.creation_timestamp);
+        let age = started.map_or(SignedDuration::ZERO, |time| now.duration_since(time));
+        self.init_containers.iter().chain(&self.containers).find(|one| one.keeps_crashing(age, now))
+    }
+
     /// Ready as the upgrade controller means it.
     pub fn is_ready(&self) -> bool {
         self.phase == PodPhase::Running
@@ -125,6 +135,36 @@ pub(crate) struct Container {
     pub failure: Option<Box<Termination>>,
 }
 
+impl Container {
+    /// A container that has restarted this often is failing, and not starting.
+    pub const MANY_RESTARTS: u32 = 3;
+    /// A container that has run for this long is in no loop.
+    const STEADY_RUN: SignedDuration = SignedDuration::from_mins(15);
+
+    fn keeps_crashing(&self, pod_age: SignedDuration, now: Timestamp) -> bool {
+        if self.restarts < Container::MANY_RESTARTS {
+            return false;
+        }
+        if self.waiting == "CrashLoopBackOff" {
+            return true;
+        }
+        let Some(failure) = &self.failure else { return false };
+        let Some(failed_at) = failure.time else { return false };
+        if failure.is_from_a_reboot() || now.duration_since(failed_at) >= Container::STEADY_RUN {
+            return false;
+        }
+        // The count never starts again, so an old pod has gathered restarts that belong to no loop.
+        let restarts_daily = i64::from(self.restarts) > pod_age.as_hours() / 24;
+        let Some(last_run) = failure.run_time() else { return restarts_daily };
+        if last_run >= Container::STEADY_RUN {
+            return false;
+        }
+        let this_run = self.running_since.map_or(SignedDuration::ZERO, |time| now.duration_since(time));
+        let has_outlasted_the_last_run = this_run > last_run * 2 + SignedDuration::from_mins(1);
+        restarts_daily || !has_outlasted_the_last_run
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Termination {
@@ -133,23 +173,47 @@ pub(crate) struct Termination {
     /// The last lines of the termination message. A log's tail can hold a secret, so it is never saved.
     #[serde(skip)]
     pub message: String,
+    /// When the run that ended so had begun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<Timestamp>,
     pub time: Option<Timestamp>,
 }
 
 impl Termination {
     /// `None` for an exit code of 0.
-    pub fn of(exit_code: i64, reason: &str, message: &str, time: Option<Timestamp>) -> Option<Box<Self>> {
+    pub fn of(
+        exit_code: i64,
+        reason: &str,
+        message: &str,
+        started: Option<Timestamp>,
+        time: Option<Timestamp>,
+    ) -> Option<Box<Self>> {
         let message = mask(message);
         let lines = message.lines().map(str::trim).filter(|line| !line.is_empty());
         let mut last: Vec<String> =
             lines.rev().take(2).map(|line| line.chars().take(300).collect()).collect();
         last.reverse();
-        let failure = Termination { exit_code, reason: reason.to_owned(), message: last.join(" "), time };
+        let failure =
+            Termination { exit_code, reason: reason.to_owned(), message: last.join(" "), started, time };
         (exit_code != 0).then(|| failure.into())
+    }
+
+    /// The runtime did not see the container end, as when the machine went down under it.
+    fn is_from_a_reboot(&self) -> bool {
+        matches!(self.reason.as_str(), "Unknown" | "ContainerStatusUnknown")
+    }
+
+    fn run_time(&self) -> Option<SignedDuration> {
+        let started = self.started?;
+        // A container that could not be started at all has the start time 0.
+        if started == Timestamp::UNIX_EPOCH {
+            return Some(SignedDuration::ZERO);
+        }
+        Some(self.time?.duration_since(started).max(SignedDuration::ZERO))
     }
 }
 
-const TERMINATED: Shape = record!["exitCode", "reason", "message", "finishedAt"];
+const TERMINATED: Shape = record!["exitCode", "reason", "message", "startedAt", "finishedAt"];
 
 const STATUSES: Shape = records![
     "name", "ready", "restartCount",
@@ -228,6 +292,7 @@ fn container(status: &Tree) -> Read<'_, Container> {
             ended.at("exitCode").integer()?,
             reason,
             message,
+            ended.at("startedAt").time_if_shown()?,
             ended.at("finishedAt").time_if_shown()?,
         ),
         name: status.at("name").text()?,
@@ -250,4 +315,51 @@ fn init_containers(pod: &Tree) -> Read<'_, Vec<Container>> {
     })?;
     containers.append(&mut reported);
     Ok(containers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::objects::pod;
+    use crate::testing::{minutes_ago, now};
+
+    const YEAR: i64 = 365 * 24 * 60;
+
+    /// It failed after a run from `started` to `ended` minutes ago, and has been running since.
+    fn restarted(restarts: u32, reason: &str, started: i64, ended: i64) -> Container {
+        Container {
+            ready: true,
+            restarts,
+            running_since: Some(minutes_ago(ended)),
+            failure: Termination::of(1, reason, "", Some(minutes_ago(started)), Some(minutes_ago(ended))),
+            ..Container::default()
+        }
+    }
+
+    fn loops(age_in_minutes: i64, container: Container) -> bool {
+        let start_time = Some(minutes_ago(age_in_minutes));
+        Pod { start_time, containers: vec![container], ..pod("agent") }.crash_loop(now()).is_some()
+    }
+
+    #[test]
+    fn a_crash_loop_shows_while_it_runs_ends_and_waits() {
+        for age in [5, YEAR] {
+            let running = restarted(3, "Error", 1, 0);
+            let ended = Container { ready: false, running_since: None, ..running.clone() };
+            let waiting = Container { waiting: "CrashLoopBackOff".to_owned(), ..ended.clone() };
+            for phase in [running, ended, waiting] {
+                assert!(loops(age, phase.clone()), "{phase:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn few_restarts_old_failures_and_reboots_are_no_crash_loop() {
+        assert!(!loops(5, restarted(2, "Error", 1, 0)));
+        assert!(!loops(60, restarted(9, "Error", 17, 16)));
+        assert!(!loops(YEAR, restarted(3, "Error", 9000, 2)));
+        assert!(!loops(10, restarted(3, "Unknown", 3, 2)));
+        // It failed once after a boot, and has run well since.
+        assert!(!loops(YEAR, restarted(4, "Error", 2, 2)));
+    }
 }
