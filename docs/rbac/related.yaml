@@ -30,9 +30,18 @@ rules:
   - apiGroups: [config.openshift.io]
     resources: [clusteroperators, clusterversions]
     verbs: [get, list]
+  - apiGroups: [machineconfiguration.openshift.io]
+    resources: [machineconfignodes]
+    verbs: [get, list]
+  - apiGroups: [nvsentinel.nvidia.com]
+    resources: [validationrequests]
+    verbs: [get, list]
   - apiGroups:
+      - amd.com
       - cluster.x-k8s.io
+      - configuration.net.nvidia.com
       - fence-agents-remediation.medik8s.io
+      - janitor.dgxc.nvidia.com
       - karpenter.sh
       - machine.openshift.io
       - remediation.medik8s.io

@@ -123,6 +123,15 @@ impl Hint {
         Hint::look(["logs", &pod.meta.name, "-c", &container.name]).within(&pod.meta.namespace)
     }
 
+    /// The log of the run that crashed. The current run may not have got so far.
+    pub fn crash_log(pod: &Pod, container: &Container) -> Self {
+        let mut hint = Hint::look(["logs", &pod.meta.name]);
+        if pod.containers.len() + pod.init_containers.len() > 1 {
+            hint = hint.with("-c", &container.name);
+        }
+        hint.within(&pod.meta.namespace).with_switch("--previous")
+    }
+
     /// Where a failing container says why: in its log once it has run, and before that in its Events.
     pub fn look_into(pod: &Pod, container: &Container) -> Self {
         if container.restarts > 0 {

@@ -13,6 +13,8 @@ programs:
     drains: true
     waitsForPods: [cluster-autoscaler.kubernetes.io/safe-to-evict=false]
     mayUncordon: true
+    controllers: ["*cluster-autoscaler"]
+    leases: [cluster-autoscaler]
 
   - name: karpenter
     id: karpenter
@@ -25,6 +27,8 @@ programs:
     drains: true
     waitsForPods: [karpenter.sh/do-not-disrupt=true, karpenter.sh/do-not-evict=true]
     objects: [nodeclaims.karpenter.sh]
+    controllers: [karpenter]
+    leases: [karpenter-leader-election]
 
   - name: node-termination-handler
     id: aws-termination
@@ -34,6 +38,7 @@ programs:
     whenDone: active
     worksByTaint: true
     needsAPerson: true
+    agents: [aws-node-termination-handler]
 
   - name: amd-gpu
     description: AMD's GPU operator has taken the node out of service
@@ -41,6 +46,9 @@ programs:
       - taint: amd-gpu-driver-upgrade
       - taint: amd-gpu-unhealthy
     worksByTaint: true
+    records: [deviceconfigs.amd.com]
+    controllers: ["*gpu-operator-charts-controller-manager"]
+    leases: [gpu.amd.com]
 
   - name: harvester
     description: maintenance mode was asked for, and Harvester cordons again after any uncordon
@@ -48,6 +56,7 @@ programs:
       - annotation: harvesterhci.io/drain-requested
     drains: true
     needsAPerson: true
+    controllers: [harvester]
 
   - name: draino
     description: it drains the node for a fault, and cordons again after any uncordon while that lasts
@@ -58,22 +67,87 @@ programs:
     drains: true
     needsAPerson: true
 
-  # Programs with a file of their own. Here they only list the kinds and the agents that tell of their work.
+  # Programs with a file of their own. Here they only list the kinds, pods and controllers that tell of their work.
+  # Where that file describes the controller, it is not repeated.
   - name: machine-config
     id: mco
     objects:
       - machineconfigpools.machineconfiguration.openshift.io
       - clusteroperators.config.openshift.io
       - clusterversions.config.openshift.io
+    records: [machineconfignodes.machineconfiguration.openshift.io]
+    agents: [machine-config-daemon]
   - name: sriov
     id: sriov
+    records: [sriovnetworknodestates.sriovnetwork.openshift.io]
     agents: [sriov-network-config-daemon, sriov-network-operator]
+    requestors: [nvidia.network-operator-drain-controller]
   - name: skyhook
     id: skyhook
     objects: [skyhooks.skyhook.nvidia.com, nodewrights.nodewright.nvidia.com]
+    pods: [skyhook.nvidia.com/package, nodewright.nvidia.com/package]
   - name: system-upgrade
     id: system-upgrade
     objects: [plans.upgrade.cattle.io]
+    nodeLabel: upgrade.cattle.io/node
+    controllers: [system-upgrade-controller]
+    controllerPods: ["upgrade.cattle.io/controller,!upgrade.cattle.io/node"]
+  - name: kured
+    id: kured
+  - name: nvsentinel
+    id: nvsentinel
+    records:
+      - rebootnodes.janitor.dgxc.nvidia.com
+      - terminatenodes.janitor.dgxc.nvidia.com
+      - gpuresets.janitor.dgxc.nvidia.com
+      - validationrequests.nvsentinel.nvidia.com
+    controllers: ["*fault-quarantine", "*node-drainer", "*fault-remediation"]
+  - name: medik8s
+    id: medik8s
+    records:
+      - selfnoderemediations.self-node-remediation.medik8s.io
+      - fenceagentsremediations.fence-agents-remediation.medik8s.io
+      - nodemaintenances.nodemaintenance.medik8s.io
+    recordedWhile:
+      - taint: remediation.medik8s.io/self-node-remediation
+      - taint: remediation.medik8s.io/fence-agents-remediation
+      - taint: medik8s.io/fence-agents-remediation
+      - taint: medik8s.io/remediation
+    agents: [self-node-remediation-ds]
+    controllers:
+      - self-node-remediation-controller-manager
+      - fence-agents-remediation-controller-manager
+      - node-maintenance-operator-controller-manager
+  - name: cluster-api
+    id: cluster-api
+    records: [machines.cluster.x-k8s.io]
+    controllers: [capi-controller-manager]
+    leases: [controller-leader-election-capi]
+  - name: flatcar
+    id: flatcar
+    agents: [update-agent, flatcar-linux-update-agent]
+    controllers: ["*flatcar-linux-update-operator"]
+  - name: gpu-driver
+    id: upgrade/gpu
+    pods: [app.kubernetes.io/component=nvidia-driver, app=nvidia-driver-daemonset]
+  - name: driver-manager
+    id: driver-manager
+    pods: [app.kubernetes.io/component=nvidia-driver, app=nvidia-driver-daemonset]
+  - name: ofed-driver
+    id: upgrade/ofed
+    pods: [nvidia.com/ofed-driver]
+    requestors:
+      - nvidia.doca-driver-upgrade
+      - nvidia.network-operator-driver-upgrade-controller
+      - nvidia.network.operator
+  - name: maintenance-operator
+    id: maintenance
+    records: [nodemaintenances.maintenance.nvidia.com]
+  - name: nic-configuration
+    id: nic-configuration
+    records: [nicdevices.configuration.net.nvidia.com]
+    agents: [nic-configuration-daemon]
+    requestors: [configuration.nic.mellanox.com]
 
   # Commands that a person ran. Nothing will come back to uncordon.
   - name: kops

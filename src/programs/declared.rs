@@ -17,6 +17,11 @@ use crate::words::{duration, fits};
 pub(super) static BUILT_IN: LazyLock<Config> =
     LazyLock::new(|| Config::parse_built_in(include_str!("built_in.yaml")).unwrap_or_default());
 
+// Drainers name their settings after the flags of `kubectl drain`.
+pub(crate) const EVICTS_LOCAL_DATA: &str = "DELETE_LOCAL_DATA";
+pub(crate) const EVICTS_EMPTY_DIRS: &str = "DELETE_EMPTYDIR_DATA";
+pub(crate) const IGNORES_DAEMON_SETS: &str = "IGNORE_DAEMON_SETS";
+
 pub(super) struct Declared;
 
 /// A cluster's own entry replaces a built-in one with the same claim id.
@@ -55,7 +60,7 @@ pub(crate) fn is_harmless(name: &str, config: &Config) -> bool {
 }
 
 impl Declaration {
-    pub(super) fn claim_id(&self) -> ClaimId {
+    pub(crate) fn claim_id(&self) -> ClaimId {
         ClaimId::Program(self.id.clone().unwrap_or_else(|| format!("program/{}", self.name)).into())
     }
 
@@ -184,7 +189,11 @@ fn opt_out(pod: &Pod, wanted: &str, view: &View) -> Option<String> {
 
 impl Program for Declared {
     fn footprint(&self) -> Footprint {
-        Footprint { keys: &OPT_OUTS, env: &[], controller: None }
+        Footprint {
+            keys: &OPT_OUTS,
+            env: &[EVICTS_LOCAL_DATA, EVICTS_EMPTY_DIRS, IGNORES_DAEMON_SETS],
+            controller: None,
+        }
     }
 }
 

@@ -29,7 +29,9 @@ pub(crate) use ask::{
     controllers, is_explained, is_removed_by_holds, keeps_annotation, reads_annotation, reads_env,
 };
 pub(crate) use autoscalers::{Scaler, scalers};
-pub(crate) use declared::{declarations, declarations_of, is_harmless};
+pub(crate) use declared::{
+    EVICTS_EMPTY_DIRS, EVICTS_LOCAL_DATA, IGNORES_DAEMON_SETS, declarations, declarations_of, is_harmless,
+};
 
 use crate::claim::Actor;
 use crate::rules::upgrade::Driver;

@@ -21,6 +21,8 @@ mod read;
 mod read_needs;
 mod selector;
 mod stamps;
+mod state;
+mod status_fields;
 mod store;
 mod view;
 
@@ -42,5 +44,6 @@ pub(crate) use quantity::Resources;
 pub(crate) use query::{Gap, GapCause, Query};
 pub(crate) use read::meta as read_meta;
 pub(crate) use selector::{Operator, Requirement, Selector};
+pub(crate) use state::State;
 pub use store::Snapshot;
 pub(crate) use view::{Lookup, Seen, View};

@@ -89,7 +89,7 @@ pub(super) fn node_terms(required: &Tree) -> Read<'_, Vec<NodeTerm>> {
     })
 }
 
-fn toleration(one: &Tree) -> Read<'_, Toleration> {
+pub(super) fn toleration(one: &Tree) -> Read<'_, Toleration> {
     let text = |field| one.at(field).text();
     Ok(Toleration {
         key: text("key")?,

@@ -1,9 +1,12 @@
 //! Rollouts that have stopped, also with no node out of service.
 
+use jiff::Timestamp;
+
 use super::pools::held_back;
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
-use crate::diagnose::{Assessment, Weight};
+use crate::diagnose::related::names;
+use crate::diagnose::{Assessment, Fact, Weight};
 use crate::plan::Hint;
 use crate::programs::declarations;
 use crate::rules::pool::Rollout;
@@ -11,6 +14,7 @@ use crate::snapshot::{Condition, Declaration, Generic, Kind, Node, ObjectRef};
 use crate::words::age;
 
 const MOST_OBJECTS: usize = 10;
+const PROGRESSING: &str = "Progressing";
 
 pub(super) static ROLLOUT_BLOCKED: Check = Check {
     code: "rollout-blocked",
@@ -66,47 +70,102 @@ fn failed_objects(scope: &Scope) -> Vec<Finding> {
     programs.flat_map(|program| of_program(program, scope)).collect()
 }
 
+/// An object that says that it has failed, with all that it says.
+struct FailedObject<'a> {
+    object: &'a Generic,
+    facts: Vec<Fact>,
+}
+
+impl FailedObject<'_> {
+    fn names(&self, name: &str) -> bool {
+        self.facts.iter().any(|fact| fact.weight >= Weight::Waiting && names(&fact.says, name))
+    }
+
+    /// Whether it only passes on the failure of `other`.
+    fn echoes(&self, other: &FailedObject) -> bool {
+        self.object.type_name() != other.object.type_name()
+            && self.names(other.object.name())
+            && !other.names(self.object.name())
+    }
+}
+
 fn of_program(program: &Declaration, scope: &Scope) -> Vec<Finding> {
     let Some(search) = &scope.search else { return Vec::new() };
     let kinds = program.objects.iter().filter(|kind| **kind != Kind::Pool.qualified()).cloned().collect();
     let objects = search.objects_of(&Declaration { objects: kinds, ..program.clone() });
-    let progressing =
-        |object: &Generic| object.conditions.iter().find(|one| one.kind == "Progressing").cloned();
     let is_rolling =
-        objects.iter().any(|object| progressing(object).as_ref().is_some_and(Condition::is_true));
-    // What is degraded while its program rolls nothing out blocks no node.
-    let matters = |object: &&Generic| is_rolling || progressing(object).is_none();
-    objects
-        .into_iter()
-        .filter(matters)
-        .filter_map(|object| failed(object, scope))
-        .take(MOST_OBJECTS)
-        .collect()
+        objects.iter().any(|object| object.condition(PROGRESSING).is_some_and(Condition::is_true));
+    let mut failed = Vec::new();
+    for object in objects {
+        // What is degraded while its program rolls nothing out blocks no node.
+        if failed.len() < MOST_OBJECTS && (is_rolling || object.condition(PROGRESSING).is_none()) {
+            let facts = search.said_by(object);
+            if has_long_failed(object, &facts, scope.view.now()) {
+                failed.push(FailedObject { object, facts });
+            }
+        }
+    }
+    let mut causes = Vec::new();
+    let mut echoes = Vec::new();
+    for one in &failed {
+        let finding = finding_for(one, program, scope);
+        match failed.iter().find(|other| one.echoes(other)) {
+            Some(cause) => echoes.push(finding.due_to([cause.object.meta.reference()])),
+            None => causes.push(finding),
+        }
+    }
+    // A finding can only hang under an earlier one.
+    causes.extend(echoes);
+    causes
 }
 
-fn failed<'a>(object: &'a Generic, scope: &Scope<'a, '_>) -> Option<Finding> {
-    let (view, facts) = (scope.view, scope.search.as_ref()?.said_by(object));
-    // A neutral condition, such as one that says that no update could be fetched, blocks nothing.
-    let is_bad = |one: &Condition| one.good_status().is_some_and(|good| good != one.is_true());
+fn has_long_failed(object: &Generic, facts: &[Fact], now: Timestamp) -> bool {
     // An object that was restored is newer than its conditions.
     let first_seen =
-        object.conditions.iter().flat_map(|one| one.since).chain(object.meta.creation_timestamp).min();
-    let is_new = first_seen.is_some_and(|time| view.now().duration_since(time) < Node::LONGEST_REBOOT);
-    let says_only_conditions = facts.iter().all(|fact| fact.weight < Weight::Failure || fact.since.is_some());
-    if is_new || (says_only_conditions && !object.conditions.iter().any(is_bad)) {
-        return None;
+        object.conditions.iter().filter_map(|one| one.since).chain(object.meta.creation_timestamp).min();
+    if first_seen.is_some_and(|time| now.duration_since(time) < Node::LONGEST_REBOOT) {
+        return false;
     }
-    facts
-        .iter()
-        .find(|fact| fact.weight == Weight::Failure && fact.has_lasted(Node::LONGEST_REBOOT, view.now()))?;
-    let names = object.mentions.iter().chain(object.entries.iter().map(|(name, _)| name)).map(String::as_str);
-    let nodes =
-        names.chain([object.name()]).map(ObjectRef::node).filter(|node| view.at_hand::<Node>(node).is_some());
-    let says: Vec<_> = facts.iter().take(2).map(|fact| fact.says.as_str()).collect();
-    let finding = Finding::new(&ROLLOUT_BLOCKED, object.meta.reference(), says.join("; "));
-    Some(
-        finding
-            .due_to(nodes.filter(|node| scope.is_stuck(&node.name)))
-            .fix(Hint::describe(&object.meta.reference())),
-    )
+    // A neutral condition, such as one that says that no update could be fetched, blocks nothing.
+    let has_a_bad_condition =
+        object.conditions.iter().any(|one| one.good_status().is_some_and(|good| good != one.is_true()));
+    let failures: Vec<&Fact> = facts.iter().filter(|fact| fact.weight == Weight::Failure).collect();
+    let has_a_failed_field = failures.iter().any(|fact| fact.since.is_none());
+    (has_a_bad_condition || has_a_failed_field)
+        && failures.iter().any(|fact| fact.has_lasted(Node::LONGEST_REBOOT, now))
+}
+
+fn finding_for(failed: &FailedObject, program: &Declaration, scope: &Scope) -> Finding {
+    let reference = failed.object.meta.reference();
+    let says: Vec<&str> = failed.facts.iter().take(2).map(|fact| fact.says.as_str()).collect();
+    Finding::new(&ROLLOUT_BLOCKED, reference.clone(), says.join("; "))
+        .due_to(stuck_nodes_of(failed.object, scope))
+        .due_to(pools_behind(failed, program, scope))
+        .fix(Hint::describe(&reference))
+}
+
+fn stuck_nodes_of(object: &Generic, scope: &Scope) -> Vec<ObjectRef> {
+    let mut names = vec![object.name()];
+    names.extend(object.mentions.iter().map(String::as_str));
+    names.extend(object.entries.iter().map(|(name, _)| name.as_str()));
+    names.into_iter().filter(|name| scope.is_stuck(name)).map(ObjectRef::node).collect()
+}
+
+/// An object that speaks for the program of the pools reports their trouble. The pool that it names comes first.
+fn pools_behind(failed: &FailedObject, program: &Declaration, scope: &Scope) -> Vec<ObjectRef> {
+    if !program.objects.contains(&Kind::Pool.qualified()) {
+        return Vec::new();
+    }
+    let speaks_for_the_program = failed.object.name() == program.name || failed.names(&program.name);
+    let mut pools = Vec::new();
+    for assessment in &scope.pools {
+        let Subject::Pool(pool) = assessment.subject else { continue };
+        let is_busy =
+            pool.conditions.iter().any(|one| one.is_true() && matches!(&*one.kind, "Updating" | "Degraded"));
+        if speaks_for_the_program && (is_busy || failed.names(pool.name())) {
+            pools.push(pool);
+        }
+    }
+    pools.sort_by_key(|pool| !failed.names(pool.name()));
+    pools.into_iter().map(|pool| pool.meta.reference()).collect()
 }

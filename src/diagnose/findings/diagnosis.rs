@@ -90,7 +90,7 @@ pub(super) fn group(findings: Vec<Finding>) -> Vec<Vec<Alike>> {
         if group == groups.len() {
             groups.push(Vec::new());
         }
-        for subject in &finding.about {
+        for subject in finding.about.iter().chain(&finding.object) {
             group_of.entry(subject.clone()).or_insert(group);
         }
         match groups[group].get_mut(place) {

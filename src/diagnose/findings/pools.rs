@@ -34,7 +34,8 @@ fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
     let finding = Finding::new(&NODE_DEGRADED, node.meta.reference(), &evidence)
         .stopping(Stopped::Controller(&CONTROLLER))
         .after_earlier_findings()
-        .caused_by(evidence);
+        // The daemon names the node in its reason, and the same reason on many nodes is one cause.
+        .caused_by(evidence.replace(node.name(), "NODE"));
     Some(finding.fix(fix.to("fix the error that the daemon reports (it then tries again by itself)")))
 }
 
@@ -109,10 +110,12 @@ pub(super) fn held_back(check: &'static Check, assessment: &Assessment, scope: &
         })
         .collect();
     let first = out.first()?;
-    let state = match () {
-        () if out.iter().all(|node| node.bit.on) => "cordoned",
-        () if out.iter().all(|node| !node.is_ready()) => "not Ready",
-        () => "unavailable",
+    let state = if out.iter().all(|node| node.bit.on) {
+        "cordoned"
+    } else if out.iter().all(|node| !node.is_ready()) {
+        "not Ready"
+    } else {
+        "unavailable"
     };
     let is_halted = out.len() >= rollout.max_unavailable && !rollout.waiting().is_empty();
     let effect = if is_halted {

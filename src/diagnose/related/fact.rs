@@ -1,6 +1,6 @@
 //! One thing that a related object says, and how much it tells.
 
-use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -98,7 +98,7 @@ pub(crate) struct Fact {
     /// The claims whose work on this node it tells of. Empty unless the relevance is `Holder`.
     pub holders: Vec<ClaimId>,
     pub topic: Topic,
-    /// How many links lead to it.
+    /// How many links lead to it. What can only be a cause counts as the end of the longest chain.
     pub depth: u8,
     /// The links lead through a pod on the node.
     pub is_from_a_pod: bool,
@@ -121,31 +121,29 @@ impl Fact {
     pub fn has_lasted(&self, duration: SignedDuration, now: Timestamp) -> bool {
         self.since.is_none_or(|since| now.duration_since(since) >= duration)
     }
+}
 
-    fn names(&self, object: &ObjectRef) -> bool {
-        self.object != *object && names(&self.says, object.name.rsplit('/').next().unwrap_or_default())
+/// What was found around one node or pool.
+#[derive(Default)]
+pub(crate) struct Related {
+    /// What says most comes first.
+    pub facts: Vec<Fact>,
+    /// What the holders have done on the node, in any order.
+    pub movements: Vec<Movement>,
+    /// Every object that was reached, with the Events that were used.
+    pub objects: BTreeSet<ObjectRef>,
+    /// The kinds that were wanted and not read, by the reason.
+    pub unread: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Related {
+    /// The fact that best tells what the node waits for.
+    pub fn cause(&self) -> Option<&Fact> {
+        self.facts.first().filter(|fact| fact.weight >= Weight::Waiting)
     }
 }
 
 /// Whether `text` has `name` as a whole word.
-pub(super) fn names(text: &str, name: &str) -> bool {
+pub(crate) fn names(text: &str, name: &str) -> bool {
     text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)).any(|word| word.trim_matches('.') == name)
-}
-
-/// What says most comes first. An object that another one waits for is the end of the chain, and so leads.
-pub(super) fn rank(facts: &mut Vec<Fact>, subject: &ObjectRef) {
-    let troubles: Vec<Fact> = facts.iter().filter(|fact| fact.weight >= Weight::Waiting).cloned().collect();
-    for fact in facts.iter_mut().filter(|fact| fact.object != *subject && fact.weight > Weight::Note) {
-        if let Some(waiter) = troubles.iter().find(|other| other.names(&fact.object)) {
-            fact.weight = fact.weight.max(waiter.weight);
-            fact.relevance = fact.relevance.max(waiter.relevance);
-            fact.depth = fact.depth.max(waiter.depth) + 1;
-        }
-    }
-    facts.sort_by_key(|fact| {
-        let bears_on_it = fact.weight >= Weight::Waiting && fact.relevance > Relevance::Nearby;
-        Reverse((bears_on_it, fact.weight, fact.relevance, fact.depth, fact.times.is_none()))
-    });
-    let mut said = std::collections::BTreeSet::new();
-    facts.retain(|fact| said.insert((fact.object.path(), fact.object.namespace.clone(), fact.says.clone())));
 }

@@ -2,14 +2,19 @@
 //!
 //! A part of an object's name proves nothing, since a user's `llm-finetuning-0` is no work of a program named `tuning`.
 
+use jiff::Timestamp;
+
 use crate::claim::manager::WriterKind;
-use crate::claim::{Claim, ClaimId, Subject};
-use crate::programs::declarations_of;
+use crate::claim::{Claim, ClaimId};
+use crate::diagnose::Assessment;
+use crate::programs::{declarations, declarations_of, maintenance};
+use crate::rules::controller::Controller;
 use crate::rules::workload::{Workload, WorkloadKind};
-use crate::snapshot::{ApiType, Labels, Pod, View};
+use crate::snapshot::{ApiType, DaemonSet, Declaration, Deployment, Generic, Labels, Node, Pod, View};
+use crate::words::fits;
 
 /// Many programs have one of these in their names, so alone it names none.
-const COMMON: [&str; 16] = [
+const COMMON: &[&str] = &[
     "agent",
     "cluster",
     "controller",
@@ -32,103 +37,303 @@ const COMMON: [&str; 16] = [
 const ROLES: [&str; 6] = ["-controller-manager", "-controller", "-manager", "-operator", "-daemon", "-agent"];
 
 /// The labels whose value is the name of the program that a pod belongs to.
-const NAME_LABELS: [&str; 7] = [
-    "app",
-    "k8s-app",
-    "name",
-    "app.kubernetes.io/name",
-    "app.kubernetes.io/component",
-    "app.kubernetes.io/part-of",
-    "app.kubernetes.io/managed-by",
-];
+const NAME_LABELS: [&str; 5] =
+    ["app", "k8s-app", "name", "app.kubernetes.io/name", "app.kubernetes.io/component"];
+/// These are also on pods that a program can do without, such as its dashboard.
+const FAMILY_LABELS: [&str; 2] = ["app.kubernetes.io/part-of", "app.kubernetes.io/managed-by"];
 
-#[derive(Default)]
-pub(crate) struct HolderNames {
-    /// The names of the programs, without a role.
-    pub(super) names: Vec<String>,
-    /// The kinds that their declarations list.
-    pub(super) kinds: Vec<String>,
+/// Everyone has objects there.
+const SHARED_NAMESPACES: [&str; 2] = ["default", "kube-system"];
+
+/// When a claim began.
+#[derive(Clone, Copy)]
+pub(super) enum Start {
+    At(Timestamp),
+    /// Only its writer's last write is known.
+    NoLaterThan(Timestamp),
+    Unknown,
 }
 
-impl HolderNames {
-    /// All the parties of `claims` as one.
-    pub fn of<'c>(claims: impl IntoIterator<Item = &'c Claim>, subject: Subject, view: &View) -> Self {
-        let mut holder = HolderNames::default();
-        for claim in claims.into_iter().filter(|claim| !claim.id.is_hold() && claim.id != ClaimId::Manual) {
-            // In `skyhook/tuning`, the second part names one of the program's objects, and no program.
-            let party = claim.id.party();
-            let program = party.strip_prefix("program/").unwrap_or(&party);
-            holder.add_name(program.split('/').next().unwrap_or_default());
-            if let Some(writer) = subject.bit().manager()
-                && claim.explains_the_bit()
-                && WriterKind::of(Some(writer)) == WriterKind::Program
-            {
-                holder.add_name(writer);
+impl Start {
+    fn of(claim: &Claim, assessment: &Assessment) -> Self {
+        if let Some(time) = claim.since {
+            return Start::At(time);
+        }
+        match assessment.since() {
+            Some(since) if since.exact => Start::At(since.time),
+            Some(since) => Start::NoLaterThan(since.time),
+            None => Start::Unknown,
+        }
+    }
+
+    pub fn exact(self) -> Option<Timestamp> {
+        match self {
+            Start::At(time) => Some(time),
+            Start::NoLaterThan(_) | Start::Unknown => None,
+        }
+    }
+
+    pub fn at_the_latest(self) -> Option<Timestamp> {
+        match self {
+            Start::At(time) | Start::NoLaterThan(time) => Some(time),
+            Start::Unknown => None,
+        }
+    }
+}
+
+/// The party behind one claim, with all that is known of its objects.
+pub(super) struct Holder<'a> {
+    pub id: ClaimId,
+    pub start: Start,
+    pub set_the_cordon: bool,
+    /// Its own declaration, and those of its requestors.
+    pub programs: Vec<&'a Declaration>,
+    /// For a program whose own file describes its controller.
+    pub controller: Option<&'static Controller>,
+    /// The names of its programs, without a role.
+    pub names: Vec<String>,
+    /// The API groups that its requestors are named after.
+    requestor_groups: Vec<String>,
+    /// An id such as `PROGRAM/NAME` or `PROGRAM/NAMESPACE/NAME` stands for one of the program's objects.
+    own_object: Option<OwnObject<'a>>,
+}
+
+struct OwnObject<'a> {
+    program: &'a Declaration,
+    namespace: String,
+    name: String,
+}
+
+impl<'a> Holder<'a> {
+    /// One for each claim but our own holds, which do no work on a node.
+    pub fn all(assessment: &Assessment, view: &View<'a>) -> Vec<Self> {
+        let claims = assessment.holders().filter(|claim| !claim.id.is_hold());
+        claims.map(|claim| Holder::of(claim, assessment, view)).collect()
+    }
+
+    /// For a program that works on the subject without a claim.
+    pub fn without_a_claim(program: &'a Declaration) -> Self {
+        let mut holder = Holder::new(program.claim_id());
+        holder.add_program(program);
+        holder
+    }
+
+    fn new(id: ClaimId) -> Self {
+        Holder {
+            id,
+            start: Start::Unknown,
+            set_the_cordon: false,
+            programs: Vec::new(),
+            controller: None,
+            names: Vec::new(),
+            requestor_groups: Vec::new(),
+            own_object: None,
+        }
+    }
+
+    fn of(claim: &Claim, assessment: &Assessment, view: &View<'a>) -> Self {
+        let mut holder = Holder {
+            start: Start::of(claim, assessment),
+            set_the_cordon: claim.explains_the_bit() && assessment.subject.bit().on,
+            controller: claim.controller,
+            ..Holder::new(claim.id.clone())
+        };
+        if claim.id == ClaimId::Manual {
+            return holder;
+        }
+        let id = claim.id.to_string();
+        holder.add_name(id.trim_start_matches("program/").split('/').next().unwrap_or_default());
+        if let Some(writer) = assessment.subject.bit().manager()
+            && claim.explains_the_bit()
+            && WriterKind::of(Some(writer)) == WriterKind::Program
+        {
+            holder.add_name(writer);
+        }
+        for program in declarations_of(&claim.id, view.config()) {
+            holder.add_program(program);
+            if let Some(rest) = id.strip_prefix(&format!("{}/", program.claim_id())) {
+                let (namespace, name) = rest.split_once('/').unwrap_or(("", rest));
+                holder.own_object =
+                    Some(OwnObject { program, namespace: namespace.to_owned(), name: name.to_owned() });
             }
-            for declared in declarations_of(&claim.id, view.config()) {
-                for name in declared.writers.iter().chain(&declared.agents).chain([&declared.name]) {
-                    holder.add_name(name);
-                }
-                holder.kinds.extend(declared.objects.iter().cloned());
-            }
+        }
+        if let Some(node) = assessment.subject.node() {
+            holder.add_requestors(node, view);
         }
         holder
     }
 
-    pub(super) fn names_one(name: &str) -> bool {
-        name.len() > 3 && !COMMON.contains(&name)
+    fn add_program(&mut self, program: &'a Declaration) {
+        self.programs.push(program);
+        for name in [&program.name].into_iter().chain(&program.writers).chain(&program.agents) {
+            self.add_name(name);
+        }
     }
 
-    pub(super) fn add_name(&mut self, name: &str) {
+    /// Whoever asked for a NodeMaintenance does the work under it.
+    fn add_requestors(&mut self, node: &Node, view: &View<'a>) {
+        let maintenances = crate::rules::maintenance::on_node(node.name(), view).items;
+        let Some(own) = maintenances.into_iter().find(|one| maintenance::id_of(one) == self.id) else {
+            return;
+        };
+        for requestor in [&own.owner].into_iter().chain(&own.additional) {
+            self.add_name(requestor);
+            self.requestor_groups.push(requestor.clone());
+            for program in declarations(view.config()) {
+                if program.name == *requestor || program.requestors.contains(requestor) {
+                    self.add_program(program);
+                }
+            }
+        }
+    }
+
+    fn add_name(&mut self, name: &str) {
         let name = without_its_role(name);
-        if HolderNames::names_one(&name) && !self.names.contains(&name) {
+        if is_distinctive(&name) && !self.names.contains(&name) {
             self.names.push(name);
         }
     }
 
-    pub fn is_named(&self) -> bool {
-        !self.names.is_empty()
+    /// Whether it is known where the holder's work shows. That of a requestor may show anywhere.
+    pub fn is_described(&self) -> bool {
+        let is_built_in = self.programs.iter().any(|program| program.id.is_some());
+        let knows_its_requestors = self.requestor_groups.is_empty() || self.programs.len() > 1;
+        (is_built_in || self.kinds().next().is_some()) && knows_its_requestors
     }
 
-    /// Whether `name` is that of a holder, or of one of its roles, such as its controller.
-    pub(super) fn is_called(&self, name: &str) -> bool {
-        self.is_named() && self.names.contains(&without_its_role(name))
+    /// The kinds that its declarations list.
+    pub fn kinds(&self) -> impl Iterator<Item = &'a String> {
+        self.programs.iter().flat_map(|program| kinds_of(program))
+    }
+
+    /// Whether `name` is the holder's, or that of one of its roles, such as its controller.
+    pub fn is_called(&self, name: &str) -> bool {
+        !self.names.is_empty() && self.names.contains(&without_its_role(name))
     }
 
     /// A guess. It may add a quote or choose a kind to read, and feeds no finding.
-    pub(super) fn may_be_named_in(&self, text: &str) -> bool {
-        self.names.iter().any(|name| text.contains(name))
+    pub fn may_be_named_in(&self, text: &str) -> bool {
+        self.names.iter().chain(&self.requestor_groups).any(|name| text.contains(name))
     }
 
-    /// Whether a kind such as `repair.fixer.example.com` is declared as a holder's, or is in a group of its name.
-    pub(super) fn owns_the_kind(&self, type_name: &str) -> bool {
+    /// For an object that is about the node.
+    pub fn owns(&self, object: &Generic) -> bool {
+        let namespace = &object.meta.namespace;
+        if self.owns_the_kind(object.type_name()) {
+            return !self.is_another_claims(object.type_name(), namespace, object.name());
+        }
+        for owner in &object.meta.owners {
+            let type_name = Generic::type_of(&owner.api_version, &owner.kind);
+            if self.owns_the_kind(&type_name) {
+                return !self.is_another_claims(&type_name, namespace, &owner.name);
+            }
+        }
+        if object.node_labels.iter().any(|key| self.owns_the_key(key)) {
+            return true;
+        }
+        let is_beside_its_own_object =
+            self.own_object.as_ref().is_some_and(|own| own.namespace == *namespace);
+        is_beside_its_own_object && !namespace.is_empty() && !SHARED_NAMESPACES.contains(&namespace.as_str())
+    }
+
+    /// Whether a kind such as `repair.fixer.example.com` is declared as the holder's, or is in a group of its name.
+    fn owns_the_kind(&self, type_name: &str) -> bool {
         let kind = ApiType::named(type_name);
-        self.kinds.iter().any(|declared| kind.is_called(declared)) || self.owns_the_domain(kind.group())
+        self.kinds().any(|declared| kind.is_called(declared)) || self.owns_the_domain(kind.group())
     }
 
     fn owns_the_domain(&self, domain: &str) -> bool {
-        domain.split('.').any(|part| self.is_called(part))
+        self.requestor_groups.iter().any(|group| group == domain)
+            || domain.split('.').any(|part| self.is_called(part))
     }
 
-    pub(super) fn has_labelled(&self, labels: &Labels) -> bool {
-        NAME_LABELS.iter().filter_map(|key| labels.get(key)).any(|name| self.is_called(name))
+    fn owns_the_key(&self, key: &str) -> bool {
+        self.node_labels().any(|label| label == key)
+            || key.split_once('/').is_some_and(|(domain, _)| self.owns_the_domain(domain))
+    }
+
+    pub fn node_labels(&self) -> impl Iterator<Item = &'a str> {
+        self.programs.iter().filter_map(|program| program.node_label.as_deref())
+    }
+
+    /// Whether the object is of the same kind as the one that the claim stands for, and is not that one.
+    fn is_another_claims(&self, type_name: &str, namespace: &str, name: &str) -> bool {
+        let Some(own) = &self.own_object else { return false };
+        let kind = ApiType::named(type_name);
+        let is_own = own.name == name && (own.namespace.is_empty() || own.namespace == namespace);
+        !is_own && kinds_of(own.program).any(|declared| kind.is_called(declared))
+    }
+
+    /// Programs label a pod with `GROUP/name`, for the object that it works for.
+    fn works_for_another_claim(&self, pod: &Pod) -> bool {
+        let Some(own) = &self.own_object else { return false };
+        kinds_of(own.program).any(|kind| {
+            let group = kind.split_once('.').map_or("", |(_, group)| group);
+            pod.meta.label(&format!("{group}/name")).is_some_and(|name| name != own.name)
+        })
+    }
+
+    fn has_labelled(&self, labels: &Labels) -> bool {
+        NAME_LABELS
+            .iter()
+            .chain(&FAMILY_LABELS)
+            .filter_map(|key| labels.get(key))
+            .any(|name| self.is_called(name))
+    }
+
+    /// Whether the pod is one that the holder makes or replaces for a piece of work, as opposed to its agent.
+    pub fn works_through(&self, pod: &Pod) -> bool {
+        let mut selectors = self.programs.iter().flat_map(|program| &program.pods);
+        selectors.any(|selector| selector.matches(&pod.meta.labels)) && !self.works_for_another_claim(pod)
     }
 
     pub fn runs(&self, pod: &Pod) -> bool {
-        if !self.is_named() {
+        if self.works_through(pod) {
+            return true;
+        }
+        if self.works_for_another_claim(pod) {
             return false;
         }
         let workload = Workload::of(pod);
-        let is_its_agent = matches!(
-            workload.kind,
-            WorkloadKind::DaemonSet | WorkloadKind::Deployment | WorkloadKind::StatefulSet
-        ) && self.is_called(&workload.name);
-        let is_owned = workload.is_an_operators() && self.owns_the_kind(&workload.type_name());
-        // An agent's DaemonSet is often renamed, and its container hardly ever.
-        let has_its_container = workload.kind == WorkloadKind::DaemonSet
-            && pod.containers.iter().any(|one| self.is_called(&one.name));
-        is_its_agent || has_its_container || is_owned || self.has_labelled(&pod.meta.labels)
+        let is_its_workload = match workload.kind {
+            // An agent's DaemonSet is often renamed, and its container hardly ever.
+            WorkloadKind::DaemonSet => {
+                self.is_called(&workload.name) || pod.containers.iter().any(|one| self.is_called(&one.name))
+            }
+            WorkloadKind::Deployment | WorkloadKind::StatefulSet => self.is_called(&workload.name),
+            _ if workload.is_an_operators() => {
+                let type_name = workload.type_name();
+                self.owns_the_kind(&type_name)
+                    && !self.is_another_claims(&type_name, &workload.namespace, &workload.name)
+            }
+            _ => false,
+        };
+        is_its_workload || self.has_labelled(&pod.meta.labels)
     }
+
+    pub fn has_as_its_agent(&self, set: &DaemonSet) -> bool {
+        self.is_called(&set.meta.name)
+            || set.containers.iter().any(|name| self.is_called(name))
+            || self.has_labelled(&set.match_labels)
+    }
+
+    pub fn has_as_its_controller(&self, deployment: &Deployment) -> bool {
+        let name = &deployment.meta.name;
+        let mut patterns = self.programs.iter().flat_map(|program| &program.controllers);
+        let mut own_labels = NAME_LABELS.iter().filter_map(|key| deployment.pod_labels.get(key));
+        patterns.any(|pattern| fits(pattern, name))
+            || self.is_called(name)
+            || own_labels.any(|label| self.is_called(label))
+    }
+}
+
+pub(super) fn kinds_of(program: &Declaration) -> impl Iterator<Item = &String> {
+    program.objects.iter().chain(&program.records)
+}
+
+/// Whether a word can stand for one program.
+pub(super) fn is_distinctive(name: &str) -> bool {
+    name.len() > 3 && !COMMON.contains(&name)
 }
 
 fn without_its_role(name: &str) -> String {

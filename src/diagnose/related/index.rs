@@ -1,17 +1,21 @@
 //! Finds the objects that name a node or have an owner, without a scan for each node.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::snapshot::{Generic, Kind, ObjectRef, View};
 
+/// An object that mentions so many names is about none of them.
+const A_FLEET: usize = 32;
+
+/// The surest comes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Naming {
     /// By its own name, a field, a label or an annotation.
     Whole,
-    /// In an entry of its status, which says this.
-    Entry(String),
-    /// Its name begins or ends with the node's.
+    /// In entries of its status, which say this.
+    Entries(Vec<String>),
+    /// Its name begins or ends with the node's, which is only a guess.
     InPart,
 }
 
@@ -27,29 +31,41 @@ impl GenericIndex {
     pub fn of(view: &View) -> Arc<Self> {
         view.remember(String::new(), || {
             let mut index = GenericIndex::default();
-            view.starting_with(Kind::Generic, "").into_iter().for_each(|object| index.add(object));
-            index.by_name.values_mut().for_each(|all| all.sort());
+            for object in view.starting_with(Kind::Generic, "") {
+                index.add(object);
+            }
+            for objects in index.by_name.values_mut() {
+                objects.sort();
+            }
             index
         })
     }
 
+    fn file(&mut self, name: &str, naming: Naming, object: &Generic) {
+        self.by_name.entry(name.to_owned()).or_default().push((naming, object.meta.reference()));
+    }
+
     fn add(&mut self, object: &Generic) {
-        let mut file = |name: &str, naming| {
-            self.by_name.entry(name.to_owned()).or_default().push((naming, object.meta.reference()));
-        };
-        let own = object.name();
-        let has_an_entry = |name: &str| object.entries.iter().any(|(key, _)| key == name);
-        // Finding each mention among the entries would take long for an object that lists a fleet.
-        let mentions =
-            object.mentions.iter().filter(|name| object.mentions.len() < 32 && !has_an_entry(name));
-        mentions.map(String::as_str).chain([own]).for_each(|name| file(name, Naming::Whole));
-        object.entries.iter().for_each(|(name, says)| file(name, Naming::Entry(says.clone())));
-        for (at, _) in own.match_indices(['-', '.']) {
-            let (start, end) = (&own[..at], &own[at + 1..]);
-            file(end, Naming::InPart);
+        let own_name = object.name();
+        self.file(own_name, Naming::Whole, object);
+        let mut entries = BTreeMap::<&str, Vec<String>>::new();
+        for (name, says) in &object.entries {
+            entries.entry(name).or_default().push(says.clone());
+        }
+        if object.mentions.len() < A_FLEET {
+            for name in object.mentions.iter().filter(|name| !entries.contains_key(name.as_str())) {
+                self.file(name, Naming::Whole, object);
+            }
+        }
+        for (name, says) in entries {
+            self.file(name, Naming::Entries(says), object);
+        }
+        for (at, _) in own_name.match_indices(['-', '.']) {
+            let end = &own_name[at + 1..];
+            self.file(end, Naming::InPart, object);
             // `gpu-1-10` is another node's name, and `gpu-1-x7k2p` is not.
             if !end.split(['-', '.']).next().unwrap_or_default().bytes().all(|byte| byte.is_ascii_digit()) {
-                file(start, Naming::InPart);
+                self.file(&own_name[..at], Naming::InPart, object);
             }
         }
         for owner in &object.meta.owners {

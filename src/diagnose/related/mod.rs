@@ -1,16 +1,36 @@
 //! Follows the links from a node or a pool, and quotes what the objects at their ends say.
-//!
-//! `types` chooses the kinds to read, `links` finds the objects, `says` reads them, and `fact` ranks what they say.
 //! This explains, and changes no verdict.
+//!
+//! `search` is the way in, and lists the steps. Each step adds to one `walk`:
+//!
+//! - `records` follows objects of any kind. `kinds` chooses which to read, `reader` reads them, and `index` finds them.
+//! - `holder` says what is a holder's. `holders_pods` and `controllers` look at the pods that do its work.
+//! - `pods` looks at the other pods, and `events` at Events. `pool` starts from a pool.
+//! - `absences`, `repetitions` and `disagreements` find what no single object says.
+//!
+//! `says` turns an object, a pod or an Event into statements. At the end `blame` decides which of them show that a
+//! holder has failed, and `rank` puts the facts in order.
 
+mod absences;
+mod blame;
+mod controllers;
+mod disagreements;
+mod events;
 mod fact;
 mod holder;
+mod holders_pods;
 mod index;
-mod links;
+mod kinds;
+mod link;
 mod pods;
+mod pool;
+mod rank;
+mod reader;
+mod records;
+mod repetitions;
 mod says;
-mod types;
+mod search;
+mod walk;
 
-pub(crate) use fact::{Fact, Movement, Relevance, Topic, Via, Weight};
-pub(crate) use holder::HolderNames;
-pub(crate) use links::{Related, Search};
+pub(crate) use fact::{Fact, Movement, Related, Relevance, Topic, Via, Weight, names};
+pub(crate) use search::Search;

@@ -1,248 +1,247 @@
-//! The links that lead through pods: those on the node, those kept off it, a holder's, and those that are left.
+//! Looks at the pods that are no holder's: those on the node, those that a drain has left, and those kept off it.
 
-use jiff::SignedDuration;
+use std::collections::HashMap;
 
-use super::links::{Link, Walk};
+use super::holder::is_distinctive;
+use super::kinds::Reason;
+use super::link::Link;
 use super::says::{self, Statement};
-use super::types::{MOST_KINDS, WEBHOOKS};
-use super::{HolderNames, Relevance, Via, Weight};
+use super::walk::Walk;
+use super::{Relevance, Via, Weight};
 use crate::claim::Drains;
-use crate::diagnose::{Assessment, Symptoms};
-use crate::plan::Hint;
+use crate::diagnose::Assessment;
 use crate::rules::drain::budgets_over;
-use crate::snapshot::{
-    Deployment, Generic, Kind, Node, ObjectRef, Pod, PodPhase, Query, Selector, Taint, View,
-};
+use crate::rules::workload::{Workload, WorkloadKind};
+use crate::snapshot::{Condition, Generic, Kind, Node, ObjectRef, Operator, Pod, Taint, View};
 
-/// Of each sort.
+/// The limit for each of the three groups.
 const MOST_PODS: usize = 6;
-const RECENTLY: SignedDuration = SignedDuration::from_mins(15);
+/// Of the pods or budgets that are likely to say the same.
+const MOST_ALIKE: usize = 2;
 
-fn is_unwell(pod: &Pod, view: &View) -> bool {
-    let ended =
-        pod.containers.iter().filter(|one| one.restarts > 2).filter_map(|one| one.failure.as_ref()?.time);
-    let is_restarting = ended.max().is_some_and(|time| view.now().duration_since(time) < RECENTLY);
-    pod.meta.deletion_timestamp.is_some()
-        || is_restarting
-        || (!pod.ready_condition && pod.phase != PodPhase::Succeeded)
+const WEBHOOKS: [&str; 2] = [
+    "validatingwebhookconfiguration.admissionregistration.k8s.io",
+    "mutatingwebhookconfiguration.admissionregistration.k8s.io",
+];
+
+/// How the node stands, which decides how much its pods matter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// It is in service and well.
+    Calm,
+    /// It is well, and a taint keeps it for some workloads.
+    Tainted,
+    /// It is well, and cordoned or held.
+    OutOfService,
+    Unwell,
+}
+
+impl Standing {
+    pub fn of(node: &Node, is_held: bool, is_well: bool) -> Self {
+        if !is_well {
+            Standing::Unwell
+        } else if is_held || node.bit.on {
+            Standing::OutOfService
+        } else if node.taints.iter().any(Taint::keeps_pods_off) {
+            Standing::Tainted
+        } else {
+            Standing::Calm
+        }
+    }
+}
+
+impl<'a> Walk<'a, '_, '_> {
+    pub fn statements_of(&mut self, pod: &Pod) -> Vec<Statement> {
+        let events = self.series_of(&pod.meta);
+        let node = self.node().filter(|node| node.name() == pod.node);
+        says::pod::statements(pod, &events, node, self.now)
+    }
+
+    pub fn quote_pod(&mut self, pod: &Pod, link: &Link) {
+        let reference = pod.meta.reference();
+        if self.visit(&reference) {
+            for statement in self.statements_of(pod) {
+                self.add_with_look(&reference, link, statement, says::pod::look(pod, self.now));
+            }
+        }
+    }
+
+    pub fn quote_unwell_pods(&mut self, node: &Node, standing: Standing) {
+        let mut pods = self.view.pods_on(node.name()).items;
+        pods.retain(|pod| says::pod::is_unwell(pod, self.now));
+        // A kubelet that is silent leaves all its pods unready, and a pod that has ended is in nobody's way.
+        pods.retain(|pod| pod.meta.deletion_timestamp.is_some() || !(node.is_silent() || pod.is_finished()));
+        pods.sort_by_key(|pod| {
+            let may_be_a_holders = self.holders.iter().any(|holder| holder.may_be_named_in(&pod.meta.name));
+            (!may_be_a_holders, !is_a_daemon(pod), pod.crash_loop(self.now).is_none())
+        });
+        for pod in pods.into_iter().take(MOST_PODS) {
+            // A node comes into service through its agents.
+            if is_a_daemon(pod) && standing != Standing::OutOfService {
+                self.quote_pod(pod, &Link::first(Via::Pod, Relevance::Node));
+            } else if standing != Standing::Calm {
+                self.quote_pod(pod, &Link::first(Via::Pod, Relevance::Nearby));
+            }
+        }
+    }
+
+    /// A fault that names an agent may have outlived that agent's trouble.
+    pub fn quote_agents_of_faults(&mut self, node: &Node) {
+        for fault in node.conditions.iter().filter(|one| !one.is_normal() && one.kind != "Ready") {
+            let pods = self.view.pods_on(node.name()).items;
+            let Some(agent) = pods.into_iter().find(|pod| is_the_ready_agent_of(fault, pod)) else {
+                continue;
+            };
+            let started = agent.containers.iter().filter_map(|container| container.running_since).max();
+            if fault.since.is_some() && started >= fault.since {
+                let text = format!(
+                    "it started after {} became {}, and is ready, so that may be stale",
+                    fault.kind, fault.status
+                );
+                let statement = Statement::new(Weight::Waiting, &text).since(started);
+                self.add(&agent.meta.reference(), &Link::first(Via::Pod, Relevance::Node), statement);
+            }
+        }
+    }
+
+    /// Follows the pods that a drain has yet to remove to what keeps them.
+    pub fn follow_pods_left(&mut self, assessment: &Assessment<'a>) {
+        let is_draining =
+            assessment.holders().any(|claim| claim.drains != Drains::No) || assessment.ledger.is_held();
+        let link = Link::first(Via::Pod, if is_draining { Relevance::Node } else { Relevance::Nearby });
+        let left = assessment.pods_left(self.view);
+        for (pod, blockers) in left.iter().take(MOST_PODS) {
+            if blockers.is_some() || pod.meta.deletion_timestamp.is_some() {
+                self.quote_pod(pod, &link);
+            }
+            if blockers.is_some() {
+                self.reach_workload_of(pod, &link);
+                self.follow_budgets_of(pod, &link);
+            }
+        }
+        let mut to_evict: Vec<&Pod> = left.iter().map(|(pod, _)| *pod).collect();
+        to_evict.retain(|pod| pod.meta.deletion_timestamp.is_none());
+        if is_draining && !to_evict.is_empty() {
+            self.quote_webhooks(&to_evict);
+        }
+    }
+
+    fn reach_workload_of(&mut self, pod: &Pod, link: &Link) {
+        self.reach_owners(&pod.meta, link);
+        let workload = Workload::of(pod);
+        if workload.kind != WorkloadKind::BarePod {
+            let link = link.then(Via::Owner);
+            self.reach_by_name(&workload.type_name(), &workload.namespace, &workload.name, link.clone());
+            self.quote_namesakes(&workload.name, &workload.namespace, &link);
+        }
+    }
+
+    fn follow_budgets_of(&mut self, pod: &Pod, link: &Link) {
+        for budget in budgets_over(pod, self.view).into_iter().take(MOST_ALIKE) {
+            self.reach_owners(&budget.meta, link);
+            let Some(selector) = &budget.selector else { continue };
+            let is_unready = |pod: &Pod| !pod.ready_condition && !pod.is_finished();
+            let unready =
+                self.view.selected(Kind::Pod, &budget.meta.namespace, selector, ("not ready", is_unready));
+            // What a budget waits for lies beyond the owners that report it.
+            let link = link.then(Via::Budget).then(Via::Budget);
+            for other in unready.into_iter().take(MOST_ALIKE) {
+                self.quote_pod(other, &link);
+            }
+        }
+    }
+
+    fn quote_webhooks(&mut self, pods: &[&Pod]) {
+        for type_name in WEBHOOKS {
+            self.list(type_name, "", Reason::Named);
+            for object in self.view.starting_with::<Generic>(Kind::Generic, &format!("{type_name}/")) {
+                let mut webhooks = object.eviction_webhooks.iter();
+                let sees_one =
+                    webhooks.find(|(_, selector)| pods.iter().any(|pod| selector.matches(&pod.meta.labels)));
+                if let Some((name, _)) = sees_one
+                    && self.visit(&object.meta.reference())
+                {
+                    let text = format!("its webhook {name} is asked about evictions, and may refuse them");
+                    let link = Link::first(Via::Webhook, Relevance::Node);
+                    self.add(&object.meta.reference(), &link, Statement::new(Weight::Sign, &text));
+                }
+            }
+        }
+    }
+
+    /// The pods with no node whose selector or affinity names this one.
+    pub fn pods_that_wait_for(&self, node: &Node) -> Vec<&'a Pod> {
+        let view = self.view;
+        let by_node = view.remember("unscheduled pods by their node".to_owned(), || {
+            let mut by_node = HashMap::<String, Vec<ObjectRef>>::new();
+            for pod in view.pods_on("").items {
+                if let Some(name) = only_node_of(pod) {
+                    by_node.entry(name.to_owned()).or_default().push(pod.meta.reference());
+                }
+            }
+            by_node
+        });
+        by_node.get(node.name()).into_iter().flatten().filter_map(|pod| view.at_hand(pod)).collect()
+    }
+
+    /// The scheduler names no node, so such a pod may as well wait for another.
+    pub fn quote_pods_kept_out(&mut self, node: &Node) {
+        let mut causes: Vec<&str> = node
+            .taints
+            .iter()
+            .filter(|taint| taint.is_meant_to_pass())
+            .map(|taint| taint.key.as_str())
+            .collect();
+        if node.bit.on {
+            causes.insert(0, "were unschedulable");
+        }
+        let link = Link::first(Via::KeptOut, Relevance::Nearby);
+        for cause in causes {
+            for pod in kept_out_by(cause, self.view) {
+                if self.visit(&pod.meta.reference()) {
+                    for statement in says::pod::statements(pod, &[], None, self.now) {
+                        self.add(&pod.meta.reference(), &link, statement.at_most(Weight::Sign));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A few of the pods whose message from the scheduler has these words.
+fn kept_out_by<'a>(words: &str, view: &View<'a>) -> Vec<&'a Pod> {
+    let pods = view.remember(format!("kept out by {words}"), || {
+        let mut pods = view.pods_on("").items;
+        pods.retain(|pod| pod.unschedulable.contains(words));
+        pods.sort_by_key(|pod| !pod.unschedulable.contains("node affinity"));
+        Vec::from_iter(pods.into_iter().take(MOST_ALIKE).map(|pod| pod.meta.reference()))
+    });
+    pods.iter().filter_map(|pod| view.at_hand(pod)).collect()
+}
+
+fn only_node_of(pod: &Pod) -> Option<&str> {
+    let choice = &pod.needs.as_ref()?.nodes;
+    let mut requirements: Vec<_> = choice.labels.0.iter().collect();
+    if let [term] = &choice.terms[..] {
+        requirements.extend(term.labels.0.iter().chain(&term.fields.0));
+    }
+    for requirement in requirements {
+        if let [name] = &requirement.values[..]
+            && requirement.operator == Operator::In
+            && matches!(requirement.key.as_str(), "kubernetes.io/hostname" | "metadata.name")
+        {
+            return Some(name);
+        }
+    }
+    None
 }
 
 fn is_a_daemon(pod: &Pod) -> bool {
     pod.meta.controller().is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
 }
 
-impl<'a> Walk<'a, '_, '_> {
-    pub fn start_at_the_pods(&mut self, node: &'a Node, assessment: &Assessment<'a>) {
-        let view = self.search.view;
-        let is_out = node.bit.on || assessment.holders().next().is_some();
-        let keeps_pods_off = node.taints.iter().any(Taint::keeps_pods_off);
-        let is_well = Symptoms::of_the_node_alone(node, view).is_empty();
-        // The pods of a whole healthy fleet are too many to read.
-        if !is_out && !keeps_pods_off && is_well && self.search.is_for_the_fleet {
-            return;
-        }
-        self.pods_left(assessment);
-        // A kubelet that is silent leaves all its pods unready.
-        let is_silent = node.is_silent();
-        let mut pods = view.pods_on(node.name()).items;
-        pods.retain(|pod| is_unwell(pod, view) && (!is_silent || pod.meta.deletion_timestamp.is_some()));
-        pods.sort_by_key(|pod| {
-            (
-                !self.holder.runs(pod),
-                !self.holder.may_be_named_in(&pod.meta.name),
-                !is_a_daemon(pod),
-                pod.failing_container().is_none(),
-            )
-        });
-        for pod in pods.into_iter().take(MOST_PODS) {
-            let link = match () {
-                () if self.holder.runs(pod) => Link::first(Via::Holder, Relevance::Holder).at_the_end(),
-                // A node comes into service through its agents.
-                () if is_a_daemon(pod) && !is_out => Link::first(Via::Pod, Relevance::Node),
-                () if !is_out && !keeps_pods_off && is_well => continue,
-                () if pod.is_finished() && pod.meta.deletion_timestamp.is_none() => continue,
-                () => Link::first(Via::Pod, Relevance::Nearby),
-            };
-            self.reach_if_unwell(pod, link);
-        }
-        self.agents_of_faults(node);
-        self.operators();
-        self.reach_the_declared();
-        self.kept_out(node);
-    }
-
-    pub fn reach_if_unwell(&mut self, pod: &'a Pod, link: Link) {
-        let (reference, now) = (pod.meta.reference(), self.search.view.now());
-        if !is_unwell(pod, self.search.view) || !self.is_new(&reference) {
-            return;
-        }
-        let has_failed = pod.containers.iter().find(|one| pod.is_finished() && one.failure.is_some());
-        let look = pod.failing_container().map(|one| Hint::look_into(pod, one));
-        let look =
-            look.or(has_failed.map(|one| Hint::logs(pod, one))).unwrap_or_else(|| Hint::describe(&reference));
-        let in_its_grace = |said: Statement| match pod.meta.deletion_timestamp {
-            Some(due) if due > now => Statement { weight: Weight::Note, since: None, ..said },
-            _ => said,
-        };
-        self.add(
-            &reference,
-            link,
-            says::of_pod(pod).into_iter().map(|said| (in_its_grace(said), None)),
-            &look,
-        );
-        self.events(&pod.meta, &reference.path(), link);
-    }
-
-    /// A fault that names an agent may have outlived that agent's trouble.
-    fn agents_of_faults(&mut self, node: &Node) {
-        for fault in node.conditions.iter().filter(|one| !one.is_normal() && one.kind != "Ready") {
-            let words = format!("{} {}", fault.reason, fault.message).to_lowercase();
-            let is_named = |pod: &&Pod| {
-                let name = pod.meta.name.split('-').next().unwrap_or_default();
-                is_a_daemon(pod)
-                    && pod.ready_condition
-                    && HolderNames::names_one(name)
-                    && words.starts_with(name)
-            };
-            let Some(pod) = self.search.view.pods_on(node.name()).items.into_iter().find(is_named) else {
-                continue;
-            };
-            let started = pod.containers.iter().filter_map(|one| one.running_since).max();
-            if started.zip(fault.since).is_some_and(|(started, since)| started >= since) {
-                let text = format!(
-                    "it started after {} became {}, and is ready, so that may be stale",
-                    fault.kind, fault.status
-                );
-                let said = Statement::new(Weight::Waiting, &text, started);
-                self.say(&pod.meta.reference(), Link::first(Via::Pod, Relevance::Node), [said]);
-            }
-        }
-    }
-
-    fn pods_left(&mut self, assessment: &Assessment<'a>) {
-        let view = self.search.view;
-        let drains =
-            assessment.holders().any(|claim| claim.drains != Drains::No) || assessment.ledger.is_held();
-        let left = assessment.pods_left(view);
-        let link = Link::first(Via::Pod, if drains { Relevance::Node } else { Relevance::Nearby });
-        for (pod, blockers) in left.iter().take(MOST_PODS) {
-            if pod.meta.deletion_timestamp.is_some() {
-                self.reach_if_unwell(pod, link);
-            }
-            if blockers.is_none() {
-                continue;
-            }
-            self.events(&pod.meta, &pod.meta.reference().path(), link);
-            self.workload_of(pod, link);
-            for budget in budgets_over(pod, view).into_iter().take(2) {
-                self.owners(&budget.meta, link);
-                let Some(selector) = &budget.selector else { continue };
-                let is_unready = |pod: &Pod| !pod.ready_condition && !pod.is_finished();
-                let others =
-                    view.selected(Kind::Pod, &budget.meta.namespace, selector, ("not ready", is_unready));
-                for other in others.into_iter().take(2) {
-                    self.reach_if_unwell(other, link.then(Via::Budget, Relevance::Node));
-                }
-            }
-        }
-        let to_evict: Vec<_> =
-            left.iter().map(|(pod, _)| *pod).filter(|pod| pod.meta.deletion_timestamp.is_none()).collect();
-        if drains && !to_evict.is_empty() {
-            WEBHOOKS.into_iter().for_each(|type_name| self.webhooks(type_name, &to_evict));
-        }
-    }
-
-    fn webhooks(&mut self, type_name: &str, pods: &[&Pod]) {
-        self.list(type_name, "", MOST_KINDS);
-        for object in self.search.view.starting_with::<Generic>(Kind::Generic, &format!("{type_name}/")) {
-            let reference = object.meta.reference();
-            let sees_one = |selector: &Selector| pods.iter().any(|pod| selector.matches(&pod.meta.labels));
-            let Some((name, _)) = object.eviction_webhooks.iter().find(|(_, selector)| sees_one(selector))
-            else {
-                continue;
-            };
-            if self.is_new(&reference) {
-                let text = format!("its webhook {name} is asked about evictions, and may refuse them");
-                let link = Link::first(Via::Webhook, Relevance::Node);
-                self.say(&reference, link, [Statement::new(Weight::Sign, &text, None)]);
-            }
-        }
-    }
-
-    /// A Job's pods may be gone, while their Events still tell why.
-    pub fn pods_of_the_job(&mut self, job: &Generic, link: Link) {
-        let (view, namespace, link) =
-            (self.search.view, &job.meta.namespace, link.then(Via::Owned, Relevance::Holder).at_the_end());
-        let of_jobs = Query::all(Kind::Pod).within(namespace).labelled(Selector::exists("job-name"));
-        let _ = view.require(of_jobs);
-        let selector = Selector::equals("job-name", job.name());
-        let mut pods = view.selected::<Pod>(Kind::Pod, namespace, &selector, ("any", |_| true));
-        pods.sort_by_key(|pod| std::cmp::Reverse(pod.meta.creation_timestamp));
-        if let Some(last) = pods.first() {
-            return self.reach_if_unwell(last, link);
-        }
-        let prefix = format!("pod/{}-", job.name().chars().take(57).collect::<String>());
-        let mut events = self.events_from(prefix.trim_end_matches('-'), namespace);
-        events.retain(|event| event.about.len() <= prefix.len() + 5);
-        let Some(about) = events.iter().max_by_key(|event| event.time).map(|event| &event.about) else {
-            return;
-        };
-        events.retain(|event| event.about == *about);
-        let name = about.trim_start_matches("pod/");
-        let pod = ObjectRef { kind: Kind::Pod, namespace: namespace.clone(), name: name.to_owned() };
-        self.quote(&pod, events, link, &Hint::look(["events", "--for", about]).within(namespace));
-    }
-
-    fn operators(&mut self) {
-        let view = self.search.view;
-        if self.holder.names.is_empty() {
-            return;
-        }
-        let down = view.remember(format!("operators of {:?}", self.holder.names), || {
-            let is_down = |one: &&Deployment| {
-                one.ready_replicas == 0
-                    && (self.holder.is_called(&one.meta.name) || self.holder.has_labelled(&one.pod_labels))
-            };
-            let pods =
-                view.all::<Deployment>(Kind::Deployment).items.into_iter().filter(is_down).take(2).flat_map(
-                    |one| {
-                        let query = Query::all(Kind::Pod)
-                            .within(&one.meta.namespace)
-                            .labelled((&one.pod_labels).into());
-                        view.list::<Pod>(query).items.into_iter().take(1)
-                    },
-                );
-            Vec::from_iter(pods.map(|pod| pod.meta.reference()))
-        });
-        for pod in down.iter().filter_map(|pod| view.at_hand::<Pod>(pod)) {
-            self.reach_if_unwell(pod, Link { depth: 2, ..Link::first(Via::Holder, Relevance::Holder) });
-        }
-    }
-
-    /// The scheduler names no node, so a pod surely waits for this one only if its volume or its holder is here.
-    fn kept_out(&mut self, node: &Node) {
-        let view = self.search.view;
-        let taints =
-            node.taints.iter().filter(|taint| taint.is_meant_to_pass()).map(|taint| taint.key.as_str());
-        for words in node.bit.on.then_some("were unschedulable").into_iter().chain(taints) {
-            let pods = view.remember(format!("kept out by {words} {:?}", self.holder.names), || {
-                let mut pods = view.pods_on("").items;
-                pods.retain(|pod| pod.unschedulable.contains(words));
-                pods.sort_by_key(|pod| {
-                    (!self.holder.runs(pod), !pod.unschedulable.contains("node affinity"))
-                });
-                Vec::from_iter(pods.into_iter().take(2).map(|pod| pod.meta.reference()))
-            });
-            for pod in pods.iter().filter_map(|pod| view.at_hand::<Pod>(pod)) {
-                let reference = pod.meta.reference();
-                if self.holder.runs(pod) {
-                    self.reach_if_unwell(pod, Link::first(Via::KeptOut, Relevance::Holder));
-                } else if self.is_new(&reference) {
-                    let said =
-                        says::of_pod(pod).into_iter().map(|said| Statement { weight: Weight::Sign, ..said });
-                    self.say(&reference, Link::first(Via::KeptOut, Relevance::Nearby), said);
-                }
-            }
-        }
-    }
+fn is_the_ready_agent_of(fault: &Condition, pod: &Pod) -> bool {
+    let name = pod.meta.name.split('-').next().unwrap_or_default();
+    let words = format!("{} {}", fault.reason, fault.message).to_lowercase();
+    is_a_daemon(pod) && pod.ready_condition && is_distinctive(name) && words.starts_with(name)
 }

@@ -5,10 +5,12 @@ use proptest::sample::select;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+mod holders;
+
 use super::*;
 use crate::claim::Subject;
 use crate::decode::RawObject;
-use crate::diagnose::{Search, Symptoms, Via};
+use crate::diagnose::{Related, Relevance, Search, Symptoms, Via, Weight};
 use crate::report::WhyItem;
 use crate::snapshot::{ApiType, GapCause, Generic, Query, Shortfall, Taint};
 use crate::testing::generated::cases;
@@ -33,9 +35,20 @@ fn condition(kind: &str, status: &str, message: &str, minutes: i64) -> Value {
     json!({"conditions": [{"type": kind, "status": status, "message": message, "lastTransitionTime": minutes_ago(minutes)}]})
 }
 
+fn related(cluster: &Cluster) -> Related {
+    cluster.decide(|view| Search::new(view, false).around(&cluster.assess(&the_node())))
+}
+
 fn said(cluster: &Cluster) -> Vec<(String, Via)> {
-    let related = cluster.decide(|view| Search::new(view, false).around(&cluster.assess(&the_node())));
-    related.facts.iter().map(|fact| (fact.sentence(), fact.via)).collect()
+    related(cluster).facts.iter().map(|fact| (fact.sentence(), fact.via)).collect()
+}
+
+/// The first fact that makes a claim stuck, as "HOLDERS: OBJECT: SAYS".
+fn blame(cluster: &Cluster) -> Option<String> {
+    let facts = related(cluster).facts;
+    let fact =
+        facts.iter().find(|fact| fact.weight == Weight::Failure && fact.relevance == Relevance::Holder)?;
+    Some(format!("{}: {}: {}", crate::words::join(&fact.holders), fact.object.path(), fact.says))
 }
 
 fn held_by_fixer(minutes: i64) -> Cluster {
@@ -92,9 +105,10 @@ fn a_machine_that_is_being_deleted_keeps_its_cordon_however_many_objects_name_th
 
 #[test]
 fn a_token_in_a_status_is_not_quoted() {
-    let status = json!({"joinTokens": {NODE: "abcdef.0123456789abcdef"}});
+    let token = "abcdef.0123456789abcdef";
+    let status = json!({"joinTokens": {NODE: token}, "secrets": {NODE: {"first": {"state": token}}}});
     let said = format!("{:?}", said(&with_any(held_by_fixer(60), [object("Join", "a", json!({}), status)])));
-    assert!(said.contains("listed in joinTokens") && !said.contains("abcdef"), "{said}");
+    assert!(!said.contains("abcdef"), "{said}");
 }
 
 #[test]
@@ -108,6 +122,7 @@ fn work_that_has_just_begun_or_failed_long_ago_is_no_finding() {
         (40, json!({"lastError": "none"})),
     ] {
         let cluster = with_any(held_by_fixer(cordoned), [object("Repair", NODE, json!({}), status.clone())]);
+        assert_eq!(blame(&cluster), None, "{status}");
         assert_eq!(codes(&cluster), [""; 0], "{status}");
     }
 }
@@ -122,6 +137,25 @@ fn a_declared_object_that_is_blocked_is_a_finding_with_no_node_out() {
     assert_eq!(codes(&blocked), [""; 0]);
     assert_says(&only(&declared(blocked), "rollout-blocked").evidence, "no image");
     assert_eq!(codes(&declared(rollout(condition("Blocked", "True", "no image", 3)))), [""; 0]);
+}
+
+#[test]
+fn an_object_that_only_passes_on_a_failure_hangs_under_its_cause() {
+    let part = object("Part", "network", json!({}), condition("Degraded", "True", "no image", 90));
+    let whole =
+        object("Release", "all", json!({}), condition("Failing", "True", "part network is degraded", 90));
+    let cluster = with_any(Cluster::new(), [part, whole]).configured(
+        "programs: [{name: fixer, objects: [releases.fixer.example.com, parts.fixer.example.com]}]",
+    );
+    let groups = cluster.decide(|view| Diagnosis::of_cluster(view).unwrap().groups);
+    assert_eq!(groups.iter().map(Vec::len).collect::<Vec<_>>(), [2]);
+    assert_says(&groups[0][0].evidence, "no image");
+}
+
+#[test]
+fn a_dump_shows_no_object_of_a_kind_that_a_cluster_is_not_asked_for() {
+    let report = object("Report", NODE, json!({}), json!({"phase": "Failed"}));
+    assert_eq!(said(&with_any(held_by_fixer(60), [report])), []);
 }
 
 #[test]
@@ -256,6 +290,6 @@ fn a_pod_is_a_holders_by_its_owner_or_its_label_and_never_by_a_part_of_its_name(
         (crashing("fixer-upper-x7k2p", "DaemonSet", "fixer-upper"), false),
     ] {
         let name = pod.meta.name.clone();
-        assert_eq!(codes(&held_by_fixer(60).with(pod)).contains(&"claim-stalled"), is_its_own, "{name}");
+        assert_eq!(blame(&held_by_fixer(60).with(pod)).is_some(), is_its_own, "{name}");
     }
 }

@@ -34,8 +34,8 @@ fn an_agent_that_crashes_stalls_its_claim_at_once() {
             vec![crate::testing::objects::controller("DaemonSet", agent.trim_end_matches("-x"))];
         let cluster = Scene::named(scene).cordoned().with(crashing);
         let finding = only(&cluster, "claim-stalled");
-        assert_says(&finding.evidence, "is in CrashLoopBackOff");
-        assert_eq!(commands(&finding)[0], format!("logs {agent} -c main -n default"));
+        assert_says(&finding.evidence, "restarted 7 times");
+        assert_eq!(commands(&finding)[0], format!("logs {agent} -n default --previous"));
     }
 }
 

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::with::singleton_map_recursive;
 
-use super::ConfigMap;
+use super::{ConfigMap, Selector};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub(crate) enum ConfigError {
@@ -103,9 +103,34 @@ pub(crate) struct Declaration {
     /// The kinds that tell of its work, each PLURAL.GROUP. why quotes them, and doctor reports one that is blocked.
     #[serde(default, deserialize_with = "kinds")]
     pub objects: Vec<String>,
+    /// More kinds, each PLURAL.GROUP, in which it records its work on one node. They are read only while it holds a node.
+    #[serde(default, deserialize_with = "kinds")]
+    pub records: Vec<String>,
+    /// While a node has one of these marks, one of its records always names that node. With none left, its claim is stuck.
+    #[serde(default, deserialize_with = "singleton_map_recursive::deserialize")]
+    pub recorded_while: Vec<DeclaredMark>,
     /// The names of the DaemonSets and Deployments that do its work, where those are not named after it.
     #[serde(default)]
     pub agents: Vec<String>,
+    /// Label selectors for the other pods that do its work on the node where they run.
+    #[serde(default, deserialize_with = "selectors")]
+    #[schemars(with = "Vec<String>")]
+    pub pods: Vec<Selector>,
+    /// The key of a label with which its pods and Jobs name the node that they work on, wherever they run.
+    pub node_label: Option<String>,
+    /// The names of the Deployments that must run for its work to go on. A * at either end stands for anything.
+    #[serde(default)]
+    pub controllers: Vec<String>,
+    /// Label selectors for its controller's pods, in case no Deployment has one of those names.
+    #[serde(default, deserialize_with = "selectors")]
+    #[schemars(with = "Vec<String>")]
+    pub controller_pods: Vec<Selector>,
+    /// The names of the Leases that its controller renews. An old one, with no Deployment, shows that it is gone.
+    #[serde(default)]
+    pub leases: Vec<String>,
+    /// The ids under which it requests a NodeMaintenance. Its work then counts for that claim.
+    #[serde(default)]
+    pub requestors: Vec<String>,
     /// It lifts any cordon when it is done, so holds warn of it.
     #[serde(default)]
     pub uncordons: bool,
@@ -152,6 +177,18 @@ fn kinds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::E
         ))),
         None => Ok(kinds),
     }
+}
+
+fn selectors<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Selector>, D::Error> {
+    let mut selectors = Vec::new();
+    for text in Vec::<String>::deserialize(deserializer)? {
+        let selector: Selector = text.parse().map_err(serde::de::Error::custom)?;
+        if selector.is_empty() {
+            return Err(serde::de::Error::custom("an empty selector would match every pod"));
+        }
+        selectors.push(selector);
+    }
+    Ok(selectors)
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SignedDuration>, D::Error> {

@@ -29,6 +29,11 @@ impl ApiType {
         }
     }
 
+    /// Whether a program has added the group, as opposed to Kubernetes itself.
+    pub fn is_a_custom_group(group: &str) -> bool {
+        group.contains('.') && !group.ends_with(".k8s.io")
+    }
+
     /// In lower case.
     pub fn kind(&self) -> &str {
         self.meta.name.split_once('.').map_or(&self.meta.name, |(kind, _)| kind)

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records};
 use crate::snapshot::amount::amount;
+use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{TEMPLATE, env, labels};
 use crate::snapshot::{Amount, Labels, Meta};
@@ -21,6 +23,9 @@ pub(crate) struct Deployment {
     /// `status.readyReplicas`.
     pub ready_replicas: u32,
     pub replicas: u32,
+    /// When its `Available` condition became false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unavailable_since: Option<Timestamp>,
     /// With one replica, its strategy starts the new pod before it stops the old one.
     pub surges: bool,
     /// It is not paused, and has rolled out its template.
@@ -45,13 +50,18 @@ const INLINE_DISKS: Shape = records![
     "gcePersistentDisk": PRESENCE, "iscsi": PRESENCE, "rbd": PRESENCE, "vsphereVolume": PRESENCE,
 ];
 
+fn unavailable_since(deployment: &Tree) -> Option<Timestamp> {
+    let conditions = deployment.at("status.conditions").each(condition).ok()?;
+    conditions.into_iter().find(|one| one.kind == "Available" && !one.is_true())?.since
+}
+
 impl KindView for Deployment {
     const FIELDS: Fields = fields![
         "spec": record![
             "template": TEMPLATE, "template": record!["spec": record!["volumes": INLINE_DISKS]], "replicas", "paused",
             "strategy": record!["type", "rollingUpdate": record!["maxSurge", "maxUnavailable"]],
         ],
-        "status": record!["readyReplicas", "replicas", "updatedReplicas", "observedGeneration"],
+        "status": record!["readyReplicas", "replicas", "updatedReplicas", "observedGeneration", "conditions": CONDITIONS],
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
@@ -66,6 +76,7 @@ impl KindView for Deployment {
         let replicas = object.at("spec.replicas").optional(Tree::count)?.unwrap_or(1);
         Ok(Deployment {
             replicas,
+            unavailable_since: unavailable_since(object),
             surges: object.at("spec.strategy.type").peek() != "Recreate"
                 && limit("maxSurge")?.rounded_up(1) > 0
                 && limit("maxUnavailable")?.rounded_down(1) == 0,

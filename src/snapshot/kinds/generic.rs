@@ -2,18 +2,19 @@
 //!
 //! Nothing in one is an error. No verdict rests on it, so what cannot be read is left out.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, Read, SCALARS, Shape, Tree, fields, mask, names_a_credential, record, records};
+use crate::fields::{Fields, Read, SCALARS, Shape, Tree, fields, record, records};
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
-use crate::snapshot::read::{SELECTOR, selector};
-use crate::snapshot::{Condition, Meta, Selector, names_a_failure};
+use crate::snapshot::read::{LABELS, SELECTOR, selector};
+use crate::snapshot::status_fields::{StatusFields, could_be_a_name, short, text_of};
+use crate::snapshot::{Condition, Meta, Selector};
 
 const MOST_CONDITIONS: usize = 32;
-const MOST_FIELDS: usize = 12;
+const MOST_FINALIZERS: usize = 12;
 const MOST_REFERENCES: usize = 8;
-const LONGEST_TEXT: usize = 400;
 
 /// Its name in `meta` is `TYPE/NAME`, as `kubectl get -o name` prints it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -27,10 +28,17 @@ pub(crate) struct Generic {
     /// The short fields of its status, such as `phase`, with their values.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<(String, String)>,
+    /// When its work ended, or else when its status was last written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status_time: Option<Timestamp>,
+    /// The keys of its labels that may name a node.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub node_labels: Vec<String>,
     /// The values that may be a node's name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub mentions: Vec<String>,
     /// The entries of the maps and lists in its status: the key, which may be a node's name, and the entry.
+    /// That is `listed in LIST`, `LIST: STATES` or, for a part of the entry, `LIST.PART: STATES`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<(String, String)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -93,103 +101,92 @@ impl Generic {
             && !key.ends_with("kubernetes.io/instance")
     }
 
+    /// Whether a field of this name has the state of its whole record, and not that of a detail.
+    pub fn is_the_main_state(key: &str) -> bool {
+        let key = key.to_lowercase();
+        matches!(key.trim_start_matches("current").trim_start_matches('_'), "phase" | "state" | "status")
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
     fn mention(&mut self, value: &str) {
         if could_be_a_name(value) && !self.mentions.iter().rev().take(8).any(|known| known == value) {
             self.mentions.push(value.to_owned());
         }
     }
 
-    /// Finds the names and references in `tree`, which is the value of `key`.
-    fn look_into(&mut self, key: &str, is_about_nodes: bool, tree: &Tree) {
-        let is_about_nodes = is_about_nodes || Generic::is_about_nodes(key);
-        let text = |name: &str| field(tree, name).map_or("", Tree::peek);
-        match (text("kind"), text("name")) {
-            ("Node", name) => self.mention(name),
-            ("", _) | (_, "") => {}
-            (kind, name) if self.references.len() < MOST_REFERENCES => self.references.push(Reference {
-                api_version: match [text("apiGroup"), text("group")].into_iter().find(|one| !one.is_empty()) {
-                    Some(group) => format!("{group}/"),
-                    None => text("apiVersion").to_owned(),
-                },
-                kind: kind.to_owned(),
-                namespace: text("namespace").to_owned(),
-                name: name.to_owned(),
-            }),
-            _ => {}
-        }
-        match tree {
-            Tree::Text(value) if is_about_nodes => self.mention(value),
-            Tree::List(items) => items.iter().for_each(|item| self.look_into(key, is_about_nodes, item)),
-            _ => tree.members().for_each(|(key, inner)| self.look_into(key, is_about_nodes, inner)),
-        }
-    }
-
-    fn read_the_status(&mut self, status: &Tree) {
-        for (key, value) in status.members().filter(|(key, _)| *key != "conditions") {
-            self.look_into(key, false, value);
-            self.note_field(key, key, value);
-            for (inner, value) in value.members() {
-                self.note_field(&format!("{key}.{inner}"), inner, value);
-                self.note_entry(key, inner, value);
-                for (last, value) in value.members().filter(|(last, _)| names_a_failure(last)) {
-                    self.note_field(&format!("{key}.{inner}.{last}"), last, value);
-                }
-            }
-            for item in value.items().unwrap_or_default() {
-                let named =
-                    ["nodeName", "node", "name", "hostname"].into_iter().find_map(|key| field(item, key));
-                self.note_entry(key, named.unwrap_or(item).peek(), item);
-            }
-        }
-    }
-
-    fn note_field(&mut self, path: &str, key: &str, value: &Tree) {
-        if tells_of_a_state(key) && self.fields.len() < MOST_FIELDS {
-            let text = value.text().ok().filter(|text| !text.is_empty());
-            self.fields.extend(text.map(|text| (short(path), short(&text))));
-        }
-    }
-
-    fn note_entry(&mut self, list: &str, key: &str, entry: &Tree) {
-        if !could_be_a_name(key) || tells_of_a_state(key) {
+    /// Finds the names and references in `tree`. `is_about_nodes` says that a key on the way to it was.
+    fn look_into(&mut self, tree: &Tree, is_about_nodes: bool) {
+        // A term such as this keeps the object away from the nodes that it names.
+        if text_of(tree, "operator") == "NotIn" {
             return;
         }
-        let states = entry.members().filter(|(key, _)| tells_of_a_state(key));
-        let states = states.filter_map(|(_, value)| value.text().ok().filter(|text| !text.is_empty()));
-        let is_secret = names_a_credential(list);
-        let says = match entry.text().unwrap_or_else(|_| crate::words::join(states)) {
-            text if is_secret
-                || text.is_empty()
-                || text == key
-                || text.parse::<jiff::Timestamp>().is_ok() =>
-            {
-                format!("listed in {list}")
+        self.note_reference(tree);
+        match tree {
+            Tree::Text(value) if is_about_nodes => self.mention(value),
+            Tree::Strings(pairs, _) if is_about_nodes => {
+                for (_, value) in pairs {
+                    self.mention(value);
+                }
             }
-            text => format!("{list}: {text}"),
-        };
-        self.entries.push((key.to_owned(), short(&says)));
+            Tree::List(items) => {
+                for item in items {
+                    self.look_into(item, is_about_nodes);
+                }
+            }
+            _ => {
+                for (key, inner) in tree.members() {
+                    self.look_into(inner, is_about_nodes || Generic::is_about_nodes(key));
+                }
+            }
+        }
+    }
+
+    fn note_reference(&mut self, tree: &Tree) {
+        let kind = text_of(tree, "kind");
+        let name = text_of(tree, "name");
+        if kind == "Node" {
+            return self.mention(name);
+        }
+        if kind.is_empty() || name.is_empty() || self.references.len() >= MOST_REFERENCES {
+            return;
+        }
+        let group =
+            [text_of(tree, "apiGroup"), text_of(tree, "group")].into_iter().find(|one| !one.is_empty());
+        self.references.push(Reference {
+            api_version: match group {
+                Some(group) => format!("{group}/"),
+                None => text_of(tree, "apiVersion").to_owned(),
+            },
+            kind: kind.to_owned(),
+            namespace: text_of(tree, "namespace").to_owned(),
+            name: name.to_owned(),
+        });
     }
 }
 
-fn field<'a>(tree: &'a Tree, name: &str) -> Option<&'a Tree> {
-    tree.members().find(|(key, _)| *key == name).map(|(_, value)| value)
+fn status_time(object: &Tree) -> Option<Timestamp> {
+    for key in ["completionTime", "finishedAt", "endTime"] {
+        if let Ok(time) = text_of(object.at("status"), key).parse() {
+            return Some(time);
+        }
+    }
+    let writes = object.at("metadata.managedFields").items().ok()?.iter();
+    let of_the_status = writes.filter(|write| write.at("subresource").peek() == "status");
+    of_the_status.filter_map(|write| write.at("time").time().ok()?).max()
 }
 
-fn tells_of_a_state(key: &str) -> bool {
-    let key = key.to_lowercase();
-    key == "attached"
-        || ["phase", "state", "status", "stage", "reason", "message", "error"]
-            .iter()
-            .any(|end| key.ends_with(end))
-}
-
-fn could_be_a_name(value: &str) -> bool {
-    (1..=253).contains(&value.len())
-        && value.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-}
-
-fn short(text: &str) -> String {
-    mask(text).chars().take(LONGEST_TEXT).collect()
+/// The switches of a spec with which people stop an object's work.
+fn pauses(spec: &Tree) -> Vec<(String, String)> {
+    let mut pauses = Vec::new();
+    for (key, value) in spec.members() {
+        if matches!(key, "paused" | "suspend" | "suspended") && matches!(value, Tree::Bool(true)) {
+            pauses.push((format!("spec.{key}"), "true".to_owned()));
+        }
+    }
+    pauses
 }
 
 fn eviction_webhook(webhook: &Tree) -> Option<(String, Selector)> {
@@ -211,7 +208,7 @@ fn eviction_webhook(webhook: &Tree) -> Option<(String, Selector)> {
 
 impl KindView for Generic {
     const FIELDS: Fields = fields![
-        "spec": Shape::Open(fields!["template": record!["spec": record!["nodeName", "nodeSelector": Shape::Any(1)]]]),
+        "spec": Shape::Open(fields!["template": record!["spec": record!["nodeName", "nodeSelector": LABELS]]]),
         "status": Shape::Open(fields!["conditions": CONDITIONS]),
         "webhooks": records![
             "name", "objectSelector": SELECTOR, "rules": records!["resources": SCALARS, "operations": SCALARS],
@@ -229,18 +226,37 @@ impl KindView for Generic {
             ..one
         };
         let conditions = list("status.conditions").filter_map(|one| condition(one).ok());
-        let keys = [std::mem::take(&mut meta.labels), std::mem::take(&mut meta.annotations)];
+        let labels = std::mem::take(&mut meta.labels);
+        let annotations = std::mem::take(&mut meta.annotations);
+        let StatusFields { mut fields, entries } = StatusFields::of(object.at("status"));
+        fields.extend(pauses(object.at("spec")));
         let mut generic = Generic {
             meta,
-            finalizers: list("metadata.finalizers").take(MOST_FIELDS).map(|one| short(one.peek())).collect(),
+            finalizers: list("metadata.finalizers")
+                .take(MOST_FINALIZERS)
+                .map(|one| short(one.peek()))
+                .collect(),
             conditions: conditions.take(MOST_CONDITIONS).map(shortened).collect(),
+            fields,
+            entries,
+            status_time: status_time(object),
+            node_labels: labels
+                .keys()
+                .filter(|key| Generic::is_about_nodes(key))
+                .map(str::to_owned)
+                .collect(),
             eviction_webhooks: list("webhooks").filter_map(eviction_webhook).collect(),
             ..Generic::default()
         };
-        let pairs = keys.iter().flat_map(|pairs| pairs.iter());
-        pairs.filter(|(key, _)| Generic::is_about_nodes(key)).for_each(|(_, value)| generic.mention(value));
-        generic.look_into("spec", false, object.at("spec"));
-        generic.read_the_status(object.at("status"));
+        for (key, value) in labels.iter().chain(annotations.iter()) {
+            if Generic::is_about_nodes(key) {
+                generic.mention(value);
+            }
+        }
+        generic.look_into(object.at("spec"), false);
+        for (key, value) in object.at("status").members().filter(|(key, _)| *key != "conditions") {
+            generic.look_into(value, Generic::is_about_nodes(key));
+        }
         Ok(generic)
     }
 }

@@ -1,0 +1,214 @@
+//! Finds that the controller which must do a holder's work is not running, or is gone.
+
+use jiff::Timestamp;
+
+use super::holder::Holder;
+use super::link::{Cause, Link};
+use super::says::{self, LONGEST_START, Patience, Statement};
+use super::walk::Walk;
+use super::{Relevance, Topic, Via, Weight};
+use crate::claim::ClaimId;
+use crate::plan::Hint;
+use crate::rules::workload::{Workload, WorkloadKind};
+use crate::snapshot::{Deployment, GapCause, Kind, Lease, Node, ObjectRef, Pod, Query, Selector, View};
+
+const MOST_DEPLOYMENTS: usize = 4;
+
+/// What the cluster shows of one holder's controller.
+struct Traces<'a> {
+    holder: ClaimId,
+    deployments: Vec<&'a Deployment>,
+    /// Only where there is no Deployment.
+    pods: Vec<&'a Pod>,
+    /// The newest, if it has long expired.
+    old_lease: Option<&'a Lease>,
+}
+
+impl<'a> Walk<'a, '_, '_> {
+    pub fn check_controllers(&mut self, node: &Node) {
+        let all: Vec<Traces> =
+            self.holders.iter().map(|holder| Traces::of(holder, node, self.view)).collect();
+        // A controller that ran on this node is down for as long as the node reboots.
+        let patience = if node.is_ready() { Patience::Start } else { Patience::Reboot };
+        for traces in all {
+            let link = Link::first(Via::Holder, Relevance::Node)
+                .held_by(vec![traces.holder])
+                .to_a(Cause::Controller);
+            let mut is_explained = self.quote_controller_pods(&traces.pods, &link, patience);
+            for deployment in &traces.deployments {
+                is_explained |= self.check_deployment(deployment, &link, patience);
+            }
+            if let Some(lease) = traces.old_lease.filter(|_| !is_explained) {
+                self.add_old_lease(lease, traces.deployments.first().copied(), &link);
+            }
+        }
+    }
+
+    /// Says whether it found the controller down.
+    fn check_deployment(&mut self, deployment: &Deployment, link: &Link, patience: Patience) -> bool {
+        let selector = Selector::from(&deployment.pod_labels);
+        let mut pods = Vec::new();
+        if !selector.is_empty() {
+            pods = self.view.selected(Kind::Pod, &deployment.meta.namespace, &selector, ("any", |_| true));
+        }
+        if self.quote_controller_pods(&pods, link, patience) {
+            return true;
+        }
+        if deployment.ready_replicas > 0 || pods.iter().any(|pod| pod.ready_condition) {
+            return false;
+        }
+        let statement = if deployment.replicas == 0 && pods.is_empty() {
+            Statement::failure("its controller is scaled to 0", Patience::Moment)
+        } else {
+            let newest_pod = pods.iter().filter_map(|pod| pod.meta.creation_timestamp).max();
+            let since = deployment.unavailable_since.or(newest_pod);
+            self.outage("its controller has no ready replica", since, patience)
+        };
+        self.add(&deployment.meta.reference(), link, statement.about(Topic::NoController));
+        true
+    }
+
+    /// Quotes a pod that says why no replica works, and says whether there is one.
+    fn quote_controller_pods(&mut self, pods: &[&Pod], link: &Link, patience: Patience) -> bool {
+        let mut replicas = pods.to_vec();
+        replicas.retain(|pod| !pod.is_finished() && pod.meta.deletion_timestamp.is_none());
+        if replicas.iter().any(|pod| !says::pod::is_unwell(pod, self.now)) {
+            return false;
+        }
+        let Some(pod) = replicas.into_iter().max_by_key(|pod| pod.meta.creation_timestamp) else {
+            return false;
+        };
+        let statements = self.statements_of(pod).into_iter();
+        let Some(mut statement) = statements.rev().max_by_key(|statement| statement.weight) else {
+            return false;
+        };
+        if statement.weight < Weight::Waiting {
+            return false;
+        }
+        if !pod.unschedulable.is_empty() && patience == Patience::Reboot {
+            statement.fails_work_after = statement.fails_work_after.map(|_| patience);
+        }
+        self.visit(&pod.meta.reference());
+        let look = says::pod::look(pod, self.now);
+        self.add_with_look(&pod.meta.reference(), link, statement.about(Topic::NoController), look);
+        true
+    }
+
+    /// A controller that has been down for long has failed even a claim that is new.
+    fn outage(&self, text: &str, since: Option<Timestamp>, patience: Patience) -> Statement {
+        match since {
+            Some(since) if self.now.duration_since(since) >= patience.duration() => {
+                Statement::failure(text, Patience::None).since(Some(since))
+            }
+            Some(since) => Statement::new(Weight::Waiting, text).since(Some(since)),
+            None => Statement::failure(text, patience),
+        }
+    }
+
+    fn add_old_lease(&mut self, lease: &Lease, deployment: Option<&Deployment>, link: &Link) {
+        let is_gone = deployment.is_none()
+            && self.view.require(Query::all(Kind::Deployment)).is_ok()
+            && self.view.filter().is_none();
+        let text = if is_gone {
+            "its controller is gone: no Deployment is left, and nobody renews this Lease"
+        } else {
+            "its controller has stopped renewing this Lease"
+        };
+        let look = match deployment {
+            Some(deployment) => Hint::describe(&deployment.meta.reference()),
+            None => Hint::look(["get", "deployments,pods"]).within(&lease.meta.namespace),
+        };
+        let statement =
+            Statement::failure(text, Patience::None).about(Topic::NoController).since(lease.renewed);
+        self.add_with_look(&lease.meta.reference(), link, statement, look);
+    }
+}
+
+impl<'a> Traces<'a> {
+    fn of(holder: &Holder, node: &Node, view: &View<'a>) -> Self {
+        let deployments = deployments_of(holder, view);
+        let mut pods = Vec::new();
+        if deployments.is_empty() && !is_being_read(Kind::Deployment, view) {
+            for selector in holder.programs.iter().flat_map(|program| &program.controller_pods) {
+                pods.extend(pods_matching(selector, view));
+            }
+            // A dump may have a controller's pod without its Deployment.
+            let is_a_replica =
+                |pod: &&Pod| Workload::of(pod).kind == WorkloadKind::Deployment && holder.runs(pod);
+            if view.require(Query::all(Kind::Deployment)).is_err() {
+                pods.extend(view.pods_on(node.name()).items.into_iter().filter(is_a_replica));
+            }
+        }
+        let mut leases = Vec::new();
+        for name in lease_names(holder, !deployments.is_empty(), view) {
+            leases.extend(view.list::<Lease>(Query::all(Kind::Lease).named(&name)).items);
+        }
+        let newest = leases.into_iter().max_by_key(|lease| lease.renewed);
+        let old_lease = newest.filter(|lease| is_abandoned(lease, holder, node, view.now()));
+        Traces { holder: holder.id.clone(), deployments, pods, old_lease }
+    }
+}
+
+fn is_being_read(kind: Kind, view: &View) -> bool {
+    view.require(Query::all(kind)).is_err_and(|gap| gap.cause == GapCause::NotRead)
+}
+
+fn deployments_of<'a>(holder: &Holder, view: &View<'a>) -> Vec<&'a Deployment> {
+    if let Some(controller) = holder.controller {
+        return Vec::from_iter(controller.deployment(view).found());
+    }
+    if holder.names.is_empty() {
+        return Vec::new();
+    }
+    // Any assessment of a node has read them all already.
+    let found = view.remember(format!("controllers of {} {:?}", holder.id.party(), holder.names), || {
+        let mut all = view.all::<Deployment>(Kind::Deployment).items;
+        all.retain(|deployment| holder.has_as_its_controller(deployment));
+        // A part that was switched off beside one that runs is not missed.
+        if all.iter().any(|deployment| deployment.ready_replicas > 0) {
+            all.retain(|deployment| deployment.replicas > 0 || deployment.ready_replicas > 0);
+        }
+        Vec::from_iter(all.into_iter().take(MOST_DEPLOYMENTS).map(|deployment| deployment.meta.reference()))
+    });
+    found.iter().filter_map(|deployment| view.at_hand(deployment)).collect()
+}
+
+fn pods_matching<'a>(selector: &Selector, view: &View<'a>) -> Vec<&'a Pod> {
+    let found = view.remember(format!("pods matching {selector}"), || {
+        let pods = view.list::<Pod>(Query::all(Kind::Pod).labelled(selector.clone())).items;
+        pods.into_iter().map(|pod| pod.meta.reference()).collect::<Vec<ObjectRef>>()
+    });
+    found.iter().filter_map(|pod| view.at_hand(pod)).collect()
+}
+
+/// Each name costs a request, so a Lease is asked for only where it can tell something new.
+fn lease_names(holder: &Holder, has_a_deployment: bool, view: &View) -> Vec<String> {
+    if let Some(controller) = holder.controller {
+        return Vec::from_iter(controller.always_takes_its_lease.then(|| controller.lease.to_owned()));
+    }
+    if has_a_deployment || is_being_read(Kind::Deployment, view) {
+        return Vec::new();
+    }
+    let mut names: Vec<String> = holder.programs.iter().flat_map(|program| program.leases.clone()).collect();
+    if let ClaimId::UnknownWriter(writer) = &holder.id
+        && let Some(name) = holder.names.first()
+    {
+        names.extend([writer.clone(), format!("{name}-leader-election")]);
+    }
+    names
+}
+
+fn is_abandoned(lease: &Lease, holder: &Holder, node: &Node, now: Timestamp) -> bool {
+    let Some(renewed) = lease.renewed else { return false };
+    if !lease.is_expired(now) || now.duration_since(renewed) < LONGEST_START {
+        return false;
+    }
+    // A described controller has agents that write without it.
+    if holder.controller.is_some() {
+        return true;
+    }
+    // A program that has acted since then runs somewhere else, as when a platform has taken it over.
+    let writes = node.last_writes.iter().filter(|(manager, _)| holder.is_called(manager));
+    let last_act = writes.map(|(_, time)| *time).max().or(holder.start.exact());
+    last_act.is_none_or(|time| time.duration_since(renewed) < LONGEST_START)
+}

@@ -1,0 +1,111 @@
+//! The steps of the search, in their order.
+
+use super::holder::Holder;
+use super::kinds::Reason;
+use super::link::Link;
+use super::pods::Standing;
+use super::rank::rank;
+use super::reader::Reader;
+use super::says::{self, Statement};
+use super::walk::{Evidence, Walk};
+use super::{Fact, Related};
+use crate::claim::Subject;
+use crate::diagnose::{Assessment, Symptoms};
+use crate::plan::Hint;
+use crate::rules::pool::pool_of;
+use crate::snapshot::{Declaration, Generic, Kind, Node, Pool, View};
+
+/// One command's search. It keeps the kinds that are read, for all its nodes together, within one bound.
+pub(crate) struct Search<'a, 'v> {
+    reader: Reader<'a, 'v>,
+}
+
+impl<'a, 'v> Search<'a, 'v> {
+    pub fn new(view: &'v View<'a>, is_for_the_fleet: bool) -> Self {
+        Search { reader: Reader::new(view, is_for_the_fleet) }
+    }
+
+    /// What cannot be read is named in the answer, and is no gap of the caller's.
+    pub fn around(&self, assessment: &Assessment<'a>) -> Related {
+        let view = self.reader.view;
+        view.optional(|| {
+            let mut walk = Walk::new(&self.reader, assessment.subject, Holder::all(assessment, view));
+            match assessment.subject {
+                Subject::Node(node) => search_from_a_node(&mut walk, node, assessment),
+                Subject::Pool(pool) => search_from_a_pool(&mut walk, pool),
+            }
+            walk.read_the_queue();
+            walk.assign_blame();
+            Related { facts: rank(walk.evidence, &assessment.subject.reference()), ..walk.found }
+        })
+    }
+
+    /// The objects of the kinds that a program lists under `objects`.
+    pub fn objects_of(&self, program: &Declaration) -> Vec<&'a Generic> {
+        let view = self.reader.view;
+        let mut objects = Vec::new();
+        view.optional(|| {
+            for type_name in self.reader.types_called(&program.objects) {
+                self.reader.list(&type_name, "", Reason::Named);
+                objects.extend(view.starting_with::<Generic>(Kind::Generic, &format!("{type_name}/")));
+            }
+        });
+        objects
+    }
+
+    /// What one object says, without following its links.
+    pub fn said_by(&self, object: &'a Generic) -> Vec<Fact> {
+        let reference = object.meta.reference();
+        let mut evidence = Vec::new();
+        for statement in says::object::statements(object) {
+            let look = Hint::describe(&reference);
+            evidence.push(Evidence { object: reference.clone(), link: Link::itself(), statement, look });
+        }
+        rank(evidence, &reference)
+    }
+}
+
+/// An object counts for the first step that reaches it, so the surest links are followed first.
+fn search_from_a_node<'a>(walk: &mut Walk<'a, '_, '_>, node: &'a Node, assessment: &Assessment<'a>) {
+    let is_well = Symptoms::of_the_node_alone(node, walk.view).is_empty();
+    let standing = Standing::of(node, assessment.holders().next().is_some(), is_well);
+
+    if let Some(since) = node.meta.deletion_timestamp {
+        walk.add(&node.meta.reference(), &Link::itself(), Statement::deletion(since, &node.finalizers));
+    }
+    let mut events = walk.series(walk.reader.events_of_the_subject(&node.meta));
+    walk.find_repetitions(node, &mut events);
+    walk.quote_own_events(&events);
+
+    let is_unexplained =
+        if walk.holders.is_empty() { !is_well } else { !walk.holders.iter().all(Holder::is_described) };
+    walk.list_likely_kinds(node, is_unexplained);
+    walk.reach_records_of(node);
+    // The pods of a whole healthy fleet are too many to read.
+    if standing == Standing::Calm && walk.reader.is_for_the_fleet {
+        return;
+    }
+
+    walk.quote_pods_of_the_holders(node);
+    walk.check_controllers(node);
+    walk.reach_failed_objects_of_the_holders();
+    walk.find_missing_records(node);
+    walk.find_missing_daemons(node, !is_well);
+    walk.compare_drain_settings(node);
+    if !node.is_ready()
+        && let Some(pool) = pool_of(node, walk.view).found()
+    {
+        walk.compare_configs(node, pool);
+    }
+
+    walk.follow_pods_left(assessment);
+    walk.quote_unwell_pods(node, standing);
+    walk.quote_agents_of_faults(node);
+    walk.quote_pods_kept_out(node);
+}
+
+fn search_from_a_pool(walk: &mut Walk, pool: &Pool) {
+    let events = walk.series(walk.reader.events_of_the_subject(&pool.meta));
+    walk.quote_own_events(&events);
+    walk.follow_the_rollout(pool);
+}
