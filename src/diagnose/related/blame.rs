@@ -4,8 +4,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::holder::{Holder, Start};
+use super::holder::Holder;
 use super::says::{LONGEST_START, Patience, Statement};
+use super::start::Start;
 use super::walk::{Evidence, Walk};
 use super::{Movement, Relevance, Topic, Weight};
 use crate::claim::ClaimId;

@@ -112,11 +112,6 @@ impl Fact {
         format!("{}: {}", self.object, self.says)
     }
 
-    /// The same for like objects of many nodes.
-    pub fn cause(&self) -> String {
-        format!("{}: {}", self.object.path().split('/').next().unwrap_or_default(), self.says)
-    }
-
     /// One with no time is not known to be new.
     pub fn has_lasted(&self, duration: SignedDuration, now: Timestamp) -> bool {
         self.since.is_none_or(|since| now.duration_since(since) >= duration)

@@ -2,8 +2,7 @@
 //!
 //! A part of an object's name proves nothing, since a user's `llm-finetuning-0` is no work of a program named `tuning`.
 
-use jiff::Timestamp;
-
+use super::start::Start;
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId};
 use crate::diagnose::Assessment;
@@ -44,42 +43,6 @@ const FAMILY_LABELS: [&str; 2] = ["app.kubernetes.io/part-of", "app.kubernetes.i
 
 /// Everyone has objects there.
 const SHARED_NAMESPACES: [&str; 2] = ["default", "kube-system"];
-
-/// When a claim began.
-#[derive(Clone, Copy)]
-pub(super) enum Start {
-    At(Timestamp),
-    /// Only its writer's last write is known.
-    NoLaterThan(Timestamp),
-    Unknown,
-}
-
-impl Start {
-    fn of(claim: &Claim, assessment: &Assessment) -> Self {
-        if let Some(time) = claim.since {
-            return Start::At(time);
-        }
-        match assessment.since() {
-            Some(since) if since.exact => Start::At(since.time),
-            Some(since) => Start::NoLaterThan(since.time),
-            None => Start::Unknown,
-        }
-    }
-
-    pub fn exact(self) -> Option<Timestamp> {
-        match self {
-            Start::At(time) => Some(time),
-            Start::NoLaterThan(_) | Start::Unknown => None,
-        }
-    }
-
-    pub fn at_the_latest(self) -> Option<Timestamp> {
-        match self {
-            Start::At(time) | Start::NoLaterThan(time) => Some(time),
-            Start::Unknown => None,
-        }
-    }
-}
 
 /// The party behind one claim, with all that is known of its objects.
 pub(super) struct Holder<'a> {

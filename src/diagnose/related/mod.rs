@@ -4,7 +4,7 @@
 //! `search` is the way in, and lists the steps. Each step adds to one `walk`:
 //!
 //! - `records` follows objects of any kind. `kinds` chooses which to read, `reader` reads them, and `index` finds them.
-//! - `holder` says what is a holder's. `holders_pods` and `controllers` look at the pods that do its work.
+//! - `holder` says what is a holder's, and `start` when its claim began. `holders_pods` and `controllers` look at the pods that do its work.
 //! - `pods` looks at the other pods, and `events` at Events. `pool` starts from a pool.
 //! - `absences`, `repetitions` and `disagreements` find what no single object says.
 //!
@@ -30,6 +30,7 @@ mod records;
 mod repetitions;
 mod says;
 mod search;
+mod start;
 mod walk;
 
 pub(crate) use fact::{Fact, Movement, Related, Relevance, Topic, Via, Weight, names};

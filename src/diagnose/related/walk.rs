@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::holder::Holder;
 use super::kinds::Reason;
 use super::link::Link;
 use super::reader::{Listing, Reader};
 use super::says::Statement;
+use super::start::is_from_a_restore;
 use super::{Movement, Related, Relevance, Weight, names};
 use crate::claim::{ClaimId, Subject};
 use crate::plan::Hint;
 use crate::snapshot::{ApiType, Generic, Node, ObjectRef, View};
 
 const MOST_OBJECTS: usize = 96;
-const LONGEST_RESTORE: SignedDuration = SignedDuration::from_mins(5);
 
 /// A statement, with who made it and how they were reached. It becomes a fact once it has been weighed.
 pub(super) struct Evidence {
@@ -118,13 +118,9 @@ impl<'a, 'v, 'r> Walk<'a, 'v, 'r> {
         self.evidence.push(Evidence { object: object.clone(), link, statement, look });
     }
 
-    /// A restore from a backup gives every object a new date of creation or deletion, which is no step.
-    pub fn unless_restored(&self, time: Option<Timestamp>) -> Option<Timestamp> {
-        let Some(node) = self.node() else { return time };
-        let (Some(date), Some(created)) = (time, node.meta.creation_timestamp) else { return time };
-        let mut own_dates = node.conditions.iter().filter_map(|one| one.since).chain(node.cordoned_at());
-        let was_restored = own_dates.any(|own| created.duration_since(own) > LONGEST_RESTORE);
-        time.filter(|_| !was_restored || date.duration_since(created).abs() > LONGEST_RESTORE)
+    /// For a date of creation or deletion.
+    pub fn unless_restored(&self, date: Option<Timestamp>) -> Option<Timestamp> {
+        date.filter(|date| !self.node().is_some_and(|node| is_from_a_restore(*date, node)))
     }
 
     /// Notes a step of the holders that `link` leads to. What came before a claim is no step of it.

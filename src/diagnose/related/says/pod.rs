@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::event::Series;
-use super::statement::{LONGEST_START, Patience, Statement, with_message};
+use super::statement::{Patience, Statement, with_message};
 use crate::diagnose::related::{Topic, Weight};
 use crate::plan::Hint;
 use crate::snapshot::{Container, Node, Pod, PodPhase, Termination};
@@ -16,6 +16,7 @@ const MOST_EVENTS: usize = 3;
 
 pub(crate) fn is_unwell(pod: &Pod, now: Timestamp) -> bool {
     pod.meta.deletion_timestamp.is_some()
+        || pod.phase == PodPhase::Failed
         || pod.crash_loop(now).is_some()
         || (!pod.ready_condition && pod.phase != PodPhase::Succeeded)
 }
@@ -98,10 +99,10 @@ fn of_the_status(pod: &Pod, events: &[Series], node: Option<&Node>, now: Timesta
         return Some(if has_just_booted(node, now) { statement.at_most(Weight::Waiting) } else { statement });
     }
     if pod.phase == PodPhase::Failed {
-        return Some(failed(pod));
+        return Some(failed(pod, now));
     }
     if let Some(container) = pod.failing_container() {
-        return Some(cannot_start(pod, container, events));
+        return Some(cannot_start(pod, container, events, now));
     }
     if pod.unschedulable.is_empty() {
         return None;
@@ -133,10 +134,9 @@ fn unexplained(pod: &Pod, events_give_a_reason: bool, now: Timestamp) -> Option<
 }
 
 fn pending(text: &str, since: Option<Timestamp>, now: Timestamp) -> Statement {
-    if since.is_some_and(|since| now.duration_since(since) > LONGEST_START) {
-        Statement::failure(text, Patience::None).since(since)
-    } else {
-        Statement::new(Weight::Waiting, text).since(since)
+    match since {
+        Some(_) => failure_after(Patience::Start, text, since, now),
+        None => Statement::new(Weight::Waiting, text),
     }
 }
 
@@ -177,17 +177,17 @@ fn failed_container(pod: &Pod) -> Option<&Container> {
 }
 
 /// Its Job may yet start another.
-fn failed(pod: &Pod) -> Statement {
+fn failed(pod: &Pod, now: Timestamp) -> Statement {
     if let Some(container) = failed_container(pod)
         && let Some(end) = &container.failure
     {
         let text = with_last_words(pod, container, &exit(end));
-        return Statement::failure(&text, Patience::Moment).since(end.time).happened(end.time);
+        return failure_after(Patience::Moment, &text, end.time, now).happened(end.time);
     }
-    Statement::failure("it has failed", Patience::Moment).happened(pod.meta.creation_timestamp)
+    Statement::failure("it has failed", Patience::None).happened(pod.meta.creation_timestamp)
 }
 
-fn cannot_start(pod: &Pod, container: &Container, events: &[Series]) -> Statement {
+fn cannot_start(pod: &Pod, container: &Container, events: &[Series], now: Timestamp) -> Statement {
     if container.waiting == "CrashLoopBackOff" {
         // Its first few crashes are no loop yet.
         let ending = container.failure.as_deref().map_or("it has crashed".to_owned(), exit);
@@ -200,7 +200,16 @@ fn cannot_start(pod: &Pod, container: &Container, events: &[Series]) -> Statemen
         with_message(&container.waiting, failures.map_or("", |series| &series.latest.message))
     };
     let since = failures.and_then(Series::first_time).or(pod.meta.creation_timestamp);
-    Statement::failure(&text, Patience::Retries).since(since)
+    failure_after(Patience::Retries, &text, since, now)
+}
+
+/// A pod's trouble counts from its own start, however new the claim. One with no date is not known to be new.
+fn failure_after(patience: Patience, text: &str, since: Option<Timestamp>, now: Timestamp) -> Statement {
+    if since.is_none_or(|since| now.duration_since(since) >= patience.duration()) {
+        Statement::failure(text, Patience::None).since(since)
+    } else {
+        Statement::new(Weight::Waiting, text).since(since)
+    }
 }
 
 /// Only Events name the image that cannot be pulled.
