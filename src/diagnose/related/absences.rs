@@ -43,7 +43,7 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     fn add_missing_daemon(&mut self, node: &Node, set: &DaemonSet, holders: Vec<ClaimId>) {
-        let link = Link::first(Via::Pod, Relevance::Node).held_by(holders).to_a(Cause::Absence);
+        let link = Link::first(Via::Pod, Relevance::Node).held_by(holders).ending_in(Cause::Absence);
         let link = Link { is_from_a_pod: false, ..link };
         let statement = match set.placement.as_ref().and_then(|placement| placement.untolerated_taint(node)) {
             // Most DaemonSets rightly stay off a tainted node.
@@ -92,7 +92,7 @@ impl<'a> Walk<'a, '_, '_> {
             let Some(type_name) = self.kind_with_no_record_of(node, program) else { continue };
             let text = format!("no {} is left to remove its {mark}", ApiType::named(&type_name).kind());
             let statement = Statement::failure(&text, Patience::Retries).about(Topic::Absence);
-            let link = Link::itself().held_by(vec![holder]).to_a(Cause::Absence);
+            let link = Link::itself().held_by(vec![holder]).ending_in(Cause::Absence);
             self.add_with_look(
                 &node.meta.reference(),
                 &link,

@@ -33,7 +33,7 @@ impl<'a> Walk<'a, '_, '_> {
         for traces in all {
             let link = Link::first(Via::Holder, Relevance::Node)
                 .held_by(vec![traces.holder])
-                .to_a(Cause::Controller);
+                .ending_in(Cause::Controller);
             let mut is_explained = self.quote_controller_pods(&traces.pods, &link, patience);
             for deployment in &traces.deployments {
                 is_explained |= self.check_deployment(deployment, &link, patience);

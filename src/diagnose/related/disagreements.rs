@@ -33,7 +33,7 @@ impl Walk<'_, '_, '_> {
             .to("to hand the node its pool's config, which reboots it");
         let holders = self.holders_where(|holder| holder.kinds().any(|kind| *kind == Kind::Pool.qualified()));
         let via = if self.node().is_some() { Via::Itself } else { Via::Owned };
-        let link = Link::first(via, Relevance::Node).held_by(holders).to_a(Cause::Disagreement);
+        let link = Link::first(via, Relevance::Node).held_by(holders).ending_in(Cause::Disagreement);
         self.add_with_look(&node.meta.reference(), &link, statement, remedy);
     }
 
@@ -52,7 +52,7 @@ impl Walk<'_, '_, '_> {
             if let Some(text) = refusal(drainer, &pods) {
                 let statement = Statement::failure(&text, Patience::None).about(Topic::Disagreement);
                 let link =
-                    Link::first(Via::Holder, Relevance::Node).held_by(holders).to_a(Cause::Disagreement);
+                    Link::first(Via::Holder, Relevance::Node).held_by(holders).ending_in(Cause::Disagreement);
                 self.add(&drainer.meta.reference(), &link, statement);
             }
         }

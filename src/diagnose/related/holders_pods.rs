@@ -40,7 +40,7 @@ impl<'a> Walk<'a, '_, '_> {
             pods.sort_by_key(|pod| (Reverse(pod.meta.creation_timestamp), &pod.meta.name));
             pods.dedup_by_key(|pod| &pod.meta.name);
             let holders = pods.first().map(|pod| self.holders_working_by(pod, node)).unwrap_or_default();
-            let link = Link::first(Via::Holder, Relevance::Node).held_by(holders).to_a(Cause::Worker);
+            let link = Link::first(Via::Holder, Relevance::Node).held_by(holders).ending_in(Cause::Worker);
             // A controller only happens to run here, and is judged with all its replicas.
             if workload.kind != WorkloadKind::Deployment {
                 self.quote_tries(&pods, &link);
@@ -134,7 +134,7 @@ impl<'a> Walk<'a, '_, '_> {
     /// A Job's pods may be gone, while their Events still tell why.
     pub fn quote_pods_of_the_job(&mut self, job: &Generic, link: &Link) {
         let namespace = &job.meta.namespace;
-        let link = link.then(Via::Owned).to_a(Cause::Worker);
+        let link = link.then(Via::Owned).ending_in(Cause::Worker);
         // One list serves all the Jobs of the namespace.
         self.view.require(Query::all(Kind::Pod).within(namespace).labelled(Selector::exists(JOB_LABEL))).ok();
         let selector = Selector::equals(JOB_LABEL, job.name());

@@ -53,7 +53,7 @@ impl Link {
         Link { relevance: Relevance::Holder, holders, ..self }
     }
 
-    pub fn to_a(self, cause: Cause) -> Self {
+    pub fn ending_in(self, cause: Cause) -> Self {
         Link { depth: cause as u8, ..self }
     }
 

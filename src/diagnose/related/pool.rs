@@ -42,7 +42,7 @@ impl Walk<'_, '_, '_> {
             if !holders.is_empty() && says::pod::is_unwell(pod, self.now) {
                 self.quote_pod(
                     pod,
-                    &Link::first(Via::Holder, Relevance::Node).held_by(holders).to_a(Cause::Worker),
+                    &Link::first(Via::Holder, Relevance::Node).held_by(holders).ending_in(Cause::Worker),
                 );
             }
         }

@@ -44,7 +44,7 @@ impl Walk<'_, '_, '_> {
             let holders = self.holders_where(|holder| {
                 is_a_program(holder) && boots_since(reboots, holder.start.exact()) >= MANY_TIMES
             });
-            link = link.held_by(holders).to_a(Cause::Repetition);
+            link = link.held_by(holders).ending_in(Cause::Repetition);
             Statement::new(Weight::Sign, &text).about(Topic::Repetition).failing_work_after(Patience::None)
         };
         let statement = Statement { times: Some(times), ..statement.since(reboots.first_time()) };
@@ -70,7 +70,7 @@ impl Walk<'_, '_, '_> {
             .since(cordons.first_time())
             .failing_work_after(patience);
         let holders = self.holders_where(|holder| is_a_program(holder) && holder.set_the_cordon);
-        let link = Link::itself().held_by(holders).to_a(Cause::Repetition);
+        let link = Link::itself().held_by(holders).ending_in(Cause::Repetition);
         self.add_with_look(
             &node.meta.reference(),
             &link,
