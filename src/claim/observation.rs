@@ -14,8 +14,8 @@ pub(crate) enum Observation {
     Moved(Milestone),
     /// It rests on a mark that has no time. That mark is no newer than the last write to the node.
     UndatedMark,
-    /// It holds the node on behalf of this other claim, so it moves when that one does.
-    Serves(ClaimId),
+    /// This other claim is part of the same work, so each of the two moves when the other does.
+    SharesWorkWith(ClaimId),
 }
 
 /// What one object says.

@@ -1,5 +1,6 @@
 //! When a claim's work on a node last took a step, by the best evidence there is.
 
+use super::related::Start;
 use super::{Assessment, Related};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, Milestone};
@@ -22,7 +23,9 @@ pub(super) fn latest(
     if claim.explains_the_bit() {
         all.extend(of_the_cordon(assessment));
     }
-    all.extend(Milestone::at(claim.since, "it claimed the node"));
+    if claim.since.is_some() {
+        all.extend(Milestone::at(Start::of(claim, assessment).exact(), "it claimed the node"));
+    }
     all.extend(own);
     for movement in related.movements.iter().filter(|movement| movement.holders.contains(&claim.id)) {
         all.push(Milestone { time: movement.time, what: movement.what.clone() });

@@ -35,16 +35,19 @@ impl Progress {
         view: &View<'a>,
     ) -> ProgressByClaim {
         let mut all = ProgressByClaim::new();
-        let mut serving = Vec::new();
+        let mut partners = Vec::new();
         for claim in assessment.holders().filter(|claim| !claim.id.is_hold()) {
             let seen = Seen::of(claim, assessment, view);
-            serving.extend(seen.serves.iter().map(|other| (&claim.id, other.clone())));
+            for other in &seen.partners {
+                partners.push((claim.id.clone(), other.clone()));
+                partners.push((other.clone(), claim.id.clone()));
+            }
             all.insert(claim.id.clone(), judge(claim, seen, assessment, related, view));
         }
-        for (id, other) in serving {
-            let is_silent = matches!(all.get(id), Some(Progress::Silent { .. }));
+        for (id, other) in partners {
+            let is_silent = matches!(all.get(&id), Some(Progress::Silent { .. }));
             if is_silent && let Some(moving @ Progress::Moving { .. }) = all.get(&other).cloned() {
-                all.insert(id.clone(), moving);
+                all.insert(id, moving);
             }
         }
         all
@@ -77,7 +80,7 @@ struct Seen {
     halt: Option<Halt>,
     awaits: Option<Awaited>,
     milestones: Vec<Milestone>,
-    serves: Vec<ClaimId>,
+    partners: Vec<ClaimId>,
     has_an_undated_mark: bool,
 }
 
@@ -90,7 +93,7 @@ impl Seen {
                 Observation::Awaits(awaited) => seen.awaits = Some(awaited),
                 Observation::Moved(milestone) => seen.milestones.push(milestone),
                 Observation::UndatedMark => seen.has_an_undated_mark = true,
-                Observation::Serves(other) => seen.serves.push(other),
+                Observation::SharesWorkWith(other) => seen.partners.push(other),
             }
         }
         seen

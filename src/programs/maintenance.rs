@@ -228,10 +228,8 @@ impl Actor<Node> for MaintenanceOperator {
         ];
         let mut seen: Vec<_> = milestones.into_iter().flatten().map(Observation::Moved).collect();
         seen.extend(pods_to_complete(found, view).map(Observation::Awaits));
-        if found.is_ready_or_failed() {
-            let requestors = spoken_for(found, node, view).into_iter().filter(|id| *id != claim.id);
-            seen.extend(requestors.map(Observation::Serves));
-        }
+        let requestors = spoken_for(found, node, view).into_iter().filter(|id| *id != claim.id);
+        seen.extend(requestors.map(Observation::SharesWorkWith));
         seen
     }
 }

@@ -332,11 +332,6 @@ impl Actor<Node> for Upgrade {
         }
         let mut seen: Vec<_> = milestones.into_iter().map(Observation::Moved).collect();
         seen.extend(self.long_wait(node, view).map(Observation::Awaits));
-        if self.0.state(node) == State::NodeMaintenance {
-            let begun = maintenance::on_node(node.name(), view).items;
-            let draining = begun.into_iter().filter(|found| !found.is_ready_or_failed());
-            seen.extend(draining.map(|found| Observation::Serves(super::maintenance::id_of(found))));
-        }
         seen
     }
 }

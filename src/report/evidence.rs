@@ -248,7 +248,7 @@ impl Rows {
         for sign in signs_of_work(node, sources.view) {
             self.add(object.clone(), sign, None);
         }
-        for taint in node.taints.iter().filter(|taint| taint.keeps_pods_off()) {
+        for taint in node.taints.iter().filter(|_| !is_routine(sources)) {
             let mut texts = self
                 .0
                 .iter()

@@ -35,3 +35,4 @@ mod walk;
 
 pub(crate) use fact::{Fact, Movement, Related, Relevance, Topic, Via, Weight, names};
 pub(crate) use search::Search;
+pub(super) use start::Start;

@@ -9,7 +9,7 @@ use crate::snapshot::Node;
 const LONGEST_RESTORE: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Copy)]
-pub(super) enum Start {
+pub(crate) enum Start {
     At(Timestamp),
     /// Only its writer's last write is known.
     NoLaterThan(Timestamp),
