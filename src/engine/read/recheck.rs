@@ -43,7 +43,12 @@ fn evidence_for(objects: &BTreeSet<ObjectRef>, snapshot: &Snapshot) -> BTreeSet<
     // A doubt about a DaemonSet or one of its pods rests on its pods on every node.
     let needs_every_pod = objects.iter().any(|object| matches!(object.kind, Kind::DaemonSet | Kind::Pod));
     let mut queries = BTreeSet::new();
-    for (query, _) in snapshot.asked().filter(|(query, gap)| query.kind != Kind::Node && gap.is_none()) {
+    for (query, gap) in snapshot.asked() {
+        // No verdict and no critical finding rests on the related objects, which are many.
+        let only_explains = matches!(query.kind, Kind::Event | Kind::Generic | Kind::ApiType);
+        if query.kind == Kind::Node || only_explains || gap.is_some() {
+            continue;
+        }
         match &query.node {
             Some(node) if !objects.contains(&ObjectRef::node(node)) => {}
             None if query.kind == Kind::Pod
