@@ -1,8 +1,10 @@
 //! What is wrong with a node. Every command goes by this one list.
 //!
 //! `symptom` is one entry of the list, with its words and its remedy. `devices` counts what a node offers,
-//! `machine` finds the machine that goes with it, and `lasting` says when a symptom has outlasted a boot.
+//! `machine` finds the machine that goes with it, `boots` reads its Events, and `lasting` says when a symptom
+//! has outlasted a boot.
 
+mod boots;
 mod briefly;
 mod devices;
 mod lasting;
@@ -10,18 +12,14 @@ mod machine;
 mod symptom;
 
 pub(crate) use devices::gpus_of;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 pub(crate) use symptom::{Problem, Symptom};
 
 use crate::claim::{Caution, Hold, Ledger, Subject};
 use crate::programs::{is_explained, is_harmless};
 use crate::rules::pool::is_degraded;
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::{Condition, Event, Gap, Kind, Node, NodePart, Query, View};
-
-/// A node that has booted this often within [`REBOOT_WINDOW`] keeps rebooting.
-const MANY_REBOOTS: usize = 3;
-const REBOOT_WINDOW: SignedDuration = SignedDuration::from_hours(1);
+use crate::snapshot::{Condition, Gap, Node, NodePart, View};
 
 /// Kubernetes sets these taints whenever a node is not Ready, so they say nothing more.
 const NOT_READY_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
@@ -42,7 +40,7 @@ impl Symptoms {
             Ok(None) => {}
             Err(gap) => symptoms.gap = symptoms.gap.or(Some(gap)),
         }
-        symptoms.all.extend(view.optional(|| repeated_reboots(node, view)));
+        symptoms.all.extend(boots::repeated_reboots(node, view));
         symptoms
     }
 
@@ -62,7 +60,17 @@ impl Symptoms {
         symptoms
     }
 
-    /// The part of the list that is cheap enough to ask of a whole fleet.
+    /// What `doctor` goes by for each node of a fleet. [`Symptoms::lasting`] picks what it reports.
+    /// A node whose readiness has not changed lately costs no request for its Events.
+    pub fn of_a_node_in_a_fleet(node: &Node, view: &View) -> Self {
+        let mut symptoms = Symptoms::of_the_node_alone(node, view);
+        if boots::may_keep_rebooting(node, view) {
+            symptoms.all.extend(boots::repeated_reboots(node, view));
+        }
+        symptoms
+    }
+
+    /// The part of the list that the node and its devices show.
     pub fn of_the_node_alone(node: &Node, view: &View) -> Self {
         let mut all = Vec::new();
         if let Some(since) = node.meta.deletion_timestamp {
@@ -92,10 +100,6 @@ impl Symptoms {
         Symptoms { all, gap: None }
     }
 
-    pub fn of_a_node_in_a_fleet(node: &Node, view: &View) -> Self {
-        Symptoms::of_the_node_alone(node, view)
-    }
-
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
@@ -112,9 +116,7 @@ impl Symptoms {
     pub fn ignoring_run_effects(mut self, held_since: Timestamp) -> Self {
         self.all.retain(|symptom| match &symptom.problem {
             Problem::FailedRun { .. } => false,
-            Problem::KeepsRebooting(times) => {
-                times.iter().filter(|time| **time < held_since).count() >= MANY_REBOOTS
-            }
+            Problem::KeepsRebooting(reboots) => reboots.were_many_before(held_since),
             _ => true,
         });
         self
@@ -161,18 +163,4 @@ fn failed_run(hold: &Hold, node: &Node, view: &View) -> Option<Symptom> {
         return None;
     }
     Some(Symptom::on(node, Problem::FailedRun { hold: hold.id(), what: failure.message }, Some(failure.time)))
-}
-
-/// The kubelet posts one Event for each boot, each with a message of its own.
-fn repeated_reboots(node: &Node, view: &View) -> Option<Symptom> {
-    let mut times = Vec::new();
-    for event in view.list::<Event>(Query::all(Kind::Event).on(node.name())).items {
-        let is_recent = event.time.is_some_and(|time| view.now().duration_since(time) < REBOOT_WINDOW);
-        if event.reason == "Rebooted" && event.fits_the_uid_of(&node.meta) && is_recent {
-            // A kubelet repeats the Event of one boot until its status is accepted, so its count is no guide.
-            times.extend(event.time);
-        }
-    }
-    let first = times.iter().copied().min();
-    (times.len() >= MANY_REBOOTS).then(|| Symptom::on(node, Problem::KeepsRebooting(times), first))
 }

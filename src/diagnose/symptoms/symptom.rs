@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
+use super::boots::Reboots;
 use crate::claim::ClaimId;
 use crate::plan::Hint;
 use crate::snapshot::{Condition, Node, ObjectRef, Shortfall};
@@ -35,8 +36,7 @@ pub(crate) enum Problem {
         hold: ClaimId,
         what: String,
     },
-    /// With the times of its recent boots.
-    KeepsRebooting(Vec<Timestamp>),
+    KeepsRebooting(Reboots),
     /// A known or declared program shows that the node is not fit for work, in these words.
     Reported(String),
 }
@@ -112,9 +112,7 @@ impl fmt::Display for Symptom {
             Problem::FaultTaint(key) => write!(f, "it still has the taint {key}"),
             Problem::LacksDevices(shortfall) => shortfall.fmt(f),
             Problem::FailedRun { hold, what } => write!(f, "under {hold}, {what}"),
-            Problem::KeepsRebooting(times) => {
-                write!(f, "it has rebooted {} times in the last hour", times.len())
-            }
+            Problem::KeepsRebooting(reboots) => reboots.fmt(f),
             Problem::Reported(text) => f.write_str(text),
         }
     }

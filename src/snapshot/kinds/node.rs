@@ -138,6 +138,11 @@ impl Node {
         self.condition("Ready").is_some_and(Condition::is_true)
     }
 
+    /// When it last turned Ready or not Ready, or else when it joined.
+    pub fn ready_changed_at(&self) -> Option<Timestamp> {
+        self.condition("Ready").and_then(|ready| ready.since).or(self.meta.creation_timestamp)
+    }
+
     /// Only a kubelet that has gone silent, or has never reported, leaves Ready unknown.
     pub fn is_silent(&self) -> bool {
         match self.condition("Ready") {

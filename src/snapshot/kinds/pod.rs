@@ -91,6 +91,22 @@ impl Pod {
         self.init_containers.iter().chain(&self.containers).find(|one| one.keeps_crashing(age, now))
     }
 
+    /// The container that keeps crashing or cannot start. Findings go by this, since it does not come and go.
+    pub fn lasting_failure(&self, now: Timestamp) -> Option<ContainerFailure<'_>> {
+        if let Some(container) = self.crash_loop(now) {
+            return Some(ContainerFailure { container, reason: "CrashLoopBackOff" });
+        }
+        let container = self.failing_container()?;
+        let reason = match container.waiting.as_str() {
+            // Its first few crashes are no loop yet.
+            "CrashLoopBackOff" => return None,
+            // The kubelet alternates between the two.
+            "ErrImagePull" => "ImagePullBackOff",
+            reason => reason,
+        };
+        Some(ContainerFailure { container, reason })
+    }
+
     /// Ready as the upgrade controller means it.
     pub fn is_ready(&self) -> bool {
         self.phase == PodPhase::Running
@@ -105,6 +121,13 @@ impl Pod {
     pub fn is_running_or_pending(&self) -> bool {
         matches!(self.phase, PodPhase::Running | PodPhase::Pending)
     }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ContainerFailure<'a> {
+    pub container: &'a Container,
+    /// The kubelet's name for it, which is the same in every phase of a loop.
+    pub reason: &'a str,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
