@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::Effect;
 use super::jobs::{JobFate, job_fate};
 use super::surge::can_surge;
-use crate::rules::blockers::{BlockerKind, Blockers, Passes};
+use crate::rules::blockers::Blockers;
 use crate::rules::drain::{DrainRules, budgets_over};
 use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{
@@ -68,7 +68,7 @@ impl<'a> Departures<'a> {
                 }
                 // It is no alarm yet, but nothing shows that a pod which has outlasted its grace period will go.
                 let is_late = pod.meta.deletion_timestamp.is_some_and(|due| due < view.now());
-                if is_late || blockers.passes() > Passes::Soon || blockers.has(BlockerKind::NodeNotReady) {
+                if is_late || blockers.may_delay_a_drain() {
                     departures.blocked.push(blockers);
                 }
             }

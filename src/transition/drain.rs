@@ -237,11 +237,11 @@ impl Drain {
         let rules = self.rules();
         let pods = sorted.blocked.iter().map(|(pod, _)| pod).chain(&sorted.removable);
         let mut in_the_way: Vec<_> = pods.map(|pod| Blockers::of(pod, &rules, cx.view)).collect();
-        in_the_way
-            .retain(|blockers| blockers.passes() > Passes::Soon || blockers.has(BlockerKind::NodeNotReady));
+        in_the_way.retain(Blockers::may_delay_a_drain);
         if sorted.blocked.is_empty() {
+            warn_of_a_dead_node(node, cx);
             for blockers in &in_the_way {
-                self.warn_of(blockers, cx);
+                self.warn_of(blockers, node, cx);
             }
             return Ok(());
         }
@@ -268,7 +268,11 @@ impl Drain {
         Err(Stop::refused(report.hint(give_up.to("to give up"))))
     }
 
-    fn warn_of(&self, blockers: &Blockers, cx: &mut Context) {
+    fn warn_of(&self, blockers: &Blockers, node: &Node, cx: &mut Context) {
+        if node.is_silent() && !blockers.prevent_its_eviction() && !blockers.has(BlockerKind::ComesBack) {
+            // The warning about the node has said it for all its pods.
+            return;
+        }
         let has_one_replica = deployment_of(blockers.pod, cx.view).is_some_and(|found| found.replicas == 1);
         if self.removal.surges && has_one_replica {
             // Its Deployment may replace it, and the forecast tells whether it does.
@@ -293,4 +297,16 @@ impl Drain {
     pub(super) fn side_by_side(self) -> Self {
         Drain { takes_turns: false, ..self }
     }
+}
+
+/// It is said before anything else, since it is why the drain would seem to hang.
+fn warn_of_a_dead_node(node: &Node, cx: &mut Context) {
+    if !node.is_silent() {
+        return;
+    }
+    cx.warn_about(WarningCode::PodInTheWay, &node.meta.reference(), |name| {
+        format!(
+            "{name} is not Ready, and may be dead: its kubelet does not report. An evicted pod stays until the node is back or deleted; --skip-wait-for-delete-timeout ends the wait"
+        )
+    });
 }

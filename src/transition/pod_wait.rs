@@ -7,7 +7,7 @@ use super::{Blocker, Caller, Report, Stop};
 use crate::plan::{Hint, WarningCode};
 use crate::rules::drain::MIRROR;
 use crate::snapshot::{Kind, Pod, Query, Selector, View};
-use crate::words::{agree, count, some_of, span};
+use crate::words::{count, some_of, span};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PodWait {
@@ -60,8 +60,8 @@ impl PodWait {
             self.has_timed_out = true;
             return Ok(());
         }
-        let have = agree(pods.len(), "has", "have");
-        let mut report = Report::new(format!("{} on {node} {have} yet to end", count(pods.len(), "pod")));
+        let mut report =
+            Report::new(format!("{node} still runs {} with {}", count(pods.len(), "pod"), self.selector));
         report.blockers = pods.iter().map(|pod| Blocker::new(pod, "it matches --wait-for-pods")).collect();
         let ahead = match self.timeout {
             Some(timeout) => format!("{ahead} (after {}, even if these still run)", span(timeout)),

@@ -94,7 +94,7 @@ fn idle_nodes_go_first_and_a_dead_one_last_with_a_warning() {
     cluster.set_node_ready("dead", false);
     cluster.add_all([pod("job", "busy").label("app", "train"), pod("web", "busy")]);
     let mut running = run(&cluster, "dead busy idle --drain --wait-for-pods app=train", NOTE).spawn();
-    running.wait_for("Waiting: 1 pod on busy has yet to end");
+    running.wait_for("Waiting: busy still runs 1 pod with app=train");
     assert_eq!(cluster.pods_on("busy").len(), 2);
     cluster.patch_status(Kind::Pod, "job", json!({"phase": "Succeeded"}));
     running.wait_for("Waiting: dead is not back: it is not Ready");
@@ -109,7 +109,7 @@ fn drain_waits_for_pods_without_a_second_prompt_and_evicts_them_only_after_its_o
     let cluster = fleet(&["n1", "spare"]);
     cluster.add_all([pod("job", "n1").label("app", "train"), pod("web", "n1")]);
     let drain = "drain n1 --reason fan --wait-for-pods app=train";
-    cluster.run(&format!("{drain} --yes --timeout 1s")).code(4).says("yet to end");
+    cluster.run(&format!("{drain} --yes --timeout 1s")).code(4).says("n1 still runs 1 pod");
     assert_eq!((cluster.pods_on("n1").len(), cordoned(&cluster).len()), (2, 1));
     let mut terminal = cluster.nodemaint(&format!("{drain} --wait-for-pods-timeout 1s")).terminal();
     terminal.expect("evict the other pods").expect("[y/N]").send_line("y");

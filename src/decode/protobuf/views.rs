@@ -122,6 +122,7 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
             _ => PodPhase::Unknown,
         },
         ready_condition: ready.is_some_and(|ready| ready.status == "True"),
+        ready_changed_at: ready.and_then(|ready| time(&ready.since)),
         has_empty_dir: spec.volumes.iter().any(|volume| volume.source.empty_dir.is_some()),
         requests_gpu: resources.any(|resource| Pod::is_gpu_resource(&String::from_utf8_lossy(&resource.key))),
         resource_claims: claims.filter(|name| !name.is_empty()).cloned().collect(),

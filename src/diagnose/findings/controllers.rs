@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
+
 use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Ends;
 use crate::plan::{Hint, Verb};
@@ -9,15 +11,18 @@ use crate::rules::controller::{Controller, Liveness};
 use crate::rules::maintenance;
 use crate::rules::pool::{self, DESIRED_CONFIG, is_mid_update, pool_of};
 use crate::rules::upgrade::{Driver, Guard, Pass, State};
-use crate::snapshot::{Lookup, Node, ObjectRef, View};
+use crate::snapshot::{Deployment, Kind, Lookup, Node, ObjectRef, Pod, Selector, View};
 use crate::words::{age, agree, some_of};
+
+/// A drain evicts controllers too. The new pod must start, and then wait for the old one's Lease to run out.
+const TIME_TO_TAKE_OVER: SignedDuration = SignedDuration::from_mins(5);
 
 pub(super) static CONTROLLER_DOWN: Check = Check {
     code: "controller-down",
     summary: "a controller is not running",
     severity: Severity::Critical,
     stops_work: false,
-    when: "A controller has work to do and is not running: its Lease has expired or, if it has no Lease, no replica is ready",
+    when: "A controller has work to do and is not running: its pods keep failing, its Lease has expired or, if it has no Lease, no replica is ready. One that is only moving to another node is not reported",
     find: down,
 };
 
@@ -48,16 +53,26 @@ fn work<'a>(scope: &Scope<'a, '_>) -> BTreeMap<&'static Controller, BTreeSet<&'a
 }
 
 /// Whether the driver's next pass would queue the node.
-fn is_due(driver: Driver, node: &Node, view: &View) -> bool {
+pub(super) fn is_due(driver: Driver, node: &Node, view: &View) -> bool {
     let is_outdated =
         |pass: Pass| pass.policy.auto_upgrade && pass.check(Guard::Outdated).is_ok_and(|check| check.met);
     driver.state(node).is_at_rest() && Pass::of(driver, node, view).is_ok_and(is_outdated)
 }
 
-/// The object to look at, and what shows that the controller is not running.
-fn outage(controller: &Controller, view: &View) -> Option<(ObjectRef, String, Hint)> {
-    let (deployment, liveness) = (view.optional(|| controller.deployment(view)), controller.liveness(view));
-    let silence = match (&liveness, &deployment) {
+/// What shows that a controller is not running.
+struct Outage {
+    /// The object to look at.
+    object: ObjectRef,
+    sign: String,
+    fix: Hint,
+    /// It may only be moving to another node.
+    is_too_recent: bool,
+}
+
+fn outage(controller: &Controller, view: &View) -> Option<Outage> {
+    let deployment = view.optional(|| controller.deployment(view));
+    let liveness = controller.liveness(view);
+    let sign = match (&liveness, &deployment) {
         (_, Lookup::Found(running)) if !controller.always_takes_its_lease && running.ready_replicas > 0 => {
             return None;
         }
@@ -69,23 +84,73 @@ fn outage(controller: &Controller, view: &View) -> Option<(ObjectRef, String, Hi
         }
         _ => return None,
     };
+    let renewed = match liveness {
+        Liveness::Down(lease) => lease.renewed,
+        Liveness::Alive | Liveness::Unknown => None,
+    };
+    let has_just_stopped = renewed.is_some_and(|time| view.now().duration_since(time) < TIME_TO_TAKE_OVER);
     match (deployment, liveness) {
         (Lookup::Found(deployment), _) => {
-            Some((deployment.meta.reference(), silence, Hint::describe(&deployment.meta.reference())))
+            let is_returning = || pods_of(deployment, view).iter().any(|pod| is_taking_over(pod, view));
+            Some(Outage {
+                object: deployment.meta.reference(),
+                sign,
+                fix: Hint::describe(&deployment.meta.reference()),
+                is_too_recent: deployment.replicas > 0 && (has_just_stopped || is_returning()),
+            })
         }
         // What an uninstalled driver operator left behind is orphaned, and reported as that.
         (Lookup::Absent, _) if Driver::ALL.iter().any(|driver| driver.controller() == controller) => None,
         (lookup, Liveness::Down(lease)) => {
             let absence = if lookup == Lookup::Absent { ", and seems to be uninstalled" } else { "" };
-            let fix = Hint::look(["get", "deployments,pods"]).within(&lease.meta.namespace);
-            Some((lease.meta.reference(), silence + absence, fix))
+            Some(Outage {
+                object: lease.meta.reference(),
+                sign: sign + absence,
+                fix: Hint::look(["get", "deployments,pods"]).within(&lease.meta.namespace),
+                is_too_recent: has_just_stopped,
+            })
         }
         _ => None,
     }
 }
 
+fn is_taking_over(pod: &Pod, view: &View) -> bool {
+    let now = view.now();
+    let has_just_changed =
+        pod.ready_changed_at.is_some_and(|time| now.duration_since(time) < TIME_TO_TAKE_OVER);
+    pod.is_starting(now) || (pod.ready_condition && has_just_changed)
+}
+
+/// A controller that keeps crashing renews its Lease and turns ready each time that it starts.
+fn failing_pods(controller: &Controller, view: &View) -> Option<Outage> {
+    let deployment = view.optional(|| controller.deployment(view)).found()?;
+    let pods = pods_of(deployment, view);
+    if pods.iter().any(|pod| pod.lasting_failure(view.now()).is_none()) {
+        return None;
+    }
+    let pod = pods.first()?;
+    let failure = pod.lasting_failure(view.now())?;
+    Some(Outage {
+        object: deployment.meta.reference(),
+        sign: format!("is in {}", failure.reason),
+        fix: Hint::look_into(pod, failure.container).to("to see why it fails"),
+        is_too_recent: false,
+    })
+}
+
+/// Without those that are on their way out.
+fn pods_of<'a>(deployment: &Deployment, view: &View<'a>) -> Vec<&'a Pod> {
+    let is_live = |pod: &Pod| !pod.is_finished() && pod.meta.deletion_timestamp.is_none();
+    let selector = Selector::from(&deployment.pod_labels);
+    if selector.is_empty() {
+        return Vec::new();
+    }
+    view.optional(|| view.selected(Kind::Pod, &deployment.meta.namespace, &selector, ("live", is_live)))
+}
+
 fn down(scope: &Scope) -> Vec<Finding> {
-    let (view, mut work) = (scope.view, work(scope));
+    let view = scope.view;
+    let mut work = work(scope);
     for driver in Driver::ALL {
         let is_installed = || view.optional(|| driver.controller().deployment(view)).found().is_some();
         if is_installed() && outage(driver.controller(), view).is_some() {
@@ -95,19 +160,19 @@ fn down(scope: &Scope) -> Vec<Finding> {
             }
         }
     }
-    let finding = |(controller, nodes): (&'static Controller, BTreeSet<&str>)| {
-        let (object, silence, fix) = outage(controller, view)?;
+    let mut findings = Vec::new();
+    for (controller, nodes) in work {
+        // A question that comes again and again, as while a node is waited for, reads no pods for this.
+        let failing = if scope.search.is_some() { failing_pods(controller, view) } else { None };
+        let Some(outage) = failing.or_else(|| outage(controller, view)) else { continue };
         let wait = agree(nodes.len(), "waits", "wait");
-        let evidence = format!("{} {silence}; {} {wait} for it", controller.name, some_of(&nodes));
-        Some(
-            Finding::new(&CONTROLLER_DOWN, object, evidence)
-                .summed_up_as(format!("{} is not running", controller.name))
-                .stopping(Stopped::Controller(controller))
-                .blocking(nodes)
-                .fix(fix),
-        )
-    };
-    work.into_iter().filter_map(finding).collect()
+        let evidence = format!("{} {}; {} {wait} for it", controller.name, outage.sign, some_of(&nodes));
+        let finding = Finding::new(&CONTROLLER_DOWN, outage.object, evidence)
+            .summed_up_as(format!("{} is not running", controller.name))
+            .stopping(Stopped::Controller(controller));
+        findings.push(finding.too_recent_if(outage.is_too_recent).blocking(nodes).fix(outage.fix));
+    }
+    findings
 }
 
 /// The commands that take the node's upgrades on while their operator is not running.
@@ -126,7 +191,10 @@ pub(in crate::diagnose) fn steps_by_hand<'a>(node: &'a Node, view: &View<'a>) ->
 
 fn waits_only_for_its_operator<'a>(driver: Driver, node: &'a Node, view: &View<'a>) -> bool {
     let state = driver.state(node);
-    if (state.is_at_rest() && !is_due(driver, node, view)) || outage(driver.controller(), view).is_none() {
+    if state.is_at_rest() && !is_due(driver, node, view) {
+        return false;
+    }
+    if outage(driver.controller(), view).is_none_or(|outage| outage.is_too_recent) {
         return false;
     }
     let Ok(pass) = Pass::of(driver, node, view) else { return false };

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::rollouts::may_be_back_soon;
 use super::{Check, Finding, Scope, Severity};
 use crate::plan::{Hint, Verb};
 use crate::programs::requestor::{Work, requestor_statuses};
 use crate::rules::maintenance::{NEVER_COLLECT, OPERATOR, config};
-use crate::snapshot::{Amount, Maintenance, MaintenancePhase, ObjectRef, Selector, View};
+use crate::snapshot::{Amount, Maintenance, MaintenancePhase, Node, ObjectRef, Selector, View};
 use crate::words::{agree, some_of};
 
 pub(super) static MAINTENANCE_PENDING: Check = Check {
@@ -14,7 +15,7 @@ pub(super) static MAINTENANCE_PENDING: Check = Check {
     summary: "its maintenance finds no room",
     severity: Severity::Warning,
     stops_work: false,
-    when: "A NodeMaintenance is Pending, and none under way will make room",
+    when: "A NodeMaintenance is Pending, and neither one under way nor a node that has been out for under 30 minutes will make room",
     find: |scope| scope.if_whole(|scope| without_an_operator(scope).or_else(|| without_room(scope))),
 };
 
@@ -28,14 +29,27 @@ fn without_an_operator(scope: &Scope) -> Option<Finding> {
 }
 
 fn without_room(scope: &Scope) -> Option<Finding> {
+    let lasting = queue(scope, Counting::WhatHasLasted);
+    lasting.or_else(|| Some(queue(scope, Counting::Everything)?.too_recent_if(true)))
+}
+
+/// Which of the obstacles in the queue's way count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Counting {
+    Everything,
+    /// Not a node that may be rebooting, nor a requestor that has only just been left alone with the work.
+    WhatHasLasted,
+}
+
+fn queue(scope: &Scope, counting: Counting) -> Option<Finding> {
     let (pending, under_way): (Vec<&Maintenance>, _) =
         scope.maintenances.iter().partition(|found| found.phase <= MaintenancePhase::Pending);
     let first = pending.first()?;
-    let limits = Limits::of(scope, &under_way);
-    let one_will_end = under_way.iter().any(|found| will_end(found, scope));
+    let limits = Limits::of(scope, &under_way, counting);
+    let one_will_end = under_way.iter().any(|found| will_end(found, scope, counting));
     let on_node: BTreeMap<_, _> = under_way.iter().rev().map(|found| (found.node.as_str(), found)).collect();
     let waits = |node: &&str| match on_node.get(node) {
-        Some(ahead) => !will_end(ahead, scope),
+        Some(ahead) => !will_end(ahead, scope, counting),
         None => !one_will_end && limits.keep_out(node),
     };
     let waiting: Vec<&str> = pending.iter().map(|found| found.node.as_str()).filter(waits).collect();
@@ -59,18 +73,23 @@ struct Limits<'a> {
 }
 
 impl<'a> Limits<'a> {
-    fn of(scope: &Scope<'a, '_>, under_way: &[&'a Maintenance]) -> Self {
+    fn of(scope: &Scope<'a, '_>, under_way: &[&'a Maintenance], counting: Counting) -> Self {
         let (config, total) = (config(scope.view), scope.nodes.len());
         let max_parallel = config.and_then(|config| config.max_parallel).unwrap_or(Amount::Count(1));
         let max_unavailable = config.and_then(|config| config.max_unavailable);
         let busy: BTreeSet<&str> = under_way.iter().map(|found| found.node.as_str()).collect();
-        let down = scope
-            .each_node()
-            .filter(|(node, _)| node.bit.on || !node.is_ready() || busy.contains(node.name()));
+        let mut down = BTreeSet::new();
+        for (node, _) in scope.each_node() {
+            let is_out = node.bit.on || !node.is_ready();
+            let is_excused = counting == Counting::WhatHasLasted && may_be_back_soon(node, scope);
+            if busy.contains(node.name()) || (is_out && !is_excused) {
+                down.insert(node.name());
+            }
+        }
         Limits {
             max_parallel: max_parallel.rounded_up(total),
             max_unavailable: max_unavailable.map_or(usize::MAX, |amount| amount.rounded_down(total)),
-            down: down.map(|(node, _)| node.name()).collect(),
+            down,
             busy,
         }
     }
@@ -94,8 +113,15 @@ impl<'a> Limits<'a> {
     }
 }
 
-fn will_end(found: &Maintenance, scope: &Scope) -> bool {
+fn will_end(found: &Maintenance, scope: &Scope, counting: Counting) -> bool {
+    // An owner leaves when its own work is done, and the other requestors then finish theirs.
+    let has_just_left = found
+        .meta
+        .deletion_timestamp
+        .is_some_and(|time| scope.view.now().duration_since(time) < Node::LONGEST_REBOOT);
+    let is_excused = counting == Counting::WhatHasLasted && has_just_left;
     let is_pinned = found.is_terminating()
+        && !is_excused
         && requestor_statuses(found, scope.view).iter().any(|one| one.work == Work::Presumed);
     let is_kept = found.is_ready_or_failed() && found.meta.annotation(NEVER_COLLECT) == Some("true");
     !scope.is_stuck(&found.node) && !is_pinned && !is_kept && !waits_for_a_finished_pod(found, scope.view)

@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::{SignedDuration, Timestamp};
+
+use super::controllers::is_due;
 use super::finding::{names, references};
 use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Subject;
@@ -10,19 +13,25 @@ use crate::plan::{Hint, Verb};
 use crate::rules::upgrade::{
     Driver, Pass, Policy, REVISION_LABEL, Requestor, Slots, State, Unfit, all_driver_pods, current_hash,
 };
-use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pod, View};
+use crate::snapshot::{DaemonSet, Event, Kind, Node, ObjectRef, Pod, Query, View};
 use crate::words::{agree, count, some_of};
+
+/// A DaemonSet's status follows its pods within this time.
+const TIME_TO_COUNT: SignedDuration = SignedDuration::from_mins(1);
 
 pub(super) static UPGRADES_HALTED: Check = Check {
     code: "upgrades-halted",
     summary: "every pass of the upgrade aborts",
     severity: Severity::Critical,
     stops_work: false,
-    when: "Every pass of an upgrade aborts: a driver DaemonSet has more or fewer pods than it wants, or no revision; a pod's node is gone; the policy lacks `podDeletion`",
+    when: "Every pass of an upgrade aborts: it has work, and a driver DaemonSet has more or fewer pods than it wants, which no reboot explains, or a pod's node is gone; a DaemonSet has no revision; the policy lacks `podDeletion`",
     find: |scope| {
         each_driver(scope, |driver, pods| {
             let waiting = under_way(driver, scope);
-            halted(driver, pods, &waiting, scope).or_else(|| erring(driver, pods, &waiting, scope.view))
+            match halted(driver, pods, &waiting, scope) {
+                Some(lasting) if !lasting.is_too_recent => Some(lasting),
+                passing => erring(driver, pods, &waiting, scope.view).or(passing),
+            }
         })
     },
 };
@@ -32,7 +41,7 @@ pub(super) static NO_UPGRADE_SLOT: Check = Check {
     summary: "no upgrade slot comes free",
     severity: Severity::Critical,
     stops_work: false,
-    when: "Nodes are queued, and no upgrade under way will free a slot",
+    when: "Nodes are queued, and neither an upgrade under way nor a node that has been out for under 30 minutes will free a slot",
     find: |scope| {
         each_driver(scope, |driver, pods| {
             let in_place =
@@ -116,53 +125,116 @@ fn erring(driver: Driver, pods: &[&Pod], waiting: &[&Node], view: &View) -> Opti
 /// Every pass aborts while a driver DaemonSet has more or fewer pods than it wants, or a pod's node is gone.
 fn halted(driver: Driver, pods: &[&Pod], waiting: &[&Node], scope: &Scope) -> Option<Finding> {
     let view = scope.view;
-    let has_pod: BTreeSet<&str> = pods.iter().map(|pod| pod.node.as_str()).collect();
-    let nodes = || scope.each_node().map(|(node, _)| node);
-    let finding = |object, cause: String| every_pass_aborts(driver, object, &cause, waiting);
-    if let Some(pod) = pods.iter().find(|pod| !pod.node.is_empty() && view.node(&pod.node).found().is_none())
-    {
-        let delete = Hint::kubectl(["delete", "pod", &pod.meta.name, "--force"]).within(&pod.meta.namespace);
-        return Some(finding(pod.meta.reference(), format!("its node {} is gone", pod.node)).fix(delete));
-    }
-    // In an orderly upgrade a pod is missing for the moment between its deletion and its replacement.
-    let between_pods = waiting
-        .iter()
-        .filter(|node| driver.state(node) == State::PodRestart && !has_pod.contains(node.name()))
-        .count();
-    view.all::<DaemonSet>(Kind::DaemonSet).items.into_iter().find_map(|set| {
-        // One list may have a node's old pod, and a later one its new pod.
-        let own: Vec<_> = pods.iter().filter(|pod| set.owns(pod)).map(|pod| pod.node.as_str()).collect();
-        let placed = own.iter().filter(|node| !node.is_empty()).collect::<BTreeSet<_>>().len();
-        let (owned, desired) =
-            (placed + own.iter().filter(|node| node.is_empty()).count(), set.desired as usize);
-        if (owned == 0 && !driver.labels_its_own(&set.meta))
-            || (placed..=owned + between_pods).contains(&desired)
-        {
-            return None;
+    let mut findings = Vec::new();
+    for pod in pods {
+        if !pod.node.is_empty() && view.node(&pod.node).found().is_none() {
+            findings.push(node_is_gone(driver, pod, waiting, view));
         }
-        let is_involved = |node: &&Node| {
-            has_pod.contains(node.name()) == (owned > desired)
-                && (has_pod.contains(node.name()) || driver.state(node) != State::Unlabelled)
-        };
-        let dead: Vec<&Node> = nodes().filter(|node| !node.is_ready()).filter(is_involved).collect();
-        let mut cause = format!("it wants {} and has {owned}", count(desired, "pod"));
-        let fix = match dead.first() {
-            Some(first) => {
-                cause += &format!("; {} {} not Ready", some_of(names(&dead)), agree(dead.len(), "is", "are"));
-                Hint::describe(&first.meta.reference())
-                    .to("bring the node back or delete it (the skip label does not help)")
-            }
-            None => Hint::describe(&set.meta.reference()),
-        };
-        let by_hand = waiting.first().map(|node| {
-            Hint::on_node(Verb::Step, node.name())
-                .with("--driver", driver.flag())
-                .with("--until", State::Done.name())
-        });
-        let mut finding = finding(set.meta.reference(), cause).on(names(&dead)).fix(fix);
-        finding.fixes.extend(by_hand.map(|hint| hint.to("meanwhile, to upgrade a node by hand")));
-        Some(finding)
-    })
+    }
+    if findings.is_empty() {
+        for set in view.all::<DaemonSet>(Kind::DaemonSet).items {
+            findings.extend(counts_disagree(driver, set, pods, waiting, scope));
+        }
+    }
+    let finding = findings.into_iter().min_by_key(|finding| finding.is_too_recent)?;
+    has_work(driver, scope).then_some(finding)
+}
+
+/// A pass that aborts harms nobody unless it would have moved some node.
+fn has_work(driver: Driver, scope: &Scope) -> bool {
+    let view = scope.view;
+    scope.each_node().any(|(node, _)| !driver.state(node).is_at_rest())
+        || scope.each_node().any(|(node, _)| view.optional(|| is_due(driver, node, view)))
+}
+
+fn node_is_gone(driver: Driver, pod: &Pod, waiting: &[&Node], view: &View) -> Finding {
+    // Kubernetes deletes such a pod within a minute or two. Only the Events tell when the node went.
+    let events = view.optional(|| view.list::<Event>(Query::all(Kind::Event).on(&pod.node))).items;
+    let latest = events.iter().map(|event| event.time).max().flatten().max(pod.meta.deletion_timestamp);
+    let is_new = latest.is_some_and(|time| view.now().duration_since(time) < Pod::USUAL_START);
+    let delete = Hint::kubectl(["delete", "pod", &pod.meta.name, "--force"]).within(&pod.meta.namespace);
+    every_pass_aborts(driver, pod.meta.reference(), &format!("its node {} is gone", pod.node), waiting)
+        .too_recent_if(is_new)
+        .fix(delete)
+}
+
+fn counts_disagree(
+    driver: Driver,
+    set: &DaemonSet,
+    pods: &[&Pod],
+    waiting: &[&Node],
+    scope: &Scope,
+) -> Option<Finding> {
+    let own: Vec<&Pod> = pods.iter().copied().filter(|pod| set.owns(pod)).collect();
+    if own.is_empty() && !driver.labels_its_own(&set.meta) {
+        return None;
+    }
+    // One list may have a node's old pod, and a later one its new pod.
+    let placed = nodes_of(&own).len();
+    let owned = placed + own.iter().filter(|pod| pod.node.is_empty()).count();
+    let desired = set.desired as usize;
+    // In an orderly upgrade a pod is missing for the moment between its deletion and its replacement.
+    let has_pod = nodes_of(pods);
+    let is_between_pods =
+        |node: &&&Node| driver.state(node) == State::PodRestart && !has_pod.contains(node.name());
+    let expected = placed..=owned + waiting.iter().filter(is_between_pods).count();
+    if expected.contains(&desired) {
+        return None;
+    }
+
+    let has_too_many = desired < placed;
+    let mut suspects = Vec::new();
+    for (node, _) in scope.each_node() {
+        let lacks_its_pod = !has_pod.contains(node.name()) && driver.state(node) != State::Unlabelled;
+        if (has_too_many && has_pod.contains(node.name())) || (!has_too_many && lacks_its_pod) {
+            suspects.push(node);
+        }
+    }
+    let now = scope.view.now();
+    let difference = if has_too_many { placed - desired } else { desired - expected.end() };
+    let is_too_recent = changing_nodes(&suspects, &own, now) >= difference;
+    let mut dead = suspects;
+    dead.retain(|node| !node.is_ready() && !node.may_be_booting(now));
+
+    let mut cause = format!("it wants {} and has {owned}", count(desired, "pod"));
+    let mut fix = Hint::describe(&set.meta.reference());
+    if let Some(first) = dead.first() {
+        cause += &format!("; {} {} not Ready", some_of(names(&dead)), agree(dead.len(), "is", "are"));
+        fix = Hint::describe(&first.meta.reference())
+            .to("bring the node back or delete it (the skip label does not help)");
+    }
+    let mut finding = every_pass_aborts(driver, set.meta.reference(), &cause, waiting)
+        .too_recent_if(is_too_recent)
+        .on(names(&dead))
+        .fix(fix);
+    if let Some(node) = waiting.first() {
+        let by_hand = Hint::on_node(Verb::Step, node.name())
+            .with("--driver", driver.flag())
+            .with("--until", State::Done.name());
+        finding = finding.fix(by_hand.to("meanwhile, to upgrade a node by hand"));
+    }
+    Some(finding)
+}
+
+fn nodes_of<'a>(pods: &[&'a Pod]) -> BTreeSet<&'a str> {
+    pods.iter().map(|pod| pod.node.as_str()).filter(|node| !node.is_empty()).collect()
+}
+
+/// How many nodes are booting, or have just got or lost their pod, so that a DaemonSet's count may lag.
+fn changing_nodes(suspects: &[&Node], pods: &[&Pod], now: Timestamp) -> usize {
+    let mut changing = BTreeSet::new();
+    for node in suspects {
+        if node.is_settling(now) {
+            changing.insert(node.name());
+        }
+    }
+    for pod in pods {
+        let changed = pod.meta.deletion_timestamp.or(pod.start_time);
+        if changed.is_some_and(|time| now.duration_since(time) < TIME_TO_COUNT) {
+            changing.insert(&pod.node);
+        }
+    }
+    changing.len()
 }
 
 fn no_slot(driver: Driver, policy: &Policy, scope: &Scope) -> Option<Finding> {
@@ -195,13 +267,29 @@ fn no_slot(driver: Driver, policy: &Policy, scope: &Scope) -> Option<Finding> {
         some_of(names(&waiting)),
         agree(waiting.len(), "waits", "wait")
     );
+    let lasting = holders.iter().filter(|node| !may_be_back_soon(node, scope)).count();
     let fix = holders
         .first()
         .map_or_else(|| Hint::describe(&policy.object), |node| Hint::why(&node.meta.reference()));
     Some(
         Finding::new(&NO_UPGRADE_SLOT, policy.object.clone(), evidence)
+            .too_recent_if(!slots.stay_full_with(lasting))
             .due_to(references(&holders))
             .blocking(names(&waiting))
             .fix(fix),
     )
+}
+
+/// Whether a node that is out of service has been so for no longer than a drain and a reboot take.
+pub(super) fn may_be_back_soon(node: &Node, scope: &Scope) -> bool {
+    let now = scope.view.now();
+    if scope.is_stuck(node.name()) || (!node.is_ready() && !node.may_be_booting(now)) {
+        return false;
+    }
+    if !node.bit.on {
+        return !node.is_ready();
+    }
+    // The taint that dates a cordon follows it by a moment.
+    let cordoned = node.cordoned_at().or(node.bit.writer.as_ref().and_then(|writer| writer.time));
+    cordoned.is_some_and(|time| now.duration_since(time) < Node::LONGEST_REBOOT)
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-
 use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::diagnose::Assessment;
 use crate::plan::{Hint, Verb};
@@ -12,7 +10,7 @@ use crate::rules::upgrade::{
     Driver, Guard, Mark, Pass, State, Unfit, a_pod_is_on_its_way, all_driver_pods, auto_upgrade_is_on,
     driver_pod, uses_a_gpu, validators,
 };
-use crate::snapshot::{Node, Pod, PodPhase, View};
+use crate::snapshot::{Container, Node, Pod, PodPhase, View};
 use crate::words::{age, agree, count, some_of};
 
 pub(super) static OPERANDS_PAUSED: Check = Check {
@@ -27,10 +25,16 @@ pub(super) static OPERANDS_PAUSED: Check = Check {
 };
 
 fn paused_operands(assessment: &Assessment, view: &View) -> Option<Finding> {
-    let (node, repairs) = (assessment.subject.reference(), assessment.subject.repairs(view));
+    let node = assessment.subject.node()?;
+    let repairs = assessment.subject.repairs(view);
     let operands = count(repairs.writes().first()?.changes().len(), "GPU operand");
     let evidence = format!("driver-manager left {operands} paused, and is not running here");
-    Some(Finding::new(&OPERANDS_PAUSED, node.clone(), evidence).fix(Hint::reset(&node)))
+    let finding = Finding::new(&OPERANDS_PAUSED, node.meta.reference(), evidence);
+    // driver-manager runs again, and resumes them, in the driver's next pod and after a boot.
+    let has_no_pod = matches!(driver_pod(Driver::Gpu, node.name(), view), Ok(None));
+    let runs_again =
+        node.is_settling(view.now()) || (has_no_pod && awaits_a_driver_pod(Driver::Gpu, node, view));
+    Some(finding.too_recent_if(runs_again).fix(Hint::reset(&node.meta.reference())))
 }
 
 /// Only its program knows what it has changed meanwhile, so `reset` does not resume these.
@@ -40,17 +44,14 @@ fn paused_by_another(assessment: &Assessment, view: &View) -> Option<Finding> {
         |(_, value): &(&str, &str)| value.contains("paused-for-") && !value.ends_with(driver_manager::PAUSED);
     let paused: Vec<_> = node.meta.labels.iter().filter(is_paused).collect();
     let (key, value) = paused.first()?;
-    // Nothing dates a label, but it is no newer than the last write to the node.
-    let is_new = |(_, time): &(_, Timestamp)| view.now().duration_since(*time) < Node::LONGEST_REBOOT;
-    if node.last_writes.iter().any(is_new) {
-        return None;
-    }
+    let is_new = node.last_write().is_some_and(|time| view.now().duration_since(time) < Node::LONGEST_REBOOT);
     let evidence = format!("{} paused, such as {key}={value}", count(paused.len(), "GPU operand"));
     let purpose = "check the log of the program that paused them, and restart its pod on this node";
     let fix =
         Hint::look(["get", "pods", "-A", "--field-selector", &format!("spec.nodeName={}", node.name())]);
     Some(
         Finding::new(&OPERANDS_PAUSED, node.meta.reference(), &evidence)
+            .too_recent_if(is_new)
             .caused_by(evidence)
             .fix(fix.to(purpose)),
     )
@@ -103,7 +104,9 @@ fn all_stalled(scope: &Scope) -> Vec<Finding> {
                 State::Failed if !is_abandoned => None,
                 _ if let Some(finding) = never_loads(driver, node, view) => Some(finding),
                 _ if crash.is_some() => None,
-                State::Unlabelled | State::Done => pod.and_then(|pod| fails_to_install(driver, node, pod)),
+                State::Unlabelled | State::Done => {
+                    pod.and_then(|pod| fails_to_install(driver, node, pod, view))
+                }
                 State::UpgradeRequired if driver.is_skipped(node) || !is_unseen(driver, node, view) => None,
                 _ if is_abandoned => None,
                 _ => stalled(driver, node, view),
@@ -117,16 +120,17 @@ fn all_stalled(scope: &Scope) -> Vec<Finding> {
 }
 
 /// No upgrade is under way, so no controller notices that the node has no driver.
-fn fails_to_install(driver: Driver, node: &Node, pod: &Pod) -> Option<Finding> {
-    let container = pod.failing_container()?;
-    let evidence = format!(
-        "driver pod {} is in {} outside any upgrade, so the node has no driver",
-        pod.meta.name, container.waiting
-    );
-    let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence);
-    let finding =
-        finding.caused_by(format!("the {driver} driver pod is in {} outside any upgrade", container.waiting));
-    Some(finding.after_earlier_findings().fix(Hint::look_into(pod, container).to("to see why it fails")))
+fn fails_to_install(driver: Driver, node: &Node, pod: &Pod, view: &View) -> Option<Finding> {
+    let failure = pod.lasting_failure(view.now())?;
+    let state = format!("is in {} outside any upgrade", failure.reason);
+    let evidence = format!("driver pod {} {state}, so the node has no driver", pod.meta.name);
+    let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence)
+        .caused_by(format!("the {driver} driver pod {state}"));
+    Some(
+        finding
+            .after_earlier_findings()
+            .fix(Hint::look_into(pod, failure.container).to("to see why it fails")),
+    )
 }
 
 /// By node. For the whole fleet they are read with one list.
@@ -165,8 +169,12 @@ fn never_loads(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
 }
 
 fn crash_loop(node: &Node, pod: &Pod, view: &View) -> Option<Finding> {
-    let (pod, manager) = driver_manager::unfinished([pod])
-        .filter(|(_, manager)| manager.waiting == "CrashLoopBackOff" || manager.restarts >= 3)?;
+    let (pod, manager) = driver_manager::unfinished([pod])?;
+    // One attempt may wait long for a drain. The restarts that boots leave follow no failure.
+    let fails_slowly = manager.restarts >= Container::MANY_RESTARTS && manager.failure.is_some();
+    if pod.crash_loop(view.now()).is_none() && !fails_slowly {
+        return None;
+    }
     let evidence = format!(
         "driver-manager keeps failing in pod {} ({})",
         pod.meta.name,
@@ -237,64 +245,118 @@ fn failed(driver: Driver, node: &Node, assessment: &Assessment, view: &View) -> 
 
 /// Why a node whose driver pod is up to date stays failed, in words that fit any such node.
 fn what_fails(pass: &Pass) -> (String, Hint) {
-    let validator = || validators(pass.node.name(), pass.view).ok()?.into_iter().find(|pod| !pod.is_ready());
-    let unready = pass.pod.filter(|pod| !pod.is_ready()).map(|pod| ("the new driver pod", pod));
+    let is_unwell = |pod: &&Pod| !pod.is_ready() || pod.crash_loop(pass.view.now()).is_some();
+    let validator = || validators(pass.node.name(), pass.view).ok()?.into_iter().find(is_unwell);
+    let unready = pass.pod.filter(is_unwell).map(|pod| ("the new driver pod", pod));
     let Some((role, pod)) = unready.or_else(|| Some(("the validator", validator()?))) else {
         return ("the new driver does not come up".to_owned(), Hint::describe(&pass.node.meta.reference()));
     };
-    match pod.failing_container() {
-        Some(container) => (
-            format!("{role} is in {} ({})", container.waiting, container.name),
-            Hint::look_into(pod, container),
+    match pod.lasting_failure(pass.view.now()) {
+        Some(failure) => (
+            format!("{role} is in {} ({})", failure.reason, failure.container.name),
+            Hint::look_into(pod, failure.container),
         ),
         None => (format!("{role} is not ready"), Hint::describe(&pod.meta.reference())),
     }
 }
 
+/// What keeps an upgrade in its state.
+struct Obstacle {
+    why: String,
+    /// `why` in words that fit any such node.
+    cause: String,
+    fix: Hint,
+    /// An orderly upgrade passes through this too.
+    is_too_recent: bool,
+}
+
+impl Obstacle {
+    fn new(why: impl ToString, fix: Hint) -> Self {
+        Obstacle { why: why.to_string(), cause: why.to_string(), fix, is_too_recent: false }
+    }
+
+    fn too_recent_if(self, is_too_recent: bool) -> Self {
+        Obstacle { is_too_recent, ..self }
+    }
+}
+
 fn stalled(driver: Driver, node: &Node, view: &View) -> Option<Finding> {
-    let state = node.meta.label(driver.state_label()).unwrap_or_default();
-    let (why, fix) = match Pass::of(driver, node, view) {
+    let describe = Hint::describe(&node.meta.reference());
+    let obstacle = match Pass::of(driver, node, view) {
         Ok(pass) => obstacle(&pass)?,
         Err(Unfit::Unread(_) | Unfit::NoPolicy(_)) => return None,
         Err(ref why @ (Unfit::NoPodDeletion(ref object) | Unfit::NoRevision(ref object))) => {
-            (why.to_string(), Hint::describe(object))
+            Obstacle::new(why, Hint::describe(object))
         }
-        Err(why) => (why.to_string(), Hint::describe(&node.meta.reference())),
+        Err(why @ Unfit::NoDriverPod(_)) => {
+            Obstacle::new(why, describe).too_recent_if(awaits_a_driver_pod(driver, node, view))
+        }
     };
+    let state = node.meta.label(driver.state_label()).unwrap_or_default();
     let stays = format!("the {} stays in {state}", driver.title());
-    let waiting = driver_pod(driver, node.name(), view).ok().flatten().and_then(Pod::failing_container);
-    let cause =
-        waiting.map_or(why.clone(), |container| format!("the driver pod is in {}", container.waiting));
-    let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), format!("{stays}: {why}"));
-    Some(finding.after_earlier_findings().caused_by(format!("{stays}: {cause}")).fix(fix))
+    let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), format!("{stays}: {}", obstacle.why))
+        .too_recent_if(obstacle.is_too_recent)
+        .caused_by(format!("{stays}: {}", obstacle.cause));
+    Some(finding.after_earlier_findings().fix(obstacle.fix))
 }
 
-fn obstacle(pass: &Pass) -> Option<(String, Hint)> {
+/// For a node that has no driver pod. A DaemonSet wants none on a node that is down, and one again when it is back.
+fn awaits_a_driver_pod(driver: Driver, node: &Node, view: &View) -> bool {
+    node.is_settling(view.now())
+        || (node.is_ready() && view.optional(|| a_pod_is_on_its_way(driver, view)) == Ok(true))
+}
+
+fn obstacle(pass: &Pass) -> Option<Obstacle> {
     let node = pass.node;
+    let now = pass.view.now();
     if let Some(edge) = pass.way_out().ok()? {
         let step = Hint::on_node(Verb::Step, node.name())
             .with("--driver", pass.driver.flag())
             .with("--to", edge.to.name());
-        return Some(("no controller moves a node out of that state here".to_owned(), step));
+        return Some(Obstacle::new("no controller moves a node out of that state here", step));
     }
     let describe = Hint::describe(&node.meta.reference());
     match (pass.state, pass.pod) {
         (State::Validation, _)
             if pass.driver == Driver::Gpu && !pass.check(Guard::ValidatorExists).ok()?.met =>
         {
-            Some(("the node has no validator pod, and that wait has no timeout".to_owned(), describe))
+            let obstacle =
+                Obstacle::new("the node has no validator pod, and that wait has no timeout", describe);
+            Some(obstacle.too_recent_if(a_validator_may_yet_come(pass)))
         }
         (State::PodRestart, _) if !node.is_ready() => {
-            Some(("the node is not Ready, and that wait has no timeout".to_owned(), describe))
+            let obstacle = Obstacle::new("the node is not Ready, and that wait has no timeout", describe);
+            Some(obstacle.too_recent_if(node.may_be_booting(now)))
         }
         (State::PodRestart, None) if a_pod_is_on_its_way(pass.driver, pass.view) == Ok(false) => {
-            Some(("the node has no driver pod, and none is on its way".to_owned(), describe))
+            let obstacle = Obstacle::new("the node has no driver pod, and none is on its way", describe);
+            Some(obstacle.too_recent_if(node.is_settling(now)))
         }
         (State::PodRestart, Some(pod)) if pass.in_sync => {
-            let stuck = pod.failing_container()?;
-            let fix = Hint::look_into(pod, stuck);
-            Some((format!("driver pod {} is in {}", pod.meta.name, stuck.waiting), fix))
+            let failure = pod.lasting_failure(now)?;
+            Some(Obstacle {
+                why: format!("driver pod {} is in {}", pod.meta.name, failure.reason),
+                cause: format!("the driver pod is in {}", failure.reason),
+                fix: Hint::look_into(pod, failure.container),
+                is_too_recent: false,
+            })
         }
         _ => None,
     }
+}
+
+/// The validator follows the driver's start. The operator's last write to the node dates the state.
+fn a_validator_may_yet_come(pass: &Pass) -> bool {
+    let now = pass.view.now();
+    if pass.node.is_settling(now) {
+        return true;
+    }
+    if pass.validator_is_switched_off() {
+        return false;
+    }
+    let mut latest = pass.node.last_write_of(pass.driver.manager());
+    if let Some(pod) = pass.pod {
+        latest = latest.max(pod.ready_changed_at).max(pod.start_time);
+    }
+    latest.is_some_and(|time| now.duration_since(time) < Pod::USUAL_START)
 }

@@ -1,5 +1,6 @@
 //! Each reason why a pod stays, and the advice for each kind of owner.
 
+use super::quiet::crash_loop_phases;
 use super::*;
 use crate::rules::blockers::{BlockerKind, Blockers, Passes};
 use crate::rules::drain::DrainRules;
@@ -31,10 +32,7 @@ fn assert_spares_the_budget(advice: &str) {
 #[test]
 fn a_plain_deployment_may_add_a_replica_or_relax_its_budget() {
     let (evidence, advice) = blocked(draining().with(guarded("web")).with(budget()));
-    assert_eq!(
-        evidence,
-        "on gpu-1; pdb/db allows 0 disruptions (1 healthy, 1 required) of the pods with app=db"
-    );
+    assert_eq!(evidence, "on gpu-1; pdb/db allows no eviction: it needs 1 of the pods with app=db");
     assert_says(&advice, "add a replica or relax the budget: describe pdb db -n default");
 }
 
@@ -98,8 +96,11 @@ fn a_pod_with_no_controller_or_with_state_is_left_to_its_owner() {
 fn another_pod_that_the_budget_waits_for_is_the_cause() {
     let elsewhere = Pod { node: "gpu-2".to_owned(), ..failing(guarded("twin"), "CrashLoopBackOff") };
     for (twin, state) in [
-        (unschedulable(guarded("twin"), 30), format!("pod twin is Pending: \"{NO_NODE}\"")),
-        (elsewhere, "pod twin is in CrashLoopBackOff".to_owned()),
+        (
+            unschedulable(guarded("twin"), 30),
+            "pod twin, which has no node: every node is cordoned".to_owned(),
+        ),
+        (elsewhere, "pod twin, which is in CrashLoopBackOff".to_owned()),
     ] {
         let (evidence, advice) = blocked(draining().with(guarded("web")).with(twin).with(budget()));
         assert_says(&evidence, &state);
@@ -113,7 +114,7 @@ fn a_broken_pod_under_its_own_budget_may_be_deleted_only_if_it_keeps_no_data() {
     let broken = failing(guarded("web"), "ImagePullBackOff");
     let with = |pod| draining().with(pod).with(PodDisruptionBudget { current_healthy: 0, ..budget() });
     let (evidence, advice) = blocked(with(broken.clone()));
-    assert_says(&evidence, "pod web is in ImagePullBackOff");
+    assert_says(&evidence, "pod web, which is in ImagePullBackOff");
     assert_says(&advice, "repair or delete it");
     for precious in [
         Pod { has_empty_dir: true, ..broken.clone() },
@@ -132,7 +133,7 @@ fn a_finalizer_is_named_and_removing_it_is_the_last_resort() {
         let stuck = Pod { finalizers: finalizers.clone(), phase, ..terminating(pod("job"), 30) };
         let (evidence, advice) = blocked(draining().with(stuck));
         assert_says(&evidence, "waits for the finalizer example.com/report (overdue by 30m)");
-        assert_says(&advice, "by hand only if");
+        assert_says(&advice, "by hand skips its cleanup");
     }
 }
 
@@ -195,7 +196,7 @@ fn every_reason_shows_and_a_node_that_is_not_ready_comes_first() {
             (BlockerKind::Budget, Passes::Never, None),
         ]
     );
-    assert_says(&blockers.with_flags(), "(1 healthy, 1 required): it asks for every pod with app=db");
+    assert_says(&blockers.with_flags(), "allows no eviction: it needs every pod with app=db");
 }
 
 #[test]
@@ -211,4 +212,88 @@ fn a_pods_workload_is_the_top_of_its_chain_of_owners() {
     let executor = owned_by(pod("executor"), custom("v1", "Pod"));
     assert_eq!(Workload::of(&executor).kind, WorkloadKind::OwningPod);
     assert_eq!(Workload::of(&owned_by(executor, None)).kind, WorkloadKind::BarePod);
+}
+
+/// A pod of the budget on another node, which has not been ready since its creation.
+fn replacement(minutes: i64) -> Pod {
+    let mut pod = Pod { node: "gpu-2".to_owned(), ready_condition: false, ..guarded("twin") };
+    pod.meta.creation_timestamp = Some(minutes_ago(minutes));
+    pod
+}
+
+fn draining_beside(other: Pod) -> Cluster {
+    draining().with(guarded("web")).with(other).with(PodDisruptionBudget { expected_pods: 2, ..budget() })
+}
+
+#[test]
+fn a_budget_that_waits_for_a_replacement_is_no_finding_at_any_step() {
+    let just_ready = Pod { ready_condition: true, ready_changed_at: Some(minutes_ago(0)), ..replacement(1) };
+    let rebooting = Pod { ready_changed_at: Some(minutes_ago(2)), ..replacement(600) };
+    for other in [terminating(guarded("old"), 0), replacement(0), replacement(9), just_ready, rebooting] {
+        assert_eq!(codes(&draining_beside(other.clone())), [""; 0], "{other:?}");
+    }
+    // The server has accepted an eviction, and the pod does not show it yet.
+    let spent = PodDisruptionBudget { refuses_since: Some(minutes_ago(0)), expected_pods: 2, ..budget() };
+    assert_eq!(codes(&draining_beside(guarded("old")).with(spent)), [""; 0]);
+}
+
+#[test]
+fn a_replacement_that_fails_has_no_node_or_is_old_is_a_finding_although_the_old_pod_still_terminates() {
+    for other in [failing(replacement(1), "ErrImagePull"), unschedulable(replacement(1), 1), replacement(10)]
+    {
+        let (evidence, _) = blocked(draining_beside(other).with(terminating(guarded("old"), 0)));
+        assert_says(&evidence, "pdb/db waits for pod twin, which");
+    }
+}
+
+#[test]
+fn a_replacement_that_keeps_crashing_reads_the_same_in_every_phase() {
+    let findings = crash_loop_phases(replacement(3)).map(|pod| blocked(draining_beside(pod)));
+    assert_says(&findings[0].0, "which is in CrashLoopBackOff");
+    assert_eq!(findings[0], findings[1]);
+    assert_eq!(findings[0], findings[2]);
+}
+
+#[test]
+fn a_replacement_with_no_node_needs_a_node() {
+    let with = |reasons: &str| {
+        let unschedulable =
+            format!("0/2 nodes are available: {reasons} preemption: 0/2 nodes are available.");
+        blocked(draining_beside(Pod { unschedulable, ..replacement(1) }))
+    };
+    let (evidence, advice) = with("2 node(s) were unschedulable.");
+    assert!(evidence.ends_with("every node is cordoned"), "{evidence}");
+    assert_says(&advice, "add a node");
+    let (evidence, advice) = with("1 Insufficient cpu, 1 node(s) were unschedulable.");
+    assert!(evidence.ends_with("1 node(s) were unschedulable.\""), "{evidence}");
+    assert_says(&advice, "give twin a node");
+}
+
+#[test]
+fn a_budget_that_allows_nothing_on_purpose_is_never_to_be_changed() {
+    let strict = PodDisruptionBudget { allows_none_ever: true, expected_pods: 1, ..budget() };
+    let uncomputed = PodDisruptionBudget { sync_failure: Some("no scale".to_owned()), ..strict.clone() };
+    for budget in [strict, uncomputed] {
+        let (evidence, advice) = blocked(draining().with(guarded("web")).with(budget));
+        assert_says(&evidence, "never allows an eviction");
+        assert_says(&advice, "when it can spare this pod");
+    }
+}
+
+#[test]
+fn an_operator_gets_time_to_move_its_pod_and_its_budget_is_never_certain_to_block() {
+    let primary = owned_by(guarded("db-0"), custom("postgresql.cnpg.io/v1", "Cluster"));
+    let cluster = draining().with(primary.clone()).with(PodDisruptionBudget { expected_pods: 1, ..budget() });
+    assert_eq!(codes(&cordoned_for(cluster.clone(), 2)), [""; 0]);
+    assert_eq!(codes(&cordoned_for(cluster.clone(), 10)), ["drain-blocked"]);
+    let passes = cluster.decide(|view| Blockers::of(&primary, &DrainRules::default(), view).passes());
+    assert_eq!(passes, Passes::Perhaps);
+}
+
+#[test]
+fn a_pod_may_outlast_its_grace_period_while_its_node_reboots() {
+    let job = Pod { finalizers: vec!["batch.kubernetes.io/job-tracking".to_owned()], ..pod("job") };
+    let cluster = draining().with(terminating(pod("web"), 5)).with(terminating(job, 5));
+    assert_eq!(codes(&cluster.clone().with_condition("Ready", "Unknown", 12)), [""; 0]);
+    assert_eq!(codes(&cluster.with_condition("Ready", "True", 0)), [""; 0]);
 }

@@ -1,125 +1,204 @@
 //! What a disruption budget that refuses an eviction means, and what can be done about it without harm.
 
+use super::budget_pods::BudgetPods;
 use super::{BlockerKind, EvictionBlocker, Passes};
 use crate::plan::Hint;
 use crate::rules::drain::{budgets_over, refusing_budget};
-use crate::rules::workload::{Workload, WorkloadKind};
-use crate::snapshot::{Kind, Pod, PodDisruptionBudget, PodPhase, View};
+use crate::rules::workload::{Workload, WorkloadKind, deployment_of};
+use crate::snapshot::{Node, Pod, PodDisruptionBudget, PodPhase, View};
 use crate::words::{count, join};
 
-pub(super) fn blocker<'a>(pod: &'a Pod, view: &View<'a>) -> Option<EvictionBlocker> {
+pub(super) fn blocker<'a>(pod: &'a Pod, node: Option<&Node>, view: &View<'a>) -> Option<EvictionBlocker> {
     let budget = refusing_budget(pod, view)?;
-    let name = &budget.meta.name;
     let all = budgets_over(pod, view);
     if all.len() > 1 {
-        let names = join(all.iter().map(|budget| format!("pdb/{}", budget.meta.name)));
-        let why = format!("{} match it ({names}), which the server refuses", count(all.len(), "budget"));
-        let remedy = Hint::look(["describe", "pdb"])
-            .within(&pod.meta.namespace)
-            .to("have their owners change them so that only one budget selects the pod");
-        return Some(EvictionBlocker::new(BlockerKind::Budget, Passes::Never, why, remedy));
+        return Some(too_many_budgets(pod, &all));
     }
-    if let Some(failure) = &budget.sync_failure {
-        let why = format!("pdb/{name} cannot be computed, so it allows no disruption: \"{failure}\"");
-        let remedy = Hint::describe(&budget.meta.reference())
-            .to("have its owner correct the budget; more healthy pods do not help");
-        return Some(EvictionBlocker::new(BlockerKind::Budget, Passes::Never, why, remedy));
-    }
+    let refusal = Refusal { pod, node, budget, operator: operator_of(pod, budget, view), view };
+    Some(refusal.blocker())
+}
 
-    let operator = operator_of(pod, budget, view);
-    let mut why = meaning(budget, operator.as_ref());
-    let remedy = match unhealthy_under(budget, view) {
-        Some(ill) => {
-            why += &format!("; pod {} {}", ill.meta.name, ailment(ill));
-            let is_the_pod_itself = std::ptr::eq(ill, pod);
-            remedy_for_an_ill_pod(ill, is_the_pod_itself && operator.is_none())
+fn too_many_budgets(pod: &Pod, budgets: &[&PodDisruptionBudget]) -> EvictionBlocker {
+    let names = join(budgets.iter().map(|budget| format!("pdb/{}", budget.meta.name)));
+    let why = format!("{} match it ({names}), which the server refuses", count(budgets.len(), "budget"));
+    let may_change =
+        |budget: &&&PodDisruptionBudget| !budget.allows_none_ever && operator_owning(budget).is_none();
+    let advice = match budgets.iter().rfind(may_change) {
+        Some(spare) => {
+            format!("ask whether pdb/{} is needed; only one budget may select a pod", spare.meta.name)
         }
-        None => remedy_for_the_budget(pod, budget, operator.as_ref()),
+        None => "tell their owners that only one budget may select a pod".to_owned(),
     };
-    // A pod that is not ready may go for free once the others are.
-    let passes =
-        if asks_for_every_pod(budget) && pod.ready_condition { Passes::Never } else { Passes::Perhaps };
-    Some(EvictionBlocker::new(BlockerKind::Budget, passes, why, remedy))
+    let remedy = Hint::look(["describe", "pdb"]).within(&pod.meta.namespace).to(advice);
+    EvictionBlocker::new(BlockerKind::Budget, Passes::Never, why, remedy)
 }
 
-fn asks_for_every_pod(budget: &PodDisruptionBudget) -> bool {
-    budget.expected_pods > 0 && budget.desired_healthy >= budget.expected_pods
+/// One budget that refuses to let one pod go.
+struct Refusal<'a, 'r> {
+    pod: &'a Pod,
+    node: Option<&'r Node>,
+    budget: &'a PodDisruptionBudget,
+    operator: Option<Workload>,
+    view: &'r View<'a>,
 }
 
-/// Which pods it selects, of how many, and who owns it.
-fn meaning(budget: &PodDisruptionBudget, operator: Option<&Workload>) -> String {
-    let pods = match usize::try_from(budget.expected_pods) {
-        _ if asks_for_every_pod(budget) => ": it asks for every pod".to_owned(),
-        Ok(number) if number > 0 => format!(" of the {}", count(number, "pod")),
-        _ => " of the pods".to_owned(),
-    };
-    let which = match &budget.selector {
-        Some(selector) if !selector.is_empty() => format!("with {selector}"),
-        _ => "of its namespace".to_owned(),
-    };
-    let owner = operator.map(|operator| format!(", for {operator}")).unwrap_or_default();
-    format!(
-        "pdb/{} allows 0 disruptions ({} healthy, {} required){pods} {which}{owner}",
-        budget.meta.name, budget.current_healthy, budget.desired_healthy
-    )
+impl Refusal<'_, '_> {
+    fn blocker(&self) -> EvictionBlocker {
+        let name = self.budget_name();
+        let blocker = |passes, why, remedy| EvictionBlocker::new(BlockerKind::Budget, passes, why, remedy);
+        if self.budget.sync_failure.is_some() {
+            return blocker(self.passes(), self.meaning(), self.remedy_for_the_budget());
+        }
+        let pods = BudgetPods::of(self.budget, self.view);
+        if !self.budget.allows_none_ever && pods.will_soon_suffice(self.budget, self.view.now()) {
+            let (why, awaited) = match pods.starting() {
+                Some(pod) => (format!("{name} waits for pod {} to start", pod.name), pod.clone()),
+                None => (format!("{name} waits for a pod to be replaced"), self.budget.meta.reference()),
+            };
+            return blocker(Passes::Soon, why, Hint::describe(&awaited));
+        }
+        // An operator may ease its budget once the pod is well. Any other that asks for every pod stays so.
+        let would_a_cure_help = self.operator.is_some() || !self.never_spares_the_pod();
+        match pods.ill(self.view).filter(|_| would_a_cure_help) {
+            Some(ill) => {
+                let why =
+                    format!("{name} waits for pod {}, which {}", ill.meta.name, ailment(ill, self.view));
+                blocker(Passes::Perhaps, why, self.remedy_for_an_ill_pod(ill))
+            }
+            None => blocker(self.passes(), self.meaning(), self.remedy_for_the_budget()),
+        }
+    }
+
+    fn asks_for_every_pod(&self) -> bool {
+        self.budget.expected_pods > 0 && self.budget.desired_healthy >= self.budget.expected_pods
+    }
+
+    /// A pod that is not ready may go for free once the others are.
+    fn never_spares_the_pod(&self) -> bool {
+        self.budget.sync_failure.is_some() || (self.asks_for_every_pod() && self.pod.ready_condition)
+    }
+
+    /// For a refusal that no other pod explains.
+    fn passes(&self) -> Passes {
+        if self.operator.is_some() {
+            // Operators answer a cordon by moving a primary, a volume or a machine, and then let the pod go.
+            let cordoned = self.node.and_then(Node::cordoned_at);
+            let is_new = cordoned.is_some_and(|time| self.view.now().duration_since(time) < Pod::USUAL_START);
+            return if is_new { Passes::Soon } else { Passes::Perhaps };
+        }
+        let ends_by_itself = Workload::of(self.pod).kind == WorkloadKind::Job;
+        if self.never_spares_the_pod() && !ends_by_itself { Passes::Never } else { Passes::Perhaps }
+    }
+
+    fn budget_name(&self) -> String {
+        match &self.operator {
+            Some(operator) => format!("pdb/{} (for {operator})", self.budget.meta.name),
+            None => format!("pdb/{}", self.budget.meta.name),
+        }
+    }
+
+    /// Which pods it selects, of how many, and who owns it.
+    fn meaning(&self) -> String {
+        let budget = self.budget;
+        let name = self.budget_name();
+        let which = match &budget.selector {
+            Some(selector) if !selector.is_empty() => format!("with {selector}"),
+            _ => "of its namespace".to_owned(),
+        };
+        if budget.allows_none_ever {
+            return format!("{name} never allows an eviction of a pod {which}");
+        }
+        if let Some(failure) = &budget.sync_failure {
+            return format!("{name} allows no eviction, since it cannot be computed: \"{failure}\"");
+        }
+        let needed = match usize::try_from(budget.expected_pods) {
+            _ if self.asks_for_every_pod() => "every pod".to_owned(),
+            Ok(all) if all > 0 => format!("{} of the {}", budget.desired_healthy, count(all, "pod")),
+            _ => format!("{} of the pods", budget.desired_healthy),
+        };
+        format!("{name} allows no eviction: it needs {needed} {which}")
+    }
+
+    fn remedy_for_an_ill_pod(&self, ill: &Pod) -> Hint {
+        let describe = Hint::describe(&ill.meta.reference());
+        let name = &ill.meta.name;
+        if every_node_is_cordoned(ill) {
+            return describe.to(format!("add a node for {name}, or have one returned to service"));
+        }
+        if !ill.unschedulable.is_empty() {
+            return describe.to(format!("give {name} a node to run on"));
+        }
+        let may_be_deleted = std::ptr::eq(ill, self.pod)
+            && self.operator.is_none()
+            && is_interchangeable(&Workload::of(ill))
+            && !ill.has_empty_dir;
+        if may_be_deleted && ill.lasting_failure(self.view.now()).is_some() {
+            return describe.to("have its owner repair or delete it; its ReplicaSet starts another");
+        }
+        describe.to(format!("get {name} running and ready"))
+    }
+
+    fn remedy_for_the_budget(&self) -> Hint {
+        if let Some(operator) = &self.operator {
+            return operator.describe().to(format!("find out when {operator} can spare this pod"));
+        }
+        let workload = Workload::of(self.pod);
+        let advice = if self.budget.sync_failure.is_some() && !self.budget.allows_none_ever {
+            "have its owner correct the budget".to_owned()
+        } else if workload.kind == WorkloadKind::BarePod {
+            "ask whoever runs the pod; nothing recreates it".to_owned()
+        } else if is_interchangeable(&workload) && !self.is_strict_on_purpose() {
+            "have the pod's owner add a replica or relax the budget".to_owned()
+        } else {
+            format!("ask the owner of {workload} when it can spare this pod")
+        };
+        Hint::describe(&self.budget.meta.reference()).to(advice)
+    }
+
+    /// It allows nothing in so many words, or picks pods by a label that they get later, such as a leader's.
+    fn is_strict_on_purpose(&self) -> bool {
+        if self.budget.allows_none_ever {
+            return true;
+        }
+        match (&self.budget.selector, deployment_of(self.pod, self.view)) {
+            (Some(selector), Some(deployment)) => !selector.matches(&deployment.pod_labels),
+            _ => false,
+        }
+    }
+}
+
+fn operator_owning(budget: &PodDisruptionBudget) -> Option<Workload> {
+    Workload::owning(&budget.meta).filter(Workload::is_an_operators)
 }
 
 /// The operator's object that the budget or the pod belongs to.
 fn operator_of(pod: &Pod, budget: &PodDisruptionBudget, view: &View) -> Option<Workload> {
-    let of_the_budget = Workload::owning(&budget.meta).filter(Workload::is_an_operators);
-    of_the_budget.or_else(|| Some(Workload::top_of(pod, view)).filter(Workload::is_an_operators))
-}
-
-/// A pod that the budget counts on, and that is not healthy. One that cannot be scheduled says the most.
-fn unhealthy_under<'a>(budget: &PodDisruptionBudget, view: &View<'a>) -> Option<&'a Pod> {
-    let is_ill =
-        |pod: &Pod| !pod.ready_condition && !pod.is_finished() && pod.meta.deletion_timestamp.is_none();
-    let ill =
-        view.selected(Kind::Pod, &budget.meta.namespace, budget.selector.as_ref()?, ("unready", is_ill));
-    ill.into_iter().min_by_key(|pod| pod.unschedulable.is_empty())
-}
-
-fn ailment(pod: &Pod) -> String {
-    match (pod.failing_container(), pod.phase) {
-        (Some(container), _) => format!("is in {}", container.waiting),
-        (None, PodPhase::Pending) if pod.unschedulable.is_empty() => "is Pending".to_owned(),
-        (None, PodPhase::Pending) => format!("is Pending: \"{}\"", pod.unschedulable),
-        (None, _) => "is not ready".to_owned(),
-    }
+    operator_owning(budget).or_else(|| Some(Workload::top_of(pod, view)).filter(Workload::is_an_operators))
 }
 
 fn is_interchangeable(workload: &Workload) -> bool {
     matches!(workload.kind, WorkloadKind::Deployment | WorkloadKind::ReplicaSet)
 }
 
-fn remedy_for_an_ill_pod(ill: &Pod, may_be_deleted: bool) -> Hint {
-    let describe = Hint::describe(&ill.meta.reference());
-    let keeps_no_data = is_interchangeable(&Workload::of(ill)) && !ill.has_empty_dir;
-    if may_be_deleted && keeps_no_data && ill.failing_container().is_some() {
-        describe.to("have its owner repair or delete it; it is not ready, and its ReplicaSet starts another")
+fn ailment(pod: &Pod, view: &View) -> String {
+    if let Some(failure) = pod.lasting_failure(view.now()) {
+        format!("is in {}", failure.reason)
+    } else if every_node_is_cordoned(pod) {
+        "has no node: every node is cordoned".to_owned()
+    } else if !pod.unschedulable.is_empty() {
+        format!("has no node: \"{}\"", pod.why_unschedulable())
+    } else if pod.phase == PodPhase::Pending {
+        "is Pending".to_owned()
     } else {
-        describe.to(format!("get {} running and ready, since the budget waits for it", ill.meta.name))
+        "is not ready".to_owned()
     }
 }
 
-fn remedy_for_the_budget(pod: &Pod, budget: &PodDisruptionBudget, operator: Option<&Workload>) -> Hint {
-    if let Some(operator) = operator {
-        let advice = format!(
-            "find out why {operator} cannot spare it; its operator sets the budget, which may guard data"
-        );
-        return operator.describe().to(advice);
-    }
-    let workload = Workload::of(pod);
-    let advice = if workload.kind == WorkloadKind::BarePod {
-        "ask whoever runs the pod; with no controller it often guards a quorum, and nothing recreates it"
-            .to_owned()
-    } else if !is_interchangeable(&workload) {
-        format!("ask the owner of {workload} when it can spare this pod")
-    } else if budget.allows_none_ever {
-        "have the pod's owner relax the budget; it asks for every pod, so more replicas do not help"
-            .to_owned()
-    } else {
-        "have the pod's owner add a replica or relax the budget".to_owned()
+/// The scheduler has counted them, which spares a list of all the nodes. It only chooses the words.
+fn every_node_is_cordoned(pod: &Pod) -> bool {
+    let counts = pod.why_unschedulable().strip_prefix("0/");
+    let Some((all, reasons)) = counts.and_then(|text| text.split_once(" nodes are available: ")) else {
+        return false;
     };
-    Hint::describe(&budget.meta.reference()).to(advice)
+    reasons.starts_with(&format!("{all} node(s) were unschedulable"))
 }

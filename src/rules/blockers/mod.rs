@@ -1,6 +1,7 @@
 //! Why a pod stays on a node that is being drained. `why`, `doctor`, `check` and `drain` all go by this one list.
 
 mod budget;
+mod budget_pods;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -139,6 +140,11 @@ impl<'a> Blockers<'a> {
         self.all.iter().map(|blocker| blocker.passes).max().unwrap_or(Passes::Soon)
     }
 
+    /// Whether someone who removes the pod should hear of it, even if it may pass soon.
+    pub fn may_delay_a_drain(&self) -> bool {
+        self.passes() > Passes::Soon || self.has(BlockerKind::NodeNotReady) || self.has(BlockerKind::Budget)
+    }
+
     /// Whether the pod is not even told to stop.
     pub fn prevent_its_eviction(&self) -> bool {
         self.all.iter().any(|one| !matches!(one.kind, BlockerKind::NodeNotReady | BlockerKind::ComesBack))
@@ -180,7 +186,7 @@ fn of_a_running_pod<'a>(
         // Its Deployment deletes it, and no budget is asked.
         all.push(EvictionBlocker::rolling_out(pod));
     } else if !rules.disable_eviction {
-        all.extend(budget::blocker(pod, view));
+        all.extend(budget::blocker(pod, node, view));
     }
     all.extend(node.and_then(|node| comes_back(pod, node)));
     all
@@ -200,9 +206,7 @@ fn comes_back(pod: &Pod, node: &Node) -> Option<EvictionBlocker> {
     if pod.meta.creation_timestamp? <= cordoned {
         return None;
     }
-    let why = format!(
-        "it came after the cordon, which it tolerates, so {workload} puts it back after each eviction"
-    );
+    let why = format!("it tolerates the cordon, so {workload} puts it back after each eviction");
     let remedy = Hint::describe(&pod.meta.reference())
         .to("have its owner remove the toleration that covers the cordon");
     Some(EvictionBlocker::new(BlockerKind::ComesBack, Passes::Perhaps, why, remedy))
@@ -210,7 +214,7 @@ fn comes_back(pod: &Pod, node: &Node) -> Option<EvictionBlocker> {
 
 /// An eviction is accepted, but only the kubelet can confirm that the pod has stopped.
 fn node_not_ready(pod: &Pod, node: &Node, has_other_blockers: bool, view: &View) -> Option<EvictionBlocker> {
-    let ready = node.condition("Ready").filter(|ready| !ready.is_true())?;
+    node.condition("Ready").filter(|ready| !ready.is_true())?;
     let is_terminating = pod.meta.deletion_timestamp.is_some();
     // A kubelet that still reports may well stop the pod.
     let is_in_the_way = is_terminating || has_other_blockers || (node.is_silent() && !pod.is_finished());
@@ -218,11 +222,9 @@ fn node_not_ready(pod: &Pod, node: &Node, has_other_blockers: bool, view: &View)
         return None;
     }
     let overdue = pod.meta.deletion_timestamp.filter(|due| view.now().duration_since(*due) >= OVERDUE);
-    let has_lasted =
-        ready.since.is_some_and(|since| view.now().duration_since(since) >= Node::LONGEST_REBOOT);
-    let passes = if has_lasted || overdue.is_some() { Passes::Perhaps } else { Passes::Soon };
+    let passes = if node.may_be_booting(view.now()) { Passes::Soon } else { Passes::Perhaps };
     let why = if is_terminating {
-        "it is terminating, and the node is not Ready to confirm that it has stopped"
+        "the node is not Ready to confirm that it has stopped"
     } else if node.is_silent() {
         "the node is not Ready, so nothing would confirm that it has stopped"
     } else {
@@ -244,11 +246,8 @@ fn terminating(pod: &Pod, due: Timestamp, node: Option<&Node>, view: &View) -> O
     let is_overdue = late >= OVERDUE;
     let is_node_down = node.and_then(|node| node.condition("Ready")).is_some_and(|ready| !ready.is_true());
     let (why, remedy) = if !pod.finalizers.is_empty() && -late <= LONG_GRACE {
-        let advice = "check the finalizer's controller; remove the finalizer by hand only if the controller never will, since that skips its cleanup";
-        (
-            format!("it is terminating, and waits for the finalizer {}", join(&pod.finalizers)),
-            describe.to(advice),
-        )
+        let advice = "check the finalizer's controller; removing it by hand skips its cleanup";
+        (format!("it waits for the finalizer {}", join(&pod.finalizers)), describe.to(advice))
     } else if is_node_down {
         return None;
     } else if -late > LONG_GRACE {
@@ -260,12 +259,14 @@ fn terminating(pod: &Pod, due: Timestamp, node: Option<&Node>, view: &View) -> O
             ..blocker
         });
     } else if is_overdue {
-        let advice = "to see what the kubelet waits for; if that cannot be repaired, reboot the node once its other pods are gone";
+        let advice = "to see what the kubelet waits for; as a last resort, reboot the drained node";
         ("it is terminating, and the kubelet has not stopped it".to_owned(), describe.to(advice))
     } else {
         ("it is terminating".to_owned(), describe)
     };
-    let passes = if is_overdue { Passes::Perhaps } else { Passes::Soon };
+    // A kubelet that was away ends its pods when it is back, and only then can their finalizers go.
+    let kubelet_may_be_late = node.is_some_and(|node| node.is_settling(view.now()));
+    let passes = if is_overdue && !kubelet_may_be_late { Passes::Perhaps } else { Passes::Soon };
     Some(EvictionBlocker {
         timing: is_overdue.then(|| format!("overdue by {}", age(view.now(), due))),
         ..EvictionBlocker::new(BlockerKind::Terminating, passes, why, remedy)

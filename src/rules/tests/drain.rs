@@ -72,6 +72,7 @@ fn no_flag_takes_an_unreadable_daemonset_for_a_missing_one() {
 fn a_refusing_budgets_what_the_server_would_refuse() {
     let budget = |name, disruptions_allowed, current_healthy| PodDisruptionBudget {
         sync_failure: None,
+        refuses_since: None,
         meta: meta(Kind::PodDisruptionBudget, name),
         selector: Some(Selector::default()),
         disruptions_allowed,

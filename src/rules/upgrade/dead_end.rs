@@ -66,6 +66,14 @@ impl<'a> Pass<'a, '_> {
         Ok(has_a_driver && all.iter().all(|pod| pod.is_ready() || self.is_starting(pod, LONGEST_VALIDATION)))
     }
 
+    /// Whether a label keeps the validator off the node, other than one that a program will put back.
+    pub fn validator_is_switched_off(&self) -> bool {
+        self.node
+            .meta
+            .label(DEPLOY_VALIDATOR)
+            .is_some_and(|value| value != "true" && !value.contains("paused-for-"))
+    }
+
     /// The pod is young, and has not failed so far.
     fn is_starting(&self, pod: &Pod, longest_start: SignedDuration) -> bool {
         let mut containers = pod.init_containers.iter().chain(&pod.containers);

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{Driver, Policy};
-use crate::rules::blockers::{Blockers, Passes};
+use crate::rules::blockers::Blockers;
 use crate::rules::drain::{DrainRules, Filters};
 use crate::snapshot::{EvictionSpec, Gap, Kind, Pod, Query, ResourceClaim, View};
 
@@ -90,8 +90,8 @@ impl<'a> Eviction<'a> {
         }
         let any_drain = DrainRules::allowing_all();
         let mut blockers = self.pods.iter().map(|pod| Blockers::of(pod, &any_drain, view));
-        let lasting = blockers.find(|blockers| blockers.passes() > Passes::Soon)?;
-        Some(format!("{}: {}", lasting.pod.meta.reference(), lasting.with_timings()))
+        let first = blockers.find(Blockers::may_delay_a_drain)?;
+        Some(format!("{}: {}", first.pod.meta.reference(), first.with_timings()))
     }
 }
 

@@ -82,6 +82,11 @@ impl Slots {
         holders >= self.max_unavailable || (self.max_parallel > 0 && holders >= self.max_parallel)
     }
 
+    /// Whether the limit that is reached would still be reached with only so many of [`Slots::holders`].
+    pub fn stay_full_with(&self, holders: usize) -> bool {
+        holders >= self.max_unavailable || (self.parallel_limit_is_reached() && holders >= self.max_parallel)
+    }
+
     /// The nodes that keep the queue waiting.
     pub fn holders(&self) -> Vec<&Names> {
         let [_, _, busy, down, _, not_down_yet] = &*self.groups;

@@ -110,6 +110,8 @@ impl Node {
     pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
     /// A server with many GPUs and NICs takes a long time to boot.
     pub const LONGEST_REBOOT: SignedDuration = SignedDuration::from_mins(30);
+    /// Once a node is Ready, Kubernetes' controllers and its own kubelet catch up within this time.
+    const TIME_TO_CATCH_UP: SignedDuration = SignedDuration::from_mins(2);
 
     pub fn name(&self) -> &str {
         &self.meta.name
@@ -141,6 +143,24 @@ impl Node {
     /// When it last turned Ready or not Ready, or else when it joined.
     pub fn ready_changed_at(&self) -> Option<Timestamp> {
         self.condition("Ready").and_then(|ready| ready.since).or(self.meta.creation_timestamp)
+    }
+
+    /// It is not Ready, and for no longer than a boot may take.
+    pub fn may_be_booting(&self, now: Timestamp) -> bool {
+        let changed = self.ready_changed_at();
+        !self.is_ready() && changed.is_some_and(|time| now.duration_since(time) < Node::LONGEST_REBOOT)
+    }
+
+    /// It may be booting, or has only just turned Ready, so the objects around it may not agree yet.
+    pub fn is_settling(&self, now: Timestamp) -> bool {
+        let changed = self.ready_changed_at();
+        self.may_be_booting(now)
+            || changed.is_some_and(|time| now.duration_since(time) < Node::TIME_TO_CATCH_UP)
+    }
+
+    /// When anything but its status last changed. Nothing dates a label, but none is newer than this.
+    pub fn last_write(&self) -> Option<Timestamp> {
+        self.last_writes.iter().map(|(_, time)| *time).max()
     }
 
     /// Only a kubelet that has gone silent, or has never reported, leaves Ready unknown.

@@ -23,6 +23,9 @@ pub(crate) struct Pod {
     pub phase: PodPhase,
     /// The `Ready` condition, which is what disruption budgets go by.
     pub ready_condition: bool,
+    /// When that condition last changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_changed_at: Option<Timestamp>,
     /// The scheduler's message, while it finds no node.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub unschedulable: String,
@@ -57,6 +60,9 @@ pub(crate) struct Pod {
 }
 
 impl Pod {
+    /// A healthy pod is scheduled, pulled and ready within this time.
+    pub const USUAL_START: SignedDuration = SignedDuration::from_mins(10);
+
     pub fn is_gpu_resource(name: &str) -> bool {
         name.starts_with("nvidia.com/gpu") || name.starts_with("nvidia.com/mig-")
     }
@@ -105,6 +111,33 @@ impl Pod {
             reason => reason,
         };
         Some(ContainerFailure { container, reason })
+    }
+
+    /// It has not been ready for a short while, and nothing shows that it will stay so.
+    pub fn is_starting(&self, now: Timestamp) -> bool {
+        if self.ready_condition || self.is_finished() || !self.unschedulable.is_empty() {
+            return false;
+        }
+        let is_recent = |time: Timestamp| now.duration_since(time) < Pod::USUAL_START;
+        for container in self.init_containers.iter().chain(&self.containers) {
+            let failure = container.failure.as_ref().filter(|failure| !failure.is_from_a_reboot());
+            let has_just_failed = failure.and_then(|failure| failure.time).is_some_and(is_recent);
+            // One restart may be a matter of the order in which things came up.
+            if has_just_failed && container.restarts > 1 {
+                return false;
+            }
+        }
+        let began = self.ready_changed_at.or(self.start_time).or(self.meta.creation_timestamp);
+        self.lasting_failure(now).is_none() && began.is_some_and(is_recent)
+    }
+
+    /// The scheduler's message, without its notes on the remedies that it tried.
+    pub fn why_unschedulable(&self) -> &str {
+        let mut message = self.unschedulable.as_str();
+        for note in [" preemption:", " no new claims to deallocate"] {
+            message = message.split_once(note).map_or(message, |(before, _)| before);
+        }
+        message
     }
 
     /// Ready as the upgrade controller means it.
@@ -284,6 +317,7 @@ impl KindView for Pod {
             node: spec.at("nodeName").text()?,
             phase: variant(status.at("phase"))?,
             ready_condition: is("Ready", "True").is_some(),
+            ready_changed_at: conditions.iter().find(|one| one.kind == "Ready").and_then(|ready| ready.since),
             has_empty_dir: spec
                 .at("volumes")
                 .each(|volume| volume.at("emptyDir").is_present())?

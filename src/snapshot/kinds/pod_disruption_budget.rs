@@ -1,5 +1,6 @@
 //! A PodDisruptionBudget.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Tree, fields, record};
@@ -25,6 +26,9 @@ pub(crate) struct PodDisruptionBudget {
     /// Why its controller cannot work out its status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync_failure: Option<String>,
+    /// Since when it has allowed no disruption.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refuses_since: Option<Timestamp>,
 }
 
 impl KindView for PodDisruptionBudget {
@@ -34,9 +38,14 @@ impl KindView for PodDisruptionBudget {
     ];
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
-        let mut conditions = object.at("status.conditions").each(condition)?.into_iter();
+        let conditions = object.at("status.conditions").each(condition)?;
+        let refusal = conditions.iter().find(|one| one.kind == "DisruptionAllowed" && !one.is_true());
         Ok(PodDisruptionBudget {
-            sync_failure: conditions.find(|one| one.reason == "SyncFailed").map(|one| one.message),
+            sync_failure: conditions
+                .iter()
+                .find(|one| one.reason == "SyncFailed")
+                .map(|one| one.message.clone()),
+            refuses_since: refusal.and_then(|one| one.since),
             meta,
             expected_pods: object.at("status.expectedPods").integer()?,
             allows_none_ever: matches!(&*object.at("spec.maxUnavailable").text()?, "0" | "0%")
