@@ -8,6 +8,13 @@ def container(script: str = SLEEP_UNTIL_STOPPED, **fields: object) -> Json:
     return {"name": "main", "image": BUSYBOX_IMAGE, "command": ["sh", "-c", script], **fields}
 
 
+def slow_container(**fields: object) -> Json:
+    """It takes some seconds to turn ready and to stop, so that a sample falls into each."""
+    script = "trap 'sleep 2; exit 0' TERM; while true; do sleep 3600 & wait; done"
+    probe = {"exec": {"command": ["sh", "-c", "exit 0"]}, "initialDelaySeconds": 3, "timeoutSeconds": 30}
+    return container(script, readinessProbe={**probe, "periodSeconds": 2}, **fields)
+
+
 def pod_template(name: str, spec: Json) -> Json:
     return {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container()], **spec}}
 
@@ -53,3 +60,9 @@ def affinity_for(*nodes: str) -> Json:
     """Unlike `nodeName`, this leaves the choice to the scheduler, which respects a cordon."""
     term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": list(nodes)}]}
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+
+
+def preferring(node: str) -> Json:
+    preference = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+    terms = [{"weight": 100, "preference": preference}]
+    return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}

@@ -117,7 +117,7 @@ fn the_runbook_for_a_stuck_node_frees_it_and_takes_that_back() {
 fn the_runbook_before_an_upgrade_names_the_node_that_would_not_drain_until_it_would() {
     let cluster = crate::forecast::troubled();
     let [check, doctor] = &runbook("The day before")[..] else { panic!("the runbook has changed") };
-    cluster.shell(check).run().code(5).says("1 would not").says("it asks for every pod with app=db");
+    cluster.shell(check).run().code(5).says("1 would not").says("it needs every pod with app=db");
     cluster.shell(doctor).run().success();
     cluster.delete(Kind::Budget, "db");
     cluster.shell(check).run().never_says("would not");

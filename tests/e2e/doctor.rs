@@ -76,13 +76,18 @@ fn the_printed_command_clears_what_programs_left_behind() {
         ("operands-paused", |cluster| {
             cluster.install(DriverOperator::gpu()).add_node("n1", "upgrade-done", DriverPod::Ready);
             cluster.label(Kind::Node, "n1", OPERAND, "paused-for-driver-upgrade");
+            cluster.age_nodes_by_an_hour();
         }),
         ("stale-requestor", |cluster| {
             cluster.maintenance_operator(Liveness::Alive);
             cluster.add(node("n1").cordoned_by("manager"));
             cluster.add(maintenance("n1", "example.com").phase("Ready").joined_by(Driver::REQUESTOR_ID));
+            cluster.age_nodes_by_an_hour();
         }),
-        ("stale-requestor", |cluster| drop(cluster.node_in_maintenance("n1", Driver::REQUESTOR_ID))),
+        ("stale-requestor", |cluster| {
+            cluster.node_in_maintenance("n1", Driver::REQUESTOR_ID);
+            cluster.age_nodes_by_an_hour();
+        }),
         ("node-missing", |cluster| {
             cluster.maintenance_operator(Liveness::Alive);
             cluster.free_nodes(&["n1"]);
@@ -172,16 +177,26 @@ fn what_only_a_person_can_fix_is_found_with_its_evidence_and_a_command_that_work
                 gpu.add_node("n1", "upgrade-required", DriverPod::Stale);
                 cluster.set_node_ready("dead", false);
                 gpu.set_desired(1);
+                cluster.age_nodes_by_an_hour();
             }),
             "dead is not Ready",
         ),
-        (("upgrade-stalled", |c| c.upgrading_node("n1").set_state("n1", "validation-required")), "validator"),
+        (
+            ("upgrade-stalled", |cluster| {
+                let gpu = cluster.upgrading_node("n1");
+                gpu.set_pod("n1", DriverPod::Ready);
+                gpu.set_state("n1", "validation-required");
+                cluster.age_nodes_by_an_hour();
+            }),
+            "validator",
+        ),
         (
             ("no-upgrade-slot", |cluster| {
                 let gpu = cluster.install(DriverOperator::gpu());
                 gpu.add_node("forgotten", "upgrade-done", DriverPod::Ready);
                 gpu.add_node("n1", "upgrade-required", DriverPod::Stale);
                 cluster.cordon_as("kubectl", "forgotten");
+                cluster.age_nodes_by_an_hour();
             }),
             "forgotten",
         ),

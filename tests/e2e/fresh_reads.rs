@@ -71,6 +71,7 @@ fn a_daemon_set_that_was_read_before_its_new_pod_halts_no_upgrade() {
     gpu.add_node("n1", "upgrade-required", DriverPod::Stale);
     gpu.add_node("n2", "upgrade-done", DriverPod::Ready);
     gpu.set_desired(1);
+    cluster.age_nodes_by_an_hour();
     cluster.run("doctor").code(5).says("wants 1 pod and has 2");
 
     let proxy = cluster.proxy();

@@ -103,7 +103,7 @@ fn may_be_about_to_write(requestor: &RequestorStatus, found: &Maintenance, view:
         Some(KnownRequestor::SriovDrain) => true,
         Some(KnownRequestor::NicConfiguration) | None => false,
     };
-    is_only_idle && is_between_writes(node.last_write().max(found.meta.creation_timestamp), view)
+    is_only_idle && is_between_writes(node.last_write(), view)
 }
 
 pub(super) static PAUSE_BLOCKS_MAINTENANCE: Check = Check {

@@ -275,7 +275,7 @@ fn a_budget_that_allows_nothing_on_purpose_is_never_to_be_changed() {
     let uncomputed = PodDisruptionBudget { sync_failure: Some("no scale".to_owned()), ..strict.clone() };
     for budget in [strict, uncomputed] {
         let (evidence, advice) = blocked(draining().with(guarded("web")).with(budget));
-        assert_says(&evidence, "never allows an eviction");
+        assert_says(&evidence, "is set to allow no eviction");
         assert_says(&advice, "when it can spare this pod");
     }
 }

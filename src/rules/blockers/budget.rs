@@ -106,7 +106,7 @@ impl Refusal<'_, '_> {
             _ => "of its namespace".to_owned(),
         };
         if budget.allows_none_ever {
-            return format!("{name} never allows an eviction of a pod {which}");
+            return format!("{name} is set to allow no eviction of the pods {which}");
         }
         if let Some(failure) = &budget.sync_failure {
             return format!("{name} allows no eviction, since it cannot be computed: \"{failure}\"");

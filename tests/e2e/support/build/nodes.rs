@@ -47,6 +47,22 @@ impl Draft {
 }
 
 impl Api {
+    /// Makes the nodes look as if their last change was an hour ago. What has only just begun is no finding.
+    pub fn age_nodes_by_an_hour(&self) {
+        for node in self.list(Kind::Node) {
+            let mut conditions = node["status"]["conditions"].clone();
+            for condition in conditions.as_array_mut().unwrap() {
+                condition["lastTransitionTime"] = json!(ago(3600));
+            }
+            let node = self.patch_status(Kind::Node, node.name(), json!({"conditions": conditions}));
+            let mut writes = node["metadata"]["managedFields"].clone();
+            for write in writes.as_array_mut().unwrap() {
+                write["time"] = json!(ago(3600));
+            }
+            self.patch(Kind::Node, node.name(), json!({"metadata": {"managedFields": writes}}));
+        }
+    }
+
     /// Plays the kubelet.
     pub fn set_node_ready(&self, name: &str, ready: bool) {
         let reason = if ready { "KubeletReady" } else { "NotReady" };

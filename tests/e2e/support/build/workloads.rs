@@ -11,6 +11,8 @@ pub(super) const IMAGE: &str = "example.invalid/image:1";
 /// A running, ready pod of a ReplicaSet, which any drain evicts. It vanishes as soon as it is deleted.
 pub fn pod(id: &str, node: &str) -> Draft {
     let running = json!({"running": {"startedAt": ago(3600)}});
+    let mut ready = condition("Ready", true, "");
+    ready["lastTransitionTime"] = json!(ago(3600));
     Draft::new(Kind::Pod, id)
         .controlled_by("ReplicaSet", "app")
         .spec(json!({
@@ -18,7 +20,7 @@ pub fn pod(id: &str, node: &str) -> Draft {
             "containers": [{"name": "main", "image": IMAGE}],
         }))
         .status(json!({
-            "phase": "Running", "conditions": [condition("Ready", true, "")],
+            "phase": "Running", "conditions": [ready],
             "containerStatuses": [container_status("main", true, 0, running)],
         }))
 }
