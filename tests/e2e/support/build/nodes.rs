@@ -55,8 +55,10 @@ impl Api {
                 condition["lastTransitionTime"] = json!(ago(3600));
             }
             let node = self.patch_status(Kind::Node, node.name(), json!({"conditions": conditions}));
-            let mut writes = node["metadata"]["managedFields"].clone();
-            for write in writes.as_array_mut().unwrap() {
+            let mut writes = node["metadata"]["managedFields"].as_array().unwrap().clone();
+            // The server ignores a patch that changes nothing but these times.
+            writes.retain(|write| write["subresource"] != "status");
+            for write in &mut writes {
                 write["time"] = json!(ago(3600));
             }
             self.patch(Kind::Node, node.name(), json!({"metadata": {"managedFields": writes}}));
