@@ -52,6 +52,13 @@ impl ClaimId {
         }
     }
 
+    /// For a sentence. A very long id, such as one with the name of a NodeMaintenance, is given as its party.
+    pub fn in_short(&self) -> String {
+        const LONGEST: usize = 48;
+        let whole = self.to_string();
+        if whole.len() > LONGEST { self.party() } else { whole }
+    }
+
     pub fn is_hold(&self) -> bool {
         matches!(self, ClaimId::Hold(_))
     }

@@ -73,6 +73,8 @@ pub(crate) enum Ends {
     ByItself,
     /// It lasts until somebody acts, and that may be forgotten.
     ByAPerson,
+    /// Its program deletes the node, so there is nothing to wait for.
+    WithTheNode,
     /// The work is over, and its program is giving the node back.
     Now,
 }

@@ -111,7 +111,7 @@ impl<'a> Assessment<'a> {
             }
             false => format!(
                 "only if you are sure that {} no longer needs the {}",
-                join(&ids),
+                join(past.iter().map(|claim| claim.id.in_short())),
                 self.subject.pick("node", "pause")
             ),
         };
@@ -176,8 +176,11 @@ impl<'a> Assessment<'a> {
         hints
     }
 
-    /// Whether the command may lift the node's cordon, or have a controller lift it.
-    fn is_freed_by(&self, hint: &Hint) -> bool {
+    /// Whether the command may end a holder's claim on the node, or lift its cordon.
+    pub(super) fn is_freed_by(&self, hint: &Hint) -> bool {
+        if matches!(hint, Hint::Kubectl { .. }) {
+            return self.holders().any(|claim| claim.by_hand.iter().any(|own| own.is_the_same_command(hint)));
+        }
         let lifts = match hint.verb() {
             Some(Verb::Reset) => self.verdict == Verdict::Orphaned,
             Some(Verb::Uncordon | Verb::RemoveRequestor | Verb::Step | Verb::Retry) => true,

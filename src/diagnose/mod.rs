@@ -24,7 +24,7 @@ mod work_signs;
 pub(crate) use assessment::Assessment;
 pub use assessment::Verdict;
 pub(crate) use attribution::{Author, stated_reason};
-pub(crate) use explanation::{Explanation, Standing, short_id};
+pub(crate) use explanation::{Explanation, Standing};
 pub(crate) use findings::{
     CHECKS, Cause, Diagnosis, Examination, FEW, Finding, Group, Part, Severity, Stopped, Theme, is_stuck,
     remedies, urgency, victims,

@@ -144,12 +144,13 @@ fn summary_of(fact: &Fact) -> String {
     match (fact.topic, fact.object.kind) {
         (Topic::NoController, _) => "its controller is not running".to_owned(),
         (Topic::Absence, _) => "something that it needs does not exist".to_owned(),
-        (Topic::Disagreement, _) => "it needs something that cannot happen".to_owned(),
+        (Topic::NoNode, _) => "its pod finds no node".to_owned(),
+        (Topic::Disagreement, _) => "its settings do not fit this node".to_owned(),
         (Topic::Deletion, _) => format!("the deletion of its {kind} does not finish"),
         (Topic::Repetition, Kind::Node) => "it keeps starting over".to_owned(),
         (_, Kind::Pod) => "its pod is failing".to_owned(),
         (_, Kind::Node) => "it reports a failure".to_owned(),
-        _ => format!("its {kind} reports a failure"),
+        _ => format!("its {kind} reports a problem"),
     }
 }
 

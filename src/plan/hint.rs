@@ -214,6 +214,18 @@ impl Hint {
         }
     }
 
+    pub fn has_flag(&self, name: &str) -> bool {
+        matches!(self, Hint::Ours { flags, .. } if flags.iter().any(|flag| flag.name == name))
+    }
+
+    /// Whether the two differ at most in their purpose.
+    pub fn is_the_same_command(&self, other: &Hint) -> bool {
+        match self {
+            Hint::Advice(_) => self == other,
+            _ => self.clone().to("") == other.clone().to(""),
+        }
+    }
+
     /// Whether it is a command of ours that changes something.
     pub fn is_our_remedy(&self) -> bool {
         self.verb().is_some_and(|verb| !verb.only_reads())

@@ -5,7 +5,7 @@ kind: Config
 programs:
   - name: cluster-autoscaler
     id: autoscaler
-    description: it is removing the node
+    description: it has marked the node for removal
     holdsWhile:
       - taint: ToBeDeletedByClusterAutoscaler
     whenDone: active
@@ -18,7 +18,7 @@ programs:
 
   - name: karpenter
     id: karpenter
-    description: it is disrupting the node
+    description: it has marked the node for removal
     holdsWhile:
       - taint: karpenter.sh/disrupted
       - taint: karpenter.sh/disruption # before v1

@@ -8,7 +8,7 @@ use crate::claim::{
 use crate::snapshot::{Kind, Lookup, Meta, Node, Query};
 
 const CLUSTER_API: Claimant =
-    Claimant::new(ClaimId::program("cluster-api"), NeedsCordon::WhileOn, Ends::ByItself);
+    Claimant::new(ClaimId::program("cluster-api"), NeedsCordon::WhileOn, Ends::WithTheNode);
 /// Its controller writes under this name where a hosted control plane runs it.
 const HOSTED_MANAGER: &str = "cluster-api-controller-manager";
 const MACHINE: &str = "cluster.x-k8s.io/machine";

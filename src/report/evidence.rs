@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use crate::claim::{Claim, ClaimState, Drains, Quote};
 use crate::diagnose::{
     Assessment, Diagnosis, Explanation, Fact, Finding, Problem, Progress, Related, Relevance, Severity,
-    Symptom, Theme, Topic, Weight, short_id, signs_of_work,
+    Symptom, Symptoms, Theme, Topic, Trouble, Weight, signs_of_work,
 };
 use crate::rules::blockers::{BlockerKind, Blockers};
 use crate::rules::drain::{DrainRules, Filters};
-use crate::snapshot::{Kind, ObjectRef, Pod, View};
+use crate::snapshot::{Kind, Node, ObjectRef, Pod, View};
 
 /// A row that shares this part of its words with the rows above it says nothing new.
 const MOSTLY: f64 = 0.8;
@@ -59,6 +59,14 @@ pub(super) fn rows(sources: &Sources) -> Vec<EvidenceRow> {
         let most = if sources.explanation.is_stuck() { rows.0.len() + MINOR_FACTS } else { usize::MAX };
         rows.add_facts(sources, |fact| fact.weight > Weight::Note || fact.relevance > Relevance::Nearby);
         rows.0.truncate(most);
+    } else if sources.assessment.claims.is_empty() {
+        // Whoever asks about a node that looks well may wonder why nothing comes to it.
+        let most = rows.0.len() + MINOR_FACTS;
+        rows.add_facts(sources, |fact| {
+            fact.weight >= Weight::Waiting
+                || (fact.weight == Weight::Sign && fact.relevance > Relevance::Nearby)
+        });
+        rows.0.truncate(most);
     }
     rows.0
 }
@@ -69,7 +77,14 @@ fn is_routine(sources: &Sources) -> bool {
     let is_moving = |claim: &Claim| explanation.progress.get(&claim.id).is_some_and(Progress::is_moving);
     let is_accounted_for = |claim: &Claim| claim.id.is_hold() || (!claim.id.is_foreign() && is_moving(claim));
     let is_unwell = sources.symptoms.iter().any(|symptom| !matches!(symptom.problem, Problem::Reported(_)));
-    explanation.cause.is_none() && !is_unwell && sources.assessment.claims.iter().all(is_accounted_for)
+    let node = sources.assessment.subject.node();
+    let is_tainted = sources.assessment.claims.is_empty()
+        && node.is_some_and(|node| Trouble::of(node, sources.view).is_some());
+    explanation.cause.is_none()
+        && explanation.clue.is_none()
+        && !is_tainted
+        && !is_unwell
+        && sources.assessment.claims.iter().all(is_accounted_for)
 }
 
 impl Rows {
@@ -115,7 +130,7 @@ impl Rows {
     fn add_what_is_awaited(&mut self, sources: &Sources) {
         for (id, progress) in &sources.explanation.progress {
             if let Some(awaited) = progress.awaits() {
-                self.add(short_id(id), format!("it waits for {}", awaited.what), None);
+                self.add(id.in_short(), format!("it waits for {}", awaited.what), None);
             }
         }
     }
@@ -158,7 +173,7 @@ impl Rows {
             let is_quoted = lead.is_some_and(|lead| lead.says == claim.evidence);
             if !is_quoted {
                 self.0.push(EvidenceRow {
-                    object: short_id(&claim.id),
+                    object: claim.id.in_short(),
                     others: 0,
                     says: on_one_line(&says),
                     since,
@@ -248,14 +263,15 @@ impl Rows {
         for sign in signs_of_work(node, sources.view) {
             self.add(object.clone(), sign, None);
         }
-        for taint in node.taints.iter().filter(|_| !is_routine(sources)) {
+        for taint in node.taints.iter().filter(|taint| taint.keeps_pods_off() || !is_routine(sources)) {
             let mut texts = self
                 .0
                 .iter()
                 .map(|row| &row.says)
                 .chain(sources.assessment.claims.iter().map(|one| &one.evidence));
-            let is_kubernetes_own =
-                taint.key.starts_with("node.kubernetes.io/") || taint.key.starts_with("node-role.");
+            let is_kubernetes_own = taint.key == Node::CORDON_TAINT
+                || Symptoms::NOT_READY_TAINTS.contains(&taint.key.as_str())
+                || taint.key.starts_with("node-role.");
             if !is_kubernetes_own && !texts.any(|text| text.contains(&taint.key)) {
                 self.add(object.clone(), format!("tainted with {taint}"), taint.time_added);
             }

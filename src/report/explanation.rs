@@ -121,10 +121,10 @@ impl WhyItem {
         view: &View<'a>,
     ) -> Self {
         let assessment = Assessment::of(subject, view);
-        let explanation = Explanation::of(&assessment, examination, view);
         let diagnosis = examination.around(&subject.reference());
         let leftovers = assessment.leftovers(view);
         let related = search.around(&assessment);
+        let explanation = Explanation::of(&assessment, examination, view).with_a_clue_from(&related, view);
         let symptoms = subject.node().map(|node| Symptoms::of(node, view).all).unwrap_or_default();
         let pods_left = view.optional(|| assessment.pods_left(view));
         let is_in_trouble = assessment.verdict != Verdict::Free

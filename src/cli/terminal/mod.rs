@@ -141,7 +141,7 @@ impl Stream<'_> {
     /// For text that is escaped already. Colours are dropped where they are not wanted.
     pub fn raw(self, text: &str) {
         if let Some(so_far) = self.terminal.lines_counted.get() {
-            self.terminal.lines_counted.set(Some(so_far + text.matches('\n').count()));
+            self.terminal.lines_counted.set(Some(so_far + self.height_of(text)));
         } else if !self.is_stdout && self.terminal.spool.borrow().is_some() {
             self.terminal.spool(Print::Message(text.to_owned()));
         } else if !self.is_stdout {
@@ -152,6 +152,12 @@ impl Stream<'_> {
             let mut stdout = anstream::stdout().lock();
             self.note(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
         }
+    }
+
+    /// The terminal itself breaks a line that is too long.
+    fn height_of(self, text: &str) -> usize {
+        let width = self.width().map_or(usize::MAX, |width| usize::from(width).max(1));
+        text.lines().map(|line| console::measure_text_width(line).div_ceil(width).max(1)).sum()
     }
 
     pub fn note(self, written: io::Result<()>) {

@@ -50,6 +50,10 @@ pub(super) fn command(text: &str, width: usize) -> String {
     }
     let indents = [COMMAND_INDENT, &COMMAND_INDENT.repeat(2)];
     let lines = fill(pieces.iter().map(String::as_str), indents, width.saturating_sub(CONTINUED.len()));
+    // A word that fits on no line is broken by the terminal in any case, and then one line is easier to copy.
+    if lines.iter().any(|line| measure_text_width(line) + CONTINUED.len() > width) {
+        return format!("{COMMAND_INDENT}{text}");
+    }
     lines.join(&format!("{CONTINUED}\n"))
 }
 

@@ -3,13 +3,10 @@
 use super::Explanation;
 use super::standing::telling_symptom;
 use crate::claim::{Claim, ClaimId};
-use crate::diagnose::{Assessment, Cause, Part, Progress, Symptom, Theme, Verdict};
+use crate::diagnose::{Assessment, Cause, Part, Progress, Symptom, Theme, Trouble, Verdict};
 use crate::rules::upgrade::{Driver, Versions};
 use crate::snapshot::{Node, Taint, View};
 use crate::words::{age, agree, capitalized, excerpt, join};
-
-/// A longer id, such as one with the name of a NodeMaintenance, is shown as its party.
-const LONGEST_ID: usize = 48;
 
 impl Explanation {
     /// The answer, and perhaps a second line. `symptoms` are the node's, the gravest first.
@@ -70,6 +67,7 @@ impl Explanation {
             subject.node().is_some_and(|node| node.is_ready() && !node.taints.iter().any(keeps_work_off));
         let start =
             if takes_work { format!("{name} is in service") } else { format!("{name} has no holder") };
+        let is_tainted = subject.node().is_some_and(|node| Trouble::of(node, view) == Some(Trouble::Tainted));
         match (self.telling_cause(), symptoms.first()) {
             (Some(cause), _) if cause.finding.theme() == Theme::Health => {
                 vec![format!("{start}, and {}.", predicate(&cause.finding.summary))]
@@ -82,6 +80,10 @@ impl Explanation {
                 [first].into_iter().chain(cause.map(sentence_of)).collect()
             }
             (Some(cause), None) => vec![format!("{start}."), sentence_of(cause)],
+            (None, None) if is_tainted => {
+                vec![format!("{name} has no holder, but a taint keeps most pods off it.")]
+            }
+            (None, None) if self.clue.is_some() => vec![format!("{start}, but something is amiss.")],
             (None, None) if assessment.gaps.is_empty() => {
                 vec![format!("{name} is free: it is not {on}, and nobody claims it.")]
             }
@@ -107,7 +109,7 @@ impl Explanation {
             lines.extend(self.telling_cause().map(|cause| self.sentence_beside_a_holder(cause)));
         } else {
             let name = assessment.subject.reference().argument();
-            let start = format!("{name} is held by {}", join(active.iter().map(|claim| short_id(&claim.id))));
+            let start = format!("{name} is held by {}", join(active.iter().map(|claim| claim.id.in_short())));
             match (&ending, self.claim_in_the_headline(assessment)) {
                 (Some(ending), _) => lines.push(format!("{start}, {ending}.")),
                 (None, Some(only)) => lines.push(format!("{start}{}.", what_it_does(only, assessment, view))),
@@ -158,7 +160,7 @@ impl Explanation {
         }
         let (claim, progress) = programs.into_iter().min_by_key(|(_, one)| (one.is_moving(), one.since()))?;
         let is_alone = assessment.claims.len() == 1 && self.telling_cause().is_none();
-        let who = if is_alone { "It".to_owned() } else { short_id(&claim.id) };
+        let who = if is_alone { "It".to_owned() } else { claim.id.in_short() };
         let now = view.now();
         let waits = progress.awaits().map(|awaited| format!("{who} waits for {}.", awaited.what));
         let moved = match progress {
@@ -199,11 +201,6 @@ impl Explanation {
 
 fn keeps_work_off(taint: &Taint) -> bool {
     taint.is_meant_to_pass() || taint.key == Node::CORDON_TAINT
-}
-
-pub(crate) fn short_id(id: &ClaimId) -> String {
-    let whole = id.to_string();
-    if whole.len() > LONGEST_ID { id.party() } else { whole }
 }
 
 /// "has been unwell for 3d", of "it has been unwell for 3d".
@@ -262,7 +259,7 @@ fn unverified(assessment: &Assessment) -> String {
     if assessment.is_partly_shown() {
         return format!("{name} is unverified: its description is cut, and the rest may show a holder.");
     }
-    let ids = join(assessment.holders().map(|claim| short_id(&claim.id)));
+    let ids = join(assessment.holders().map(|claim| claim.id.in_short()));
     format!("{name} is unverified: {ids} may or may not still want it.")
 }
 
@@ -271,7 +268,7 @@ fn exposed(assessment: &Assessment) -> String {
     format!(
         "{} is exposed: {} {} it {}, and it is not.",
         assessment.subject.reference().argument(),
-        join(active.iter().map(|claim| short_id(&claim.id))),
+        join(active.iter().map(|claim| claim.id.in_short())),
         agree(active.len(), "needs", "need"),
         assessment.subject.bit_on()
     )
@@ -284,7 +281,7 @@ fn orphaned(assessment: &Assessment, view: &View) -> String {
     if let Some(claim) =
         assessment.claims.iter().find(|claim| claim.explains_the_bit() && !claim.id.is_hold())
     {
-        let id = short_id(&claim.id);
+        let id = claim.id.in_short();
         return format!("{name} is orphaned: {id} {on} it{when}, and nobody is left to lift the {noun}.");
     }
     let state = if subject.bit().on { format!("It is {on}.") } else { without_the_cordon(assessment) };

@@ -7,5 +7,4 @@ mod headline;
 mod next_steps;
 mod standing;
 
-pub(crate) use headline::short_id;
 pub(crate) use standing::{Explanation, Standing};

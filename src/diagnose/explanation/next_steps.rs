@@ -28,12 +28,17 @@ impl Explanation {
         let fixes: Vec<Hint> = diagnosis.groups.iter().flat_map(remedies).cloned().collect();
         // A command of ours among the fixes is a better way out than going past the claim.
         let has_a_way_out = fixes.iter().any(Hint::is_our_remedy);
+        let is_a_last_resort = |hint: &Hint| {
+            assessment.is_freed_by(hint) && !hint.is_our_remedy() || hint.has_flag("--override")
+        };
+        let (last_resorts, fixes): (Vec<Hint>, Vec<Hint>) = fixes.into_iter().partition(is_a_last_resort);
         hints.extend(fixes);
+        hints.extend(last_resorts);
         if let Some(node) = assessment.subject.node() {
             hints.extend(steps_by_hand(node, view));
         }
         let itself = Hint::why(&assessment.subject.reference());
-        hints.retain(|hint| hint.clone().to("") != itself);
+        hints.retain(|hint| !hint.is_the_same_command(&itself));
         if matches!(assessment.verdict, Verdict::Held | Verdict::Unverified) {
             let more = self.ways_to_the_end(assessment, hints.is_empty(), has_a_way_out, view);
             hints.extend(more);
@@ -47,7 +52,9 @@ impl Explanation {
             if cause.finding.theme() == Theme::Pods {
                 hints.extend(surge(assessment, view));
             }
-            hints.extend(cause.finding.fixes.iter().cloned());
+            // The ways past a stuck holder can wait until the other findings have had their say.
+            let most = if cause.finding.theme() == Theme::Progress { 1 } else { usize::MAX };
+            hints.extend(cause.finding.fixes.iter().take(most).cloned());
             return hints;
         }
         if assessment.verdict != Verdict::Orphaned {
@@ -123,11 +130,7 @@ fn of_the_verdict<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Vec<Hint>
 fn without_repeats(hints: Vec<Hint>) -> Vec<Hint> {
     let mut kept: Vec<Hint> = Vec::new();
     for hint in hints {
-        let is_the_same = |earlier: &Hint| match hint {
-            Hint::Advice(_) => *earlier == hint,
-            _ => earlier.clone().to("") == hint.clone().to(""),
-        };
-        if !kept.iter().any(is_the_same) {
+        if !kept.iter().any(|earlier| earlier.is_the_same_command(&hint)) {
             kept.push(hint);
         }
     }

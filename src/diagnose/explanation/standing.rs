@@ -2,8 +2,8 @@
 
 use crate::claim::{Claim, ClaimId, Ends, Halt, Hold, Quote};
 use crate::diagnose::{
-    Assessment, Cause, Examination, Fact, Finding, Part, Problem, Progress, ProgressByClaim, Severity,
-    Stopped, Symptom, Theme, Verdict,
+    Assessment, Cause, Examination, Fact, Finding, Part, Problem, Progress, ProgressByClaim, Related,
+    Severity, Stopped, Symptom, Theme, Verdict,
 };
 use crate::plan::Hint;
 use crate::snapshot::{Kind, ObjectRef, Query, View};
@@ -74,6 +74,14 @@ impl Explanation {
         }
     }
 
+    /// The examination searches only around what is held or unwell. `why` searches around whatever it is asked about.
+    pub fn with_a_clue_from(mut self, related: &Related, view: &View) -> Self {
+        if self.clue.is_none() {
+            self.clue = related.clue(view).cloned();
+        }
+        self
+    }
+
     /// A program's pod may be failing unseen, so pods that cannot be read make the answer partial.
     fn note_unread_pods(&self, assessment: &Assessment, view: &View) {
         let is_a_programs = |id: &ClaimId| matches!(id, ClaimId::Program(_));
@@ -91,7 +99,7 @@ impl Explanation {
 
     fn is_seen_to_move(&self, claim: &Claim) -> bool {
         claim.is_active()
-            && claim.ends != Ends::ByAPerson
+            && matches!(claim.ends, Ends::ByItself | Ends::Now)
             && self.clue.is_none()
             && !self.is_unwell
             && self.progress.get(&claim.id).is_some_and(Progress::is_moving)

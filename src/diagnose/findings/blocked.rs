@@ -54,14 +54,12 @@ fn idle_pool<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<F
     if cause.is_none() && is_between_nodes() {
         return None;
     }
-    let mut evidence = format!("it has been updating for {}, and no node is at work", age(view.now(), since));
-    evidence.extend(cause.map(|fact| format!("; {}", fact.sentence())));
-    let fix = cause.map_or_else(|| Hint::describe(&pool.meta.reference()), |fact| fact.look.clone());
-    Some(
-        Finding::new(&ROLLOUT_BLOCKED, pool.meta.reference(), evidence)
-            .after_earlier_findings()
-            .fix(fix.to("to see why")),
-    )
+    let evidence = format!("it has been updating for {}, and no node is at work", age(view.now(), since));
+    let finding = Finding::new(&ROLLOUT_BLOCKED, pool.meta.reference(), evidence).after_earlier_findings();
+    match cause {
+        Some(_) => Some(finding.quoting(cause)),
+        None => Some(finding.fix(Hint::describe(&pool.meta.reference()))),
+    }
 }
 
 /// The objects of a program's own kinds that say that they have failed.
@@ -90,7 +88,7 @@ impl FailedObject<'_> {
 }
 
 fn of_program(program: &Declaration, scope: &Scope) -> Vec<Finding> {
-    let Some(search) = &scope.search else { return Vec::new() };
+    let search = &scope.search;
     let kinds = program.objects.iter().filter(|kind| **kind != Kind::Pool.qualified()).cloned().collect();
     let objects = search.objects_of(&Declaration { objects: kinds, ..program.clone() });
     let is_rolling =

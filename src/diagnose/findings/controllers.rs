@@ -6,6 +6,7 @@ use jiff::SignedDuration;
 
 use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Ends;
+use crate::diagnose::{Fact, Topic};
 use crate::plan::{Hint, Verb};
 use crate::rules::controller::{Controller, Liveness};
 use crate::rules::maintenance;
@@ -148,6 +149,21 @@ fn pods_of<'a>(deployment: &Deployment, view: &View<'a>) -> Vec<&'a Pod> {
     view.optional(|| view.selected(Kind::Pod, &deployment.meta.namespace, &selector, ("live", is_live)))
 }
 
+/// What the controller's own pod says of why it does not run.
+fn word_of_its_pod<'s>(controller: &Controller, scope: &'s Scope) -> Option<&'s Fact> {
+    for (_, assessment) in scope.each_node() {
+        let Some(claim) = assessment.holders().find(|claim| claim.controller == Some(controller)) else {
+            continue;
+        };
+        return scope.related(assessment).facts.iter().find(|fact| {
+            fact.topic == Topic::NoController
+                && fact.object.kind == Kind::Pod
+                && fact.holders.contains(&claim.id)
+        });
+    }
+    None
+}
+
 fn down(scope: &Scope) -> Vec<Finding> {
     let view = scope.view;
     let mut work = work(scope);
@@ -162,15 +178,16 @@ fn down(scope: &Scope) -> Vec<Finding> {
     }
     let mut findings = Vec::new();
     for (controller, nodes) in work {
-        // A question that comes again and again, as while a node is waited for, reads no pods for this.
-        let failing = if scope.search.is_some() { failing_pods(controller, view) } else { None };
-        let Some(outage) = failing.or_else(|| outage(controller, view)) else { continue };
+        let Some(outage) = failing_pods(controller, view).or_else(|| outage(controller, view)) else {
+            continue;
+        };
         let wait = agree(nodes.len(), "waits", "wait");
         let evidence = format!("{} {}; {} {wait} for it", controller.name, outage.sign, some_of(&nodes));
         let finding = Finding::new(&CONTROLLER_DOWN, outage.object, evidence)
             .summed_up_as(format!("{} is not running", controller.name))
             .stopping(Stopped::Controller(controller));
-        findings.push(finding.too_recent_if(outage.is_too_recent).blocking(nodes).fix(outage.fix));
+        let finding = finding.too_recent_if(outage.is_too_recent).blocking(nodes).fix(outage.fix);
+        findings.push(finding.quoting(word_of_its_pod(controller, scope)));
     }
     findings
 }

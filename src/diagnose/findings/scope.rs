@@ -18,7 +18,7 @@ pub(super) struct Scope<'a, 'v> {
     pub maintenances: Vec<&'a Maintenance>,
     /// `nodes` are all there are, so queues and limits can be judged.
     pub is_whole: bool,
-    pub search: Option<Search<'a, 'v>>,
+    pub search: Search<'a, 'v>,
     inquiries: HashMap<(Kind, &'a str), OnceCell<Inquiry>>,
     /// For a subject that is not in the scope.
     no_inquiry: Inquiry,
@@ -41,7 +41,7 @@ impl<'a, 'v> Scope<'a, 'v> {
         Scope {
             maintenances: view.all(Kind::Maintenance).items,
             is_whole: true,
-            search: Some(Search::new(view, true)),
+            search: Search::new(view, true),
             ..Scope::of(nodes, view.all(Kind::Pool).items, view)
         }
     }
@@ -56,7 +56,7 @@ impl<'a, 'v> Scope<'a, 'v> {
             view,
             maintenances,
             is_whole: false,
-            search: Some(Search::new(view, nodes.len() > FEW)),
+            search: Search::new(view, nodes.len() > FEW),
             inquiries: nodes.iter().chain(&pools).map(|one| (key_of(one), OnceCell::new())).collect(),
             no_inquiry: Inquiry::default(),
             checks_by_node: HashMap::new(),
@@ -77,7 +77,7 @@ impl<'a, 'v> Scope<'a, 'v> {
     pub fn inquiry(&self, assessment: &Assessment<'a>) -> &Inquiry {
         let Some(cell) = self.inquiries.get(&key_of(assessment)) else { return &self.no_inquiry };
         cell.get_or_init(|| {
-            let related = self.search.as_ref().map(|search| search.around(assessment)).unwrap_or_default();
+            let related = self.search.around(assessment);
             let progress = Progress::of_each_claim(assessment, &related, self.view);
             Inquiry { related, progress }
         })

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::{Awaited, Claim, Ends, Halt};
-use crate::diagnose::{Assessment, Progress, Weight};
+use crate::diagnose::{Assessment, Progress, Topic, Weight};
 use crate::plan::Hint;
-use crate::snapshot::{Kind, Node};
+use crate::snapshot::Node;
 use crate::words::age;
 
 pub(super) static CLAIM_STALLED: Check = Check {
@@ -46,10 +46,13 @@ fn stuck<'c, 'a>(
     let progress = &scope.inquiry(assessment).progress;
     for claim in assessment.holders() {
         let Some(Progress::Stuck(halt)) = progress.get(&claim.id) else { continue };
-        if is_reported_already(node, halt, scope) {
+        if is_reported_already(node, halt, assessment, scope) {
             continue;
         }
-        let evidence = format!("{} is stuck", claim.id);
+        let evidence = match halt.quote.since {
+            Some(since) => format!("{} has been stuck for {}", claim.id, age(scope.view.now(), since)),
+            None => format!("{} is stuck", claim.id),
+        };
         let mut finding = Finding::new(&CLAIM_STALLED, node.meta.reference(), evidence)
             .caused_by(format!("{} is stuck", claim.id.party()))
             .summed_up_as(&halt.summary)
@@ -61,9 +64,16 @@ fn stuck<'c, 'a>(
 }
 
 /// A critical finding is made for one kind of failure, and knows its fix. A node that is down explains all that fails on it.
-fn is_reported_already(node: &Node, halt: &Halt, scope: &Scope) -> bool {
+fn is_reported_already<'a>(
+    node: &Node,
+    halt: &Halt,
+    assessment: &Assessment<'a>,
+    scope: &Scope<'a, '_>,
+) -> bool {
     let is_critical = |check: &&Check| check.stops_work && check.severity == Severity::Critical;
-    let is_of_the_controller = matches!(halt.quote.object.kind, Kind::Deployment | Kind::Lease);
+    let mut facts = scope.related(assessment).facts.iter();
+    let is_of_the_controller =
+        facts.any(|fact| fact.topic == Topic::NoController && fact.object == halt.quote.object);
     scope.checks_on(node.name()).iter().any(is_critical)
         || (!node.is_ready() && scope.is_stuck(node.name()))
         || (is_of_the_controller && scope.waits_behind_a_finding(node.name()))

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::holder::Holder;
 use super::link::{Cause, Link};
+use super::says::event::MANY_TIMES;
 use super::says::{self, LONGEST_START, Patience, Statement};
 use super::walk::Walk;
 use super::{Relevance, Topic, Via, Weight};
@@ -54,6 +55,7 @@ impl<'a> Walk<'a, '_, '_> {
         if self.quote_controller_pods(&pods, link, patience) {
             return true;
         }
+        self.note_restarts_on_this_node(&pods, link);
         if deployment.ready_replicas > 0 || pods.iter().any(|pod| pod.ready_condition) {
             return false;
         }
@@ -66,6 +68,24 @@ impl<'a> Walk<'a, '_, '_> {
         };
         self.add(&deployment.meta.reference(), link, statement.about(Topic::NoController));
         true
+    }
+
+    /// A controller that reboots its own node may forget at each start how far it had got.
+    fn note_restarts_on_this_node(&mut self, pods: &[&Pod], link: &Link) {
+        let Some(node) = self.node() else { return };
+        let keeps_starting_over = self
+            .evidence
+            .iter()
+            .any(|one| one.statement.topic == Topic::Repetition && one.object == node.meta.reference());
+        for pod in pods.iter().filter(|pod| keeps_starting_over && pod.node == node.name()) {
+            let restarts =
+                pod.containers.iter().map(|container| container.restarts).max().unwrap_or_default();
+            if restarts >= MANY_TIMES {
+                let text =
+                    format!("its controller runs on this very node, and has restarted {restarts} times");
+                self.add(&pod.meta.reference(), link, Statement::new(Weight::Waiting, &text));
+            }
+        }
     }
 
     /// Quotes a pod that says why no replica works, and says whether there is one.

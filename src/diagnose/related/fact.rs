@@ -46,6 +46,8 @@ pub(crate) enum Topic {
     Absence,
     /// The controller that must do the work is gone, or is not running.
     NoController,
+    /// A pod waits while every node that could take it is cordoned.
+    NoNode,
     /// Two things that cannot both hold.
     Disagreement,
 }
@@ -108,6 +110,7 @@ pub(crate) struct Fact {
 
 impl Fact {
     /// "job/repair (ops): Failed=True: ...".
+    #[cfg(test)]
     pub fn sentence(&self) -> String {
         format!("{}: {}", self.object, self.says)
     }

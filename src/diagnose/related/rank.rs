@@ -46,7 +46,9 @@ fn follow_chains(all: &mut [Evidence], subject: &ObjectRef) {
     let mut waiters = Vec::new();
     for Evidence { object, link, statement, .. } in all.iter() {
         // A disagreement names its other side, and is the end of the chain itself.
-        if statement.weight >= Weight::Waiting && statement.topic != Topic::Disagreement {
+        if statement.weight >= Weight::Waiting
+            && !matches!(statement.topic, Topic::Disagreement | Topic::NoNode)
+        {
             let text = statement.text.clone();
             waiters.push(Waiter {
                 object: object.clone(),

@@ -4,7 +4,6 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::symptom::{Problem, Symptom};
 use crate::snapshot::{Event, Kind, Node, Query, View};
 
 /// A node that has booted this often within [`REBOOT_WINDOW`] keeps rebooting.
@@ -19,6 +18,7 @@ pub(crate) struct Reboots {
     recent: Vec<Timestamp>,
     /// How many all the Events at hand tell of.
     total: usize,
+    pub first: Timestamp,
     /// How far back those reach, rounded up.
     hours: i64,
 }
@@ -40,7 +40,7 @@ impl fmt::Display for Reboots {
 }
 
 /// The kubelet posts one Event for each boot, each with a message of its own.
-pub(super) fn repeated_reboots(node: &Node, view: &View) -> Option<Symptom> {
+pub(super) fn repeated_reboots(node: &Node, view: &View) -> Option<Reboots> {
     // A kubelet repeats the Event of one boot until its status is accepted, so its count is no guide.
     let boots: Vec<Timestamp> =
         events(node, "Rebooted", view).iter().filter_map(|event| event.time).collect();
@@ -51,8 +51,7 @@ pub(super) fn repeated_reboots(node: &Node, view: &View) -> Option<Symptom> {
     }
     let first = boots.iter().copied().min()?;
     let hours = (view.now().duration_since(first).as_mins() + 59) / 60;
-    let reboots = Reboots { recent, total: boots.len(), hours };
-    Some(Symptom::on(node, Problem::KeepsRebooting(reboots), Some(first)))
+    Some(Reboots { recent, total: boots.len(), first, hours })
 }
 
 /// Whether its Events are worth a request. A node that keeps rebooting also keeps turning not Ready.

@@ -21,9 +21,6 @@ use crate::rules::pool::is_degraded;
 use crate::rules::upgrade::{Driver, State};
 use crate::snapshot::{Condition, Gap, Node, NodePart, View};
 
-/// Kubernetes sets these taints whenever a node is not Ready, so they say nothing more.
-const NOT_READY_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
-
 pub(crate) struct Symptoms {
     /// The gravest first.
     pub all: Vec<Symptom>,
@@ -32,6 +29,10 @@ pub(crate) struct Symptoms {
 }
 
 impl Symptoms {
+    /// Kubernetes sets these taints whenever a node is not Ready, so they say nothing more.
+    pub const NOT_READY_TAINTS: [&str; 2] =
+        ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
+
     /// The whole list. It reads the node's pods, its Events and its machine.
     pub fn of(node: &Node, view: &View) -> Self {
         let mut symptoms = Symptoms::of_the_node_and_its_programs(node, view);
@@ -40,7 +41,7 @@ impl Symptoms {
             Ok(None) => {}
             Err(gap) => symptoms.gap = symptoms.gap.or(Some(gap)),
         }
-        symptoms.all.extend(boots::repeated_reboots(node, view));
+        symptoms.all.extend(keeps_rebooting(node, view));
         symptoms
     }
 
@@ -65,7 +66,7 @@ impl Symptoms {
     pub fn of_a_node_in_a_fleet(node: &Node, view: &View) -> Self {
         let mut symptoms = Symptoms::of_the_node_alone(node, view);
         if boots::may_keep_rebooting(node, view) {
-            symptoms.all.extend(boots::repeated_reboots(node, view));
+            symptoms.all.extend(keeps_rebooting(node, view));
         }
         symptoms
     }
@@ -86,7 +87,7 @@ impl Symptoms {
             all.push(Symptom::on(node, Problem::BadCondition(condition.clone()), condition.since));
         }
         for taint in &node.taints {
-            let is_told = is_down && NOT_READY_TAINTS.contains(&taint.key.as_str());
+            let is_told = is_down && Symptoms::NOT_READY_TAINTS.contains(&taint.key.as_str());
             if taint.is_meant_to_pass() && !is_told && !is_harmless(&taint.key, view.config()) {
                 all.push(Symptom::on(node, Problem::FaultTaint(taint.key.clone()), taint.time_added));
             }
@@ -125,6 +126,12 @@ impl Symptoms {
     pub fn texts(&self) -> Vec<String> {
         self.all.iter().map(Symptom::to_string).collect()
     }
+}
+
+fn keeps_rebooting(node: &Node, view: &View) -> Option<Symptom> {
+    let reboots = boots::repeated_reboots(node, view)?;
+    let since = Some(reboots.first);
+    Some(Symptom::on(node, Problem::KeepsRebooting(reboots), since))
 }
 
 fn not_ready(node: &Node) -> Option<Symptom> {

@@ -67,8 +67,8 @@ fn an_operator_that_has_evicted_itself_needs_a_node() {
     assert_eq!(codes(&cluster), ["controller-down"]);
     let evicted = unschedulable(labelled_pod("operator", "app.kubernetes.io/name", "network-operator"), 50);
     let cluster = cluster.with(evicted);
-    assert_eq!(codes(&cluster), ["controller-down", "claim-stalled"]);
-    let finding = &findings(&cluster)[1];
+    assert_eq!(codes(&cluster), ["controller-down"]);
+    let finding = &findings(&cluster)[0];
     assert_says(&finding.evidence, NO_NODE);
     assert_says(&advice(finding)[0], "it cannot start on a cordoned one: describe pod operator");
 }
@@ -93,7 +93,10 @@ fn a_quarantine_stalls_once_its_fault_has_cleared() {
     let with = |status, minutes| {
         Scene::named("nvsentinel: fault").cordoned().with_condition("GpuXidError", status, minutes)
     };
-    assert_says(&only(&with("False", 60), "claim-stalled").evidence, "healthy for 60m");
+    assert_says(
+        &only(&with("False", 60), "claim-stalled").evidence,
+        "nvsentinel has been stuck for 60m; node/gpu-1: it reports GpuXidError as healthy",
+    );
     assert!(codes(&with("False", 5)).is_empty());
     assert!(!codes(&cordoned_for(with("True", 600), 600)).contains(&"claim-stalled"));
 }
@@ -102,7 +105,7 @@ fn a_quarantine_stalls_once_its_fault_has_cleared() {
 fn age_alone_stalls_only_a_claim_that_should_end_by_itself() {
     let old = |scene| cordoned_for(Scene::named(scene).cordoned(), 180);
     let finding = only(&old("mco: drained"), "claim-stalled");
-    assert_says(&finding.evidence, "nothing shows what it waits for");
+    assert_says(&finding.evidence, "mco has not moved for 3h");
     assert_eq!(commands(&finding).last().unwrap(), "nodemaint uncordon gpu-1 --override mco");
     assert!(codes(&old("mco: drained").configured("stalledAfter: 4h")).is_empty());
     assert!(codes(&old("medik8s: drained")).is_empty());

@@ -110,7 +110,7 @@ fn of_the_status(pod: &Pod, events: &[Series], node: Option<&Node>, now: Timesta
     let since = pod.unschedulable_since.or(pod.meta.creation_timestamp);
     let statement = pending(&pod.unschedulable, since, now).quoting(&pod.unschedulable);
     Some(match cordoned_nodes(&pod.unschedulable) {
-        Some(which) => statement.after(&format!("Pending while {which}")).about(Topic::Disagreement),
+        Some(which) => statement.after(&format!("Pending while {which}")).about(Topic::NoNode),
         None => statement.after("Pending"),
     })
 }
