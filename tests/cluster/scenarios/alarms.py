@@ -99,6 +99,8 @@ def an_orderly_driver_upgrade_and_joining_nodes_are_no_finding(cluster: Cluster)
 
 @scenario_on_cluster(nodes=1)
 def a_holders_crash_loop_is_the_same_finding_in_every_sample(cluster: Cluster) -> None:
+    # Just after a boot, a pod may crash until what it needs is up.
+    make_ready_since_long_ago(cluster, "n1")
     container = manifests.container(CRASH_EVERY_20_SECONDS, volumeMounts=[{"name": "state", "mountPath": "/state"}])
     kured.install(cluster, containers=[container], volumes=[{"name": "state", "emptyDir": {}}])
     kured.take(cluster, "n1")
