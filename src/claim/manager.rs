@@ -52,3 +52,17 @@ pub(crate) fn wrote_with(bit: &Bit, marker: &str) -> bool {
     bit.written_with(marker)
         && !matches!(WriterKind::of(bit.manager()), WriterKind::Person | WriterKind::Erased)
 }
+
+/// False too for the name that a client library gives to whatever program is built on it.
+pub(crate) fn names_a_program(manager: &str) -> bool {
+    const LIBRARIES: [&str; 7] = [
+        "unknown",
+        "curl",
+        "Go-http-client",
+        "OpenAPI-Generator",
+        "okhttp",
+        "python-requests",
+        "Swagger-Codegen",
+    ];
+    WriterKind::of(Some(manager)) == WriterKind::Program && !LIBRARIES.contains(&manager)
+}

@@ -1,12 +1,12 @@
 //! The commands that protect, release or repair one node or pool. Each of them does something.
 
 use super::{Assessment, Problem, Symptoms, Verdict};
-use crate::claim::manager::WriterKind;
+use crate::claim::manager::names_a_program;
 use crate::claim::{Claim, ClaimId, Hold, Ledger, Uncordoner};
 use crate::plan::{Hint, Verb};
 use crate::rules::pool::pool_of;
 use crate::snapshot::{Node, Pool, View};
-use crate::words::join;
+use crate::words::{join, some_of};
 
 /// The expiry of a hold that we suggest, so that `doctor` reports it if it is forgotten.
 const SUGGESTED_LIFETIME: &str = "8h";
@@ -92,11 +92,11 @@ impl<'a> Assessment<'a> {
         let is_in_the_way = |claim: &&Claim| {
             claim.holds_the_bit() && !claim.id.is_hold() && past.iter().all(|one| one.id != claim.id)
         };
-        let in_the_way = join(self.claims.iter().filter(is_in_the_way).map(|claim| &claim.id));
+        let in_the_way = some_of(self.claims.iter().filter(is_in_the_way).map(|claim| &claim.id));
         let ids: Vec<String> = past.iter().map(|claim| claim.id.to_string()).collect();
         if !in_the_way.is_empty() {
             hints.push(Hint::advice(format!(
-                "ask again once {in_the_way} is done, since {} will not end by itself",
+                "ask again after the work of {in_the_way}; only then can an override end {}",
                 join(&ids)
             )));
             return hints;
@@ -125,8 +125,7 @@ impl<'a> Assessment<'a> {
         }
         for claim in claims {
             if let ClaimId::UnknownWriter(name) = &claim.id
-                && name != "unknown"
-                && WriterKind::of(Some(name)) == WriterKind::Program
+                && names_a_program(name)
             {
                 return format!("ask whoever runs {name}, or look for this node in its log");
             }
@@ -164,7 +163,11 @@ impl<'a> Assessment<'a> {
             *hint = hint.clone().to("once it is repaired");
         }
         // A failed run's own finding gives its repair, with whom to ask.
-        let is_told = first > 0 && matches!(gravest.problem, Problem::FailedRun { .. });
+        // What a program at work has made unfit is no reason to interrupt other advice.
+        let is_worked_on = self.claims.iter().any(|claim| claim.is_active() && claim.controller.is_some());
+        let is_told = first > 0
+            && (matches!(gravest.problem, Problem::FailedRun { .. })
+                || (is_worked_on && matches!(gravest.problem, Problem::Reported(_))));
         if !is_told && !hints[..first].contains(&remedy) {
             hints.retain(|hint| *hint != remedy);
             // What to find out before a command stays next to that command.

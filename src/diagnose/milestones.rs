@@ -1,11 +1,15 @@
 //! When a claim's work on a node last took a step, by the best evidence there is.
 
+use jiff::SignedDuration;
+
 use super::related::Start;
 use super::{Assessment, Related};
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, Milestone};
 use crate::programs::declarations_of;
 use crate::snapshot::{Node, View};
+
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
 /// `own` are the steps that the claim's program has reported.
 pub(super) fn latest(
@@ -30,6 +34,8 @@ pub(super) fn latest(
     for movement in related.movements.iter().filter(|movement| movement.holders.contains(&claim.id)) {
         all.push(Milestone { time: movement.time, what: movement.what.clone() });
     }
+    // Clocks differ a little, but a step that is dated later than that has not happened.
+    all.retain(|milestone| milestone.time.duration_since(view.now()) < CLOCK_SKEW);
     // Of steps in the same second the last one wins, and that is the one that says most.
     let latest = all.into_iter().max_by_key(|milestone| milestone.time)?;
     Some(node.and_then(|node| reboot_after(&latest, node, view)).unwrap_or(latest))
@@ -64,7 +70,10 @@ fn of_the_cordon(assessment: &Assessment) -> Vec<Milestone> {
 fn reboot_after(step: &Milestone, node: &Node, view: &View) -> Option<Milestone> {
     let ready = node.condition("Ready")?;
     let delay = ready.since?.duration_since(step.time);
-    if !delay.is_positive() || delay >= view.config().stalled_after() {
+    if !delay.is_positive()
+        || ready.since?.duration_since(view.now()) >= CLOCK_SKEW
+        || delay >= view.config().stalled_after()
+    {
         return None;
     }
     Milestone::at(ready.since, if ready.is_true() { "the node came back" } else { "the node went down" })

@@ -30,6 +30,7 @@ pub(crate) struct EvidenceRow {
 pub(super) struct Sources<'s, 'a> {
     pub assessment: &'s Assessment<'a>,
     pub explanation: &'s Explanation,
+    pub headline: &'s [String],
     pub diagnosis: &'s Diagnosis,
     pub related: &'s Related,
     pub symptoms: &'s [Symptom],
@@ -193,7 +194,9 @@ impl Rows {
             .is_some_and(|cause| cause.finding.check.severity == Severity::Critical);
         for symptom in sources.symptoms {
             // A program that is at work on the node makes it unfit on purpose.
-            if (is_worked_on || has_another_cause) && matches!(symptom.problem, Problem::Reported(_)) {
+            if (is_worked_on || has_another_cause || is_in_the_headline(symptom, sources))
+                && matches!(symptom.problem, Problem::Reported(_))
+            {
                 continue;
             }
             // A related fact may tell the same, with more detail.
@@ -277,6 +280,10 @@ impl Rows {
             }
         }
     }
+}
+
+fn is_in_the_headline(symptom: &Symptom, sources: &Sources) -> bool {
+    sources.headline.iter().any(|line| line.to_lowercase().contains(&symptom.to_string().to_lowercase()))
 }
 
 fn kind_of(object: &str) -> &str {

@@ -124,7 +124,12 @@ impl WhyItem {
         let diagnosis = examination.around(&subject.reference());
         let leftovers = assessment.leftovers(view);
         let related = search.around(&assessment);
-        let explanation = Explanation::of(&assessment, examination, view).with_a_clue_from(&related, view);
+        let mut explanation =
+            Explanation::of(&assessment, examination, view).with_a_clue_from(&related, view);
+        if explanation.cause.is_none() && assessment.verdict == Verdict::Free {
+            explanation.cause =
+                subject.node().and_then(|node| examination.cause_through_an_agent(node, view));
+        }
         let symptoms = subject.node().map(|node| Symptoms::of(node, view).all).unwrap_or_default();
         let pods_left = view.optional(|| assessment.pods_left(view));
         let is_in_trouble = assessment.verdict != Verdict::Free
@@ -140,6 +145,7 @@ impl WhyItem {
         let evidence = evidence::rows(&Sources {
             assessment: &assessment,
             explanation: &explanation,
+            headline: &headline,
             diagnosis: &diagnosis,
             related: &related,
             symptoms: &symptoms,

@@ -76,6 +76,9 @@ pub(crate) struct Fleet {
     pub needing_attention: Tally,
     /// The same, of the pools.
     pub pools_needing_attention: usize,
+    /// The summaries of those findings that name no node and no pool.
+    #[serde(skip)]
+    pub other_findings: Vec<String>,
     /// The held nodes that need nobody: their holds have not expired, and their programs are seen to move.
     pub as_planned: usize,
     /// The held nodes that have no finding, and no proof of progress either.
@@ -228,6 +231,8 @@ impl Status {
             status.weigh(assessment, &explanation, standing);
         }
         status.items.sort_by_key(Urgency::of_item);
+        status.fleet.other_findings = examination.about_no_subject().map(|one| one.summary.clone()).collect();
+        status.fleet.other_findings.dedup();
         status.add_pools(&examination, is_named, view);
         Ok(status)
     }

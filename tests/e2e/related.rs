@@ -141,6 +141,10 @@ fn gpus_that_are_lost_or_that_dra_offers_are_counted() {
     admin(&cluster, "create -f -", &slice);
     let status = cluster.nodemaint("status").user(&User::admin()).run();
     admin(&cluster, "delete resourceslice dra", &Value::Null);
-    status.success().says("2 of 2 nodes need attention").says("GPUs out of service: 3 of 10").says("1 lost");
+    status
+        .success()
+        .says("1 of 2 nodes needs attention; 1 more is out of service")
+        .says("GPUs out of service: 3 of 10")
+        .says("1 lost");
     cluster.run("doctor").code(5).says("node-unusable").says("it offers 7 of its 8 nvidia.com/gpu");
 }

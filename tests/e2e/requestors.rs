@@ -169,7 +169,7 @@ fn a_colleague_sees_who_added_and_removed_a_requestor_and_why() {
     assert_eq!(history.column("action"), ["requestors add", "requestors add", "undo", "requestors remove"]);
     let reasons: Vec<_> = history.items().iter().map(|item| item["reason"].clone()).collect();
     assert_eq!(json!(reasons), json!(["swap the NIC", null, null, "ticket 88"]));
-    as_colleague("why n1").says("remove requestor owner").says("ticket 88");
+    as_colleague("why n1 -o wide").says("remove requestor owner").says("ticket 88");
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn a_colleague_sees_why_a_pool_was_unpaused() {
     cluster.pool_with_nodes("worker", &["n1"]);
     cluster.run("pool pause worker --reason freeze --yes").success();
     cluster.run("pool unpause worker --reason 'the quarter has closed' --yes").success();
-    for command in ["history mcp/worker --shared", "why mcp/worker"] {
+    for command in ["history mcp/worker --shared", "why mcp/worker -o wide"] {
         cluster.nodemaint(command).user(&User::colleague()).run().success().says("the quarter has closed");
     }
 }

@@ -395,7 +395,7 @@ fn why_shows_each_drivers_route_and_status_sums_up_the_rollout() {
     assert!(routes[0]["blockedBy"].to_string().contains("not ready"), "{routes}");
     assert_eq!((&routes[1]["driver"], &routes[1]["blockedBy"]), (&json!("ofed"), &Value::Null));
     assert_eq!(routes[1]["ahead"][0], "node-maintenance-required");
-    cluster.run("why n2").success().says("is in upgrade-required").says("n1 holds the only slot");
+    cluster.run("why n2").success().says("waits in upgrade-required").says("n1 holds the only slot");
 
     let gpu_states = json!({"pod-restart-required": 1, "upgrade-required": 2, DONE: 1});
     let upgrades = &cluster.run("status -o json").success().json()["upgrades"];
@@ -494,7 +494,9 @@ fn the_versions_are_shown_live_from_a_dump_and_from_a_snapshot() {
     }
     let proxy = cluster.proxy();
     cluster.nodemaint("status --all -o wide").via(&proxy).run().success().never_says("580");
-    assert!(!proxy.requests().iter().any(|one| one.is_about(Kind::Revision) || one.is_about(Kind::Pod)));
+    let mut requests = proxy.requests();
+    requests.retain(|one| one.is_about(Kind::Revision) || one.is_about(Kind::Pod));
+    assert!(requests.is_empty(), "{requests:?}");
 
     for (name, state) in [("before", "wait-for-jobs-required"), ("after", "upgrade-failed")] {
         gpu.set_state(name, state);

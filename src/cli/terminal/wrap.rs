@@ -73,6 +73,7 @@ pub(super) fn shortened(text: &str) -> Cow<'_, str> {
     }
     let start: String = text.chars().take(KEPT_AT_THE_START).collect();
     let end: String = text.chars().skip(length - KEPT_AT_THE_END).collect();
+    let (start, end) = whole_words(&start, &end);
     format!("{start} [... cut; -o wide shows all ...] {end}").into()
 }
 
@@ -86,10 +87,16 @@ pub(in crate::cli) fn cut_to(text: &str, limit: usize) -> Cow<'_, str> {
     let half = limit.saturating_sub(GAP.len()) / 2;
     let start: String = text.chars().take(half).collect();
     let end: String = text.chars().skip(length - half).collect();
-    // A word that was cut in two is left out, unless it is all there is.
-    let start = start.rsplit_once(' ').map_or(start.as_str(), |(whole_words, _)| whole_words);
-    let end = end.split_once(' ').map_or(end.as_str(), |(_, whole_words)| whole_words);
+    let (start, end) = whole_words(&start, &end);
     format!("{start}{GAP}{end}").into()
+}
+
+/// A word that was cut in two is left out, unless it is all there is.
+fn whole_words<'t>(start: &'t str, end: &'t str) -> (&'t str, &'t str) {
+    (
+        start.rsplit_once(' ').map_or(start, |(words, _)| words),
+        end.split_once(' ').map_or(end, |(_, words)| words),
+    )
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use super::Explanation;
 use super::standing::telling_symptom;
 use crate::claim::{Claim, ClaimId};
-use crate::diagnose::{Assessment, Cause, Part, Progress, Symptom, Theme, Trouble, Verdict};
+use crate::diagnose::{Assessment, Cause, Part, Problem, Progress, Symptom, Theme, Trouble, Verdict};
 use crate::rules::upgrade::{Driver, Versions};
 use crate::snapshot::{Node, Taint, View};
-use crate::words::{age, agree, capitalized, excerpt, join};
+use crate::words::{age, agree, capitalized, excerpt, some_of};
 
 impl Explanation {
     /// The answer, and perhaps a second line. `symptoms` are the node's, the gravest first.
@@ -26,7 +26,10 @@ impl Explanation {
             lines.extend(self.where_to_look_first(assessment));
         }
         if let Some(symptom) = self.untold_symptom(assessment, symptoms) {
-            lines.push(format!("The node {}.", symptom.in_short(view.now())));
+            lines.push(match &symptom.problem {
+                Problem::Reported(text) => format!("{}.", capitalized(text)),
+                _ => format!("The node {}.", symptom.in_short(view.now())),
+            });
         }
         let rest = lines.split_off(1);
         if !rest.is_empty() {
@@ -109,7 +112,8 @@ impl Explanation {
             lines.extend(self.telling_cause().map(|cause| self.sentence_beside_a_holder(cause)));
         } else {
             let name = assessment.subject.reference().argument();
-            let start = format!("{name} is held by {}", join(active.iter().map(|claim| claim.id.in_short())));
+            let start =
+                format!("{name} is held by {}", some_of(active.iter().map(|claim| claim.id.in_short())));
             match (&ending, self.claim_in_the_headline(assessment)) {
                 (Some(ending), _) => lines.push(format!("{start}, {ending}.")),
                 (None, Some(only)) => lines.push(format!("{start}{}.", what_it_does(only, assessment, view))),
@@ -212,7 +216,7 @@ fn sentence_of(cause: &Cause) -> String {
     let summary = &cause.finding.summary;
     match cause.part {
         Part::Subject => format!("{}.", capitalized(summary)),
-        Part::Victim => format!("Its turn does not come: {summary}."),
+        Part::Victim => format!("It waits behind another problem: {summary}."),
         Part::Culprit => format!("It holds up other work: {summary}."),
     }
 }
@@ -259,7 +263,7 @@ fn unverified(assessment: &Assessment) -> String {
     if assessment.is_partly_shown() {
         return format!("{name} is unverified: its description is cut, and the rest may show a holder.");
     }
-    let ids = join(assessment.holders().map(|claim| claim.id.in_short()));
+    let ids = some_of(assessment.holders().map(|claim| claim.id.in_short()));
     format!("{name} is unverified: {ids} may or may not still want it.")
 }
 
@@ -268,7 +272,7 @@ fn exposed(assessment: &Assessment) -> String {
     format!(
         "{} is exposed: {} {} it {}, and it is not.",
         assessment.subject.reference().argument(),
-        join(active.iter().map(|claim| claim.id.in_short())),
+        some_of(active.iter().map(|claim| claim.id.in_short())),
         agree(active.len(), "needs", "need"),
         assessment.subject.bit_on()
     )

@@ -2,7 +2,7 @@
 
 use super::Explanation;
 use super::standing::telling_symptom;
-use crate::claim::manager::WriterKind;
+use crate::claim::manager::{WriterKind, names_a_program};
 use crate::claim::{Claim, ClaimId, Ends, Hold};
 use crate::diagnose::findings::steps_by_hand;
 use crate::diagnose::{Assessment, Diagnosis, Symptoms, Theme, Verdict, remedies};
@@ -99,7 +99,7 @@ impl Explanation {
             let Some(progress) = self.progress.get(&claim.id) else { continue };
             // The command that ends such a claim says itself when to run it.
             let is_a_persons_to_end = claim.uncordons_when_ended_by_hand && claim.waits_for.is_some();
-            if is_a_persons_to_end || (progress.is_moving() && !needs_a_person(claim)) {
+            if is_a_persons_to_end || self.is_seen_to_move(claim) {
                 continue;
             }
             let look = progress.awaits().and_then(|awaited| awaited.look.clone());
@@ -126,11 +126,15 @@ fn of_the_verdict<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Vec<Hint>
     hints
 }
 
-/// A command is given once, with the first purpose that it has.
+/// A command is given once, with the first purpose that it has. Of like looks, the first is the example.
 fn without_repeats(hints: Vec<Hint>) -> Vec<Hint> {
     let mut kept: Vec<Hint> = Vec::new();
     for hint in hints {
-        if !kept.iter().any(|earlier| earlier.is_the_same_command(&hint)) {
+        let is_a_look = matches!(hint, Hint::Look { .. }) && !hint.purpose().is_empty();
+        let repeats = |earlier: &Hint| {
+            earlier.is_the_same_command(&hint) || (is_a_look && earlier.purpose() == hint.purpose())
+        };
+        if !kept.iter().any(repeats) {
             kept.push(hint);
         }
     }
@@ -178,9 +182,7 @@ fn how_to_declare(assessment: &Assessment) -> Option<Hint> {
     let writer = assessment.subject.node()?.bit.manager()?;
     let is_unknown = assessment.holders().any(|claim| claim.id == ClaimId::UnknownWriter(writer.to_owned()));
     let how = match WriterKind::of(Some(writer)) {
-        // Some clients write as this when they are given no name.
-        _ if writer == "unknown" => return None,
-        WriterKind::Program => {
+        WriterKind::Program if names_a_program(writer) => {
             format!("{writer} is a program of yours, declare it (writers: [{writer}])")
         }
         WriterKind::Shared => {

@@ -1,6 +1,6 @@
 //! Why a node or a pool is as it is, and whether anybody must act.
 
-use crate::claim::{Claim, ClaimId, Ends, Halt, Hold, Quote};
+use crate::claim::{Claim, ClaimId, Drains, Ends, Halt, Hold, Quote};
 use crate::diagnose::{
     Assessment, Cause, Examination, Fact, Finding, Part, Problem, Progress, ProgressByClaim, Related,
     Severity, Stopped, Symptom, Theme, Verdict,
@@ -44,9 +44,18 @@ impl Explanation {
                 }
             }
         }
+        let cause = examination.cause_of(&subject);
+        if cause.as_ref().is_some_and(|cause| cause.finding.theme() == Theme::Pods) {
+            // Whoever may be draining the node is not seen to get on while a pod cannot go.
+            for claim in assessment.holders().filter(|claim| claim.drains == Drains::Perhaps) {
+                if let Some(moving) = progress.get_mut(&claim.id).filter(|progress| progress.is_moving()) {
+                    *moving = Progress::Silent { since: moving.since(), awaits: None };
+                }
+            }
+        }
         let explanation = Explanation {
             progress,
-            cause: examination.cause_of(&subject),
+            cause,
             severity: examination
                 .findings_on(&subject)
                 .iter()
@@ -97,7 +106,7 @@ impl Explanation {
         }
     }
 
-    fn is_seen_to_move(&self, claim: &Claim) -> bool {
+    pub(super) fn is_seen_to_move(&self, claim: &Claim) -> bool {
         claim.is_active()
             && matches!(claim.ends, Ends::ByItself | Ends::Now)
             && self.clue.is_none()
@@ -130,8 +139,9 @@ impl Explanation {
 
 /// The gravest one. A program that is at work on a node makes it unfit on purpose, and that is no news.
 pub(super) fn telling_symptom<'s>(assessment: &Assessment, symptoms: &'s [Symptom]) -> Option<&'s Symptom> {
-    let has_a_holder = assessment.holders().next().is_some();
-    symptoms.iter().find(|symptom| !has_a_holder || !matches!(symptom.problem, Problem::Reported(_)))
+    let is_at_work = |claim: &Claim| claim.is_active() && matches!(claim.id, ClaimId::Program(_));
+    let is_worked_on = assessment.claims.iter().any(is_at_work);
+    symptoms.iter().find(|symptom| !is_worked_on || !matches!(symptom.problem, Problem::Reported(_)))
 }
 
 fn is_within_its_terms(hold: &Hold, view: &View) -> bool {

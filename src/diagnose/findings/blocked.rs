@@ -6,10 +6,10 @@ use super::pools::held_back;
 use super::{Check, Finding, Scope, Severity};
 use crate::claim::Subject;
 use crate::diagnose::related::names;
-use crate::diagnose::{Assessment, Fact, Weight};
+use crate::diagnose::{Assessment, Fact, Relevance, Weight};
 use crate::plan::Hint;
 use crate::programs::declarations;
-use crate::rules::pool::Rollout;
+use crate::rules::pool::{Rollout, pool_of};
 use crate::snapshot::{Condition, Declaration, Generic, Kind, Node, ObjectRef};
 use crate::words::age;
 
@@ -21,15 +21,44 @@ pub(super) static ROLLOUT_BLOCKED: Check = Check {
     summary: "the rollout is blocked",
     severity: Severity::Warning,
     stops_work: false,
-    when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back; a pool is updating with no node at work; or one of a program's `objects` says that it is blocked or has failed",
+    when: "A lasting cordon, an unwell node or a forgotten pause holds a pool's rollout back; a pool is updating with no node at work; one of a program's `objects` says that it is blocked or has failed; or a free node has a `PreferNoSchedule` taint, and an object about it failed 30 minutes ago",
     find: |scope| {
         let pools = scope
             .pools
             .iter()
             .filter_map(|pool| held_back(&ROLLOUT_BLOCKED, pool, scope).or_else(|| idle_pool(pool, scope)));
-        pools.chain(scope.if_whole(failed_objects)).collect()
+        pools.chain(passed_over(scope)).chain(scope.if_whole(failed_objects)).collect()
     },
 };
+
+/// A program that taints the nodes which it has yet to reach, and that has failed before it cordoned this one.
+fn passed_over(scope: &Scope) -> Vec<Finding> {
+    let now = scope.view.now();
+    let is_a_failed_record = |fact: &&Fact| {
+        fact.object.kind == Kind::Generic
+            && fact.weight == Weight::Failure
+            && fact.relevance > Relevance::Nearby
+            && !fact.is_from_a_pod
+            && fact.has_lasted(Node::LONGEST_REBOOT, now)
+    };
+    let mut findings = Vec::new();
+    for (node, assessment) in scope.each_node() {
+        // A pool's rollout has findings of its own.
+        let is_in_a_pool = || pool_of(node, scope.view).found().is_some();
+        if !node.awaits_a_program()
+            || !assessment.claims.is_empty()
+            || scope.is_stuck(node.name())
+            || is_in_a_pool()
+        {
+            continue;
+        }
+        if let Some(fact) = scope.related(assessment).facts.iter().find(is_a_failed_record) {
+            let finding = Finding::new(&ROLLOUT_BLOCKED, node.meta.reference(), "its turn has not come");
+            findings.push(finding.caused_by("their turn has not come").quoting(Some(fact)));
+        }
+    }
+    findings
+}
 
 /// A pool that says that it is updating, while none of its nodes is.
 fn idle_pool<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {

@@ -166,6 +166,9 @@ fn word_of_its_pod<'s>(controller: &Controller, scope: &'s Scope) -> Option<&'s 
 
 fn down(scope: &Scope) -> Vec<Finding> {
     let view = scope.view;
+    if scope.nodes.is_empty() && scope.maintenances.is_empty() {
+        return Vec::new();
+    }
     let mut work = work(scope);
     for driver in Driver::ALL {
         let is_installed = || view.optional(|| driver.controller().deployment(view)).found().is_some();

@@ -113,7 +113,9 @@ pub(crate) fn victims(group: &Group) -> BTreeSet<&str> {
     group.iter().flat_map(|finding| finding.victims.iter()).map(String::as_str).collect()
 }
 
-/// Sorts the most severe first, and then those that block the most.
+/// Sorts the most severe first, and then those that block the most. What could not be read comes last.
 pub(crate) fn urgency(group: &Group) -> impl Ord + use<> {
-    std::cmp::Reverse((group.iter().map(|finding| finding.check.severity).max(), victims(group).len()))
+    let is_about_an_object = group.first().is_some_and(|cause| cause.object.is_some());
+    let severity = group.iter().map(|finding| finding.check.severity).max();
+    std::cmp::Reverse((is_about_an_object, severity, victims(group).len()))
 }

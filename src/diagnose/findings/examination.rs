@@ -15,7 +15,7 @@ use crate::plan::Hint;
 use crate::rules::maintenance;
 use crate::rules::pool::pool_of;
 use crate::rules::upgrade::{Driver, State};
-use crate::snapshot::{Kind, Node, ObjectRef, Pool, View};
+use crate::snapshot::{DaemonSet, Kind, Node, ObjectRef, Pool, View};
 
 /// Work that is under way waits for things all the time, so a wait is worth a look only after this.
 const LONG_WAIT: SignedDuration = SignedDuration::from_mins(15);
@@ -34,6 +34,7 @@ struct Examined {
     progress: ProgressByClaim,
     clue: Option<Fact>,
     record: Option<Hint>,
+    /// Looked up only where it can keep moving work from being called planned.
     is_unwell: bool,
 }
 
@@ -117,7 +118,8 @@ impl Examination {
                 Some(inquiry) => Examined {
                     parts: BTreeMap::new(),
                     progress: inquiry.progress.clone(),
-                    is_unwell: assessment.subject.node().is_some_and(|node| is_unwell(node, scope.view)),
+                    is_unwell: inquiry.progress.values().any(Progress::is_moving)
+                        && assessment.subject.node().is_some_and(|node| is_unwell(node, scope.view)),
                     record: record_of_a_stranger(assessment, &inquiry.related),
                     clue: inquiry.related.clue(scope.view).cloned(),
                 },
@@ -171,6 +173,23 @@ impl Examination {
         Some(Cause { finding: finding.clone().shortened(MOST_SHOWN), part })
     }
 
+    /// The findings that name no node and no pool, such as one about a lock.
+    pub fn about_no_subject(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.object.is_some() && finding.touched().next().is_none())
+    }
+
+    /// A finding about a DaemonSet bears on each node that has a pod of it.
+    pub fn cause_through_an_agent(&self, node: &Node, view: &View) -> Option<Cause> {
+        for finding in self.about_no_subject() {
+            let object = finding.object.as_ref().filter(|object| object.kind == Kind::DaemonSet);
+            let Some(set) = object.and_then(|object| view.at_hand::<DaemonSet>(object)) else { continue };
+            if view.optional(|| view.pods_on(node.name())).items.iter().any(|pod| set.owns(pod)) {
+                return Some(Cause { finding: finding.clone(), part: Part::Victim });
+            }
+        }
+        None
+    }
+
     /// The findings that touch the subject, without those that only repeat its claims and markers.
     pub fn around(&self, subject: &ObjectRef) -> Diagnosis {
         let excerpts = self.excerpts.get_or_init(|| Excerpts::of(self.findings.clone()));
@@ -194,7 +213,7 @@ fn record_of_a_stranger(assessment: &Assessment, related: &Related) -> Option<Hi
 }
 
 fn is_unwell(node: &Node, view: &View) -> bool {
-    !Symptoms::of_a_node_in_a_fleet(node, view).ignoring_upgrade_effects(node).is_empty()
+    !Symptoms::of(node, view).ignoring_upgrade_effects(node).is_empty()
 }
 
 fn parts_in(finding: &Finding) -> Vec<(ObjectRef, Part)> {
@@ -221,6 +240,7 @@ fn is_suspect<'a>(node: &Node, assessment: &Assessment<'a>, view: &View<'a>) -> 
     assessment.verdict != Verdict::Free
         || !Symptoms::of_a_node_in_a_fleet(node, view).is_empty()
         || node.taint(Node::CORDON_TAINT).is_some()
+        || (node.awaits_a_program() && pool_of(node, view).found().is_none())
         || Driver::ALL.iter().any(is_upgrading)
         || node.meta.labels.iter().any(|(_, value)| value.contains("paused-for-"))
         || !assessment.stale_markers(view).is_empty()

@@ -7,11 +7,11 @@ use crate::snapshot::Lookup;
 
 pub(super) static LOCK_ABANDONED: Check = Check {
     code: "lock-abandoned",
-    summary: "a lock names a node that is gone",
+    summary: "the lock for reboots names a node that is gone",
     severity: Severity::Warning,
     stops_work: false,
     when: "kured's lock names a node that is gone",
-    find: |scope| scope.if_whole(abandoned_locks),
+    find: abandoned_locks,
 };
 
 /// `manual` is kured's documented way to stop all reboots.

@@ -21,6 +21,8 @@ struct Traces<'a> {
     deployments: Vec<&'a Deployment>,
     /// Only where there is no Deployment.
     pods: Vec<&'a Pod>,
+    /// Its Lease is being renewed, which proves that it runs, whatever its Deployment says.
+    is_alive: bool,
     /// The newest, if it has long expired.
     old_lease: Option<&'a Lease>,
 }
@@ -37,7 +39,7 @@ impl<'a> Walk<'a, '_, '_> {
                 .ending_in(Cause::Controller);
             let mut is_explained = self.quote_controller_pods(&traces.pods, &link, patience);
             for deployment in &traces.deployments {
-                is_explained |= self.check_deployment(deployment, &link, patience);
+                is_explained |= self.check_deployment(deployment, traces.is_alive, &link, patience);
             }
             if let Some(lease) = traces.old_lease.filter(|_| !is_explained) {
                 self.add_old_lease(lease, traces.deployments.first().copied(), &link);
@@ -46,7 +48,13 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     /// Says whether it found the controller down.
-    fn check_deployment(&mut self, deployment: &Deployment, link: &Link, patience: Patience) -> bool {
+    fn check_deployment(
+        &mut self,
+        deployment: &Deployment,
+        is_alive: bool,
+        link: &Link,
+        patience: Patience,
+    ) -> bool {
         let selector = Selector::from(&deployment.pod_labels);
         let mut pods = Vec::new();
         if !selector.is_empty() {
@@ -56,7 +64,7 @@ impl<'a> Walk<'a, '_, '_> {
             return true;
         }
         self.note_restarts_on_this_node(&pods, link);
-        if deployment.ready_replicas > 0 || pods.iter().any(|pod| pod.ready_condition) {
+        if is_alive || deployment.ready_replicas > 0 || pods.iter().any(|pod| pod.ready_condition) {
             return false;
         }
         let statement = if deployment.replicas == 0 && pods.is_empty() {
@@ -160,12 +168,13 @@ impl<'a> Traces<'a> {
             }
         }
         let mut leases = Vec::new();
-        for name in lease_names(holder, !deployments.is_empty(), view) {
+        for name in lease_names(holder, deployments.iter().any(|one| one.ready_replicas > 0), view) {
             leases.extend(view.list::<Lease>(Query::all(Kind::Lease).named(&name)).items);
         }
         let newest = leases.into_iter().max_by_key(|lease| lease.renewed);
         let old_lease = newest.filter(|lease| is_abandoned(lease, holder, node, view.now()));
-        Traces { holder: holder.id.clone(), deployments, pods, old_lease }
+        let is_alive = newest.is_some_and(|lease| !lease.is_expired(view.now()));
+        Traces { holder: holder.id.clone(), deployments, pods, is_alive, old_lease }
     }
 }
 
@@ -202,11 +211,12 @@ fn pods_matching<'a>(selector: &Selector, view: &View<'a>) -> Vec<&'a Pod> {
 }
 
 /// Each name costs a request, so a Lease is asked for only where it can tell something new.
-fn lease_names(holder: &Holder, has_a_deployment: bool, view: &View) -> Vec<String> {
+fn lease_names(holder: &Holder, has_a_ready_replica: bool, view: &View) -> Vec<String> {
     if let Some(controller) = holder.controller {
-        return Vec::from_iter(controller.always_takes_its_lease.then(|| controller.lease.to_owned()));
+        let can_tell = controller.always_takes_its_lease || !has_a_ready_replica;
+        return Vec::from_iter(can_tell.then(|| controller.lease.to_owned()));
     }
-    if has_a_deployment || is_being_read(Kind::Deployment, view) {
+    if has_a_ready_replica || is_being_read(Kind::Deployment, view) {
         return Vec::new();
     }
     let mut names: Vec<String> = holder.programs.iter().flat_map(|program| program.leases.clone()).collect();
@@ -224,8 +234,8 @@ fn is_abandoned(lease: &Lease, holder: &Holder, node: &Node, now: Timestamp) -> 
         return false;
     }
     // A described controller has agents that write without it.
-    if holder.controller.is_some() {
-        return true;
+    if let Some(controller) = holder.controller {
+        return controller.always_takes_its_lease;
     }
     // A program that has acted since then runs somewhere else, as when a platform has taken it over.
     let writes = node.last_writes.iter().filter(|(manager, _)| holder.is_called(manager));

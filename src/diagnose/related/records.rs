@@ -68,6 +68,8 @@ impl<'a> Walk<'a, '_, '_> {
             }
             _ if self.is_history(object, node) => {}
             Naming::Whole => self.reach(&reference, link),
+            // It is reached by that mention.
+            Naming::InPart if object.mentions.iter().any(|name| name == node.name()) => {}
             Naming::InPart if self.is_another_nodes(object, node) => {}
             Naming::InPart => self.reach(&reference, Link { is_a_guess: true, ..link }),
         }

@@ -78,6 +78,14 @@ fn status(cluster: &Cluster) -> Status {
     cluster.decide(|view| Status::of(&all, &listed, view)).ok().unwrap()
 }
 
+fn tainted_since(cluster: Cluster, minutes: i64) -> Cluster {
+    cluster.edit_node(|node| {
+        for taint in &mut node.taints {
+            taint.time_added = Some(minutes_ago(minutes));
+        }
+    })
+}
+
 fn first_command(item: &WhyItem) -> &str {
     item.next.first().and_then(|step| step.command.as_deref()).unwrap_or_default()
 }
@@ -91,11 +99,7 @@ fn nothing_is_called_planned_beside_a_failing_or_deleted_object_of_the_holder() 
         let scene = Scene::named(scene);
         let cordoned =
             if is_cordoned_by_hand { scene.alone().cordoned_by("kubectl", &[]) } else { scene.cordoned() };
-        let mut cluster = cordoned.edit_node(|node| {
-            for taint in &mut node.taints {
-                taint.time_added = Some(minutes_ago(minutes));
-            }
-        });
+        let mut cluster = tainted_since(cordoned, minutes);
         if is_held {
             cluster.run(take("firmware"));
         }
@@ -125,8 +129,12 @@ fn the_first_advice_never_contradicts_the_headline() {
     let (waits, stalls) = (Cell::new(0), Cell::new(0));
     let ailment = prop::option::weighted(0.3, select(&Ailment::ALL[..]));
     let mishap = prop::option::weighted(0.3, (select(&MISHAPS[..]), select(&HOLDERS[..])));
-    for_all(1500, (cases(), ailment, mishap, any::<bool>()), |(case, ailment, mishap, has_a_budget)| {
-        let mut cluster = case.build();
+    // Most generated cases have several holders or a leftover, so one program's orderly work is mixed in.
+    let orderly = prop::option::weighted(0.3, select(&HOLDERS[..]));
+    let values = (cases(), orderly, ailment, mishap, prop::bool::weighted(0.3));
+    for_all(1500, values, |(case, orderly, ailment, mishap, has_a_budget)| {
+        let mut cluster = orderly
+            .map_or_else(|| case.build(), |(scene, ..)| tainted_since(Scene::named(scene).cordoned(), 5));
         if let Some(ailment) = ailment {
             cluster = ailment.afflict(cluster);
         }

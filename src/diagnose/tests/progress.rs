@@ -96,3 +96,21 @@ fn a_failing_pod_of_the_holder_makes_the_youngest_claim_stuck_and_ranks_above_it
     assert_eq!(codes(&cluster), ["claim-stalled", "drain-blocked"]);
     assert_eq!(cluster.decide(Diagnosis::of_cluster).unwrap().groups.len(), 1);
 }
+
+#[test]
+fn a_step_that_is_dated_in_the_future_has_not_happened() {
+    assert_eq!(explain(&last_written(drained(600), "machine-config-daemon", -60)).0, silent_for(600));
+}
+
+#[test]
+fn a_free_node_that_awaits_a_program_whose_record_has_failed_is_a_finding() {
+    let record = serde_json::json!({
+        "apiVersion": "fixer.example.com/v1", "kind": "NodeUpgrade", "metadata": {"name": "all"},
+        "spec": {"nodeName": crate::testing::NODE}, "status": {"phase": "Failed"},
+    });
+    let failed = super::related::with_any(Cluster::new(), [record]);
+    let awaiting = failed.tainted("fixer.example.com/outdated").edit_node(|node| {
+        node.taints[0].effect = "PreferNoSchedule".to_owned();
+    });
+    assert_says(&only(&awaiting, "rollout-blocked").evidence, "nodeupgrade/all: phase: Failed");
+}

@@ -175,6 +175,11 @@ impl Node {
         self.last_writes.iter().filter(|(name, _)| **name == *manager).map(|(_, time)| *time).max()
     }
 
+    /// Programs set such a taint on the nodes that they mean to update or to remove.
+    pub fn awaits_a_program(&self) -> bool {
+        self.taints.iter().any(|taint| taint.effect == "PreferNoSchedule")
+    }
+
     pub fn taint(&self, key: &str) -> Option<&Taint> {
         self.taints.iter().find(|taint| taint.key == key)
     }

@@ -3,11 +3,11 @@
 use crate::cli::cells::held_by;
 use crate::cli::contexts::Answers;
 use crate::diagnose::{Trouble, Verdict};
-use crate::plan::Hint;
+use crate::plan::{Hint, Verb};
 use crate::report::{Details, Fleet, GpuCount, NextStep, Status, SubjectItem, Tally};
 use crate::rules::upgrade::State;
 use crate::snapshot::ObjectRef;
-use crate::words::{agree, count, excerpt, join, some_of};
+use crate::words::{agree, capitalized, count, excerpt, join, some_of};
 
 /// `scope` says which contexts the numbers are of.
 pub(super) fn headline(fleet: &Fleet, scope: &str) -> String {
@@ -70,6 +70,9 @@ pub(super) fn next_steps(answers: &Answers<Status>) -> Vec<NextStep> {
         return vec![shell.step(&Hint::why(subject))];
     }
     for one in &answers.each {
+        if !one.reading.value.fleet.other_findings.is_empty() {
+            return vec![one.shell.step(&Hint::ours(Verb::Doctor))];
+        }
         let mut troubles = one.reading.value.fleet.free_with_trouble.values();
         if let Some(name) = troubles.find_map(|tally| tally.names.first()) {
             return vec![one.shell.step(&Hint::why(&ObjectRef::node(name)))];
@@ -149,5 +152,6 @@ fn of_one_cluster(fleet: &Fleet, urgent: Option<&SubjectItem>) -> impl Iterator<
         (Verdict::Orphaned, _) => Some(format!("Nobody holds {}.", item.reference.argument())),
         _ => None,
     });
-    pools.chain(rollouts).chain(skips).chain(news)
+    let others = fleet.other_findings.iter().map(|summary| format!("{}.", capitalized(summary)));
+    pools.chain(rollouts).chain(skips).chain(others).chain(news)
 }

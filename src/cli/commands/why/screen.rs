@@ -15,6 +15,8 @@ use crate::words::{age, count};
 const LINES: usize = 23;
 /// More warnings than this may scroll away, so that the answer keeps its room.
 const MOST_WARNING_LINES: usize = 4;
+/// More blocked pods than this may not all have a row.
+const FEW_PODS: usize = 3;
 const MOST_ROWS: usize = 8;
 /// The limits on the length of a text: for the row of the cause, and for any other row or sentence.
 const LONGEST_CAUSE: usize = 300;
@@ -87,7 +89,12 @@ fn print_parts(item: &WhyItem, notes: &[String], shown: Shown, has_more: bool, n
 }
 
 fn sentences(item: &WhyItem, now: Timestamp) -> Vec<String> {
-    let mut lines = item.caveats.clone();
+    let mut lines = Vec::new();
+    let blocked = item.pods.iter().filter(|pod| pod.kept_by.is_some()).count();
+    if blocked > FEW_PODS {
+        lines.push(format!("In all, {blocked} pods cannot leave yet."));
+    }
+    lines.extend(item.caveats.iter().cloned());
     lines.extend(notes::about_the_node(item, now));
     for route in item.routes.iter().filter(|_| !item.is_stuck && item.subject.verdict != Verdict::Orphaned) {
         let mut texts = item.headline.iter().chain(item.evidence.iter().map(|row| &row.says));
