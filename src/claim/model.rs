@@ -122,6 +122,8 @@ pub(crate) struct Claim {
     pub by_hand: Vec<Hint>,
     /// After `by_hand` its program lifts the bit itself, so no override is called for.
     pub uncordons_when_ended_by_hand: bool,
+    /// The place of the actor that made it in the list of actors.
+    pub actor: Option<usize>,
     /// What must run for it to go on.
     pub controller: Option<&'static Controller>,
     /// Clears its markers once it is orphaned.
@@ -157,6 +159,7 @@ impl Claimant {
             waits_for: None,
             by_hand: Vec::new(),
             uncordons_when_ended_by_hand: false,
+            actor: None,
             controller: None,
             cleanup: Draft::default(),
             lifts_after_cleanup: false,

@@ -110,9 +110,13 @@ fn judge<'a>(
     if let Some(halt) = own_error(claim, seen.halt, related) {
         return Progress::Stuck(halt);
     }
-    let awaits = seen.awaits.or_else(|| view.optional(|| pods_on_their_way(claim, assessment, view)));
     let last = milestones::latest(claim, seen.milestones, assessment, related, view);
     let has_just_moved = last.as_ref().is_some_and(|last| is_recent(last.time, view));
+    let mut awaits = seen.awaits;
+    // To ask after every pod is slow on a fleet, and a step that was just taken is proof enough.
+    if awaits.is_none() && !has_just_moved {
+        awaits = view.optional(|| pods_on_their_way(claim, assessment, view));
+    }
     if has_just_moved || awaits.as_ref().is_some_and(|awaited| awaited.has_an_end) {
         return Progress::Moving { last, awaits };
     }

@@ -23,10 +23,10 @@ macro_rules! ask_all {
 /// See [`Actor`](crate::claim::Actor) for what each question means.
 impl<'a> Subject<'a> {
     pub fn claims(self, cx: &ActorContext) -> Vec<Claim> {
-        ask_all!(self, |actor, target| {
-            let with_controller = |claim| Claim { controller: actor.footprint().controller, ..claim };
-            actor.claims(target, cx).into_iter().map(with_controller)
-        })
+        match self {
+            Subject::Node(node) => claims_of(NODE_ACTORS, node, cx),
+            Subject::Pool(pool) => claims_of(POOL_ACTORS, pool, cx),
+        }
     }
 
     pub fn uncordoners(self, cx: &ActorContext) -> Vec<Uncordoner> {
@@ -34,19 +34,17 @@ impl<'a> Subject<'a> {
     }
 
     /// The node, and the actor that made `claim` on it.
-    fn maker_of(self, claim: &Claim, cx: &ActorContext) -> Option<(&'a Node, &'static dyn Actor<Node>)> {
-        let node = self.node()?;
-        let made_it = |actor: &&&dyn Actor<Node>| actor.claims(node, cx).iter().any(|own| own.id == claim.id);
-        Some((node, *NODE_ACTORS.iter().find(made_it)?))
+    fn maker_of(self, claim: &Claim) -> Option<(&'a Node, &'static dyn Actor<Node>)> {
+        Some((self.node()?, *NODE_ACTORS.get(claim.actor?)?))
     }
 
     pub fn evictions(self, claim: &Claim, cx: &ActorContext<'a, '_>) -> Option<Evictions<'a>> {
-        let (node, actor) = self.maker_of(claim, cx)?;
+        let (node, actor) = self.maker_of(claim)?;
         actor.evictions(node, claim, cx.view)
     }
 
     pub fn observe(self, claim: &Claim, cx: &ActorContext) -> Vec<Observation> {
-        let Some((node, actor)) = self.maker_of(claim, cx) else { return Vec::new() };
+        let Some((node, actor)) = self.maker_of(claim) else { return Vec::new() };
         cx.view.optional(|| actor.observe(node, claim, cx.view))
     }
 
@@ -95,6 +93,16 @@ impl<'a> Subject<'a> {
     pub fn moments(self, view: &View) -> Vec<Moment> {
         view.optional(|| ask_all!(self, |actor, target| actor.moments(target, view)))
     }
+}
+
+fn claims_of<T>(actors: &[&dyn Actor<T>], target: &T, cx: &ActorContext) -> Vec<Claim> {
+    let mut all = Vec::new();
+    for (place, actor) in actors.iter().enumerate() {
+        for claim in actor.claims(target, cx) {
+            all.push(Claim { actor: Some(place), controller: actor.footprint().controller, ..claim });
+        }
+    }
+    all
 }
 
 /// Whether an annotation is kept when an object is read. The configuration, which may be read later,
