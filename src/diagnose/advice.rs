@@ -155,7 +155,7 @@ impl<'a> Assessment<'a> {
             symptoms = symptoms.ignoring_upgrade_effects(node);
         }
         let Some(gravest) = symptoms.all.first() else { return hints };
-        let remedy = gravest.remedy(node);
+        let remedy = gravest.remedy(node, view.now());
         if gravest.is_a_deletion() {
             hints.retain(|hint| !self.is_freed_by(hint));
         }

@@ -39,6 +39,7 @@ impl Trouble {
             Problem::BeingDeleted(_)
             | Problem::MachineBeingDeleted
             | Problem::BadCondition(_)
+            | Problem::KeepsComingBack(_)
             | Problem::FailedRun { .. }
             | Problem::KeepsRebooting(_)
             | Problem::Reported(_) => Trouble::Unwell,

@@ -126,16 +126,16 @@ impl Hint {
     /// The log of the run that crashed. The current run may not have got so far.
     pub fn crash_log(pod: &Pod, container: &Container) -> Self {
         let mut hint = Hint::look(["logs", &pod.meta.name]);
-        if pod.containers.len() + pod.init_containers.len() > 1 {
+        if pod.containers.len() > 1 || !pod.init_containers.is_empty() {
             hint = hint.with("-c", &container.name);
         }
         hint.within(&pod.meta.namespace).with_switch("--previous")
     }
 
-    /// Where a failing container says why: in its log once it has run, and before that in its Events.
+    /// Where a failing container says why: in the log of the run that crashed, or in its Events if it cannot start.
     pub fn look_into(pod: &Pod, container: &Container) -> Self {
-        if container.restarts > 0 {
-            Hint::logs(pod, container)
+        if container.restarts > 0 && matches!(container.waiting.as_str(), "" | "CrashLoopBackOff") {
+            Hint::crash_log(pod, container)
         } else {
             Hint::describe(&pod.meta.reference())
         }

@@ -37,7 +37,7 @@ impl SymptomItem {
             Problem::BeingDeleted(_) | Problem::MachineBeingDeleted => SymptomCode::BeingDeleted,
             Problem::NotReady(_) => SymptomCode::NotReady,
             Problem::Degraded => SymptomCode::Degraded,
-            Problem::BadCondition(_) => SymptomCode::BadCondition,
+            Problem::BadCondition(_) | Problem::KeepsComingBack(_) => SymptomCode::BadCondition,
             Problem::FaultTaint(_) => SymptomCode::FaultTaint,
             Problem::LacksDevices(_) => SymptomCode::LacksDevices,
             Problem::FailedRun { .. } => SymptomCode::FailedRun,

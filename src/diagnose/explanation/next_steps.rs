@@ -62,7 +62,9 @@ impl Explanation {
         }
         if let Some(node) = assessment.subject.node().filter(|_| !self.ends_by_itself(assessment)) {
             let symptoms = Symptoms::of(node, view).all;
-            hints.extend(telling_symptom(assessment, &symptoms).map(|symptom| symptom.remedy(node)));
+            hints.extend(
+                telling_symptom(assessment, &symptoms).map(|symptom| symptom.remedy(node, view.now())),
+            );
         }
         hints
     }

@@ -133,7 +133,7 @@ fn failing_pods(controller: &Controller, view: &View) -> Option<Outage> {
     let failure = pod.lasting_failure(view.now())?;
     Some(Outage {
         object: deployment.meta.reference(),
-        sign: format!("is in {}", failure.reason),
+        sign: failure.to_string(),
         fix: Hint::look_into(pod, failure.container).to("to see why it fails"),
         is_too_recent: false,
     })

@@ -92,5 +92,5 @@ fn finding<'a>(
         let forecast = Hint::on_node(Verb::Check, node.name());
         finding = finding.fix(forecast.to("to see what a drain for the repair would cost"));
     }
-    Some(finding.fix(lasting.remedy(node)).quoting(scope.inquiry(assessment).related.cause()))
+    Some(finding.fix(lasting.remedy(node, view.now())).quoting(scope.inquiry(assessment).related.cause()))
 }

@@ -122,7 +122,7 @@ fn all_stalled(scope: &Scope) -> Vec<Finding> {
 /// No upgrade is under way, so no controller notices that the node has no driver.
 fn fails_to_install(driver: Driver, node: &Node, pod: &Pod, view: &View) -> Option<Finding> {
     let failure = pod.lasting_failure(view.now())?;
-    let state = format!("is in {} outside any upgrade", failure.reason);
+    let state = format!("{failure} outside any upgrade");
     let evidence = format!("driver pod {} {state}, so the node has no driver", pod.meta.name);
     let finding = Finding::new(&UPGRADE_STALLED, node.meta.reference(), evidence)
         .caused_by(format!("the {driver} driver pod {state}"));
@@ -196,7 +196,7 @@ fn crash_loop(node: &Node, pod: &Pod, view: &View) -> Option<Finding> {
             .fix(fix)
         }
         None => finding(evidence).caused_by("driver-manager keeps failing, and no pod there uses a GPU").fix(
-            Hint::logs(pod, manager)
+            Hint::crash_log(pod, manager)
                 .to("to see why; often a pod that requests no GPU keeps the old driver loaded"),
         ),
     })
@@ -253,7 +253,7 @@ fn what_fails(pass: &Pass) -> (String, Hint) {
     };
     match pod.lasting_failure(pass.view.now()) {
         Some(failure) => (
-            format!("{role} is in {} ({})", failure.reason, failure.container.name),
+            format!("{role} {failure} ({})", failure.container.name),
             Hint::look_into(pod, failure.container),
         ),
         None => (format!("{role} is not ready"), Hint::describe(&pod.meta.reference())),
@@ -335,8 +335,8 @@ fn obstacle(pass: &Pass) -> Option<Obstacle> {
         (State::PodRestart, Some(pod)) if pass.in_sync => {
             let failure = pod.lasting_failure(now)?;
             Some(Obstacle {
-                why: format!("driver pod {} is in {}", pod.meta.name, failure.reason),
-                cause: format!("the driver pod is in {}", failure.reason),
+                why: format!("driver pod {} {failure}", pod.meta.name),
+                cause: format!("the driver pod {failure}"),
                 fix: Hint::look_into(pod, failure.container),
                 is_too_recent: false,
             })

@@ -67,7 +67,7 @@ pub(super) fn kubelet_has_just_started(node: &Node, view: &View) -> bool {
     starts.filter_map(|event| event.time).any(|time| view.now().duration_since(time) < KUBELET_START)
 }
 
-fn events<'a>(node: &Node, reason: &str, view: &View<'a>) -> Vec<&'a Event> {
+pub(super) fn events<'a>(node: &Node, reason: &str, view: &View<'a>) -> Vec<&'a Event> {
     let mut events = view.optional(|| view.list::<Event>(Query::all(Kind::Event).on(node.name()))).items;
     events.retain(|event| event.reason == reason && event.fits_the_uid_of(&node.meta));
     events

@@ -14,6 +14,14 @@ impl Symptom {
             (Problem::NotReady(_), Some(duration)) => format!("has not been Ready for {duration}"),
             (Problem::NotReady(_), None) => "is not Ready".to_owned(),
             (Problem::KeepsRebooting(_), _) => "keeps rebooting".to_owned(),
+            (Problem::KeepsComingBack(recurrence), _) => {
+                format!(
+                    "has had {} {} times in {}",
+                    recurrence.kind,
+                    recurrence.times,
+                    age(now, recurrence.first)
+                )
+            }
             (Problem::LacksDevices(_), _) => "is short of devices".to_owned(),
             (Problem::FaultTaint(_), _) => "has a taint that keeps pods off".to_owned(),
             (Problem::Degraded, _) => "is degraded".to_owned(),

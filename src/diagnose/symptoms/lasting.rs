@@ -20,7 +20,7 @@ impl Symptoms {
 
 fn has_lasted(symptom: &Symptom, node: &Node, view: &View) -> bool {
     match (&symptom.problem, symptom.since) {
-        (Problem::KeepsRebooting(_), _) => true,
+        (Problem::KeepsRebooting(_) | Problem::KeepsComingBack(_), _) => true,
         (Problem::NotReady(_), _) => has_settled(node, view),
         (Problem::BadCondition(_), Some(since)) => is_old(since, view),
         (Problem::FaultTaint(_), Some(since)) if !is_old(since, view) => false,

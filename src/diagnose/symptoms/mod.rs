@@ -1,14 +1,16 @@
 //! What is wrong with a node. Every command goes by this one list.
 //!
-//! `symptom` is one entry of the list, with its words and its remedy. `devices` counts what a node offers,
-//! `machine` finds the machine that goes with it, `boots` reads its Events, and `lasting` says when a symptom
-//! has outlasted a boot.
+//! `symptom` is one entry of the list, with its words, and `remedy` is its next step. `devices` counts what a node
+//! offers, `machine` finds the machine that goes with it, `boots` and `recurrence` read its Events, and `lasting`
+//! says when a symptom has outlasted a boot.
 
 mod boots;
 mod briefly;
 mod devices;
 mod lasting;
 mod machine;
+mod recurrence;
+mod remedy;
 mod symptom;
 
 pub(crate) use devices::gpus_of;
@@ -41,6 +43,7 @@ impl Symptoms {
             Ok(None) => {}
             Err(gap) => symptoms.gap = symptoms.gap.or(Some(gap)),
         }
+        symptoms.add_recurrences(node, view);
         symptoms.all.extend(keeps_rebooting(node, view));
         symptoms
     }
@@ -62,9 +65,10 @@ impl Symptoms {
     }
 
     /// What `doctor` goes by for each node of a fleet. [`Symptoms::lasting`] picks what it reports.
-    /// A node whose readiness has not changed lately costs no request for its Events.
+    /// A node whose conditions are good, and have not changed lately, costs no request for its Events.
     pub fn of_a_node_in_a_fleet(node: &Node, view: &View) -> Self {
         let mut symptoms = Symptoms::of_the_node_alone(node, view);
+        symptoms.add_recurrences(node, view);
         if boots::may_keep_rebooting(node, view) {
             symptoms.all.extend(keeps_rebooting(node, view));
         }
@@ -101,6 +105,16 @@ impl Symptoms {
         Symptoms { all, gap: None }
     }
 
+    /// A condition's history says more than its present spell, so it comes just before that.
+    fn add_recurrences(&mut self, node: &Node, view: &View) {
+        for recurrence in recurrence::recurring_pressures(node, view) {
+            let is_its_spell = |symptom: &Symptom| matches!(&symptom.problem, Problem::BadCondition(condition) if condition.kind == recurrence.kind);
+            let place = self.all.iter().position(is_its_spell).unwrap_or(self.all.len());
+            let since = Some(recurrence.first);
+            self.all.insert(place, Symptom::on(node, Problem::KeepsComingBack(recurrence), since));
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
@@ -114,9 +128,10 @@ impl Symptoms {
     }
 
     /// Leaves out what is a run's own doing: an earlier try's failure, and the reboots since it took the node.
+    /// A condition's earlier spells go too, since the run may have been their repair.
     pub fn ignoring_run_effects(mut self, held_since: Timestamp) -> Self {
         self.all.retain(|symptom| match &symptom.problem {
-            Problem::FailedRun { .. } => false,
+            Problem::FailedRun { .. } | Problem::KeepsComingBack(_) => false,
             Problem::KeepsRebooting(reboots) => reboots.were_many_before(held_since),
             _ => true,
         });

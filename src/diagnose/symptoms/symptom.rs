@@ -1,12 +1,12 @@
-//! One thing that is wrong with a node, in words, and what to do about it.
+//! One thing that is wrong with a node, in words.
 
 use std::fmt;
 
 use jiff::Timestamp;
 
 use super::boots::Reboots;
+use super::recurrence::Recurrence;
 use crate::claim::ClaimId;
-use crate::plan::Hint;
 use crate::snapshot::{Condition, Node, ObjectRef, Shortfall};
 use crate::words::join;
 
@@ -29,6 +29,8 @@ pub(crate) enum Problem {
     /// Its machine config daemon reports Degraded or Unreconcilable.
     Degraded,
     BadCondition(Condition),
+    /// A condition that comes and goes, whether or not it is true just now.
+    KeepsComingBack(Recurrence),
     /// With the taint's key.
     FaultTaint(String),
     LacksDevices(Shortfall),
@@ -52,7 +54,7 @@ impl Symptom {
     }
 
     pub fn is_a_condition(&self) -> bool {
-        matches!(self.problem, Problem::NotReady(_) | Problem::BadCondition(_))
+        matches!(self.problem, Problem::NotReady(_) | Problem::BadCondition(_) | Problem::KeepsComingBack(_))
     }
 
     /// A node goes through these while it reboots or gets a new driver.
@@ -62,36 +64,6 @@ impl Symptom {
             Problem::LacksDevices(shortfall) => shortfall.offered == 0,
             _ => false,
         }
-    }
-
-    /// The first step towards a repair. It never returns the node to service.
-    pub fn remedy(&self, node: &Node) -> Hint {
-        let advice = match &self.problem {
-            Problem::BeingDeleted(_) | Problem::MachineBeingDeleted if node.bit.on => {
-                return Hint::advice(format!("leave it cordoned: {self}"));
-            }
-            Problem::BeingDeleted(_) | Problem::MachineBeingDeleted => {
-                "check the finalizer's controller; removing the finalizer by hand skips its cleanup"
-            }
-            Problem::NotReady(_) if node.is_silent() => {
-                "check the machine's power, console and kubelet; if it is lost, delete the node"
-            }
-            Problem::NotReady(_) | Problem::BadCondition(_) | Problem::Degraded => {
-                "repair the fault that it reports"
-            }
-            Problem::FaultTaint(key) if key == "node.cloudprovider.kubernetes.io/uninitialized" => {
-                "read the log of the cloud controller manager, which removes that taint"
-            }
-            Problem::FaultTaint(key) => &format!(
-                "read the log of the program that set the taint {key}; removing it by hand repairs nothing"
-            ),
-            Problem::LacksDevices(_) => "check the devices, their driver and their plugin",
-            Problem::FailedRun { .. } => {
-                "the work may be half done: repair the node, and start the same run again"
-            }
-            Problem::KeepsRebooting(_) | Problem::Reported(_) => &format!("find out why {self}"),
-        };
-        Hint::describe(&self.source).to(advice)
     }
 }
 
@@ -109,6 +81,7 @@ impl fmt::Display for Symptom {
             Problem::NotReady(message) => write!(f, "it is not Ready (\"{}\")", message.trim()),
             Problem::Degraded => f.write_str("its machine config daemon reports that it is degraded"),
             Problem::BadCondition(condition) => condition.fmt(f),
+            Problem::KeepsComingBack(recurrence) => recurrence.fmt(f),
             Problem::FaultTaint(key) => write!(f, "it still has the taint {key}"),
             Problem::LacksDevices(shortfall) => shortfall.fmt(f),
             Problem::FailedRun { hold, what } => write!(f, "under {hold}, {what}"),

@@ -100,7 +100,7 @@ fn another_pod_that_the_budget_waits_for_is_the_cause() {
             unschedulable(guarded("twin"), 30),
             "pod twin, which has no node: every node is cordoned".to_owned(),
         ),
-        (elsewhere, "pod twin, which is in CrashLoopBackOff".to_owned()),
+        (elsewhere, "pod twin, which keeps crashing".to_owned()),
     ] {
         let (evidence, advice) = blocked(draining().with(guarded("web")).with(twin).with(budget()));
         assert_says(&evidence, &state);
@@ -239,7 +239,7 @@ fn a_budget_that_waits_for_a_replacement_is_no_finding_at_any_step() {
 
 #[test]
 fn a_replacement_that_fails_has_no_node_or_is_old_is_a_finding_although_the_old_pod_still_terminates() {
-    for other in [failing(replacement(1), "ErrImagePull"), unschedulable(replacement(1), 1), replacement(10)]
+    for other in [failing(replacement(5), "ErrImagePull"), unschedulable(replacement(1), 1), replacement(10)]
     {
         let (evidence, _) = blocked(draining_beside(other).with(terminating(guarded("old"), 0)));
         assert_says(&evidence, "pdb/db waits for pod twin, which");
@@ -249,7 +249,7 @@ fn a_replacement_that_fails_has_no_node_or_is_old_is_a_finding_although_the_old_
 #[test]
 fn a_replacement_that_keeps_crashing_reads_the_same_in_every_phase() {
     let findings = crash_loop_phases(replacement(3)).map(|pod| blocked(draining_beside(pod)));
-    assert_says(&findings[0].0, "which is in CrashLoopBackOff");
+    assert_says(&findings[0].0, "which keeps crashing");
     assert_eq!(findings[0], findings[1]);
     assert_eq!(findings[0], findings[2]);
 }
@@ -296,4 +296,51 @@ fn a_pod_may_outlast_its_grace_period_while_its_node_reboots() {
     let cluster = draining().with(terminating(pod("web"), 5)).with(terminating(job, 5));
     assert_eq!(codes(&cluster.clone().with_condition("Ready", "Unknown", 12)), [""; 0]);
     assert_eq!(codes(&cluster.with_condition("Ready", "True", 0)), [""; 0]);
+}
+
+#[test]
+fn a_replacement_whose_first_pull_has_failed_is_still_starting() {
+    assert_eq!(codes(&draining_beside(failing(replacement(1), "ErrImagePull"))), [""; 0]);
+}
+
+#[test]
+fn a_replacement_that_does_not_exist_yet_is_awaited_for_a_while() {
+    let cluster = draining().with(guarded("web"));
+    let short_of_one = PodDisruptionBudget { expected_pods: 2, ..budget() };
+    let drained_for = |minutes| cordoned_for(cluster.clone().with(short_of_one.clone()), minutes);
+    assert_eq!(codes(&drained_for(1)), [""; 0]);
+    assert_eq!(codes(&drained_for(10)), ["drain-blocked"]);
+    let long_short = PodDisruptionBudget { refuses_since: Some(minutes_ago(60)), ..short_of_one.clone() };
+    assert_eq!(codes(&cordoned_for(cluster.clone().with(long_short), 1)), ["drain-blocked"]);
+}
+
+#[test]
+fn a_budget_that_one_more_replica_does_not_satisfy_says_how_many_it_takes() {
+    let with = |setting: &str| {
+        let budget = PodDisruptionBudget { min_available: setting.to_owned(), expected_pods: 1, ..budget() };
+        blocked(draining().with(guarded("web")).with(budget))
+    };
+    for (setting, least) in [("80%", 5), ("51%", 3), ("67%", 4), ("3", 4)] {
+        let (evidence, advice) = with(setting);
+        assert_says(&evidence, &format!("minAvailable {setting} spares none below {least} replicas"));
+        assert_says(&advice, &format!("run at least {least} replicas"));
+    }
+    for setting in ["1", "50%", "200%", ""] {
+        assert_says(&with(setting).1, "add a replica");
+    }
+}
+
+#[test]
+fn an_operators_only_instance_needs_a_second_one_or_an_outage() {
+    let instance = |pod| owned_by(pod, custom("db.example.com/v1", "Database"));
+    let cluster = draining().with(PodDisruptionBudget { expected_pods: 1, ..budget() });
+    let alone = cluster.clone().with(instance(guarded("main-1")));
+    let (evidence, advice) = blocked(alone.clone());
+    assert_says(&evidence, "the only instance, so waiting will not help");
+    assert_says(&advice, "give Database main a second instance, or agree on an outage");
+
+    let standby = Pod { node: "gpu-2".to_owned(), ..instance(pod("main-2")) };
+    for other in [alone.with(standby), cluster.with(instance(guarded("launcher-24567")))] {
+        assert_says(&blocked(other).1, "can spare this pod");
+    }
 }

@@ -32,11 +32,11 @@ fn a_driver_manager_that_keeps_failing_threatens_an_admins_cordon() {
 fn a_driver_pod_that_crashes_at_install_is_reported() {
     for (driver, label) in [(Driver::Gpu, GPU_STATE), (Driver::Ofed, OFED_STATE)] {
         let pod = failing(driver_pod(driver, NODE, CURRENT), "CrashLoopBackOff");
-        let logs = format!("logs {} -c main -n default", pod.meta.name);
+        let logs = format!("logs {} -n default --previous", pod.meta.name);
         let unlabelled = with_driver(Cluster::new(), driver, 1).with(pod);
         for cluster in [unlabelled.clone(), unlabelled.labelled(label, "upgrade-done")] {
             let finding = only(&cluster, "upgrade-stalled");
-            assert_says(&finding.evidence, "CrashLoopBackOff outside any upgrade");
+            assert_says(&finding.evidence, "keeps crashing outside any upgrade");
             assert_eq!(commands(&finding), [logs.as_str()]);
         }
     }

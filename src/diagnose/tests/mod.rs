@@ -8,6 +8,7 @@ mod health;
 mod progress;
 mod quiet;
 mod related;
+mod remedies;
 mod stalls;
 mod threats;
 

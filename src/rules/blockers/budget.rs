@@ -5,7 +5,7 @@ use super::{BlockerKind, EvictionBlocker, Passes};
 use crate::plan::Hint;
 use crate::rules::drain::{budgets_over, refusing_budget};
 use crate::rules::workload::{Workload, WorkloadKind, deployment_of};
-use crate::snapshot::{Node, Pod, PodDisruptionBudget, PodPhase, View};
+use crate::snapshot::{Kind, Node, Pod, PodDisruptionBudget, PodPhase, Query, View};
 use crate::words::{count, join};
 
 pub(super) fn blocker<'a>(pod: &'a Pod, node: Option<&Node>, view: &View<'a>) -> Option<EvictionBlocker> {
@@ -50,7 +50,8 @@ impl Refusal<'_, '_> {
             return blocker(self.passes(), self.meaning(), self.remedy_for_the_budget());
         }
         let pods = BudgetPods::of(self.budget, self.view);
-        if !self.budget.allows_none_ever && pods.will_soon_suffice(self.budget, self.view.now()) {
+        let cordoned = self.node.and_then(Node::cordoned_at);
+        if !self.budget.allows_none_ever && pods.will_soon_suffice(self.budget, cordoned, self.view.now()) {
             let (why, awaited) = match pods.starting() {
                 Some(pod) => (format!("{name} waits for pod {} to start", pod.name), pod.clone()),
                 None => (format!("{name} waits for a pod to be replaced"), self.budget.meta.reference()),
@@ -111,12 +112,51 @@ impl Refusal<'_, '_> {
         if let Some(failure) = &budget.sync_failure {
             return format!("{name} allows no eviction, since it cannot be computed: \"{failure}\"");
         }
+        if self.guards_a_lone_instance() {
+            return format!(
+                "{name} allows no eviction: it needs 1 pod, and this is the only instance, so waiting will not help"
+            );
+        }
         let needed = match usize::try_from(budget.expected_pods) {
             _ if self.asks_for_every_pod() => "every pod".to_owned(),
             Ok(all) if all > 0 => format!("{} of the {}", budget.desired_healthy, count(all, "pod")),
             _ => format!("{} of the pods", budget.desired_healthy),
         };
-        format!("{name} allows no eviction: it needs {needed} {which}")
+        let meaning = format!("{name} allows no eviction: it needs {needed} {which}");
+        match self.replicas_needed() {
+            Some(least) => {
+                format!("{meaning}; minAvailable {} spares none below {least} replicas", budget.min_available)
+            }
+            None => meaning,
+        }
+    }
+
+    /// How many replicas would let one go, where one more is not enough.
+    fn replicas_needed(&self) -> Option<i64> {
+        let expected = self.budget.expected_pods;
+        self.budget.least_replicas().filter(|least| expected > 0 && *least > expected.saturating_add(1))
+    }
+
+    /// An operator answers a drain by handing over to another instance, which it cannot do with only one.
+    fn guards_a_lone_instance(&self) -> bool {
+        let budget = self.budget;
+        let needs_its_one_pod = budget.expected_pods == 1 && budget.desired_healthy == 1;
+        if self.operator.is_none()
+            || !needs_its_one_pod
+            || budget.allows_none_ever
+            || budget.sync_failure.is_some()
+        {
+            return false;
+        }
+        // A virtual machine's pod, or a node's storage engine, is always alone, and its operator can still free it.
+        if !is_numbered(self.pod) || self.pod.meta.controller().is_none() {
+            return false;
+        }
+        // The budget may select only the leader, so its own count does not tell.
+        let query = Query::all(Kind::Pod).within(&self.pod.meta.namespace);
+        let Ok(pods) = self.view.optional(|| self.view.list::<Pod>(query).complete()) else { return false };
+        let workload = Workload::of(self.pod);
+        pods.iter().filter(|pod| !pod.is_finished() && Workload::of(pod) == workload).count() == 1
     }
 
     fn remedy_for_an_ill_pod(&self, ill: &Pod) -> Hint {
@@ -140,7 +180,11 @@ impl Refusal<'_, '_> {
 
     fn remedy_for_the_budget(&self) -> Hint {
         if let Some(operator) = &self.operator {
-            return operator.describe().to(format!("find out when {operator} can spare this pod"));
+            return operator.describe().to(if self.guards_a_lone_instance() {
+                format!("give {operator} a second instance, or agree on an outage and delete the pod")
+            } else {
+                format!("find out when {operator} can spare this pod")
+            });
         }
         let workload = Workload::of(self.pod);
         let advice = if self.budget.sync_failure.is_some() && !self.budget.allows_none_ever {
@@ -148,7 +192,12 @@ impl Refusal<'_, '_> {
         } else if workload.kind == WorkloadKind::BarePod {
             "ask whoever runs the pod; nothing recreates it".to_owned()
         } else if is_interchangeable(&workload) && !self.is_strict_on_purpose() {
-            "have the pod's owner add a replica or relax the budget".to_owned()
+            match self.replicas_needed() {
+                Some(least) => {
+                    format!("have the pod's owner run at least {least} replicas, or relax the budget")
+                }
+                None => "have the pod's owner add a replica or relax the budget".to_owned(),
+            }
         } else {
             format!("ask the owner of {workload} when it can spare this pod")
         };
@@ -176,13 +225,21 @@ fn operator_of(pod: &Pod, budget: &PodDisruptionBudget, view: &View) -> Option<W
     operator_owning(budget).or_else(|| Some(Workload::top_of(pod, view)).filter(Workload::is_an_operators))
 }
 
+/// The instances of a set that can grow are named like `db-1`. A random suffix has five characters.
+fn is_numbered(pod: &Pod) -> bool {
+    pod.meta
+        .name
+        .rsplit_once('-')
+        .is_some_and(|(_, suffix)| suffix.len() < 5 && suffix.parse::<u32>().is_ok())
+}
+
 fn is_interchangeable(workload: &Workload) -> bool {
     matches!(workload.kind, WorkloadKind::Deployment | WorkloadKind::ReplicaSet)
 }
 
 fn ailment(pod: &Pod, view: &View) -> String {
     if let Some(failure) = pod.lasting_failure(view.now()) {
-        format!("is in {}", failure.reason)
+        failure.to_string()
     } else if every_node_is_cordoned(pod) {
         "has no node: every node is cordoned".to_owned()
     } else if !pod.unschedulable.is_empty() {

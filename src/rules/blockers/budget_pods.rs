@@ -12,6 +12,8 @@ const STATUS_LAG: SignedDuration = SignedDuration::from_mins(1);
 #[derive(Default)]
 pub(super) struct BudgetPods {
     ready: i64,
+    /// Those that exist, and are not ready or are terminating.
+    others: i64,
     /// Those that are starting, and those whose replacement has yet to be created.
     on_their_way: i64,
     /// When the last of the ready ones became so.
@@ -52,6 +54,7 @@ impl BudgetPods {
                 ill.push(pod);
             }
         }
+        counts.others = terminating + unready;
         // Each pod that is not ready may be the replacement of one that is terminating.
         counts.on_their_way += i64::max(terminating - unready, 0);
         counts.ill =
@@ -60,11 +63,24 @@ impl BudgetPods {
     }
 
     /// Whether the budget will allow an eviction once the pods that are on their way are ready.
-    pub fn will_soon_suffice(&self, budget: &PodDisruptionBudget, now: Timestamp) -> bool {
+    /// `cordoned` is when the drain began.
+    pub fn will_soon_suffice(
+        &self,
+        budget: &PodDisruptionBudget,
+        cordoned: Option<Timestamp>,
+        now: Timestamp,
+    ) -> bool {
+        let mut on_their_way = self.on_their_way;
+        // A pod can be gone before its replacement exists. One that stays missing is not on its way.
+        let went = budget.refuses_since.or(cordoned);
+        if went.is_some_and(|time| now.duration_since(time) < Pod::USUAL_START) {
+            let existing = self.ready.max(budget.current_healthy).saturating_add(self.others);
+            on_their_way = on_their_way.saturating_add(budget.expected_pods.saturating_sub(existing).max(0));
+        }
         let last_change = self.last_turned_ready.max(budget.refuses_since);
         let status_may_lag = last_change.is_some_and(|time| now.duration_since(time) < STATUS_LAG);
-        let is_changing = self.on_their_way > 0 || status_may_lag;
-        is_changing && self.ready + self.on_their_way > budget.desired_healthy
+        let is_changing = on_their_way > 0 || status_may_lag;
+        is_changing && self.ready.saturating_add(on_their_way) > budget.desired_healthy
     }
 
     pub fn starting(&self) -> Option<&ObjectRef> {

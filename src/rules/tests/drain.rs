@@ -81,6 +81,7 @@ fn a_refusing_budgets_what_the_server_would_refuse() {
         always_allows_unhealthy: false,
         expected_pods: 2,
         allows_none_ever: false,
+        min_available: String::new(),
     };
     let spent = || budget("a", 0, 2);
     let unready = || Pod { ready_condition: false, ..pod("p") };

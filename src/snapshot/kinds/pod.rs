@@ -1,6 +1,7 @@
 //! A pod.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -62,6 +63,8 @@ pub(crate) struct Pod {
 impl Pod {
     /// A healthy pod is scheduled, pulled and ready within this time.
     pub const USUAL_START: SignedDuration = SignedDuration::from_mins(10);
+    /// The kubelet's retries get past a busy registry, or a Secret that comes late, within this time.
+    const TIME_FOR_RETRIES: SignedDuration = SignedDuration::from_mins(5);
 
     pub fn is_gpu_resource(name: &str) -> bool {
         name.starts_with("nvidia.com/gpu") || name.starts_with("nvidia.com/mig-")
@@ -106,6 +109,13 @@ impl Pod {
         let reason = match container.waiting.as_str() {
             // Its first few crashes are no loop yet.
             "CrashLoopBackOff" => return None,
+            "InvalidImageName" => "InvalidImageName",
+            _ if self
+                .unready_since()
+                .is_some_and(|time| now.duration_since(time) < Pod::TIME_FOR_RETRIES) =>
+            {
+                return None;
+            }
             // The kubelet alternates between the two.
             "ErrImagePull" => "ImagePullBackOff",
             reason => reason,
@@ -127,8 +137,12 @@ impl Pod {
                 return false;
             }
         }
-        let began = self.ready_changed_at.or(self.start_time).or(self.meta.creation_timestamp);
-        self.lasting_failure(now).is_none() && began.is_some_and(is_recent)
+        self.lasting_failure(now).is_none() && self.unready_since().is_some_and(is_recent)
+    }
+
+    /// For a pod that is not ready.
+    fn unready_since(&self) -> Option<Timestamp> {
+        self.ready_changed_at.or(self.start_time).or(self.meta.creation_timestamp)
     }
 
     /// The scheduler's message, without its notes on the remedies that it tried.
@@ -160,7 +174,17 @@ impl Pod {
 pub(crate) struct ContainerFailure<'a> {
     pub container: &'a Container,
     /// The kubelet's name for it, which is the same in every phase of a loop.
-    pub reason: &'a str,
+    reason: &'a str,
+}
+
+/// Completes "the pod ...". A pod in a crash loop may be running just now.
+impl fmt::Display for ContainerFailure<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.reason {
+            "CrashLoopBackOff" => f.write_str("keeps crashing"),
+            reason => write!(f, "is in {reason}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -408,6 +432,20 @@ mod tests {
                 assert!(loops(age, phase.clone()), "{phase:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_start_that_is_tried_again_has_failed_only_after_five_minutes() {
+        let has_failed = |reason: &str, minutes| {
+            let containers = vec![Container { waiting: reason.to_owned(), ..Container::default() }];
+            let ready_changed_at = Some(minutes_ago(minutes));
+            Pod { ready_changed_at, containers, ..pod("driver") }.lasting_failure(now()).is_some()
+        };
+        for reason in ["ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError"] {
+            assert!(!has_failed(reason, 4), "{reason}");
+            assert!(has_failed(reason, 5), "{reason}");
+        }
+        assert!(has_failed("InvalidImageName", 0));
     }
 
     #[test]

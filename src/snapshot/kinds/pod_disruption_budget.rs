@@ -23,12 +23,27 @@ pub(crate) struct PodDisruptionBudget {
     pub expected_pods: i64,
     /// It asks for every pod, so more replicas do not help.
     pub allows_none_ever: bool,
+    /// `spec.minAvailable`, a number or a percentage. Empty if it is not set.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub min_available: String,
     /// Why its controller cannot work out its status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync_failure: Option<String>,
     /// Since when it has allowed no disruption.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refuses_since: Option<Timestamp>,
+}
+
+impl PodDisruptionBudget {
+    /// The least number of healthy pods of which `minAvailable` lets one go.
+    pub fn least_replicas(&self) -> Option<i64> {
+        let Some(percentage) = self.min_available.strip_suffix('%') else {
+            return self.min_available.parse::<i64>().ok()?.checked_add(1);
+        };
+        // Kubernetes rounds the pods that must stay up, so the spare share has to make a whole pod.
+        let spare = 100_u32.checked_sub(percentage.parse().ok()?).filter(|spare| *spare > 0)?;
+        Some(i64::from(100_u32.div_ceil(spare)))
+    }
 }
 
 impl KindView for PodDisruptionBudget {
@@ -50,6 +65,7 @@ impl KindView for PodDisruptionBudget {
             expected_pods: object.at("status.expectedPods").integer()?,
             allows_none_ever: matches!(&*object.at("spec.maxUnavailable").text()?, "0" | "0%")
                 || object.at("spec.minAvailable").peek() == "100%",
+            min_available: object.at("spec.minAvailable").text()?,
             selector: object.at("spec.selector").optional(selector)?,
             disruptions_allowed: object.at("status.disruptionsAllowed").integer()?,
             current_healthy: object.at("status.currentHealthy").integer()?,
