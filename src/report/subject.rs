@@ -62,6 +62,8 @@ pub(crate) enum Details {
         /// Its capacity.
         gpus: u32,
         trouble: Option<Trouble>,
+        #[serde(skip)]
+        is_being_deleted: bool,
         upgrades: Vec<UpgradeItem>,
         /// The parts that a pasted description does not show in full. With `cordon` among them, a false
         /// `cordoned` means "not known". So does a false `ready` with `conditions`.
@@ -240,6 +242,7 @@ impl SubjectItem {
                         ready: node.is_ready(),
                         gpus: gpus_of(node, view).capacity,
                         trouble: Trouble::of(node, view),
+                        is_being_deleted: node.meta.deletion_timestamp.is_some(),
                         upgrades,
                         unread: node.unread.iter().map(part_name).collect(),
                     },
@@ -327,6 +330,12 @@ impl SubjectItem {
 
     pub fn trouble(&self) -> Option<Trouble> {
         match self.details {
+            // A holder that removes its node does so on purpose, and its claim tells of that.
+            Details::Node { trouble: Some(Trouble::Unwell), is_being_deleted: true, .. }
+                if self.verdict == Verdict::Held =>
+            {
+                None
+            }
             Details::Node { trouble, .. } => trouble,
             Details::Pool { .. } => None,
         }

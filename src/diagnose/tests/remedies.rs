@@ -3,6 +3,7 @@
 use super::*;
 use crate::diagnose::Symptoms;
 use crate::snapshot::Event;
+use crate::testing::ailments::with_a_taint;
 use crate::testing::{NODE, now};
 
 fn remedy(cluster: &Cluster) -> String {
@@ -51,7 +52,7 @@ fn a_node_that_may_be_starting_is_neither_to_be_repaired_nor_deleted() {
 
 #[test]
 fn the_program_behind_a_taint_may_be_gone() {
-    let advice = remedy(&Cluster::new().tainted("example.com/agent-not-ready"));
+    let advice = remedy(&with_a_taint(Cluster::new(), "example.com/agent-not-ready", ""));
     assert_says(&advice, "reinstall it or remove the taint: get daemonsets,deployments -A");
 }
 
