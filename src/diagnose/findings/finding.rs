@@ -161,7 +161,10 @@ impl Finding {
         self.evidence = format!("{}; {}: {}", self.evidence, quote.object, quote.says);
         self.cause = self.cause.map(|cause| format!("{cause}; {kind}: {}", quote.says));
         self.lead = Some(quote);
-        self.fixes.insert(0, look);
+        // A command is shown once, so a bare one must not displace the same command with its advice.
+        let advised =
+            self.fixes.iter().find(|fix| look.purpose().is_empty() && fix.is_the_same_command(&look));
+        self.fixes.insert(0, advised.cloned().unwrap_or(look));
         self
     }
 

@@ -74,6 +74,7 @@ fn a_pressure_that_keeps_coming_back_is_a_finding_also_between_its_spells() {
     for status in ["True", "False"] {
         let finding = only(&pressed(status, 4, 12, 2 * 24 * 60), "node-unwell");
         assert_says(&finding.evidence, "for 2d, DiskPressure keeps coming back (12 times)");
+        assert_says(&advice(&finding).join("\n"), "run du on the node");
     }
 }
 
