@@ -13,7 +13,7 @@ use super::tree::Tree;
 const MOST_VALUES: usize = 1_000_000;
 /// Of the fields that no shape names. What goes beyond these is passed over.
 const MOST_OTHER_VALUES: usize = 50_000;
-const OTHER_DEPTH: u8 = 4;
+const OTHER_DEPTH: u8 = 8;
 const LONGEST_OTHER_TEXT: usize = 1000;
 
 pub(crate) fn prune<'de, D: Deserializer<'de>>(shape: Shape, deserializer: D) -> Result<Tree, D::Error> {

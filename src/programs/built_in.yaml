@@ -129,6 +129,8 @@ programs:
     controllers: ["*flatcar-linux-update-operator"]
   - name: gpu-driver
     id: upgrade/gpu
+    records: [clusterpolicies.nvidia.com]
+    agents: [nvidia-operator-validator]
     pods: [app.kubernetes.io/component=nvidia-driver, app=nvidia-driver-daemonset]
   - name: driver-manager
     id: driver-manager

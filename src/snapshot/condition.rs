@@ -98,9 +98,24 @@ pub(crate) fn names_a_failure(text: &str) -> bool {
         "exceeded",
     ];
     let name = text.to_snake_case();
+    if !text.contains(' ') && only_deals_with_failures(&name) {
+        return false;
+    }
     let mut words =
         name.split('_').take_while(|word| !matches!(*word, "not" | "no" | "non" | "without" | "0"));
     words.any(|word| STEMS.iter().any(|stem| word.starts_with(stem)) && word != "failover")
+}
+
+/// For a name in snake case, such as `checking_for_errors` or `error_free`.
+fn only_deals_with_failures(name: &str) -> bool {
+    let words: Vec<&str> = name.split('_').collect();
+    match words[..] {
+        [_, "free" | "cleared" | "resolved" | "recovered"] => true,
+        [activity, "errors" | "failures"] | [activity, "for" | "from", ..] => {
+            activity.ends_with("ing") && !matches!(activity, "failing" | "erroring")
+        }
+        _ => false,
+    }
 }
 
 pub(super) fn condition(condition: &Tree) -> Read<'_, Condition> {

@@ -42,12 +42,14 @@ const TROUBLED: &[&str] = &[
     "red",
     "refused",
     "rejected",
+    "reverted",
     "unable",
     "unauthorized",
+    "unsuccessful",
     "unsupported",
 ];
 /// These are troubles only with their negation, or in two words.
-const TROUBLED_PHRASES: &[&str] = &["not_found", "timed_out", "not_allowed", "not_supported"];
+const TROUBLED_PHRASES: &[&str] = &["not_found", "timed_out", "not_allowed", "not_supported", "rolled_back"];
 const STOPPED: &[&str] = &[
     "abandoned",
     "aborted",
@@ -122,12 +124,28 @@ mod tests {
     #[test]
     fn a_value_is_judged_by_its_words() {
         for (state, values) in [
-            (State::Failed, &["FirmwareError", "Upgrade-Failed", "erroring"][..]),
-            (State::Troubled, &["blocked", "red", "HEALTH_ERR", "NodeNotFound", "TimedOut"]),
+            (
+                State::Failed,
+                &["FirmwareError", "Upgrade-Failed", "erroring", "FlashingFailed", "ProvisioningError"][..],
+            ),
+            (
+                State::Troubled,
+                &["blocked", "red", "HEALTH_ERR", "NodeNotFound", "TimedOut", "RolledBack", "Unsuccessful"],
+            ),
             (State::Stopped, &["skipped", "Paused", "UpgradeAborted"]),
             (State::Impaired, &["yellow", "HEALTH_WARN"]),
-            (State::UnderWay, &["in_progress", "Draining", "Upgrade-Started"]),
-            (State::Unknown, &["NoError", "Upgrade-Not-Started", "Required", "NotPaused"]),
+            (
+                State::UnderWay,
+                &[
+                    "in_progress",
+                    "Draining",
+                    "Upgrade-Started",
+                    "CheckingForErrors",
+                    "ClearingErrors",
+                    "RecoveringFromFailure",
+                ],
+            ),
+            (State::Unknown, &["NoError", "Upgrade-Not-Started", "Required", "NotPaused", "ErrorFree"]),
             (State::Usual, &["Running", "complete"]),
         ] {
             for value in values {

@@ -1,5 +1,7 @@
 //! Picks out of the status of any object the few fields that tell how it is doing.
 
+use heck::ToSnakeCase;
+
 use super::{Condition, Generic, State};
 use crate::fields::{Tree, mask, names_a_credential};
 use crate::words::join;
@@ -28,8 +30,28 @@ impl StatusFields {
             for (name, member) in members_of(value) {
                 found.add_member(key, name, member);
             }
+            if !is_not_quoted(key) {
+                found.look_below(value);
+            }
         }
         found
+    }
+
+    /// Finds the entries of the lists that lie deeper in `tree`. Only one that has a state is kept.
+    fn look_below(&mut self, tree: &Tree) {
+        for item in tree.items().unwrap_or_default() {
+            self.look_below(item);
+        }
+        for (key, value) in tree.members().filter(|(key, _)| !is_not_quoted(key)) {
+            if matches!(value, Tree::List(_)) || Generic::is_about_nodes(key) {
+                for (name, member) in members_of(value) {
+                    if could_be_a_name(name) && !tells_of_a_state(name) && !states_in(member).is_empty() {
+                        self.add_entries(key, name, member);
+                    }
+                }
+            }
+            self.look_below(value);
+        }
     }
 
     /// `member` is filed under `name` in the map or list `list`.
@@ -53,7 +75,7 @@ impl StatusFields {
     }
 
     fn add_field(&mut self, path: &str, key: &str, value: &Tree) {
-        if self.fields.len() >= MOST_FIELDS {
+        if self.fields.len() >= MOST_FIELDS || is_beside_the_point(key) {
             return;
         }
         let text = value.text().unwrap_or_default();
@@ -120,7 +142,8 @@ fn states_in(record: &Tree) -> String {
     let mut states = Vec::new();
     for (key, value) in record.members() {
         let text = value.text().unwrap_or_default();
-        if !text.is_empty() && (tells_of_a_state(key) || is_a_bad_word(key, &text)) {
+        let is_a_state = !text.is_empty() && (tells_of_a_state(key) || is_a_bad_word(key, &text));
+        if is_a_state && !is_beside_the_point(key) {
             states.push((key, text));
         }
     }
@@ -146,14 +169,29 @@ pub(super) fn text_of<'a>(record: &'a Tree, name: &str) -> &'a str {
     record.members().find(|(key, _)| *key == name).map_or("", |(_, value)| value.peek())
 }
 
-fn tells_of_a_state(key: &str) -> bool {
+/// What lies under such a key is over, is secret, or is read in another way.
+pub(super) fn is_not_quoted(key: &str) -> bool {
+    key == "conditions"
+        || key.to_lowercase().contains("history")
+        || names_a_credential(key)
+        || is_beside_the_point(key)
+}
+
+/// Whether a field tells of another time than now, or of a lamp.
+fn is_beside_the_point(key: &str) -> bool {
+    const WORDS: [&str; 9] =
+        ["desired", "expected", "lamp", "led", "light", "old", "prev", "previous", "prior"];
+    key.to_snake_case().split('_').any(|word| WORDS.contains(&word))
+}
+
+pub(super) fn tells_of_a_state(key: &str) -> bool {
     const ENDS: [&str; 8] = ["phase", "state", "status", "stage", "reason", "message", "error", "health"];
     let key = key.to_lowercase();
     key == "attached" || ENDS.iter().any(|end| key.ends_with(end))
 }
 
 /// Whether a field of any name has a value such as `yellow`. A name or a setting may sound like anything.
-fn is_a_bad_word(key: &str, value: &str) -> bool {
+pub(super) fn is_a_bad_word(key: &str, value: &str) -> bool {
     const SETTINGS: [&str; 11] =
         ["name", "namespace", "id", "image", "version", "type", "kind", "policy", "mode", "level", "color"];
     let is_one_word = value.len() <= LONGEST_WORD

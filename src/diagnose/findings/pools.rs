@@ -6,6 +6,7 @@ use super::finding::{names, references};
 use super::{Check, Finding, Scope, Severity, Stopped};
 use crate::claim::Subject;
 use crate::diagnose::Assessment;
+use crate::diagnose::Topic;
 use crate::plan::Hint;
 use crate::rules::pool::{CONTROLLER, REASON, Rollout, STATE, is_degraded, is_mid_update, is_unsettled};
 use crate::snapshot::{Node, Pod, Pool, View};
@@ -17,10 +18,15 @@ pub(super) static NODE_DEGRADED: Check = Check {
     severity: Severity::Critical,
     stops_work: true,
     when: "The machine config daemon reports the node as Degraded or Unreconcilable",
-    find: |scope| scope.each(degraded_node),
+    find: degraded_nodes,
 };
 
-fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
+fn degraded_nodes(scope: &Scope) -> Vec<Finding> {
+    scope.each_node().into_iter().filter_map(|(_, assessment)| degraded_node(assessment, scope)).collect()
+}
+
+fn degraded_node<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
+    let view = scope.view;
     let node = assessment.subject.node().filter(|node| is_degraded(node))?;
     let reason =
         node.meta.annotation(REASON).filter(|reason| !reason.is_empty()).unwrap_or("it gives no reason");
@@ -36,6 +42,12 @@ fn degraded_node(assessment: &Assessment, view: &View) -> Option<Finding> {
         .after_earlier_findings()
         // The daemon names the node in its reason, and the same reason on many nodes is one cause.
         .caused_by(evidence.replace(node.name(), "NODE"));
+    // No repair of a config helps once the pool has dropped it.
+    let inquiry = scope.inquiry(assessment);
+    let mut own_facts = inquiry.related.facts.iter().filter(|fact| fact.object == node.meta.reference());
+    if let Some(withdrawn) = own_facts.find(|fact| fact.topic == Topic::Disagreement) {
+        return Some(finding.quoting(Some(withdrawn)));
+    }
     Some(finding.fix(fix.to("fix the error that the daemon reports (it then tries again by itself)")))
 }
 

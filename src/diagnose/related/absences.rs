@@ -5,7 +5,7 @@ use super::index::GenericIndex;
 use super::kinds::Reason;
 use super::link::{Cause, Link};
 use super::reader::Listing;
-use super::says::{self, Patience, Statement};
+use super::says::{self, LONGEST_START, Patience, Statement};
 use super::walk::Walk;
 use super::{Relevance, Topic, Via, Weight};
 use crate::claim::ClaimId;
@@ -51,7 +51,7 @@ impl<'a> Walk<'a, '_, '_> {
             Some(taint) => {
                 Some(Statement::new(Weight::Waiting, &format!("it does not tolerate {}", taint.key)))
             }
-            None => self.why_it_has_no_pod(set),
+            None => self.why_it_has_no_pod(set, &link),
         };
         if let Some(statement) = statement {
             self.add(&set.meta.reference(), &link, statement.after("no pod here").about(Topic::Absence));
@@ -59,17 +59,26 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     /// `None` unless the DaemonSet itself shows that it lacks a pod.
-    fn why_it_has_no_pod(&mut self, set: &DaemonSet) -> Option<Statement> {
+    fn why_it_has_no_pod(&mut self, set: &DaemonSet, link: &Link) -> Option<Statement> {
         if let Some(pod) = unscheduled_pod_of(set, self.view) {
             return says::pod::statements(pod, &[], None, self.now).into_iter().next();
         }
-        if set.missing_pods == 0 {
+        if set.missing_pods == 0 && link.holders.is_empty() {
             return None;
         }
         let events = self.series_of(&set.meta);
-        let Some(refusal) = events.iter().find(|series| series.latest.is_warning) else {
+        let warning = events.iter().find(|series| series.latest.is_warning);
+        // A controller that cannot create a pod may not get to count it either.
+        let last_warned = warning.and_then(|series| series.latest.time);
+        let still_warns = last_warned.is_some_and(|time| self.now.duration_since(time) < LONGEST_START);
+        if set.missing_pods == 0 && !still_warns {
+            return None;
+        }
+        let Some(refusal) = warning else {
             // It also lacks one for a moment whenever it replaces a pod.
-            return Some(Statement::new(Weight::Waiting, "it has created none"));
+            return Some(
+                Statement::new(Weight::Waiting, "it has created none").failing_work_after(Patience::Start),
+            );
         };
         let mut message = refusal.latest.message.as_str();
         for noise in ["Error creating: ", "Internal error occurred: "] {

@@ -11,7 +11,9 @@ use super::{Relevance, Topic, Via, Weight};
 use crate::claim::ClaimId;
 use crate::plan::Hint;
 use crate::rules::workload::{Workload, WorkloadKind};
-use crate::snapshot::{Deployment, GapCause, Kind, Lease, Node, ObjectRef, Pod, Query, Selector, View};
+use crate::snapshot::{
+    DaemonSet, Deployment, GapCause, Kind, Lease, Node, ObjectRef, Pod, Query, Selector, View,
+};
 
 const MOST_DEPLOYMENTS: usize = 4;
 
@@ -48,7 +50,7 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     /// Says whether it found the controller down.
-    fn check_deployment(
+    pub fn check_deployment(
         &mut self,
         deployment: &Deployment,
         is_alive: bool,
@@ -193,6 +195,10 @@ fn deployments_of<'a>(holder: &Holder, view: &View<'a>) -> Vec<&'a Deployment> {
     let found = view.remember(format!("controllers of {} {:?}", holder.id.party(), holder.names), || {
         let mut all = view.all::<Deployment>(Kind::Deployment).items;
         all.retain(|deployment| holder.has_as_its_controller(deployment));
+        // Beside the controller that is declared, a namesake in another namespace is a stranger.
+        let declared = all.iter().filter(|deployment| holder.declares(deployment));
+        let namespaces: Vec<String> = declared.map(|deployment| deployment.meta.namespace.clone()).collect();
+        all.retain(|deployment| namespaces.is_empty() || namespaces.contains(&deployment.meta.namespace));
         // A part that was switched off beside one that runs is not missed.
         if all.iter().any(|deployment| deployment.ready_replicas > 0) {
             all.retain(|deployment| deployment.replicas > 0 || deployment.ready_replicas > 0);
@@ -200,6 +206,20 @@ fn deployments_of<'a>(holder: &Holder, view: &View<'a>) -> Vec<&'a Deployment> {
         Vec::from_iter(all.into_iter().take(MOST_DEPLOYMENTS).map(|deployment| deployment.meta.reference()))
     });
     found.iter().filter_map(|deployment| view.at_hand(deployment)).collect()
+}
+
+/// The namespaces of a holder's controllers and agents.
+pub(super) fn namespaces_of(holder: &Holder, view: &View) -> Vec<String> {
+    let of_its_agents =
+        view.remember(format!("namespaces of {} {:?}", holder.id.party(), holder.names), || {
+            let mut sets = view.all::<DaemonSet>(Kind::DaemonSet).items;
+            sets.retain(|set| holder.has_as_its_agent(set));
+            Vec::from_iter(sets.into_iter().map(|set| set.meta.namespace.clone()))
+        });
+    let mut namespaces = Vec::clone(&of_its_agents);
+    namespaces
+        .extend(deployments_of(holder, view).iter().map(|deployment| deployment.meta.namespace.clone()));
+    namespaces
 }
 
 fn pods_matching<'a>(selector: &Selector, view: &View<'a>) -> Vec<&'a Pod> {

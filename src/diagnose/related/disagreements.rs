@@ -6,11 +6,11 @@ use super::walk::Walk;
 use super::{Relevance, Topic, Via};
 use crate::plan::Hint;
 use crate::programs::{EVICTS_EMPTY_DIRS, EVICTS_LOCAL_DATA, IGNORES_DAEMON_SETS};
-use crate::rules::pool::DESIRED_CONFIG;
+use crate::rules::pool::{DESIRED_CONFIG, is_degraded};
 use crate::snapshot::{Kind, Node, Pod, Pool};
 
 impl Walk<'_, '_, '_> {
-    /// A node that is not Ready is handed no config, so it keeps one that broke it after its pool has dropped that.
+    /// A node that is degraded or not Ready is handed no config, so it keeps one that broke it after its pool has dropped that.
     pub fn compare_configs(&mut self, node: &Node, pool: &Pool) {
         let Some(desired) = node.meta.annotation(DESIRED_CONFIG) else { return };
         let is_withdrawn = desired != pool.target_config && desired != pool.current_config;
@@ -18,19 +18,24 @@ impl Walk<'_, '_, '_> {
             node.condition("Ready").filter(|ready| !ready.is_true()).and_then(|ready| ready.since);
         let stays_down =
             down_since.is_some_and(|since| self.now.duration_since(since) >= Node::LONGEST_REBOOT);
-        if !is_withdrawn || !stays_down || pool.target_config.is_empty() {
+        if !is_withdrawn || !(stays_down || is_degraded(node)) || pool.target_config.is_empty() {
             return;
         }
+        let state = if stays_down { "not Ready" } else { "degraded" };
         let text = format!(
-            "desiredConfig is {desired}, but {} wants {}; a node that is not Ready gets no new config",
+            "desiredConfig is {desired}, but {} wants {}; a node that is {state} gets no new config",
             pool.meta.reference(),
             pool.target_config
         );
         let statement =
             Statement::failure(&text, Patience::None).about(Topic::Disagreement).since(down_since);
         let annotation = format!("{DESIRED_CONFIG}={}", pool.target_config);
-        let remedy = Hint::kubectl(["annotate", "node", node.name(), "--overwrite", &annotation])
-            .to("to hand the node its pool's config, which reboots it");
+        let remedy =
+            Hint::kubectl(["annotate", "node", node.name(), "--overwrite", &annotation]).to(if stays_down {
+                "to hand the node its pool's config, which reboots it"
+            } else {
+                "to hand the node its pool's config, which may reboot it"
+            });
         let holders = self.holders_where(|holder| holder.kinds().any(|kind| *kind == Kind::Pool.qualified()));
         let via = if self.node().is_some() { Via::Itself } else { Via::Owned };
         let link = Link::first(via, Relevance::Node).held_by(holders).ending_in(Cause::Disagreement);

@@ -2,6 +2,7 @@
 //!
 //! A part of an object's name proves nothing, since a user's `llm-finetuning-0` is no work of a program named `tuning`.
 
+use super::controllers::namespaces_of;
 use super::start::Start;
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId};
@@ -42,7 +43,7 @@ const NAME_LABELS: [&str; 5] =
 const FAMILY_LABELS: [&str; 2] = ["app.kubernetes.io/part-of", "app.kubernetes.io/managed-by"];
 
 /// Everyone has objects there.
-const SHARED_NAMESPACES: [&str; 2] = ["default", "kube-system"];
+pub(super) const SHARED_NAMESPACES: [&str; 2] = ["default", "kube-system"];
 
 /// The party behind one claim, with all that is known of its objects.
 pub(super) struct Holder<'a> {
@@ -55,6 +56,8 @@ pub(super) struct Holder<'a> {
     pub controller: Option<&'static Controller>,
     /// The names of its programs, without a role.
     pub names: Vec<String>,
+    /// Where its controllers and agents are.
+    namespaces: Vec<String>,
     /// The API groups that its requestors are named after.
     requestor_groups: Vec<String>,
     /// An id such as `PROGRAM/NAME` or `PROGRAM/NAMESPACE/NAME` stands for one of the program's objects.
@@ -89,6 +92,7 @@ impl<'a> Holder<'a> {
             programs: Vec::new(),
             controller: None,
             names: Vec::new(),
+            namespaces: Vec::new(),
             requestor_groups: Vec::new(),
             own_object: None,
         }
@@ -105,7 +109,10 @@ impl<'a> Holder<'a> {
             return holder;
         }
         let id = claim.id.to_string();
-        holder.add_name(id.trim_start_matches("program/").split('/').next().unwrap_or_default());
+        // The id of a declared program is only our word for it.
+        if declarations_of(&claim.id, view.config()).into_iter().next().is_none() {
+            holder.add_name(id.trim_start_matches("program/").split('/').next().unwrap_or_default());
+        }
         if let Some(writer) = assessment.subject.bit().manager()
             && claim.explains_the_bit()
             && WriterKind::of(Some(writer)) == WriterKind::Program
@@ -122,6 +129,7 @@ impl<'a> Holder<'a> {
         }
         if let Some(node) = assessment.subject.node() {
             holder.add_requestors(node, view);
+            holder.namespaces = namespaces_of(&holder, view);
         }
         holder
     }
@@ -219,6 +227,11 @@ impl<'a> Holder<'a> {
         self.programs.iter().filter_map(|program| program.node_label.as_deref())
     }
 
+    /// For an object that it owns.
+    pub fn stands_for(&self, object: &Generic) -> bool {
+        self.own_object.as_ref().is_some_and(|own| own.name == object.name())
+    }
+
     /// Whether the object is of the same kind as the one that the claim stands for, and is not that one.
     fn is_another_claims(&self, type_name: &str, namespace: &str, name: &str) -> bool {
         let Some(own) = &self.own_object else { return false };
@@ -258,6 +271,9 @@ impl<'a> Holder<'a> {
             return false;
         }
         let workload = Workload::of(pod);
+        if !workload.is_an_operators() && self.is_a_strangers(pod, &workload) {
+            return false;
+        }
         let is_its_workload = match workload.kind {
             // An agent's DaemonSet is often renamed, and its container hardly ever.
             WorkloadKind::DaemonSet => {
@@ -274,19 +290,41 @@ impl<'a> Holder<'a> {
         is_its_workload || self.has_labelled(&pod.meta.labels)
     }
 
+    /// Anybody may give a pod the holder's name, so it must also be where the holder is.
+    fn is_a_strangers(&self, pod: &Pod, workload: &Workload) -> bool {
+        let namespace = &pod.meta.namespace;
+        let mut families = FAMILY_LABELS.iter().filter_map(|key| pod.meta.label(key));
+        let is_at_home = self.namespaces.contains(namespace)
+            || namespace == "kube-system"
+            || self.may_be_named_in(namespace);
+        if is_at_home || families.any(|name| self.is_called(name)) {
+            return false;
+        }
+        match workload.kind {
+            WorkloadKind::DaemonSet => false,
+            WorkloadKind::BarePod => true,
+            _ => !self.namespaces.is_empty(),
+        }
+    }
+
     pub fn has_as_its_agent(&self, set: &DaemonSet) -> bool {
-        self.is_called(&set.meta.name)
+        let mut selectors = self.programs.iter().flat_map(|program| &program.pods);
+        selectors.any(|selector| selector.matches(&set.match_labels) || selector.matches(&set.meta.labels))
+            || self.is_called(&set.meta.name)
             || set.containers.iter().any(|name| self.is_called(name))
             || self.has_labelled(&set.match_labels)
     }
 
     pub fn has_as_its_controller(&self, deployment: &Deployment) -> bool {
-        let name = &deployment.meta.name;
-        let mut patterns = self.programs.iter().flat_map(|program| &program.controllers);
         let mut own_labels = NAME_LABELS.iter().filter_map(|key| deployment.pod_labels.get(key));
-        patterns.any(|pattern| fits(pattern, name))
-            || self.is_called(name)
+        self.declares(deployment)
+            || self.is_called(&deployment.meta.name)
             || own_labels.any(|label| self.is_called(label))
+    }
+
+    pub fn declares(&self, deployment: &Deployment) -> bool {
+        let mut patterns = self.programs.iter().flat_map(|program| &program.controllers);
+        patterns.any(|pattern| fits(pattern, &deployment.meta.name))
     }
 }
 

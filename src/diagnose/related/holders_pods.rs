@@ -33,7 +33,7 @@ impl<'a> Walk<'a, '_, '_> {
         let mut by_workload = BTreeMap::<Workload, Vec<&Pod>>::new();
         for pod in candidates {
             if !self.holders_working_by(pod, node).is_empty() {
-                by_workload.entry(Workload::of(pod)).or_default().push(pod);
+                by_workload.entry(piece_of_work(pod)).or_default().push(pod);
             }
         }
         for (workload, mut pods) in by_workload.into_iter().take(MOST_WORKLOADS) {
@@ -72,7 +72,8 @@ impl<'a> Walk<'a, '_, '_> {
             self.add_failed_tries(&failed, link);
         }
         self.quote_worker(newest, link);
-        for pod in older.iter().filter(|pod| !pod.is_finished()).take(MOST_OF_A_WORKLOAD) {
+        let is_not_retried = |pod: &&&Pod| !pod.is_finished() || has_failed_beside(pod, newest);
+        for pod in older.iter().filter(is_not_retried).take(MOST_OF_A_WORKLOAD) {
             if self.visit(&pod.meta.reference()) {
                 self.add_steps_of_a_pod(pod, link);
                 self.quote_worker(pod, link);
@@ -162,6 +163,21 @@ impl<'a> Walk<'a, '_, '_> {
             self.add_with_look(&pod, link, statement, look.clone());
         }
     }
+}
+
+/// Pods with no owner and the same labels are tries at the same work.
+fn piece_of_work(pod: &Pod) -> Workload {
+    let mut workload = Workload::of(pod);
+    if workload.kind == WorkloadKind::BarePod {
+        workload.name = Selector::from(&pod.meta.labels).to_string();
+    }
+    workload
+}
+
+/// A pod with no owner that failed after `newer` was made is not what `newer` tries again.
+fn has_failed_beside(pod: &Pod, newer: &Pod) -> bool {
+    let ended = pod.containers.iter().filter_map(|container| container.failure.as_ref()?.time).max();
+    pod.phase == PodPhase::Failed && pod.meta.owners.is_empty() && ended > newer.meta.creation_timestamp
 }
 
 /// A pod that cannot be scheduled is on no node, so it is found by its label. One list serves all nodes.

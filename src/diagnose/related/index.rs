@@ -25,6 +25,8 @@ pub(super) struct GenericIndex {
     by_name: HashMap<String, Vec<(Naming, ObjectRef)>>,
     /// By the owner's `TYPE/NAME`.
     by_owner: HashMap<String, Vec<ObjectRef>>,
+    /// By `NAMESPACE/NAME` of each of their [`Generic::subjects`].
+    by_subject: HashMap<String, Vec<ObjectRef>>,
 }
 
 impl GenericIndex {
@@ -68,6 +70,10 @@ impl GenericIndex {
                 self.file(&own_name[..at], Naming::InPart, object);
             }
         }
+        for subject in &object.subjects {
+            let key = format!("{}/{subject}", object.meta.namespace);
+            self.by_subject.entry(key).or_default().push(object.meta.reference());
+        }
         for owner in &object.meta.owners {
             let key = format!("{}/{}", Generic::type_of(&owner.api_version, &owner.kind), owner.name);
             self.by_owner.entry(key).or_default().push(object.meta.reference());
@@ -76,6 +82,11 @@ impl GenericIndex {
 
     pub fn naming(&self, node: &str) -> &[(Naming, ObjectRef)] {
         self.by_name.get(node).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn about(&self, subject: &Generic) -> &[ObjectRef] {
+        let key = format!("{}/{}", subject.meta.namespace, subject.name());
+        self.by_subject.get(&key).map_or(&[], Vec::as_slice)
     }
 
     /// `owner` is `TYPE/NAME`.

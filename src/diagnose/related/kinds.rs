@@ -45,6 +45,20 @@ const NEVER_READ: &[&str] =
 /// Kinds that end so mostly hold settings, and some say how those were applied.
 const SETTINGS: &[&str] = &["config", "configuration"];
 
+/// On a cluster with many kinds, for a node that looks well.
+const FEW_LONG_SHOTS: usize = 4;
+
+/// How far the search goes beyond the kinds that something points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Breadth {
+    /// A known program explains the node, or it is one of a calm fleet.
+    Narrow,
+    /// It looks well, and yet somebody asks about it.
+    Curious,
+    /// No known program explains its trouble.
+    Wide,
+}
+
 /// Why a kind is read. The best reason comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reason {
@@ -84,15 +98,15 @@ pub(super) fn does_maintenance(type_name: &str) -> bool {
     has_one_of(kind.kind(), MAINTENANCE_WORDS) && !kind.kind().starts_with("virtualmachine")
 }
 
-/// The kinds to read for a node, the likeliest first. More are read for one whose trouble no known program explains.
+/// The kinds to read for a node, the likeliest first.
 pub(super) fn choose(
     node: &Node,
     holders: &[Holder],
-    is_unexplained: bool,
+    breadth: Breadth,
     view: &View,
 ) -> Arc<Vec<(Reason, String)>> {
-    let mut clues = Clues { domains: domains_on(node), writers: BTreeSet::new(), holders, is_unexplained };
-    if is_unexplained {
+    let mut clues = Clues { domains: domains_on(node), writers: BTreeSet::new(), holders, breadth };
+    if breadth != Breadth::Narrow {
         clues.writers.extend(node.last_writes.iter().flat_map(|(manager, _)| manager.split('-').next()));
     }
     view.remember(clues.key(), || clues.choose(view))
@@ -104,14 +118,14 @@ struct Clues<'c> {
     /// The first word of each field manager.
     writers: BTreeSet<&'c str>,
     holders: &'c [Holder<'c>],
-    is_unexplained: bool,
+    breadth: Breadth,
 }
 
 impl Clues<'_> {
     /// Equal for the nodes that lead to the same choice.
     fn key(&self) -> String {
         let names: Vec<_> = self.holders.iter().map(|holder| (holder.id.party(), &holder.names)).collect();
-        format!("kinds for {:?} {:?} {names:?} {}", self.domains, self.writers, self.is_unexplained)
+        format!("kinds for {:?} {:?} {names:?} {:?}", self.domains, self.writers, self.breadth)
     }
 
     fn choose(&self, view: &View) -> Vec<(Reason, String)> {
@@ -122,10 +136,14 @@ impl Clues<'_> {
             let reason = self.reason_for(kind, &small_domains).or_else(|| self.long_shot(kind, view));
             chosen.extend(reason.map(|reason| (reason, kind.meta.name.clone())));
         }
+        chosen.sort();
         if chosen.len() > Reason::ThereIsRoom.limit() {
             chosen.retain(|(reason, _)| *reason != Reason::ThereIsRoom);
+            if self.breadth == Breadth::Curious {
+                let likely = chosen.iter().filter(|(reason, _)| !reason.is_a_long_shot()).count();
+                chosen.truncate(likely + FEW_LONG_SHOTS);
+            }
         }
-        chosen.sort();
         chosen
     }
 
@@ -160,7 +178,7 @@ impl Clues<'_> {
 
     fn long_shot(&self, kind: &ApiType, view: &View) -> Option<Reason> {
         let group = kind.group();
-        if !self.is_unexplained
+        if self.breadth == Breadth::Narrow
             || !ApiType::is_a_custom_group(group)
             || ends_with_one_of(kind.kind(), NEVER_READ)
             || is_a_known_programs(kind, view)

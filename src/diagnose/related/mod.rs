@@ -6,6 +6,8 @@
 //! - `records` follows objects of any kind. `kinds` chooses which to read, `reader` reads them, and `index` finds them.
 //! - `holder` says what is a holder's, and `start` when its claim began. `holders_pods` and `controllers` look at the pods that do its work.
 //! - `pods` looks at the other pods, and `events` at Events. `pool` starts from a pool.
+//! - `marks` follows work that is noted in a field or an annotation, `taints` finds who should lift a taint, and
+//!   `disks` what may fill a disk.
 //! - `absences`, `repetitions` and `disagreements` find what no single object says.
 //!
 //! `says` turns an object, a pod or an Event into statements. At the end `blame` decides which of them show that a
@@ -15,6 +17,7 @@ mod absences;
 mod blame;
 mod controllers;
 mod disagreements;
+mod disks;
 mod events;
 mod fact;
 mod holder;
@@ -22,6 +25,7 @@ mod holders_pods;
 mod index;
 mod kinds;
 mod link;
+mod marks;
 mod pods;
 mod pool;
 mod rank;
@@ -31,6 +35,7 @@ mod repetitions;
 mod says;
 mod search;
 mod start;
+mod taints;
 mod walk;
 
 pub(crate) use fact::{Fact, Movement, Related, Relevance, Topic, Via, Weight, names};

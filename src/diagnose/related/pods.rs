@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
+
 use super::holder::is_distinctive;
 use super::kinds::Reason;
 use super::link::Link;
-use super::says::{self, Statement};
+use super::says::{self, Patience, Statement};
 use super::walk::Walk;
 use super::{Relevance, Via, Weight};
 use crate::claim::Drains;
 use crate::diagnose::Assessment;
+use crate::plan::Hint;
 use crate::rules::drain::budgets_over;
 use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{Condition, Generic, Kind, Node, ObjectRef, Operator, Pod, Taint, View};
@@ -99,9 +102,45 @@ impl<'a> Walk<'a, '_, '_> {
                     fault.kind, fault.status
                 );
                 let statement = Statement::new(Weight::Waiting, &text).since(started);
-                self.add(&agent.meta.reference(), &Link::first(Via::Pod, Relevance::Node), statement);
+                let link = Link::first(Via::Pod, Relevance::Node);
+                self.add_with_look(
+                    &agent.meta.reference(),
+                    &link,
+                    statement,
+                    self.restart_of(agent, started),
+                );
             }
         }
+    }
+
+    /// An agent that has only just started may yet clear the fault.
+    fn restart_of(&self, agent: &Pod, started: Option<Timestamp>) -> Hint {
+        if started.is_none_or(|time| self.now.duration_since(time) < Patience::Retries.duration()) {
+            return Hint::describe(&agent.meta.reference());
+        }
+        Hint::kubectl(["delete", "pod", &agent.meta.name])
+            .within(&agent.meta.namespace)
+            .to("to restart that agent, which may clear the fault only when it starts")
+    }
+
+    /// The pods of an object that find no node.
+    pub fn unscheduled_pods_of(&self, owner: &Generic) -> Vec<&'a Pod> {
+        let view = self.view;
+        let by_owner = view.remember("unscheduled pods by their owner".to_owned(), || {
+            let mut by_owner = HashMap::<String, Vec<ObjectRef>>::new();
+            for pod in view.pods_on("").items.into_iter().filter(|pod| !pod.unschedulable.is_empty()) {
+                let workload = Workload::of(pod);
+                if workload.is_an_operators() {
+                    let key = format!("{}/{}", workload.type_name(), workload.name);
+                    by_owner.entry(key).or_default().push(pod.meta.reference());
+                }
+            }
+            by_owner
+        });
+        let namespace = &owner.meta.namespace;
+        let owned = by_owner.get(&owner.meta.name).into_iter().flatten();
+        let in_reach = owned.filter(|pod| namespace.is_empty() || pod.namespace == *namespace);
+        in_reach.take(MOST_ALIKE).filter_map(|pod| view.at_hand(pod)).collect()
     }
 
     /// Follows the pods that a drain has yet to remove to what keeps them.
@@ -236,7 +275,7 @@ fn only_node_of(pod: &Pod) -> Option<&str> {
     None
 }
 
-fn is_a_daemon(pod: &Pod) -> bool {
+pub(super) fn is_a_daemon(pod: &Pod) -> bool {
     pod.meta.controller().is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
 }
 

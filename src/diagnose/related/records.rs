@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 
 use super::holder::Holder;
 use super::index::{GenericIndex, Naming};
-use super::kinds::{self, JOBS, Reason};
+use super::kinds::{self, Breadth, JOBS, Reason};
 use super::link::{Link, MOST_LINKS};
 use super::says::{self, Patience, Statement};
 use super::walk::Walk;
@@ -22,13 +22,13 @@ const LONGEST_PREPARATION: SignedDuration = SignedDuration::from_hours(1);
 const HISTORY: SignedDuration = SignedDuration::from_hours(24);
 
 impl<'a> Walk<'a, '_, '_> {
-    pub fn list_likely_kinds(&mut self, node: &Node, is_unexplained: bool) {
+    pub fn list_likely_kinds(&mut self, node: &Node, breadth: Breadth) {
         if let Err(gap) = self.view.require(Query::all(Kind::ApiType))
             && let GapCause::Failed(why) = gap.cause
         {
             self.note_unread(&why, "any other kind");
         }
-        for (reason, type_name) in kinds::choose(node, &self.holders, is_unexplained, self.view).iter() {
+        for (reason, type_name) in kinds::choose(node, &self.holders, breadth, self.view).iter() {
             self.list(type_name, "", *reason);
         }
     }
@@ -67,7 +67,10 @@ impl<'a> Walk<'a, '_, '_> {
                 self.reach(&reference, link.at_most(Relevance::Nearby));
             }
             _ if self.is_history(object, node) => {}
-            Naming::Whole => self.reach(&reference, link),
+            Naming::Whole => {
+                self.follow_work_marks(object, node, &link);
+                self.reach(&reference, link);
+            }
             // It is reached by that mention.
             Naming::InPart if object.mentions.iter().any(|name| name == node.name()) => {}
             Naming::InPart if self.is_another_nodes(object, node) => {}
@@ -175,6 +178,31 @@ impl<'a> Walk<'a, '_, '_> {
         }
     }
 
+    /// The object that a claim stands for, or the one that holds all of a program's settings, takes the work with it.
+    pub fn quote_deleted_objects_of_the_holders(&mut self, node: &Node) {
+        let view = self.view;
+        for type_name in self.reader.types_called(self.holders.iter().flat_map(Holder::kinds)) {
+            // The record of one piece of work is deleted when that ends.
+            if kinds::does_maintenance(&type_name) {
+                continue;
+            }
+            let objects = view.starting_with::<Generic>(Kind::Generic, &format!("{type_name}/"));
+            for object in &objects {
+                let Some(since) = self.unless_restored(object.meta.deletion_timestamp) else { continue };
+                let is_the_only_one = objects.len() == 1 && !self.is_another_nodes(object, node);
+                let holders = self.holders_where(|holder| {
+                    holder.owns(object) && (is_the_only_one || holder.stands_for(object))
+                });
+                let reference = object.meta.reference();
+                if !holders.is_empty() && self.listed(&reference).is_some() {
+                    self.found.objects.insert(reference.clone());
+                    let link = Link::first(Via::Holder, Relevance::Node).held_by(holders);
+                    self.add(&reference, &link, Statement::deletion(since, &object.finalizers));
+                }
+            }
+        }
+    }
+
     /// Reads each object that has been reached, which may reach more.
     pub fn read_the_queue(&mut self) {
         let mut done = Vec::new();
@@ -195,6 +223,12 @@ impl<'a> Walk<'a, '_, '_> {
             let statement = if is_superseded { of_an_earlier_try(statement, object) } else { statement };
             self.add(&object.meta.reference(), link, statement);
         }
+        if !link.holders.is_empty() && !is_superseded {
+            self.note_the_end_of(object, link);
+            for pod in self.unscheduled_pods_of(object) {
+                self.quote_pod(pod, &link.then(Via::Owned));
+            }
+        }
         self.quote_events_of(&object.meta, link);
         self.reach_owners(&object.meta, link);
         if is_a_job && !is_superseded {
@@ -203,6 +237,21 @@ impl<'a> Walk<'a, '_, '_> {
         if link.relevance > Relevance::Nearby {
             self.reach_owned(object, link);
             self.reach_references(object, link);
+        }
+    }
+
+    /// A holder whose work has ended should let the node go.
+    fn note_the_end_of(&mut self, record: &Generic, link: &Link) {
+        let Some(state) = says::object::final_state(record) else { return };
+        let Some(ended) = record.status_time else { return };
+        let is_of_this_claim = self.holders.iter().any(|holder| {
+            link.holders.contains(&holder.id) && holder.start.exact().is_some_and(|start| start <= ended)
+        });
+        if is_of_this_claim && kinds::does_maintenance(record.type_name()) {
+            let has_lasted = self.now.duration_since(ended) >= Patience::Retries.duration();
+            let weight = if has_lasted { Weight::Waiting } else { Weight::Sign };
+            let statement = Statement::new(weight, &format!("{state}, yet the node is still held"));
+            self.add(&record.meta.reference(), link, statement.since(Some(ended)));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Finds that a node is rebooted or cordoned again and again, which shows that its holder keeps beginning anew.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::holder::Holder;
 use super::link::{Cause, Link};
@@ -20,6 +20,10 @@ const KUBELET_STARTED: &str = "Starting";
 
 /// Fewer cordons than this may be a few separate jobs, one after the other.
 const SURELY_A_LOOP: u32 = 5;
+/// A few cordons that lie further apart than this, on average, are separate jobs.
+const LONGEST_ROUND: SignedDuration = SignedDuration::from_hours(2);
+/// Many cordons may be one try in each night's window.
+const LONGEST_ROUND_OF_MANY: SignedDuration = SignedDuration::from_hours(25);
 
 impl Walk<'_, '_, '_> {
     /// Takes the Events that it accounts for out of `events`.
@@ -57,7 +61,7 @@ impl Walk<'_, '_, '_> {
         let starts = boots.max(times_of(KUBELET_STARTED, events));
         let surely_lifted = times_of(UNCORDONED, events);
         let times = cordons.times().saturating_sub(starts).max(surely_lifted.min(cordons.times()));
-        if times < MANY_TIMES {
+        if times < MANY_TIMES || are_far_apart(cordons, times) {
             return;
         }
         let reboots = match boots {
@@ -78,6 +82,12 @@ impl Walk<'_, '_, '_> {
             look.clone(),
         );
     }
+}
+
+fn are_far_apart(cordons: &Series, times: u32) -> bool {
+    let Some((first, last)) = cordons.first_time().zip(cordons.latest.time) else { return false };
+    let longest = if times >= SURELY_A_LOOP { LONGEST_ROUND_OF_MANY } else { LONGEST_ROUND };
+    last.duration_since(first).as_secs() / i64::from(times) > longest.as_secs()
 }
 
 /// A person may reboot or cordon a node as often as they like.

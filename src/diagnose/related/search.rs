@@ -1,7 +1,7 @@
 //! The steps of the search, in their order.
 
 use super::holder::Holder;
-use super::kinds::Reason;
+use super::kinds::{Breadth, Reason};
 use super::link::Link;
 use super::pods::Standing;
 use super::rank::rank;
@@ -12,7 +12,7 @@ use super::{Fact, Related};
 use crate::claim::Subject;
 use crate::diagnose::{Assessment, Symptoms};
 use crate::plan::Hint;
-use crate::rules::pool::pool_of;
+use crate::rules::pool::{is_degraded, pool_of};
 use crate::snapshot::{Declaration, Generic, Kind, Node, Pool, View};
 
 /// One command's search. It keeps the kinds that are read, for all its nodes together, within one bound.
@@ -76,10 +76,9 @@ fn search_from_a_node<'a>(walk: &mut Walk<'a, '_, '_>, node: &'a Node, assessmen
     let mut events = walk.series(walk.reader.events_of_the_subject(&node.meta));
     walk.find_repetitions(node, &mut events);
     walk.quote_own_events(&events);
+    walk.quote_noted_failures(node);
 
-    let is_unexplained =
-        if walk.holders.is_empty() { !is_well } else { !walk.holders.iter().all(Holder::is_described) };
-    walk.list_likely_kinds(node, is_unexplained);
+    walk.list_likely_kinds(node, breadth(walk, is_well));
     walk.reach_records_of(node);
     // The pods of a whole healthy fleet are too many to read.
     if standing == Standing::Calm && walk.reader.is_for_the_fleet {
@@ -89,10 +88,11 @@ fn search_from_a_node<'a>(walk: &mut Walk<'a, '_, '_>, node: &'a Node, assessmen
     walk.quote_pods_of_the_holders(node);
     walk.check_controllers(node);
     walk.reach_failed_objects_of_the_holders();
+    walk.quote_deleted_objects_of_the_holders(node);
     walk.find_missing_records(node);
     walk.find_missing_daemons(node, !is_well);
     walk.compare_drain_settings(node);
-    if !node.is_ready()
+    if (!node.is_ready() || is_degraded(node))
         && let Some(pool) = pool_of(node, walk.view).found()
     {
         walk.compare_configs(node, pool);
@@ -101,7 +101,22 @@ fn search_from_a_node<'a>(walk: &mut Walk<'a, '_, '_>, node: &'a Node, assessmen
     walk.follow_pods_left(assessment);
     walk.quote_unwell_pods(node, standing);
     walk.quote_agents_of_faults(node);
+    walk.find_deadlocks(node);
+    walk.check_programs_of_taints(node);
     walk.quote_pods_kept_out(node);
+    walk.quote_local_volumes(node);
+}
+
+fn breadth(walk: &Walk, is_well: bool) -> Breadth {
+    if !walk.holders.is_empty() {
+        if walk.holders.iter().all(Holder::is_described) { Breadth::Narrow } else { Breadth::Wide }
+    } else if !is_well {
+        Breadth::Wide
+    } else if walk.reader.is_for_the_fleet {
+        Breadth::Narrow
+    } else {
+        Breadth::Curious
+    }
 }
 
 fn search_from_a_pool(walk: &mut Walk, pool: &Pool) {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 mod holders;
+mod strangers;
 
 use super::*;
 use crate::claim::Subject;

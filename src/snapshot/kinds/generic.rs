@@ -2,19 +2,23 @@
 //!
 //! Nothing in one is an error. No verdict rests on it, so what cannot be read is left out.
 
+use heck::ToSnakeCase;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Fields, Read, SCALARS, Shape, Tree, fields, record, records};
+use crate::fields::{Fields, Read, SCALARS, Shape, Tree, fields, names_a_credential, record, records};
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
 use crate::snapshot::read::{LABELS, SELECTOR, selector};
 use crate::snapshot::status_fields::{StatusFields, could_be_a_name, short, text_of};
-use crate::snapshot::{Condition, Meta, Selector};
+use crate::snapshot::{Condition, Meta, Selector, noted_failure};
 
 const MOST_CONDITIONS: usize = 32;
 const MOST_FINALIZERS: usize = 12;
 const MOST_REFERENCES: usize = 8;
+const MOST_OF_A_SORT: usize = 4;
+/// Names and references that lie deeper are mostly of a template.
+const DEEPEST_MENTION: u8 = 5;
 
 /// Its name in `meta` is `TYPE/NAME`, as `kubectl get -o name` prints it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,6 +45,12 @@ pub(crate) struct Generic {
     /// That is `listed in LIST`, `LIST: STATES` or, for a part of the entry, `LIST.PART: STATES`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<(String, String)>,
+    /// The fields of its status that tell of work on a node, such as `evacuationNodeName`, with that node.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub work_marks: Vec<(String, String)>,
+    /// The objects beside it that its spec names with no kind, as in `vmName`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subjects: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<Reference>,
     /// Its webhooks that are called for an eviction, each with its `objectSelector`.
@@ -118,12 +128,14 @@ impl Generic {
     }
 
     /// Finds the names and references in `tree`. `is_about_nodes` says that a key on the way to it was.
-    fn look_into(&mut self, tree: &Tree, is_about_nodes: bool) {
+    fn look_into(&mut self, tree: &Tree, is_about_nodes: bool, depth: u8) {
         // A term such as this keeps the object away from the nodes that it names.
-        if text_of(tree, "operator") == "NotIn" {
+        if text_of(tree, "operator") == "NotIn" || depth > DEEPEST_MENTION {
             return;
         }
-        self.note_reference(tree);
+        if depth < DEEPEST_MENTION {
+            self.note_reference(tree);
+        }
         match tree {
             Tree::Text(value) if is_about_nodes => self.mention(value),
             Tree::Strings(pairs, _) if is_about_nodes => {
@@ -133,12 +145,12 @@ impl Generic {
             }
             Tree::List(items) => {
                 for item in items {
-                    self.look_into(item, is_about_nodes);
+                    self.look_into(item, is_about_nodes, depth + 1);
                 }
             }
             _ => {
                 for (key, inner) in tree.members() {
-                    self.look_into(inner, is_about_nodes || Generic::is_about_nodes(key));
+                    self.look_into(inner, is_about_nodes || Generic::is_about_nodes(key), depth + 1);
                 }
             }
         }
@@ -189,6 +201,40 @@ fn pauses(spec: &Tree) -> Vec<(String, String)> {
     pauses
 }
 
+fn noted_failures(annotations: &Tree) -> Vec<(String, String)> {
+    let Tree::Strings(pairs, _) = annotations else { return Vec::new() };
+    let failures = pairs.iter().filter_map(|(key, value)| Some((short(key), noted_failure(key, value)?)));
+    failures.take(MOST_OF_A_SORT).collect()
+}
+
+fn work_marks(status: &Tree) -> Vec<(String, String)> {
+    let mut marks = Vec::new();
+    for (key, value) in status.members() {
+        if marks.len() < MOST_OF_A_SORT && could_be_a_name(value.peek()) && tells_of_work_on_a_node(key) {
+            marks.push((short(key), value.peek().to_owned()));
+        }
+    }
+    marks
+}
+
+fn tells_of_work_on_a_node(key: &str) -> bool {
+    const STEMS: [&str; 7] = ["drain", "evacuat", "evict", "fenc", "maintenance", "migrat", "reboot"];
+    let name = key.to_snake_case();
+    let is_over = name.split('_').any(|word| word == "last" || word.ends_with("ed"));
+    Generic::is_about_nodes(key) && !is_over && STEMS.iter().any(|stem| name.contains(stem))
+}
+
+fn subjects(spec: &Tree) -> Vec<String> {
+    let mut names = Vec::new();
+    for (key, value) in spec.members() {
+        let is_a_subject = key.ends_with("Name") && !Generic::is_about_nodes(key) && !names_a_credential(key);
+        if is_a_subject && names.len() < MOST_OF_A_SORT && could_be_a_name(value.peek()) {
+            names.push(value.peek().to_owned());
+        }
+    }
+    names
+}
+
 fn eviction_webhook(webhook: &Tree) -> Option<(String, Selector)> {
     let has = |rule: &Tree, list: &str, wanted: &[&str]| {
         rule.at(list).items().unwrap_or_default().iter().any(|item| wanted.contains(&item.peek()))
@@ -230,6 +276,7 @@ impl KindView for Generic {
         let annotations = std::mem::take(&mut meta.annotations);
         let StatusFields { mut fields, entries } = StatusFields::of(object.at("status"));
         fields.extend(pauses(object.at("spec")));
+        fields.extend(noted_failures(object.at("metadata.annotations")));
         let mut generic = Generic {
             meta,
             finalizers: list("metadata.finalizers")
@@ -239,6 +286,8 @@ impl KindView for Generic {
             conditions: conditions.take(MOST_CONDITIONS).map(shortened).collect(),
             fields,
             entries,
+            work_marks: work_marks(object.at("status")),
+            subjects: subjects(object.at("spec")),
             status_time: status_time(object),
             node_labels: labels
                 .keys()
@@ -253,9 +302,9 @@ impl KindView for Generic {
                 generic.mention(value);
             }
         }
-        generic.look_into(object.at("spec"), false);
+        generic.look_into(object.at("spec"), false, 0);
         for (key, value) in object.at("status").members().filter(|(key, _)| *key != "conditions") {
-            generic.look_into(value, Generic::is_about_nodes(key));
+            generic.look_into(value, Generic::is_about_nodes(key), 1);
         }
         Ok(generic)
     }

@@ -14,6 +14,12 @@ pub(crate) struct PersistentVolume {
     pub meta: Meta,
     /// `spec.nodeAffinity`.
     pub nodes: NodeChoice,
+    /// Its directory on the node, for a local or a hostPath volume.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub path: String,
+    /// `NAMESPACE/NAME` of its claim, for a volume with a path.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub claim: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,13 +49,29 @@ fn by_zone_label(meta: &Meta) -> Vec<NodeTerm> {
 }
 
 impl KindView for PersistentVolume {
-    const FIELDS: Fields = fields!["spec": record!["nodeAffinity": record!["required": NODE_TERMS]]];
+    const FIELDS: Fields = fields!["spec": record![
+        "nodeAffinity": record!["required": NODE_TERMS],
+        "local": record!["path"], "hostPath": record!["path"], "claimRef": record!["namespace", "name"],
+    ]];
     const IS_NUMEROUS: bool = true;
 
     fn read(meta: Meta, object: &Tree) -> Read<'_, Self> {
         let terms = node_terms(object.at("spec.nodeAffinity.required"))?;
         let terms = if terms.is_empty() { by_zone_label(&meta) } else { terms };
-        Ok(PersistentVolume { meta, nodes: NodeChoice { terms, ..NodeChoice::default() } })
+        let path = match object.at("spec.local.path").peek() {
+            "" => object.at("spec.hostPath.path").peek(),
+            path => path,
+        };
+        let claim = match object.at("spec.claimRef.name").peek() {
+            name if name.is_empty() || path.is_empty() => String::new(),
+            name => format!("{}/{name}", object.at("spec.claimRef.namespace").peek()),
+        };
+        Ok(PersistentVolume {
+            meta,
+            nodes: NodeChoice { terms, ..NodeChoice::default() },
+            path: path.to_owned(),
+            claim,
+        })
     }
 }
 

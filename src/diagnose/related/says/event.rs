@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::statement::{LONGEST_START, Patience, Statement, tells_of_a_retry, with_message};
+use super::statement::{Patience, Statement, tells_of_a_retry, with_message};
 use crate::diagnose::related::{Topic, Weight};
 use crate::snapshot::{Event, FIELD_MANAGER, State, names_a_failure};
 
 /// What happens this often repeats.
 pub(crate) const MANY_TIMES: u32 = 3;
+/// A program that has failed so often is not merely slow to start.
+const VERY_MANY_TIMES: u32 = 10;
 /// An Event that has not come again for this long is over.
 const ONGOING: SignedDuration = SignedDuration::from_mins(15);
 /// Kubernetes gives these warnings of nodes and pods that work well.
@@ -101,14 +103,17 @@ impl<'a> Series<'a> {
         if tells_of_a_retry(text) || text.contains("Startup probe") {
             return Statement::new(if goes_on { Weight::Waiting } else { Weight::Sign }, text);
         }
+        let is_a_programs = self.latest.source != "kubelet" && self.reason() != "FailedScheduling";
         if goes_on {
-            let has_lasted = self.first_time().is_some_and(|time| now.duration_since(time) >= LONGEST_START);
+            let keeps_failing = is_a_programs && self.sounds_bad() && self.times() >= VERY_MANY_TIMES;
+            let patience = if keeps_failing { Patience::Retries } else { Patience::Start };
+            let has_lasted =
+                self.first_time().is_some_and(|time| now.duration_since(time) >= patience.duration());
             let weight = if has_lasted { Weight::Failure } else { Weight::Waiting };
-            return Statement::new(weight, text).failing_work_after(Patience::Start);
+            return Statement::new(weight, text).failing_work_after(patience);
         }
         let statement = Statement::new(Weight::Sign, text);
         // A program tries no more after its last word. Kubernetes would have tried again, and warned again.
-        let is_a_programs = self.latest.source != "kubelet" && self.reason() != "FailedScheduling";
         if is_a_programs && self.sounds_bad() {
             statement.failing_work_after(Patience::Start)
         } else {

@@ -40,6 +40,13 @@ pub(crate) fn has_failed(object: &Generic) -> bool {
     statements(object).iter().any(|statement| statement.weight == Weight::Failure)
 }
 
+/// Such as "phase: Succeeded", if the object's work has ended well.
+pub(crate) fn final_state(object: &Generic) -> Option<String> {
+    const ENDS: [&str; 6] = ["complete", "completed", "done", "finished", "succeeded", "success"];
+    let (path, value) = object.fields.iter().find(|(path, _)| Generic::is_the_main_state(path))?;
+    ENDS.contains(&value.to_lowercase().as_str()).then(|| format!("{path}: {value}"))
+}
+
 pub(crate) fn of_condition(condition: &Condition) -> Option<Statement> {
     let has_words = !condition.message.is_empty() && condition.message != condition.reason;
     let words = if has_words { &condition.message } else { &condition.reason };

@@ -60,7 +60,9 @@ pub(crate) fn statements(
     let mut all = Vec::new();
     if !is_fine_now {
         let has_a_reason = from_events.iter().any(|statement| statement.weight >= Weight::Waiting);
-        all.extend(of_the_status(pod, events, node, now).or_else(|| unexplained(pod, has_a_reason, now)));
+        all.extend(
+            of_the_status(pod, events, node, now).or_else(|| unexplained(pod, node, has_a_reason, now)),
+        );
     }
     all.extend(from_events);
     all
@@ -102,7 +104,7 @@ fn of_the_status(pod: &Pod, events: &[Series], node: Option<&Node>, now: Timesta
         return Some(failed(pod, now));
     }
     if let Some(container) = pod.failing_container() {
-        return Some(cannot_start(pod, container, events, now));
+        return Some(cannot_start(pod, container, events, node, now));
     }
     if pod.unschedulable.is_empty() {
         return None;
@@ -116,7 +118,12 @@ fn of_the_status(pod: &Pod, events: &[Series], node: Option<&Node>, now: Timesta
 }
 
 /// For a pod that is not ready, and whose status does not say why.
-fn unexplained(pod: &Pod, events_give_a_reason: bool, now: Timestamp) -> Option<Statement> {
+fn unexplained(
+    pod: &Pod,
+    node: Option<&Node>,
+    events_give_a_reason: bool,
+    now: Timestamp,
+) -> Option<Statement> {
     if pod.phase != PodPhase::Pending {
         return (!events_give_a_reason).then(|| Statement::new(Weight::Sign, "it is not ready"));
     }
@@ -129,8 +136,17 @@ fn unexplained(pod: &Pod, events_give_a_reason: bool, now: Timestamp) -> Option<
     if events_give_a_reason || pod.init_containers.iter().any(|one| one.completed) {
         return None;
     }
-    let statement = pending("Pending; it has not started", pod.meta.creation_timestamp, now);
+    let statement = pending("Pending; it has not started", start_of_its_wait(pod, node), now);
     Some(if statement.weight == Weight::Failure { statement } else { statement.at_most(Weight::Sign) })
+}
+
+/// An old pod starts anew when its node has booted.
+fn start_of_its_wait(pod: &Pod, node: Option<&Node>) -> Option<Timestamp> {
+    pod.meta.creation_timestamp.max(ready_since(node))
+}
+
+fn ready_since(node: Option<&Node>) -> Option<Timestamp> {
+    node?.condition("Ready").filter(|ready| ready.is_true())?.since
 }
 
 fn pending(text: &str, since: Option<Timestamp>, now: Timestamp) -> Statement {
@@ -187,7 +203,13 @@ fn failed(pod: &Pod, now: Timestamp) -> Statement {
     Statement::failure("it has failed", Patience::None).happened(pod.meta.creation_timestamp)
 }
 
-fn cannot_start(pod: &Pod, container: &Container, events: &[Series], now: Timestamp) -> Statement {
+fn cannot_start(
+    pod: &Pod,
+    container: &Container,
+    events: &[Series],
+    node: Option<&Node>,
+    now: Timestamp,
+) -> Statement {
     if container.waiting == "CrashLoopBackOff" {
         // Its first few crashes are no loop yet.
         let ending = container.failure.as_deref().map_or("it has crashed".to_owned(), exit);
@@ -199,7 +221,7 @@ fn cannot_start(pod: &Pod, container: &Container, events: &[Series], now: Timest
     } else {
         with_message(&container.waiting, failures.map_or("", |series| &series.latest.message))
     };
-    let since = failures.and_then(Series::first_time).or(pod.meta.creation_timestamp);
+    let since = failures.and_then(Series::first_time).or(start_of_its_wait(pod, node));
     failure_after(Patience::Retries, &text, since, now)
 }
 

@@ -7,22 +7,22 @@ use crate::testing::ailments::{with_a_taint, with_reboots};
 use crate::testing::objects::{deployment, old_lease, pool};
 use crate::testing::scenes::Scene;
 
-fn typed(kind: Kind, object: Value) -> Object {
+pub(super) fn typed(kind: Kind, object: Value) -> Object {
     RawObject::deserialize(&object).unwrap().into_object(kind).unwrap()
 }
 
-fn repair(status: Value) -> Value {
+pub(super) fn repair(status: Value) -> Value {
     object("Repair", NODE, json!({}), status)
 }
 
-fn agent() -> Pod {
+pub(super) fn agent() -> Pod {
     let mut agent = pod("fixer-x7k2p");
     agent.meta.owners = vec![controller("DaemonSet", "fixer")];
     agent
 }
 
 /// It happened `count` times, from `first` to `last` minutes ago.
-fn event(about: &str, reason: &str, message: &str, count: u32, first: i64, last: i64) -> Event {
+pub(super) fn event(about: &str, reason: &str, message: &str, count: u32, first: i64, last: i64) -> Event {
     Event {
         meta: meta(Kind::Event, &format!("{reason}.{first}")),
         about: about.to_owned(),
@@ -36,15 +36,15 @@ fn event(about: &str, reason: &str, message: &str, count: u32, first: i64, last:
     }
 }
 
-fn warning(event: Event) -> Event {
+pub(super) fn warning(event: Event) -> Event {
     Event { is_warning: true, ..event }
 }
 
-fn by_fixer(event: Event) -> Event {
+pub(super) fn by_fixer(event: Event) -> Event {
     Event { source: "fixer".to_owned(), ..event }
 }
 
-fn daemon_set(name: &str, scheduled: u32, tolerations: Value) -> Object {
+pub(super) fn daemon_set(name: &str, scheduled: u32, tolerations: Value) -> Object {
     let set = json!({
         "metadata": {"name": name, "namespace": "default"},
         "spec": {"template": {"spec": {"tolerations": tolerations}}},
@@ -54,7 +54,7 @@ fn daemon_set(name: &str, scheduled: u32, tolerations: Value) -> Object {
 }
 
 #[track_caller]
-fn assert_blames(cluster: &Cluster, part: &str) {
+pub(super) fn assert_blames(cluster: &Cluster, part: &str) {
     assert_says(&blame(cluster).unwrap_or_else(|| format!("nobody, by {:?}", said(cluster))), part);
 }
 
