@@ -49,6 +49,8 @@ impl<'a> Walk<'a, '_, '_> {
     fn needed_by(&self, agent: &Pod, taint: &Taint, node: &Node) -> Vec<&'a Pod> {
         let mut pods = self.view.pods_on("").items;
         pods.retain(|pod| are_of_one_program(pod, agent) && is_kept_out(pod, taint, node));
+        // An agent talks to a server, and seldom to a controller.
+        pods.sort_by_key(|pod| pod.meta.name.contains("controller"));
         // What must run before the network does listens on the host, and tolerates more.
         pods.sort_by_key(|pod| {
             Reverse(pod.needs.as_ref().map(|needs| (!needs.host_ports.is_empty(), needs.tolerations.len())))

@@ -127,7 +127,9 @@ impl<'a> Series<'a> {
             return None;
         }
         let came_again = self.times() > 1;
-        if goes_on || (came_again && self.sounds_bad()) {
+        // That something keeps succeeding shows no wait.
+        let keeps_trying = goes_on && !self.reason().starts_with("Successful");
+        if keeps_trying || (came_again && self.sounds_bad()) {
             Some(Weight::Waiting)
         } else {
             (came_again || self.sounds_bad()).then_some(Weight::Sign)
