@@ -9,15 +9,17 @@ const LONGEST_JSON: usize = 16 * 1024;
 
 /// The failed state that a label or an annotation holds. It is one word, so no secret comes with it.
 pub(crate) fn noted_failure(key: &str, value: &str) -> Option<String> {
-    // A copy of an object shows how that once was.
-    if is_not_quoted(key) || key.contains("last-applied") || value.len() > LONGEST_JSON {
-        return None;
-    }
-    if value.starts_with(['{', '[']) {
-        failure_in(key, &serde_json::from_str(value).ok()?)
+    // A node has a hundred labels, and nearly all are flags or numbers, so those are passed over first.
+    let is_a_word = value.starts_with(char::is_alphabetic) && !matches!(value, "true" | "false");
+    let failure = if is_a_word {
+        as_a_failure(key, value)?
+    } else if value.starts_with(['{', '[']) && value.len() <= LONGEST_JSON {
+        failure_in(key, &serde_json::from_str(value).ok()?)?
     } else {
-        as_a_failure(key, value)
-    }
+        return None;
+    };
+    // A copy of an object shows how that once was.
+    (!is_not_quoted(key) && !key.contains("last-applied")).then_some(failure)
 }
 
 fn failure_in(key: &str, value: &Value) -> Option<String> {

@@ -13,7 +13,7 @@ pub(super) static NODE_UNWELL: Check = Check {
     summary: "it is unwell",
     severity: Severity::Warning,
     stops_work: true,
-    when: "A node has had a bad condition for 30 minutes, or keeps rebooting. Or it is claimed or holds up a rollout, and has not been Ready for 30 minutes. A node under a hold that has not expired is not reported",
+    when: "A node has had a bad condition for 30 minutes, has a pressure that keeps coming back, or keeps rebooting. Or it is claimed or holds up a rollout, and has not been Ready for 30 minutes. A node under a hold that has not expired is not reported",
     find: all_unwell,
 };
 
