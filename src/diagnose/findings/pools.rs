@@ -22,7 +22,7 @@ pub(super) static NODE_DEGRADED: Check = Check {
 };
 
 fn degraded_nodes(scope: &Scope) -> Vec<Finding> {
-    scope.each_node().into_iter().filter_map(|(_, assessment)| degraded_node(assessment, scope)).collect()
+    scope.each_node().filter_map(|(_, assessment)| degraded_node(assessment, scope)).collect()
 }
 
 fn degraded_node<'a>(assessment: &Assessment<'a>, scope: &Scope<'a, '_>) -> Option<Finding> {
