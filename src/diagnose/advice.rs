@@ -96,7 +96,7 @@ impl<'a> Assessment<'a> {
         let ids: Vec<String> = past.iter().map(|claim| claim.id.to_string()).collect();
         if !in_the_way.is_empty() {
             hints.push(Hint::advice(format!(
-                "ask again after the work of {in_the_way}; only then can an override end {}",
+                "ask again once the work of {in_the_way} is over, since {} will still need a person then",
                 join(&ids)
             )));
             return hints;

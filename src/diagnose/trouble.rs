@@ -38,6 +38,7 @@ impl Trouble {
             Problem::FaultTaint(_) => Trouble::Tainted,
             Problem::BeingDeleted(_)
             | Problem::MachineBeingDeleted
+            | Problem::EarlierMachineBeingDeleted
             | Problem::BadCondition(_)
             | Problem::KeepsComingBack(_)
             | Problem::FailedRun { .. }

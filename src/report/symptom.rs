@@ -42,7 +42,7 @@ impl SymptomItem {
             Problem::LacksDevices(_) => SymptomCode::LacksDevices,
             Problem::FailedRun { .. } => SymptomCode::FailedRun,
             Problem::KeepsRebooting(_) => SymptomCode::KeepsRebooting,
-            Problem::Reported(_) => SymptomCode::Reported,
+            Problem::Reported(_) | Problem::EarlierMachineBeingDeleted => SymptomCode::Reported,
         };
         SymptomItem {
             code,

@@ -148,7 +148,13 @@ fn states_in(record: &Tree) -> String {
         }
     }
     states.sort_by_key(|(key, _)| !Generic::is_the_main_state(key));
-    join(states.into_iter().map(|(_, text)| text))
+    let mut parts = Vec::new();
+    for (key, text) in states {
+        // A second state such as `pending` means nothing without its key.
+        let needs_its_key = !parts.is_empty() && !text.contains(' ');
+        parts.push(if needs_its_key { format!("{key} {text}") } else { text });
+    }
+    join(parts)
 }
 
 /// The members of a map by their keys, or the items of a list by their names.

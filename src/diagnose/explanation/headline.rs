@@ -169,7 +169,7 @@ impl Explanation {
         let waits = progress.awaits().map(|awaited| format!("{who} waits for {}.", awaited.what));
         let moved = match progress {
             // That it has moved does not show that an unverified holder still wants the node.
-            Progress::Moving { .. } if !claim.is_active() => None,
+            _ if !claim.is_active() && (progress.is_moving() || self.telling_cause().is_some()) => None,
             Progress::Silent { since: None, .. } if self.telling_cause().is_some() || !claim.is_active() => {
                 None
             }
@@ -215,6 +215,8 @@ fn predicate(summary: &str) -> &str {
 fn sentence_of(cause: &Cause) -> String {
     let summary = &cause.finding.summary;
     match cause.part {
+        // It begins with the id of a claim, which keeps its case.
+        Part::Subject if cause.finding.theme() == Theme::Progress => format!("{summary}."),
         Part::Subject => format!("{}.", capitalized(summary)),
         Part::Victim => format!("It waits behind another problem: {summary}."),
         Part::Culprit => format!("It holds up other work: {summary}."),

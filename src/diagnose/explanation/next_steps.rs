@@ -136,8 +136,10 @@ fn without_repeats(hints: Vec<Hint>) -> Vec<Hint> {
         let repeats = |earlier: &Hint| {
             earlier.is_the_same_command(&hint) || (is_a_look && earlier.purpose() == hint.purpose())
         };
-        if !kept.iter().any(repeats) {
-            kept.push(hint);
+        match kept.iter_mut().find(|earlier| repeats(earlier)) {
+            Some(earlier) if earlier.purpose().is_empty() => *earlier = hint,
+            Some(_) => {}
+            None => kept.push(hint),
         }
     }
     kept

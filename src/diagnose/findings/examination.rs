@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::around::{Excerpts, MOST_SHOWN};
 use super::{Diagnosis, Finding, Scope, Theme, checks, claims};
-use crate::claim::{ClaimId, Subject};
+use crate::claim::Subject;
 use crate::diagnose::{
     Assessment, Fact, Progress, ProgressByClaim, Related, Relevance, Symptoms, Topic, Verdict, Via, Weight,
 };
@@ -120,7 +120,7 @@ impl Examination {
                     progress: inquiry.progress.clone(),
                     is_unwell: inquiry.progress.values().any(Progress::is_moving)
                         && assessment.subject.node().is_some_and(|node| is_unwell(node, scope.view)),
-                    record: record_of_a_stranger(assessment, &inquiry.related),
+                    record: inquiry.record_of_a_stranger(assessment),
                     clue: inquiry.related.clue(scope.view).cloned(),
                 },
                 None if assessment.claims.is_empty() => continue,
@@ -199,17 +199,6 @@ impl Examination {
         }
         Diagnosis { groups, too_recent: Vec::new() }
     }
-}
-
-/// For a cordon with no known writer, any object that is about this node alone may be that writer's.
-fn record_of_a_stranger(assessment: &Assessment, related: &Related) -> Option<Hint> {
-    let has_no_known_writer = assessment.holders().any(|claim| matches!(claim.id, ClaimId::UnknownWriter(_)));
-    let is_a_record = |fact: &&Fact| {
-        let is_about_the_node = fact.relevance > Relevance::Nearby && !fact.is_from_a_pod;
-        fact.object.kind == Kind::Generic
-            && (fact.holders.iter().any(ClaimId::is_foreign) || (has_no_known_writer && is_about_the_node))
-    };
-    related.facts.iter().find(is_a_record).map(|fact| Hint::describe(&fact.object))
 }
 
 fn is_unwell(node: &Node, view: &View) -> bool {

@@ -87,10 +87,15 @@ fn finding<'a>(
         .after_earlier_findings()
         .caused_by(what)
         .summed_up_as(format!("it {}", lasting.in_short(view.now())));
+    let cause = scope.related(assessment).cause();
+    // A fact that brings its own advice knows better than the symptom alone.
+    if cause.is_some_and(|fact| !fact.look.purpose().is_empty()) {
+        return Some(finding.quoting(cause));
+    }
     let takes_work = node.is_ready() && assessment.verdict == Verdict::Free;
     if takes_work && matches!(lasting.problem, Problem::BadCondition(_)) {
         let forecast = Hint::on_node(Verb::Check, node.name());
         finding = finding.fix(forecast.to("to see what a drain for the repair would cost"));
     }
-    Some(finding.fix(lasting.remedy(node, view.now())).quoting(scope.inquiry(assessment).related.cause()))
+    Some(finding.fix(lasting.remedy(node, view.now())).quoting(cause))
 }

@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Check, Finding};
-use crate::claim::Subject;
-use crate::diagnose::{Assessment, Progress, ProgressByClaim, Related, Search};
+use crate::claim::{ClaimId, Subject};
+use crate::diagnose::{Assessment, Fact, Progress, ProgressByClaim, Related, Relevance, Search};
+use crate::plan::Hint;
 use crate::snapshot::{Kind, Maintenance, Node, Pool, View};
 
 /// For more nodes than this, one list of all Events is cheaper than a few for each.
@@ -33,6 +34,21 @@ pub(super) struct Scope<'a, 'v> {
 pub(super) struct Inquiry {
     pub related: Related,
     pub progress: ProgressByClaim,
+}
+
+impl Inquiry {
+    /// For a cordon with no known writer, any object that is about this node alone may be that writer's.
+    pub fn record_of_a_stranger(&self, assessment: &Assessment) -> Option<Hint> {
+        let has_no_known_writer =
+            assessment.holders().any(|claim| matches!(claim.id, ClaimId::UnknownWriter(_)));
+        let is_a_record = |fact: &&Fact| {
+            let is_about_the_node = fact.relevance > Relevance::Nearby && !fact.is_from_a_pod;
+            fact.object.kind == Kind::Generic
+                && (fact.holders.iter().any(ClaimId::is_foreign)
+                    || (has_no_known_writer && is_about_the_node))
+        };
+        self.related.facts.iter().find(is_a_record).map(|fact| Hint::describe(&fact.object))
+    }
 }
 
 impl<'a, 'v> Scope<'a, 'v> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Check, Finding, Scope, Severity};
-use crate::claim::{Awaited, Claim, Ends, Halt};
+use crate::claim::{Awaited, Claim, ClaimId, Ends, Halt};
 use crate::diagnose::{Assessment, Progress, Topic, Weight};
 use crate::plan::Hint;
 use crate::snapshot::Node;
@@ -88,9 +88,14 @@ fn silent<'c, 'a>(
         return None;
     }
     let view = scope.view;
-    let progress = &scope.inquiry(assessment).progress;
-    for claim in assessment.holders().filter(|claim| claim.is_active() && claim.ends != Ends::ByAPerson) {
-        if let Some(Progress::Silent { since: Some(since), awaits }) = progress.get(&claim.id)
+    let inquiry = scope.inquiry(assessment);
+    let should_end = |claim: &&Claim| match claim.id {
+        // An unknown writer may be a person's tool, unless it keeps a record of its work on the node.
+        ClaimId::UnknownWriter(_) => inquiry.record_of_a_stranger(assessment).is_some(),
+        _ => claim.is_active() && claim.ends != Ends::ByAPerson,
+    };
+    for claim in assessment.holders().filter(should_end) {
+        if let Some(Progress::Silent { since: Some(since), awaits }) = inquiry.progress.get(&claim.id)
             && view.now().duration_since(*since) >= view.config().stalled_after()
         {
             return Some((claim, long_silence(claim, *since, awaits.as_ref(), assessment, scope)));

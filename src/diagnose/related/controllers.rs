@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::holder::Holder;
+use super::holder::{Holder, deployments_of};
 use super::link::{Cause, Link};
 use super::says::event::MANY_TIMES;
 use super::says::{self, LONGEST_START, Patience, Statement};
@@ -11,11 +11,7 @@ use super::{Relevance, Topic, Via, Weight};
 use crate::claim::ClaimId;
 use crate::plan::Hint;
 use crate::rules::workload::{Workload, WorkloadKind};
-use crate::snapshot::{
-    DaemonSet, Deployment, GapCause, Kind, Lease, Node, ObjectRef, Pod, Query, Selector, View,
-};
-
-const MOST_DEPLOYMENTS: usize = 4;
+use crate::snapshot::{Deployment, GapCause, Kind, Lease, Node, ObjectRef, Pod, Query, Selector, View};
 
 /// What the cluster shows of one holder's controller.
 struct Traces<'a> {
@@ -182,44 +178,6 @@ impl<'a> Traces<'a> {
 
 fn is_being_read(kind: Kind, view: &View) -> bool {
     view.require(Query::all(kind)).is_err_and(|gap| gap.cause == GapCause::NotRead)
-}
-
-fn deployments_of<'a>(holder: &Holder, view: &View<'a>) -> Vec<&'a Deployment> {
-    if let Some(controller) = holder.controller {
-        return Vec::from_iter(controller.deployment(view).found());
-    }
-    if holder.names.is_empty() {
-        return Vec::new();
-    }
-    // Any assessment of a node has read them all already.
-    let found = view.remember(format!("controllers of {} {:?}", holder.id.party(), holder.names), || {
-        let mut all = view.all::<Deployment>(Kind::Deployment).items;
-        all.retain(|deployment| holder.has_as_its_controller(deployment));
-        // Beside the controller that is declared, a namesake in another namespace is a stranger.
-        let declared = all.iter().filter(|deployment| holder.declares(deployment));
-        let namespaces: Vec<String> = declared.map(|deployment| deployment.meta.namespace.clone()).collect();
-        all.retain(|deployment| namespaces.is_empty() || namespaces.contains(&deployment.meta.namespace));
-        // A part that was switched off beside one that runs is not missed.
-        if all.iter().any(|deployment| deployment.ready_replicas > 0) {
-            all.retain(|deployment| deployment.replicas > 0 || deployment.ready_replicas > 0);
-        }
-        Vec::from_iter(all.into_iter().take(MOST_DEPLOYMENTS).map(|deployment| deployment.meta.reference()))
-    });
-    found.iter().filter_map(|deployment| view.at_hand(deployment)).collect()
-}
-
-/// The namespaces of a holder's controllers and agents.
-pub(super) fn namespaces_of(holder: &Holder, view: &View) -> Vec<String> {
-    let of_its_agents =
-        view.remember(format!("namespaces of {} {:?}", holder.id.party(), holder.names), || {
-            let mut sets = view.all::<DaemonSet>(Kind::DaemonSet).items;
-            sets.retain(|set| holder.has_as_its_agent(set));
-            Vec::from_iter(sets.into_iter().map(|set| set.meta.namespace.clone()))
-        });
-    let mut namespaces = Vec::clone(&of_its_agents);
-    namespaces
-        .extend(deployments_of(holder, view).iter().map(|deployment| deployment.meta.namespace.clone()));
-    namespaces
 }
 
 fn pods_matching<'a>(selector: &Selector, view: &View<'a>) -> Vec<&'a Pod> {

@@ -2,7 +2,6 @@
 //!
 //! A part of an object's name proves nothing, since a user's `llm-finetuning-0` is no work of a program named `tuning`.
 
-use super::controllers::namespaces_of;
 use super::start::Start;
 use crate::claim::manager::WriterKind;
 use crate::claim::{Claim, ClaimId};
@@ -10,7 +9,7 @@ use crate::diagnose::Assessment;
 use crate::programs::{declarations, declarations_of, maintenance};
 use crate::rules::controller::Controller;
 use crate::rules::workload::{Workload, WorkloadKind};
-use crate::snapshot::{ApiType, DaemonSet, Declaration, Deployment, Generic, Labels, Node, Pod, View};
+use crate::snapshot::{ApiType, DaemonSet, Declaration, Deployment, Generic, Kind, Labels, Node, Pod, View};
 use crate::words::fits;
 
 /// Many programs have one of these in their names, so alone it names none.
@@ -41,6 +40,8 @@ const NAME_LABELS: [&str; 5] =
     ["app", "k8s-app", "name", "app.kubernetes.io/name", "app.kubernetes.io/component"];
 /// These are also on pods that a program can do without, such as its dashboard.
 const FAMILY_LABELS: [&str; 2] = ["app.kubernetes.io/part-of", "app.kubernetes.io/managed-by"];
+
+const MOST_DEPLOYMENTS: usize = 4;
 
 /// Everyone has objects there.
 pub(super) const SHARED_NAMESPACES: [&str; 2] = ["default", "kube-system"];
@@ -326,6 +327,44 @@ impl<'a> Holder<'a> {
         let mut patterns = self.programs.iter().flat_map(|program| &program.controllers);
         patterns.any(|pattern| fits(pattern, &deployment.meta.name))
     }
+}
+
+pub(super) fn deployments_of<'a>(holder: &Holder, view: &View<'a>) -> Vec<&'a Deployment> {
+    if let Some(controller) = holder.controller {
+        return Vec::from_iter(controller.deployment(view).found());
+    }
+    if holder.names.is_empty() {
+        return Vec::new();
+    }
+    // Any assessment of a node has read them all already.
+    let found = view.remember(format!("controllers of {} {:?}", holder.id.party(), holder.names), || {
+        let mut all = view.all::<Deployment>(Kind::Deployment).items;
+        all.retain(|deployment| holder.has_as_its_controller(deployment));
+        // Beside the controller that is declared, a namesake in another namespace is a stranger.
+        let declared = all.iter().filter(|deployment| holder.declares(deployment));
+        let namespaces: Vec<String> = declared.map(|deployment| deployment.meta.namespace.clone()).collect();
+        all.retain(|deployment| namespaces.is_empty() || namespaces.contains(&deployment.meta.namespace));
+        // A part that was switched off beside one that runs is not missed.
+        if all.iter().any(|deployment| deployment.ready_replicas > 0) {
+            all.retain(|deployment| deployment.replicas > 0 || deployment.ready_replicas > 0);
+        }
+        Vec::from_iter(all.into_iter().take(MOST_DEPLOYMENTS).map(|deployment| deployment.meta.reference()))
+    });
+    found.iter().filter_map(|deployment| view.at_hand(deployment)).collect()
+}
+
+/// The namespaces of a holder's controllers and agents.
+fn namespaces_of(holder: &Holder, view: &View) -> Vec<String> {
+    let of_its_agents =
+        view.remember(format!("namespaces of {} {:?}", holder.id.party(), holder.names), || {
+            let mut sets = view.all::<DaemonSet>(Kind::DaemonSet).items;
+            sets.retain(|set| holder.has_as_its_agent(set));
+            Vec::from_iter(sets.into_iter().map(|set| set.meta.namespace.clone()))
+        });
+    let mut namespaces = Vec::clone(&of_its_agents);
+    namespaces
+        .extend(deployments_of(holder, view).iter().map(|deployment| deployment.meta.namespace.clone()));
+    namespaces
 }
 
 pub(super) fn kinds_of(program: &Declaration) -> impl Iterator<Item = &String> {

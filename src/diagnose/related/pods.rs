@@ -252,7 +252,10 @@ fn kept_out_by<'a>(words: &str, view: &View<'a>) -> Vec<&'a Pod> {
     let pods = view.remember(format!("kept out by {words}"), || {
         let mut pods = view.pods_on("").items;
         pods.retain(|pod| pod.unschedulable.contains(words));
-        pods.sort_by_key(|pod| !pod.unschedulable.contains("node affinity"));
+        // A controller that is kept out may be the one that would end the trouble. This guess only picks the quote.
+        let may_be_a_controller =
+            |pod: &Pod| ["controller", "operator"].iter().any(|word| pod.meta.name.contains(word));
+        pods.sort_by_key(|pod| (!may_be_a_controller(pod), !pod.unschedulable.contains("node affinity")));
         Vec::from_iter(pods.into_iter().take(MOST_ALIKE).map(|pod| pod.meta.reference()))
     });
     pods.iter().filter_map(|pod| view.at_hand(pod)).collect()

@@ -11,6 +11,9 @@ impl Symptom {
         let duration = self.since.map(|since| age(now, since));
         match (&self.problem, duration) {
             (Problem::BeingDeleted(_) | Problem::MachineBeingDeleted, _) => "is being deleted".to_owned(),
+            (Problem::EarlierMachineBeingDeleted, _) => {
+                "shares its name with one whose deletion never finished".to_owned()
+            }
             (Problem::NotReady(_), Some(duration)) => format!("has not been Ready for {duration}"),
             (Problem::NotReady(_), None) => "is not Ready".to_owned(),
             (Problem::KeepsRebooting(_), _) => "keeps rebooting".to_owned(),
@@ -44,6 +47,9 @@ impl Symptom {
                 format!("not Ready: {}", message.trim())
             }
             Problem::MachineBeingDeleted => "being deleted, and the node goes with it".to_owned(),
+            Problem::EarlierMachineBeingDeleted => {
+                "it is of the earlier node, and may cordon or delete this one".to_owned()
+            }
             _ => self.to_string(),
         }
     }

@@ -21,7 +21,10 @@ pub(super) fn being_deleted(node: &Node, view: &View) -> Result<Option<Symptom>,
     let deleted = view.remember("machines that are being deleted".to_owned(), || DeletedObjects::of(view));
     let Some(machine) = deleted.machine_of(node) else { return failure.map_or(Ok(None), Err) };
     let since = view.at_hand::<Generic>(machine).and_then(|found| found.meta.deletion_timestamp);
-    Ok(Some(Symptom { problem: Problem::MachineBeingDeleted, source: machine.clone(), since }))
+    let is_an_earlier_nodes = since.is_some() && since < node.meta.creation_timestamp;
+    let problem =
+        if is_an_earlier_nodes { Problem::EarlierMachineBeingDeleted } else { Problem::MachineBeingDeleted };
+    Ok(Some(Symptom { problem, source: machine.clone(), since }))
 }
 
 fn types_to_read(node: &Node, view: &View) -> Vec<String> {

@@ -27,6 +27,9 @@ impl Symptom {
             Problem::FailedRun { .. } => {
                 describe.to("the work may be half done: repair the node, and start the same run again")
             }
+            Problem::EarlierMachineBeingDeleted => {
+                describe.to("find out what holds its deletion back; to finish it may delete this node too")
+            }
             Problem::KeepsRebooting(_) | Problem::Reported(_) => describe.to(format!("find out why {self}")),
         }
     }

@@ -24,6 +24,8 @@ pub(crate) enum Problem {
     /// With the finalizers that the node waits for.
     BeingDeleted(Vec<String>),
     MachineBeingDeleted,
+    /// The machine of an earlier node of this name. Its controller may take this node for that one.
+    EarlierMachineBeingDeleted,
     /// With the condition's message.
     NotReady(String),
     /// Its machine config daemon reports Degraded or Unreconcilable.
@@ -77,6 +79,11 @@ impl fmt::Display for Symptom {
             Problem::MachineBeingDeleted => {
                 write!(f, "{} is being deleted, and the node goes with it", self.source)
             }
+            Problem::EarlierMachineBeingDeleted => write!(
+                f,
+                "{} is of an earlier node of this name, and its deletion may cordon or delete this one",
+                self.source
+            ),
             Problem::NotReady(message) if message.trim().is_empty() => f.write_str("it is not Ready"),
             Problem::NotReady(message) => write!(f, "it is not Ready (\"{}\")", message.trim()),
             Problem::Degraded => f.write_str("its machine config daemon reports that it is degraded"),

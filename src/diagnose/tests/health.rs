@@ -125,3 +125,12 @@ fn three_boots_in_an_hour_are_a_symptom() {
         ["it has rebooted 3 times in the last hour"]
     );
 }
+
+#[test]
+fn a_machine_that_was_deleted_before_the_node_was_made_does_not_take_the_node_with_it() {
+    let cluster = crate::testing::ailments::Ailment::MachineBeingDeleted.afflict(Cluster::new());
+    let made =
+        |minutes| cluster.clone().edit_node(|node| node.meta.creation_timestamp = Some(minutes_ago(minutes)));
+    assert_says(&symptoms(&made(60))[0], "the node goes with it");
+    assert_says(&symptoms(&made(1))[0], "is of an earlier node of this name");
+}

@@ -114,3 +114,18 @@ fn a_free_node_that_awaits_a_program_whose_record_has_failed_is_a_finding() {
     });
     assert_says(&only(&awaiting, "rollout-blocked").evidence, "nodeupgrade/all: phase: Failed");
 }
+
+#[test]
+fn an_unknown_program_stalls_by_its_silence_only_if_it_keeps_a_record_of_the_node() {
+    let cluster = cordoned_for(Cluster::new().cordoned_by("fixer", &[]), 300).edit_node(|node| {
+        node.bit.writer.as_mut().unwrap().time = Some(minutes_ago(300));
+        node.last_writes.clear();
+    });
+    assert_eq!(codes(&cluster), [""; 0]);
+    let record = serde_json::json!({
+        "apiVersion": "fixer.example.com/v1", "kind": "NodeUpgrade", "metadata": {"name": "all"},
+        "spec": {"nodeName": crate::testing::NODE}, "status": {"phase": "Flashing"},
+    });
+    let finding = only(&super::related::with_any(cluster, [record]), "claim-stalled");
+    assert_says(&finding.evidence, "program/fixer has not moved for 5h; nodeupgrade/all: phase: Flashing");
+}

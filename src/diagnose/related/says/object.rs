@@ -20,6 +20,7 @@ pub(crate) fn statements(object: &Generic) -> Vec<Statement> {
             all.push(statement);
         }
     }
+    all.extend(step_of_its_deletion(object));
     // Some records list every step that is yet to come.
     if all.iter().filter(|statement| is_a_mere_sign(statement)).count() > A_CHECKLIST {
         for statement in all.iter_mut().filter(|statement| is_a_mere_sign(statement)) {
@@ -45,6 +46,17 @@ pub(crate) fn final_state(object: &Generic) -> Option<String> {
     const ENDS: [&str; 6] = ["complete", "completed", "done", "finished", "succeeded", "success"];
     let (path, value) = object.fields.iter().find(|(path, _)| Generic::is_the_main_state(path))?;
     ENDS.contains(&value.to_lowercase().as_str()).then(|| format!("{path}: {value}"))
+}
+
+/// While an object is being deleted, even a condition with no message may say which step is left.
+fn step_of_its_deletion(object: &Generic) -> Option<Statement> {
+    let began = object.meta.deletion_timestamp?;
+    let is_left = |one: &&Condition| {
+        !one.is_true() && !one.reason.is_empty() && one.since >= Some(began) && of_condition(one).is_none()
+    };
+    let step = object.conditions.iter().filter(is_left).max_by_key(|one| one.since)?;
+    let text = format!("{}={}: {}", step.kind, step.status, step.reason);
+    Some(Statement::new(Weight::Waiting, &text).since(step.since))
 }
 
 pub(crate) fn of_condition(condition: &Condition) -> Option<Statement> {
