@@ -58,7 +58,10 @@ pub(super) fn rows(sources: &Sources) -> Vec<EvidenceRow> {
     if !is_routine(sources) {
         // Once the cause is proven, a few more facts are enough.
         let most = if sources.explanation.is_stuck() { rows.0.len() + MINOR_FACTS } else { usize::MAX };
-        rows.add_facts(sources, |fact| fact.weight > Weight::Note || fact.relevance > Relevance::Nearby);
+        rows.add_facts(sources, |fact| {
+            // That a record of the node is at rest can be the answer. That a workload is well cannot.
+            fact.weight > Weight::Note || (fact.relevance > Relevance::Nearby && !fact.is_from_a_pod)
+        });
         rows.0.truncate(most);
     } else if sources.assessment.claims.is_empty() {
         // Whoever asks about a node that looks well may wonder why nothing comes to it.

@@ -16,7 +16,8 @@ const VERY_MANY_TIMES: u32 = 10;
 /// An Event that has not come again for this long is over.
 const ONGOING: SignedDuration = SignedDuration::from_mins(15);
 /// Kubernetes gives these warnings of nodes and pods that work well.
-const HARMLESS: [&str; 3] = ["DNSConfigForming", "FailedToRetrieveImagePullSecret", "InvalidDiskCapacity"];
+const HARMLESS: [&str; 4] =
+    ["CgroupV1", "DNSConfigForming", "FailedToRetrieveImagePullSecret", "InvalidDiskCapacity"];
 /// Each start of one of these repeats its news.
 const ROUTINE_SOURCES: [&str; 3] = ["kubelet", "kube-proxy", "node-controller"];
 
