@@ -40,7 +40,7 @@ impl<'a> Assessment<'a> {
                 && one.will_uncordon
                 && self.holders().all(|claim| one.speaks_for.contains(&claim.id))
         };
-        let release = match view.optional(|| self.uncordoners(view)).iter().any(is_all_its_own) {
+        let release = match self.known_uncordoners(view).iter().any(is_all_its_own) {
             true => format!("right after that, to hand the {noun} to {parties}, which lifts it in the end"),
             false => format!("to release that hold once {parties} is done"),
         };
@@ -148,7 +148,7 @@ impl<'a> Assessment<'a> {
     /// A node that is about to be deleted is never to be returned.
     pub(super) fn after_the_repair(&self, mut hints: Vec<Hint>, view: &View<'a>) -> Vec<Hint> {
         let Some(node) = self.subject.node() else { return hints };
-        let Some(first) = hints.iter().position(|hint| self.is_freed_by(hint)) else { return hints };
+        let Some(first) = self.first_to_free_it(&hints) else { return hints };
         let mut symptoms = Symptoms::of(node, view);
         if matches!(hints[first].verb(), Some(Verb::Step | Verb::Retry)) {
             // To get the upgrade going is the repair of what the upgrade itself has caused.
@@ -171,12 +171,22 @@ impl<'a> Assessment<'a> {
         if !is_told && !hints[..first].contains(&remedy) {
             hints.retain(|hint| *hint != remedy);
             // What to find out before a command stays next to that command.
-            let first =
-                hints.iter().position(|hint| self.is_freed_by(hint)).unwrap_or(first.min(hints.len()));
+            let first = self.first_to_free_it(&hints).unwrap_or(first.min(hints.len()));
             let is_led_up_to = first > 0 && matches!(hints[first - 1], Hint::Advice(_));
             hints.insert(first - usize::from(is_led_up_to), remedy);
         }
         hints
+    }
+
+    /// To release a hold that the step before has just taken only restores what was.
+    fn first_to_free_it(&self, hints: &[Hint]) -> Option<usize> {
+        let follows_a_new_hold = |at: usize| {
+            at > 0
+                && hints[at - 1].verb() == Some(Verb::Cordon)
+                && !hints[at].has_flag("--holder")
+                && !hints[at].has_flag("--override")
+        };
+        (0..hints.len()).find(|at| self.is_freed_by(&hints[*at]) && !follows_a_new_hold(*at))
     }
 
     /// Whether the command may end a holder's claim on the node, or lift its cordon.

@@ -1,5 +1,6 @@
 //! The claims on one node or pool, and the verdict that follows from them.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -76,6 +77,7 @@ pub(crate) struct Assessment<'a> {
     pub damage: Option<LedgerError>,
     /// Kinds that could hold a claim and were not read.
     pub gaps: Vec<Gap>,
+    known_uncordoners: OnceCell<Vec<Uncordoner>>,
 }
 
 impl<'a> Assessment<'a> {
@@ -141,7 +143,16 @@ impl<'a> Assessment<'a> {
             Some(ClaimState::Orphaned) => Verdict::Orphaned,
             None => Verdict::Free,
         };
-        Assessment { subject, claims, verdict, author, ledger, damage, gaps }
+        Assessment {
+            subject,
+            claims,
+            verdict,
+            author,
+            ledger,
+            damage,
+            gaps,
+            known_uncordoners: OnceCell::new(),
+        }
     }
 
     fn context<'v>(&'v self, view: &'v View<'a>) -> ActorContext<'a, 'v> {
@@ -150,6 +161,11 @@ impl<'a> Assessment<'a> {
 
     pub fn uncordoners(&self, view: &View<'a>) -> Vec<Uncordoner> {
         self.subject.uncordoners(&self.context(view))
+    }
+
+    /// For advice, which makes do with what can be read. Each program is asked once.
+    pub(super) fn known_uncordoners(&self, view: &View<'a>) -> &[Uncordoner] {
+        self.known_uncordoners.get_or_init(|| view.optional(|| self.uncordoners(view)))
     }
 
     /// Clears the records that would strand the subject once its bit is off.

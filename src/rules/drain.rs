@@ -160,17 +160,19 @@ pub(crate) fn budgets_over<'a>(pod: &Pod, view: &View<'a>) -> Vec<&'a PodDisrupt
 /// The budget for which the server would refuse the eviction now. One that cannot be read blocks nothing here:
 /// the server has the last word either way.
 pub(crate) fn refusing_budget<'a>(pod: &Pod, view: &View<'a>) -> Option<&'a PodDisruptionBudget> {
+    refusing_budgets(pod, view).first().copied()
+}
+
+/// More than one if several select the pod, since the server then refuses whatever they allow.
+pub(crate) fn refusing_budgets<'a>(pod: &Pod, view: &View<'a>) -> Vec<&'a PodDisruptionBudget> {
     if pod.is_finished() || pod.phase == PodPhase::Pending || pod.meta.deletion_timestamp.is_some() {
-        return None;
+        return Vec::new();
     }
     let budgets = budgets_over(pod, view);
-    let budget = *budgets.first()?;
-    if budgets.len() > 1 {
-        return Some(budget);
-    }
+    let [budget] = budgets[..] else { return budgets };
     let has_enough = budget.current_healthy >= budget.desired_healthy && budget.desired_healthy > 0;
     let goes_free = !pod.ready_condition && (budget.always_allows_unhealthy || has_enough);
-    (budget.disruptions_allowed <= 0 && !goes_free).then_some(budget)
+    if budget.disruptions_allowed <= 0 && !goes_free { budgets } else { Vec::new() }
 }
 
 /// The pods that a program needs gone, and those of them that its own drain options forbid.

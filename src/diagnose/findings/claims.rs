@@ -209,7 +209,7 @@ fn at_risk<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Finding> 
     if !assessment.subject.bit().on || assessment.holders().next().is_none() {
         return None;
     }
-    let uncordoners = view.optional(|| assessment.uncordoners(view));
+    let uncordoners = assessment.known_uncordoners(view);
     let finding =
         uncordoners.iter().filter(|one| one.will_uncordon).find_map(|one| threat(assessment, one, view))?;
     (assessment.enforcement(view) != Some(Enforcement::Everyone)).then_some(finding)

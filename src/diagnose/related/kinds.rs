@@ -206,8 +206,13 @@ fn domains_on(node: &Node) -> BTreeSet<&str> {
     keys.extend(node.taints.iter().map(|taint| taint.key.as_str()));
     keys.extend(node.finalizers.iter().map(String::as_str));
     keys.extend(node.conditions.iter().map(|condition| condition.kind.as_str()));
-    let domains = keys.into_iter().filter_map(|key| Some(key.split_once('/')?.0));
-    domains.filter(|domain| domain.contains('.') && registered(domain) != "kubernetes.io").collect()
+    let mut domains: Vec<&str> = keys.into_iter().filter_map(|key| Some(key.split_once('/')?.0)).collect();
+    // Keys are sorted, so the many labels of one domain stand together.
+    domains.dedup();
+    domains
+        .into_iter()
+        .filter(|domain| domain.contains('.') && registered(domain) != "kubernetes.io")
+        .collect()
 }
 
 /// `example.com`, of `repair.ops.example.com`.

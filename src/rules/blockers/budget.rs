@@ -3,14 +3,14 @@
 use super::budget_pods::BudgetPods;
 use super::{BlockerKind, EvictionBlocker, Passes};
 use crate::plan::Hint;
-use crate::rules::drain::{budgets_over, refusing_budget};
+use crate::rules::drain::refusing_budgets;
 use crate::rules::workload::{Workload, WorkloadKind, deployment_of};
 use crate::snapshot::{Kind, Node, Pod, PodDisruptionBudget, PodPhase, Query, View};
 use crate::words::{count, join};
 
 pub(super) fn blocker<'a>(pod: &'a Pod, node: Option<&Node>, view: &View<'a>) -> Option<EvictionBlocker> {
-    let budget = refusing_budget(pod, view)?;
-    let all = budgets_over(pod, view);
+    let all = refusing_budgets(pod, view);
+    let budget = *all.first()?;
     if all.len() > 1 {
         return Some(too_many_budgets(pod, &all));
     }
