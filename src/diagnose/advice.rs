@@ -156,25 +156,28 @@ impl<'a> Assessment<'a> {
         }
         let Some(gravest) = symptoms.all.first() else { return hints };
         let remedy = gravest.remedy(node, view.now());
+        // What to find out before a command stays next to that command.
+        let is_led_up_to = first > 0 && matches!(hints[first - 1], Hint::Advice(_));
+        let mut later = hints.split_off(first - usize::from(is_led_up_to));
         if gravest.is_a_deletion() {
-            hints.retain(|hint| !self.is_freed_by(hint));
+            later.retain(|hint| !self.is_freed_by(hint));
         }
-        for hint in hints.iter_mut().filter(|hint| self.is_freed_by(hint) && hint.purpose().is_empty()) {
+        for hint in later.iter_mut().filter(|hint| self.is_freed_by(hint) && hint.purpose().is_empty()) {
             *hint = hint.clone().to("once it is repaired");
         }
-        // A failed run's own finding gives its repair, with whom to ask.
-        // What a program at work has made unfit is no reason to interrupt other advice.
         let is_worked_on = self.claims.iter().any(|claim| claim.is_active() && claim.controller.is_some());
-        let is_told = first > 0
-            && (matches!(gravest.problem, Problem::FailedRun { .. })
-                || (is_worked_on && matches!(gravest.problem, Problem::Reported(_))));
-        if !is_told && !hints[..first].contains(&remedy) {
-            hints.retain(|hint| *hint != remedy);
-            // What to find out before a command stays next to that command.
-            let first = self.first_to_free_it(&hints).unwrap_or(first.min(hints.len()));
-            let is_led_up_to = first > 0 && matches!(hints[first - 1], Hint::Advice(_));
-            hints.insert(first - usize::from(is_led_up_to), remedy);
+        let needs_no_step = match gravest.problem {
+            // A failed run's own finding gives its repair, with whom to ask.
+            Problem::FailedRun { .. } => first > 0,
+            // What a program at work has made unfit is no reason to interrupt other advice.
+            Problem::Reported(_) => first > 0 && is_worked_on,
+            _ => false,
+        };
+        if !needs_no_step && !hints.contains(&remedy) {
+            later.retain(|hint| *hint != remedy);
+            hints.push(remedy);
         }
+        hints.extend(later);
         hints
     }
 

@@ -29,7 +29,7 @@ const WEBHOOKS: [&str; 2] = [
 
 /// How the node stands, which decides how much its pods matter.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Situation {
     /// It is in service and well.
     Calm,
     /// It is well, and a taint keeps it for some workloads.
@@ -39,16 +39,16 @@ pub(super) enum Standing {
     Unwell,
 }
 
-impl Standing {
+impl Situation {
     pub fn of(node: &Node, is_held: bool, is_well: bool) -> Self {
         if !is_well {
-            Standing::Unwell
+            Situation::Unwell
         } else if is_held || node.bit.on {
-            Standing::OutOfService
+            Situation::OutOfService
         } else if node.taints.iter().any(Taint::keeps_pods_off) {
-            Standing::Tainted
+            Situation::Tainted
         } else {
-            Standing::Calm
+            Situation::Calm
         }
     }
 }
@@ -69,7 +69,7 @@ impl<'a> Walk<'a, '_, '_> {
         }
     }
 
-    pub fn quote_unwell_pods(&mut self, node: &Node, standing: Standing) {
+    pub fn quote_unwell_pods(&mut self, node: &Node, situation: Situation) {
         let mut pods = self.view.pods_on(node.name()).items;
         pods.retain(|pod| says::pod::is_unwell(pod, self.now));
         // A kubelet that is silent leaves all its pods unready, and a pod that has ended is in nobody's way.
@@ -80,9 +80,9 @@ impl<'a> Walk<'a, '_, '_> {
         });
         for pod in pods.into_iter().take(MOST_PODS) {
             // A node comes into service through its agents.
-            if is_a_daemon(pod) && standing != Standing::OutOfService {
+            if is_a_daemon(pod) && situation != Situation::OutOfService {
                 self.quote_pod(pod, &Link::first(Via::Pod, Relevance::Node));
-            } else if standing != Standing::Calm {
+            } else if situation != Situation::Calm {
                 self.quote_pod(pod, &Link::first(Via::Pod, Relevance::Nearby));
             }
         }

@@ -3,7 +3,7 @@
 use super::holder::Holder;
 use super::kinds::{Breadth, Reason};
 use super::link::Link;
-use super::pods::Standing;
+use super::pods::Situation;
 use super::rank::rank;
 use super::reader::Reader;
 use super::says::{self, Statement};
@@ -68,7 +68,7 @@ impl<'a, 'v> Search<'a, 'v> {
 /// An object counts for the first step that reaches it, so the surest links are followed first.
 fn search_from_a_node<'a>(walk: &mut Walk<'a, '_, '_>, node: &'a Node, assessment: &Assessment<'a>) {
     let is_well = Symptoms::of_the_node_alone(node, walk.view).is_empty();
-    let standing = Standing::of(node, assessment.holders().next().is_some(), is_well);
+    let situation = Situation::of(node, assessment.holders().next().is_some(), is_well);
 
     if let Some(since) = node.meta.deletion_timestamp {
         walk.add(&node.meta.reference(), &Link::itself(), Statement::deletion(since, &node.finalizers));
@@ -81,7 +81,7 @@ fn search_from_a_node<'a>(walk: &mut Walk<'a, '_, '_>, node: &'a Node, assessmen
     walk.list_likely_kinds(node, breadth(walk, is_well));
     walk.reach_records_of(node);
     // The pods of a whole healthy fleet are too many to read.
-    if standing == Standing::Calm && walk.reader.is_for_the_fleet {
+    if situation == Situation::Calm && walk.reader.is_for_the_fleet {
         return;
     }
 
@@ -99,7 +99,7 @@ fn search_from_a_node<'a>(walk: &mut Walk<'a, '_, '_>, node: &'a Node, assessmen
     }
 
     walk.follow_pods_left(assessment);
-    walk.quote_unwell_pods(node, standing);
+    walk.quote_unwell_pods(node, situation);
     walk.quote_agents_of_faults(node);
     walk.find_deadlocks(node);
     walk.check_programs_of_taints(node);
