@@ -113,6 +113,11 @@ fn sentences(item: &WhyItem, now: Timestamp) -> Vec<String> {
             None => lines.push(format!("The {upgrade} is in {state}.")),
         }
     }
+    for route in &item.routes {
+        if let Some(clause) = route.versions.clause("it").filter(|clause| !item.summary.contains(clause)) {
+            lines.push(format!("The {} {clause}.", route.driver.title()));
+        }
+    }
     if !item.leftovers.is_empty() && item.subject.claims.is_empty() {
         lines.push(format!("reset would clear {} left over.", count(item.leftovers.len(), "marker")));
     }
