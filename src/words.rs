@@ -125,6 +125,11 @@ pub(crate) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
         .ok_or("expected a duration with its unit, such as 90s, 15m, 2h or 3d")
 }
 
+/// Each run of white space, line breaks included, becomes one space.
+pub(crate) fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -26,8 +26,8 @@ pub use assessment::Verdict;
 pub(crate) use attribution::{Author, stated_reason};
 pub(crate) use explanation::{Explanation, Standing};
 pub(crate) use findings::{
-    CHECKS, Cause, Diagnosis, Examination, FEW, Finding, Group, Part, Severity, Stopped, Theme, is_stuck,
-    remedies, urgency, victims,
+    CHECKS, Cause, Diagnosis, Examination, FEW_SUBJECTS, Finding, Group, Part, Severity, Stopped, Theme,
+    is_stuck, remedies, urgency, victims,
 };
 pub(crate) use progress::{Progress, ProgressByClaim};
 pub(crate) use related::{Fact, Related, Relevance, Search, Topic, Via, Weight};

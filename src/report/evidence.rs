@@ -12,9 +12,11 @@ use crate::diagnose::{
 use crate::rules::blockers::{BlockerKind, Blockers};
 use crate::rules::drain::{DrainRules, Filters};
 use crate::snapshot::{Kind, Node, ObjectRef, Pod, View};
+use crate::words::on_one_line;
 
 /// A row that shares this part of its words with the rows above it says nothing new.
 const MOSTLY: f64 = 0.8;
+/// The most rows for lesser facts, once the cause is proven or the node looks well.
 const MINOR_FACTS: usize = 2;
 
 pub(crate) struct EvidenceRow {
@@ -291,10 +293,6 @@ fn is_in_the_headline(symptom: &Symptom, sources: &Sources) -> bool {
 
 fn kind_of(object: &str) -> &str {
     object.split('/').next().unwrap_or_default()
-}
-
-fn on_one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Short words are left out, since any two sentences share them.

@@ -9,8 +9,8 @@ use super::upgrade::RouteItem;
 use super::{FindingItem, Item, NextStep, RelatedItem, RolloutItem, Shell, SubjectItem};
 use crate::claim::{Drains, Hold, Moment, Skips, Subject};
 use crate::diagnose::{
-    Assessment, Diagnosis, Examination, Explanation, FEW, Finding, Search, Symptoms, Trouble, Verdict,
-    cautions, other_conditions, timeline,
+    Assessment, Diagnosis, Examination, Explanation, FEW_SUBJECTS, Finding, Search, Symptoms, Trouble,
+    Verdict, cautions, other_conditions, timeline,
 };
 use crate::dump::is_cut_and_needed;
 use crate::plan::Write;
@@ -108,7 +108,7 @@ impl Item for WhyItem {
 
 impl WhyItem {
     pub fn all<'a>(subjects: &[Subject<'a>], shell: &Shell, view: &View<'a>) -> Vec<Self> {
-        let search = Search::new(view, subjects.len() > FEW);
+        let search = Search::new(view, subjects.len() > FEW_SUBJECTS);
         let examination = Examination::of_subjects(subjects, view);
         subjects.iter().map(|subject| WhyItem::of(*subject, &examination, &search, shell, view)).collect()
     }

@@ -21,15 +21,16 @@ impl Explanation {
         view: &View<'a>,
     ) -> Vec<Hint> {
         let mut hints = of_the_verdict(assessment, view);
-        hints.extend(self.of_the_cause(assessment, view));
+        let surge = surge(assessment, view);
+        hints.extend(self.of_the_cause(assessment, surge.as_ref(), view));
         hints.extend(assessment.reset(view));
         hints.extend(assessment.unread().map(Hint::close));
-        hints.extend(surge(assessment, view));
+        hints.extend(surge);
         let fixes: Vec<Hint> = diagnosis.groups.iter().flat_map(remedies).cloned().collect();
         // A command of ours among the fixes is a better way out than going past the claim.
         let has_a_way_out = fixes.iter().any(Hint::is_our_remedy);
         let is_a_last_resort = |hint: &Hint| {
-            assessment.is_freed_by(hint) && !hint.is_our_remedy() || hint.has_flag("--override")
+            (assessment.is_freed_by(hint) && !hint.is_our_remedy()) || hint.has_flag("--override")
         };
         let (last_resorts, fixes): (Vec<Hint>, Vec<Hint>) = fixes.into_iter().partition(is_a_last_resort);
         hints.extend(fixes);
@@ -46,11 +47,16 @@ impl Explanation {
         without_repeats(assessment.after_the_repair(hints, view))
     }
 
-    fn of_the_cause<'a>(&self, assessment: &Assessment<'a>, view: &View<'a>) -> Vec<Hint> {
+    fn of_the_cause<'a>(
+        &self,
+        assessment: &Assessment<'a>,
+        surge: Option<&Hint>,
+        view: &View<'a>,
+    ) -> Vec<Hint> {
         let mut hints = Vec::new();
         if let Some(cause) = self.telling_cause() {
             if cause.finding.theme() == Theme::Pods {
-                hints.extend(surge(assessment, view));
+                hints.extend(surge.cloned());
             }
             // The ways past a stuck holder can wait until the other findings have had their say.
             let most = if cause.finding.theme() == Theme::Progress { 1 } else { usize::MAX };

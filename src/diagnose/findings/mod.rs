@@ -33,5 +33,5 @@ pub(super) use controllers::steps_by_hand;
 pub(crate) use diagnosis::{Diagnosis, Group, remedies, urgency, victims};
 pub(crate) use examination::{Cause, Examination, Part, is_stuck};
 pub(crate) use finding::{Finding, Stopped, Theme};
-pub(crate) use scope::FEW;
+pub(crate) use scope::FEW_SUBJECTS;
 use scope::Scope;

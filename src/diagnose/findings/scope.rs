@@ -10,7 +10,7 @@ use crate::plan::Hint;
 use crate::snapshot::{Kind, Maintenance, Node, Pool, View};
 
 /// For more nodes than this, one list of all Events is cheaper than a few for each.
-pub(crate) const FEW: usize = 4;
+pub(crate) const FEW_SUBJECTS: usize = 4;
 
 pub(super) struct Scope<'a, 'v> {
     pub view: &'v View<'a>,
@@ -72,7 +72,7 @@ impl<'a, 'v> Scope<'a, 'v> {
             view,
             maintenances,
             is_whole: false,
-            search: Search::new(view, nodes.len() > FEW),
+            search: Search::new(view, nodes.len() > FEW_SUBJECTS),
             inquiries: nodes.iter().chain(&pools).map(|one| (key_of(one), OnceCell::new())).collect(),
             no_inquiry: Inquiry::default(),
             checks_by_node: HashMap::new(),

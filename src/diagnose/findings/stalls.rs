@@ -117,7 +117,7 @@ fn long_silence<'a>(
     let finding = Finding::new(&CLAIM_STALLED, assessment.subject.reference(), evidence)
         .caused_by(format!("{} has not moved for a long time{waits}", claim.id.party()))
         .summed_up_as(format!("{} has not moved for {silence}", claim.id.party()));
-    let related = &scope.inquiry(assessment).related;
+    let related = scope.related(assessment);
     let clue = related.cause().or(related.facts.first().filter(|fact| fact.weight > Weight::Note));
     let look: Option<Hint> = awaits.and_then(|awaited| awaited.look.clone());
     match (look, clue) {

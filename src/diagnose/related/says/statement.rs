@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::diagnose::related::{Topic, Weight};
 use crate::snapshot::Node;
-use crate::words::join;
+use crate::words::{join, on_one_line};
 
 /// A message as long as this is hardly given twice by chance.
 pub(crate) const DISTINCTIVE_MESSAGE: usize = 20;
@@ -112,7 +112,7 @@ impl Statement {
 fn one_line(text: &str) -> String {
     // The scheduler ends each message with why preemption would not help.
     let text = text.split(" preemption: ").next().unwrap_or_default();
-    let mut text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut text = on_one_line(text);
     if let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) {
         text.replace_range(end.., "...");
     }
