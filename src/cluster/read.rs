@@ -11,6 +11,9 @@ use super::{Cluster, ClusterError, pages, requests};
 use crate::decode;
 use crate::snapshot::{GapCause, Kind, Object, Query};
 
+/// The limit that Kubernetes supports.
+const MOST_PODS_OF_A_CLUSTER: usize = 150_000;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Listing {
     pub objects: Vec<Object>,
@@ -59,7 +62,9 @@ impl Cluster {
     /// pods, or if anything fails: the caller then asks one by one.
     pub async fn pods_at_once(&self, queries: &[Query], most: usize) -> Option<Vec<Listing>> {
         let (all, transport) = (Query::all(Kind::Pod), &self.0.transport);
-        pages::count(transport, Kind::Pod).await.filter(|pods| *pods <= most)?;
+        if most < MOST_PODS_OF_A_CLUSTER {
+            pages::count(transport, Kind::Pod).await.filter(|pods| *pods <= most)?;
+        }
         let mut by_node: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
         for (at, query) in queries.iter().enumerate() {
             by_node.entry(query.node.as_deref()).or_default().push(at);

@@ -121,7 +121,12 @@ impl WhyItem {
         view: &View<'a>,
     ) -> Self {
         let assessment = Assessment::of(subject, view);
-        let diagnosis = examination.around(&subject.reference());
+        // To group the findings of a fleet is slow, and reads nothing.
+        let diagnosis = if view.is_provisional() {
+            Diagnosis::default()
+        } else {
+            examination.around(&subject.reference())
+        };
         let leftovers = assessment.leftovers(view);
         let related = search.around(&assessment);
         let mut explanation =

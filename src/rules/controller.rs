@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::snapshot::{
-    DaemonSet, Deployment, Gap, GapCause, Kind, Lease, Lookup, ObjectRef, Pod, Query, View,
+    DaemonSet, Deployment, Gap, GapCause, Kind, Lease, Lookup, ObjectRef, Pod, Query, Selector, View,
 };
 use crate::words::{age, fits};
 
@@ -70,7 +70,7 @@ impl Controller {
         }
         view.list::<Lease>(self.lease_query()).complete()?;
         let Some(lease) = self.newest_lease(view) else { return Ok(true) };
-        if !lease.is_expired(view.now()) || holder_exists(lease, view) {
+        if !lease.is_expired(view.now()) || leader(lease, view).found().is_some() {
             return Ok(false);
         }
         match lease
@@ -109,6 +109,18 @@ impl Controller {
         Query::all(Kind::Lease).named(self.lease)
     }
 
+    /// The pods of its Deployment. A leader that has never failed stands for them all, which saves a list.
+    pub fn pods<'a>(&self, deployment: &Deployment, view: &View<'a>) -> Vec<&'a Pod> {
+        let Some(lease) = self.newest_lease(view).filter(|lease| !lease.is_expired(view.now())) else {
+            return replicas_of(deployment, view);
+        };
+        match leader(lease, view) {
+            Lookup::Found(pod) if holds(deployment, lease) && has_never_failed(pod) => vec![pod],
+            Lookup::Unknown(gap) if gap.cause == GapCause::NotRead => Vec::new(),
+            _ => replicas_of(deployment, view),
+        }
+    }
+
     pub fn liveness<'a>(&self, view: &View<'a>) -> Liveness<'a> {
         match self.newest_lease(view) {
             Some(lease) if lease.is_expired(view.now()) => Liveness::Down(lease),
@@ -134,9 +146,26 @@ fn holds(deployment: &Deployment, lease: &Lease) -> bool {
         && rest.is_some_and(|rest| rest.matches('-').count() <= 1)
 }
 
-fn holder_exists(lease: &Lease, view: &View) -> bool {
+fn leader<'a>(lease: &Lease, view: &View<'a>) -> Lookup<&'a Pod> {
+    if lease.holder.is_empty() {
+        return Lookup::Absent;
+    }
     let query = Query::all(Kind::Pod).within(&lease.meta.namespace).named(holder_pod(lease));
-    !lease.holder.is_empty() && view.optional(|| view.first::<Pod>(query)).found().is_some()
+    view.optional(|| view.first(query))
+}
+
+fn has_never_failed(pod: &Pod) -> bool {
+    pod.ready_condition
+        && pod.meta.deletion_timestamp.is_none()
+        && pod.containers.iter().all(|container| container.restarts == 0)
+}
+
+pub(crate) fn replicas_of<'a>(deployment: &Deployment, view: &View<'a>) -> Vec<&'a Pod> {
+    let selector = Selector::from(&deployment.pod_labels);
+    if selector.is_empty() {
+        return Vec::new();
+    }
+    view.optional(|| view.selected(Kind::Pod, &deployment.meta.namespace, &selector, ("any", |_| true)))
 }
 
 /// Whether a program that runs on every node is installed, under whatever name. `names` are patterns

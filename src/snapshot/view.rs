@@ -138,6 +138,19 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether the kind has been read, and has no object. It reads nothing.
+    pub fn is_known_to_be_empty(&self, kind: Kind) -> bool {
+        self.lookups.borrow_mut().note_kind(kind);
+        let all = Query::all(kind);
+        self.snapshot.gap(&all).is_none() && self.snapshot.each(&all).next().is_none()
+    }
+
+    /// Whether this decision has looked up something unread. Its result is then dropped, and it is made again.
+    pub fn is_provisional(&self) -> bool {
+        let lookups = self.lookups.borrow();
+        !lookups.unasked.is_empty() || !lookups.inherited.is_empty()
+    }
+
     /// Fails unless every object that matches is known.
     pub fn require(&self, query: Query) -> Result<(), Gap> {
         self.note(query).map_or(Ok(()), Err)

@@ -170,14 +170,17 @@ class Fleet:
     def add_controller(self, namespace: str, component: str, lease: str) -> None:
         self.api.write("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
         deployments = f"/apis/apps/v1/namespaces/{namespace}/deployments"
-        self.api.write(
-            "POST", deployments, objects.workload(namespace, {"app.kubernetes.io/component": component})
-        )
+        labels = {"app.kubernetes.io/component": component}
+        self.api.write("POST", deployments, objects.workload(namespace, labels))
+        leader, pods = f"{namespace}-5d9c-x7k2p", f"/api/v1/namespaces/{namespace}/pods"
+        replica_set = objects.owner("ReplicaSet", f"{namespace}-5d9c", "uid-of-a-replica-set")
+        self.api.write("POST", pods, objects.pod(leader, "control-plane", labels, replica_set))
+        self.api.write("PATCH", f"{pods}/{leader}/status", objects.running_status())
         status = {"replicas": 1, "readyReplicas": 1, "availableReplicas": 1}
         self.api.write("PATCH", f"{deployments}/{namespace}/status", {"status": status})
         # Nobody renews it, so it lasts a week.
         spec = {
-            "holderIdentity": "leader",
+            "holderIdentity": f"{leader}_1",
             "renewTime": objects.NOW.replace("Z", ".000000Z"),
             "leaseDurationSeconds": 604800,
         }

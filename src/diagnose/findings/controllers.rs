@@ -12,7 +12,7 @@ use crate::rules::controller::{Controller, Liveness};
 use crate::rules::maintenance;
 use crate::rules::pool::{self, DESIRED_CONFIG, is_mid_update, pool_of};
 use crate::rules::upgrade::{Driver, Guard, Pass, State};
-use crate::snapshot::{Deployment, Kind, Lookup, Node, ObjectRef, Pod, Selector, View};
+use crate::snapshot::{Deployment, Kind, Lookup, Node, ObjectRef, Pod, View};
 use crate::words::{age, agree, some_of};
 
 /// A drain evicts controllers too. The new pod must start, and then wait for the old one's Lease to run out.
@@ -92,7 +92,8 @@ fn outage(controller: &Controller, view: &View) -> Option<Outage> {
     let has_just_stopped = renewed.is_some_and(|time| view.now().duration_since(time) < TIME_TO_TAKE_OVER);
     match (deployment, liveness) {
         (Lookup::Found(deployment), _) => {
-            let is_returning = || pods_of(deployment, view).iter().any(|pod| is_taking_over(pod, view));
+            let is_returning =
+                || pods_of(controller, deployment, view).iter().any(|pod| is_taking_over(pod, view));
             Some(Outage {
                 object: deployment.meta.reference(),
                 sign,
@@ -125,7 +126,7 @@ fn is_taking_over(pod: &Pod, view: &View) -> bool {
 /// A controller that keeps crashing renews its Lease and turns ready each time that it starts.
 fn failing_pods(controller: &Controller, view: &View) -> Option<Outage> {
     let deployment = view.optional(|| controller.deployment(view)).found()?;
-    let pods = pods_of(deployment, view);
+    let pods = pods_of(controller, deployment, view);
     if pods.iter().any(|pod| pod.lasting_failure(view.now()).is_none()) {
         return None;
     }
@@ -140,13 +141,10 @@ fn failing_pods(controller: &Controller, view: &View) -> Option<Outage> {
 }
 
 /// Without those that are on their way out.
-fn pods_of<'a>(deployment: &Deployment, view: &View<'a>) -> Vec<&'a Pod> {
-    let is_live = |pod: &Pod| !pod.is_finished() && pod.meta.deletion_timestamp.is_none();
-    let selector = Selector::from(&deployment.pod_labels);
-    if selector.is_empty() {
-        return Vec::new();
-    }
-    view.optional(|| view.selected(Kind::Pod, &deployment.meta.namespace, &selector, ("live", is_live)))
+fn pods_of<'a>(controller: &Controller, deployment: &Deployment, view: &View<'a>) -> Vec<&'a Pod> {
+    let mut pods = controller.pods(deployment, view);
+    pods.retain(|pod| !pod.is_finished() && pod.meta.deletion_timestamp.is_none());
+    pods
 }
 
 /// What the controller's own pod says of why it does not run.

@@ -10,6 +10,7 @@ use crate::snapshot::{Gap, Kind, Node, ObjectRef, View};
 /// A cause, followed by the findings that it explains.
 pub(crate) type Group = Vec<Finding>;
 
+#[derive(Default)]
 pub(crate) struct Diagnosis {
     /// By [`urgency`].
     pub groups: Vec<Group>,

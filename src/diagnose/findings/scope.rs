@@ -58,19 +58,23 @@ impl<'a, 'v> Scope<'a, 'v> {
             maintenances: view.all(Kind::Maintenance).items,
             is_whole: true,
             search: Search::new(view, true),
-            ..Scope::of(nodes, view.all(Kind::Pool).items, view)
+            ..Scope::without_maintenances(nodes, view.all(Kind::Pool).items, view)
         }
     }
 
     pub fn of(nodes: Vec<Assessment<'a>>, pools: Vec<&'a Pool>, view: &'v View<'a>) -> Self {
-        let pools: Vec<_> = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
         let mut maintenances = Vec::new();
         for node in &nodes {
             maintenances.extend(crate::rules::maintenance::on_node(&node.subject.meta().name, view).items);
         }
+        Scope { maintenances, ..Scope::without_maintenances(nodes, pools, view) }
+    }
+
+    fn without_maintenances(nodes: Vec<Assessment<'a>>, pools: Vec<&'a Pool>, view: &'v View<'a>) -> Self {
+        let pools: Vec<_> = pools.into_iter().map(|pool| Assessment::of(Subject::Pool(pool), view)).collect();
         Scope {
             view,
-            maintenances,
+            maintenances: Vec::new(),
             is_whole: false,
             search: Search::new(view, nodes.len() > FEW_SUBJECTS),
             inquiries: nodes.iter().chain(&pools).map(|one| (key_of(one), OnceCell::new())).collect(),

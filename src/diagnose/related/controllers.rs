@@ -10,12 +10,14 @@ use super::walk::Walk;
 use super::{Relevance, Topic, Via, Weight};
 use crate::claim::ClaimId;
 use crate::plan::Hint;
+use crate::rules::controller::{Controller, replicas_of};
 use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{Deployment, GapCause, Kind, Lease, Node, ObjectRef, Pod, Query, Selector, View};
 
 /// What the cluster shows of one holder's controller.
 struct Traces<'a> {
     holder: ClaimId,
+    controller: Option<&'static Controller>,
     deployments: Vec<&'a Deployment>,
     /// Only where there is no Deployment.
     pods: Vec<&'a Pod>,
@@ -37,7 +39,11 @@ impl<'a> Walk<'a, '_, '_> {
                 .ending_in(Cause::Controller);
             let mut is_explained = self.quote_controller_pods(&traces.pods, &link, patience);
             for deployment in &traces.deployments {
-                is_explained |= self.check_deployment(deployment, traces.is_alive, &link, patience);
+                let pods = match traces.controller {
+                    Some(controller) => controller.pods(deployment, self.view),
+                    None => replicas_of(deployment, self.view),
+                };
+                is_explained |= self.check_deployment(deployment, &pods, traces.is_alive, &link, patience);
             }
             if let Some(lease) = traces.old_lease.filter(|_| !is_explained) {
                 self.add_old_lease(lease, traces.deployments.first().copied(), &link);
@@ -49,19 +55,15 @@ impl<'a> Walk<'a, '_, '_> {
     pub fn check_deployment(
         &mut self,
         deployment: &Deployment,
+        pods: &[&Pod],
         is_alive: bool,
         link: &Link,
         patience: Patience,
     ) -> bool {
-        let selector = Selector::from(&deployment.pod_labels);
-        let mut pods = Vec::new();
-        if !selector.is_empty() {
-            pods = self.view.selected(Kind::Pod, &deployment.meta.namespace, &selector, ("any", |_| true));
-        }
-        if self.quote_controller_pods(&pods, link, patience) {
+        if self.quote_controller_pods(pods, link, patience) {
             return true;
         }
-        self.note_restarts_on_this_node(&pods, link);
+        self.note_restarts_on_this_node(pods, link);
         if is_alive || deployment.ready_replicas > 0 || pods.iter().any(|pod| pod.ready_condition) {
             return false;
         }
@@ -172,7 +174,14 @@ impl<'a> Traces<'a> {
         let newest = leases.into_iter().max_by_key(|lease| lease.renewed);
         let old_lease = newest.filter(|lease| is_abandoned(lease, holder, node, view.now()));
         let is_alive = newest.is_some_and(|lease| !lease.is_expired(view.now()));
-        Traces { holder: holder.id.clone(), deployments, pods, is_alive, old_lease }
+        Traces {
+            holder: holder.id.clone(),
+            controller: holder.controller,
+            deployments,
+            pods,
+            is_alive,
+            old_lease,
+        }
     }
 }
 

@@ -148,8 +148,7 @@ impl<'a> Walk<'a, '_, '_> {
         let is_draining =
             assessment.holders().any(|claim| claim.drains != Drains::No) || assessment.ledger.is_held();
         let link = Link::first(Via::Pod, if is_draining { Relevance::Node } else { Relevance::Nearby });
-        let left = assessment.pods_left(self.view);
-        for (pod, blockers) in left.iter().take(MOST_PODS) {
+        for (pod, blockers) in assessment.first_pods_left(MOST_PODS, self.view) {
             if blockers.is_some() || pod.meta.deletion_timestamp.is_some() {
                 self.quote_pod(pod, &link);
             }
@@ -158,7 +157,7 @@ impl<'a> Walk<'a, '_, '_> {
                 self.follow_budgets_of(pod, &link);
             }
         }
-        let mut to_evict: Vec<&Pod> = left.iter().map(|(pod, _)| *pod).collect();
+        let mut to_evict = assessment.pods_to_remove(self.view);
         to_evict.retain(|pod| pod.meta.deletion_timestamp.is_none());
         if is_draining && !to_evict.is_empty() {
             self.quote_webhooks(&to_evict);

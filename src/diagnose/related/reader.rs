@@ -45,6 +45,9 @@ impl<'a, 'v> Reader<'a, 'v> {
         if kind.kind() == ApiType::ANY_KIND {
             return Listing::Skipped { why: news("their API does not answer".to_owned()) };
         }
+        if self.has_no_objects(kind) {
+            return Listing::Whole;
+        }
         let mut kinds = self.kinds.borrow_mut();
         if !kinds.contains(type_name) && kinds.len() >= reason.limit() {
             return Listing::Skipped { why: news(format!("at most {MOST_KINDS} kinds are read")) };
@@ -62,6 +65,14 @@ impl<'a, 'v> Reader<'a, 'v> {
             Err(GapCause::Failed(why)) => Listing::Partial { why: Some(why) },
             Err(_) => Listing::Partial { why: None },
         }
+    }
+
+    /// A kind that a program's claims rest on has been listed already, though only for the fields of those claims.
+    fn has_no_objects(&self, served: &ApiType) -> bool {
+        let known = self.view.remember(format!("the kind of {}", served.meta.name), || {
+            Kind::ALL.iter().copied().find(|kind| served.is_called(&kind.qualified()))
+        });
+        known.is_some_and(|kind| self.view.is_known_to_be_empty(kind))
     }
 
     /// The types, such as `repair.example.com`, that are served under these declared names.

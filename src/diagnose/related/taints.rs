@@ -12,6 +12,7 @@ use super::walk::Walk;
 use super::{Relevance, Topic, Via, Weight};
 use crate::plan::Hint;
 use crate::programs::is_explained;
+use crate::rules::controller::replicas_of;
 use crate::snapshot::{DaemonSet, Deployment, Kind, Lease, Node, Pod, PodPhase, Query, Selector, Taint};
 
 const CLOUD_DOMAIN: &str = "node.cloudprovider.kubernetes.io";
@@ -118,7 +119,13 @@ impl<'a> Walk<'a, '_, '_> {
         }
         let link = Link { is_a_guess: true, ..Link::first(Via::Reference, Relevance::Node) };
         for deployment in deployments.iter().take(MOST_WORKLOADS) {
-            if self.check_deployment(deployment, false, &link, Patience::Start) {
+            if self.check_deployment(
+                deployment,
+                &replicas_of(deployment, self.view),
+                false,
+                &link,
+                Patience::Start,
+            ) {
                 return true;
             }
             pods.extend(
