@@ -5,6 +5,8 @@ NodeMaintenance, and a tenth are still draining 30 pods each, under a disruption
 nothing. There are as many Deployments as nodes.
 """
 
+from datetime import datetime, timedelta, timezone
+
 import objects
 from cluster import Json
 from fleet import CORDON, Fleet, Party, name
@@ -13,6 +15,9 @@ PODS_WHILE_DRAINING = 30
 MCO = "machineconfiguration.openshift.io"
 CONFIG = "rendered-worker-1"
 WORKER = "node-role.kubernetes.io/worker"
+# `doctor` does not yet blame a younger cordon for using up the upgrade's slots.
+AN_HOUR_AGO = (datetime.now(timezone.utc) - timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
+CORDON_TAINT = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule", "timeAdded": AN_HOUR_AGO}
 
 
 class BadFleet(Fleet):
@@ -40,6 +45,7 @@ class BadFleet(Fleet):
             return
         self.add_maintenance(node, "Draining" if is_draining else "Ready")
         self.patch_node(number, CORDON, "manager")
+        self.patch_node(number, {"spec": {"taints": [CORDON_TAINT]}}, "kube-controller-manager")
         if is_draining:
             self.add_pinned_job(node)
 
