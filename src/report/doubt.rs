@@ -8,8 +8,8 @@ use crate::snapshot::ObjectRef;
 
 impl SubjectItem {
     fn doubtful(&self) -> Option<ObjectRef> {
-        let is_critical = self.attention.as_ref().is_some_and(|one| one.severity == Severity::Critical);
-        (is_critical || matches!(self.verdict, Verdict::Orphaned | Verdict::Exposed))
+        let has_a_doubt = self.attention.as_ref().is_some_and(|one| one.is_doubtful);
+        (has_a_doubt || matches!(self.verdict, Verdict::Orphaned | Verdict::Exposed))
             .then(|| self.reference.clone())
     }
 }

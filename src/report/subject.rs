@@ -120,6 +120,8 @@ pub(crate) struct Attention {
     /// The work on it will not end by itself.
     #[serde(skip)]
     pub stops_work: bool,
+    #[serde(skip)]
+    pub is_doubtful: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -169,6 +171,7 @@ impl Attention {
             summary: finding.summary.clone(),
             theme: finding.theme(),
             stops_work: finding.check.stops_work,
+            is_doubtful: explanation.is_doubtful,
         })
     }
 }

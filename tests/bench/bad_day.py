@@ -61,7 +61,7 @@ class BadDay(Timer):
         sample = self.nodemaint(*arguments, exit_code=(READS | PLANS)[command])
         everyone = [name(number) for number in range(self.fleet.size)]
         if command == "why":
-            expect(command, re.findall(r"^(\S+) is (?:free|held)", sample.output, re.MULTILINE), everyone)
+            expect(command, re.findall(r"^(\S+) is (?:in service|held)", sample.output, re.MULTILINE), everyone)
             return sample
         answer = json.loads(sample.output)
         if command == "status":

@@ -43,7 +43,7 @@ class Questions(Timer):
         elif command == "doctor":
             expect(command, set(self.matches(r"no-upgrade-slot|drain-blocked")), ["no-upgrade-slot", "drain-blocked"])
         else:
-            nodes = r'^      "name": "(gpu-\d+)"' if command.endswith("json") else r"^(\S+) is (?:free|held)"
+            nodes = r'^      "name": "(gpu-\d+)"' if command.endswith("json") else r"^(\S+) is (?:in service|held)"
             expect(command, set(self.matches(nodes)), [name(number) for number in range(self.fleet.size)])
             expect(command, set(self.matches(r"pdb/job-(gpu-\d+)")), self.fleet.draining())
 

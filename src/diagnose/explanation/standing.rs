@@ -14,6 +14,8 @@ pub(crate) struct Explanation {
     pub cause: Option<Cause>,
     /// The highest of all the findings that touch it.
     pub severity: Option<Severity>,
+    /// One of those findings is read once more before it is reported.
+    pub is_doubtful: bool,
     /// What a related object says that is worth a look, though it proves no finding.
     pub clue: Option<Fact>,
     /// The node has a symptom that no reboot and no upgrade accounts for.
@@ -53,14 +55,12 @@ impl Explanation {
                 }
             }
         }
+        let findings = examination.findings_on(&subject);
         let explanation = Explanation {
             progress,
             cause,
-            severity: examination
-                .findings_on(&subject)
-                .iter()
-                .map(|(finding, _)| finding.check.severity)
-                .max(),
+            severity: findings.iter().map(|(finding, _)| finding.check.severity).max(),
+            is_doubtful: findings.iter().any(|(finding, _)| finding.is_doubtful()),
             record: examination.record_of_a_stranger(&subject).cloned(),
             is_unwell: examination.finds_unwell(&subject),
             clue: examination.clue_about(&subject).cloned(),
