@@ -1,5 +1,7 @@
 //! Everything that is known about why one node or pool is as it is.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -128,7 +130,9 @@ impl WhyItem {
             examination.around(&subject.reference())
         };
         let leftovers = assessment.leftovers(view);
-        let related = search.around(&assessment);
+        // For a few subjects the search goes further than the examination's has.
+        let examined = examination.related_to(&subject.reference()).filter(|_| search.is_for_the_fleet());
+        let related = examined.unwrap_or_else(|| Arc::new(search.around(&assessment)));
         let mut explanation =
             Explanation::of(&assessment, examination, view).with_a_clue_from(&related, view);
         if explanation.cause.is_none() && assessment.verdict == Verdict::Free {

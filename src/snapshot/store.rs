@@ -45,6 +45,11 @@ fn subject_in(query: &Query) -> Option<&str> {
     if query.kind.is_about_a_node() { query.node.as_deref() } else { query.name.as_deref() }
 }
 
+/// What the answer to a query is filed under, so that a look for it passes few others.
+fn topic_of(query: &Query) -> Option<&str> {
+    query.type_name.as_deref().or(subject_in(query))
+}
+
 fn identity(object: &Object) -> (&str, &str) {
     (&object.meta().namespace, &object.meta().name)
 }
@@ -122,7 +127,7 @@ impl Snapshot {
         self.memos.note_change(query.kind, None);
         let asked = &mut self.kinds.entry(query.kind).or_default().asked;
         let answers = asked
-            .entry(subject_in(&query).or(query.namespace.as_deref()).unwrap_or_default().to_owned())
+            .entry(topic_of(&query).or(query.namespace.as_deref()).unwrap_or_default().to_owned())
             .or_default();
         answers.retain(|(earlier, _)| *earlier != query);
         answers.push((query, failure));
@@ -179,7 +184,7 @@ impl Snapshot {
     pub(crate) fn gap(&self, query: &Query) -> Option<Gap> {
         let mut cause = if self.sealed { &GapCause::NotInDump } else { &GapCause::NotRead };
         if let Some(store) = self.kinds.get(&query.kind) {
-            let subjects = std::iter::once("").chain(query.namespace.as_deref()).chain(subject_in(query));
+            let subjects = std::iter::once("").chain(query.namespace.as_deref()).chain(topic_of(query));
             for (asked, failure) in subjects.filter_map(|subject| store.asked.get(subject)).flatten() {
                 match failure {
                     _ if !asked.covers(query) => {}

@@ -23,6 +23,8 @@ const LONG_WAIT: SignedDuration = SignedDuration::from_mins(15);
 #[derive(Default)]
 pub(crate) struct Examination {
     findings: Vec<Finding>,
+    /// The same findings, shortened. Thousands of nodes may have one as their cause, so they share it.
+    causes: Vec<Arc<Finding>>,
     subjects: BTreeMap<ObjectRef, Examined>,
     excerpts: OnceLock<Excerpts>,
 }
@@ -32,6 +34,8 @@ struct Examined {
     /// By the index of the finding.
     parts: BTreeMap<usize, Part>,
     progress: ProgressByClaim,
+    /// `None` if no check has searched around it.
+    related: Option<Arc<Related>>,
     clue: Option<Fact>,
     record: Option<Hint>,
     /// Looked up only where it can keep moving work from being called planned.
@@ -50,7 +54,7 @@ pub(crate) enum Part {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Cause {
-    pub finding: Finding,
+    pub finding: Arc<Finding>,
     pub part: Part,
 }
 
@@ -121,6 +125,7 @@ impl Examination {
                     is_unwell: inquiry.progress.values().any(Progress::is_moving)
                         && assessment.subject.node().is_some_and(|node| is_unwell(node, scope.view)),
                     record: inquiry.record_of_a_stranger(assessment),
+                    related: Some(Arc::clone(&inquiry.related)),
                     clue: inquiry.related.clue(scope.view).cloned(),
                 },
                 None if assessment.claims.is_empty() => continue,
@@ -136,11 +141,16 @@ impl Examination {
                 subjects.entry(subject).or_default().parts.entry(at).or_insert(part);
             }
         }
-        Examination { findings, subjects, excerpts: OnceLock::new() }
+        let causes = findings.iter().map(|finding| Arc::new(finding.clone().shortened(MOST_SHOWN))).collect();
+        Examination { findings, causes, subjects, excerpts: OnceLock::new() }
     }
 
     pub fn progress_of(&self, subject: &ObjectRef) -> ProgressByClaim {
         self.subjects.get(subject).map(|examined| examined.progress.clone()).unwrap_or_default()
+    }
+
+    pub fn related_to(&self, subject: &ObjectRef) -> Option<Arc<Related>> {
+        self.subjects.get(subject)?.related.clone()
     }
 
     pub fn clue_about(&self, subject: &ObjectRef) -> Option<&Fact> {
@@ -163,14 +173,16 @@ impl Examination {
 
     /// The finding that best says what is wrong with the subject.
     pub fn cause_of(&self, subject: &ObjectRef) -> Option<Cause> {
-        let is_worked_on = self.subjects.get(subject).is_some_and(|examined| !examined.progress.is_empty());
-        let (finding, part) = self.findings_on(subject).into_iter().min_by_key(|(finding, part)| {
+        let examined = self.subjects.get(subject)?;
+        let is_worked_on = !examined.progress.is_empty();
+        let causes = examined.parts.iter().filter_map(|(at, part)| Some((self.causes.get(*at)?, *part)));
+        let (finding, part) = causes.min_by_key(|(finding, part)| {
             let stops_it = *part == Part::Victim || (*part == Part::Subject && finding.check.stops_work);
             // Otherwise the order of the checks decides, in which a cause comes before its effects.
             let is_aside = is_worked_on && !stops_it;
             (!finding.is_the_holders_error, is_aside, finding.theme() == Theme::Age, *part == Part::Culprit)
         })?;
-        Some(Cause { finding: finding.clone().shortened(MOST_SHOWN), part })
+        Some(Cause { finding: Arc::clone(finding), part })
     }
 
     /// The findings that name no node and no pool, such as one about a lock.
@@ -184,7 +196,7 @@ impl Examination {
             let object = finding.object.as_ref().filter(|object| object.kind == Kind::DaemonSet);
             let Some(set) = object.and_then(|object| view.at_hand::<DaemonSet>(object)) else { continue };
             if view.optional(|| view.pods_on(node.name())).items.iter().any(|pod| set.owns(pod)) {
-                return Some(Cause { finding: finding.clone(), part: Part::Victim });
+                return Some(Cause { finding: Arc::new(finding.clone()), part: Part::Victim });
             }
         }
         None

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use super::{Check, Finding};
 use crate::claim::{ClaimId, Subject};
@@ -32,7 +33,7 @@ pub(super) struct Scope<'a, 'v> {
 /// What the objects around one node or pool say, and what follows for its claims. It is made once, on demand.
 #[derive(Default)]
 pub(super) struct Inquiry {
-    pub related: Related,
+    pub related: Arc<Related>,
     pub progress: ProgressByClaim,
 }
 
@@ -99,7 +100,7 @@ impl<'a, 'v> Scope<'a, 'v> {
         cell.get_or_init(|| {
             let related = self.search.around(assessment);
             let progress = Progress::of_each_claim(assessment, &related, self.view);
-            Inquiry { related, progress }
+            Inquiry { related: Arc::new(related), progress }
         })
     }
 

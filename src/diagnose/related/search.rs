@@ -25,6 +25,10 @@ impl<'a, 'v> Search<'a, 'v> {
         Search { reader: Reader::new(view, is_for_the_fleet) }
     }
 
+    pub fn is_for_the_fleet(&self) -> bool {
+        self.reader.is_for_the_fleet
+    }
+
     /// What cannot be read is named in the answer, and is no gap of the caller's.
     pub fn around(&self, assessment: &Assessment<'a>) -> Related {
         let view = self.reader.view;

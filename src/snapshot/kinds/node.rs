@@ -229,6 +229,9 @@ impl Taint {
             "unavailable",
             "runtimerequired",
         ];
+        if !self.keeps_pods_off() || self.key == Node::CORDON_TAINT {
+            return false;
+        }
         let is_a_state = |text: &str| {
             let text = text.replace(['-', '_'], "").to_lowercase();
             WORDS.iter().any(|word| text == *word || (word.ends_with("initiali") && text.starts_with(word)))
@@ -244,7 +247,7 @@ impl Taint {
             words.iter().any(|word| ["dedicated", "pool", "role", "team", "workload"].contains(word));
         let value_names_one =
             is_a_state(&self.value) || names_a_failure(&self.value) || self.value == "Unschedulable";
-        self.keeps_pods_off() && (names_a_state || names_a_failure(&key) || (value_names_one && !dedicates))
+        names_a_state || names_a_failure(&key) || (value_names_one && !dedicates)
     }
 }
 
