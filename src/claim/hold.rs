@@ -200,6 +200,18 @@ impl Hold {
         Some(RunFailure { time, message: message.to_owned() })
     }
 
+    /// Whether a run took it, and not a person.
+    pub fn is_a_runs(&self) -> bool {
+        self.run.is_some() || self.rollout.is_some() || self.succeeded.is_some()
+    }
+
+    /// Whether its run may have begun a command and never noted its end. The oldest holds note no phase.
+    pub fn may_have_a_command(&self) -> bool {
+        self.run.is_some()
+            && self.succeeded.is_none()
+            && self.phase.is_none_or(|phase| phase == RunPhase::Running)
+    }
+
     pub fn is_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|expires| expires <= now)
     }
@@ -229,8 +241,8 @@ impl Hold {
         let Some(command) = self.rollout.as_ref().map(|rollout| &rollout.command) else { return failed };
         Some(match (&self.run, self.phase?) {
             (None, _) if failed.is_some() => return failed,
-            (None, _) if self.succeeded.is_some() => format!("{command} has succeeded; its run has stopped"),
-            (None, _) => format!("its run stopped before {command}"),
+            (None, _) if self.succeeded.is_some() => format!("{command} has succeeded; its run has left it"),
+            (None, _) => format!("its run left it before {command}"),
             (_, RunPhase::Draining) => "draining".to_owned(),
             (_, RunPhase::Running) => format!("running {command}"),
             (_, RunPhase::Verifying) => format!("coming back after {command}"),

@@ -31,6 +31,12 @@ impl Runner {
     }
 }
 
+impl Hold {
+    pub fn has_a_live_run(&self, view: &View) -> bool {
+        self.run.as_ref().is_some_and(|run| run.is_alive(view))
+    }
+}
+
 /// What a run puts in a hold that it takes, or takes over.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RunLease {

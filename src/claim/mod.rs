@@ -4,6 +4,7 @@ mod actor;
 pub(crate) mod history;
 pub(crate) mod hold;
 mod id;
+pub(crate) mod job_record;
 pub(crate) mod lease;
 pub(crate) mod manager;
 mod model;

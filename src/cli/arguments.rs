@@ -255,6 +255,21 @@ impl DrainFlags {
         )
     }
 
+    /// The first flag that asks for something else than a drain without flags does.
+    pub fn first_given(&self) -> Option<&'static str> {
+        let flags = [
+            ("--force", self.force == Some(true)),
+            ("--ignore-daemonsets", self.ignore_daemonsets.is_some()),
+            ("--delete-emptydir-data", self.delete_emptydir_data == Some(true)),
+            ("--disable-eviction", self.disable_eviction == Some(true)),
+            ("--surge", self.surge),
+            ("--grace-period", self.grace_period >= 0),
+            ("--pod-selector", self.pod_selector.is_some()),
+            ("--skip-wait-for-delete-timeout", self.skip_wait_for_delete_timeout > 0),
+        ];
+        flags.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
+    }
+
     pub fn forecast_rules(&self) -> DrainRules {
         let (filters, removal) = self.rules();
         removal.rules(filters, None)

@@ -31,6 +31,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+use crate::engine::{SUPERVISOR_ENTRY, supervise};
 use commands::TopLevelCommand;
 use connection::ConnectionFlags;
 use document::Format;
@@ -119,9 +120,13 @@ fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
 /// Runs `kubectl nodemaint` with the process's arguments.
 pub fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1);
-    if words.next().is_some_and(|word| word == complete::ENTRY) {
+    let first = words.next().unwrap_or_default();
+    if first == complete::ENTRY {
         complete::print(words.collect());
         return Exit::Done.into();
+    }
+    if first == SUPERVISOR_ENTRY {
+        return supervise();
     }
     let command = help::with_layout(command());
     let words = kubectl_flags::respell(&command, std::env::args_os());

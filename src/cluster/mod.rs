@@ -31,7 +31,7 @@ use self::request_error::RequestError;
 use self::transport::Transport;
 use crate::snapshot::{Kind, Query};
 
-pub(crate) use config::{ConnectOptions, Handover, merged_kubeconfig, without_userinfo};
+pub(crate) use config::{ConnectOptions, FixedKubeconfig, Handover, merged_kubeconfig, without_userinfo};
 pub(crate) use error::ClusterError;
 pub(crate) use history::EntryError;
 pub(crate) use identity::local_user;
@@ -91,8 +91,8 @@ impl Cluster {
     }
 
     /// What leads another program's kubectl here. `options` are those that this handle was made with.
-    pub fn handover(&self, options: &ConnectOptions) -> std::io::Result<Handover> {
-        Handover::new(&self.0.transport.target, options)
+    pub fn handover(&self, options: &ConnectOptions) -> Handover {
+        Handover::new(&self.0.transport.target, options, Environment::of_process())
     }
 
     /// Whether any read of this kind has succeeded.

@@ -21,6 +21,8 @@ pub(crate) struct Listing {
     pub version: String,
     /// Why the query could not be answered. There are no objects then.
     pub gap: Option<GapCause>,
+    /// The server does not serve the kind.
+    pub is_not_installed: bool,
 }
 
 impl Cluster {
@@ -120,7 +122,7 @@ impl Cluster {
         })?;
         self.0.served.borrow_mut().insert(kind, served.clone());
         match served {
-            Served::Absent => Ok(Listing::default()),
+            Served::Absent => Ok(Listing { is_not_installed: true, ..Listing::default() }),
             // After a 404 the same version gets a second try: the kind has only just been installed.
             Served::At(version) if version == tried && refused.code() == Some(403) => Err(refused),
             Served::At(version) => self.read_at(query, &version).await,
@@ -136,7 +138,7 @@ impl Cluster {
                 let object = decode::object(query.kind, &bytes).map_err(RequestError::undecodable)?;
                 let version = object.meta().resource_version.clone();
                 let objects = if query.matches(&object) { vec![object] } else { Vec::new() };
-                Ok(Listing { objects, version, gap: None })
+                Ok(Listing { objects, version, ..Listing::default() })
             }
             // A 404 that names no object comes from a path that nothing serves, or from a proxy.
             Err(RequestError::Refused(Refusal { code: 404, details: Some(details), .. }))

@@ -8,7 +8,7 @@ use super::{Deadline, Engine, Options, Outcome, failure, within};
 use crate::cluster::{Cluster, WriteResult};
 use crate::plan::{Action, Write};
 use crate::snapshot::Query;
-use crate::transition::{Caller, Ending, Intent, JournalEntry, Report};
+use crate::transition::{Caller, Ending, Intent, JournalEntry, Report, only_keeps_notes};
 use crate::words::join;
 
 pub(super) const PARALLEL_WRITES: usize = 16;
@@ -103,6 +103,9 @@ impl Engine<'_> {
         self.recorder.share(cluster, &entry, self.options.caller.name());
         if let Err(error) = self.recorder.journal(entry) {
             self.warn_of_the_journal(&error);
+        }
+        if job.intent == Intent::Run && only_keeps_notes(write) {
+            return;
         }
         let Options { caller: Caller { user, .. }, command, .. } = &self.options;
         let mut changes: Vec<_> = write.lines().iter().map(|(what, why)| format!("{what} ({why})")).collect();

@@ -20,7 +20,9 @@ use crate::transition::{Ending, Intent, Next, Operation, Phases, Report, Turn};
 /// Watches wake a wait sooner. This is for timeouts, retries and kinds that are not watched.
 const POLL: Duration = Duration::from_secs(5);
 /// A run of many nodes tells of no shorter wait.
-const ORDINARY_WAIT: Duration = Duration::from_secs(4);
+const SHORT_WAIT: Duration = Duration::from_secs(4);
+/// The same for a wait that any node goes through.
+const ORDINARY_WAIT: Duration = Duration::from_secs(120);
 const POLL_WHILE_EVICTING: Duration = Duration::from_secs(1);
 
 /// The plans that are applied side by side, between two reads.
@@ -260,8 +262,9 @@ impl<'e> Execution<'e> {
     fn wait(&mut self, at: usize, report: Report, then: Operation) {
         let job = &mut self.jobs[at];
         let waited = job.waiting_since.get_or_insert_with(Instant::now).elapsed();
+        let quiet_for = if report.is_ordinary { ORDINARY_WAIT } else { SHORT_WAIT };
         let is_worth_a_line =
-            !report.message.is_empty() && (job.intent != Intent::Run || waited >= ORDINARY_WAIT);
+            !report.message.is_empty() && (job.intent != Intent::Run || waited >= quiet_for);
         let what = (report.message.clone(), report.blockers.clone());
         if is_worth_a_line && job.told.replace(what.clone()) != Some(what) {
             self.engine.ui.progress(&format!("Waiting: {}", report.in_full()));

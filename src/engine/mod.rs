@@ -21,7 +21,10 @@ use std::time::Duration;
 pub(crate) use attempts::{AttemptFile, last_attempts};
 pub(crate) use journal::{Journal, JournalError};
 pub(crate) use read::{ReadError, Reader, Source, Stale};
-pub(crate) use run::{Board, RolloutFile, Runbook, Scripts, mistake_in_a_shell_line, new_run_id};
+pub(crate) use run::{
+    Board, Migration, Runbook, SUPERVISOR_ENTRY, Scripts, mistake_in_a_shell_line, new_run_id,
+    require_a_supported_platform, slow_hash, supervise, texts_of_the_scripts,
+};
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError, WriteResult};

@@ -12,6 +12,11 @@ pub(super) fn state_folder() -> Option<PathBuf> {
     Some(home?.join("kubectl-nodemaint"))
 }
 
+/// A file in a folder of the state folder.
+pub(super) fn state_path(folder: &str, name: &str) -> io::Result<PathBuf> {
+    Ok(state_folder().ok_or(io::ErrorKind::NotFound)?.join(folder).join(name))
+}
+
 /// Opens a file that may exist already. If it does, others lose their rights to it.
 pub(crate) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     #[cfg(unix)]

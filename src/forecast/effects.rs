@@ -13,8 +13,10 @@ use super::surge::can_surge;
 use crate::programs::scalers;
 use crate::rules::blockers::{BlockerKind, Passes};
 use crate::rules::drain::DrainRules;
+use crate::rules::last_ready::{LONGEST_WAIT, is_a_ready_replica};
 use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{Gap, Kind, Node, ObjectRef, Pod, Query, View};
+use crate::words::span;
 
 /// The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
@@ -390,12 +392,18 @@ impl<'a> Notes<'a, '_> {
             && ready > 0
             && self.forecaster.replicas(workload).is_some_and(|[_, all_ready]| all_ready == ready)
         {
-            let why = if ready == 1 {
+            let waits =
+                rules.keeps_a_ready_pod && ready > 1 && pods().any(|pod| is_a_ready_replica(pod, view));
+            let why = if waits {
+                let wait = span(LONGEST_WAIT);
+                format!("all {ready} of its ready replicas go; the last waits up to {wait} for a replacement")
+            } else if ready == 1 {
                 "its only ready replica goes".to_owned()
             } else {
                 format!("all {ready} of its ready replicas go")
             };
-            self.add(Effect::Outage, !may_be_blocked && (tightest.is_none() || ready == 1), pods(), &why);
+            let is_certain = !waits && !may_be_blocked && (tightest.is_none() || ready == 1);
+            self.add(Effect::Outage, is_certain, pods(), &why);
         }
     }
 }

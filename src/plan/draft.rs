@@ -206,6 +206,16 @@ impl Draft {
     }
 }
 
+impl Write {
+    /// Adds the draft's changes to the same object, so that all of them land or none.
+    pub fn add(&mut self, also: &Draft) {
+        let both = Draft { writes: vec![self.clone()] }.and(also.clone().only(&self.object));
+        if let Some(merged) = both.writes.into_iter().next() {
+            *self = merged;
+        }
+    }
+}
+
 impl FromIterator<Draft> for Draft {
     fn from_iter<I: IntoIterator<Item = Draft>>(drafts: I) -> Self {
         drafts.into_iter().fold(Draft::default(), Draft::and)

@@ -1,11 +1,14 @@
 //! A rollout, as its holds show it to a colleague.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::claim::Hold;
-use crate::snapshot::View;
+use crate::claim::job_record::{JobRecords, JobState};
+use crate::claim::{Hold, Ledger};
+use crate::snapshot::{Kind, Node, View};
 use crate::words::{age, excerpt};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -20,7 +23,7 @@ pub(crate) struct RolloutItem {
     /// When its run was last heard from. Null if it has stopped.
     pub renewed: Option<Timestamp>,
     pub total: usize,
-    /// As of the last write to one of its holds, so more may have been done since.
+    /// By the nodes' records, and by the last write to one of its holds.
     pub done: usize,
     /// The nodes that have a failed hold of it.
     pub failed: usize,
@@ -31,7 +34,7 @@ pub(crate) struct RolloutItem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum RolloutState {
-    /// Its run has ended, and has left holds.
+    /// It has left holds, and no run of it holds a node. One that waits for its next node cannot be seen.
     Stopped,
     /// Its run has been silent for a minute.
     Abandoned,
@@ -49,8 +52,41 @@ impl RolloutState {
 }
 
 impl RolloutItem {
-    /// Adds a hold to the item of its rollout.
+    /// Adds the hold's rollout, as all nodes show it. One hold may have been left behind by a run that goes on.
     pub fn count(all: &mut Vec<RolloutItem>, hold: &Hold, view: &View) {
+        let Some(rollout) = &hold.rollout else { return };
+        let is_its_own = |item: &&RolloutItem| item.id == rollout.id && item.holder == hold.holder;
+        if all.iter().any(|item| is_its_own(&item)) {
+            return;
+        }
+        let of_the_fleet =
+            view.optional(|| view.remember("rollouts".to_owned(), || RolloutItem::of_the_fleet(view)));
+        match of_the_fleet.iter().find(is_its_own) {
+            Some(item) => all.push(item.clone()),
+            None => RolloutItem::add(all, hold, view),
+        }
+    }
+
+    fn of_the_fleet(view: &View) -> Vec<RolloutItem> {
+        let mut all = Vec::new();
+        let mut done = BTreeMap::<String, usize>::new();
+        for node in view.optional(|| view.all::<Node>(Kind::Node)).items {
+            for hold in Ledger::of(&node.meta).unwrap_or_default().active() {
+                RolloutItem::add(&mut all, hold, view);
+            }
+            for record in JobRecords::of(&node.meta).unwrap_or_default().jobs {
+                *done.entry(record.rollout).or_default() += usize::from(record.state == JobState::Done);
+            }
+        }
+        for item in &mut all {
+            item.done = item.done.max(done.get(&item.id).copied().unwrap_or_default());
+            item.total = item.total.max(item.done + item.failed + item.running);
+        }
+        all
+    }
+
+    /// Adds a hold to the item of its rollout.
+    fn add(all: &mut Vec<RolloutItem>, hold: &Hold, view: &View) {
         let Some(rollout) = &hold.rollout else { return };
         let state = match &hold.run {
             None => RolloutState::Stopped,
@@ -95,7 +131,7 @@ impl RolloutItem {
                 age(now, renewed)
             ),
             (_, None) => format!(
-                "The rollout of \"{what}\" {by} has stopped: at least {done} of {total} done{failed}."
+                "The rollout of \"{what}\" {by} is at work on no node: at least {done} of {total} done{failed}."
             ),
         }
     }

@@ -23,6 +23,8 @@ pub(crate) struct DrainRules {
     pub filters: Filters,
     pub disable_eviction: bool,
     pub surges: bool,
+    /// A workload's last ready pod waits for a replacement.
+    pub keeps_a_ready_pod: bool,
     /// The pods that are waited for until they end by themselves.
     pub spares: Option<Selector>,
 }
@@ -37,6 +39,11 @@ impl DrainRules {
             ..Filters::default()
         };
         DrainRules { filters, ..DrainRules::default() }
+    }
+
+    /// The drain of one node waits for no replacement, as kubectl's does not.
+    pub fn for_a_drain_of(self, nodes: usize) -> Self {
+        DrainRules { keeps_a_ready_pod: nodes > 1, ..self }
     }
 }
 

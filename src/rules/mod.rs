@@ -4,6 +4,7 @@ pub(crate) mod blockers;
 pub(crate) mod controller;
 pub(crate) mod drain;
 pub(crate) mod enforcement;
+pub(crate) mod last_ready;
 pub(crate) mod maintenance;
 pub(crate) mod pool;
 #[cfg(test)]

@@ -6,6 +6,8 @@ use super::controller::{Controller, Fingerprint, Liveness};
 use crate::snapshot::{Amount, Gap, Infrastructure, Kind, Lookup, Names, Node, Pool, Query, View};
 
 pub(crate) const CURRENT_CONFIG: &str = "machineconfiguration.openshift.io/currentConfig";
+/// The claim that an update of the pool becomes once its node is cordoned.
+pub(crate) const UPDATE_CLAIM: &str = "mco";
 pub(crate) const DESIRED_CONFIG: &str = "machineconfiguration.openshift.io/desiredConfig";
 pub(crate) const CURRENT_IMAGE: &str = "machineconfiguration.openshift.io/currentImage";
 pub(crate) const DESIRED_IMAGE: &str = "machineconfiguration.openshift.io/desiredImage";

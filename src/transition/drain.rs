@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::evict::{Evictor, identity};
+use super::replacements::{HeldBack, ReplacementWaits};
 use super::surge::{self, Surge};
-use super::turn::{Context, Flow};
+use super::turn::{Context, Flow, Purpose};
 use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
 use crate::claim::Ledger;
-use crate::plan::{Hint, Lock, WarningCode};
+use crate::plan::{Hint, Lock, Plan, WarningCode};
 use crate::rules::blockers::{BlockerKind, Blockers, EvictionBlocker, Passes};
 use crate::rules::drain::DrainRules;
 use crate::rules::drain::{Filters, Sorted};
+use crate::rules::last_ready::is_a_ready_replica;
 use crate::rules::workload::deployment_of;
 use crate::snapshot::{Node, ObjectRef, Pod};
 use crate::words::{agree, count, some_of};
@@ -21,14 +23,24 @@ const MOST_LISTS: u32 = 3;
 /// A StatefulSet makes the new pod only once the old one is gone.
 const TIME_TO_RECREATE: Duration = Duration::from_secs(1);
 
+/// How a drain gets along with the other drains of its command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Pace {
+    /// It evicts nothing while another does.
+    AwaitsItsTurn,
+    HasItsTurn,
+    SideBySide,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Drain {
     pub(super) take: Take,
     filters: Filters,
     removal: Removal,
     pod_wait: Option<PodWait>,
-    /// It evicts nothing while another drain of its command does.
-    takes_turns: bool,
+    pace: Pace,
+    /// `None` for the drain of one node, which waits for no replacement, as kubectl's does not.
+    replacement_waits: Option<ReplacementWaits>,
     is_checked: bool,
     /// The pods to remove. They are listed under the cordon, and again whenever all of them are gone.
     listed: BTreeSet<String>,
@@ -45,7 +57,8 @@ impl Drain {
             filters,
             removal,
             pod_wait: None,
-            takes_turns: true,
+            pace: Pace::AwaitsItsTurn,
+            replacement_waits: None,
             is_checked: false,
             listed,
             lists: 0,
@@ -78,14 +91,10 @@ impl Drain {
         let left = self.left(&pods, cx);
         let (restarted, to_evict) = self.restart(node, &left, cx)?;
         self.evictor.absorb(cx);
-        let was_announced = self.pod_wait.as_ref().is_some_and(PodWait::has_waited);
-        let evicted = self.evictor.evict(&to_evict, self.removal, &format!("{name} is being drained"), cx);
-        evicted.map_err(|stop| {
-            stop.map_plan(|plan| {
-                plan.was_announced = was_announced;
-                plan.locks.extend(self.takes_turns.then_some(Lock::Evictions));
-            })
-        })?;
+        let held = self.hold_back(&to_evict, cx)?;
+        let mut going = to_evict.clone();
+        going.retain(|pod| !held.pods.contains_key(&pod.meta.reference()));
+        self.evict(name, &going, &held, cx)?;
 
         let (gone, claim) = (self.listed.len() - left.len(), self.take.terms.caller.claim());
         let verb = match self.removal {
@@ -106,7 +115,8 @@ impl Drain {
             agree(left.len(), "is", "are"),
             agree(gone, "is", "are"),
         ));
-        report.blockers = self.evictor.blockers(&to_evict, cx);
+        report.blockers = held.blockers(&to_evict, &self.rules(), cx);
+        report.blockers.extend(self.evictor.blockers(&going, cx));
         for pod in &restarted {
             report.blockers.push(Blocker::new(pod, EvictionBlocker::rolling_out(pod).why));
         }
@@ -124,7 +134,49 @@ impl Drain {
     }
 
     pub fn rules(&self) -> DrainRules {
-        self.removal.rules(self.filters.clone(), self.pod_wait.as_ref().and_then(PodWait::spared))
+        let rules =
+            self.removal.rules(self.filters.clone(), self.pod_wait.as_ref().and_then(PodWait::spared));
+        DrainRules { keeps_a_ready_pod: self.replacement_waits.is_some(), ..rules }
+    }
+
+    /// Chooses the pods that stay for now, since each is the last ready one of its workload.
+    fn hold_back<'a>(&mut self, pods: &[&'a Pod], cx: &mut Context<'a, '_>) -> Flow<HeldBack> {
+        // A preview shows every eviction, so it takes the replacements for granted.
+        if cx.purpose == Purpose::Preview {
+            return Ok(HeldBack::default());
+        }
+        let Some(waits) = &mut self.replacement_waits else { return Ok(HeldBack::default()) };
+        let mut replicas = pods.to_vec();
+        replicas.retain(|pod| self.evictor.failure(pod).is_none() && is_a_ready_replica(pod, cx.view));
+        if self.pace == Pace::AwaitsItsTurn && !replicas.is_empty() {
+            // A drain that is queued must neither read other nodes' pods nor use up its time to wait.
+            self.pace = Pace::HasItsTurn;
+            return Err(Stop::apply(Plan { locks: vec![Lock::Evictions], ..Plan::default() }));
+        }
+        Ok(waits.hold_back(&replicas, cx))
+    }
+
+    /// Passes through when there is only waiting left to do.
+    fn evict(&mut self, node: &str, pods: &[&Pod], held: &HeldBack, cx: &Context) -> Flow<()> {
+        // A drain that takes turns needs no second look, since the one before it has waited as long.
+        let looks_again =
+            held.needs_a_second_look && self.pace == Pace::SideBySide && !self.evictor.started();
+        let evicted = self.evictor.evict(pods, self.removal, &format!("{node} is being drained"), cx);
+        evicted.map_err(|stop| {
+            stop.map_plan(|plan| {
+                self.coordinate(plan);
+                plan.locks.extend(held.locks.iter().cloned());
+                plan.settles_in = looks_again.then_some(TIME_TO_RECREATE);
+            })
+        })
+    }
+
+    /// Adds what the engine must know of any plan that removes pods.
+    fn coordinate(&self, plan: &mut Plan) {
+        plan.was_announced = self.pod_wait.as_ref().is_some_and(PodWait::has_waited);
+        if self.pace != Pace::SideBySide {
+            plan.locks.push(Lock::Evictions);
+        }
     }
 
     /// With `--surge`. Returns the pods that their Deployments replace, and the others.
@@ -138,14 +190,9 @@ impl Drain {
         let Some(hold) = ledger.held_by(self.take.terms.caller.holder()) else {
             return Ok((Vec::new(), pods.to_vec()));
         };
-        let (rules, takes_turns, was_announced) =
-            (self.rules(), self.takes_turns, self.pod_wait.as_ref().is_some_and(PodWait::has_waited));
-        self.surge.restart(node, pods, hold, &rules, cx).map_err(|stop| {
-            stop.map_plan(|plan| {
-                plan.was_announced = was_announced;
-                plan.locks.extend(takes_turns.then_some(Lock::Evictions));
-            })
-        })?;
+        let rules = self.rules();
+        let restarted = self.surge.restart(node, pods, hold, &rules, cx);
+        restarted.map_err(|stop| stop.map_plan(|plan| self.coordinate(plan)))?;
         Ok(pods.iter().partition(|pod| surge::is_being_replaced(pod, hold, cx.view)))
     }
 
@@ -166,6 +213,14 @@ impl Drain {
             why += &format!("; and {}", count(others.len(), "more pod"));
         }
         Ok(Some(why))
+    }
+
+    /// Whether a pod has come that this drain would have had to remove.
+    pub(super) fn finds_a_pod(&self, node: &str, cx: &Context) -> Flow<bool> {
+        let mut pods = self.pods(node, cx)?;
+        pods.retain(|pod| !pod.is_finished() && pod.meta.deletion_timestamp.is_none());
+        let Sorted { removable, blocked, .. } = self.filters.sort(pods, cx.view);
+        Ok(!removable.is_empty() || !blocked.is_empty())
     }
 
     /// Without those that may end by themselves.
@@ -294,8 +349,15 @@ impl Drain {
         Drain { pod_wait, ..self }
     }
 
-    pub(super) fn side_by_side(self) -> Self {
-        Drain { takes_turns: false, ..self }
+    /// For one of several drains: a workload's last ready pod then waits for a replacement.
+    pub(super) fn keep_a_ready_pod(&mut self) {
+        self.replacement_waits = Some(ReplacementWaits::default());
+    }
+
+    /// For a rollout, whose drains do not take turns.
+    pub(super) fn side_by_side(mut self) -> Self {
+        self.keep_a_ready_pod();
+        Drain { pace: Pace::SideBySide, ..self }
     }
 }
 

@@ -37,7 +37,13 @@ pub(crate) struct Removal {
 
 impl Removal {
     pub fn rules(self, filters: Filters, spares: Option<Selector>) -> DrainRules {
-        DrainRules { filters, disable_eviction: self.disable_eviction, surges: self.surges, spares }
+        DrainRules {
+            filters,
+            disable_eviction: self.disable_eviction,
+            surges: self.surges,
+            keeps_a_ready_pod: false,
+            spares,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod keep_cordon;
 mod outcome;
 mod phases;
 mod pod_wait;
+mod replacements;
 mod report;
 mod requestors;
 mod reset;
@@ -47,13 +48,13 @@ pub(crate) use reset::{Reset, ResetOptions};
 pub(crate) use run::*;
 pub(crate) use select::find;
 pub(crate) use sharing::for_sharing;
-pub(crate) use signature::Signature;
+pub(crate) use signature::{Signature, only_keeps_notes};
 pub(crate) use survey::survey;
 pub(crate) use targets::Targets;
 pub(crate) use turn::Stop;
-use turn::{Context, Flow};
+use turn::{Context, Flow, Purpose};
 pub(crate) use undo::{Attempt, AttemptOutcome, ToUndo, Undo};
-pub(crate) use upgrade::{Goal, Label, Remedy, Retry, Skip, Step, Unskip};
+pub(crate) use upgrade::{Goal, Remedy, Retry, Skip, Step, Unskip};
 pub(crate) use wait::{Wait, WaitCondition};
 
 use crate::plan::{Notices, Plan};
@@ -121,14 +122,24 @@ macro_rules! operations {
 
 operations!(
     Reset, Take, Release, Drain, Step, PausePool, NodeRun, LeavePools, Join, Leave, Retry, Skip, Unskip,
-    Wait, Undo
+    Wait, Undo, Migrate
 );
 
 impl Operation {
     /// `refused_evictions` are the evictions of the last plan that the server refused.
     pub fn next(&self, snapshot: &Snapshot, refused_evictions: &[RefusedEviction]) -> Turn {
+        self.take_turn(snapshot, refused_evictions, Purpose::Execution)
+    }
+
+    fn take_turn(
+        &self,
+        snapshot: &Snapshot,
+        refused_evictions: &[RefusedEviction],
+        purpose: Purpose,
+    ) -> Turn {
         let decided = snapshot.decide(|view| {
             let (mut then, mut cx) = (self.clone(), Context::new(view, refused_evictions));
+            cx.purpose = purpose;
             let next = match then.decide(&mut cx) {
                 Ok(report) => Next::End { ending: Ending::Done, report, confirm: cx.confirm },
                 Err(stop) => stop.into(),
@@ -159,7 +170,7 @@ impl Operation {
         match self {
             Operation::Reset(_) => Intent::Reset,
             Operation::Take(take) => Intent::Hold { holder: take.holder() },
-            Operation::NodeRun(_) => Intent::Run,
+            Operation::NodeRun(_) | Operation::Migrate(_) => Intent::Run,
             Operation::Drain(drain) => Intent::Hold { holder: drain.take.holder() },
             Operation::PausePool(pause) => Intent::Hold { holder: pause.holder() },
             Operation::Release(_) | Operation::LeavePools(_) => Intent::Release,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Ending, Left, Next, Operation, Report};
+use super::{Ending, Left, Next, Operation, Purpose, Report};
 use crate::plan::{Notices, Write};
 use crate::snapshot::{Gap, ObjectRef, Query, Snapshot};
 
@@ -72,7 +72,7 @@ impl Operation {
         let mut outcome = Outcome::new(self.subject());
         let mut operation = self.clone();
         for _ in 0..MOST_TURNS {
-            let turn = operation.next(snapshot, &[]);
+            let turn = operation.take_turn(snapshot, &[], Purpose::Preview);
             outcome.notices.add(turn.notices);
             match turn.next {
                 Next::Read(queries) => return Err(queries),

@@ -46,6 +46,11 @@ impl Phases {
             }
             return Phases { operations: named, named: 0..1, waits_for: BTreeMap::new() };
         }
+        for operation in &mut named {
+            if let Operation::Drain(drain) = operation {
+                drain.keep_a_ready_pod();
+            }
+        }
         let mut by_pool: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (at, operation) in named.iter_mut().enumerate() {
             let pool = view.optional(|| match operation {
@@ -80,6 +85,11 @@ impl Phases {
             operations.push(release);
         }
         Phases { operations, named: range, waits_for }
+    }
+
+    /// For operations that share nothing.
+    pub fn side_by_side(operations: Vec<Operation>) -> Self {
+        Phases { named: 0..operations.len(), operations, waits_for: BTreeMap::new() }
     }
 
     pub fn operations(&self) -> &[Operation] {

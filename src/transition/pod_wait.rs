@@ -42,11 +42,20 @@ impl PodWait {
         Query::all(Kind::Pod).labelled(self.selector.clone())
     }
 
+    pub(super) fn timeout(&self) -> Option<SignedDuration> {
+        self.timeout
+    }
+
+    pub(super) fn awaited_on<'a>(&self, node: &str, view: &View<'a>) -> Flow<Vec<&'a Pod>> {
+        let unread = |gap| Stop::refused(Report::cannot_tell(&format!("which pods run on {node}"), &gap));
+        let mut pods = view.list::<Pod>(self.query().on(node)).complete().map_err(unread)?;
+        pods.retain(|pod| self.awaits(pod));
+        Ok(pods)
+    }
+
     /// Passes through once the pods have ended. `ahead` is what comes then.
     pub(super) fn decide(&mut self, node: &str, caller: &Caller, ahead: &str, cx: &mut Context) -> Flow<()> {
-        let unread = |gap| Stop::refused(Report::cannot_tell(&format!("which pods run on {node}"), &gap));
-        let mut pods = cx.view.list::<Pod>(self.query().on(node)).complete().map_err(unread)?;
-        pods.retain(|pod| self.awaits(pod));
+        let pods = self.awaited_on(node, cx.view)?;
         if pods.is_empty() {
             return Ok(());
         }

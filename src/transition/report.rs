@@ -67,6 +67,8 @@ pub(crate) struct Report {
     pub left: Option<(Left, String)>,
     /// How long the wait may yet last. It changes all the time, and that alone is no news.
     pub countdown: Option<String>,
+    /// The wait is one that any node goes through, so a run of many tells of it only if it lasts.
+    pub is_ordinary: bool,
     /// What will be changed after the wait, for the user to confirm beforehand.
     pub ahead: Option<String>,
     /// Those of the upgrade that was stepped.

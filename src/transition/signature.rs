@@ -38,6 +38,11 @@ fn summary(write: &Write) -> Option<String> {
     }
 }
 
+/// Whether the write changes nothing that a colleague would want to hear of.
+pub(crate) fn only_keeps_notes(write: &Write) -> bool {
+    !write.changes().is_empty() && summary(write).is_none()
+}
+
 impl Signature<'_> {
     /// `snapshot` is what the plan was made on. The patch's precondition thus guards the history too.
     pub fn sign(&self, plan: &mut Plan, snapshot: &Snapshot) {

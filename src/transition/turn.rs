@@ -98,7 +98,15 @@ pub(super) fn apply(draft: Draft) -> Flow<()> {
     draft.first().map_or(Ok(()), |plan| Err(Stop::apply(plan)))
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// The writes are only simulated, and no controller answers them.
+    Preview,
+    Execution,
+}
+
 pub(super) struct Context<'a, 'v> {
+    pub purpose: Purpose,
     pub view: &'v View<'a>,
     pub refused_evictions: &'v [RefusedEviction],
     pub notices: Notices,
@@ -109,7 +117,14 @@ pub(super) struct Context<'a, 'v> {
 
 impl<'a, 'v> Context<'a, 'v> {
     pub fn new(view: &'v View<'a>, refused_evictions: &'v [RefusedEviction]) -> Self {
-        Context { view, refused_evictions, notices: Notices::default(), holders: None, confirm: None }
+        Context {
+            purpose: Purpose::Execution,
+            view,
+            refused_evictions,
+            notices: Notices::default(),
+            holders: None,
+            confirm: None,
+        }
     }
 
     pub fn warn(&mut self, code: WarningCode, sentence: impl Into<Sentence>) {

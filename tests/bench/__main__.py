@@ -20,6 +20,7 @@ import busy_day
 import cluster
 import growth
 import relay
+import rollout_day
 from bad_fleet import BadFleet
 from calm_day import CONTEXTS, ROWS, Bench
 from cluster import Api, BenchError
@@ -27,6 +28,7 @@ from fleet import Fleet
 from timing import Sample, judge
 
 LATENCY_MS = 50
+FLEETS = {"calm": Fleet, "bad": BadFleet, "busy": busy_day.BusyFleet, "rollout": Fleet}
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     release = Path(__file__).resolve().parents[2] / "target/release/kubectl-nodemaint"
     parser.add_argument("--binary", type=Path, default=release, help="default: the release build")
-    parser.add_argument("--day", choices=["calm", "bad", "busy"], default="calm", help="default: calm")
+    parser.add_argument("--day", choices=FLEETS, default="calm", help="default: calm")
     parser.add_argument("--nodes", type=int, nargs="+", metavar="N", help="fleet sizes; default: 500 5000")
     parser.add_argument(
         "--runs", type=int, default=3, help="turns for each median; 0 only builds the fleet; default: 3"
@@ -62,6 +64,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--only-growth", action="store_true", help="on a bad day, only status, doctor and why, live and from a dump"
+    )
+    parser.add_argument(
+        "--max-parallel", type=int, nargs="+", metavar="N", help="on the day of a rollout, a row for each; default: 8"
     )
     parser.add_argument(
         "--no-latency",
@@ -80,6 +85,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--runs must be 0 or more, and --nodes 1 or more")
     if arguments.only_growth and arguments.day != "bad":
         parser.error("--only-growth needs --day bad")
+    if arguments.max_parallel and (arguments.day != "rollout" or min(arguments.max_parallel) < 1):
+        parser.error("--max-parallel needs --day rollout, and must be 1 or more")
+    if arguments.day == "rollout" and min(arguments.nodes or [500]) < rollout_day.FEWEST_NODES:
+        parser.error(f"--day rollout needs {rollout_day.FEWEST_NODES} nodes or more")
     if arguments.runs and not arguments.binary.is_file():
         parser.error(f"there is no {arguments.binary}: run `cargo build --release`, or pass --binary")
     needs_jq = arguments.runs and arguments.day == "calm" and "dump" in (arguments.only or ROWS)
@@ -133,7 +142,7 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
         if arguments.kubeconfig
         else stack.enter_context(cluster.start(tools, folder))
     )
-    fleet = {"calm": Fleet, "bad": BadFleet, "busy": busy_day.BusyFleet}[arguments.day](api)
+    fleet = FLEETS[arguments.day](api)
     sizes = sorted(set(arguments.nodes or ([fleet.size] if fleet.size else [500, 5000])))
     if sizes[0] < fleet.size:
         raise BenchError(f"that cluster has {fleet.size} nodes already, and a fleet only grows")
@@ -145,10 +154,15 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
     }
     binary, kubectl, runs = arguments.binary.resolve(), tools / "kubectl", arguments.runs
     results, costs, figures, forecasts = [], {}, {}, {}
+    rollouts = []
     for size in sizes:
         print(f"building {size:,} nodes", file=sys.stderr)
         fleet.grow(size)
         if runs == 0:
+            continue
+        if arguments.day == "rollout":
+            rollout = rollout_day.RolloutDay(binary, kubectl, kubeconfigs[0], folder, runs, fleet)
+            rollouts += [rollout.measure(parallel) for parallel in arguments.max_parallel or [8]]
             continue
         if isinstance(fleet, busy_day.BusyFleet):
             forecasts[size] = busy_day.BusyDay(binary, kubectl, kubeconfigs[0], folder, runs, fleet).measure()
@@ -172,6 +186,8 @@ def run(arguments: argparse.Namespace, stack: ExitStack) -> None:
         bad_day.print_tables(figures)
     if forecasts:
         busy_day.print_table(forecasts)
+    if rollouts:
+        rollout_day.print_table(rollouts)
     if arguments.keep:
         for latency_ms, kubeconfig in kubeconfigs.items():
             print(f"KUBECONFIG={kubeconfig}  # {latency_ms} ms added", flush=True)

@@ -6,6 +6,9 @@ from datetime import datetime, timezone
 from cluster import Json
 
 STATE_LABEL = "nvidia.com/gpu-driver-upgrade-state"
+RACK_LABEL = "example.com/rack"
+NODES_IN_A_RACK = 5
+BATCH_LABEL = "example.com/batch"
 DRIVER_LABELS = {"app": "nvidia-driver-daemonset", "app.kubernetes.io/component": "nvidia-driver"}
 IMAGE = "example.invalid/image:1"
 NOW = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -33,6 +36,11 @@ def image(number: int) -> Json:
     }
 
 
+def batch(number: int) -> str:
+    """Each batch is every tenth rack."""
+    return str(number // NODES_IN_A_RACK % 10)
+
+
 def node(name: str, number: int) -> Json:
     """95 labels and 50 images. With the managedFields that the server adds, about 20 KB of JSON."""
     labels = {
@@ -40,9 +48,11 @@ def node(name: str, number: int) -> Json:
         "kubernetes.io/os": "linux",
         "topology.kubernetes.io/zone": f"zone-{number % 3}",
         "nvidia.com/gpu.present": "true",
+        RACK_LABEL: f"rack-{number // NODES_IN_A_RACK}",
+        BATCH_LABEL: batch(number),
         STATE_LABEL: "upgrade-done",
         **{f"feature.node.kubernetes.io/cpu-cpuid.FLAG{flag}": "true" for flag in range(65)},
-        **{f"nvidia.com/gpu.property-{key}": str(key * 128) for key in range(25)},
+        **{f"nvidia.com/gpu.property-{key}": str(key * 128) for key in range(23)},
     }
     annotations = {
         "nvidia.com/gpu-driver-upgrade-enabled": "true",

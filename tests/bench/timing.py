@@ -7,6 +7,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 from cluster import BenchError
 
@@ -19,6 +20,7 @@ class Sample:
     requests: int
     # The requests for a list's second and later pages, which `requests` includes.
     later_pages: int
+    lists_of_all_nodes: int
     output: str = field(default="", repr=False)
 
 
@@ -30,7 +32,17 @@ def summarize(samples: list[Sample]) -> Sample:
         max(sample.mebibytes for sample in samples),
         max(sample.requests for sample in samples),
         max(sample.later_pages for sample in samples),
+        max(sample.lists_of_all_nodes for sample in samples),
     )
+
+
+def lists_all_nodes(url: str) -> bool:
+    """A paged list counts once. A watch counts if it begins by sending every node."""
+    parts = urlsplit(url)
+    query = parse_qs(parts.query)
+    if parts.path != "/api/v1/nodes" or query.keys() & {"labelSelector", "fieldSelector", "continue"}:
+        return False
+    return "watch" not in query or "sendInitialEvents" in query or query.get("resourceVersion", ["0"]) == ["0"]
 
 
 def judge(is_met: bool) -> str:
@@ -76,6 +88,7 @@ class Timer:
             float(mebibytes),
             len(urls),
             sum("continue=" in url for url in urls),
+            sum(lists_all_nodes(url.removesuffix(":")) for url in urls),
             out.read_text() if output == "output" else "",
         )
 

@@ -1,6 +1,7 @@
 //! `check`, the plans of drains, `--surge` and `wait`.
 
 mod kubelet;
+mod last_ready;
 mod oracle;
 mod surge;
 mod worlds;

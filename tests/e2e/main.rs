@@ -40,6 +40,7 @@ mod screens;
 mod sharing;
 mod step;
 mod stopping;
+mod supervisor;
 mod terminal;
 mod timeline;
 mod triage;

@@ -29,7 +29,7 @@ fn the_command_runs_for_one_held_node_at_a_time_with_its_name_in_node() {
     assert_eq!(ran(&cluster), ["n1 node/n1", "n2 node/n2"]);
     assert_eq!(output.json()["results"].as_array().unwrap().len(), 2);
     assert_eq!(cordoned(&cluster), [""; 0]);
-    assert_eq!(cluster.node("n1").markers("nodemaint"), [""; 0]);
+    assert_eq!(cluster.node("n1").markers("nodemaint"), ["kubectl-nodemaint/jobs"]);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn failures_keep_their_holds_and_stop_the_run_and_a_rerun_resumes() {
     let cluster = fleet(&["n1", "n2", "n3", "n4", "n5"]);
     let arguments = "-l kubernetes.io/os=linux --max-failures 2 --done-label example.com/bmc=2";
     let flaky = r#"echo "$NODE" >> ran; case "$NODE" in n2|n4) exit 7;; esac"#;
-    run(&cluster, arguments, flaky).run().code(1).says("keeps its hold").says("--max-failures");
+    run(&cluster, arguments, flaky).run().code(1).says("still held").says("--max-failures");
     assert_eq!(ran(&cluster), ["n1", "n2", "n3", "n4"]);
     assert_eq!(cordoned(&cluster), ["n2", "n4"]);
     assert_eq!(cluster.run("why n2 -o json").item("n2")["claims"][0]["id"], "hold/operator");
@@ -99,6 +99,12 @@ fn a_program_that_does_not_exist_costs_no_cordon() {
     let cluster = fleet(&["n1", "n2"]);
     let run = cluster.unchanged_by(|| cluster.run("run n1 n2 --reason firmware --yes -- ./missing.sh"));
     run.code(1).says("cannot run ./missing.sh");
+}
+
+#[test]
+fn a_variable_in_front_of_the_command_is_not_echoed() {
+    let output = Sandbox::new().run("run n1 --reason firmware -- PASSWORD=s3cret true");
+    output.code(1).says("put env before it").never_says("s3cret");
 }
 
 #[test]
@@ -170,7 +176,7 @@ fn a_second_signal_or_sigterm_reaches_the_command_and_its_node_stays_held() {
             running.wait_for("no further node is begun");
         }
         running.signal(signal);
-        running.wait().code(4).says("keeps its hold");
+        running.wait().code(4).says("still held");
         assert_eq!(ran(&cluster), ["n1", name]);
         assert_eq!(cordoned(&cluster), ["n1"]);
     }

@@ -58,7 +58,7 @@ impl Args {
             let forecast = if self.each {
                 Forecast::of_each(&nodes, &rules, view)
             } else {
-                Forecast::of(&nodes, &rules, view)
+                Forecast::of(&nodes, &rules.clone().for_a_drain_of(nodes.len()), view)
             };
             Ok((Checked::of(&nodes, &forecast), forecast))
         };

@@ -36,6 +36,9 @@ pub(in crate::cli) struct Args {
     /// Make this claim your hold: a person's, an unknown program's or another holder's; may be repeated
     #[arg(long, value_name = "CLAIM", help_heading = "Hold options")]
     adopt: Vec<String>,
+    /// Change or adopt this hold although a run is at work under it; may be repeated
+    #[arg(long = "override", value_name = "CLAIM", help_heading = "Hold options")]
+    overrides: Vec<String>,
     #[command(flatten)]
     timeout: Timeout,
     #[command(flatten)]
@@ -53,7 +56,9 @@ impl Args {
         )
         .await?;
         writer
-            .on_each(&self.nodes, |node, caller| self.hold.take(node, caller).adopting(self.adopt.clone()))
+            .on_each(&self.nodes, |node, caller| {
+                self.hold.take(node, caller).adopting(self.adopt.clone()).overriding(self.overrides.clone())
+            })
             .await
     }
 }

@@ -16,7 +16,8 @@ Cordon nodes under a named hold, then evict as kubectl drain does
 
 The plan says what the drain would do to each workload, as check does. If the flags forbid removing
 some pod, none is removed, and the hold stays, as kubectl's cordon does. Nodes are emptied one at a
-time. A timeout or Ctrl-C keeps the hold.
+time. With several nodes, a workload's last ready pod waits up to 10 minutes for a replacement that is
+starting. A timeout or Ctrl-C keeps the hold.
 
 Examples:
   # Empty a node

@@ -14,11 +14,12 @@ use tokio::task::AbortHandle;
 use super::arguments::{Nodes, ReasonFlag, Timeout, WriteFlags, distinct};
 use super::failure::{Exit, Failure};
 use super::session::Session;
+use crate::cluster::Cluster;
 use crate::engine::{
-    AttemptFile, Deadline, DryRun, Engine, Options, ReadError, Reader, Runbook, Scripts, within,
+    AttemptFile, Deadline, DryRun, Engine, Migration, Options, ReadError, Reader, Runbook, Scripts, within,
 };
 use crate::snapshot::{Kind, ObjectRef, View};
-use crate::transition::{Caller, Ending, Holder, Operation, Phases, Targets};
+use crate::transition::{Caller, Ending, Holder, Operation, Phases, RunPlan, RunRequest, Targets};
 use prompt::Prompt;
 use results::Wording;
 
@@ -132,12 +133,27 @@ impl<'s> WriteCommand<'s> {
         nodes: &Nodes,
         operation: impl Fn(ObjectRef, &Caller) -> O,
     ) -> Result<Vec<ObjectRef>> {
+        let targets = self.targets_without_pools(nodes, operation).await?;
+        self.ask(|view| targets.references(view)).await
+    }
+
+    pub async fn targets_without_pools<O: Into<Operation>>(
+        &mut self,
+        nodes: &Nodes,
+        operation: impl Fn(ObjectRef, &Caller) -> O,
+    ) -> Result<Targets> {
         if let Some(pool) = nodes.names.iter().find(|name| name.kind == Kind::Pool) {
             let complaint = format!("takes nodes, and {pool} is a pool; see: kubectl nodemaint pool --help");
             return Err(self.misuse(&complaint));
         }
-        let targets = self.targets(nodes, operation).await?;
-        self.ask(|view| targets.references(view)).await
+        self.targets(nodes, operation).await
+    }
+
+    pub async fn plan_a_run(&mut self, request: &RunRequest<'_>) -> Result<(Migration, RunPlan)> {
+        self.reader.deadline = Deadline::from_now(self.timeout.limit());
+        let server = self.session.source().await?.cluster().map(Cluster::server);
+        let planned = Migration::plan(request, server, &mut self.reader).await.map_err(with_exit_code)?;
+        Ok(planned.map_err(Failure::from)?)
     }
 
     /// Reads what `decide` looks at, within `--timeout`.

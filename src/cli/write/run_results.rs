@@ -13,6 +13,7 @@ const MOST_STEPS: usize = 4;
 fn word(result: NodeResult) -> &'static str {
     match result {
         NodeResult::Done => "done",
+        NodeResult::Skipped => "skipped",
         NodeResult::Failed => "failed",
         NodeResult::Unfinished => "not finished",
         NodeResult::LeftOut => "left out",
@@ -20,24 +21,26 @@ fn word(result: NodeResult) -> &'static str {
     }
 }
 
-/// Nodes share a row if this is equal. Those that were not begun need nothing but the rerun, whatever kept them.
+/// Nodes share a row if this is equal. One that was not begun and has no hold needs only the rerun, whatever kept it.
 fn row_of(node: &&NodeEnd) -> (NodeResult, Option<String>) {
-    (node.result, (node.result != NodeResult::NotBegun).then(|| node.why.clone()))
+    let needs_only_the_rerun = node.result == NodeResult::NotBegun && node.outcome.report.hints.is_empty();
+    (node.result, (!needs_only_the_rerun).then(|| node.why.clone()))
 }
 
 pub(super) fn print(run: &RunResult, advice: &[String], session: &Session) {
-    let RunCounts { done, failed, unfinished, left_out, waiting, .. } = run.counts;
+    let RunCounts { done, failed, unfinished, left_out, skipped, waiting, .. } = run.counts;
     let others = [
         (failed, NodeResult::Failed),
         (unfinished, NodeResult::Unfinished),
         (left_out, NodeResult::LeftOut),
         (waiting, NodeResult::NotBegun),
+        (skipped, NodeResult::Skipped),
     ];
     let counts =
         std::iter::once((done, NodeResult::Done)).chain(others.into_iter().filter(|(number, _)| *number > 0));
     let err = session.terminal.err();
     err.line(&format!("{}.", join(counts.map(|(number, result)| format!("{number} {}", word(result))))));
-    let mut open: Vec<_> = run.nodes.iter().filter(|node| node.result != NodeResult::Done).collect();
+    let mut open: Vec<_> = run.nodes.iter().filter(|node| node.result < NodeResult::Skipped).collect();
     if open.is_empty() {
         return;
     }

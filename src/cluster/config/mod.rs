@@ -20,7 +20,7 @@ use std::path::PathBuf;
 pub(super) use credentials::AuthenticatedClient;
 pub(crate) use files::merged_kubeconfig;
 pub(crate) use flags::ConnectOptions;
-pub(crate) use handover::Handover;
+pub(crate) use handover::{FixedKubeconfig, Handover};
 pub(super) use target::Target;
 pub(crate) use target::without_userinfo;
 

@@ -1,17 +1,20 @@
 //! Fills a snapshot with what decisions ask for, and notices when it has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::batch::{batch, read_all};
+use super::cache::ReadCache;
 use super::watcher::Watcher;
-use crate::cluster::{Cluster, ClusterError, WatchEvent};
+use crate::cluster::{Cluster, ClusterError, Listing, WatchEvent};
 use crate::engine::{Deadline, TimedOut, within};
 use crate::plan::{Warning, WarningCode};
 use crate::snapshot::{ConfigMap, Gap, GapCause, Kind, Object, ObjectRef, Query, Snapshot, View};
+use crate::transition::{Operation, Reuse};
 
 /// A server that has just restarted may deny requests for a moment, so a wait tries this often.
 const RETRIES: u32 = 10;
@@ -70,6 +73,9 @@ pub(crate) struct Reader {
     retries: u32,
     /// How long the reads since the last refresh took.
     cost: Duration,
+    /// Whether a wait lasts the longer for that cost.
+    rests: bool,
+    cache: Option<(Rc<ReadCache>, Reuse)>,
 }
 
 impl Reader {
@@ -94,11 +100,29 @@ impl Reader {
             accepted_gaps: None,
             retries: 0,
             cost: Duration::ZERO,
+            rests: true,
+            cache: None,
         }
+    }
+
+    pub(in crate::engine) fn sharing(self, cache: &Rc<ReadCache>, reuse: Reuse) -> Self {
+        Reader { cache: Some((Rc::clone(cache), reuse)), ..self }
+    }
+
+    /// For a caller that reads nothing again when a watched object changes, and so need not spare the server.
+    pub(in crate::engine) fn without_rests(self) -> Self {
+        Reader { rests: false, ..self }
     }
 
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
+    }
+
+    /// Goes on as if the operations had been applied. They must need nothing but what has been read.
+    pub(in crate::engine) fn suppose(&mut self, operations: &[Operation]) {
+        for operation in operations {
+            let _ = operation.preview(&mut self.snapshot, &mut Vec::new());
+        }
     }
 
     /// A warning for each kind that the cluster would not give, unless the user `is_told` of it already.
@@ -137,8 +161,15 @@ impl Reader {
         let (cluster, started) = (&cluster, Instant::now());
         let queries = batch(queries);
         self.snapshot.note_reading(&queries);
-        let mut answers = read_all(cluster, queries);
         let mut answered = BTreeMap::new();
+        let mut unknown = BTreeSet::new();
+        for query in queries {
+            match self.cache.as_ref().and_then(|(cache, reuse)| cache.get(&query, *reuse)) {
+                Some(listing) => drop(answered.insert(query.clone(), self.take_in(&query, listing))),
+                None => drop(unknown.insert(query)),
+            }
+        }
+        let mut answers = read_all(cluster, unknown);
         while let Some((listing, query)) = within(self.deadline, answers.next()).await? {
             let listing = match listing {
                 Ok(listing) => listing,
@@ -155,11 +186,11 @@ impl Reader {
             {
                 return Err(ReadError::Outage(Gap { kind: query.kind, cause }.to_string()));
             }
-            listing.objects.into_iter().for_each(|object| self.snapshot.add(object));
-            if listing.gap.is_none() {
-                self.watcher.want(&query, listing.version);
+            if let Some((cache, _)) = &self.cache {
+                cache.put(&query, &listing, started);
             }
-            answered.insert(query, listing.gap);
+            let gap = self.take_in(&query, listing);
+            answered.insert(query, gap);
         }
         // In an order of their own, so that a saved snapshot does not depend on which answer came first.
         answered.into_iter().for_each(|(query, gap)| self.snapshot.record(query, gap));
@@ -168,6 +199,15 @@ impl Reader {
         }
         self.cost += started.elapsed();
         Ok(())
+    }
+
+    /// Returns why the query went unanswered, if it did.
+    fn take_in(&mut self, query: &Query, listing: Listing) -> Option<GapCause> {
+        listing.objects.into_iter().for_each(|object| self.snapshot.add(object));
+        if listing.gap.is_none() {
+            self.watcher.want(query, listing.version);
+        }
+        listing.gap
     }
 
     /// Replaces what is known of `queries`. Where a read fails, the earlier answer stays.
@@ -228,7 +268,8 @@ impl Reader {
         let started = Instant::now();
         // A slow server is read from for at most a fifth of the time.
         let longest_rest = self.deadline.map_or(Duration::MAX, Deadline::left).min(Duration::from_secs(30));
-        let earliest = started + (self.cost * 4).min(longest_rest);
+        let rested = started + (self.cost * 4).min(longest_rest);
+        let earliest = if self.rests { rested } else { started };
         let mut deadline = (started + patience).max(earliest);
         while let Some(event) = self.watcher.next(deadline).await {
             let matters = match event {
@@ -240,7 +281,7 @@ impl Reader {
                 WatchEvent::Lost => {
                     self.watcher.close();
                     self.forget(Stale::All);
-                    sleep_until((started + Duration::from_secs(1)).max(earliest)).await;
+                    sleep_until((started + Duration::from_secs(1)).max(rested)).await;
                     return Stale::All;
                 }
             };

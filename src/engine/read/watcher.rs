@@ -1,8 +1,8 @@
 //! Watches what has been read, so that a wait ends as soon as something changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use futures::stream::{LocalBoxStream, SelectAll, StreamExt};
+use futures::stream::{AbortHandle, LocalBoxStream, SelectAll, StreamExt, abortable};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::cluster::{Cluster, WatchEvent};
@@ -16,7 +16,7 @@ const WATCHED: [Kind; 4] = [Kind::Node, Kind::Pool, Kind::Maintenance, Kind::Pod
 pub(in crate::engine) struct Watcher {
     /// Each answered query, with the version from which to watch it.
     wanted: BTreeMap<Query, String>,
-    watched: BTreeSet<Query>,
+    watched: BTreeMap<Query, AbortHandle>,
     events: SelectAll<LocalBoxStream<'static, WatchEvent>>,
 }
 
@@ -35,17 +35,20 @@ impl Watcher {
     /// False if some nodes that were read go unwatched.
     pub(super) fn open(&mut self, cluster: &Cluster) -> bool {
         // Watches of what no decision looks at any more must not crowd out the others.
-        if self.watched.len() >= MOST_WATCHES
-            && !self.watched.iter().all(|query| self.wanted.contains_key(query))
-        {
-            self.close();
-        }
-        for (query, version) in &self.wanted {
-            if self.watched.len() < MOST_WATCHES && self.watched.insert(query.clone()) {
-                self.events.push(cluster.watch(query.clone(), version.clone()));
+        // The others stay open, since the version from which they began may be too old by now.
+        if self.watched.len() >= MOST_WATCHES {
+            for (_, watch) in self.watched.extract_if(.., |query, _| !self.wanted.contains_key(query)) {
+                watch.abort();
             }
         }
-        self.wanted.keys().all(|query| query.kind != Kind::Node || self.watched.contains(query))
+        for (query, version) in &self.wanted {
+            if self.watched.len() < MOST_WATCHES && !self.watched.contains_key(query) {
+                let (events, watch) = abortable(cluster.watch(query.clone(), version.clone()));
+                self.watched.insert(query.clone(), watch);
+                self.events.push(events.boxed_local());
+            }
+        }
+        self.wanted.keys().all(|query| query.kind != Kind::Node || self.watched.contains_key(query))
     }
 
     /// `None` at the deadline.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::pin::pin;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -11,16 +12,21 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Notify;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
+use super::Scripts;
 use super::executor::Executor;
 use super::run_file::RunFile;
-use super::{RolloutFile, Runbook, Scripts};
+use super::supervisor::earlier_command;
 use crate::claim::rollout::RolloutNote;
 use crate::cluster::{Cluster, WriteResult};
 use crate::engine::flag::Flag;
 use crate::engine::job::Job;
+use crate::engine::read::ReadCache;
 use crate::engine::{Deadline, Engine, ReadError, Reader};
 use crate::snapshot::{GapCause, Query};
-use crate::transition::{NodeRun, Operation, Outcome, RunAction, RunEvent, RunResult, RunState, renewal};
+use crate::transition::{
+    Elapsed, NodeRun, Operation, Outcome, Reuse, RunAction, RunEvent, RunPlan, RunResult, RunState, StageEnd,
+    renewal,
+};
 
 /// How often the clocks are looked at. It takes no request.
 const TICK: Duration = Duration::from_millis(500);
@@ -38,62 +44,68 @@ struct RunLoop<'d> {
     engine: &'d Engine<'d>,
     cluster: &'d Cluster,
     scripts: &'d Scripts,
-    /// For the stages that may be slow, and for the others.
-    executors: &'d [Executor; 2],
+    executors: &'d [Executor],
+    cache: Rc<ReadCache>,
     /// Ends the reader's wait, so that the nodes are surveyed again.
     news: &'d Notify,
     state: RunState,
     run_id: String,
-    run_file: Option<RunFile>,
-    rollout_file: Option<RolloutFile>,
     /// The stages, scripts and renewals under way.
     tasks: FuturesUnordered<LocalBoxFuture<'d, Option<RunEvent>>>,
     stops: BTreeMap<String, Flag>,
-    /// The wall clock goes on while the computer sleeps. This is how far the server's was ahead of it.
-    skew: SignedDuration,
-    last_event: Timestamp,
+    started: Instant,
+    /// By both clocks. Only the wall clock goes on while the computer sleeps, and only it can be set.
+    last_event: (Instant, Timestamp),
     read_at: Instant,
 }
 
 pub(super) async fn drive(
     engine: &Engine<'_>,
     cluster: &Cluster,
-    book: Runbook,
+    plan: RunPlan,
+    scripts: &Scripts,
 ) -> Result<RunResult, ReadError> {
-    let Runbook { plan, scripts, file } = book;
-    let (executors, news, now) = (<[Executor; 2]>::default(), Notify::new(), cluster.now());
-    let rollout_file = file.and_then(|file| file.begin(&plan.options.rollout, plan.options.restart).ok());
+    let run_id = plan.options().id.clone();
+    let run_file = RunFile::create(&run_id).map_err(|error| {
+        ReadError::CannotBegin(format!("cannot lock a file in the state folder: {error}"))
+    })?;
+    let (executors, news) = (Executor::all(), Notify::new());
     let mut driver = RunLoop {
         engine,
         cluster,
-        scripts: &scripts,
+        scripts,
         executors: &executors,
+        cache: Rc::default(),
         news: &news,
-        run_file: RunFile::create(&plan.options.id).ok(),
-        run_id: plan.options.id.clone(),
-        rollout_file,
-        state: RunState::new(plan, now),
+        run_id,
+        state: RunState::new(plan),
         tasks: FuturesUnordered::new(),
         stops: BTreeMap::new(),
-        skew: now.duration_since(Timestamp::now()),
-        last_event: now,
+        started: Instant::now(),
+        last_event: (Instant::now(), Timestamp::now()),
         read_at: Instant::now(),
     };
     engine.signals.is_in_a_run.raise();
-    let mut result = driver.run().await?;
-    driver.run_file.iter().filter(|_| !result.has_left_a_lease).for_each(RunFile::remove);
-    driver.rollout_file.iter().for_each(|file| file.close(result.counts.done == result.counts.total()));
-    result.fatal.take().map_or(Ok(result), |why| Err(ReadError::CannotBegin(why)))
+    let result = driver.run().await;
+    if !result.as_ref().is_ok_and(|result| result.has_left_a_lease) {
+        run_file.remove();
+    }
+    match result? {
+        RunResult { fatal: Some(why), .. } => Err(ReadError::CannotBegin(why)),
+        result => Ok(result),
+    }
 }
 
 impl<'d> RunLoop<'d> {
     async fn run(&mut self) -> Result<RunResult, ReadError> {
-        let (engine, cluster) = (self.engine, self.cluster);
-        let mut serving =
-            pin!(futures::future::join_all(self.executors.iter().map(|one| one.serve(engine, cluster))));
+        let (engine, cluster, cache) = (self.engine, self.cluster, Rc::clone(&self.cache));
+        let mut serving = pin!(futures::future::join_all(
+            self.executors.iter().map(|one| one.serve(engine, cluster, &cache))
+        ));
         let mut interrupted = pin!(engine.signals.interrupted.raised().fuse());
         let mut aborted = pin!(engine.signals.aborted.raised().fuse());
-        let mut look = self.look((Reader::new(&engine.source), None))?;
+        let reader = Reader::new(&engine.source).sharing(&cache, Reuse::Installations).without_rests();
+        let mut look = self.look((reader, None))?;
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -135,7 +147,7 @@ impl<'d> RunLoop<'d> {
                 return Ok(wait(reader, is_stale, self.news).boxed_local().fuse());
             }
             Ok(Ok(Err(gap))) => ReadError::Outage(gap.to_string()),
-            Err(error @ ReadError::Cluster(_)) if self.state.has_touched_nothing() => return Err(error),
+            Err(error @ ReadError::Cluster(_)) if self.state.gives_up_on_an_error() => return Err(error),
             Err(error) => error,
         };
         let is_news = !self.state.is_in_an_outage();
@@ -151,14 +163,16 @@ impl<'d> RunLoop<'d> {
         .fuse())
     }
 
-    fn now(&self) -> Timestamp {
-        let now = Timestamp::now();
-        now.checked_add(self.skew).unwrap_or(now)
+    fn now(&self) -> Elapsed {
+        self.started.elapsed().try_into().unwrap_or(Elapsed::MAX)
     }
 
     fn notice_a_sleep(&mut self) {
-        let now = self.now();
-        if now.duration_since(std::mem::replace(&mut self.last_event, now)) > LONGEST_GAP {
+        let (instant, time) = std::mem::replace(&mut self.last_event, (Instant::now(), Timestamp::now()));
+        if instant.elapsed() > LONGEST_GAP.unsigned_abs()
+            || Timestamp::now().duration_since(time) > LONGEST_GAP
+        {
+            self.cache.clear();
             self.handle(RunEvent::Woke);
         }
     }
@@ -174,11 +188,7 @@ impl<'d> RunLoop<'d> {
     }
 
     fn show(&self) {
-        self.scripts.board.show(
-            self.state.counts(),
-            &self.state.under_way(),
-            self.state.obstacle().is_some(),
-        );
+        self.scripts.board.show(self.state.counts(), &self.state.under_way(), self.state.is_held_up());
     }
 
     /// Returns its answer, if that takes no time.
@@ -187,17 +197,16 @@ impl<'d> RunLoop<'d> {
         match action {
             RunAction::Submit(node) => self.submit(node),
             RunAction::Stop(node) => self.stops.get(&node).into_iter().for_each(Flag::raise),
-            RunAction::Spawn(script, node) => {
+            RunAction::Spawn(script, target) => {
                 self.show();
                 self.tasks.push(Box::pin(async move {
-                    let exit = scripts.run(script, &node, &engine.signals).await;
-                    Some(RunEvent::Exited { node: node.name().to_owned(), exit })
+                    let exit = scripts.run(script, &target, &engine.signals).await;
+                    Some(RunEvent::Exited { node: target.node, exit })
                 }));
             }
-            RunAction::NoteSuccess(uid) => {
-                // The hold gets the same note next.
-                self.run_file.iter().for_each(|file| drop(file.note_success(&uid)));
-                self.rollout_file.iter().for_each(|file| drop(file.note_success(&uid)));
+            RunAction::Collect(target) => {
+                let command = earlier_command(&target.uid, &target.run);
+                return Some(RunEvent::Collected { node: target.node, command });
             }
             RunAction::Renew(rollout, nodes) => {
                 let renewal = renew(engine, self.cluster, self.run_id.clone(), rollout, nodes);
@@ -208,21 +217,24 @@ impl<'d> RunLoop<'d> {
                 return Some(RunEvent::Inspected { local: RunFile::inspect(&run), run });
             }
             RunAction::Mention(text) => scripts.board.mention(&text),
+            RunAction::TellOfAWait(text) => scripts.board.tell_of_a_wait(&text),
             RunAction::Say(text) => engine.ui.progress(&text),
             RunAction::Warn(text) => engine.warn_once(&text),
-            RunAction::Announce(end) => scripts.board.announce(&end, self.state.counts()),
+            RunAction::Announce(end) => scripts.board.announce(&end),
         }
         None
     }
 
-    fn submit(&mut self, node: Box<NodeRun>) {
-        let (stop, executor) = (Flag::default(), &self.executors[usize::from(node.stage.may_be_slow())]);
-        self.stops.insert(node.name().to_owned(), stop.clone());
-        let job = Job::new(Operation::NodeRun(node.clone()), &Outcome::new(node.subject()), &stop);
+    fn submit(&mut self, run: Box<NodeRun>) {
+        let fits = |one: &&Executor| one.is_for_slow_stages == run.may_be_slow() && one.reuse == run.reuse;
+        let Some(executor) = self.executors.iter().find(fits) else { return };
+        let stop = Flag::default();
+        self.stops.insert(run.subject().name.clone(), stop.clone());
+        let job = Job::new(Operation::NodeRun(run.clone()), &Outcome::new(run.subject()), &stop);
         self.tasks.push(Box::pin(async move {
             let Job { operation, outcome, met_an_outage, .. } = executor.submit(job).await;
-            let node = if let Operation::NodeRun(then) = operation { then } else { node };
-            Some(RunEvent::StageEnded { node, outcome: Box::new(outcome), met_an_outage })
+            let run = if let Operation::NodeRun(then) = operation { *then } else { *run };
+            Some(RunEvent::StageEnded(Box::new(StageEnd { run, outcome, met_an_outage })))
         }));
     }
 }

@@ -1,5 +1,6 @@
 //! Ends a hold on one node or pool, and settles what becomes of the bit.
 
+use super::live_run::at_work;
 use super::no_hold::refusal_without_a_hold;
 use super::pool_nodes::{keep_for_nodes, still_held};
 use super::settle::settle_with;
@@ -233,17 +234,14 @@ impl EndHold {
         };
         let mut holds =
             hold.cloned().into_iter().chain(hold.iter().flat_map(|hold| &hold.nodes).filter_map(on_node));
-        let Some(hold) = holds.find(|hold| hold.run.as_ref().is_some_and(|run| run.is_alive(cx.view))) else {
+        let Some(hold) = holds.find(|hold| hold.has_a_live_run(cx.view)) else {
             return Ok(());
         };
-        let host = hold.rollout.as_ref().map(|rollout| format!(" on {}", rollout.host)).unwrap_or_default();
-        let report = Report::new(format!("a run by {}{host} is at work on {name} under {id}", hold.user));
         let past =
             Hint::release(&self.subject).with("--holder", self.caller.holder()).with("--override", &id);
-        let report = report.hint(Hint::advice(
-            "stop that run, or let it finish. A run that was killed counts as alive for a minute",
-        ));
-        Err(Stop::refused(report.hint(past.to("only if you are sure that its command has ended"))))
+        Err(Stop::refused(
+            at_work(&name, &hold).hint(past.to("only if you are sure that its command has ended")),
+        ))
     }
 
     /// The hold's reason is left out, since it is not the reason for the release.

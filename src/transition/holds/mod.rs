@@ -6,6 +6,7 @@ mod changes;
 mod end_hold;
 mod leave_pools;
 mod lift;
+mod live_run;
 mod no_hold;
 mod pause;
 mod pool_nodes;

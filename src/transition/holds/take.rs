@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::adopt::Adoption;
 use super::changes::hold_changes;
+use super::live_run::at_work;
 use super::pause::{Pause, PausePool};
 use super::pool_nodes::still_held;
 use super::updates::await_updates;
@@ -37,6 +38,8 @@ pub(crate) struct Take {
     pause: Option<Pause>,
     /// The ids of the claims that become this hold.
     adopts: Vec<String>,
+    /// The ids of the holds that may be changed although a run is at work under them.
+    overrides: Vec<String>,
     /// For `undo`: the hold as it was before it was changed.
     restores: Option<Box<Hold>>,
     /// The bit was off when we came.
@@ -62,6 +65,7 @@ impl Take {
             run: None,
             pause,
             adopts: Vec::new(),
+            overrides: Vec::new(),
             restores: None,
             set_the_bit: false,
             wrote: false,
@@ -98,6 +102,8 @@ impl Take {
         if let Some(earlier) = existing {
             self.refuse_a_namesakes_hold(earlier)?;
         }
+        let changed = existing.filter(|earlier| self.run.is_none() && **earlier != hold);
+        let overrode = self.spare_live_runs(changed.into_iter().chain(&adoption.holds), cx)?;
         let with_the_reason = Terms { reason: Some(Reason(hold.reason.clone())), ..self.terms.clone() };
         if self.exclusive && existing.is_none() && !others.is_empty() {
             let report =
@@ -140,6 +146,7 @@ impl Take {
         warn_of_neighbours(node, &hold, cx);
         let note = Note {
             adopted: adopted.iter().map(ToString::to_string).collect(),
+            overrode,
             ..self.terms.caller.note(&hold)
         };
         let draft = hold_changes(&assessment, hold, &adoption, cx).noting(&note);
@@ -192,6 +199,23 @@ impl Take {
         })
     }
 
+    /// Returns the ids of those that `--override` goes past.
+    fn spare_live_runs<'h>(&self, holds: impl Iterator<Item = &'h Hold>, cx: &Context) -> Flow<Vec<String>> {
+        let mut overrode = Vec::new();
+        for hold in holds.filter(|hold| hold.has_a_live_run(cx.view)) {
+            let id = hold.id().to_string();
+            if !self.overrides.contains(&id) {
+                let past =
+                    format!("only if you are sure that its command has ended, cordon with --override {id}");
+                let report = at_work(&self.subject.argument(), hold)
+                    .hint(Hint::advice("to hold the node beside that run, use another --holder"));
+                return Err(Stop::refused(report.hint(Hint::advice(past))));
+            }
+            overrode.push(id);
+        }
+        Ok(overrode)
+    }
+
     /// Two people under one API name must not share a hold, since either could then end it.
     fn refuse_a_namesakes_hold(&self, earlier: &Hold) -> Flow<()> {
         let Some(namesake) = self.terms.caller.namesake(earlier) else { return Ok(()) };
@@ -233,6 +257,10 @@ impl Take {
         Take { adopts, ..self }
     }
 
+    pub fn overriding(self, overrides: Vec<String>) -> Self {
+        Take { overrides, ..self }
+    }
+
     pub(in crate::transition) fn restoring(self, hold: &Hold) -> Self {
         Take { restores: Some(Box::new(hold.clone())), ..self }
     }
@@ -260,11 +288,14 @@ impl Take {
         self.terms.caller.holder().to_owned()
     }
 
+    /// For a hold that the node has already. It only repairs, and leaves the pool alone.
+    pub(in crate::transition) fn standing(&self) -> Self {
+        Take { stands: true, has_awaited_updates: true, run: None, pause: None, ..self.clone() }
+    }
+
     /// Keeps a hold standing that the node has: puts the cordon and the pause back, and tells controllers that have come.
     pub(in crate::transition) fn keep(&self, cx: &mut Context) -> Flow<()> {
-        Take { stands: true, has_awaited_updates: true, run: None, pause: None, ..self.clone() }
-            .decide(cx)
-            .map_err(Stop::into_repair)?;
+        self.standing().decide(cx).map_err(Stop::into_repair)?;
         cx.confirm = None;
         let Some(node) = self.pause.as_ref().and(cx.view.node(&self.subject.name).found()) else {
             return Ok(());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::claim::Subject;
+use crate::claim::{Ledger, Subject};
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
 use crate::rules::pool::is_mid_update;
@@ -70,7 +70,7 @@ impl FromStr for PerLabel {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Budgets {
     selected: Arc<BTreeSet<String>>,
-    max_unavailable: Option<usize>,
+    max_unavailable: Option<MaxUnavailable>,
     per: Vec<PerLabel>,
 }
 
@@ -88,6 +88,8 @@ pub(super) enum BudgetUser {
     Ours,
     /// It failed in this run, and counts even if it has been deleted since.
     Failed,
+    /// Another run that is alive has it.
+    OtherRun,
     Other,
 }
 
@@ -98,22 +100,25 @@ pub(super) struct Usage<'a> {
 }
 
 impl Budgets {
-    pub fn new(
-        selected: BTreeSet<String>,
-        max_unavailable: Option<MaxUnavailable>,
-        per: Vec<PerLabel>,
-    ) -> Self {
-        let max_unavailable = max_unavailable.map(|most| match most {
+    pub fn new(max_unavailable: Option<MaxUnavailable>, per: Vec<PerLabel>) -> Self {
+        Budgets { selected: Arc::default(), max_unavailable, per }
+    }
+
+    pub(super) fn among(self, selected: BTreeSet<String>) -> Self {
+        Budgets { selected: Arc::new(selected), ..self }
+    }
+
+    fn most_of_the_selected(&self) -> Option<usize> {
+        Some(match self.max_unavailable? {
             MaxUnavailable::Nodes(nodes) => nodes,
-            MaxUnavailable::Percent(percent) => (selected.len() * percent / 100).max(1),
-        });
-        Budgets { selected: Arc::new(selected), max_unavailable, per }
+            MaxUnavailable::Percent(percent) => (self.selected.len() * percent / 100).max(1),
+        })
     }
 
     /// Among the selected nodes, and for the first label.
     #[cfg(test)]
     pub(super) fn limits(&self) -> (Option<usize>, Option<usize>) {
-        (self.max_unavailable, self.per.first().map(|per| per.most))
+        (self.most_of_the_selected(), self.per.first().map(|per| per.most))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -136,7 +141,7 @@ impl Budgets {
     /// For the plan.
     pub fn describe(&self) -> Option<String> {
         let selected =
-            self.max_unavailable.map(|most| format!("{most} of the {} selected", self.selected.len()));
+            self.most_of_the_selected().map(|most| format!("{most} of the {} selected", self.selected.len()));
         let per = self.per.iter().map(|per| format!("{} for each {}", per.most, per.key));
         let limits = join(selected.into_iter().chain(per));
         (!self.is_empty()).then(|| format!("Nodes that may be unavailable at once: {limits}."))
@@ -147,7 +152,7 @@ impl Budgets {
         name: &str,
         labels: &'a Labels,
     ) -> impl Iterator<Item = BudgetGroup<'a>> + use<'a> {
-        let most = self.max_unavailable.filter(|_| self.selected.contains(name));
+        let most = self.most_of_the_selected().filter(|_| self.selected.contains(name));
         let domain = |per: &'a PerLabel| BudgetGroup {
             domain: Some((&per.key, labels.get(&per.key))),
             most: per.most,
@@ -170,7 +175,13 @@ impl Budgets {
         let [unavailable] =
             &*view.census("unavailable".to_owned(), &Query::all(Kind::Node), is_unavailable)?;
         for node in view.nodes(unavailable) {
-            usage.add(node.name(), &node.meta.labels, BudgetUser::Other);
+            let ledger = Ledger::of(&node.meta).unwrap_or_default();
+            let is_at_work = ledger.active().any(|hold| hold.has_a_live_run(view));
+            usage.add(
+                node.name(),
+                &node.meta.labels,
+                if is_at_work { BudgetUser::OtherRun } else { BudgetUser::Other },
+            );
         }
         Ok(usage)
     }
@@ -205,21 +216,35 @@ impl<'a> Usage<'a> {
         self.users.get(&group).into_iter().flatten().map(|(name, user)| (*name, *user))
     }
 
-    /// The groups whose budget the other nodes use up.
-    pub fn full_without(&self, node: &'a Node) -> Vec<BudgetGroup<'a>> {
-        let is_full = |group: &BudgetGroup<'a>| {
-            self.users
-                .get(group)
-                .is_some_and(|users| users.len() - usize::from(users.contains_key(node.name())) >= group.most)
+    /// The other nodes that `name` competes with. One that was unavailable already takes nothing away by its
+    /// cordon, so it competes only with those that are being worked on.
+    pub fn rivals(
+        &self,
+        group: BudgetGroup<'a>,
+        name: &str,
+        was_available: bool,
+    ) -> impl Iterator<Item = &'a str> {
+        let is_a_rival = move |(other, user): &(&str, BudgetUser)| {
+            *other != name && (was_available || matches!(user, BudgetUser::Ours | BudgetUser::OtherRun))
         };
-        self.budgets.groups_of(node.name(), &node.meta.labels).filter(is_full).collect()
+        self.users(group).filter(is_a_rival).map(|(other, _)| other)
     }
 
-    /// The groups that have no room for the node. One that is unavailable already needs none.
-    pub fn full_for(&self, node: &'a Node) -> Vec<BudgetGroup<'a>> {
-        let mut full = self.full_without(node);
-        full.retain(|group| self.users.get(group).is_some_and(|users| !users.contains_key(node.name())));
-        full
+    /// The groups that have no room for the node.
+    pub fn full_for(&self, node: &'a Node, was_available: bool) -> Vec<BudgetGroup<'a>> {
+        let groups = self.budgets.groups_of(node.name(), &node.meta.labels);
+        groups
+            .filter(|group| self.rivals(*group, node.name(), was_available).nth(group.most - 1).is_some())
+            .collect()
+    }
+
+    pub fn failed_in(&self, group: BudgetGroup<'a>) -> usize {
+        self.users(group).filter(|(_, user)| *user == BudgetUser::Failed).count()
+    }
+
+    /// Whether the group would have room for one more if `name` were given back.
+    pub fn has_room_without(&self, group: BudgetGroup<'a>, name: &str) -> bool {
+        self.rivals(group, name, true).count() < group.most
     }
 
     pub fn explain(&self, group: BudgetGroup<'a>, view: &View) -> String {
@@ -249,7 +274,10 @@ mod tests {
     fn a_percentage_rounds_down_to_at_least_one_node() {
         for (text, nodes, most) in [("10%", 59, 5), ("10%", 3, 1), ("100%", 7, 7), ("9", 3, 9)] {
             let selected = (0..nodes).map(|number| format!("n{number}")).collect();
-            assert_eq!(Budgets::new(selected, text.parse().ok(), Vec::new()).max_unavailable, Some(most));
+            assert_eq!(
+                Budgets::new(text.parse().ok(), Vec::new()).among(selected).most_of_the_selected(),
+                Some(most)
+            );
         }
     }
 

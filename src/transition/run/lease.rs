@@ -1,9 +1,9 @@
-//! Tells a second run of the same runbook from one that has crashed.
+//! Tells a second run with the same holder and reason from one that has crashed.
 //!
 //! A run puts its lease in each hold that it takes, and renews one of those leases every few seconds. Another run
 //! takes over by how long it has itself seen no renewal, so no two clocks are compared.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -16,66 +16,71 @@ use crate::snapshot::View;
 pub(super) const RENEW_EVERY: SignedDuration = SignedDuration::from_secs(7);
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(30);
 
+/// The time since a run began, by a clock that nobody can set.
+pub(crate) type Elapsed = SignedDuration;
+
 /// What the state folder shows of another run.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum LocalRun {
     Elsewhere,
     Alive,
-    /// With the UIDs of the nodes on which its command succeeded.
-    Ended(BTreeSet<String>),
+    Ended,
 }
 
-/// A run whose place this one may take.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Predecessor {
-    pub id: String,
-    pub local: LocalRun,
-    /// It has not renewed since.
-    pub renewed: Timestamp,
-    /// It fell silent while this run looked on, and so after the plan was confirmed.
-    pub was_seen_alive: bool,
-}
+/// What this run has seen of the others that it waits for, by their ids.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct KnownRuns(BTreeMap<String, KnownRun>);
 
-#[derive(Clone, Debug)]
-struct Sighting {
-    renewed: Timestamp,
-    since: Timestamp,
-    has_renewed: bool,
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct KnownRun {
     local: Option<LocalRun>,
+    /// Its last renewal, with when this run first saw that.
+    renewal: Option<(Timestamp, Elapsed)>,
+    is_silent: bool,
+    was_seen_alive: bool,
 }
 
-/// The other runs that have a lease on a node that this run waits for.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Rivals(BTreeMap<String, Sighting>);
-
-impl Rivals {
-    pub fn note_renewal(&mut self, run: &str, renewed: Timestamp, now: Timestamp) {
-        let first = Sighting { renewed, since: now, has_renewed: false, local: None };
-        let seen = self.0.entry(run.to_owned()).or_insert(first);
-        if renewed > seen.renewed {
-            (seen.renewed, seen.since, seen.has_renewed) = (renewed, now, true);
+impl KnownRuns {
+    pub fn note_renewal(&mut self, run: &str, renewed: Timestamp, now: Elapsed) {
+        let known = self.0.entry(run.to_owned()).or_default();
+        match known.renewal {
+            Some((last, since)) if renewed <= last => known.is_silent = now - since >= LONGEST_SILENCE,
+            earlier => {
+                known.was_seen_alive |= earlier.is_some();
+                known.is_silent = false;
+                known.renewal = Some((renewed, now));
+            }
         }
     }
 
     pub fn note_local(&mut self, run: &str, local: LocalRun) {
-        self.0.entry(run.to_owned()).and_modify(|seen| seen.local = Some(local));
+        self.0.entry(run.to_owned()).or_default().local = Some(local);
     }
 
     /// After an outage nobody could renew, and after a sleep this run has seen nothing.
-    pub fn start_over(&mut self, now: Timestamp) {
-        self.0.values_mut().for_each(|seen| seen.since = now);
+    pub fn start_over(&mut self, now: Elapsed) {
+        for known in self.0.values_mut() {
+            known.renewal = known.renewal.map(|(renewed, _)| (renewed, now));
+            known.is_silent = false;
+        }
     }
 
-    pub fn ended(&self, run: &str, now: Timestamp) -> Option<Predecessor> {
-        let Sighting { renewed, since, has_renewed, local } = self.0.get(run)?;
-        let local = local.clone()?;
-        let has_ended = matches!(local, LocalRun::Ended(_)) || now.duration_since(*since) >= LONGEST_SILENCE;
-        has_ended.then(|| Predecessor {
-            id: run.to_owned(),
-            local,
-            renewed: *renewed,
-            was_seen_alive: *has_renewed,
-        })
+    pub fn has_ended(&self, runner: &Runner, view: &View) -> bool {
+        let Some(known) = self.0.get(&runner.id) else { return false };
+        if known.local == Some(LocalRun::Ended) {
+            return true;
+        }
+        known.is_silent && known.renewal.is_some_and(|(last, _)| runner.last_renewal(view) <= last)
+    }
+
+    /// `None` until the state folder has been looked at.
+    pub fn local(&self, run: &str) -> Option<LocalRun> {
+        self.0.get(run)?.local
+    }
+
+    /// It was at work after the plan was confirmed.
+    pub fn was_seen_alive(&self, run: &str) -> bool {
+        self.0.get(run).is_some_and(|known| known.was_seen_alive)
     }
 }
 

@@ -1,35 +1,37 @@
 //! What a run was asked to do.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
-use super::Budgets;
-use crate::claim::rollout::RolloutNote;
-use crate::rules::drain::DrainRules;
-use crate::rules::drain::Filters;
+use super::budgets::Budgets;
+use super::job::Job;
+use crate::rules::drain::{DrainRules, Filters};
 use crate::snapshot::Selector;
 use crate::transition::{PodWait, Removal};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub(crate) struct RunOptions {
-    /// Tells this run from any other.
+    /// Tells this run from any other. It is random.
     pub id: String,
-    /// The plan fills in its id, its start and its total.
-    pub rollout: RolloutNote,
+    pub job: Arc<Job>,
+    /// The computer on which the command runs.
+    pub host: String,
     /// `-l`, which a node must still match when its turn comes.
-    pub selector: Selector,
+    pub selector: Option<Selector>,
     pub drain: Option<(Filters, Removal)>,
     pub pod_wait: Option<PodWait>,
-    pub done_label: Option<(String, String)>,
     /// Waits for any other holder, not only for those that end by themselves.
     pub exclusive: bool,
     /// The ids of the claims to work beside.
     pub shares: Vec<String>,
     pub restart: bool,
+    /// The user has made sure that the commands of a silent run on another computer have ended.
+    pub overrides: bool,
+    /// The plan tells them which nodes are selected.
     pub budgets: Budgets,
     pub max_parallel: usize,
-    /// No further node is begun after this many have failed. 0 is no limit.
+    /// No further command is begun after this many nodes have failed. 0 is no limit.
     pub max_failures: usize,
     pub start_within: Option<SignedDuration>,
     /// How long any one wait may last.
@@ -41,18 +43,37 @@ pub(crate) struct RunOptions {
     pub ready_timeout: Option<SignedDuration>,
 }
 
-/// What this computer remembers of an earlier run of the same command line.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct UnfinishedRollout {
-    pub id: String,
-    pub started: Timestamp,
-    /// The UIDs of the nodes on which the command succeeded.
-    pub succeeded: BTreeSet<String>,
-}
-
 impl RunOptions {
+    /// The options of a run with no flags, and no time to settle.
+    #[cfg(test)]
+    pub fn new(id: String, job: Job) -> Self {
+        RunOptions {
+            id,
+            job: Arc::new(job),
+            host: String::new(),
+            selector: None,
+            drain: None,
+            pod_wait: None,
+            exclusive: false,
+            shares: Vec::new(),
+            restart: false,
+            overrides: false,
+            budgets: Budgets::default(),
+            max_parallel: 1,
+            max_failures: 1,
+            start_within: None,
+            timeout: None,
+            has_a_gate: false,
+            has_a_verify: false,
+            reboots: false,
+            settle: SignedDuration::ZERO,
+            ready_timeout: None,
+        }
+    }
+
     pub fn drain_rules(&self) -> Option<DrainRules> {
         let (filters, removal) = self.drain.clone()?;
-        Some(removal.rules(filters, self.pod_wait.as_ref().and_then(PodWait::spared)))
+        let rules = removal.rules(filters, self.pod_wait.as_ref().and_then(PodWait::spared));
+        Some(DrainRules { keeps_a_ready_pod: true, ..rules })
     }
 }

@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::budgets::{BudgetGroup, BudgetUser, Usage};
-use super::eligibility::{Eligibility, Hindrance};
-use super::lease::{Predecessor, Rivals};
-use super::{NodeRun, RunOptions};
+use super::eligibility::{Eligibility, Unavailable};
+use super::job::Standing;
+use super::lease::KnownRuns;
+use super::options::RunOptions;
+use super::stage::Found;
+use super::task::NodeTask;
 use crate::claim::Ledger;
 use crate::claim::rollout::RunPhase;
 use crate::snapshot::{Gap, Node, View};
@@ -18,41 +21,51 @@ pub(super) struct RunQueue<'q> {
     pub options: &'q RunOptions,
     /// How many more nodes may begin.
     pub free_places: usize,
-    /// The nodes that have not begun, in the order in which they were named. Each is with whether it is due.
-    pub waiting: Vec<(&'q NodeRun, bool)>,
-    pub under_way: Vec<&'q NodeRun>,
-    pub failed: Vec<&'q NodeRun>,
-    pub rivals: &'q Rivals,
-    pub now: Timestamp,
+    /// In the order in which they were named.
+    pub queued: Vec<QueuedNode<'q>>,
+    pub under_way: Vec<&'q NodeTask>,
+    /// Those of `under_way` that only wait for their pods to end.
+    pub awaiting_pods: Vec<&'q NodeTask>,
+    pub failed: Vec<&'q NodeTask>,
+    pub runs: &'q KnownRuns,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct QueuedNode<'q> {
+    pub task: &'q NodeTask,
+    pub is_due: bool,
+    /// It has been told "not now" before, and may be again.
+    pub was_put_off: bool,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Schedule {
-    pub begin: Vec<Admission>,
+    pub begin: Vec<Start>,
+    /// A node that only waits for its pods, in whose place an idle one could begin.
+    pub gives_way: Option<String>,
     /// Each with why. They are left out only once nothing else is left to do.
     pub left_out: BTreeMap<String, String>,
     /// Why a free place stays free, if it is not just for this run's own nodes under way.
     pub obstacles: Vec<String>,
     /// This run's own failed nodes keep every other from beginning, so waiting is of no use.
     pub is_stuck: bool,
-    /// The last renewal of each other run that has one of the waiting nodes.
-    pub renewals: BTreeMap<String, Timestamp>,
+    /// The other runs that the queued nodes show. Each is with its last renewal, if it has a lease.
+    pub other_runs: BTreeMap<String, Option<Timestamp>>,
 }
 
 #[derive(Debug)]
-pub(super) struct Admission {
+pub(super) struct Start {
     pub node: String,
-    pub predecessor: Option<Predecessor>,
     /// False if no command is to run there.
     pub needs_the_gate: bool,
-    pub has_a_hold: bool,
+    pub found: Found,
 }
 
-/// What the budgets say once a node's cordon shows.
+/// What the budgets say of a node that is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Room {
+pub(super) enum BudgetDecision {
     Enough,
-    /// The cordon does not show yet, or those who overshot together with it have yet to give way.
+    /// Those who overshot together with it have yet to give way.
     NotYet,
     GiveWay,
 }
@@ -62,156 +75,206 @@ enum Rank {
     Idle,
     /// It has pods or a budget to wait for.
     Busy,
-    /// It is not Ready, and so may keep its place for ever.
+    /// It is unwell, and so may keep its place for ever.
     Last,
 }
 
-struct Candidate<'a> {
-    rank: Rank,
-    node: &'a Node,
-    run: &'a NodeRun,
-    is_due: bool,
-    predecessor: Option<Predecessor>,
-}
-
-/// The order among runs that have taken a node and begun nothing on it. `None` for any other node.
-fn place_in_line(node: &Node) -> Option<(Timestamp, &str)> {
+/// The order among runs that have taken a node and begun no command on it. `None` for any other node.
+fn place_in_line(node: &Node) -> Option<(bool, Timestamp, &str)> {
     let ledger = Ledger::of(&node.meta).ok()?;
-    let [hold] = &ledger.holds[..] else { return None };
-    (hold.run.is_some() && hold.phase == Some(RunPhase::Waiting)).then(|| (hold.since, node.name()))
+    let hold = ledger.holds.iter().find(|hold| hold.run.is_some())?;
+    match hold.phase? {
+        RunPhase::Draining => Some((false, hold.since, node.name())),
+        RunPhase::Waiting => Some((true, hold.since, node.name())),
+        _ => None,
+    }
 }
 
 impl<'q> RunQueue<'q> {
     fn usage<'v: 'q>(&self, view: &View<'v>) -> Result<Usage<'q>, Gap> {
         let mut usage = self.options.budgets.usage(view)?;
-        self.failed.iter().for_each(|run| usage.add(run.name(), &run.labels, BudgetUser::Failed));
+        for task in &self.failed {
+            usage.add(task.name(), &task.labels, BudgetUser::Failed);
+        }
         Ok(usage)
     }
 
     /// A view that shows the hold also shows every cordon that came before it. Nobody goes on while a budget
     /// is overshot, and all but the first in line give way.
-    pub fn room_for<'v: 'q>(&self, run: &NodeRun, view: &View<'v>) -> Result<Room, Gap> {
+    pub fn room_for<'v: 'q>(
+        &self,
+        node: &'v Node,
+        found: Found,
+        view: &View<'v>,
+    ) -> Result<BudgetDecision, Gap> {
         let usage = self.usage(view)?;
-        let Some(node) = view.node(run.name()).found().filter(|node| run.own_hold_on(node).is_some()) else {
-            return Ok(Room::NotYet);
-        };
         let own_place = place_in_line(node);
-        let is_behind = |name| {
+        let is_behind = |name: &str| {
             view.node(name).found().and_then(place_in_line).is_some_and(|place| Some(place) > own_place)
         };
-        let is_taken = |group: &BudgetGroup<'q>| {
-            usage.users(*group).filter(|(name, _)| *name != node.name() && !is_behind(name)).count()
-                >= group.most
-        };
-        Ok(match usage.full_without(node) {
-            full if full.is_empty() => Room::Enough,
-            full if full.iter().any(is_taken) => Room::GiveWay,
-            _ => Room::NotYet,
-        })
+        let mut decision = BudgetDecision::Enough;
+        for group in usage.full_for(node, found.was_available) {
+            let ahead = usage.rivals(group, node.name(), found.was_available).filter(|name| !is_behind(name));
+            if ahead.count() >= group.most {
+                return Ok(BudgetDecision::GiveWay);
+            }
+            decision = BudgetDecision::NotYet;
+        }
+        Ok(decision)
     }
 
     pub fn schedule<'v: 'q>(&self, view: &View<'v>) -> Result<Schedule, Gap> {
-        let (mut schedule, mut usage) = (Schedule::default(), self.usage(view)?);
-        for run in &self.under_way {
-            let labels = view.node(run.name()).found().map_or(&run.labels, |node| &node.meta.labels);
-            usage.add(run.name(), labels, BudgetUser::Ours);
+        let mut usage = self.usage(view)?;
+        for task in &self.under_way {
+            let labels = view.node(task.name()).found().map_or(&task.labels, |node| &node.meta.labels);
+            usage.add(task.name(), labels, BudgetUser::Ours);
         }
-        let candidates = self.candidates(view, &mut schedule)?;
-        let mut may_yet_go = !schedule.obstacles.is_empty() || !schedule.begin.is_empty();
-        let (mut others_go_first, mut full) = (false, BTreeSet::new());
-        for Candidate { rank, node, run, is_due, predecessor } in candidates {
-            if schedule.begin.len() >= self.free_places {
-                schedule.obstacles.clear();
-                return Ok(schedule);
+        let mut round = Round { queue: self, usage, schedule: Schedule::default(), waits: Waits::default() };
+        for (rank, queued) in self.ranked(view) {
+            let has_a_place = round.schedule.begin.len() < self.free_places;
+            let may_get_one =
+                rank == Rank::Idle && round.schedule.gives_way.is_none() && !self.awaiting_pods.is_empty();
+            if !has_a_place && !may_get_one {
+                return Ok(round.schedule);
             }
-            let groups = usage.full_for(node);
-            let has_failed = |(_, user): &(&str, BudgetUser)| *user == BudgetUser::Failed;
-            may_yet_go |=
-                groups.iter().all(|group| usage.users(*group).filter(has_failed).count() < group.most);
-            if groups.is_empty() && is_due && !(rank == Rank::Last && others_go_first) {
-                let (needs_the_gate, has_a_hold) = (!run.has_succeeded_on(node), run.hold_on(node).is_some());
-                schedule.begin.push(Admission {
-                    node: node.name().to_owned(),
-                    predecessor,
-                    needs_the_gate,
-                    has_a_hold,
-                });
-                usage.add(node.name(), &node.meta.labels, BudgetUser::Ours);
-            }
-            // Ready nodes that wait for a budget do not hold up the last ones once all else is at rest,
-            // since those may be what uses it up.
-            let is_at_rest = self.under_way.is_empty() && schedule.begin.is_empty();
-            others_go_first |= rank != Rank::Last && (groups.is_empty() || !is_at_rest);
-            full.extend(groups);
+            round.consider(rank, queued, view)?;
         }
-        schedule.is_stuck = !full.is_empty() && !may_yet_go && self.under_way.is_empty();
-        full.retain(|group| usage.users(*group).any(|(_, user)| user != BudgetUser::Ours));
-        schedule.obstacles.extend(full.into_iter().map(|group| usage.explain(group, view)));
-        Ok(schedule)
+        Ok(round.explained(view))
     }
 
-    /// The waiting nodes that are ours to take, best first. The others are noted in `schedule`.
-    fn candidates<'v: 'q>(
-        &self,
-        view: &View<'v>,
-        schedule: &mut Schedule,
-    ) -> Result<Vec<Candidate<'q>>, Gap> {
-        let (mut candidates, mut leased, mut busy) = (Vec::new(), Vec::new(), Vec::new());
-        self.options.pod_wait.iter().for_each(|wait| wait.look_at_all(view));
-        for &(run, is_due) in &self.waiting {
-            let name = run.name();
-            let open = match run.eligibility(view)? {
-                // Its first stage says so, and takes it off a pool's hold.
-                Eligibility::Needless(_) => {
-                    let admission = Admission {
-                        node: name.to_owned(),
-                        predecessor: None,
-                        needs_the_gate: false,
-                        has_a_hold: false,
-                    };
-                    schedule
-                        .begin
-                        .extend((is_due && schedule.begin.len() < self.free_places).then_some(admission));
-                    continue;
-                }
-                Eligibility::Open(node) => Ok((node, None)),
-                Eligibility::Blocked(obstacle) => Err(obstacle),
-                Eligibility::Leased(node, rival) => {
-                    let renewed = *schedule
-                        .renewals
-                        .entry(rival.id.clone())
-                        .or_insert_with(|| rival.last_renewal(view));
-                    let Some(from) =
-                        self.rivals.ended(&rival.id, self.now).filter(|from| renewed <= from.renewed)
-                    else {
-                        leased.push(name);
-                        continue;
-                    };
-                    run.obstacle_to_a_takeover(node, &from, view).map_or(Ok((node, Some(from))), Err)
-                }
+    /// Best first. It is cheap, so that only the first few of thousands need be assessed.
+    fn ranked(&self, view: &View) -> Vec<(Rank, QueuedNode<'q>)> {
+        let mut ranked = Vec::new();
+        for queued in &self.queued {
+            let task = queued.task;
+            let is_down = view.node(task.name()).found().is_some_and(|node| !node.is_ready());
+            let has_pods = self.options.pod_wait.as_ref().is_some_and(|wait| wait.is_busy(task.name(), view));
+            let rank = if is_down || task.symptom.is_some() {
+                Rank::Last
+            } else if has_pods || task.must_wait {
+                Rank::Busy
+            } else {
+                Rank::Idle
             };
-            match open {
-                Ok((node, predecessor)) => {
-                    let rank = match &self.options.pod_wait {
-                        _ if !node.is_ready() || run.planned_symptom.is_some() => Rank::Last,
-                        Some(wait) if wait.is_busy(name, view) => Rank::Busy,
-                        _ if run.must_wait => Rank::Busy,
-                        _ => Rank::Idle,
-                    };
-                    candidates.push(Candidate { rank, node, run, is_due, predecessor });
+            ranked.push((rank, *queued));
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked
+    }
+}
+
+/// One pass over the queue.
+struct Round<'r, 'q> {
+    queue: &'r RunQueue<'q>,
+    usage: Usage<'q>,
+    schedule: Schedule,
+    waits: Waits<'q>,
+}
+
+/// What keeps the nodes so far from beginning.
+#[derive(Default)]
+struct Waits<'q> {
+    leased: Vec<&'q str>,
+    busy: Vec<String>,
+    full: BTreeSet<BudgetGroup<'q>>,
+    /// Some node is not kept out by failed nodes alone.
+    may_end: bool,
+    /// A node that is well has yet to have its turn.
+    has_a_better_node: bool,
+}
+
+impl<'q> Round<'_, 'q> {
+    fn has_a_place(&self) -> bool {
+        self.schedule.begin.len() < self.queue.free_places
+    }
+
+    fn consider<'v: 'q>(&mut self, rank: Rank, queued: QueuedNode<'q>, view: &View<'v>) -> Result<(), Gap> {
+        let task = queued.task;
+        let name = task.name();
+        self.note_other_runs(task, view);
+        match task.eligibility(self.queue.runs, view)? {
+            Eligibility::Open(node) => self.offer_a_place(rank, queued, node, view),
+            // Its first stage says so, and takes it off a pool's hold.
+            Eligibility::Needless(_) => {
+                self.waits.may_end = true;
+                if queued.is_due && self.has_a_place() {
+                    let found =
+                        view.node(name).found().map(|node| Found::of(task, node, view)).unwrap_or_default();
+                    self.schedule.begin.push(Start { node: name.to_owned(), needs_the_gate: false, found });
                 }
-                Err(Hindrance::Passing(why)) => busy.push(format!("{name} ({why})")),
-                Err(Hindrance::Lasting(why)) => drop(schedule.left_out.insert(name.to_owned(), why)),
+            }
+            // The state folder may yet show that the other run has ended.
+            Eligibility::Leased if self.has_an_uninspected_run(task, view) => self.waits.may_end = true,
+            Eligibility::Leased => self.waits.leased.push(name),
+            Eligibility::Unavailable(Unavailable::Temporary(why)) => {
+                self.waits.busy.push(format!("{name} ({why})"))
+            }
+            Eligibility::Unavailable(Unavailable::Permanent(why)) => {
+                self.schedule.left_out.insert(name.to_owned(), why);
             }
         }
-        let takeover = "this run takes over if that one is silent for 30s";
-        schedule
-            .obstacles
-            .extend((!leased.is_empty()).then(|| format!("another run has {}; {takeover}", some_of(leased))));
-        schedule
-            .obstacles
-            .extend((!busy.is_empty()).then(|| format!("others are at work on {}", some_of(busy))));
-        candidates.sort_by_key(|candidate| candidate.rank);
-        Ok(candidates)
+        Ok(())
+    }
+
+    fn has_an_uninspected_run(&self, task: &NodeTask, view: &View) -> bool {
+        let runs = view.node(task.name()).found().map(|node| task.other_runs_on(node)).unwrap_or_default();
+        runs.iter().any(|run| self.queue.runs.local(run).is_none())
+    }
+
+    fn note_other_runs(&mut self, task: &NodeTask, view: &View) {
+        let Some(node) = view.node(task.name()).found() else { return };
+        for run in task.other_runs_on(node) {
+            self.schedule.other_runs.entry(run).or_default();
+        }
+        if let Some(runner) = task.hold_on(node).and_then(|hold| hold.run) {
+            let renewed = runner.last_renewal(view);
+            self.schedule.other_runs.insert(runner.id, Some(renewed));
+        }
+    }
+
+    fn offer_a_place<'v: 'q>(&mut self, rank: Rank, queued: QueuedNode<'q>, node: &'v Node, view: &View<'v>) {
+        let found = Found::of(queued.task, node, view);
+        let full = self.usage.full_for(node, found.was_available);
+        self.waits.may_end |= full.iter().all(|group| self.usage.failed_in(*group) < group.most);
+        let must_wait_for_better = rank == Rank::Last && self.waits.has_a_better_node;
+        if full.is_empty() && queued.is_due && self.has_a_place() && !must_wait_for_better {
+            let needs_the_gate = queued.task.standing(node) != Standing::Succeeded;
+            self.schedule.begin.push(Start { node: node.name().to_owned(), needs_the_gate, found });
+            self.usage.add(node.name(), &node.meta.labels, BudgetUser::Ours);
+        } else if rank == Rank::Idle && !queued.was_put_off && self.schedule.gives_way.is_none() {
+            let frees_its_room =
+                |task: &&&NodeTask| full.iter().all(|group| self.usage.has_room_without(*group, task.name()));
+            let waiting = self.queue.awaiting_pods.iter().rfind(frees_its_room);
+            self.schedule.gives_way = waiting.map(|task| task.name().to_owned());
+        }
+        // Nodes that wait for a budget do not hold up the last ones once all else is at rest,
+        // since those may be what uses it up.
+        let is_at_rest = self.queue.under_way.is_empty() && self.schedule.begin.is_empty();
+        self.waits.has_a_better_node |= rank != Rank::Last && (full.is_empty() || !is_at_rest);
+        self.waits.full.extend(full);
+    }
+
+    fn explained(mut self, view: &View) -> Schedule {
+        if !self.has_a_place() {
+            return self.schedule;
+        }
+        let Waits { leased, busy, full, may_end, .. } = self.waits;
+        let obstacles = &mut self.schedule.obstacles;
+        if !leased.is_empty() {
+            let nodes = some_of(leased);
+            obstacles
+                .push(format!("another run has {nodes}; this run takes over if that one is silent for 30s"));
+        }
+        if !busy.is_empty() {
+            obstacles.push(format!("others are at work on {}", some_of(busy)));
+        }
+        self.schedule.is_stuck =
+            !full.is_empty() && !may_end && obstacles.is_empty() && self.queue.under_way.is_empty();
+        for group in full {
+            if self.usage.users(group).any(|(_, user)| user != BudgetUser::Ours) {
+                obstacles.push(self.usage.explain(group, view));
+            }
+        }
+        self.schedule
     }
 }

@@ -1,6 +1,7 @@
 //! The operations' guarantees, as docs/guarantees.md states them.
 
 mod holds;
+mod last_ready;
 mod limits;
 mod model;
 mod plans;

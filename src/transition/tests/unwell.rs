@@ -1,8 +1,9 @@
 //! No command that selects in bulk returns an unwell node to service, and no advice leads with doing so.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
+use jiff::SignedDuration;
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -15,8 +16,9 @@ use crate::testing::ailments::{Ailment, RUNBOOK};
 use crate::testing::generated::{Case, cases};
 use crate::testing::{Cluster, NODE, caller, for_all, release, reset, take, terms, the_node, write_as};
 use crate::transition::{
-    Caller, Ending, Goal, Next, NodeRun, Operation, Release, Remedy, Reset, ResetOptions, Retry, RunOptions,
-    RunPlan, RunStage, Step, Take, Targets, Terms,
+    Caller, Ending, Goal, Job, Next, NodeResult, NodeRun, Operation, Outcome, Release, Remedy, Reset,
+    ResetOptions, Retry, RunAction, RunEvent, RunOptions, RunRequest, RunState, ScriptExit, StageEnd, Step,
+    Take, Targets, Terms,
 };
 
 const FINDINGS_OF_ILLNESS: [&str; 4] = ["node-unwell", "node-unusable", "node-degraded", "run-failed"];
@@ -89,41 +91,61 @@ fn no_bulk_command_frees_a_node_that_is_called_unwell() {
     assert!(freed.get() > 20 && kept.get() > 200, "{freed:?} freed, {kept:?} kept");
 }
 
-/// The stages of a node whose command succeeds, and cures nothing.
-const STAGES: [RunStage; 5] =
-    [RunStage::Take, RunStage::Prepare, RunStage::Record, RunStage::AwaitReturn, RunStage::Finish];
-
-/// The run as the stage has left it. `None` if the stage waits, fails or refuses.
-fn run_one_stage(fleet: &mut Cluster, run: NodeRun) -> Option<NodeRun> {
-    let mut operation = Operation::from(run);
+/// Does one stage to its end. A wait ends it too, since nothing in this cluster moves by itself.
+fn run_one_stage(fleet: &mut Cluster, run: Box<NodeRun>) -> RunEvent {
+    let mut outcome = Outcome::new(run.subject());
+    let mut operation = Operation::NodeRun(run);
     for _ in 0..100 {
         let turn = operation.next(&fleet.snapshot, &[]);
-        match (turn.next, turn.then) {
-            (Next::Apply(plan), then) => {
+        operation = turn.then;
+        match turn.next {
+            Next::Apply(plan) => {
                 for write in &plan.writes {
                     write_as(FIELD_MANAGER, write, &mut fleet.snapshot);
                 }
-                operation = then;
+                continue;
             }
-            (Next::End { ending: Ending::Done, .. }, Operation::NodeRun(run)) => return Some(*run),
-            _ => return None,
+            Next::Wait(report) => outcome.end(Ending::Waiting, report),
+            Next::End { ending, report, .. } => outcome.end(ending, report),
+            Next::Read(queries) => panic!("all is read, yet it asks for {queries:?}"),
         }
+        let Operation::NodeRun(run) = operation else { unreachable!() };
+        return RunEvent::StageEnded(Box::new(StageEnd { run: *run, outcome, met_an_outage: false }));
     }
     panic!("the stage never ends");
 }
 
-fn run_on_all(fleet: &mut Cluster, caller: &Caller) {
+/// Runs a command that succeeds, and cures nothing. Returns the nodes that the run calls done.
+fn run_on_all(fleet: &mut Cluster, caller: &Caller) -> BTreeSet<ObjectRef> {
     let terms = Terms::new(caller.clone(), "flash".parse().unwrap());
-    let nodes = fleet.all::<Node>(Kind::Node);
-    let takes: Vec<_> = nodes.iter().map(|node| Take::new(node.meta.reference(), terms.clone())).collect();
-    let plan = fleet.decide(|view| RunPlan::new(&takes, &RunOptions::default(), None, view)).unwrap();
-    for mut run in plan.nodes {
-        for stage in STAGES {
-            run.stage = stage;
-            let Some(after_the_stage) = run_one_stage(fleet, run) else { break };
-            run = after_the_stage;
+    let job = Job::new("flasher", "flash", None, &[b"flash"], |_, _| "hash".to_owned());
+    let options = RunOptions {
+        max_failures: 0,
+        timeout: Some(SignedDuration::from_secs(10)),
+        ..RunOptions::new("run".to_owned(), job)
+    };
+    let targets = Targets::Matching(Selector::default());
+    let request = RunRequest { targets, options, take: &|node| Take::new(node, terms.clone()) };
+    let mut state = RunState::new(fleet.decide(|view| request.plan(view)).unwrap());
+    for second in 0..1000 {
+        let mut events = VecDeque::from([fleet.decide(|view| state.survey(view)).unwrap()]);
+        while let Some(event) = events.pop_front() {
+            for action in state.on(event, SignedDuration::from_secs(second)) {
+                match action {
+                    RunAction::Submit(run) => events.push_back(run_one_stage(fleet, run)),
+                    RunAction::Spawn(_, target) => {
+                        events.push_back(RunEvent::Exited { node: target.node, exit: ScriptExit::Success });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if let Some(result) = state.result() {
+            let done = result.nodes.into_iter().filter(|end| end.result == NodeResult::Done);
+            return done.map(|end| end.outcome.subject).collect();
         }
     }
+    panic!("the run never ends");
 }
 
 fn step_all(fleet: &mut Cluster, caller: &Caller) {
@@ -149,7 +171,8 @@ fn no_run_step_or_abort_in_bulk_frees_a_node_that_is_still_called_unwell() {
     for_all(400, fleets(), |members| {
         let before = build(&members);
         let mut after = [before.clone(), before.clone(), before.clone()];
-        run_on_all(&mut after[0], &in_bulk);
+        let done = run_on_all(&mut after[0], &in_bulk);
+        assert!(done.is_disjoint(&called_unwell(&after[0])), "{done:?}");
         step_all(&mut after[1], &in_bulk);
         abort_all(&mut after[2], &in_bulk);
         for fleet in &after {

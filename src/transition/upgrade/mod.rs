@@ -8,7 +8,7 @@ mod step;
 mod unskip;
 
 pub(crate) use retry::{Remedy, Retry};
-pub(crate) use skip::{Label, Skip};
+pub(crate) use skip::Skip;
 pub(crate) use step::{Goal, Step};
 pub(crate) use unskip::Unskip;
 

@@ -147,20 +147,3 @@ pub(super) fn add_for_others_holds(driver: Driver, node: &Node, caller: &Caller)
     let draft = reasons.store(&node.meta, key, "update the skips").unwrap_or_default();
     draft.because(format!("the upgrade would start at once, under {}", join(&reasons.holds)))
 }
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Label {
-    pub node: ObjectRef,
-    pub key: String,
-    pub value: String,
-}
-
-impl Label {
-    pub(in crate::transition) fn decide(&mut self, cx: &mut Context) -> Flow {
-        let node = cx.node(&self.node)?;
-        apply(
-            Draft::default().label(&node.meta, &self.key, Some(&self.value)).because("the command succeeded"),
-        )?;
-        Ok(Report::new(format!("labelled {}={}", self.key, self.value)))
-    }
-}

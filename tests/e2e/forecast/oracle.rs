@@ -66,17 +66,29 @@ fn is_on(world: &World, pod: &Object) -> bool {
     world.drained.iter().any(|node| pod["spec"]["nodeName"] == **node)
 }
 
+/// One drain of several nodes would wait ten minutes for a replacement that has no room, and only then go on.
+fn drain_node_by_node(cluster: &Cluster, worlds: &[&World]) {
+    let nodes: Vec<_> = worlds.iter().flat_map(|world| world.drained.clone()).collect();
+    cluster.run(&format!("cordon {} --reason oracle --yes", nodes.join(" "))).success();
+    let most_nodes = worlds.iter().map(|world| world.drained.len()).max().unwrap_or_default();
+    for turn in 0..most_nodes {
+        let mut drains = Vec::new();
+        for node in worlds.iter().filter_map(|world| world.drained.get(turn)) {
+            drains
+                .push(cluster.nodemaint(&format!("drain {node} --reason oracle --timeout 8s --yes")).spawn());
+        }
+        for output in drains.into_iter().map(Running::wait) {
+            assert!(matches!(output.exit, Some(0 | 4)), "{output}");
+        }
+    }
+}
+
 /// Drains again for as long as that moves a pod, so that a slow machine is not taken for a blocked drain.
 fn drain(cluster: &Cluster, worlds: &[World], mut pods: Vec<Object>) -> Vec<Object> {
     let left = |world: &World, pods: &[Object]| pods.iter().filter(|pod| is_on(world, pod)).count();
     let mut moving: Vec<_> = worlds.iter().collect();
     while !moving.is_empty() {
-        let command =
-            |world: &World| format!("drain {} --reason oracle --timeout 8s --yes", world.drained.join(" "));
-        let drains: Vec<_> = moving.iter().map(|world| cluster.nodemaint(&command(world)).spawn()).collect();
-        for output in drains.into_iter().map(Running::wait) {
-            assert!(matches!(output.exit, Some(0 | 4)), "{output}");
-        }
+        drain_node_by_node(cluster, &moving);
         let after = settled(cluster);
         moving.retain(|world| (1..left(world, &pods)).contains(&left(world, &after)));
         pods = after;

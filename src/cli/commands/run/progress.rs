@@ -5,11 +5,13 @@ use std::io::{self, IsTerminal};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use jiff::Zoned;
+
 use crate::cli::session::Session;
-use crate::cli::terminal::{Print, Terminal, escape, sentence};
+use crate::cli::terminal::{Print, Terminal, escape};
 use crate::engine::Board;
-use crate::transition::{NodeEnd, NodeResult, RunCounts};
-use crate::words::{join, span};
+use crate::transition::{NodeEnd, NodeResult, RunCounts, Script, ScriptFailure};
+use crate::words::{excerpt, join, span};
 
 const MOST_LINES: usize = 10;
 
@@ -43,10 +45,15 @@ impl ProgressBoard {
         self.is_of_many && io::stderr().is_terminal()
     }
 
+    fn line_with_the_time(&self, text: &str) {
+        self.terminal.err().line(&format!("{} {text}", Zoned::now().strftime("%H:%M:%S")));
+    }
+
     /// There is no estimate while nothing can move.
     fn summarize(&self, counts: RunCounts, is_held_up: bool) -> String {
-        let RunCounts { done, running, waiting, failed, unfinished, left_out } = counts;
-        let rare = [(failed, "failed"), (unfinished, "not finished"), (left_out, "left out")];
+        let RunCounts { done, running, waiting, failed, unfinished, left_out, skipped } = counts;
+        let rare =
+            [(failed, "failed"), (unfinished, "not finished"), (left_out, "left out"), (skipped, "skipped")];
         let shown = [(done, "done"), (running, "running"), (waiting, "waiting")].into_iter();
         let counts = join(
             shown
@@ -61,6 +68,43 @@ impl ProgressBoard {
             _ => counts,
         }
     }
+}
+
+/// What follows the node's name. `None` where the plan has said it, and the end says it again.
+fn what_became_of(end: &NodeEnd) -> Option<String> {
+    let word = match end.result {
+        NodeResult::LeftOut | NodeResult::NotBegun => return None,
+        NodeResult::Done | NodeResult::Skipped => {
+            return Some(end.took.map_or(end.why.clone(), |took| format!("done in {}", span(took))));
+        }
+        NodeResult::Failed => "FAILED",
+        NodeResult::Unfinished => "is not finished",
+    };
+    Some(match &end.script {
+        Some((script, failure)) => format!("{word}, {}", describe(*script, failure)),
+        None => format!("{word}: {}", end.why),
+    })
+}
+
+/// Such as `exit 17: "checksum mismatch" (logs/gpu-1.log)`.
+fn describe(script: Script, failure: &ScriptFailure) -> String {
+    let mut text = match script {
+        Script::Gate => "the gate: ",
+        Script::Command => "",
+        Script::Verify => "--verify: ",
+    }
+    .to_owned();
+    text += &match failure.code {
+        Some(code) if failure.how.ends_with(&format!("exit {code}")) => format!("exit {code}"),
+        _ => format!("it {}", failure.how),
+    };
+    if let Some(line) = &failure.last_line {
+        text += &format!(": \"{}\"", excerpt(line));
+    }
+    if let Some(log) = &failure.log {
+        text += &format!(" ({})", log.display());
+    }
+    text
 }
 
 impl Board for ProgressBoard {
@@ -92,20 +136,16 @@ impl Board for ProgressBoard {
         }
     }
 
-    fn announce(&self, NodeEnd { result, outcome, .. }: &NodeEnd, counts: RunCounts) {
-        let place = format!("({} of {})", counts.ended(), counts.total());
-        match result {
-            _ if !self.is_of_many => {}
-            NodeResult::Done => {
-                self.pace.set((self.pace.get().0 + 1, self.busy.get().0));
-                self.terminal.err().line(&format!("{} {} {place}", outcome.subject, outcome.report.message));
-            }
-            // The plan has said so, and the end says it again.
-            NodeResult::LeftOut | NodeResult::NotBegun => {}
-            NodeResult::Failed | NodeResult::Unfinished => {
-                self.terminal
-                    .verdict(outcome.ending, &format!("{} {place}", sentence(&outcome.report.message)));
-            }
+    fn tell_of_a_wait(&self, text: &str) {
+        self.line_with_the_time(text);
+    }
+
+    fn announce(&self, end: &NodeEnd) {
+        if end.took.is_some() {
+            self.pace.set((self.pace.get().0 + 1, self.busy.get().0));
+        }
+        if let Some(what) = what_became_of(end) {
+            self.line_with_the_time(&format!("{} {what}", end.outcome.subject.name));
         }
     }
 

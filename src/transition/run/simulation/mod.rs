@@ -1,28 +1,30 @@
 //! Drives [`RunState`](super::RunState) and the real operations against a cluster in memory, by a seed.
 //!
-//! `process.rs` stands in for the driver and the engine, `trouble.rs` is everyone else, and `record.rs`
-//! checks the rules of docs/guarantees.md. `NODEMAINT_SEEDS=0..2000` chooses the seeds.
+//! `process.rs` stands in for the driver and the engine, `computer.rs` for the supervisors, and `trouble.rs` is
+//! everyone else. `record/` checks the rules of docs/guarantees.md. `NODEMAINT_SEEDS=0..2000` chooses the seeds.
 
+mod computer;
 mod process;
 mod record;
+mod request;
 mod trouble;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::UnfinishedRollout;
 use crate::plan::Write;
-use crate::snapshot::{Kind, Node, ObjectRef};
-use crate::testing::{Cluster, the_node, write_as};
-use process::{Process, RunningScript};
+use crate::snapshot::{Kind, Node, ObjectRef, Pool};
+use crate::testing::{Cluster, objects, the_node, write_as};
+use computer::{Computer, RunningScript};
+use process::Process;
 use record::Record;
 
 const NODES: [&str; 4] = ["a", "b", "c", "d"];
 const ROUND: SignedDuration = SignedDuration::from_secs(3);
-const TROUBLED_ROUNDS: usize = 30;
+const TROUBLED_ROUNDS: usize = 40;
 /// Enough for every takeover, deferral and command.
-const MOST_ROUNDS: usize = 400;
+const MOST_ROUNDS: usize = 600;
 
 /// SplitMix64, so that a seed means the same on every machine.
 struct Dice(u64);
@@ -40,15 +42,6 @@ impl Dice {
     }
 }
 
-/// A state folder.
-#[derive(Default)]
-struct Computer {
-    /// Whether each run lives, and where its command succeeded.
-    runs: BTreeMap<String, (bool, BTreeSet<String>)>,
-    /// By digest.
-    rollouts: BTreeMap<String, UnfinishedRollout>,
-}
-
 struct World {
     dice: Dice,
     cluster: Cluster,
@@ -59,6 +52,9 @@ struct World {
     outage_until: Timestamp,
     /// What will happen to a node by itself, and when.
     pending: Vec<(Timestamp, trouble::Later, String)>,
+    /// The nodes whose kubelet is silent. For a while they still read Ready.
+    down: BTreeSet<String>,
+    has_a_pool: bool,
     is_calm: bool,
     record: Record,
 }
@@ -97,6 +93,11 @@ impl World {
             return false;
         }
         write_as(manager, write, &mut self.cluster.snapshot);
+        if let Some(mut pool) = self.cluster.get::<Pool>(&write.object).cloned() {
+            self.version += 1;
+            pool.meta.resource_version = self.version.to_string();
+            self.cluster.snapshot.put(pool.into());
+        }
         if write.object.kind == Kind::Node {
             self.edit(&write.object.name, by, |node| {
                 write
@@ -112,18 +113,23 @@ impl World {
 fn simulate(seed: u64) -> Record {
     let mut cluster = Cluster::new();
     cluster.snapshot.remove(&the_node());
-    let (computers, scripts, pending, record) = Default::default();
-    let outage_until = cluster.snapshot.now;
+    let mut dice = Dice(seed);
+    let has_a_pool = dice.one_in(3);
+    if has_a_pool {
+        cluster.snapshot.put(objects::pool("worker").into());
+    }
     let mut world = World {
-        dice: Dice(seed),
+        computers: [Computer::new(&mut dice), Computer::new(&mut dice)],
+        outage_until: cluster.snapshot.now,
+        dice,
         cluster,
         version: 0,
-        computers,
-        scripts,
-        outage_until,
-        pending,
+        scripts: Vec::new(),
+        pending: Vec::new(),
+        down: BTreeSet::new(),
+        has_a_pool,
         is_calm: false,
-        record,
+        record: Record::default(),
     };
     NODES.iter().for_each(|name| world.add_node(name));
     let (mut processes, mut started) = (Vec::<Process>::new(), 0);
@@ -134,7 +140,7 @@ fn simulate(seed: u64) -> Record {
         let has_room = !world.is_calm && !world.is_out() && processes.len() < 3 && started < 5;
         while has_room && processes.len() < 3 && world.dice.one_in(if processes.is_empty() { 2 } else { 7 }) {
             started += 1;
-            processes.push(Process::start(started.to_string(), &mut world));
+            processes.extend(Process::start(started.to_string(), &mut world));
         }
         if processes.is_empty() && world.is_calm {
             return world.record;
@@ -192,6 +198,13 @@ fn every_run_keeps_the_rules_and_ends() {
         "a node given back",
         "a repair",
         "an eviction",
+        "a verified release",
+        "a settled release",
+        "a continued rollout",
+        "a collected success",
+        "a command after a wait for pods",
+        "a command in a paused pool",
+        "a command beside a shared hold",
     ] {
         assert!(end - first < 200 || seen.iter().any(|seen| seen.contains_key(what)), "no seed had {what}");
     }

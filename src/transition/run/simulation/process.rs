@@ -4,25 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{NODES, World};
-use crate::claim::rollout::RolloutNote;
+use super::request::Request;
+use super::{ROUND, World};
 use crate::plan::{FIELD_MANAGER, Plan};
-use crate::snapshot::{ObjectRef, Selector, Snapshot};
-use crate::testing::terms;
+use crate::snapshot::Snapshot;
+use crate::transition::run::stage::Stage;
 use crate::transition::*;
-
-pub(super) struct RunningScript {
-    pub script: Script,
-    pub run: String,
-    pub computer: usize,
-    pub node: String,
-    pub uid: String,
-    pub ends: Timestamp,
-    pub reboots: bool,
-    pub digest: String,
-    /// Once it has ended, until its run has heard of that.
-    pub exit: Option<ScriptExit>,
-}
 
 struct RunningStage {
     operation: Operation,
@@ -31,102 +18,90 @@ struct RunningStage {
     plan: Option<(Plan, Operation)>,
     is_stopped: bool,
     not_before: Timestamp,
+    waiting_since: Option<Timestamp>,
 }
 
+/// How a stage ends, and whether for an outage.
+type Ended = (Ending, Report, bool);
+
 pub(super) struct Process {
-    options: RunOptions,
-    computer: usize,
+    request: Request,
+    started: Timestamp,
     state: RunState,
-    jobs: BTreeMap<String, RunningStage>,
+    stages: BTreeMap<String, RunningStage>,
     /// What its watch has shown so far, and at which version.
     watched: (Snapshot, usize),
     has_news: bool,
     asleep_until: Option<Timestamp>,
     /// What came just as it fell asleep.
     unheard: Vec<RunEvent>,
+    /// The dice have held it back during this turn.
+    is_hindered: bool,
     pub is_over: bool,
 }
 
-fn options(id: String, world: &mut World) -> (RunOptions, &'static str) {
-    let dice = &mut world.dice;
-    let (holder, digest) =
-        [("fw", "one"), ("fw", "one"), ("fw", "one"), ("fw", "two"), ("bios", "three")][dice.below(5)];
-    let most = dice.one_in(2).then(|| MaxUnavailable::Nodes(1 + dice.below(2)));
-    let per = Vec::from_iter(dice.one_in(2).then(|| "rack".parse().unwrap()));
-    let seconds = |seconds: usize| SignedDuration::from_secs(seconds as i64);
-    let options = RunOptions {
-        id,
-        rollout: RolloutNote {
-            digest: digest.to_owned(),
-            command: "flash".to_owned(),
-            ..RolloutNote::default()
-        },
-        selector: Selector::exists("gpu"),
-        drain: dice.one_in(2).then(Default::default),
-        done_label: (digest != "one").then(|| (format!("done-by-{holder}"), digest.to_owned())),
-        exclusive: dice.one_in(4),
-        restart: dice.one_in(12),
-        budgets: Budgets::new(NODES.map(str::to_owned).into(), most, per),
-        max_parallel: 1 + dice.below(3),
-        max_failures: dice.below(3),
-        start_within: dice.one_in(5).then(|| seconds(dice.below(60))),
-        has_a_gate: dice.one_in(3),
-        has_a_verify: dice.one_in(4),
-        reboots: digest == "three",
-        ready_timeout: dice.one_in(2).then(|| seconds(20)),
-        ..RunOptions::default()
-    };
-    (options, holder)
+impl World {
+    /// With the time as that computer takes it to be.
+    fn as_seen_from<T>(&mut self, computer: usize, look: impl FnOnce(&Snapshot) -> T) -> T {
+        let skew = self.computers[computer].skew;
+        self.cluster.snapshot.now += skew;
+        let seen = look(&self.cluster.snapshot);
+        self.cluster.snapshot.now -= skew;
+        seen
+    }
 }
 
 impl Process {
-    pub fn start(id: String, world: &mut World) -> Self {
-        let ((options, holder), computer) = (options(id, world), world.dice.below(2));
-        let selected = NODES
-            .into_iter()
-            .filter(|name| world.node(name).is_some_and(|node| node.meta.label("gpu").is_some()));
-        let takes: Vec<_> = selected.map(|name| Take::new(ObjectRef::node(name), terms(holder))).collect();
-        let here = world.computers[computer].rollouts.get(&options.rollout.digest).cloned();
-        let mut plan =
-            world.cluster.decide(|view| RunPlan::new(&takes, &options, here.as_ref(), view)).unwrap();
-        let mut previews = preview_all(&plan.previews(), &world.cluster.snapshot, true).unwrap();
-        plan.complete(&mut previews, "flash");
-
-        let (options, folder) = (RunOptions::clone(&plan.options), &mut world.computers[computer]);
-        let RolloutNote { id, started, digest, .. } = options.rollout.clone();
-        let new = UnfinishedRollout { id, started, ..Default::default() };
-        folder.rollouts.insert(digest, here.clone().filter(|_| !options.restart).unwrap_or(new));
-        folder.runs.insert(options.id.clone(), (true, Default::default()));
-        world.record.note_start(&options, (holder, computer), here.as_ref(), &previews, &world.cluster);
-        let (state, watched) =
-            (RunState::new(plan, world.now()), (world.cluster.snapshot.clone(), world.version));
-        let (jobs, asleep_until, unheard) = Default::default();
-        Process {
-            options,
-            computer,
-            state,
-            jobs,
-            watched,
-            has_news: true,
-            asleep_until,
-            unheard,
-            is_over: false,
+    /// `None` if it is refused before it begins.
+    pub fn start(id: String, world: &mut World) -> Option<Self> {
+        let request = Request::new(id.clone(), world);
+        let (plan, previews) = world.as_seen_from(request.computer, |snapshot| {
+            let (targets, options) = (request.targets.clone(), request.options.clone());
+            let asked = RunRequest { targets, options, take: &|node| request.take(node) };
+            let mut plan = snapshot.decide(|view| asked.plan(view)).unwrap().ok()?;
+            let mut previews = preview_all(&plan.previews(), snapshot, true).unwrap();
+            plan.complete(&mut previews, "flash");
+            Some((plan, previews))
+        })?;
+        if !world.folder_works(request.computer) {
+            return None;
         }
+        world.computers[request.computer].runs.insert(id, true);
+        let request = Request { options: plan.options().clone(), ..request };
+        world.record.note_start(&request, plan.run.rollout.generation, &previews, &world.cluster);
+        Some(Process {
+            request,
+            started: world.now(),
+            state: RunState::new(plan),
+            stages: BTreeMap::new(),
+            watched: (world.cluster.snapshot.clone(), world.version),
+            has_news: true,
+            asleep_until: None,
+            unheard: Vec::new(),
+            is_hindered: false,
+            is_over: false,
+        })
+    }
+
+    fn id(&self) -> &str {
+        &self.request.options.id
     }
 
     pub fn describe(&self) -> String {
-        format!("run {}: {:?}, {:?}", self.options.id, self.state.under_way(), self.state.obstacle())
+        format!("run {}: {:?}, {:?}", self.id(), self.state.under_way(), self.state.obstacle())
     }
 
     pub fn tick(&mut self, world: &mut World) {
-        match self.asleep_until {
-            Some(until) if until > world.now() && !world.is_calm => return,
-            Some(_) => {
-                self.asleep_until = None;
-                self.handle(RunEvent::Woke, world);
-                std::mem::take(&mut self.unheard).into_iter().for_each(|event| self.handle(event, world));
+        if let Some(until) = self.asleep_until {
+            if until > world.now() && !world.is_calm {
+                return;
             }
-            None => world.record.note_a_waking_round(&self.options.id, world.is_out(), &world.cluster),
+            self.asleep_until = None;
+            self.watched = (world.cluster.snapshot.clone(), world.version);
+            self.handle(RunEvent::Woke, world);
+            for event in std::mem::take(&mut self.unheard) {
+                self.handle(event, world);
+            }
         }
         self.handle(RunEvent::Tick, world);
     }
@@ -135,39 +110,50 @@ impl Process {
         if self.is_over || self.asleep_until.is_some() {
             return;
         }
-        match if world.is_calm { usize::MAX } else { world.dice.below(300) } {
-            0..2 => return self.end("is killed", world),
-            2 => return self.fall_asleep(world),
-            3 => self.handle(RunEvent::Interrupted, world),
+        self.is_hindered = world.is_out();
+        match if world.is_calm { usize::MAX } else { world.dice.below(400) } {
+            0..4 => return self.end("is killed", world),
+            4 => return self.fall_asleep(world),
+            5 => self.handle(RunEvent::Interrupted, world),
+            6 => {
+                world.stop_the_scripts_of(&self.request.options.id);
+                self.handle(RunEvent::Aborted, world);
+            }
             _ => {}
         }
-        for script in world
-            .scripts
-            .extract_if(.., |one| one.run == self.options.id && one.exit.is_some())
-            .collect::<Vec<_>>()
-        {
-            let exit = script.exit.clone().unwrap();
+        let ended: Vec<_> =
+            world.scripts.extract_if(.., |one| one.target.run == self.id() && one.exit.is_some()).collect();
+        for script in ended {
             world.record.note_heard(&script, world.cluster.snapshot.now);
-            self.handle(RunEvent::Exited { node: script.node, exit }, world);
+            self.handle(RunEvent::Exited { node: script.target.node, exit: script.exit.unwrap() }, world);
         }
         self.survey(world);
-        for name in self.jobs.keys().cloned().collect::<Vec<_>>() {
-            if self.asleep_until.is_none() && !self.is_over && (world.is_calm || !world.dice.one_in(4)) {
+        for name in self.stages.keys().cloned().collect::<Vec<_>>() {
+            if self.asleep_until.is_none() && !self.is_over && !self.is_held_back(4, world) {
                 self.work_on(&name, world);
             }
         }
+        if !self.is_hindered && !self.is_over {
+            world.record.note_a_clean_turn(self.id(), &world.cluster);
+        }
+    }
+
+    fn is_held_back(&mut self, one_in: usize, world: &mut World) -> bool {
+        let is_held_back = !world.is_calm && world.dice.one_in(one_in);
+        self.is_hindered |= is_held_back;
+        is_held_back
     }
 
     fn fall_asleep(&mut self, world: &mut World) {
         let longest = [20, 60, 600][world.dice.below(3)];
         self.asleep_until = Some(world.soon(longest) + SignedDuration::from_secs(5));
-        world.record.note_sleep(&self.options.id);
+        world.record.log(format!("run {} falls asleep", self.id()));
     }
 
     fn end(&mut self, how: &str, world: &mut World) {
         self.is_over = true;
-        world.computers[self.computer].runs.entry(self.options.id.clone()).or_default().0 = false;
-        world.record.log(format!("run {} {how}", self.options.id));
+        world.computers[self.request.computer].runs.insert(self.id().to_owned(), false);
+        world.record.log(format!("run {} {how}", self.id()));
     }
 
     /// The watch may lag, but it shows the changes in their order.
@@ -175,11 +161,12 @@ impl Process {
         if world.is_out() {
             return self.handle(RunEvent::Outage("no answer".to_owned()), world);
         }
-        if self.watched.1 != world.version && (world.is_calm || !world.dice.one_in(4)) {
-            (self.watched, self.has_news) = ((world.cluster.snapshot.clone(), world.version), true);
+        if self.watched.1 != world.version && (self.state.is_in_an_outage() || !self.is_held_back(4, world)) {
+            self.watched = (world.cluster.snapshot.clone(), world.version);
+            self.has_news = true;
         }
         if self.has_news {
-            self.watched.0.now = world.now();
+            self.watched.0.now = world.now() + world.computers[self.request.computer].skew;
             let survey = self.watched.0.decide(|view| self.state.survey(view)).unwrap().unwrap();
             self.handle(survey, world);
             self.has_news = false;
@@ -190,89 +177,54 @@ impl Process {
         let mut events = VecDeque::from([event]);
         while let Some(event) = events.pop_front().filter(|_| !self.is_over) {
             self.has_news = true;
-            for action in self.state.on(event, world.now()) {
+            for action in self.state.on(event, world.now().duration_since(self.started)) {
                 events.extend(self.start_action(action, world));
             }
         }
         if let Some(result) = self.state.result().filter(|_| !self.is_over) {
-            world.record.note_end(&self.options.id, &result, &world.cluster);
-            let rollouts = &mut world.computers[self.computer].rollouts;
-            let has_ended = result.counts.done == result.counts.total();
-            rollouts.retain(|digest, rollout| {
-                *digest != self.options.rollout.digest || !(has_ended || rollout.succeeded.is_empty())
-            });
+            world.record.note_end(self.id(), &result, &world.cluster);
             self.end("ends", world);
         }
     }
 
     fn start_action(&mut self, action: RunAction, world: &mut World) -> Option<RunEvent> {
-        let (id, folder) = (&self.options.id, &mut world.computers[self.computer]);
+        let (id, computer) = (&self.request.options.id, self.request.computer);
         match action {
-            RunAction::Submit(node) => {
-                let (name, outcome) = (node.name().to_owned(), Outcome::new(node.subject()));
-                world.record.log(format!("run {id} submits {:?} for {name}", node.stage));
-                let job = RunningStage {
-                    operation: Operation::NodeRun(node),
-                    outcome,
+            RunAction::Submit(run) => {
+                let name = run.subject().name.clone();
+                let stage = RunningStage {
+                    outcome: Outcome::new(run.subject()),
+                    operation: Operation::NodeRun(run),
                     plan: None,
                     is_stopped: false,
                     not_before: world.now(),
+                    waiting_since: None,
                 };
-                assert!(self.jobs.insert(name, job).is_none(), "two stages of one node");
+                assert!(self.stages.insert(name, stage).is_none(), "two stages of one node");
             }
-            RunAction::Stop(name) => {
-                self.jobs.get_mut(&name).into_iter().for_each(|job| job.is_stopped = true)
+            RunAction::Stop(name) => self.stages.get_mut(&name)?.is_stopped = true,
+            RunAction::Spawn(script, target) => {
+                let node = target.node.clone();
+                return Some(RunEvent::Exited { node, exit: world.spawn(&self.request, script, target)? });
             }
-            RunAction::Spawn(script, node) => {
-                let (name, uid) = (node.name().to_owned(), node.uid().to_owned());
-                let has_the_lock = |one: &RunningScript| {
-                    one.script != Script::Gate
-                        && one.exit.is_none()
-                        && one.computer == self.computer
-                        && one.uid == uid
-                };
-                if script != Script::Gate && world.scripts.iter().any(has_the_lock) {
-                    return Some(RunEvent::Exited { node: name, exit: ScriptExit::NodeInUse });
+            RunAction::Renew(rollout, nodes) if !world.is_out() => {
+                let plan = world.as_seen_from(computer, |snapshot| {
+                    nodes
+                        .iter()
+                        .find_map(|node| snapshot.decide(|view| renewal(id, &rollout, node, view)).unwrap())
+                });
+                for write in plan?.writes {
+                    world.write(&write, FIELD_MANAGER, id);
                 }
-                let ends = world
-                    .soon(if script == Script::Command { 12 } else { 2 } * if world.is_calm { 1 } else { 2 });
-                let (reboots, digest) = (self.options.reboots, self.options.rollout.digest.clone());
-                let script = RunningScript {
-                    script,
-                    run: id.clone(),
-                    computer: self.computer,
-                    node: name,
-                    uid,
-                    ends,
-                    reboots,
-                    digest,
-                    exit: None,
-                };
-                world.record.note_spawn(&script, &world.scripts, &world.cluster);
-                world.scripts.push(script);
-            }
-            RunAction::NoteSuccess(uid) => {
-                folder.runs.entry(id.clone()).or_default().1.insert(uid.clone());
-                folder
-                    .rollouts
-                    .get_mut(&self.options.rollout.digest)
-                    .map(|rollout| rollout.succeeded.insert(uid));
-            }
-            RunAction::Renew(rollout, nodes) if world.outage_until <= world.cluster.snapshot.now => {
-                let plan = nodes
-                    .iter()
-                    .find_map(|node| world.cluster.decide(|view| renewal(id, &rollout, node, view)));
-                plan.iter()
-                    .flat_map(|plan| &plan.writes)
-                    .for_each(|write| _ = world.write(write, FIELD_MANAGER, id));
             }
             RunAction::Inspect(run) => {
-                let local = match folder.runs.get(&run) {
-                    None => LocalRun::Elsewhere,
-                    Some((true, _)) => LocalRun::Alive,
-                    Some((false, succeeded)) => LocalRun::Ended(succeeded.clone()),
-                };
-                return Some(RunEvent::Inspected { run, local });
+                return Some(RunEvent::Inspected { local: world.inspect(computer, &run), run });
+            }
+            RunAction::Collect(target) => {
+                return Some(RunEvent::Collected {
+                    command: world.collect(computer, &target),
+                    node: target.node,
+                });
             }
             _ => {}
         }
@@ -281,75 +233,98 @@ impl Process {
 
     /// One half of a round of the engine: a read with its plan, or that plan's writes.
     fn work_on(&mut self, name: &str, world: &mut World) {
-        let Some(mut job) = self.jobs.remove(name) else { return };
-        let Some((ending, report, met_an_outage)) = self.advance(&mut job, world) else {
-            self.jobs.insert(name.to_owned(), job);
+        let Some(mut stage) = self.stages.remove(name) else { return };
+        let Some((ending, report, met_an_outage)) = self.advance(&mut stage, world) else {
+            self.stages.insert(name.to_owned(), stage);
             return;
         };
-        let Operation::NodeRun(node) = job.operation else { unreachable!() };
+        let Operation::NodeRun(run) = stage.operation else { unreachable!() };
+        let kind: String = format!("{:?}", run.stage).chars().take_while(char::is_ascii_alphabetic).collect();
         world.record.log(format!(
-            "run {} ends {:?} for {name}: {ending:?} {}",
-            self.options.id, node.stage, report.message
+            "run {} ends {kind} on {name}: {:?} {}",
+            self.id(),
+            run.result,
+            report.message
         ));
-        job.outcome.end(ending, report);
-        let event = RunEvent::StageEnded { node, outcome: Box::new(job.outcome), met_an_outage };
-        if !world.is_calm && world.dice.one_in(40) {
+        stage.outcome.end(ending, report);
+        let event =
+            RunEvent::StageEnded(Box::new(StageEnd { run: *run, outcome: stage.outcome, met_an_outage }));
+        if self.is_held_back(60, world) {
             self.unheard.push(event);
             return self.fall_asleep(world);
         }
         self.handle(event, world);
     }
 
-    fn advance(&self, job: &mut RunningStage, world: &mut World) -> Option<(Ending, Report, bool)> {
+    fn advance(&mut self, stage: &mut RunningStage, world: &mut World) -> Option<Ended> {
         let no_answer = || Some((Ending::Failed, Report::new("no answer"), true));
         let interrupted = || Some((Ending::Waiting, Report::new("interrupted"), false));
         if world.is_out() {
             return no_answer();
         }
-        if job.plan.is_none() {
-            if job.not_before > world.now() {
-                return interrupted().filter(|_| job.is_stopped);
+        if stage.plan.is_none() {
+            if stage.not_before > world.now() {
+                return interrupted().filter(|_| stage.is_stopped);
             }
-            let turn = job.operation.next(&world.cluster.snapshot, &[]);
-            match turn.next {
-                Next::Read(queries) => panic!("all is read, yet it asks for {queries:?}"),
-                Next::Apply(mut plan) => {
-                    Signature { user: "ci", command: "run", reason: None }
-                        .sign(&mut plan, &world.cluster.snapshot);
-                    world.record.note_plan(&self.options.id, &plan, job.is_stopped, &world.cluster);
-                    job.plan = Some((plan, turn.then));
-                }
-                Next::Wait(_) => (job.operation, job.not_before) = (turn.then, world.now() + super::ROUND),
-                Next::End { ending, report, .. } => {
-                    job.operation = turn.then;
-                    return Some((ending, report, false));
-                }
+            if let Some(ended) = self.decide(stage, world) {
+                return Some(ended);
             }
         }
         // No precondition ties an eviction to its node, so nothing can close the gap between its read and it.
-        let is_sent = |(plan, _): &mut (Plan, Operation)| plan.evicts || world.dice.one_in(2);
-        let (plan, then) = job.plan.take_if(is_sent)?;
-        if job.is_stopped && !plan.is_repair {
+        let (plan, then) = stage.plan.take_if(|(plan, _)| plan.evicts || !self.is_held_back(2, world))?;
+        if stage.is_stopped && !plan.is_repair {
             return interrupted();
         }
         let mut has_landed = true;
         for write in plan.writes {
             let before = world.cluster.clone();
-            let lands = world.write(&write, FIELD_MANAGER, &self.options.id);
+            let lands = world.write(&write, FIELD_MANAGER, self.id());
             has_landed &= lands;
-            let is_lost = !world.is_calm && world.dice.one_in(30);
+            let is_lost = self.is_held_back(30, world);
             if lands {
-                world.record.note_write(&self.options.id, &write, is_lost, &before, &world.cluster);
+                world.record.note_write(self.id(), &write, is_lost, &before, &world.cluster);
             }
             if is_lost {
-                job.outcome.writes.push((write, WriteStatus::Unknown));
+                stage.outcome.writes.push((write, WriteStatus::Unknown));
                 return no_answer();
             }
-            job.outcome.writes.extend(lands.then_some((write, WriteStatus::Applied)));
+            stage.outcome.writes.extend(lands.then_some((write, WriteStatus::Applied)));
         }
-        if has_landed {
-            job.operation = then;
+        if !has_landed {
+            self.is_hindered = true;
+            return None;
         }
-        None
+        stage.operation = then;
+        // The command starts on the answer to its write, with no read in between.
+        let is_begun =
+            matches!(&stage.operation, Operation::NodeRun(run) if matches!(run.stage, Stage::Begin(_)));
+        if is_begun { self.decide(stage, world) } else { None }
+    }
+
+    fn decide(&self, stage: &mut RunningStage, world: &mut World) -> Option<Ended> {
+        let turn = world.as_seen_from(self.request.computer, |snapshot| stage.operation.next(snapshot, &[]));
+        match turn.next {
+            Next::Read(queries) => panic!("all is read, yet it asks for {queries:?}"),
+            Next::Apply(mut plan) => {
+                Signature { user: "ci", command: "run", reason: None }
+                    .sign(&mut plan, &world.cluster.snapshot);
+                if !stage.is_stopped {
+                    world.record.note_plan(self.id(), &plan, &world.cluster);
+                }
+                stage.plan = Some((plan, turn.then));
+                None
+            }
+            Next::Wait(report) => {
+                stage.operation = turn.then;
+                stage.not_before = world.now() + ROUND;
+                let waited = world.now().duration_since(*stage.waiting_since.get_or_insert(world.now()));
+                let has_timed_out = self.request.options.timeout.is_some_and(|limit| waited >= limit);
+                has_timed_out.then_some((Ending::Waiting, report, false))
+            }
+            Next::End { ending, report, .. } => {
+                stage.operation = turn.then;
+                Some((ending, report, false))
+            }
+        }
     }
 }

@@ -1,569 +1,516 @@
-//! Takes one node through a run: gate, hold, budget, drain, command, return, verify, release.
+//! One node's way through a run: the queue, the gate, the hold, and what is left to see to afterwards.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::RunContext;
+use super::CLEANUP_TIMEOUT;
+use super::context::{GateHealth, RunContext, Signal};
+use super::hands::{Exit, Hands, Move};
+use super::held::Held;
+use super::slot::{Slot, StageEnding};
+use super::verdict::{HoldLeft, Verdict};
 use crate::plan::Hint;
-use crate::snapshot::{GapCause, Kind};
-use crate::transition::run::node::Detour;
-use crate::transition::run::schedule::{Admission, Room};
-use crate::transition::run::{NodeEnd, NodeResult, NodeRun, RunAction, RunStage, Script, ScriptExit};
-use crate::transition::{Ending, Outcome, Report, WriteStatus};
-use crate::words::span;
+use crate::transition::run::eligibility::Unavailable;
+use crate::transition::run::lease::Elapsed;
+use crate::transition::run::node_result::{NodeEnd, NodeResult};
+use crate::transition::run::protocol::{RunAction, StageEnd};
+use crate::transition::run::schedule::{QueuedNode, Start};
+use crate::transition::run::script::{Script, ScriptExit};
+use crate::transition::run::stage::{
+    Admission, CommandOutcome, Found, Leave, NodeRun, PodsSeen, Stage, StageResult, TakeHold,
+};
+use crate::transition::run::survey::{Question, Sight};
+use crate::transition::run::task::NodeTask;
+use crate::transition::{LeavePools, Outcome, Report, WriteStatus};
+use crate::words::some_of;
 
-const SECOND: SignedDuration = SignedDuration::from_secs(1);
-const LONGEST_DEFERRAL: SignedDuration = SignedDuration::from_mins(1);
-/// For how long the gate's "yes" counts.
+/// For how long the gate's "yes" lets a node be taken.
 const GATE_LIFETIME: SignedDuration = SignedDuration::from_secs(10);
-/// A run that overshot a budget together with this one gives way within seconds, unless it has crashed.
-const LONGEST_TIE: SignedDuration = SignedDuration::from_secs(15);
-/// For a write that only spares the next run a wait.
-const COURTESY: SignedDuration = SignedDuration::from_secs(5);
-/// A server that has just restarted may deny or fail anything for a moment.
-const DOUBTFUL_TRIES: u32 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Track {
+    pub task: Arc<NodeTask>,
+    pub position: Position,
+    slot: Slot,
+    /// It gathers the writes of all stages.
+    outcome: Outcome,
+    /// How often it was told "not now", and why the last time.
+    put_off: Option<(u32, String)>,
+    /// While it is queued.
+    idle_hold: IdleHold,
+    /// The last stage, if it failed. The node keeps this run's lease until that is tried again.
+    failed_leave: Option<Box<NodeRun>>,
+    told: BTreeSet<String>,
+}
+
+/// A hold of this job on a node that the run is not at work on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum IdleHold {
+    None,
+    OfAnEarlierRun,
+    /// This run took the node, and could not give it back, since a command had touched it before.
+    LeftByThisRun,
+}
+
 pub(super) enum Position {
     Queued {
-        not_before: Timestamp,
+        not_before: Elapsed,
+        gate_passed: Option<Elapsed>,
     },
-    Gate,
-    /// It is submitted once it is due, and no guard is at work.
-    Stage {
-        stage: RunStage,
-        not_before: Timestamp,
+    AskingTheGate,
+    /// With the node as the scheduler saw it.
+    Taking {
+        found: Found,
+        has_written: bool,
     },
-    /// It is held, and the budgets are checked once more.
-    AwaitingRoom,
-    Command,
-    Verify,
-    Over(NodeResult),
+    Held(Box<Held>),
+    /// The hold is given back, or left to the next run. Without a verdict the node is queued again.
+    Leaving {
+        since: Elapsed,
+        verdict: Option<Box<Verdict>>,
+        is_a_courtesy: bool,
+    },
+    /// It is released, and its name keeps the pool paused until the next node's does.
+    KeepingThePause {
+        verdict: Box<Verdict>,
+        leaving_since: Option<Elapsed>,
+    },
+    Over {
+        verdict: Box<Verdict>,
+        remains: Remains,
+    },
 }
 
-pub(super) struct NodeState {
-    pub run: NodeRun,
-    /// As it was planned, for another try from the start.
-    planned: NodeRun,
-    pub position: Position,
-    /// When it came to this position. Another try of a stage does not count.
-    since: Timestamp,
-    /// The stage that the engine is running, and whether it has been told to stop.
-    submitted: Option<(RunStage, bool)>,
-    pub outcome: Outcome,
-    /// How it ends once the hold has been seen to, and why in short.
-    verdict: Option<(NodeResult, String)>,
-    /// How often it was told "not now", and why the last time.
-    deferrals: u32,
-    deferred_for: String,
-    gate_passed: Option<Timestamp>,
-    doubtful_tries: u32,
-    /// The run has slept since its stage began.
-    is_stale: bool,
-    /// What a guard under way does not know yet.
-    has_succeeded: bool,
-    failure: Option<String>,
-    was_lifted: bool,
-    is_lost: bool,
-    could_not_clean_up: bool,
-    /// Since when a script has said "not now" or could not start.
-    put_off_since: Option<Timestamp>,
-    was_announced: bool,
+/// What a node that is over still means for the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Remains {
+    Nothing,
+    /// It counts against its budgets, even once it is deleted.
+    Unavailable,
+    /// The rollout has finished it, so it is a failure if it goes down.
+    Finished,
 }
 
-impl NodeState {
-    pub fn new(run: NodeRun, now: Timestamp) -> Self {
-        NodeState {
-            planned: NodeRun { detour: None, ..run.clone() },
-            outcome: Outcome::new(run.subject()),
-            run,
-            position: Position::Queued { not_before: now },
-            since: now,
-            submitted: None,
-            verdict: None,
-            deferrals: 0,
-            deferred_for: String::new(),
-            gate_passed: None,
-            doubtful_tries: 0,
-            is_stale: false,
-            has_succeeded: false,
-            failure: None,
-            was_lifted: false,
-            is_lost: false,
-            could_not_clean_up: false,
-            put_off_since: None,
-            was_announced: false,
+impl Track {
+    pub fn new(task: NodeTask) -> Self {
+        let task = Arc::new(task);
+        Track {
+            position: Position::Queued { not_before: Elapsed::ZERO, gate_passed: None },
+            slot: Slot::new(&task),
+            outcome: Outcome::new(task.subject()),
+            put_off: None,
+            idle_hold: IdleHold::None,
+            failed_leave: None,
+            told: BTreeSet::new(),
+            task,
+        }
+    }
+
+    pub fn held_by_an_earlier_run(task: NodeTask) -> Self {
+        Track { idle_hold: IdleHold::OfAnEarlierRun, ..Track::new(task) }
+    }
+
+    pub fn finished_earlier(task: NodeTask) -> Self {
+        let verdict = Box::new(Verdict::fine(NodeResult::Done, "is done already".to_owned()));
+        Track { position: Position::Over { verdict, remains: Remains::Finished }, ..Track::new(task) }
+    }
+
+    /// `None` unless it is queued.
+    pub fn queued(&self, now: Elapsed) -> Option<QueuedNode<'_>> {
+        let Position::Queued { not_before, .. } = self.position else { return None };
+        Some(QueuedNode { task: &self.task, is_due: not_before <= now, was_put_off: self.put_off.is_some() })
+    }
+
+    pub fn why_put_off(&self) -> Option<&str> {
+        let (_, why) = self.put_off.as_ref().filter(|_| matches!(self.position, Position::Queued { .. }))?;
+        Some(why)
+    }
+
+    pub fn held(&self) -> Option<&Held> {
+        if let Position::Held(held) = &self.position { Some(held) } else { None }
+    }
+
+    pub fn verdict(&self) -> Option<&Verdict> {
+        match &self.position {
+            Position::KeepingThePause { verdict, .. } | Position::Over { verdict, .. } => Some(verdict),
+            _ => None,
         }
     }
 
     pub fn is_under_way(&self) -> bool {
-        !matches!(self.position, Position::Queued { .. } | Position::Over(_))
-    }
-
-    /// `None` unless it is queued.
-    pub fn is_due(&self, now: Timestamp) -> Option<bool> {
-        if let Position::Queued { not_before } = self.position { Some(not_before <= now) } else { None }
-    }
-
-    pub fn deferral(&self) -> Option<&str> {
-        (matches!(self.position, Position::Queued { .. }) && self.deferrals > 0).then_some(&self.deferred_for)
-    }
-
-    pub fn uses_a_budget_for_good(&self) -> bool {
-        let has_failed = matches!(self.position, Position::Over(NodeResult::Failed | NodeResult::Unfinished));
-        (self.run.is_held && has_failed) || self.could_not_clean_up
-    }
-
-    pub fn needs_a_guard(&self) -> bool {
-        let is_between_stages = match self.position {
-            Position::Stage { stage, .. } => matches!(stage, RunStage::Prepare | RunStage::AwaitReturn),
-            position => matches!(position, Position::AwaitingRoom | Position::Command | Position::Verify),
-        };
-        is_between_stages && self.submitted.is_none() && !self.is_lost
-    }
-
-    pub fn awaits_room(&self) -> bool {
-        self.position == Position::AwaitingRoom
+        !matches!(self.position, Position::Queued { .. }) && self.verdict().is_none()
     }
 
     pub fn activity(&self) -> Option<String> {
-        let options = &self.run.options;
-        Some(match self.position {
-            Position::Queued { .. } | Position::Over(_) => return None,
-            Position::Gate => "asking the gate".to_owned(),
-            Position::Command => format!("running {}", options.rollout.command),
-            Position::Verify => "verifying".to_owned(),
-            Position::Stage { stage: RunStage::Prepare, .. } if options.drain.is_some() => {
-                "draining".to_owned()
-            }
-            Position::Stage { stage: RunStage::Prepare, .. } if options.pod_wait.is_some() => {
-                "waiting for its pods".to_owned()
-            }
-            Position::Stage { stage: RunStage::Record | RunStage::AwaitReturn, .. } => {
-                "coming back".to_owned()
-            }
-            Position::Stage { stage: RunStage::Finish | RunStage::GiveBack, .. } => {
-                "being released".to_owned()
-            }
-            Position::Stage { .. } | Position::AwaitingRoom => "being held".to_owned(),
-        })
-    }
-
-    pub fn end(&self) -> Option<NodeEnd> {
-        let (Position::Over(result), Some((_, why))) = (self.position, &self.verdict) else { return None };
-        Some(NodeEnd { result, why: why.clone(), outcome: self.outcome.clone() })
-    }
-
-    /// Its end, the first time that it is asked for.
-    pub fn news(&mut self) -> Option<NodeEnd> {
-        let end = (!self.was_announced).then(|| self.end())??;
-        self.was_announced = true;
-        Some(end)
-    }
-
-    pub fn distrust_what_was_read(&mut self) {
-        (self.is_stale, self.gate_passed) = (self.submitted.is_some(), None);
-    }
-
-    fn go(&mut self, position: Position, cx: &RunContext) {
-        (self.position, self.since, self.doubtful_tries) = (position, cx.now, 0);
-    }
-
-    fn next(&mut self, stage: RunStage, cx: &RunContext) {
-        self.go(Position::Stage { stage, not_before: cx.now }, cx);
-    }
-
-    /// The pause doubles with each time.
-    fn defer(&mut self, why: String, cx: &RunContext) -> Timestamp {
-        let pause = (SECOND * (1 << self.deferrals.min(6))).min(LONGEST_DEFERRAL);
-        (self.deferrals, self.deferred_for) = (self.deferrals + 1, why);
-        cx.now.checked_add(pause).unwrap_or(cx.now)
-    }
-
-    fn spawn(&mut self, script: Script, position: Position, cx: &mut RunContext) {
-        self.go(position, cx);
-        cx.actions.push(RunAction::Spawn(script, Box::new(self.run.clone())));
-    }
-
-    fn submit(&mut self, stage: RunStage, cx: &mut RunContext) {
-        let run = &mut self.run;
-        (run.stage, run.detour, run.rollout) = (stage, None, cx.rollout.clone());
-        run.has_succeeded |= self.has_succeeded;
-        run.was_lifted |= self.was_lifted;
-        run.failure = self.failure.clone().or(run.failure.take());
-        (self.submitted, self.is_stale) = (Some((stage, false)), false);
-        cx.actions.push(RunAction::Submit(Box::new(run.clone())));
-    }
-
-    /// Decides how it ends. Unless it is lost, its hold is seen to first.
-    fn conclude(&mut self, result: NodeResult, why: String, report: Report, cx: &mut RunContext) {
-        let ending = match (result, self.outcome.ending) {
-            (NodeResult::Done, _) => Ending::Done,
-            (NodeResult::LeftOut, _) | (NodeResult::Failed, Ending::Refused) => Ending::Refused,
-            (NodeResult::Failed, Ending::Usage) => Ending::Usage,
-            (NodeResult::Failed, _) => Ending::Failed,
-            (NodeResult::Unfinished | NodeResult::NotBegun, _) => Ending::Waiting,
-        };
-        self.outcome.end(ending, report);
-        cx.failures += usize::from(matches!(result, NodeResult::Failed | NodeResult::Unfinished));
-        self.verdict = Some((result, why));
-        match result {
-            _ if self.is_lost || !self.may_have_written() => self.position = Position::Over(result),
-            NodeResult::Done => self.position = Position::Over(result),
-            NodeResult::LeftOut => self.next(RunStage::GiveBack, cx),
-            _ if !self.run.is_held => self.next(RunStage::GiveBack, cx),
-            _ => self.next(RunStage::Abandon, cx),
+        match &self.position {
+            Position::AskingTheGate => Some("asking the gate".to_owned()),
+            Position::Taking { .. } => Some("being held".to_owned()),
+            Position::Held(held) => Some(held.activity(&self.task)),
+            Position::Leaving { verdict: None, .. } => Some("being given back".to_owned()),
+            Position::Leaving { .. } => Some("ending".to_owned()),
+            Position::Queued { .. } | Position::KeepingThePause { .. } | Position::Over { .. } => None,
         }
     }
 
-    /// For a node on which the run stops short after `what`.
-    fn keep_the_hold(&mut self, result: NodeResult, what: String, cx: &mut RunContext) {
-        let (name, is_lost) = (self.run.name(), self.is_lost);
-        let report = match result {
-            _ if is_lost => Report::new(format!("on {name}, {what}, and {}", self.outcome.report.message)),
-            NodeResult::Failed => Report::new(format!("on {name}, {what}; {name} keeps its hold"))
-                .hint(Hint::advice("repair the node, then run the same command again")),
-            _ => Report::new(format!("on {name}, {what}; {name} keeps its hold"))
-                .hint(self.run.release_hint().to("to give the node back as it is")),
-        };
-        let why = if is_lost {
-            format!("{what}, and {}", self.outcome.report.message)
-        } else {
-            format!("{what}; still held")
-        };
-        self.outcome.ending = Ending::Waiting;
-        self.conclude(result, why, report, cx);
-    }
-
-    fn fail(&mut self, what: String, cx: &mut RunContext) {
-        self.failure = Some(what.clone());
-        let result = if cx.is_aborted { NodeResult::Unfinished } else { NodeResult::Failed };
-        self.keep_the_hold(result, what, cx);
-    }
-
-    fn may_have_written(&self) -> bool {
-        self.run.is_held || self.outcome.writes.iter().any(|(_, status)| *status != WriteStatus::Planned)
-    }
-
-    /// For a node on which nothing is left to clean up.
-    pub fn leave_out(&mut self, why: &str) {
-        self.outcome.end(Ending::Refused, self.run.left_out(why));
-        (self.verdict, self.position) =
-            (Some((NodeResult::LeftOut, why.to_owned())), Position::Over(NodeResult::LeftOut));
-    }
-
-    /// After the gate has said yes, the scheduler is asked again, since the gate may have taken long.
-    pub fn admit(&mut self, admission: Admission, not_after: Option<Timestamp>, cx: &mut RunContext) {
-        let has_passed =
-            self.gate_passed.take().is_some_and(|then| !cx.has_passed(then, Some(GATE_LIFETIME)));
-        if cx.options.has_a_gate && admission.needs_the_gate && !has_passed {
-            return self.spawn(Script::Gate, Position::Gate, cx);
+    /// A node that has not ended was not begun, for the reason `why`.
+    pub fn end(&self, why: &str) -> NodeEnd {
+        if let Some(verdict) = self.verdict() {
+            return verdict.to_end(&self.outcome);
         }
-        let Admission { predecessor, has_a_hold, .. } = admission;
-        self.run = NodeRun {
-            predecessor,
-            not_after,
-            has_passed_the_gate: has_passed,
-            is_a_new_hold: !has_a_hold,
-            ..self.planned.clone()
-        };
-        self.next(RunStage::Take, cx);
+        let report = Report::new(format!("{} was not begun: {why}", self.task.name()));
+        let left = if self.idle_hold == IdleHold::None { HoldLeft::No } else { HoldLeft::Yes };
+        Verdict::new(NodeResult::NotBegun, why, report)
+            .with_what_is_left(&self.task, left)
+            .to_end(&self.outcome)
     }
 
-    fn give_back(&mut self, why: String, cx: &mut RunContext) {
-        self.deferred_for = why;
-        if self.may_have_written() { self.next(RunStage::GiveBack, cx) } else { self.queue_again(cx) }
+    /// The run ends for the reason `why`, so a node that it has put off with its hold gets no other turn.
+    pub fn give_up(&mut self, why: &str, cx: &mut RunContext) {
+        if self.idle_hold == IdleHold::LeftByThisRun && matches!(self.position, Position::Queued { .. }) {
+            self.close_untaken(Verdict::on(&self.task, NodeResult::Unfinished, why.to_owned()), cx);
+        }
+    }
+
+    pub fn question(&self) -> Option<Question> {
+        match &self.position {
+            Position::Held(held) => held.question(),
+            Position::Queued { .. } if self.idle_hold == IdleHold::OfAnEarlierRun => {
+                Some(Question::EarlierHold)
+            }
+            Position::Over { remains: Remains::Finished, .. } => Some(Question::Health),
+            _ => None,
+        }
+    }
+
+    pub fn see(&mut self, sight: Option<Sight>, cx: &mut RunContext) {
+        match sight {
+            Some(Sight::WentDown) => self.fail_after_the_release(cx),
+            Some(Sight::NoEarlierHold) => self.idle_hold = IdleHold::None,
+            _ => self.while_held(cx, |held, hands| held.see(sight, hands)),
+        }
+    }
+
+    fn fail_after_the_release(&mut self, cx: &mut RunContext) {
+        let report =
+            Report::new(format!("{} has gone down since it was finished: it is not Ready", self.task.name()));
+        let report = report.hint(Hint::why(self.task.subject()));
+        cx.failures += 1;
+        self.close(
+            Verdict::new(NodeResult::Failed, "not Ready since it was finished", report),
+            Remains::Nothing,
+            cx,
+        );
+    }
+
+    /// Lets a held node react, and sees to its hold if that ends the work on it.
+    pub fn while_held(&mut self, cx: &mut RunContext, react: impl FnOnce(&mut Held, &mut Hands) -> Move) {
+        let Position::Held(held) = &mut self.position else { return };
+        let mut hands = Hands { task: &self.task, slot: &mut self.slot, told: &mut self.told, cx };
+        let Err(exit) = react(held, &mut hands) else { return };
+        let (found, command, taken) = (held.found, held.command(), held.taken);
+        match exit {
+            Exit::NotNow(why) => self.give_back_for_now(found, why, cx),
+            Exit::GiveBack(verdict) => self.leave(Leave::giving_back(&self.task, found), Some(*verdict), cx),
+            Exit::KeepTheHold(verdict) => {
+                let leave = Leave::keeping_the_hold(&self.task, found, command, verdict.failure.clone());
+                self.leave(leave, Some(*verdict), cx);
+            }
+            Exit::Lost(loss) => {
+                let verdict = Verdict::of_a_loss(&self.task, loss, command);
+                self.conclude_without_a_hold(verdict, found, true, cx);
+            }
+            Exit::Released { message, pods, keeps_the_pause } => {
+                let verdict = self.verdict_of_a_release(&message, &pods, cx.now - taken);
+                cx.failures += usize::from(verdict.counts_as_a_failure());
+                self.close(verdict.clone(), Remains::Finished, cx);
+                if keeps_the_pause {
+                    self.position =
+                        Position::KeepingThePause { verdict: Box::new(verdict), leaving_since: None };
+                }
+            }
+        }
+    }
+
+    fn verdict_of_a_release(&self, message: &str, pods: &PodsSeen, took: SignedDuration) -> Verdict {
+        let Some(first) = pods.landed.first() else { return Verdict::done(format!("done, {message}"), took) };
+        let what = format!(
+            "the command succeeded on {}, but its cordon was off for a while, and {} landed there",
+            self.task.name(),
+            some_of(&pods.landed)
+        );
+        let report = Report::new(&what).hint(Hint::describe(first).to("to see if it came to harm"));
+        Verdict::new(NodeResult::Failed, what, report)
+    }
+
+    pub fn leave_out(&mut self, why: &str, cx: &mut RunContext) {
+        self.close_untaken(Verdict::left_out(&self.task, why), cx);
+    }
+
+    /// For a node that has not been taken since it was last queued.
+    fn close_untaken(&mut self, verdict: Verdict, cx: &mut RunContext) {
+        let left = if self.idle_hold == IdleHold::LeftByThisRun { HoldLeft::Yes } else { HoldLeft::No };
+        self.close(verdict.with_what_is_left(&self.task, left), Remains::Nothing, cx);
+    }
+
+    /// The server answers again, so the node need not seem to be at work for as long as the run lasts.
+    pub fn finish_leaving(&mut self, cx: &RunContext) {
+        if let Some(leave) = self.failed_leave.as_ref().filter(|_| self.slot.is_idle()) {
+            self.slot.retry((**leave).clone(), cx);
+        }
+    }
+
+    fn close(&mut self, verdict: Verdict, remains: Remains, cx: &mut RunContext) {
+        self.slot.cancel(cx);
+        cx.actions.push(RunAction::Announce(Box::new(verdict.to_end(&self.outcome))));
+        self.position = Position::Over { verdict: Box::new(verdict), remains };
+    }
+
+    /// The pool may have been paused for the node all the same.
+    fn conclude_without_a_hold(
+        &mut self,
+        verdict: Verdict,
+        found: Found,
+        has_written: bool,
+        cx: &mut RunContext,
+    ) {
+        if has_written {
+            return self.leave(Leave::whatever_was_taken(&self.task, found), Some(verdict), cx);
+        }
+        cx.failures += usize::from(verdict.counts_as_a_failure());
+        self.close_untaken(verdict, cx);
+    }
+
+    fn leave(&mut self, leave: Leave, verdict: Option<Verdict>, cx: &mut RunContext) {
+        cx.failures += usize::from(verdict.as_ref().is_some_and(Verdict::counts_as_a_failure));
+        let is_a_courtesy = leave.is_a_courtesy();
+        self.position = Position::Leaving { since: cx.now, verdict: verdict.map(Box::new), is_a_courtesy };
+        self.slot.cancel(cx);
+        self.slot.queue(Stage::Leave(Box::new(leave)), cx);
+    }
+
+    fn note_put_off(&mut self, why: String, cx: &mut RunContext) {
+        let times = self.put_off.as_ref().map_or(1, |(times, _)| times + 1);
+        self.put_off = Some((times, why));
+        cx.has_waited = true;
+    }
+
+    pub fn give_back_for_now(&mut self, found: Found, why: String, cx: &mut RunContext) {
+        self.note_put_off(why, cx);
+        self.leave(Leave::giving_back(&self.task, found), None, cx);
     }
 
     fn queue_again(&mut self, cx: &RunContext) {
-        let why = std::mem::take(&mut self.deferred_for);
-        self.position = Position::Queued { not_before: self.defer(why, cx) };
-        (self.run, self.was_lifted) = (self.planned.clone(), false);
+        let times = self.put_off.as_ref().map_or(0, |(times, _)| *times);
+        self.position = Position::Queued { not_before: cx.after_a_backoff(times), gate_passed: None };
     }
 
-    pub fn hear_of(&mut self, room: Room, cx: &mut RunContext) {
-        match room {
-            _ if !self.awaits_room() => {}
-            Room::Enough => self.next(RunStage::Prepare, cx),
-            Room::NotYet => {}
-            Room::GiveWay => self.give_back(format!("{} would overshoot a budget", self.run.name()), cx),
+    /// After the gate has said yes, the scheduler is asked again, since the gate may have taken long.
+    pub fn admit(&mut self, start: &Start, not_after: Option<Timestamp>, cx: &mut RunContext) {
+        let Position::Queued { gate_passed, .. } = self.position else { return };
+        let has_passed_the_gate = gate_passed.is_some_and(|time| cx.now - time < GATE_LIFETIME);
+        if cx.options().has_a_gate && start.needs_the_gate && !has_passed_the_gate {
+            self.position = Position::AskingTheGate;
+            cx.has_waited = true;
+            return cx.actions.push(RunAction::Spawn(Script::Gate, self.task.script_target()));
         }
+        let admission = Admission { runs: cx.other_runs.clone(), not_after, has_passed_the_gate };
+        self.position = Position::Taking { found: start.found, has_written: false };
+        self.slot.queue(Stage::Take(Box::new(TakeHold::new(&self.task, admission))), cx);
     }
 
-    pub fn guard(&mut self, is_lifted: bool, cx: &mut RunContext) {
-        self.was_lifted |= is_lifted && self.run.pods.is_some();
-        if self.needs_a_guard() {
-            self.submit(RunStage::Guard, cx);
+    pub fn distrust_what_was_read(&mut self, cx: &mut RunContext) {
+        if let Position::Queued { gate_passed, .. } = &mut self.position {
+            *gate_passed = None;
+        }
+        self.while_held(cx, |held, hands| {
+            held.distrust_what_was_read(hands);
+            Ok(())
+        });
+    }
+
+    pub fn exited(&mut self, exit: ScriptExit, cx: &mut RunContext) {
+        if !matches!(self.position, Position::AskingTheGate) {
+            return self.while_held(cx, |held, hands| held.exited(exit, hands));
+        }
+        self.position = Position::Queued { not_before: cx.now, gate_passed: None };
+        if cx.gate == GateHealth::Untried {
+            cx.gate = GateHealth::Working;
+        }
+        match exit {
+            ScriptExit::CannotRun(failure) => {
+                let how = failure.how;
+                let why =
+                    format!("the gate cannot be run: it {how}; check its path, and that it is executable");
+                cx.gate = GateHealth::Broken(why);
+            }
+            _ if cx.brake().is_some() => {}
+            ScriptExit::Success => {
+                self.position = Position::Queued { not_before: cx.now, gate_passed: Some(cx.now) }
+            }
+            ScriptExit::NotNow(_) | ScriptExit::NodeInUse => {
+                let why = format!("the gate says \"not now\" for {}", self.task.name());
+                if self.put_off.is_none() {
+                    cx.actions.push(RunAction::Say(format!("Waiting: {why}")));
+                }
+                self.note_put_off(why, cx);
+                self.queue_again(cx);
+            }
+            ScriptExit::Failed(failure) | ScriptExit::Stopped(failure) => {
+                let verdict = Verdict::of_a_script(&self.task, Script::Gate, failure, false);
+                self.conclude_without_a_hold(verdict, Found::default(), false, cx);
+            }
         }
     }
 
     /// Submits the stage that is due, and stops one that is no longer wanted.
     pub fn advance(&mut self, cx: &mut RunContext) {
-        if self.awaits_room() && cx.has_passed(self.since, Some(LONGEST_TIE)) {
-            self.hear_of(Room::GiveWay, cx);
-        }
-        match (self.submitted, self.position) {
-            (Some((stage, false)), _) if self.is_to_stop(stage, cx) => {
-                self.submitted = Some((stage, true));
-                cx.actions.push(RunAction::Stop(self.run.name().to_owned()));
+        self.while_held(cx, Held::advance);
+        self.slot.submit_what_is_due(cx);
+        let is_aborted = cx.signal == Signal::Aborted;
+        let is_to_stop = match self.position {
+            Position::Taking { .. } => cx.brake().is_some(),
+            Position::Leaving { since, is_a_courtesy, .. } => {
+                (is_a_courtesy || is_aborted) && cx.now - since >= CLEANUP_TIMEOUT
             }
-            (None, Position::Stage { stage, not_before }) if not_before <= cx.now || cx.is_aborted => {
-                self.submit(stage, cx);
-                self.advance(cx);
+            Position::KeepingThePause { leaving_since: Some(since), .. } => {
+                is_aborted && cx.now - since >= CLEANUP_TIMEOUT
+            }
+            _ => false,
+        };
+        if is_to_stop {
+            self.slot.stop(cx);
+        }
+    }
+
+    pub fn leave_the_pool(&mut self, cx: &mut RunContext) {
+        if let Position::KeepingThePause { leaving_since: since @ None, .. } = &mut self.position {
+            *since = Some(cx.now);
+            let pools = LeavePools::of(self.task.subject(), &self.task.take.terms.caller);
+            self.slot.queue(Stage::LeavePool(Box::new(pools)), cx);
+        }
+    }
+
+    pub fn stage_ended(&mut self, end: StageEnd, cx: &mut RunContext) {
+        self.gather_writes(&end.outcome, cx);
+        let Some(ending) = self.slot.ended(&end, cx) else { return };
+        match (&self.position, ending) {
+            (Position::Held(_), ending) => {
+                self.while_held(cx, |held, hands| held.stage_ended(end.run, ending, hands))
+            }
+            (_, StageEnding::WorthAnotherTry) => self.slot.retry(end.run.for_another_try(), cx),
+            (Position::Taking { found, has_written }, ending) => {
+                self.taken(&end.run, ending, *found, *has_written, cx)
+            }
+            (Position::Leaving { verdict, .. }, ending) => {
+                let verdict = verdict.as_deref().cloned();
+                self.failed_leave = matches!(ending, StageEnding::Short(..)).then(|| Box::new(end.run));
+                self.left(verdict, ending, cx);
+            }
+            (Position::Over { .. }, StageEnding::Result(_)) => self.failed_leave = None,
+            (Position::KeepingThePause { verdict, .. }, StageEnding::Result(_)) => {
+                self.position = Position::Over { verdict: verdict.clone(), remains: Remains::Finished };
+            }
+            (Position::KeepingThePause { .. }, StageEnding::Short(ending, mut report)) => {
+                report.message =
+                    format!("{} is done, but its pool may stay paused: {}", self.task.name(), report.message);
+                let report = report.hint(self.task.release_hint().to("to end the pause"));
+                self.close(Verdict::of_a_stage(ending, report), Remains::Nothing, cx);
             }
             _ => {}
         }
     }
 
-    /// Once the work is done, no first signal keeps that from being noted, or a node that is back from being released.
-    fn is_to_stop(&self, stage: RunStage, cx: &RunContext) -> bool {
-        match stage {
-            RunStage::Take if !self.run.is_held && cx.brake().is_some() => true,
-            RunStage::Preview | RunStage::Take | RunStage::Prepare => cx.is_interrupted,
-            RunStage::Guard => {
-                matches!(self.position, Position::Stage { not_before, .. } if not_before <= cx.now)
-            }
-            RunStage::AwaitReturn => cx.is_aborted,
-            RunStage::Abandon if self.failure.is_none() => cx.has_passed(self.since, Some(COURTESY)),
-            RunStage::Record | RunStage::Finish | RunStage::GiveBack | RunStage::Abandon => {
-                cx.is_aborted && cx.has_passed(self.since, Some(COURTESY))
+    fn gather_writes(&mut self, stage: &Outcome, cx: &mut RunContext) {
+        for (write, status) in stage.writes.iter().filter(|(_, status)| *status != WriteStatus::Planned) {
+            self.outcome.writes.push((write.clone(), *status));
+            cx.has_written = true;
+            if let Position::Taking { has_written, .. } = &mut self.position {
+                *has_written = true;
             }
         }
     }
 
-    pub fn stage_ended(&mut self, run: NodeRun, outcome: Outcome, met_an_outage: bool, cx: &mut RunContext) {
-        let Some((stage, was_stopped)) = self.submitted.take() else { return };
-        let Outcome { ending, report, writes, .. } = outcome;
-        // An earlier try's writes that did not land have been planned again.
-        let is_cleaning_up = matches!(stage, RunStage::Abandon | RunStage::Guard);
-        self.outcome.writes.retain(|(_, status)| is_cleaning_up || *status != WriteStatus::Planned);
-        self.outcome.writes.extend(
-            writes.into_iter().filter(|(_, status)| !is_cleaning_up || *status != WriteStatus::Planned),
-        );
-        self.run = run;
-        cx.has_held_a_node |= self.may_have_written();
-        self.is_lost |= self.run.detour == Some(Detour::Lost);
-        if stage == RunStage::Guard {
-            return self.guard_ended(ending, report, was_stopped, cx);
-        }
-        if ending != Ending::Done && !was_stopped && self.is_worth_another_try(&report, met_an_outage, cx) {
-            cx.actions.push(RunAction::Warn(format!("{}; trying again", report.message)));
-            self.position =
-                Position::Stage { stage, not_before: cx.now.checked_add(SECOND).unwrap_or(cx.now) };
-            return;
-        }
-        match (stage, self.run.detour.take(), ending) {
-            (RunStage::GiveBack | RunStage::Abandon, ..) => self.cleaned_up(stage, ending, report, cx),
-            (_, Some(Detour::Lost), _) => self.lost(ending, report, cx),
-            (_, Some(Detour::LeftOut(why)), _) => self.conclude(NodeResult::LeftOut, why, report, cx),
-            (_, Some(Detour::Needless), _) | (RunStage::Finish, None, Ending::Done) => {
-                self.conclude(NodeResult::Done, report.message.clone(), report, cx);
+    fn taken(
+        &mut self,
+        run: &NodeRun,
+        ending: StageEnding,
+        seen: Found,
+        has_written: bool,
+        cx: &mut RunContext,
+    ) {
+        // If the answer to the write was lost, the node may have become available since the scheduler saw it.
+        let found = run.found().unwrap_or(Found { was_available: true, ..seen });
+        let verdict = match ending {
+            StageEnding::Result(StageResult::Held { standing, earlier_run }) => {
+                let mut hands = Hands { task: &self.task, slot: &mut self.slot, told: &mut self.told, cx };
+                self.position =
+                    Position::Held(Box::new(Held::new(found, &standing, earlier_run, &mut hands)));
+                return;
             }
-            (RunStage::Finish, Some(Detour::NotNow), _) => self.next(RunStage::AwaitReturn, cx),
-            (_, Some(Detour::NotNow), _) => self.give_back(report.message, cx),
-            (RunStage::Take, None, Ending::Waiting) if was_stopped && !self.run.is_held => {
-                self.give_back(report.message, cx)
+            StageEnding::Result(StageResult::Needless { result, why }) => {
+                return self.close(Verdict::fine(result, why), Remains::Nothing, cx);
             }
-            (_, None, Ending::Done) => self.go_on_after(stage, cx),
-            (RunStage::AwaitReturn, None, Ending::Failed) if self.run.failure.is_some() => {
-                self.fail(report.message, cx)
+            StageEnding::Result(StageResult::Unavailable(Unavailable::Permanent(why))) => {
+                Verdict::left_out(&self.task, &why)
             }
-            (RunStage::Record | RunStage::AwaitReturn, None, _) => {
-                let what = format!("{} succeeded, but {}", cx.rollout.command, report.message);
-                let result =
-                    if ending == Ending::Waiting { NodeResult::Unfinished } else { NodeResult::Failed };
-                self.keep_the_hold(result, what, cx);
+            StageEnding::Result(StageResult::FailedMeanwhile(why)) => Verdict::on(
+                &self.task,
+                NodeResult::Failed,
+                format!("another run has failed meanwhile: {why}"),
+            ),
+            StageEnding::Result(StageResult::Lost(loss)) => {
+                Verdict::of_a_loss(&self.task, loss, CommandOutcome::NotStarted)
             }
-            (_, None, _) => self.stopped_short(ending, report, cx),
-        }
-    }
-
-    fn is_worth_another_try(&mut self, report: &Report, met_an_outage: bool, cx: &RunContext) -> bool {
-        let unread = report.gap.as_ref().filter(|gap| matches!(gap.cause, GapCause::Failed(_)));
-        let is_out = met_an_outage || unread.is_some_and(|gap| matches!(gap.kind, Kind::Node | Kind::Pod));
-        self.doubtful_tries += u32::from(!is_out);
-        let is_doubtful = report.gap.is_some() && self.doubtful_tries <= DOUBTFUL_TRIES;
-        let has_time = !cx.is_aborted && !cx.has_passed(self.since, cx.options.timeout);
-        (is_out || is_doubtful) && cx.has_held_a_node && has_time
-    }
-
-    fn go_on_after(&mut self, stage: RunStage, cx: &mut RunContext) {
-        let options = &cx.options;
-        match stage {
-            RunStage::Take if self.run.has_succeeded => self.next(RunStage::Record, cx),
-            RunStage::Take
-                if !cx.is_interrupted
-                    && let Some(why) = cx.brake() =>
-            {
-                self.give_back(why.to_owned(), cx)
+            StageEnding::Result(StageResult::Unavailable(Unavailable::Temporary(why))) => {
+                return self.not_now(format!("{}: {why}", self.task.name()), found, has_written, cx);
             }
-            RunStage::Take if self.run.needs_room && !options.budgets.is_empty() => {
-                self.go(Position::AwaitingRoom, cx)
+            StageEnding::Short(..) if run.found().is_some() && cx.brake().is_some() => {
+                return self.give_back_for_now(found, cx.brake().unwrap_or_default().to_owned(), cx);
             }
-            RunStage::Take => self.next(RunStage::Prepare, cx),
-            RunStage::Prepare | RunStage::AwaitReturn if self.is_stale => self.next(stage, cx),
-            RunStage::Prepare if cx.is_interrupted => {
-                self.keep_the_hold(
-                    NodeResult::Unfinished,
-                    format!("interrupted: {} was not run", options.rollout.command),
-                    cx,
-                );
+            StageEnding::Short(ending, report) if cx.brake().is_none() => {
+                Verdict::of_a_stage(ending, *report)
             }
-            RunStage::Prepare => {
-                let text = format!("{} is held; running {}", self.run.subject(), options.rollout.command);
-                cx.actions.extend(self.put_off_since.is_none().then_some(RunAction::Mention(text)));
-                self.spawn(Script::Command, Position::Command, cx);
-            }
-            RunStage::Record => self.next(RunStage::AwaitReturn, cx),
-            RunStage::AwaitReturn if options.has_a_verify && cx.is_aborted => {
-                self.keep_the_hold(NodeResult::Unfinished, "interrupted before --verify".to_owned(), cx);
-            }
-            RunStage::AwaitReturn if options.has_a_verify => self.spawn(Script::Verify, Position::Verify, cx),
-            _ => self.next(RunStage::Finish, cx),
-        }
-    }
-
-    fn stopped_short(&mut self, ending: Ending, mut report: Report, cx: &mut RunContext) {
-        let result = if ending == Ending::Waiting { NodeResult::Unfinished } else { NodeResult::Failed };
-        let keeps_its_hold = self.run.is_held && !self.run.is_releasing;
-        let release = self.run.release_hint();
-        let is_named = report.hints.iter().any(|hint| hint.verb() == release.verb());
-        report
-            .hints
-            .extend((keeps_its_hold && !is_named).then(|| release.to("to give the node back as it is")));
-        let why =
-            format!("{}{}", report.in_full(), if keeps_its_hold && !is_named { "; still held" } else { "" });
-        self.outcome.ending = ending;
-        self.conclude(result, why, report, cx);
-    }
-
-    fn lost(&mut self, ending: Ending, report: Report, cx: &mut RunContext) {
-        let has_begun = self.has_succeeded || self.run.has_succeeded;
-        let result = match ending {
-            Ending::Done if !has_begun => NodeResult::Done,
-            Ending::Refused if !has_begun => NodeResult::LeftOut,
-            _ => NodeResult::Failed,
+            _ => return self.not_now(cx.brake().unwrap_or_default().to_owned(), found, has_written, cx),
         };
-        let message = match has_begun {
-            true => format!("{} succeeded, but {}", cx.rollout.command, report.message),
-            false => report.message,
+        self.conclude_without_a_hold(verdict, found, has_written, cx);
+    }
+
+    fn not_now(&mut self, why: String, found: Found, has_written: bool, cx: &mut RunContext) {
+        self.note_put_off(why, cx);
+        if has_written {
+            return self.leave(Leave::whatever_was_taken(&self.task, found), None, cx);
+        }
+        self.queue_again(cx);
+    }
+
+    fn left(&mut self, verdict: Option<Verdict>, ending: StageEnding, cx: &mut RunContext) {
+        let (verdict, left) = match (verdict, ending) {
+            (None, StageEnding::Result(StageResult::Lost(loss))) => {
+                let verdict = Verdict::of_a_loss(&self.task, loss, CommandOutcome::NotStarted);
+                cx.failures += usize::from(verdict.counts_as_a_failure());
+                (verdict, HoldLeft::No)
+            }
+            (None, StageEnding::Short(ending, report)) => {
+                cx.failures += 1;
+                (Verdict::of_a_stage(ending, *report), HoldLeft::Unknown)
+            }
+            (None, ending) => {
+                let keeps_hold =
+                    matches!(ending, StageEnding::Result(StageResult::Left { keeps_hold: true }));
+                self.idle_hold = if keeps_hold { IdleHold::LeftByThisRun } else { IdleHold::None };
+                return self.queue_again(cx);
+            }
+            (Some(verdict), StageEnding::Result(StageResult::Left { keeps_hold: true })) => {
+                (verdict, HoldLeft::Yes)
+            }
+            (Some(verdict), StageEnding::Result(_)) => (verdict, HoldLeft::No),
+            (Some(verdict), _) => (verdict, HoldLeft::Unknown),
         };
-        self.outcome.ending = Ending::Waiting;
-        self.conclude(result, message.clone(), Report::new(message), cx);
-    }
-
-    /// What fails is found again by the next survey. A command is not stopped, since half a flash is worse.
-    fn guard_ended(&mut self, ending: Ending, report: Report, was_stopped: bool, cx: &mut RunContext) {
-        if self.is_lost {
-            cx.actions.push(RunAction::Warn(report.message.clone()));
-            if self.verdict.is_none() {
-                self.outcome.report = report;
-            }
-        } else if ending != Ending::Done && !was_stopped {
-            let warning =
-                format!("cannot guard the cordon of {}: {}; trying again", self.run.name(), report.message);
-            cx.actions.push(RunAction::Warn(warning));
-        }
-    }
-
-    fn cleaned_up(&mut self, stage: RunStage, ending: Ending, report: Report, cx: &mut RunContext) {
-        let is_clean = ending == Ending::Done;
-        cx.has_left_a_lease |= !is_clean;
-        self.could_not_clean_up = !is_clean;
-        match &mut self.verdict {
-            Some((result, why)) => {
-                let stays_held = self.run.is_held && !self.is_lost && !self.run.is_a_new_hold;
-                if stage == RunStage::GiveBack && (stays_held || !is_clean) {
-                    *why += if is_clean { "; still held" } else { "; it may still be held" };
-                    let release = self.run.release_hint().to("to give the node back as it is");
-                    self.outcome.report.hints.push(release);
-                }
-                self.position = Position::Over(*result);
-            }
-            None if self.is_lost => self.leave_out("someone has ended or changed its hold"),
-            None if is_clean => self.queue_again(cx),
-            None => {
-                let report =
-                    report.hint(self.run.release_hint().to("to release what this run may have left on it"));
-                self.verdict = Some((NodeResult::Unfinished, report.message.clone()));
-                self.outcome.end(Ending::Waiting, report);
-                (cx.failures, self.position) = (cx.failures + 1, Position::Over(NodeResult::Unfinished));
-            }
-        }
-    }
-
-    pub fn exited(&mut self, exit: ScriptExit, cx: &mut RunContext) {
-        let command = cx.rollout.command.clone();
-        match (self.position, exit) {
-            (Position::Gate, exit) => self.gate_exited(exit, cx),
-            (Position::Command, ScriptExit::Success) => {
-                (self.has_succeeded, self.put_off_since, self.deferrals) = (true, None, 0);
-                cx.actions.push(RunAction::NoteSuccess(self.run.uid.clone()));
-                self.next(RunStage::Record, cx);
-            }
-            (Position::Command, ScriptExit::NodeInUse) => {
-                self.try_later(RunStage::Prepare, "the command of an earlier run has yet to end", cx);
-            }
-            (
-                Position::Command,
-                ScriptExit::NotNow(how) | ScriptExit::CannotRun(how) | ScriptExit::Failed(how),
-            ) => {
-                self.fail(format!("{command} {how}"), cx);
-            }
-            (Position::Verify, ScriptExit::Success) => self.next(RunStage::Finish, cx),
-            (Position::Verify, ScriptExit::NotNow(_) | ScriptExit::NodeInUse) => {
-                self.try_later(RunStage::AwaitReturn, "--verify says \"not yet\"", cx);
-            }
-            (Position::Verify, ScriptExit::CannotRun(how) | ScriptExit::Failed(how)) => {
-                self.fail(format!("--verify {how}"), cx)
-            }
-            _ => {}
-        }
-    }
-
-    /// The stage looks at the hold again, and then the script is tried again.
-    fn try_later(&mut self, stage: RunStage, why: &str, cx: &mut RunContext) {
-        let options = std::sync::Arc::clone(&cx.options);
-        if self.put_off_since.is_none() {
-            cx.actions.push(RunAction::Say(format!("Waiting: on {}, {why}", self.run.name())));
-        }
-        let since = *self.put_off_since.get_or_insert(cx.now);
-        let within = |limit: Option<SignedDuration>| span(limit.unwrap_or_default());
-        if self.run.awaited_since.is_some_and(|since| cx.has_passed(since, options.ready_timeout)) {
-            self.fail(format!("it was not back within {}: {why}", within(options.ready_timeout)), cx);
-        } else if cx.has_passed(since, options.timeout) {
-            self.keep_the_hold(
-                NodeResult::Unfinished,
-                format!("timed out after {}: {why}", within(options.timeout)),
-                cx,
-            );
-        } else {
-            self.deferrals = self.deferrals.min(if stage == RunStage::Prepare { 0 } else { 3 });
-            let not_before = self.defer(String::new(), cx);
-            self.go(Position::Stage { stage, not_before }, cx);
-        }
-    }
-
-    fn gate_exited(&mut self, exit: ScriptExit, cx: &mut RunContext) {
-        let name = self.run.name().to_owned();
-        self.position = Position::Queued { not_before: cx.now };
-        cx.has_a_working_gate |= !matches!(exit, ScriptExit::CannotRun(_));
-        match exit {
-            ScriptExit::CannotRun(how) => {
-                cx.fatal = Some(format!(
-                    "the gate cannot be run: it {how}; check its path, and that it is executable"
-                ));
-            }
-            _ if cx.brake().is_some() => {}
-            ScriptExit::Success => self.gate_passed = Some(cx.now),
-            ScriptExit::NotNow(_) | ScriptExit::NodeInUse => {
-                let why = format!("the gate says \"not now\" for {name}");
-                cx.actions.extend((self.deferrals == 0).then(|| RunAction::Say(format!("Waiting: {why}"))));
-                self.position = Position::Queued { not_before: self.defer(why, cx) };
-            }
-            ScriptExit::Failed(how) => {
-                let report = Report::new(format!("the gate {how}, so {name} was left as it is"));
-                self.conclude(NodeResult::Failed, format!("the gate {how}; left as it is"), report, cx);
-            }
-        }
+        cx.has_left_a_lease |= left == HoldLeft::Unknown;
+        let is_down_for_good =
+            verdict.counts_as_a_failure() && (left != HoldLeft::No || !verdict.is_of_the_gate());
+        let remains = if is_down_for_good { Remains::Unavailable } else { Remains::Nothing };
+        self.close(verdict.with_what_is_left(&self.task, left), remains, cx);
     }
 }
