@@ -287,9 +287,9 @@ fn a_second_run_keeps_off_a_live_ones_node_and_takes_over_from_a_crashed_one() {
     let (alive, mut crashed) = (on("a", "alive", GATED), on("b", "crashed", GATED));
     crashed.wait_until("both commands run", |_| ran(&cluster).len() == 2);
     crashed.signal(Signal::KILL);
-    let mut rerun = on("c", "alive crashed", r#"echo "again $NODE" >> ran"#);
+    let mut rerun = on("c", "alive crashed --override", r#"echo "again $NODE" >> ran"#);
     rerun.wait_for("Waiting: another run has alive, crashed");
-    rerun.wait_for("node/crashed done");
+    rerun.wait_for("crashed done in");
     go(&cluster);
     alive.wait().success();
     rerun.wait().success().says("alive has the done label already");

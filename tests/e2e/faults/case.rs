@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use regex::Regex;
+
 use super::scenes::{Scene, Stage};
 use crate::support::*;
 
-/// Without its digits, a text is the same in every case and at every time. All users count as one.
+/// Without its digits and its hashes, a text is the same in every case and at every time. All users count as one.
 fn timeless(text: &str) -> String {
+    static HASH: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9a-f]{32}").unwrap());
+    let text = HASH.replace_all(text, "");
     text.replace("limited-", "operator").chars().filter(|c| !c.is_ascii_digit() && *c != '.').collect()
 }
 

@@ -142,7 +142,7 @@ pub const DRAINS_AND_REQUESTORS: &[Scene] = &[
         stage.free_node(name);
         "ab".chars().for_each(|letter| stage.workload(name, letter));
     }),
-    scene("`run`", "run NAME --holder ops --reason bios --done-label bios=new -- true", Stage::free_node),
+    scene("`run`", "run NAME --holder ops --reason NAME --done-label bios=new -- true", Stage::free_node),
     scene("`requestors add`, creating", "requestors add NAME --requestor ops.example.com", Stage::free_node)
         .enduring(),
     scene("`requestors add`, joining", "requestors add NAME --requestor ops.example.com", |stage, name| {

@@ -155,17 +155,19 @@ fn sixty_nodes_keep_every_budget_and_every_job_through_failures_a_restart_and_a_
         let mut first = flash(&flags).spawn();
         first.wait_until("a fifth is flashed", |_| ran(&cluster).len() >= 12);
         cluster.restart_apiserver();
-        first.wait_until("half are flashed", |so_far| ran(&cluster).len() >= 30 && so_far.mentions("on c03"));
+        first.wait_until("half are flashed", |so_far| {
+            ran(&cluster).len() >= 30 && so_far.mentions("c03 FAILED")
+        });
         first.signal(Signal::KILL);
         drop(first.wait());
         let held = cluster.run("why -l rack -o json").items();
         let unknown = held.iter().filter(|node| node["holds"][0]["phase"] == "running");
         let unknown: Vec<_> = unknown.map(|node| node["name"].as_str().unwrap().to_owned()).collect();
-        let second = flash(&format!("{flags} --ready-timeout 15s"));
+        let second = flash(&format!("{flags} --ready-timeout 15s --override"));
         (second.env("XDG_STATE_HOME", cluster.sandbox().path("another computer")).run(), unknown)
     });
     let output = output.code(1).says("This continues the rollout").says("56 done, 2 failed, 2 left out.");
-    output.says("on c03, sh failed").says("it offers 7 of its 8 nvidia.com/gpu").says("RMA 4520");
+    output.says("c03 FAILED, exit 1").says("it offers 7 of its 8 nvidia.com/gpu").says("RMA 4520");
 
     let flashed = ran(&cluster);
     for name in cluster.ids(Kind::Node) {
