@@ -108,6 +108,13 @@ fn a_variable_in_front_of_the_command_is_not_echoed() {
 }
 
 #[test]
+fn a_run_that_may_not_read_its_node_ends_at_once() {
+    let cluster = fleet(&["n1"]);
+    let user = cluster.operator_without(&["get"], "nodes");
+    run(&cluster, "n1", "true").user(&user).run().code(1).says("may not get nodes. Nothing was changed");
+}
+
+#[test]
 fn with_drain_the_command_waits_for_an_empty_node() {
     let cluster = fleet(&["n1"]);
     cluster.add_all([

@@ -146,6 +146,11 @@ impl<'d> RunLoop<'d> {
                 self.read_at = if is_stale { Instant::now() } else { self.read_at };
                 return Ok(wait(reader, is_stale, self.news).boxed_local().fuse());
             }
+            Ok(Ok(Err(gap)))
+                if matches!(gap.cause, GapCause::Forbidden { .. }) && self.state.gives_up_on_an_error() =>
+            {
+                return Err(ReadError::CannotBegin(gap.to_string()));
+            }
             Ok(Ok(Err(gap))) => ReadError::Outage(gap.to_string()),
             Err(error @ ReadError::Cluster(_)) if self.state.gives_up_on_an_error() => return Err(error),
             Err(error) => error,
