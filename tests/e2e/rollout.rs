@@ -94,10 +94,10 @@ fn idle_nodes_go_first_and_a_dead_one_last_with_a_warning() {
     cluster.set_node_ready("dead", false);
     cluster.add_all([pod("job", "busy").label("app", "train"), pod("web", "busy")]);
     let mut running = run(&cluster, "dead busy idle --drain --wait-for-pods app=train", NOTE).spawn();
-    running.wait_for("Waiting: busy still runs 1 pod with app=train");
+    running.wait_for("busy waits for replicaset/app (default)");
     assert_eq!(cluster.pods_on("busy").len(), 2);
     cluster.patch_status(Kind::Pod, "job", json!({"phase": "Succeeded"}));
-    running.wait_for("Waiting: dead is not back: it is not Ready");
+    running.wait_for("dead is not back: it is not Ready");
     cluster.set_node_ready("dead", true);
     running.wait().success().says("Warning: dead is not Ready");
     assert_eq!(ran(&cluster), ["idle", "busy", "dead"]);

@@ -136,7 +136,7 @@ fn a_node_is_released_only_once_it_is_ready_again() {
     let cluster = fleet(&["n1"]);
     cluster.set_node_ready("n1", false);
     let mut running = run(&cluster, "n1", "true").spawn();
-    running.wait_for("Waiting: n1 is not back: it is not Ready");
+    running.wait_for("n1 is not back: it is not Ready");
     assert_eq!(cordoned(&cluster), ["n1"]);
     cluster.set_node_ready("n1", true);
     running.wait().success();
