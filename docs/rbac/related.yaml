@@ -1,5 +1,5 @@
 # Optional, beside nodemaint-read. With it, why and doctor quote related objects, status counts DRA's GPUs,
-# and check judges Jobs and volumes.
+# and check judges Jobs, volumes, StatefulSets, quotas and a hosted autoscaler.
 # RBAC cannot say "all but Secrets", so add the API groups of your own programs. why names those that it missed.
 #
 #   kubectl apply -f related.yaml
@@ -10,8 +10,12 @@ metadata:
   name: nodemaint-related
 rules:
   - apiGroups: [""]
-    resources: [persistentvolumeclaims, persistentvolumes]
+    resources: [persistentvolumeclaims, persistentvolumes, resourcequotas]
     verbs: [get, list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get]
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list]
@@ -25,7 +29,7 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [get, list]
   - apiGroups: [resource.k8s.io]
-    resources: [resourceslices]
+    resources: [deviceclasses, resourceslices]
     verbs: [get, list]
   - apiGroups: [config.openshift.io]
     resources: [clusteroperators, clusterversions]

@@ -37,11 +37,11 @@ impl RawObject {
         self.0.at("metadata.name").peek()
     }
 
-    /// Of all ConfigMaps, only the configuration is any of our business.
+    /// Of all ConfigMaps, only two are any of our business.
     pub fn is_wanted_as(&self, kind: Kind) -> bool {
         kind != Kind::ConfigMap
-            || (self.0.at("metadata.namespace").peek(), self.name())
-                == (ConfigMap::NAMESPACE, ConfigMap::NAME)
+            || (self.0.at("metadata.namespace").peek() == ConfigMap::NAMESPACE
+                && [ConfigMap::NAME, ConfigMap::AUTOSCALER_STATUS].contains(&self.name()))
     }
 
     /// A list's token for its next page.

@@ -28,13 +28,12 @@ pub(crate) use run::{
 pub(crate) use timeout::{Deadline, TimedOut, within};
 
 use crate::cluster::{Cluster, ClusterError, WriteResult};
-use crate::forecast::Forecast;
+use crate::forecast::{Forecast, SurgePlan};
 use crate::plan::{Hint, Warning};
-use crate::rules::drain::DrainRules;
 use crate::snapshot::{Kind, View};
 use crate::transition::{
-    Caller, Operation, Outcome, Phases, Report, RunResult, Signature, WriteStatus, note_the_blockers,
-    preview_all,
+    Caller, Operation, Outcome, Phases, Report, RunResult, Signature, WriteStatus, forecast_of_drains,
+    note_the_blockers, preview_all,
 };
 use recorder::Recorder;
 use signals::Signals;
@@ -128,14 +127,18 @@ impl<'u> Engine<'u> {
     pub async fn run(&self, mut phases: Phases, mut reader: Reader) -> Result<Summary, ReadError> {
         let mut previews = self.preview(phases.operations(), &mut reader, false).await?;
         let mut shown = phases.by_subject(previews.clone());
-        let forecast = self.forecast(phases.drain_rules(), &shown, false).await?;
-        if let Some(forecast) =
-            forecast.as_ref().filter(|_| phases.drain_rules().is_some_and(|rules| rules.surges))
+        let mut forecast = None;
+        if let Some(rules) = phases.drain_rules() {
+            forecast = Some(self.look_ahead(|view| forecast_of_drains(&shown, &rules, view)).await?);
+        }
+        if let Some(surges) =
+            forecast.as_ref().map(|one| &one.surges).filter(|one| **one != SurgePlan::default())
         {
-            phases.surge_only(&forecast.surging);
+            phases.keep_to(surges);
             previews = self.preview(phases.operations(), &mut reader, false).await?;
             shown = phases.by_subject(previews.clone());
         }
+        self.check_the_right_to_restart(&shown).await?;
         let (cluster, answer) = match self.get_consent(&mut shown, forecast.as_ref()).await {
             Ok(granted) => granted,
             Err(declined) => {
@@ -168,30 +171,20 @@ impl<'u> Engine<'u> {
     }
 
     /// For a command that drains. It has a reader of its own, so that no wait later follows every pod of the cluster.
-    async fn forecast(
-        &self,
-        rules: Option<DrainRules>,
-        previews: &[Outcome],
-        each: bool,
-    ) -> Result<Option<Forecast>, ReadError> {
-        let Some(rules) = rules else { return Ok(None) };
-        self.check_the_right_to_restart(previews).await?;
-        let forecast = |view: &View| {
-            let going = previews.iter().filter(|preview| preview.report.left.is_none());
-            let nodes = Vec::from_iter(going.filter_map(|preview| view.node(&preview.subject.name).found()));
-            if each { Forecast::of_each(&nodes, &rules, view) } else { Forecast::of(&nodes, &rules, view) }
-        };
+    async fn look_ahead<T>(&self, forecast: impl Fn(&View) -> T) -> Result<T, ReadError> {
         let mut reader = Reader::new(&self.source);
         reader.deadline = Deadline::from_now(self.options.timeout);
         tokio::select! {
-            forecast = reader.ask(forecast) => forecast.map(Some),
+            forecast = reader.ask(forecast) => forecast,
             () = self.signals.interrupted.raised() => Err(ReadError::Interrupted),
         }
     }
 
-    /// By a dry run, so that a drain does not stop half way for want of it.
+    /// By a dry run, so that a drain does not stop half way for want of it. A mere plan needs no such right.
     async fn check_the_right_to_restart(&self, previews: &[Outcome]) -> Result<(), ReadError> {
-        let Some(cluster) = self.source.cluster() else { return Ok(()) };
+        let Some(cluster) = self.source.cluster().filter(|_| self.options.dry_run != DryRun::Client) else {
+            return Ok(());
+        };
         let writes = previews.iter().flat_map(|preview| &preview.writes).map(|(write, _)| write);
         let restarts = writes.filter(|write| write.object.kind == Kind::Deployment);
         for write in

@@ -1,17 +1,36 @@
-//! What a drain would do to each workload.
+//! What a drain would do to each workload. An answer is certain only if it holds whatever the scheduler chooses.
 //!
-//! `leavers` finds the pods that go. `room` says whether their replacements find a node: by a bound where there is
-//! plenty of room or none, and else by `orders`, which tries every order and every choice that the scheduler has.
-//! So an answer is certain only if it holds whatever the scheduler does.
+//! `forecaster` runs the parts in this order, for the nodes of a `DrainOrder`:
+//!
+//! 1. `evictions` finds the pods that go, and those that would hold the drain up.
+//! 2. `interruptions` finds the `jobs` and `groups` whose work stops, over the whole command.
+//! 3. `movers` says what replaces each pod, and `room` whether that finds a node. The `scheduler` folder has the
+//!    scheduler's rules, `quotas` those of quotas, and `relief` what else may bring room.
+//! 4. `stopped_work`, `shortages` and `losses` word the results, and `surge` tries the drain once more with `--surge`.
 
-mod bounds;
-mod effects;
+mod context;
+mod effect;
+mod evictions;
+mod forecaster;
+mod gate;
+mod groups;
+mod interruptions;
 mod jobs;
-mod leavers;
-mod neighbours;
-mod node_table;
-mod orders;
+mod losses;
+mod movers;
+mod order;
+mod quotas;
+mod relief;
 mod room;
+mod scheduler;
+mod services;
+mod shortages;
+mod stopped_work;
 mod surge;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use effects::{Consequence, Effect, Forecast};
+pub(crate) use effect::{Certainty, Consequence, Effect, Forecast, SurgePlan};
+pub(crate) use gate::Gate;
+pub(crate) use groups::nodes_of_each_group;
+pub(crate) use order::DrainOrder;

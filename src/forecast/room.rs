@@ -1,364 +1,286 @@
-//! Whether the replacements of one drain find nodes, and what that does to their budgets.
+//! Whether the replacements of one drain find room.
 
-use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::bounds::Relocation;
-use super::leavers::{Leavers, headroom};
-use super::neighbours::{Census, Presence};
-use super::node_table::{Misfit, NodeTable};
-use super::orders::{How, Orders, Player, Prospect};
-use crate::rules::workload::Workload;
-use crate::snapshot::{Needs, Node, Pod, PodDisruptionBudget};
-use crate::words::{count, some_of};
+use super::context::Context;
+use super::evictions::headroom;
+use super::interruptions::Interruptions;
+use super::movers::{Doubt, Mover};
+use super::quotas::exceeded_quota;
+use super::relief::Relief;
+use super::scheduler::{Fleet, NodeFilter, Placing, PodSet, Relocation, SetId};
+use crate::rules::workload::{Workload, WorkloadKind};
+use crate::snapshot::{Kind, Lookup, Node, Pod, StatefulSet};
 
-/// Beyond these, a search would not end in time, and the bounds alone decide.
-const MOST_PLAYERS: usize = 24;
-const MOST_NODES: usize = 24;
-const LAYOUTS_OF_A_SEARCH: usize = 30_000;
-const LAYOUTS_OF_A_COMMAND: usize = 400_000;
-const MOST_VICTIMS: usize = 10;
+/// Any of hundreds of pods may be the one that is preempted. Only the likeliest are named.
+const MOST_PREEMPTED_WORKLOADS: usize = 10;
 
-/// What all the drains of one command share.
-pub(super) struct Scheduler<'a> {
-    pub table: NodeTable<'a>,
-    census: Census<'a>,
-    layouts_left: Cell<usize>,
-    lowest_priority: i32,
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Room {
+    Enough,
+    /// It depends on the scheduler's choices, or on something that may yet happen.
+    Unsure {
+        why: String,
+    },
+    /// At most `places` of the pods can be placed.
+    Lacking {
+        places: usize,
+        why: String,
+    },
+    Unknown(Doubt),
+    /// Nothing replaces the pods.
+    NotNeeded,
 }
 
-/// A workload that may be left short.
-#[derive(Default)]
-pub(super) struct Shortage<'a> {
-    pub prospect: Prospect,
-    pub why: String,
-    pub budget: Option<&'a PodDisruptionBudget>,
-    /// The pods that its replacements may preempt.
+/// The answer for the interchangeable pods of one workload.
+pub(super) struct Verdict<'a, 'm> {
+    pub movers: Vec<&'m Mover<'a>>,
+    pub room: Room,
+    /// So many surely find a node that their budget lets all the others go.
+    pub satisfies_its_budget: bool,
+    /// The pods that they may preempt.
     pub victims: Vec<&'a Pod>,
 }
 
-#[derive(Default)]
-pub(super) struct Placement<'a> {
-    pub shortages: BTreeMap<Workload, Shortage<'a>>,
-    /// The groups whose replacement would have to wait until their old pod is gone.
-    pub in_their_own_way: BTreeSet<usize>,
+impl<'a, 'm> Verdict<'a, 'm> {
+    pub fn first(&self) -> &'m Mover<'a> {
+        self.movers[0]
+    }
+
+    pub fn pods(&self) -> Vec<&'a Pod> {
+        self.movers.iter().flat_map(|mover| &mover.pods).copied().collect()
+    }
+
+    fn without_a_search(mover: &'m Mover<'a>, room: Room) -> Self {
+        Verdict { movers: vec![mover], room, satisfies_its_budget: false, victims: Vec::new() }
+    }
 }
 
-impl<'a> Scheduler<'a> {
-    pub fn new(table: NodeTable<'a>) -> Self {
-        let priorities = table.pods.iter().flatten().flat_map(|pod| &pod.needs).map(|needs| needs.priority);
-        let lowest_priority = priorities.min().unwrap_or_default();
-        Scheduler {
-            table,
-            census: Census::default(),
-            layouts_left: LAYOUTS_OF_A_COMMAND.into(),
-            lowest_priority,
+/// One drain of a command.
+pub(super) struct Wave<'a, 'm> {
+    pub cx: &'m Context<'a, 'm>,
+    pub interruptions: &'m Interruptions<'a>,
+    pub number: usize,
+    pub movers: &'m [Mover<'a>],
+    /// Those of the wave before, in a rollout. They have taken room somewhere, and may have to move again.
+    pub earlier: &'m [Mover<'a>],
+}
+
+impl<'a, 'm> Wave<'a, 'm> {
+    pub fn verdicts(&self) -> Vec<Verdict<'a, 'm>> {
+        let mut verdicts = Vec::new();
+        let needs_the_fleet = self.movers.iter().any(|mover| mover.set.replacement.is_some());
+        let fleet = if needs_the_fleet { Some(self.cx.fleet()) } else { None };
+        for mover in self.movers {
+            let room = match (&mover.set.replacement, &mover.doubt, fleet) {
+                (Some(_), _, Some(Ok(_))) => continue,
+                (_, Some(doubt), _) => Room::Unknown(doubt.clone()),
+                (Some(_), None, Some(Err(gap))) => Room::Unknown(Doubt::Unread(gap.clone())),
+                _ => Room::NotNeeded,
+            };
+            verdicts.push(Verdict::without_a_search(mover, room));
+        }
+        if let Some(Ok(fleet)) = fleet {
+            let mut placed = self.place(fleet, &[]);
+            // A pod that is preempted needs room too, and leaves some.
+            let victims: BTreeMap<_, &Pod> =
+                placed.iter().flat_map(|one| &one.victims).map(|pod| (pod.meta.reference(), *pod)).collect();
+            if !victims.is_empty() {
+                placed = self.place(fleet, &Vec::from_iter(victims.into_values()));
+            }
+            self.mind_the_room_that_groups_free(&mut placed, fleet);
+            verdicts.extend(placed);
+        }
+        for verdict in &mut verdicts {
+            self.mind_the_quotas(verdict);
+        }
+        verdicts
+    }
+
+    fn mind_the_quotas(&self, verdict: &mut Verdict) {
+        let mover = verdict.first();
+        let Some(quota) = exceeded_quota(mover, &self.cx.quotas) else { return };
+        let pods = verdict.pods().len();
+        let pod = if mover.surges { "a second pod" } else { "a new pod" };
+        // The pods of several workloads give their shares back, and it is open whose new pod comes too late.
+        let is_a_rival = |other: &Mover| {
+            other.workload != mover.workload && other.workload.namespace == mover.workload.namespace
+        };
+        let is_open = quota.is_scoped || mover.proviso.is_some() || self.movers.iter().any(is_a_rival);
+        verdict.satisfies_its_budget = false;
+        match verdict.room {
+            Room::Lacking { .. } => {}
+            _ if is_open && (quota.is_scoped || !mover.surges) => {
+                verdict.room =
+                    Room::Unsure { why: format!("the quota {} may refuse {pod}", quota.meta.name) };
+            }
+            _ => {
+                let why = format!("the quota {} would refuse {pod}", quota.meta.name);
+                verdict.room = Room::Lacking { places: pods - 1, why };
+            }
         }
     }
 
-    pub fn place(&self, groups: &[Leavers<'a>], nodes: &[&Node]) -> Placement<'a> {
-        let drained = nodes.iter().filter_map(|node| self.table.place_of(node.name())).collect();
-        let drain =
-            Relocation::new(&self.table, groups, self.census.neighbours(groups, &self.table), drained);
-        let is_sure = |at: usize| match groups[at].needs {
-            _ if groups[at].doubt.is_some() => true,
-            Some(needs) => drain.is_sure_to_fit(at, needs),
-            // What nothing replaces uses up its budget for good.
-            None => groups[at].budget.is_none(),
-        };
-        let (mut placement, mut is_settled) =
-            (Placement::default(), Vec::from_iter((0..groups.len()).map(is_sure)));
-        let mut under = HashMap::<_, Vec<usize>>::new();
-        for (at, budget) in groups.iter().enumerate().filter_map(|(at, group)| Some((at, group.budget?))) {
-            under.entry(std::ptr::from_ref(budget)).or_default().push(at);
-        }
-        let is_sure = is_settled.clone();
-        for first in 0..groups.len() {
-            if is_settled[first] {
-                continue;
+    fn place(&self, fleet: &Fleet<'a>, victims: &[&'a Pod]) -> Vec<Verdict<'a, 'm>> {
+        let movers: Vec<&Mover> = self.movers.iter().chain(self.earlier).collect();
+        let mut sets: Vec<PodSet> = movers.iter().map(|mover| mover.set.clone()).collect();
+        sets.extend(fleet.table.queued.iter().chain(victims).map(|pod| PodSet::competitor(pod)));
+        let evicted_before: Vec<&Pod> = self.earlier.iter().flat_map(|mover| &mover.pods).copied().collect();
+        let relocation = Relocation::new(fleet, &self.cx.order.waves[self.number], sets, &evicted_before);
+        let relief =
+            Relief { cx: self.cx, fleet, interruptions: self.interruptions, wave: self.number, victims };
+
+        let mut by_workload: BTreeMap<(bool, &Workload), Vec<SetId>> = BTreeMap::new();
+        for (index, mover) in movers.iter().enumerate() {
+            let is_earlier = index >= self.movers.len();
+            if !is_earlier || self.may_have_landed_here(mover) {
+                by_workload.entry((is_earlier, &mover.workload)).or_default().push(SetId(index));
             }
-            let party = party_of(first, &drain, &is_sure, &under);
-            party.iter().for_each(|at| is_settled[*at] = true);
-            let prospects = self
-                .search(&party, &drain, &under)
-                .unwrap_or_else(|| by_the_bounds(&party, &drain, &is_sure, &under));
-            let members = party.iter().flat_map(|at| {
-                groups[*at]
-                    .budget
-                    .map_or(std::slice::from_ref(at), |budget| &under[&std::ptr::from_ref(budget)])
-            });
-            for at in members.collect::<BTreeSet<_>>() {
-                let Some(prospect) =
-                    prospects.get(&groups[*at].workload).filter(|_| groups[*at].doubt.is_none())
-                else {
+        }
+        let mut verdicts = Vec::new();
+        for ((is_earlier, _), ids) in by_workload {
+            for alike in relocation.alike(&ids) {
+                let placings: Vec<Placing> = alike.iter().filter_map(|id| relocation.placing(*id)).collect();
+                if placings.is_empty() {
                     continue;
-                };
-                self.note(&mut placement, *at, *prospect, &drain);
+                }
+                let mut verdict =
+                    self.judge(alike.iter().map(|id| movers[id.0]).collect(), &alike, &placings, &relief);
+                if is_earlier && verdict.room != Room::Enough {
+                    verdict.room = Room::Unsure {
+                        why: "its new pod may be evicted again, and then lack room".to_owned(),
+                    };
+                }
+                verdict.satisfies_its_budget |= is_earlier;
+                verdicts.push(verdict);
             }
         }
-        let shares_a_domain = |at: &usize| {
-            let home = self.table.place_of(&groups[*at].pod.node);
-            let mut own = drain.neighbours[*at].apart.iter().filter(|pods| pods.groups.contains(at));
-            let has_a_node = |pods: &Presence<'a>, at_home: bool| {
-                let home = home.and_then(|home| pods.domain(&self.table, home));
-                let mut nodes =
-                    groups[*at].needs.into_iter().flat_map(|needs| drain.possible_nodes(*at, needs));
-                !pods.groups.contains(at)
-                    || nodes.any(|node| (pods.domain(&self.table, node) == home) == at_home)
-            };
-            let rules = &drain.neighbours[*at];
-            own.any(|pods| {
-                home.and_then(|home| pods.domain(&self.table, home)).is_some()
-                    && !matches!(pods.key, "" | "kubernetes.io/hostname")
-            }) || rules.together.iter().any(|pods| !has_a_node(pods, true))
-                || rules
-                    .spread
-                    .iter()
-                    .any(|rule| rule.domains.sizes.len() > 1 && !has_a_node(&rule.pods, false))
-        };
-        placement.in_their_own_way =
-            (0..groups.len()).filter(|at| groups[*at].can_surge).filter(shares_a_domain).collect();
-        placement
+        verdicts
     }
 
-    fn note(&self, placement: &mut Placement<'a>, at: usize, prospect: Prospect, drain: &Relocation<'a, '_>) {
-        let group = &drain.groups[at];
-        if prospect.pending.max(prospect.blocked) == How::Never {
-            return;
-        }
-        let shortage = placement.shortages.entry(group.workload.clone()).or_default();
-        let so_far = shortage.prospect;
-        shortage.prospect = Prospect {
-            pending: so_far.pending.max(prospect.pending),
-            blocked: so_far.blocked.max(prospect.blocked),
-        };
-        shortage.budget = shortage.budget.or(group.budget);
-        let is_news = shortage.why.is_empty() || prospect.pending > so_far.pending;
-        if let Some(needs) = group.needs.filter(|_| is_news && prospect.pending > How::Never) {
-            shortage.why = why_no_room(at, needs, prospect.pending, drain);
-            shortage.victims = self.victims(group, needs, drain);
-        }
-    }
-
-    /// Pods of a lower priority, on the nodes where their going might make room.
-    fn victims(&self, group: &Leavers<'a>, needs: &'a Needs, drain: &Relocation<'a, '_>) -> Vec<&'a Pod> {
-        if needs.never_preempts || needs.priority <= self.lowest_priority {
-            return Vec::new();
-        }
-        let (table, is_lower) = (&self.table, |pod: &&Pod| {
-            pod.needs.as_ref().is_some_and(|theirs| theirs.priority < needs.priority)
-        });
-        let might_help = |at: &usize| {
-            let freed = |name| {
-                table.pods[*at]
-                    .iter()
-                    .copied()
-                    .filter(is_lower)
-                    .flat_map(|pod| &pod.needs)
-                    .map(move |theirs| theirs.requests.get(name))
-            };
-            !drain.drained.contains(at)
-                && table.misfit(group, needs, *at).is_none_or(|misfit| misfit >= Misfit::Port)
-                && needs.requests.iter().all(|(name, amount)| {
-                    amount <= freed(name).fold(table.free[*at].get(name), i64::saturating_add).max(0)
+    /// A group that stops as a whole frees the room of its other pods, and a pod that lacks room may take that.
+    fn mind_the_room_that_groups_free(&self, verdicts: &mut [Verdict<'a, 'm>], fleet: &Fleet<'a>) {
+        let short = verdicts.iter().filter(|one| one.room != Room::Enough).map(|one| one.first().set.sample);
+        let waiting: Vec<&Pod> =
+            short.chain(fleet.table.queued.iter().chain(&fleet.table.refused).copied()).collect();
+        for verdict in verdicts.iter_mut().filter(|one| one.room == Room::Enough) {
+            let stopped = self.interruptions.of_pod(verdict.first().set.sample);
+            let Some(stopped) = stopped.filter(|stopped| stopped.is_a_group) else { continue };
+            let freed =
+                stopped.other_pods_that_may_stop().iter().filter_map(|pod| fleet.table.id_of(&pod.node));
+            let freed: Vec<&Node> = freed.map(|id| fleet.table[id].node).collect();
+            let may_take_it = |pod: &&&Pod| {
+                let filter = pod.needs.as_deref().map(|needs| NodeFilter::new(pod, needs, Vec::new()));
+                filter.is_some_and(|filter| {
+                    freed.iter().any(|node| node.name() != pod.node && filter.suits(node))
                 })
-        };
-        let mut nodes = (0..table.nodes.len()).filter(might_help).peekable();
-        let leaving = nodes.peek().map(|_| drain.groups.iter().map(|other| other.pod)).into_iter().flatten();
-        let there = nodes.flat_map(|at| table.pods[at].iter().copied());
-        leaving.chain(there).filter(is_lower).take(MOST_VICTIMS).collect()
+            };
+            if let Some(other) = waiting.iter().find(may_take_it) {
+                let why = format!(
+                    "{} may take the room of its other pods while they restart",
+                    Workload::of(other).path()
+                );
+                verdict.room = Room::Unsure { why };
+            }
+        }
     }
 
-    fn search<'g>(
+    fn may_have_landed_here(&self, mover: &Mover) -> bool {
+        let Some(replacement) = mover.set.replacement.as_ref().filter(|_| mover.doubt.is_none()) else {
+            return false;
+        };
+        self.cx.order.waves[self.number].iter().any(|node| replacement.filter.suits(node))
+    }
+
+    fn judge(
         &self,
-        party: &[usize],
-        drain: &Relocation<'a, 'g>,
-        under: &GroupsByBudget,
-    ) -> Option<BTreeMap<&'g Workload, Prospect>> {
-        let groups = drain.groups;
-        let possible = |at: usize| {
-            Vec::from_iter(
-                groups[at]
-                    .needs
-                    .into_iter()
-                    .flat_map(|needs| drain.possible_nodes(at, needs))
-                    .take(MOST_NODES + 1),
-            )
-        };
-        let party = Some(party).filter(|party| party.len() <= MOST_PLAYERS)?;
-        let nodes = Vec::from_iter(party.iter().flat_map(|at| possible(*at)).collect::<BTreeSet<_>>());
-        if nodes.len() > MOST_NODES {
-            return None;
+        movers: Vec<&'m Mover<'a>>,
+        alike: &[SetId],
+        placings: &[Placing<'a, '_>],
+        relief: &Relief<'a, '_>,
+    ) -> Verdict<'a, 'm> {
+        let mut verdict =
+            Verdict { movers, room: Room::Enough, satisfies_its_budget: false, victims: Vec::new() };
+        let pods = verdict.pods();
+        let doubt = self.doubt_of(&verdict.movers, relief.fleet);
+        if placings.iter().all(|placing| placing.is_sure_to_fit(0)) {
+            verdict.room = doubt.map_or_else(|| self.room_of_an_ordered_set(&verdict), Room::Unknown);
+            return verdict;
         }
-        let place = |node: &usize| nodes.binary_search(node).ok();
-        let mut players = Vec::from_iter(party.iter().map(|at| Player {
-            group: *at,
-            nodes: possible(*at).iter().filter_map(place).collect(),
-            can_go_elsewhere: groups[*at].doubt.is_some(),
-            is_a_bystander: groups[*at].doubt.is_some(),
-        }));
-        let budgets: BTreeSet<_> = party
-            .iter()
-            .filter_map(|at| groups[*at].budget)
-            .flat_map(|budget| &under[&std::ptr::from_ref(budget)])
-            .collect();
-        let is_wanted = |name: &str| {
-            party.iter().filter_map(|at| groups[*at].needs).any(|needs| needs.requests.get(name) > 0)
-        };
-        let others =
-            (0..groups.len()).filter(|at| !party.contains(at) && (!nodes.is_empty() || budgets.contains(at)));
-        for (at, group) in others.map(|at| (at, &groups[at])) {
-            let Some(needs) =
-                group.needs.or_else(|| group.pod.needs.as_deref().filter(|_| budgets.contains(&at)))
-            else {
-                continue;
+        let placing = &placings[0];
+        let places = placing.most_places(alike);
+        let doubt = doubt
+            .or_else(|| (places < pods.len() && !placing.fits_where_it_is()).then_some(Doubt::Unexplained));
+        if let Some(doubt) = doubt.clone().filter(|doubt| places == pods.len() || !doubt.leaves_a_shortage())
+        {
+            verdict.room = Room::Unknown(doubt);
+            return verdict;
+        }
+        verdict.victims = likeliest(placing.victims());
+        if let Some(budget) = verdict.first().budget.filter(|budget| headroom(budget) < pods.len()) {
+            verdict.satisfies_its_budget =
+                placings.iter().all(|placing| placing.is_sure_to_fit(headroom(budget)));
+        }
+        if places == pods.len() {
+            verdict.room = Room::Unsure { why: placing.why_room_is_in_doubt() };
+            return verdict;
+        }
+        let why = placing.why_room_is_lacking(alike, places);
+        let proviso = verdict.movers.iter().find_map(|mover| mover.proviso);
+        verdict.room =
+            if let Some(but) = relief.for_a(placing, pods[0]).or(doubt.map(|doubt| doubt.to_string())) {
+                Room::Unsure { why: format!("{why}, but {but}") }
+            } else if let Some(proviso) = proviso {
+                Room::Unsure { why: format!("{proviso}: {why}") }
+            } else {
+                Room::Lacking { places, why }
             };
-            let matters_on = |node: &usize| {
-                let mut asked = needs.requests.iter().filter(|(name, amount)| *amount > 0 && is_wanted(name));
-                nodes.contains(node)
-                    && asked.any(|(name, _)| drain.is_scarce(name, *node))
-                    && self.table.misfit(group, needs, *node).is_none()
-            };
-            let places: Vec<_> = nodes.iter().filter(|node| matters_on(node)).filter_map(place).collect();
-            if !places.is_empty() || budgets.contains(&at) {
-                let can_go_elsewhere =
-                    group.doubt.is_some() || drain.possible_nodes(at, needs).any(|node| !matters_on(&node));
-                players.push(Player { group: at, nodes: places, can_go_elsewhere, is_a_bystander: true });
-            }
-            if players.len() > MOST_PLAYERS {
-                return None;
-            }
+        verdict
+    }
+
+    fn doubt_of(&self, movers: &[&Mover], fleet: &Fleet) -> Option<Doubt> {
+        let labels = &movers[0].set.sample.meta.labels;
+        if fleet.table.avoided_by_namespace.iter().any(|pods| pods.matches(labels)) {
+            return Some(Doubt::NamespaceSelector);
         }
-        let granted = self.layouts_left.get().min(LAYOUTS_OF_A_SEARCH).max(players.len() * 4);
-        let (mut left, workloads) =
-            (granted, Vec::from_iter(players.iter().map(|player| &groups[player.group].workload)));
-        let prospects = Orders::new(drain, &players, &nodes).try_all(&workloads, &mut left);
-        self.layouts_left.set(self.layouts_left.get().saturating_sub(granted - left));
-        let mut prospects = prospects?;
-        let has_a_player = |workload: &Workload| party.iter().any(|at| groups[*at].workload == *workload);
-        prospects
-            .iter_mut()
-            .filter(|(workload, _)| !has_a_player(workload))
-            .for_each(|(_, sure)| sure.pending = How::Never);
-        Some(prospects)
+        movers.iter().find_map(|mover| mover.doubt.clone())
+    }
+
+    /// A StatefulSet that keeps to its order creates no pod while one with a lower number is not ready.
+    fn room_of_an_ordered_set(&self, verdict: &Verdict) -> Room {
+        let workload = &verdict.first().workload;
+        if workload.kind != WorkloadKind::StatefulSet {
+            return Room::Enough;
+        }
+        let highest = verdict.pods().into_iter().filter_map(ordinal).max();
+        let all = self.cx.services().pods_of(workload).unwrap_or_default();
+        let is_in_the_way =
+            |pod: &&&Pod| !pod.ready_condition && ordinal(pod).is_some() && ordinal(pod) < highest;
+        let Some(unready) = all.iter().find(is_in_the_way) else { return Room::Enough };
+        match self.cx.view.first::<StatefulSet>(workload.query(Kind::StatefulSet)) {
+            Lookup::Found(set) if !set.is_ordered => Room::Enough,
+            Lookup::Unknown(gap) => Room::Unknown(Doubt::Unread(gap)),
+            _ => Room::Unsure {
+                why: format!("it creates no new pod for as long as {} is not ready", unready.meta.name),
+            },
+        }
     }
 }
 
-/// The groups under each budget.
-type GroupsByBudget = HashMap<*const PodDisruptionBudget, Vec<usize>>;
-
-/// The groups whose fate hangs together with that of `first`: by a rule, a budget, or a node that both may need.
-fn party_of(first: usize, drain: &Relocation, is_sure: &[bool], under: &GroupsByBudget) -> Vec<usize> {
-    let (groups, mut party, mut next) = (drain.groups, vec![first], 0);
-    let (mut is_in, mut nodes) = (BTreeSet::from([first]), BTreeSet::new());
-    let possible = |at: usize| {
-        groups[at]
-            .needs
-            .into_iter()
-            .flat_map(move |needs| drain.possible_nodes(at, needs))
-            .take(MOST_NODES + 1)
-    };
-    let mut rules_seen = BTreeSet::new();
-    while let Some(&at) = party.get(next) {
-        let unseen =
-            drain.neighbours[at].all().filter(|pods| rules_seen.insert(std::ptr::from_ref(*pods).addr()));
-        let mut joined: Vec<usize> = unseen.flat_map(|pods| &pods.groups).copied().collect();
-        let budget =
-            groups[at].budget.map(std::ptr::from_ref).filter(|budget| rules_seen.insert(budget.addr()));
-        joined.extend(budget.iter().flat_map(|budget| &under[budget]).filter(|other| !is_sure[**other]));
-        let has_new_nodes = possible(at).filter(|node| nodes.insert(*node)).count() > 0;
-        if has_new_nodes && party.len() <= MOST_PLAYERS {
-            let unsure = (0..groups.len()).filter(|other| !is_sure[*other] && !is_in.contains(other));
-            joined.extend(unsure.filter(|other| possible(*other).any(|node| nodes.contains(&node))));
-        }
-        party.extend(joined.into_iter().filter(|other| is_in.insert(*other)));
-        next += 1;
-    }
-    party
+fn ordinal(pod: &Pod) -> Option<u32> {
+    pod.meta.name.rsplit_once('-')?.1.parse().ok()
 }
 
-/// For a party that is too large to search.
-fn by_the_bounds<'g>(
-    party: &[usize],
-    drain: &Relocation<'_, 'g>,
-    is_sure: &[bool],
-    under: &GroupsByBudget,
-) -> BTreeMap<&'g Workload, Prospect> {
-    let (groups, mut alike) = (drain.groups, HashMap::<_, Vec<usize>>::new());
-    for (at, group) in party.iter().filter(|at| !is_sure[**at]).map(|at| (*at, &groups[*at])) {
-        alike.entry((&group.workload, group.needs, &group.volumes)).or_default().push(at);
-    }
-    let mut prospects = BTreeMap::<_, Prospect>::new();
-    for ((workload, needs, _), same) in alike {
-        let pods: usize = same.iter().map(|at| groups[*at].pods.len()).sum();
-        let short = needs.map_or(pods, |needs| pods.saturating_sub(drain.most_places(same[0], needs, pods)));
-        let budget = same.iter().find_map(|at| groups[*at].budget);
-        let sharers = budget.map_or(&[][..], |budget| &under[&std::ptr::from_ref(budget)]);
-        // Another workload's pods could use the budget up first.
-        let is_alone = sharers.iter().all(|other| groups[*other].workload == *workload);
-        let how = |is_certain| if is_certain && is_alone { How::Always } else { How::Sometimes };
-        let prospect = prospects.entry(workload).or_default();
-        prospect.pending =
-            prospect.pending.max(needs.map_or(How::Never, |_| how(short > 0 && sharers.len() <= same.len())));
-        prospect.blocked = prospect.blocked.max(budget.map_or(How::Never, |budget| {
-            how(short as i64 > headroom(budget) && sharers.len() == same.len())
-        }));
-        for other in sharers {
-            let blocked = &mut prospects.entry(&groups[*other].workload).or_default().blocked;
-            *blocked = How::Sometimes.max(*blocked);
+/// `victims` has the likeliest first.
+fn likeliest(mut victims: Vec<&Pod>) -> Vec<&Pod> {
+    let mut workloads = BTreeSet::new();
+    victims.retain(|pod| {
+        let workload = Workload::of(pod);
+        let is_named = workloads.len() < MOST_PREEMPTED_WORKLOADS || workloads.contains(&workload);
+        if is_named {
+            workloads.insert(workload);
         }
-    }
-    prospects
-}
-
-fn why_no_room<'a>(at: usize, needs: &'a Needs, pending: How, drain: &Relocation<'a, '_>) -> String {
-    let (group, rules, table) = (&drain.groups[at], &drain.neighbours[at], drain.table);
-    let is_alike = |other: &&Leavers| {
-        other.workload == group.workload && other.needs == group.needs && other.volumes == group.volumes
-    };
-    let pods: usize = drain.groups.iter().filter(is_alike).map(|other| other.pods.len()).sum();
-    let places = drain.most_places(at, needs, pods);
-    let open =
-        table.open_to(group, needs).filter(|node| !drain.drained.contains(node)).take(pods + 1).count();
-    let is_by_a_rule = drain.possible_nodes(at, needs).take(pods + 1).count() < open
-        || (places >= pods && pending == How::Always);
-    let avoids_itself = rules.apart.iter().any(|pods| pods.groups.contains(&at));
-    let rule = [(!rules.spread.is_empty(), "topology spread"), (!rules.together.is_empty(), "pod affinity")]
-        .into_iter();
-    let rule = rule.chain(
-        rules
-            .apart
-            .iter()
-            .map(|pods| (true, if pods.key.is_empty() { "host ports" } else { "pod anti-affinity" })),
-    );
-    let rule = some_of(rule.filter(|(applies, _)| *applies).map(|(_, name)| name).collect::<BTreeSet<_>>());
-    let by_a_rule = (!rule.is_empty()).then(|| format!("the rules of {rule} leave no more"));
-    let cause = match table.worst_misfit(group, needs) {
-        _ if let Some(why) = by_a_rule.clone().filter(|_| is_by_a_rule || (avoids_itself && open > 0)) => why,
-        _ if places >= pods && rules.together.iter().any(|pods| !pods.has_any_staying()) => {
-            "the pods that it must be near are moved too".to_owned()
-        }
-        _ if places >= pods => {
-            return format!("it competes with other pods for {}", count(open.min(pods), "node"));
-        }
-        Some(Misfit::Lacks(resource)) if resource == "pods" => {
-            "the other nodes are at their limit of pods".to_owned()
-        }
-        Some(Misfit::Lacks(resource)) => format!("the other nodes have too little free {resource}"),
-        Some(Misfit::Port) => "its host port is taken on the other nodes".to_owned(),
-        _ if places > 0 => "the other nodes are then full".to_owned(),
-        _ if let Some((claim, _)) = group.volumes.first() => {
-            format!("no other node in service can reach its volume {claim}")
-        }
-        Some(Misfit::Taint) => "it does not tolerate the taints of the other nodes".to_owned(),
-        Some(Misfit::Selector | Misfit::Volume) => {
-            "no other node matches its node selector or affinity".to_owned()
-        }
-        Some(Misfit::Cordon) | None => "no other node that suits it is in service".to_owned(),
-    };
-    if places == 0 || places >= pods {
-        cause
-    } else {
-        format!("there is room for {places} of {pods}; {cause}")
-    }
+        is_named
+    });
+    victims
 }

@@ -1,6 +1,7 @@
 //! Puts one question to every program, and collects the answers.
 
 use super::cut_values::may_hide_markers;
+use super::group_kinds::names_a_group;
 use super::{NODE_ACTORS, POOL_ACTORS, declared};
 use crate::claim::{Actor, ActorContext, Caution, Claim, Moment, Observation, Subject, Uncordoner};
 use crate::plan::Draft;
@@ -110,7 +111,9 @@ fn claims_of<T>(actors: &[&dyn Actor<T>], target: &T, cx: &ActorContext) -> Vec<
 pub(crate) fn keeps_annotation(kind: Kind, key: &str, value: &str) -> bool {
     match kind {
         Kind::Node => key != "kubectl.kubernetes.io/last-applied-configuration",
-        Kind::Pod => key == MIRROR || ["true", "false"].contains(&value) || is_a_duration(value),
+        Kind::Pod => {
+            key == MIRROR || ["true", "false"].contains(&value) || is_a_duration(value) || names_a_group(key)
+        }
         _ => reads_annotation(key, value),
     }
 }

@@ -1,6 +1,12 @@
 //! The autoscalers that could delete an emptied node. Their claims are in built_in.yaml.
 
-use crate::snapshot::{Deployment, Kind, Node, View};
+use jiff::SignedDuration;
+
+use crate::snapshot::{ConfigMap, Deployment, Kind, Node, Query, View};
+
+/// The cluster autoscaler writes its status every few seconds, and leaves it behind if it is killed.
+const STALE_STATUS: SignedDuration = SignedDuration::from_hours(1);
+const CLUSTER_AUTOSCALER: &str = "the cluster autoscaler";
 
 pub(super) const OPT_OUTS: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
@@ -24,7 +30,21 @@ pub(crate) fn scalers(node: &Node, view: &View) -> [Scaler; 2] {
     let karpenter = node.meta.labels.iter().any(|(key, _)| key.starts_with("karpenter.sh/"))
         || node.taints.iter().any(|taint| taint.key.starts_with("karpenter.sh/"));
     [
-        Scaler { name: "the cluster autoscaler", opt_out: OPT_OUTS[0], seen: autoscaler },
+        Scaler { name: CLUSTER_AUTOSCALER, opt_out: OPT_OUTS[0], seen: autoscaler },
         Scaler { name: "Karpenter", opt_out: OPT_OUTS[1], seen: karpenter },
     ]
+}
+
+/// The name of an autoscaler that may add a node, whichever nodes it has made so far.
+pub(crate) fn autoscaler_of_the_cluster(view: &View) -> Option<&'static str> {
+    *view.remember("the autoscaler".to_owned(), || {
+        for node in view.all::<Node>(Kind::Node).items {
+            if let Some(scaler) = scalers(node, view).iter().find(|scaler| scaler.seen) {
+                return Some(scaler.name);
+            }
+        }
+        let status = view.first::<ConfigMap>(Query::autoscaler_status()).found()?;
+        let is_stale = status.updated.is_some_and(|time| view.now().duration_since(time) > STALE_STATUS);
+        (!is_stale).then_some(CLUSTER_AUTOSCALER)
+    })
 }

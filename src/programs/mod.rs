@@ -9,6 +9,7 @@ mod declared;
 pub(crate) mod driver_manager;
 mod flatcar;
 mod flux;
+pub(crate) mod group_kinds;
 pub(crate) mod known_requestor;
 pub(crate) mod kured;
 mod machine_config;
@@ -28,7 +29,7 @@ mod upgrade;
 pub(crate) use ask::{
     controllers, is_explained, is_removed_by_holds, keeps_annotation, reads_annotation, reads_env,
 };
-pub(crate) use autoscalers::{Scaler, scalers};
+pub(crate) use autoscalers::{Scaler, autoscaler_of_the_cluster, scalers};
 pub(crate) use declared::{
     EVICTS_EMPTY_DIRS, EVICTS_LOCAL_DATA, IGNORES_DAEMON_SETS, declarations, declarations_of, is_harmless,
 };

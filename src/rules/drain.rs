@@ -1,7 +1,8 @@
 //! Which pods a drain removes, spares or stops at, and which budgets stand in its way.
 
 use crate::snapshot::{
-    DaemonSet, EvictionSpec, Gap, Kind, Lookup, Pod, PodDisruptionBudget, PodPhase, Query, Selector, View,
+    DaemonSet, EvictionSpec, Gap, GapCause, Kind, Lookup, Pod, PodDisruptionBudget, PodPhase, Query,
+    Selector, View,
 };
 
 pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -23,10 +24,19 @@ pub(crate) struct DrainRules {
     pub filters: Filters,
     pub disable_eviction: bool,
     pub surges: bool,
+    /// In seconds. `None` is each pod's own.
+    pub grace: Option<u32>,
     /// A workload's last ready pod waits for a replacement.
     pub keeps_a_ready_pod: bool,
-    /// The pods that are waited for until they end by themselves.
-    pub spares: Option<Selector>,
+    pub spares: Option<Spared>,
+}
+
+/// The pods that are waited for until they end by themselves.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Spared {
+    pub pods: Selector,
+    /// Those that are still there after some time are evicted after all.
+    pub has_a_timeout: bool,
 }
 
 impl DrainRules {
@@ -39,6 +49,17 @@ impl DrainRules {
             ..Filters::default()
         };
         DrainRules { filters, ..DrainRules::default() }
+    }
+
+    /// Whether the pod is neither left out by `--pod-selector` nor waited for without a limit.
+    pub fn may_evict(&self, pod: &Pod) -> bool {
+        let is_spared_for_good =
+            self.awaits(pod) && self.spares.as_ref().is_some_and(|spared| !spared.has_a_timeout);
+        self.filters.pod_selector.matches(&pod.meta.labels) && !is_spared_for_good
+    }
+
+    pub fn awaits(&self, pod: &Pod) -> bool {
+        self.spares.as_ref().is_some_and(|spared| spared.pods.matches(&pod.meta.labels))
     }
 
     /// The drain of one node waits for no replacement, as kubectl's does not.
@@ -142,6 +163,10 @@ impl Filters {
                 Lookup::Found(_) => return Some(vec![Obstacle::DaemonSet]),
                 Lookup::Absent if self.force => {}
                 Lookup::Absent => obstacles.push(Obstacle::DaemonSetGone),
+                // Nothing is evicted on a dump's word, and a pod seldom outlives its DaemonSet.
+                Lookup::Unknown(gap) if gap.cause == GapCause::NotInDump && self.ignore_daemonsets => {
+                    return None;
+                }
                 Lookup::Unknown(gap) => return Some(vec![Obstacle::DaemonSetUnread(gap)]),
             }
         }

@@ -85,17 +85,9 @@ impl fmt::Display for Awaited {
 
 /// Whether the pod serves, and another replica could serve in its place. It lists no pods.
 pub(crate) fn is_a_ready_replica(pod: &Pod, view: &View) -> bool {
-    if !is_serving(pod) {
-        return false;
-    }
-    match Workload::of(pod).kind {
-        WorkloadKind::Deployment => deployment_of(pod, view).is_none_or(|deployment| deployment.replicas > 1),
-        WorkloadKind::ReplicaSet | WorkloadKind::StatefulSet => true,
-        WorkloadKind::Other { kind, api_version } => kind == "ReplicationController" && api_version == "v1",
-        WorkloadKind::DaemonSet | WorkloadKind::Job | WorkloadKind::BarePod | WorkloadKind::OwningPod => {
-            false
-        }
-    }
+    is_serving(pod)
+        && Workload::of(pod).has_replicas()
+        && deployment_of(pod, view).is_none_or(|deployment| deployment.replicas > 1)
 }
 
 /// `going` are the ready replicas of one workload that a drain wants to evict.

@@ -7,6 +7,7 @@ pub(crate) mod enforcement;
 pub(crate) mod last_ready;
 pub(crate) mod maintenance;
 pub(crate) mod pool;
+pub(crate) mod surge;
 #[cfg(test)]
 mod tests;
 pub(crate) mod upgrade;

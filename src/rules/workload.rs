@@ -3,7 +3,9 @@
 use std::fmt;
 
 use crate::plan::Hint;
-use crate::snapshot::{ApiType, DaemonSet, Deployment, Generic, Kind, Meta, Owner, Pod, Query, View};
+use crate::snapshot::{
+    ApiType, DaemonSet, Deployment, Generic, Kind, Meta, ObjectRef, Owner, Pod, Query, View,
+};
 
 /// Owners may form a circle.
 const LONGEST_CHAIN: usize = 5;
@@ -90,11 +92,23 @@ impl Workload {
         match self.kind {
             WorkloadKind::Deployment => Some(&self.deployment(view)?.meta),
             WorkloadKind::DaemonSet => {
-                let query = Query::all(Kind::DaemonSet).within(&self.namespace).named(&self.name);
-                Some(&view.first::<DaemonSet>(query).found()?.meta)
+                Some(&view.first::<DaemonSet>(self.query(Kind::DaemonSet)).found()?.meta)
+            }
+            WorkloadKind::StatefulSet => {
+                self.known_object(Kind::StatefulSet, view).or_else(|| self.object_of_any_kind(view))
             }
             _ => self.object_of_any_kind(view),
         }
+    }
+
+    /// A snapshot file has every StatefulSet by its own kind, and only a few as objects of any kind.
+    fn known_object<'a>(&self, kind: Kind, view: &View<'a>) -> Option<&'a Meta> {
+        view.at_hand(&ObjectRef { kind, namespace: self.namespace.clone(), name: self.name.clone() })
+    }
+
+    /// The query for its own object, which is of this kind.
+    pub fn query(&self, kind: Kind) -> Query {
+        Query::all(kind).within(&self.namespace).named(&self.name)
     }
 
     fn object_of_any_kind<'a>(&self, view: &View<'a>) -> Option<&'a Meta> {
@@ -124,6 +138,19 @@ impl Workload {
     /// Whether an operator, and not Kubernetes itself, looks after it.
     pub fn is_an_operators(&self) -> bool {
         matches!(&self.kind, WorkloadKind::Other { api_version, .. } if api_version.contains('.'))
+    }
+
+    /// Whether Kubernetes itself replaces each pod that goes by one that is just as good.
+    pub fn has_replicas(&self) -> bool {
+        match &self.kind {
+            WorkloadKind::Deployment | WorkloadKind::ReplicaSet | WorkloadKind::StatefulSet => true,
+            WorkloadKind::Other { kind, api_version } => {
+                kind == "ReplicationController" && api_version == "v1"
+            }
+            WorkloadKind::DaemonSet | WorkloadKind::Job | WorkloadKind::BarePod | WorkloadKind::OwningPod => {
+                false
+            }
+        }
     }
 
     fn kind_name(&self) -> &str {
@@ -166,12 +193,8 @@ impl fmt::Display for Workload {
     }
 }
 
+/// A Deployment that only has the name of the pod's, and selects other pods, is none of its own.
 pub(crate) fn deployment_of<'a>(pod: &Pod, view: &View<'a>) -> Option<&'a Deployment> {
-    view.optional(|| Workload::of(pod).deployment(view))
-}
-
-/// The Deployment that keeps this pod, its only ready one, until a newer one is ready, whoever began that.
-pub(crate) fn rolling_over<'a>(pod: &Pod, view: &View<'a>) -> Option<&'a Deployment> {
-    deployment_of(pod, view)
-        .filter(|one| pod.ready_condition && one.replicas == 1 && one.surges && one.is_rolling)
+    let deployment = view.optional(|| Workload::of(pod).deployment(view))?;
+    deployment.selector.matches(&pod.meta.labels).then_some(deployment)
 }

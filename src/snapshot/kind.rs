@@ -119,6 +119,15 @@ macro_rules! kinds {
 pub(super) use kinds;
 
 impl Kind {
+    pub const ONLY_FOR_FORECASTS: [Kind; 6] = [
+        Kind::Job,
+        Kind::PersistentVolume,
+        Kind::VolumeClaim,
+        Kind::StatefulSet,
+        Kind::DeviceClass,
+        Kind::ResourceQuota,
+    ];
+
     /// The kind that an object's `apiVersion` and `kind` name, in any version of its group.
     pub fn identify(api_version: &str, kind: &str) -> Option<Kind> {
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);

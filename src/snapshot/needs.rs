@@ -1,10 +1,10 @@
 //! What a pod asks of the node that it runs on: all that the scheduler's filters look at.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use foldhash::HashSet;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Labels, Resources, Selector};
 
@@ -126,6 +126,17 @@ impl Needs {
         self.requests.set(Resources::PODS, 1);
         self.host_ports.retain(|one| one.port > 0);
         self.scheduler = self.scheduler.replace("default-scheduler", "");
+        self.shared()
+    }
+
+    /// For a pod of a snapshot file.
+    pub(super) fn deserialize_shared<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Arc<Self>>, D::Error> {
+        Ok(Option::<Needs>::deserialize(from)?.map(Needs::shared))
+    }
+
+    fn shared(self) -> Arc<Self> {
         KNOWN.with_borrow_mut(|known| {
             known.get(&self).cloned().unwrap_or_else(|| {
                 let new = Arc::new(self);
@@ -146,6 +157,12 @@ impl NodeChoice {
                 && (term.fields.is_empty() || is_named())
         };
         self.labels.matches(labels) && (self.terms.is_empty() || self.terms.iter().any(holds))
+    }
+}
+
+impl PodTerm {
+    pub fn selects_namespaces_by_label(&self) -> bool {
+        self.namespace_selector.as_ref().is_some_and(|selector| !selector.is_empty())
     }
 }
 

@@ -51,6 +51,10 @@ impl Query {
         Query::all(Kind::ConfigMap).within(ConfigMap::NAMESPACE).named(ConfigMap::NAME)
     }
 
+    pub fn autoscaler_status() -> Self {
+        Query::all(Kind::ConfigMap).within(ConfigMap::NAMESPACE).named(ConfigMap::AUTOSCALER_STATUS)
+    }
+
     pub fn within(self, namespace: &str) -> Self {
         Query { namespace: Some(namespace.to_owned()), ..self }
     }
@@ -157,9 +161,7 @@ impl Gap {
     pub fn is_harmless(&self) -> bool {
         self.kind.resource().group == Kind::ValidatingPolicy.resource().group
             || self.kind.is_generic()
-            || matches!(
-                self.kind,
-                Kind::ResourceSlice | Kind::Job | Kind::PersistentVolume | Kind::VolumeClaim
-            )
+            || self.kind == Kind::ResourceSlice
+            || Kind::ONLY_FOR_FORECASTS.contains(&self.kind)
     }
 }

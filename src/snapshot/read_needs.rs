@@ -18,7 +18,7 @@ const POD_TERMS: Shape = record![
 
 pub(super) const POD_SPEC: Shape = record![
     "nodeName", "containers": CONTAINERS, "initContainers": CONTAINERS,
-    "priority", "preemptionPolicy", "schedulerName", "nodeSelector": LABELS,
+    "terminationGracePeriodSeconds", "restartPolicy", "priority", "preemptionPolicy", "schedulerName", "nodeSelector": LABELS,
     "resources": record!["requests": Shape::Quantities], "overhead": Shape::Quantities,
     "tolerations": records!["key", "operator", "value", "effect"],
     "affinity": record![

@@ -196,6 +196,17 @@ impl Snapshot {
         Some(Gap { kind: query.kind, cause: cause.clone() })
     }
 
+    /// In how many namespaces all the objects of a kind are known, by a list of that namespace alone.
+    pub(super) fn namespaces_listed(&self, kind: Kind) -> usize {
+        let answers = self.kinds.get(&kind).into_iter().flat_map(|store| store.asked.values()).flatten();
+        let mut namespaces = 0;
+        for (query, failure) in answers {
+            let Some(namespace) = &query.namespace else { continue };
+            namespaces += usize::from(failure.is_none() && *query == Query::all(kind).within(namespace));
+        }
+        namespaces
+    }
+
     /// Makes `object` what it is in `original` again.
     pub(crate) fn restore(&mut self, object: &ObjectRef, original: &Snapshot) {
         match original.get(object) {
@@ -231,8 +242,9 @@ impl Snapshot {
 
     /// Each kind that was asked for and could not be read.
     pub(crate) fn failures(&self) -> Vec<Gap> {
-        let gaps =
-            self.asked().filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }));
+        // Only a forecast reads the autoscaler's status, and its gap would pass for that of the configuration.
+        let asked = self.asked().filter(|(query, _)| *query != Query::autoscaler_status());
+        let gaps = asked.filter_map(|(query, cause)| Some(Gap { kind: query.kind, cause: cause.clone()? }));
         gaps.filter(|gap| !gap.is_harmless()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 

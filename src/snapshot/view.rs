@@ -205,6 +205,29 @@ impl<'a> View<'a> {
         self.list(Query::all(Kind::Pod).on(node))
     }
 
+    /// For a dump that lists pods namespace by namespace: how many namespaces it has. There may be others.
+    pub fn namespaces_of_a_partial_dump(&self) -> Option<usize> {
+        let key = "the namespaces with a list of pods".to_owned();
+        *self.remember(key, || {
+            self.lookups.borrow_mut().note_kind(Kind::Pod);
+            let gap = self.snapshot.gap(&Query::all(Kind::Pod))?;
+            let namespaces =
+                (gap.cause == GapCause::NotInDump).then(|| self.snapshot.namespaces_listed(Kind::Pod));
+            namespaces.filter(|namespaces| *namespaces > 0)
+        })
+    }
+
+    /// All the pods that match, or for such a dump those of the namespaces that it has.
+    pub fn pods_for_a_forecast(&self, query: Query) -> Result<Vec<&'a Pod>, Gap> {
+        let Seen { items, gap } = self.list(query);
+        match gap {
+            Some(gap) if !self.snapshot.is_sealed() || self.namespaces_of_a_partial_dump().is_none() => {
+                Err(gap)
+            }
+            _ => Ok(items),
+        }
+    }
+
     /// The gaps that the current [`View::noting_gaps`] has run into so far.
     pub fn gaps(&self) -> Vec<Gap> {
         self.lookups.borrow().gaps.iter().cloned().collect()

@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use super::evict::{Evictor, identity};
 use super::replacements::{HeldBack, ReplacementWaits};
-use super::surge::{self, Surge};
+use super::surge::{Departures, Surge};
 use super::turn::{Context, Flow, Purpose};
 use super::{Blocker, Confirmation, PodWait, Removal, Report, Stop, Take};
 use crate::claim::Ledger;
-use crate::plan::{Hint, Lock, Plan, WarningCode};
+use crate::forecast::SurgePlan;
+use crate::plan::{Hint, Lock, Plan, Verb, WarningCode};
 use crate::rules::blockers::{BlockerKind, Blockers, EvictionBlocker, Passes};
 use crate::rules::drain::DrainRules;
 use crate::rules::drain::{Filters, Sorted};
 use crate::rules::last_ready::is_a_ready_replica;
-use crate::rules::workload::deployment_of;
-use crate::snapshot::{Node, ObjectRef, Pod};
+use crate::rules::workload::{Workload, deployment_of};
+use crate::snapshot::{GapCause, Kind, Node, ObjectRef, Pod, Query, View};
 use crate::words::{agree, count, some_of};
 
 /// A pod that tolerates the cordon may come back for ever, so new pods are removed only this often.
@@ -89,7 +90,7 @@ impl Drain {
             }
         }
         let left = self.left(&pods, cx);
-        let (restarted, to_evict) = self.restart(node, &left, cx)?;
+        let Departures { to_evict, being_replaced, stuck } = self.restart(node, &left, cx)?;
         self.evictor.absorb(cx);
         let held = self.hold_back(&to_evict, cx)?;
         let mut going = to_evict.clone();
@@ -117,16 +118,28 @@ impl Drain {
         ));
         report.blockers = held.blockers(&to_evict, &self.rules(), cx);
         report.blockers.extend(self.evictor.blockers(&going, cx));
-        for pod in &restarted {
-            report.blockers.push(Blocker::new(pod, EvictionBlocker::rolling_out(pod).why));
+        for pod in &being_replaced {
+            report.blockers.push(Blocker::new(pod, EvictionBlocker::rolling_out(pod, cx.view).why));
         }
-        report.hints.extend(restarted.first().map(|pod| EvictionBlocker::rolling_out(pod).remedy));
+        for (pod, why) in &stuck {
+            let why = format!(
+                "it is the last ready pod of {}, and --surge cannot move it: {why}",
+                Workload::of(pod).path()
+            );
+            report.blockers.push(Blocker::new(pod, why));
+        }
+        if !stuck.is_empty() {
+            report.hints.push(Hint::advice("to accept the outage, run the same drain without --surge"));
+        }
+        report
+            .hints
+            .extend(being_replaced.first().map(|pod| EvictionBlocker::rolling_out(pod, cx.view).remedy));
         report.hints.extend(self.first_remedy(&to_evict, cx));
         let give_up = self.take.terms.caller.release_hint(name);
         let report = report
             .hint(Hint::advice("to go on, run the same drain again"))
             .hint(give_up.to(format!("to give up ({verb} pods stay {verb})")));
-        Err(if left.iter().all(|pod| self.evictor.failure(pod).is_some()) {
+        Err(if being_replaced.is_empty() && to_evict.iter().all(|pod| self.evictor.failure(pod).is_some()) {
             Stop::failed(report)
         } else {
             Stop::wait(report)
@@ -179,21 +192,12 @@ impl Drain {
         }
     }
 
-    /// With `--surge`. Returns the pods that their Deployments replace, and the others.
-    fn restart<'a>(
-        &mut self,
-        node: &'a Node,
-        pods: &[&'a Pod],
-        cx: &Context<'a, '_>,
-    ) -> Flow<(Vec<&'a Pod>, Vec<&'a Pod>)> {
-        let ledger = Ledger::of(&node.meta).ok().filter(|_| self.removal.surges).unwrap_or_default();
-        let Some(hold) = ledger.held_by(self.take.terms.caller.holder()) else {
-            return Ok((Vec::new(), pods.to_vec()));
-        };
+    fn restart<'a>(&mut self, node: &Node, pods: &[&'a Pod], cx: &Context<'a, '_>) -> Flow<Departures<'a>> {
+        let ledger = Ledger::of(&node.meta).unwrap_or_default();
+        let hold = ledger.held_by(self.take.terms.caller.holder());
         let rules = self.rules();
-        let restarted = self.surge.restart(node, pods, hold, &rules, cx);
-        restarted.map_err(|stop| stop.map_plan(|plan| self.coordinate(plan)))?;
-        Ok(pods.iter().partition(|pod| surge::is_being_replaced(pod, hold, cx.view)))
+        let departures = self.surge.decide(pods, hold, &rules, cx.view);
+        departures.map_err(|stop| stop.map_plan(|plan| self.coordinate(plan)))
     }
 
     fn first_remedy<'a>(&self, pods: &[&'a Pod], cx: &Context<'a, '_>) -> Option<Hint> {
@@ -225,8 +229,7 @@ impl Drain {
 
     /// Without those that may end by themselves.
     fn pods<'a>(&self, node: &str, cx: &Context<'a, '_>) -> Flow<Vec<&'a Pod>> {
-        let unread = |gap| Stop::refused(Report::cannot_tell(&format!("which pods run on {node}"), &gap));
-        let mut pods = cx.view.pods_on(node).complete().map_err(unread)?;
+        let mut pods = pods_to_drain(node, cx.view)?;
         pods.retain(|pod| !self.pod_wait.as_ref().is_some_and(|wait| wait.spares(pod)));
         Ok(pods)
     }
@@ -339,9 +342,9 @@ impl Drain {
         });
     }
 
-    /// Nodes that drain together compete for room, so one forecast chooses for them all.
-    pub fn surge_only(&mut self, pods: &[ObjectRef]) {
-        self.surge.chosen = Some(pods.to_vec());
+    /// Nodes that drain together compete for room, so one forecast is for them all.
+    pub fn keep_to(&mut self, plan: &SurgePlan) {
+        self.surge.plan = plan.clone();
     }
 
     /// Evicts nothing until those pods have ended.
@@ -359,6 +362,18 @@ impl Drain {
         self.keep_a_ready_pod();
         Drain { pace: Pace::SideBySide, ..self }
     }
+}
+
+/// All the pods of a node. A dump answers for the namespaces that it has.
+pub(crate) fn pods_to_drain<'a>(node: &str, view: &View<'a>) -> Result<Vec<&'a Pod>, Stop> {
+    view.pods_for_a_forecast(Query::all(Kind::Pod).on(node)).map_err(|gap| {
+        let mut report = Report::cannot_tell(&format!("which pods run on {node}"), &gap);
+        if gap.cause == GapCause::NotInDump {
+            report.hints =
+                vec![Hint::ours(Verb::Snapshot).with_switch("--pods").to("on the cluster, to collect them")];
+        }
+        Stop::refused(report)
+    })
 }
 
 /// It is said before anything else, since it is why the drain would seem to hang.

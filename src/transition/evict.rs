@@ -8,9 +8,8 @@ use super::turn::{Context, Flow};
 use super::{Blocker, Stop};
 use crate::plan::{Action, Plan, Write};
 use crate::rules::blockers::Blockers;
-use crate::rules::drain::DrainRules;
-use crate::rules::drain::Filters;
-use crate::snapshot::{Pod, Selector};
+use crate::rules::drain::{DrainRules, Filters, Spared};
+use crate::snapshot::Pod;
 
 /// As kubectl does.
 const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(5);
@@ -36,11 +35,12 @@ pub(crate) struct Removal {
 }
 
 impl Removal {
-    pub fn rules(self, filters: Filters, spares: Option<Selector>) -> DrainRules {
+    pub fn rules(self, filters: Filters, spares: Option<Spared>) -> DrainRules {
         DrainRules {
             filters,
             disable_eviction: self.disable_eviction,
             surges: self.surges,
+            grace: self.grace,
             keeps_a_ready_pod: false,
             spares,
         }

@@ -34,8 +34,8 @@ mod wait;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-pub(crate) use drain::Drain;
-pub(crate) use dry_run::note_the_blockers;
+pub(crate) use drain::{Drain, pods_to_drain};
+pub(crate) use dry_run::{forecast_of_drains, note_the_blockers};
 pub(crate) use entry::{Intent, JournalEntry};
 pub(crate) use evict::{RefusedEviction, Removal};
 pub(crate) use holds::{Caller, Holder, LeavePools, PausePool, Reason, Release, Selection, Take, Terms};

@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use super::turn::Context;
 use super::{Ending, Next, Operation, Outcome, Take};
+use crate::forecast::SurgePlan;
 use crate::rules::drain::DrainRules;
-use crate::snapshot::{ObjectRef, View};
+use crate::snapshot::View;
 
 pub(crate) struct Phases {
     operations: Vec<Operation>,
@@ -103,10 +104,10 @@ impl Phases {
         })
     }
 
-    pub fn surge_only(&mut self, pods: &[ObjectRef]) {
+    pub fn keep_to(&mut self, surges: &SurgePlan) {
         for operation in &mut self.operations {
             if let Operation::Drain(drain) = operation {
-                drain.surge_only(pods);
+                drain.keep_to(surges);
             }
         }
     }

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::turn::{Context, Flow};
 use super::{Blocker, Caller, Report, Stop};
 use crate::plan::{Hint, WarningCode};
-use crate::rules::drain::MIRROR;
+use crate::rules::drain::{MIRROR, Spared};
 use crate::snapshot::{Kind, Pod, Query, Selector, View};
 use crate::words::{count, some_of, span};
 
@@ -24,8 +24,9 @@ impl PodWait {
     }
 
     /// Selects the pods that are left to end by themselves.
-    pub(super) fn spared(&self) -> Option<Selector> {
-        (!self.has_timed_out).then(|| self.selector.clone())
+    pub(super) fn spared(&self) -> Option<Spared> {
+        (!self.has_timed_out)
+            .then(|| Spared { pods: self.selector.clone(), has_a_timeout: self.timeout.is_some() })
     }
 
     /// One that has ended is spared too, so that its log can still be read. A daemon would never end.

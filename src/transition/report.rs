@@ -28,7 +28,7 @@ pub(crate) enum Left {
     /// The node stays cordoned, or the pool paused.
     BitOn,
     /// The same, until an operator has done its part.
-    BitOnForNow,
+    BitOnLikely,
     Untouched,
 }
 

@@ -286,7 +286,7 @@ impl Reset {
                     Liveness::Down(_) => Hint::why(&self.subject),
                     _ => Hint::wait(&self.subject.name, "free"),
                 };
-                Report::new(format!("{done}; {why}")).leaving(Left::BitOnForNow, why).hint(hint)
+                Report::new(format!("{done}; {why}")).leaving(Left::BitOnLikely, why).hint(hint)
             }
             Some(holder) if subject.bit().on => {
                 let now = if self.take.is_some() || self.lift.has_happened() { "now" } else { "still" };

@@ -1,65 +1,117 @@
 //! Moves the only replica of a Deployment by a restart, so that the new pod is ready before the old one goes.
+//!
+//! Each turn decides afresh, since a Deployment may be scaled, edited or reverted while the drain waits.
 
-use super::turn::{Context, Flow, apply};
+use std::collections::BTreeSet;
+
+use super::evict::identity;
+use super::turn::{Flow, apply};
 use crate::claim::Hold;
 use crate::claim::hold::whole_second;
-use crate::forecast::Forecast;
+use crate::forecast::SurgePlan;
 use crate::plan::{Draft, Edit};
+use crate::rules::blockers::awaits_its_new_pod;
 use crate::rules::drain::DrainRules;
-use crate::rules::workload::{deployment_of, rolling_over};
-use crate::snapshot::{Node, ObjectRef, Pod, View};
+use crate::rules::surge::{NoSurge, deployment_to_surge, is_restarted_since, lasting_refusal};
+use crate::rules::workload::{Workload, deployment_of};
+use crate::snapshot::{Deployment, Pod, View};
+use crate::words::excerpt;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Surge {
-    /// The pods to move so. They are chosen once, since that reads every pod of the cluster.
-    pub chosen: Option<Vec<ObjectRef>>,
+    pub plan: SurgePlan,
+    /// The pods for which this drain has restarted a Deployment. It does so only once.
+    restarted: BTreeSet<String>,
 }
 
-/// Whether its Deployment is rolling, or was restarted under this hold and has yet to say so.
-pub(super) fn is_being_replaced(pod: &Pod, hold: &Hold, view: &View) -> bool {
-    let found = deployment_of(pod, view).filter(|found| found.replicas == 1 && found.surges);
-    let restarted = found.and_then(|found| found.restarted_at.as_ref()?.parse::<jiff::Timestamp>().ok());
-    rolling_over(pod, view).is_some()
-        || restarted.is_some_and(|time| {
-            time >= hold.since && pod.meta.creation_timestamp.is_none_or(|created| created <= time)
-        })
+/// A drain's pods, by how they leave.
+#[derive(Default)]
+pub(super) struct Departures<'a> {
+    pub to_evict: Vec<&'a Pod>,
+    /// Their Deployments remove them once the new pods are ready.
+    pub being_replaced: Vec<&'a Pod>,
+    /// Each is the last ready pod of a Deployment whose surge cannot work, with the reason.
+    pub stuck: Vec<(&'a Pod, String)>,
+}
+
+enum Step<'a> {
+    Evict,
+    Restart(&'a Deployment),
+    Wait,
+    GiveUp(String),
 }
 
 impl Surge {
-    /// Restarts the Deployments of the pods that can be moved so.
-    pub fn restart<'a>(
+    /// Restarts the Deployments that are due, and then sorts the pods. `hold` is the drain's own.
+    pub fn decide<'a>(
         &mut self,
-        node: &'a Node,
         pods: &[&'a Pod],
-        hold: &Hold,
+        hold: Option<&Hold>,
         rules: &DrainRules,
-        cx: &Context<'a, '_>,
-    ) -> Flow<()> {
-        let view = cx.view;
-        let chosen = self.chosen.get_or_insert_with(|| {
-            if pods.iter().all(|pod| deployment_of(pod, view).is_none_or(|found| found.replicas != 1)) {
-                return Vec::new();
+        view: &View<'a>,
+    ) -> Flow<Departures<'a>> {
+        let mut departures = Departures::default();
+        for &pod in pods {
+            let step = match hold.filter(|_| rules.surges) {
+                Some(hold) => self.step(pod, hold, rules, view),
+                None if awaits_its_new_pod(pod, rules, view) => Step::Wait,
+                None => Step::Evict,
+            };
+            match (step, hold) {
+                (Step::Restart(deployment), Some(hold)) => {
+                    self.restarted.insert(identity(pod));
+                    apply(restart(deployment, pod, hold, view))?;
+                }
+                (Step::Evict, _) => departures.to_evict.push(pod),
+                (Step::GiveUp(why), _) => departures.stuck.push((pod, why)),
+                (Step::Wait | Step::Restart(_), _) => departures.being_replaced.push(pod),
             }
-            Forecast::of(&[node], rules, view).surging
-        });
-        for pod in pods
-            .iter()
-            .filter(|pod| chosen.contains(&pod.meta.reference()) && !is_being_replaced(pod, hold, view))
-        {
-            let Some(deployment) = deployment_of(pod, view).filter(|found| found.is_settled) else {
-                continue;
-            };
-            let to = whole_second(view.now())
-                .max(hold.since)
-                .max(pod.meta.creation_timestamp.unwrap_or(hold.since));
-            let edit = Edit::Restart {
-                from: deployment.restarted_at.clone(),
-                to: to.to_string(),
-                pod: pod.meta.name.clone(),
-            };
-            let draft = Draft::default().change(&deployment.meta, edit, "restart".to_owned());
-            apply(draft.because("so that its new pod is ready on another node before the old one goes"))?;
         }
-        Ok(())
+        Ok(departures)
     }
+
+    fn step<'a>(&self, pod: &Pod, hold: &Hold, rules: &DrainRules, view: &View<'a>) -> Step<'a> {
+        let Some(deployment) = deployment_of(pod, view) else { return Step::Evict };
+        let workload = Workload::of(pod);
+        let others_ready = deployment.ready_replicas.saturating_sub(u32::from(pod.ready_condition));
+        if deployment.replicas > 1 && others_ready > 0 {
+            return Step::Evict;
+        }
+        let is_restarted = is_restarted_since(hold.since, pod, deployment);
+        if is_restarted || awaits_its_new_pod(pod, rules, view) {
+            return match lasting_refusal(deployment, view) {
+                Some(refusal) => Step::GiveUp(format!("its new pod is refused: \"{}\"", excerpt(refusal))),
+                None => Step::Wait,
+            };
+        }
+        if pod.meta.deletion_timestamp.is_some() {
+            return Step::Evict;
+        }
+        if self.restarted.contains(&identity(pod)) {
+            return Step::GiveUp("another controller has taken the restart back".to_owned());
+        }
+        let is_promised = self.plan.restarted.contains(&workload);
+        match deployment_to_surge(pod, view) {
+            Ok(_) if self.plan.evicted.contains(&workload) => Step::Evict,
+            Ok(deployment) => Step::Restart(deployment),
+            Err(_) if !is_promised => Step::Evict,
+            // The Deployment is about to have another ready pod, or none, or to settle.
+            Err(NoSurge::Replicas | NoSurge::Unsettled) if pod.ready_condition => Step::Wait,
+            Err(why) if pod.ready_condition => Step::GiveUp(why.to_string()),
+            Err(_) => Step::Evict,
+        }
+    }
+}
+
+fn restart(deployment: &Deployment, pod: &Pod, hold: &Hold, view: &View) -> Draft {
+    // Clocks differ, and a rerun tells by this time that the restart is one of this hold, and later than the pod.
+    let time =
+        whole_second(view.now()).max(hold.since).max(pod.meta.creation_timestamp.unwrap_or(hold.since));
+    let edit = Edit::Restart {
+        from: deployment.restarted_at.clone(),
+        to: time.to_string(),
+        pod: pod.meta.name.clone(),
+    };
+    let draft = Draft::default().change(&deployment.meta, edit, "restart".to_owned());
+    draft.because("so that its new pod is ready on another node before the old one goes")
 }

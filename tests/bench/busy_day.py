@@ -50,10 +50,18 @@ class BusyDay(Timer):
         checks = [self.nodemaint("check", "--all", "--each", "-o", "json", exit_code=5) for _ in runs]
         items = json.loads(checks[0].output)["items"]
         expect("check", {node for item in items for node in item["nodes"]}, self.fleet.blocked())
+        dump = self.folder / "busy.json"
+        dump.unlink(missing_ok=True)
+        self.nodemaint("snapshot", "--pods", str(dump))
+        from_the_dump = ("check", "--all", "--each", "-o", "json", "-f", str(dump))
+        offline = [self.nodemaint(*from_the_dump, exit_code=5) for _ in runs]
+        rows = json.loads(offline[0].output)["items"]
+        expect("check -f", [json.dumps(row) for row in rows], [json.dumps(row) for row in items])
         plan = ("drain", name(REPLICAS), "--reason", "bench", "--dry-run")
         return {
             "kubectl get pods -A": summarize([self.kubectl("get", "pods", "-A") for _ in runs]),
             "check --all --each": summarize(checks),
+            "check --all --each -f": summarize(offline),
             "drain NODE --dry-run": summarize([self.nodemaint(*plan) for _ in runs]),
         }
 
@@ -61,7 +69,7 @@ class BusyDay(Timer):
 def print_table(by_size: dict[int, dict[str, Sample]]) -> None:
     (few, small), (many, large) = min(by_size.items()), max(by_size.items())
     listing = large["kubectl get pods -A"].seconds
-    most = {"check --all --each": 1.0, "drain NODE --dry-run": 0.5}
+    most = {"check --all --each": 1.0, "check --all --each -f": 1.0, "drain NODE --dry-run": 0.5}
     print(f"\n| on {many:,} nodes | time | MiB | ratio | CPU, over that on {few:,} | |")
     print("|---|--:|--:|--:|--:|---|")
     for command, sample in large.items():

@@ -185,10 +185,7 @@ fn on_a_cluster_of_one_node_it_warns_that_pods_have_nowhere_to_go() {
     cluster.add(crate::forecast::roomy("only", 4));
     cluster.add_all([pod("web", "only"), cluster.daemon_pod("agent", "only")]);
     cluster.unchanged_by(|| cluster.run("drain only --reason fan").code(3).says("no-room"));
-    cluster
-        .run("drain only --reason fan --yes")
-        .success()
-        .stderr_has("no other node that suits it is in service");
+    cluster.run("drain only --reason fan --yes").success().stderr_has("no other node is in service");
     assert_eq!(cluster.pods_on("only"), ["default/agent"]);
     cluster.unchanged_by(|| cluster.run("drain only --reason fan --yes").success());
 }

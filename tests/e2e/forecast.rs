@@ -1,7 +1,10 @@
 //! `check`, the plans of drains, `--surge` and `wait`.
 
+mod gate;
+mod groups;
 mod kubelet;
 mod last_ready;
+mod operators;
 mod oracle;
 mod surge;
 mod worlds;
@@ -119,7 +122,7 @@ fn whether_a_node_may_be_powered_off_has_an_answer() {
 }
 
 #[test]
-fn a_shared_budget_hides_no_outage_and_a_selector_on_namespaces_is_unknown() {
+fn pods_under_one_budget_are_one_service_and_a_selector_on_namespaces_is_unknown() {
     let cluster = Cluster::new();
     let term = json!({
         "labelSelector": {"matchLabels": {"app": "web"}}, "namespaceSelector": {"matchLabels": {"team": "other"}},
@@ -135,7 +138,6 @@ fn a_shared_budget_hides_no_outage_and_a_selector_on_namespaces_is_unknown() {
         asking("guard-0", "n2", "guard", "0").spec(json!({"affinity": avoids})),
         budget("both", "both", 1),
     ]);
-    let outage = |name| format!("statefulset/{name} outage true");
-    let wanted = [outage("api"), outage("auth"), outage("web"), "statefulset/web unknown false".to_owned()];
+    let wanted = ["statefulset/web outage true", "statefulset/web unknown false"];
     assert_eq!(effects(&cluster.run("check n1 -o json")), wanted);
 }

@@ -10,7 +10,7 @@ use crate::cli::failure::{Exit, Failure};
 use crate::cli::session::{Session, ask};
 use crate::dump;
 use crate::engine::private_files;
-use crate::snapshot::{Kind, Object, View};
+use crate::snapshot::{Kind, Object, Query, View};
 use crate::transition::{Report, for_sharing, survey};
 use crate::words::count;
 
@@ -39,7 +39,7 @@ fn write(snapshot: &crate::Snapshot, to: impl Write) -> io::Result<()> {
 pub(in crate::cli) struct Args {
     /// A file that does not exist yet [default: stdout]
     file: Option<PathBuf>,
-    /// Also save every pod, Job and volume, which check needs
+    /// Also save every pod, and all else that check needs
     #[arg(long)]
     pods: bool,
 }
@@ -47,9 +47,13 @@ pub(in crate::cli) struct Args {
 impl Args {
     pub(super) async fn run(self, session: &Session) -> Result<Exit> {
         let mut reader = session.reader().await?;
-        let for_check = [Kind::Pod, Kind::Job, Kind::VolumeClaim, Kind::PersistentVolume];
         let look = |view: &View| {
-            for_check.into_iter().filter(|_| self.pods).for_each(|kind| drop(view.all::<Object>(kind)));
+            if self.pods {
+                for kind in Kind::ONLY_FOR_FORECASTS.into_iter().chain([Kind::Pod]) {
+                    view.all::<Object>(kind);
+                }
+                view.list::<Object>(Query::autoscaler_status());
+            }
             survey(view)
         };
         ask(&mut reader, look).await?;

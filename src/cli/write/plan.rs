@@ -204,7 +204,7 @@ fn afterwards(outcome: &Outcome) -> Option<(String, String)> {
     let on = if outcome.subject.kind == Kind::Pool { "paused" } else { "cordoned" };
     Some(match (&report.left, &report.ahead, outcome.ending) {
         (Some((Left::BitOn, why)), ..) => (format!("none: stays {on}"), why.clone()),
-        (Some((Left::BitOnForNow, why)), ..) => (format!("none: stays {on} for now"), why.clone()),
+        (Some((Left::BitOnLikely, why)), ..) => (format!("none: stays {on} for now"), why.clone()),
         (Some((Left::Untouched, why)), ..) => ("none: left alone".to_owned(), why.clone()),
         (_, Some(ahead), Ending::Waiting) => (format!("wait, then {ahead}"), report.with_countdown()),
         (_, Some(ahead), _) => (format!("then {ahead}"), String::new()),

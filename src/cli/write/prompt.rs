@@ -4,11 +4,11 @@ use std::ffi::OsString;
 
 use super::plan;
 use crate::cli::alike::{folded, folded_warnings};
-use crate::cli::effects;
+use crate::cli::effects::{self, Layout};
 use crate::cli::session::Session;
 use crate::cli::terminal::{Stream, escape};
 use crate::engine::{Consent, Ui};
-use crate::forecast::Forecast;
+use crate::forecast::{Forecast, Gate};
 use crate::plan::{Hint, Warning};
 use crate::transition::Outcome;
 use crate::words::count;
@@ -68,8 +68,13 @@ impl Ui for Prompt<'_> {
         let notes = outcomes.iter().flat_map(|outcome| &outcome.notices.notes);
         let notes = if is_grouped { folded(notes) } else { notes.map(|note| note.text.clone()).collect() };
         let by_node = self.run.is_some() && outcomes.len() > 1;
-        let foretell =
-            || forecast.into_iter().for_each(|one| effects::print(one, by_node, session.is_wide(), stream));
+        let foretell = || {
+            if let Some(forecast) = forecast.filter(|forecast| effects::has_news(forecast)) {
+                Layout { gate: &Gate::default(), by_node, is_wide: session.is_wide() }
+                    .print(forecast, stream);
+                stream.blank();
+            }
+        };
         if !is_long {
             self.summarize(outcomes, stream);
             notes.iter().for_each(|note| stream.line(note));

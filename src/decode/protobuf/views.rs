@@ -12,8 +12,8 @@ use crate::fields::{Malformed, prune};
 use crate::programs::{keeps_annotation, reads_env};
 use crate::rules::upgrade::is_a_driver_pod;
 use crate::snapshot::{
-    Bit, Condition, Container, Gpus, Image, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase, Shortfall,
-    Taint, Termination, Writer, shared,
+    Bit, Condition, Container, Gpus, Image, Kind, Meta, Node, OWNED_FIELDS, Owner, Pod, PodPhase,
+    RestartPolicy, Shortfall, Taint, Termination, Writer, shared,
 };
 
 pub(super) fn node(node: wire::Node) -> Result<Node, ProtobufError> {
@@ -113,6 +113,8 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
         unschedulable: unscheduled.map(|one| condition(one).message).unwrap_or_default(),
         unschedulable_since: unscheduled.and_then(|one| condition(one).since),
         tolerates_the_cordon: spec.tolerations.iter().any(tolerates),
+        has_no_grace_period: spec.grace_period == Some(0),
+        restart_policy: RestartPolicy::named(&spec.restart_policy),
         meta,
         phase: match &status.phase[..] {
             b"Pending" => PodPhase::Pending,

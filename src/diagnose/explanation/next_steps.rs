@@ -6,10 +6,10 @@ use crate::claim::manager::{WriterKind, names_a_program};
 use crate::claim::{Claim, ClaimId, Ends, Hold};
 use crate::diagnose::findings::steps_by_hand;
 use crate::diagnose::{Assessment, Diagnosis, Symptoms, Theme, Verdict, remedies};
-use crate::forecast::Forecast;
+use crate::forecast::{DrainOrder, Forecast};
 use crate::plan::{Hint, Verb};
 use crate::rules::drain::{DrainRules, refusing_budget};
-use crate::rules::workload::deployment_of;
+use crate::rules::workload::{Workload, deployment_of};
 use crate::snapshot::{ConfigMap, GapCause, Pod, View};
 
 impl Explanation {
@@ -161,8 +161,11 @@ fn surge<'a>(assessment: &Assessment<'a>, view: &View<'a>) -> Option<Hint> {
     let kept: Vec<_> =
         view.optional(|| view.pods_on(node.name()).items.into_iter().filter(is_kept).collect());
     kept.first()?;
-    let surging = Forecast::of(&[node], &DrainRules::allowing_all(), view).surging;
-    let pod = kept.into_iter().find(|pod| surging.contains(&pod.meta.reference()))?;
+    let forecast = Forecast::of(&DrainOrder::together(&[node]), &DrainRules::allowing_all(), view);
+    let can_surge = |pod: &&Pod| {
+        forecast.consequences.iter().any(|one| one.can_surge && one.workload == Workload::of(pod))
+    };
+    let pod = kept.into_iter().find(can_surge)?;
     let deployment = deployment_of(pod, view)?.meta.reference();
     let purpose = format!("to move {} with no gap", pod.meta.name);
     Some(match assessment.ledger.active().find(|hold| hold.run.is_none()) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{
     Check, Finding, Scope, blocked, claims, controllers, drains, health, kured, maintenance,
-    maintenance_queue, pools, rollouts, runs, stalls, unreadable, upgrades,
+    maintenance_queue, pools, rollouts, runs, stalls, surges, unreadable, upgrades,
 };
 use crate::diagnose::Assessment;
 use crate::plan::Hint;
@@ -20,6 +20,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &runs::RUN_FAILED,
     &runs::RUN_ABANDONED,
     &health::NODE_UNWELL,
+    &surges::SURGE_STUCK,
     &drains::DRAIN_BLOCKED,
     &pools::NODE_DEGRADED,
     &upgrades::OPERANDS_PAUSED,

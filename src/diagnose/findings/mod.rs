@@ -22,6 +22,7 @@ mod rollouts;
 mod runs;
 mod scope;
 mod stalls;
+mod surges;
 #[cfg(test)]
 mod tests;
 mod unreadable;

@@ -72,10 +72,17 @@ pub(crate) trait Board {
 impl Engine<'_> {
     pub async fn run_book(&self, mut book: Runbook, mut reader: Reader) -> Result<Summary, ReadError> {
         let mut outcomes = self.preview(&book.plan.previews(), &mut reader, true).await?;
+        let mut forecast = None;
+        if let Some(rules) = book.plan.options().drain_rules() {
+            let outlook = self.look_ahead(|view| book.plan.outlook(&rules, &outcomes, view)).await?;
+            book.plan.adopt(&outlook);
+            // The plan shows the nodes in their new order, and only the restarts that will be tried.
+            outcomes = self.preview(&book.plan.previews(), &mut reader, true).await?;
+            forecast = Some(outlook.forecast);
+        }
         drop(reader);
         book.plan.complete(&mut outcomes, &book.scripts.command_line());
-        let forecast = self.forecast(book.plan.options().drain_rules(), &outcomes, true).await?;
-        forecast.iter().for_each(|forecast| book.plan.put_last_what_must_wait(forecast));
+        self.check_the_right_to_restart(&outcomes).await?;
         let cluster = match self.get_consent(&mut outcomes, forecast.as_ref()).await {
             Ok((cluster, _)) => cluster,
             Err(declined) => return Ok(Summary { outcomes, declined, forecast, ..Summary::default() }),

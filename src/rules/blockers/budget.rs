@@ -66,8 +66,18 @@ impl Refusal<'_, '_> {
                     format!("{name} waits for pod {}, which {}", ill.meta.name, ailment(ill, self.view));
                 blocker(Passes::Perhaps, why, self.remedy_for_an_ill_pod(ill))
             }
-            None => blocker(self.passes(), self.meaning(), self.remedy_for_the_budget()),
+            None => EvictionBlocker {
+                is_up_to_an_operator: self.is_up_to_an_operator(),
+                ..blocker(self.passes(), self.meaning(), self.remedy_for_the_budget())
+            },
         }
+    }
+
+    fn is_up_to_an_operator(&self) -> bool {
+        let has_seen_a_cordon = self.node.is_some_and(|node| node.bit.on);
+        // The operator of a batch job has no primary to move, so it lifts no budget but its own.
+        let may_act = self.pod.restart_policy.is_always() || operator_owning(self.budget).is_some();
+        self.operator.is_some() && may_act && !has_seen_a_cordon && !self.guards_a_lone_instance()
     }
 
     fn asks_for_every_pod(&self) -> bool {

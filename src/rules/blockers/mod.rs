@@ -6,10 +6,11 @@ mod budget_pods;
 use jiff::{SignedDuration, Timestamp};
 
 use super::drain::{DrainRules, Obstacle};
-use super::workload::{Workload, WorkloadKind, deployment_of, rolling_over};
+use super::surge::{is_rolling_over, is_surging, why_it_is_stuck};
+use super::workload::{Workload, WorkloadKind, deployment_of};
 use crate::plan::Hint;
 use crate::snapshot::{Node, Pod, View};
-use crate::words::{age, join, span};
+use crate::words::{age, excerpt, join, span};
 
 /// How long a kubelet may take to report a pod gone, after its grace period.
 const OVERDUE: SignedDuration = SignedDuration::from_mins(2);
@@ -50,11 +51,21 @@ pub(crate) struct EvictionBlocker {
     /// The flag of `drain` that goes past it.
     pub flag: Option<&'static str>,
     pub remedy: Hint,
+    /// It is a budget whose operator has yet to see a cordon, and may then let the pod go.
+    pub is_up_to_an_operator: bool,
 }
 
 impl EvictionBlocker {
     fn new(kind: BlockerKind, passes: Passes, why: impl Into<String>, remedy: Hint) -> Self {
-        EvictionBlocker { kind, passes, why: why.into(), timing: None, flag: None, remedy }
+        EvictionBlocker {
+            kind,
+            passes,
+            why: why.into(),
+            timing: None,
+            flag: None,
+            remedy,
+            is_up_to_an_operator: false,
+        }
     }
 
     /// For a program that drains by rules of its own.
@@ -71,10 +82,13 @@ impl EvictionBlocker {
         EvictionBlocker { flag, passes, ..EvictionBlocker::forbidden(pod, obstacle.describe()) }
     }
 
-    pub fn rolling_out(pod: &Pod) -> Self {
+    pub fn rolling_out(pod: &Pod, view: &View) -> Self {
         let workload = Workload::of(pod);
-        let why =
+        let mut why =
             format!("{} is rolling out, and keeps this pod until its new one is ready", workload.path());
+        if let Some(refusal) = deployment_of(pod, view).and_then(|found| found.refusal.as_ref()) {
+            why += &format!(", which is refused: \"{}\"", excerpt(&refusal.message));
+        }
         let remedy = Hint::look(["describe", "deployment", &workload.name])
             .within(&workload.namespace)
             .to("to see why its new pod is not ready");
@@ -145,6 +159,13 @@ impl<'a> Blockers<'a> {
         self.passes() > Passes::Soon || self.has(BlockerKind::NodeNotReady) || self.has(BlockerKind::Budget)
     }
 
+    /// Whether all that keeps the pod is a budget that will allow it soon, or whose operator may.
+    pub fn may_yield(&self) -> bool {
+        let is_recovering =
+            |one: &EvictionBlocker| one.kind == BlockerKind::Budget && one.passes == Passes::Soon;
+        self.all.iter().all(|one| one.is_up_to_an_operator || is_recovering(one))
+    }
+
     /// Whether the pod is not even told to stop.
     pub fn prevent_its_eviction(&self) -> bool {
         self.all.iter().any(|one| !matches!(one.kind, BlockerKind::NodeNotReady | BlockerKind::ComesBack))
@@ -182,14 +203,22 @@ fn of_a_running_pod<'a>(
         let remedy = Workload::of(pod).describe().to("have its owner take nodeName out of the template");
         all.push(EvictionBlocker::new(BlockerKind::BoundToTheNode, Passes::Never, why, remedy));
     }
-    if rules.surges && rolling_over(pod, view).is_some() {
+    if awaits_its_new_pod(pod, rules, view) {
         // Its Deployment deletes it, and no budget is asked.
-        all.push(EvictionBlocker::rolling_out(pod));
+        all.push(EvictionBlocker::rolling_out(pod, view));
     } else if !rules.disable_eviction {
         all.extend(budget::blocker(pod, node, view));
     }
     all.extend(node.and_then(|node| comes_back(pod, node)));
     all
+}
+
+/// A drain without `--surge` spares the pod of another drain's surge, for as long as that may yet end.
+pub(crate) fn awaits_its_new_pod(pod: &Pod, rules: &DrainRules, view: &View) -> bool {
+    let Some(deployment) = deployment_of(pod, view).filter(|found| is_rolling_over(pod, found)) else {
+        return false;
+    };
+    rules.surges || (is_surging(deployment) && why_it_is_stuck(deployment, view).is_none())
 }
 
 /// Only replicas count. The pods of Jobs and of operators often come on purpose, to do the maintenance.

@@ -17,6 +17,8 @@ pub(crate) struct BatchJob {
     pub start_time: Option<Timestamp>,
     /// Those of its `podFailurePolicy` that an evicted pod can match, in their order.
     pub failure_rules: Vec<FailureRule>,
+    /// It judges a deleted pod by how that ends. Any other Job counts the pod as failed at once.
+    pub awaits_the_exit: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,7 +33,7 @@ pub(crate) struct FailureRule {
 impl KindView for BatchJob {
     const FIELDS: Fields = fields![
         "spec": record![
-            "backoffLimit", "backoffLimitPerIndex",
+            "backoffLimit", "backoffLimitPerIndex", "podReplacementPolicy",
             "podFailurePolicy": record![
                 "rules": records!["action", "onExitCodes": PRESENCE, "onPodConditions": records!["type", "status"]],
             ],
@@ -58,6 +60,8 @@ impl KindView for BatchJob {
             failed: object.at("status.failed").count()?,
             start_time: object.at("status.startTime").time_if_shown()?,
             failure_rules,
+            awaits_the_exit: object.at("spec.podReplacementPolicy").peek() == "Failed"
+                || object.at("spec.podFailurePolicy").is_present()?,
         })
     }
 }

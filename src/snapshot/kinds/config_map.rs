@@ -1,5 +1,6 @@
-//! The ConfigMap that holds nodemaint's configuration.
+//! The ConfigMap that holds nodemaint's configuration, and the one in which an autoscaler keeps its status.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::fields::{Fields, Read, Shape, Tree, fields};
@@ -10,6 +11,9 @@ use crate::snapshot::{Config, ConfigError, Kind, Meta};
 pub(crate) struct ConfigMap {
     pub meta: Meta,
     pub file: ConfigFile,
+    /// When the autoscaler last wrote its status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub updated: Option<Timestamp>,
 }
 
 /// Parsed once, and stored as its text. `None` if the ConfigMap lacks the key.
@@ -37,12 +41,20 @@ impl ConfigMap {
     pub const NAMESPACE: &str = "kube-system";
     pub const NAME: &str = "kubectl-nodemaint";
     pub const KEY: &str = "config.yaml";
+    pub const AUTOSCALER_STATUS: &str = "cluster-autoscaler-status";
 
     pub fn with_text(text: &str) -> Self {
         let (namespace, name) = (Self::NAMESPACE.to_owned(), Self::NAME.to_owned());
         let meta = Meta { kind: Kind::ConfigMap, namespace, name, ..Meta::default() };
-        ConfigMap { meta, file: Some(text.to_owned()).into() }
+        ConfigMap { meta, file: Some(text.to_owned()).into(), updated: None }
     }
+}
+
+/// The time is in Go's format, which ends with the name of the zone.
+fn last_update(object: &Tree) -> Option<Timestamp> {
+    let mut annotations = object.at("metadata.annotations").strings().ok()?;
+    let (_, text) = annotations.find(|(key, _)| *key == "cluster-autoscaler.kubernetes.io/last-updated")?;
+    Timestamp::strptime("%Y-%m-%d %H:%M:%S%.f %z", text.rsplit_once(' ')?.0).ok()
 }
 
 impl KindView for ConfigMap {
@@ -53,6 +65,6 @@ impl KindView for ConfigMap {
         // The key has a dot in it, so it is no path.
         let file = object.at("data").members().find(|(key, _)| *key == ConfigMap::KEY);
         let text = file.map(|(_, text)| text.text()).transpose()?;
-        Ok(ConfigMap { meta, file: text.into() })
+        Ok(ConfigMap { meta, file: text.into(), updated: last_update(object) })
     }
 }

@@ -9,13 +9,16 @@ use crate::fields::{Fields, PRESENCE, Read, Shape, Tree, fields, record, records
 use crate::snapshot::amount::amount;
 use crate::snapshot::condition::{CONDITIONS, condition};
 use crate::snapshot::kind::KindView;
-use crate::snapshot::read::{TEMPLATE, env, labels};
-use crate::snapshot::{Amount, Labels, Meta};
+use crate::snapshot::read::{SELECTOR, TEMPLATE, env, labels, selector};
+use crate::snapshot::{Amount, Condition, FIELD_MANAGER, Labels, Meta, Selector};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Deployment {
     pub meta: Meta,
+    /// Empty if it is not known.
+    #[serde(skip_serializing_if = "Selector::is_empty")]
+    pub selector: Selector,
     /// `spec.template.metadata.labels`.
     pub pod_labels: Labels,
     /// As [`Pod::env`], of the template.
@@ -39,10 +42,21 @@ pub(crate) struct Deployment {
     /// The annotation of its template that `kubectl rollout restart` sets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restarted_at: Option<String>,
+    /// That annotation is the work of `--surge`, which writes nothing else to a Deployment.
+    pub was_surged: bool,
+    /// Its `ReplicaFailure` condition, while the API server refuses its new pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Box<Condition>>,
+    /// Its rollout has made no progress within `progressDeadlineSeconds`.
+    pub has_missed_its_deadline: bool,
 }
 
 impl Deployment {
     pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
+    pub fn restart_time(&self) -> Option<Timestamp> {
+        self.restarted_at.as_ref()?.parse().ok()
+    }
 }
 
 const INLINE_DISKS: Shape = records![
@@ -50,15 +64,16 @@ const INLINE_DISKS: Shape = records![
     "gcePersistentDisk": PRESENCE, "iscsi": PRESENCE, "rbd": PRESENCE, "vsphereVolume": PRESENCE,
 ];
 
-fn unavailable_since(deployment: &Tree) -> Option<Timestamp> {
+fn condition_with(deployment: &Tree, kind: &str, is_true: bool) -> Option<Condition> {
     let conditions = deployment.at("status.conditions").each(condition).ok()?;
-    conditions.into_iter().find(|one| one.kind == "Available" && !one.is_true())?.since
+    conditions.into_iter().find(|one| one.kind == kind && one.is_true() == is_true)
 }
 
 impl KindView for Deployment {
     const FIELDS: Fields = fields![
         "spec": record![
             "template": TEMPLATE, "template": record!["spec": record!["volumes": INLINE_DISKS]], "replicas", "paused",
+            "selector": SELECTOR,
             "strategy": record!["type", "rollingUpdate": record!["maxSurge", "maxUnavailable"]],
         ],
         "status": record!["readyReplicas", "replicas", "updatedReplicas", "observedGeneration", "conditions": CONDITIONS],
@@ -74,9 +89,14 @@ impl KindView for Deployment {
                 .map(|given| given.unwrap_or(Amount::Percent(25)))
         };
         let replicas = object.at("spec.replicas").optional(Tree::count)?.unwrap_or(1);
+        let writers = object.at("metadata.managedFields").items()?;
         Ok(Deployment {
             replicas,
-            unavailable_since: unavailable_since(object),
+            selector: selector(object.at("spec.selector")).unwrap_or_default(),
+            unavailable_since: condition_with(object, "Available", false).and_then(|one| one.since),
+            refusal: condition_with(object, "ReplicaFailure", true).map(Box::new),
+            has_missed_its_deadline: condition_with(object, "Progressing", false).is_some(),
+            was_surged: writers.iter().any(|writer| writer.at("manager").peek() == FIELD_MANAGER),
             surges: object.at("spec.strategy.type").peek() != "Recreate"
                 && limit("maxSurge")?.rounded_up(1) > 0
                 && limit("maxUnavailable")?.rounded_down(1) == 0,

@@ -7,6 +7,7 @@ mod config_map;
 mod controller_revision;
 mod daemon_set;
 mod deployment;
+mod device_class;
 mod driver_policy;
 mod event;
 mod generic;
@@ -21,15 +22,17 @@ mod pod_disruption_budget;
 mod policy_binding;
 mod pool;
 mod resource_claim;
+mod resource_quota;
 mod resource_slice;
 mod skyhook;
+mod stateful_set;
 mod upgrade_plan;
 mod volume;
 
 pub(crate) use driver_policy::UpgradePolicy;
 pub(crate) use maintenance::MaintenancePhase;
 pub(crate) use node::{Gpus, NodePart, Shortfall, Taint};
-pub(crate) use pod::{Container, PodPhase, Termination};
+pub(crate) use pod::{Container, PodPhase, RestartPolicy, Termination};
 use serde::{Deserialize, Serialize};
 
 use super::Meta;
@@ -89,6 +92,9 @@ kinds! {
     batch_job::BatchJob { Job: "batch", "v1", "Job", "jobs", true; }
     volume::PersistentVolume { PersistentVolume: "", "v1", "PersistentVolume", "persistentvolumes", false; }
     volume::VolumeClaim { VolumeClaim: "", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true; }
+    stateful_set::StatefulSet { StatefulSet: "apps", "v1", "StatefulSet", "statefulsets", true; }
+    device_class::DeviceClass { DeviceClass: "resource.k8s.io", "v1", "DeviceClass", "deviceclasses", false; }
+    resource_quota::ResourceQuota { ResourceQuota: "", "v1", "ResourceQuota", "resourcequotas", true; }
     generic::Generic { Generic: "nodemaint", "v1", "GenericObject", "genericobjects", true; }
     api_type::ApiType { ApiType: "nodemaint", "v1", "ApiType", "apitypes", false; }
     bare::Bare {

@@ -108,6 +108,8 @@ impl Gpus {
 impl Node {
     /// The node lifecycle controller keeps it in step with the cordon.
     pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+    /// The label that sets each node apart from all others.
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
     /// A server with many GPUs and NICs takes a long time to boot.
     pub const LONGEST_REBOOT: SignedDuration = SignedDuration::from_mins(30);
     /// Once a node is Ready, Kubernetes' controllers and its own kubelet catch up within this time.

@@ -33,6 +33,11 @@ pub(crate) struct Pod {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unschedulable_since: Option<Timestamp>,
     pub tolerates_the_cordon: bool,
+    /// It is removed as soon as it is evicted, so nothing learns how it ends.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_grace_period: bool,
+    #[serde(skip_serializing_if = "RestartPolicy::is_always")]
+    pub restart_policy: RestartPolicy,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -47,7 +52,7 @@ pub(crate) struct Pod {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volume_claims: Vec<String>,
     /// `None` if its spec cannot be read so far, and in a snapshot file that was saved without them.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "Needs::deserialize_shared")]
     pub needs: Option<Arc<Needs>>,
     /// From `status.containerStatuses`.
     pub containers: Vec<Container>,
@@ -198,6 +203,29 @@ pub(crate) enum PodPhase {
     Unknown,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum RestartPolicy {
+    #[default]
+    Always,
+    OnFailure,
+    Never,
+}
+
+impl RestartPolicy {
+    pub fn named(name: &[u8]) -> Self {
+        match name {
+            b"OnFailure" => RestartPolicy::OnFailure,
+            b"Never" => RestartPolicy::Never,
+            _ => RestartPolicy::Always,
+        }
+    }
+
+    /// Under any other policy, the pod has a piece of work to do, and then ends.
+    pub fn is_always(&self) -> bool {
+        *self == RestartPolicy::Always
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Container {
@@ -336,6 +364,11 @@ impl KindView for Pod {
             unschedulable: unscheduled.map(|one| one.message.clone()).unwrap_or_default(),
             unschedulable_since: unscheduled.and_then(|one| one.since),
             tolerates_the_cordon: spec.at("tolerations").items()?.iter().any(tolerates),
+            has_no_grace_period: matches!(
+                spec.at("terminationGracePeriodSeconds").optional(Tree::integer),
+                Ok(Some(0))
+            ),
+            restart_policy: RestartPolicy::named(spec.at("restartPolicy").peek().as_bytes()),
             start_time: status.at("startTime").time_if_shown()?,
             finalizers: object.at("metadata.finalizers").each(Tree::text)?,
             node: spec.at("nodeName").text()?,

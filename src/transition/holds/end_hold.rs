@@ -8,6 +8,7 @@ use super::{Caller, Lift, Settlement, require_readable, warn_of_reboots};
 use crate::claim::{Claim, ClaimId, Ledger};
 use crate::diagnose::{Assessment, Problem, Symptoms, Verdict};
 use crate::plan::{Hint, Note, WarningCode};
+use crate::rules::surge::unfinished_surges;
 use crate::snapshot::{Kind, ObjectRef};
 use crate::transition::turn::{Context, Flow, apply};
 use crate::transition::{Left, Report, Reset, ResetOptions, Selection, Stop, unwell};
@@ -142,6 +143,9 @@ impl EndHold {
             cx.warn_about(WarningCode::OthersClaim, &self.subject, |name| {
                 format!("overriding {} on {name}: {}", claim.id, claim.for_a_plan())
             });
+        }
+        if self.subject.kind == Kind::Node && !self.is_by_its_run {
+            warn_of_unfinished_surges(&self.subject.name, cx);
         }
         // The subject's own write comes last.
         if settled.draft.writes().first().is_some_and(|write| write.object == self.subject) {
@@ -295,5 +299,16 @@ impl EndHold {
                 .citing(assessment.orphans())
                 .hint(Hint::reset(&self.subject)),
         }
+    }
+}
+
+fn warn_of_unfinished_surges(node: &str, cx: &mut Context) {
+    for (deployment, pod) in unfinished_surges(cx.view).into_iter().filter(|(_, pod)| pod.node == node) {
+        let warning = format!(
+            "{} is still rolling out from --surge, and replaces {} on {node} once its new pod is ready",
+            deployment.meta.reference(),
+            pod.meta.name
+        );
+        cx.warn(WarningCode::Disruption, warning);
     }
 }

@@ -147,7 +147,7 @@ impl Budgets {
         (!self.is_empty()).then(|| format!("Nodes that may be unavailable at once: {limits}."))
     }
 
-    fn groups_of<'a>(
+    pub(super) fn groups_of<'a>(
         &'a self,
         name: &str,
         labels: &'a Labels,

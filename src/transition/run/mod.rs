@@ -23,6 +23,7 @@ mod stage;
 mod state;
 mod survey;
 mod task;
+mod waves;
 
 pub(crate) use budgets::{Budgets, MaxUnavailable, PerLabel};
 pub(crate) use job::Job;

@@ -12,7 +12,6 @@ use super::stage::NodeRun;
 use super::task::{NodeTask, Run};
 use crate::claim::job_record::JobState;
 use crate::diagnose::Symptoms;
-use crate::forecast::{Effect, Forecast};
 use crate::plan::{Hint, Sentence, Warning, WarningCode};
 use crate::rules::pool::pool_of;
 use crate::snapshot::{GapCause, Kind, Lookup, Node, ObjectRef, Query, View};
@@ -226,6 +225,8 @@ impl RunPlan {
             known_runner: None,
             symptom: None,
             must_wait: false,
+            companions: None,
+            surges: Arc::default(),
         };
         let record = task.record_on(node);
         let work = match task.standing(node) {
@@ -282,14 +283,6 @@ impl RunPlan {
             let left = some_of(&self.left_elsewhere);
             self.notes
                 .push(format!("That rollout has yet to finish {left}, which this run does not select."));
-        }
-    }
-
-    pub fn put_last_what_must_wait(&mut self, forecast: &Forecast) {
-        let blocked = forecast.consequences.iter().filter(|one| one.effect == Effect::Blocked);
-        let blocked: BTreeSet<&str> = blocked.flat_map(|one| one.pods.values()).map(String::as_str).collect();
-        for planned in &mut self.nodes {
-            planned.task.must_wait = blocked.contains(planned.task.name());
         }
     }
 

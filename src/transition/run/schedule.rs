@@ -237,7 +237,9 @@ impl<'q> Round<'_, 'q> {
         let full = self.usage.full_for(node, found.was_available);
         self.waits.may_end |= full.iter().all(|group| self.usage.failed_in(*group) < group.most);
         let must_wait_for_better = rank == Rank::Last && self.waits.has_a_better_node;
-        if full.is_empty() && queued.is_due && self.has_a_place() && !must_wait_for_better {
+        if self.waits_for_its_companions(queued.task) {
+            self.waits.has_a_better_node |= rank != Rank::Last;
+        } else if full.is_empty() && queued.is_due && self.has_a_place() && !must_wait_for_better {
             let needs_the_gate = queued.task.standing(node) != Standing::Succeeded;
             self.schedule.begin.push(Start { node: node.name().to_owned(), needs_the_gate, found });
             self.usage.add(node.name(), &node.meta.labels, BudgetUser::Ours);
@@ -252,6 +254,29 @@ impl<'q> Round<'_, 'q> {
         let is_at_rest = self.queue.under_way.is_empty() && self.schedule.begin.is_empty();
         self.waits.has_a_better_node |= rank != Rank::Last && (full.is_empty() || !is_at_rest);
         self.waits.full.extend(full);
+    }
+
+    /// The nodes of a group begin once there is a place for each, if the nodes under way will soon leave that many.
+    fn waits_for_its_companions(&self, task: &NodeTask) -> bool {
+        let Some(companions) = &task.companions else { return false };
+        let queue = self.queue;
+        let is_a_companion = |name: &str| companions.iter().any(|companion| companion == name);
+        let mut begun = queue
+            .under_way
+            .iter()
+            .map(|task| task.name())
+            .chain(self.schedule.begin.iter().map(|start| &*start.node));
+        if begun.any(is_a_companion) {
+            return false;
+        }
+        let wanted = queue.queued.iter().filter(|queued| is_a_companion(queued.task.name())).count();
+        let free = queue.free_places.saturating_sub(self.schedule.begin.len());
+        let is_slow = |task: &&&NodeTask| {
+            task.must_wait || task.symptom.is_some() || queue.awaiting_pods.contains(task)
+        };
+        let soon_free =
+            queue.free_places + queue.under_way.len() - queue.under_way.iter().filter(is_slow).count();
+        free < wanted && wanted <= soon_free
     }
 
     fn explained(mut self, view: &View) -> Schedule {

@@ -11,6 +11,7 @@ use super::script::ScriptTarget;
 use crate::claim::Hold;
 use crate::claim::hold::RunFailure;
 use crate::claim::job_record::{JobRecord, JobRecords, JobState};
+use crate::forecast::SurgePlan;
 use crate::plan::Hint;
 use crate::snapshot::{Kind, Labels, Node, ObjectRef};
 use crate::transition::{Drain, Left, Report, Take};
@@ -42,6 +43,9 @@ pub(super) struct NodeTask {
     pub symptom: Option<String>,
     /// The plan foresaw that its drain would be blocked.
     pub must_wait: bool,
+    /// The nodes of one group, with this one among them, that can begin together so that the group stops once.
+    pub companions: Option<Arc<[String]>>,
+    pub surges: Arc<SurgePlan>,
 }
 
 /// A run has one task for each node.
@@ -94,7 +98,9 @@ impl NodeTask {
     pub fn drain(&self, spares_pods: bool) -> Option<Drain> {
         let (filters, removal) = self.options().drain.clone()?;
         let pod_wait = self.options().pod_wait.clone().filter(|_| spares_pods);
-        Some(Drain::new(self.take.standing(), filters, removal).after(pod_wait).side_by_side())
+        let mut drain = Drain::new(self.take.standing(), filters, removal).after(pod_wait).side_by_side();
+        drain.keep_to(&self.surges);
+        Some(drain)
     }
 
     pub fn standing(&self, node: &Node) -> Standing {

@@ -1,11 +1,15 @@
-//! The one part that these tests play themselves.
+//! The kubelet, as these tests play it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::support::*;
+
+/// No real pod is ready before the other evictions of its node have been asked for.
+const TIME_TO_START: Duration = Duration::from_secs(1);
 
 /// Starts and stops the pods of all nodes, until it is dropped.
 pub struct Kubelet {
@@ -20,9 +24,12 @@ impl Kubelet {
         let (is_over, starts_pods) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(true)));
         let (over, starts) = (is_over.clone(), starts_pods.clone());
         let thread = std::thread::spawn(move || {
+            let mut first_seen = HashMap::new();
             while !over.load(Ordering::Relaxed) {
-                let pods = api.list(Kind::Pod).into_iter().filter(|pod| pod["spec"]["nodeName"].is_string());
-                pods.for_each(|pod| tend(&api, &pod, starts.load(Ordering::Relaxed)));
+                for pod in api.list(Kind::Pod).iter().filter(|pod| pod["spec"]["nodeName"].is_string()) {
+                    let age = first_seen.entry(pod.uid().to_owned()).or_insert_with(Instant::now).elapsed();
+                    tend(&api, pod, starts.load(Ordering::Relaxed) && age >= TIME_TO_START);
+                }
                 std::thread::sleep(Duration::from_millis(500));
             }
         });

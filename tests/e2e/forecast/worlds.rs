@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::operators::{Group, LIFTS_ON_A_CORDON};
 use super::roomy;
 use crate::support::*;
 
@@ -18,23 +19,100 @@ fn container(name: &str, resources: Value) -> Value {
     json!({"name": name, "image": "example.invalid/image:1", "resources": resources})
 }
 
+/// What a world has beside ReplicaSets, Jobs and their budgets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Theme {
+    Plain,
+    /// Pods with no controller, and pods with scratch data.
+    Losses,
+    /// Budgets that allow nothing until their operator sees a cordon.
+    Operators,
+    Groups,
+    Priorities,
+    /// `run` drains its nodes, this many at a time.
+    Rollout(usize),
+    /// It has more nodes and pods than the finer of the bounds takes.
+    Large,
+}
+
+impl Theme {
+    pub fn is_plain(self) -> bool {
+        matches!(self, Theme::Plain | Theme::Losses)
+    }
+
+    fn of(seed: u64) -> Self {
+        match seed % 20 {
+            _ if seed % 40 == 19 => Theme::Large,
+            1 | 11 => Theme::Losses,
+            3 => Theme::Operators,
+            5 | 15 => Theme::Groups,
+            7 | 17 => Theme::Priorities,
+            9 => Theme::Rollout(1),
+            13 => Theme::Rollout(2),
+            _ => Theme::Plain,
+        }
+    }
+}
+
 pub struct World {
     /// Its namespace, and the start of its nodes' names.
     pub name: String,
+    pub theme: Theme,
+    pub nodes: Vec<String>,
     pub drained: Vec<String>,
+    pub group: Option<Group>,
     dice: DefaultHasher,
 }
 
 impl World {
     /// Makes its nodes and workloads.
     pub fn build(api: &Api, seed: u64) -> Self {
-        let mut world = World { name: format!("s{seed}"), drained: Vec::new(), dice: DefaultHasher::new() };
+        let theme = Theme::of(seed);
+        let mut world = World {
+            name: format!("s{seed}"),
+            theme,
+            nodes: Vec::new(),
+            drained: Vec::new(),
+            group: None,
+            dice: DefaultHasher::new(),
+        };
         seed.hash(&mut world.dice);
-        let nodes: Vec<_> = (0..3 + world.below(4)).map(|at| format!("{}-n{at}", world.name)).collect();
-        nodes.iter().for_each(|name| drop(api.add(world.node(name))));
-        world.drained = nodes[..world.pick(&[1, 1, 2])].to_vec();
-        (0..3 + world.below(4)).for_each(|at| world.add_workload(api, at));
+        let size = if theme == Theme::Large { 40 } else { 3 + world.below(4) };
+        let nodes: Vec<_> = (0..size).map(|number| format!("{}-n{number}", world.name)).collect();
+        for name in &nodes {
+            api.add(world.node(name));
+        }
+        let drained = match theme {
+            Theme::Large => 4,
+            Theme::Rollout(_) => world.pick(&[2, 3]),
+            _ => world.pick(&[1, 1, 2]),
+        };
+        world.drained = nodes[..drained].to_vec();
+        match theme {
+            Theme::Groups => world.add_a_group(api),
+            Theme::Losses => {
+                drop(api.add(pod(&format!("{}/loner", world.name), &nodes[0]).bare().label("app", "loner")))
+            }
+            _ => {}
+        }
+        let workloads = if theme == Theme::Large { 24 } else { 3 + world.below(4) };
+        for number in 0..workloads {
+            world.add_workload(api, number);
+        }
+        world.nodes = nodes;
         world
+    }
+
+    /// It comes before the other workloads, so that it finds room.
+    fn add_a_group(&mut self, api: &Api) {
+        let main = container("main", json!({"requests": {"cpu": self.pick(&["1", "2"])}}));
+        let spec = json!({
+            "nodeSelector": {"world": self.name}, "containers": [main], "restartPolicy": "OnFailure",
+            "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+        });
+        let group = Group { namespace: self.name.clone(), size: 3, spec, generation: 0 };
+        group.create_its_pods(api);
+        self.group = Some(group);
     }
 
     fn below(&mut self, bound: usize) -> usize {
@@ -138,14 +216,32 @@ impl World {
             if self.one_in(3) {
                 let rule = json!({"action": self.pick(&["Ignore", "FailJob"]), "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]});
                 job["podFailurePolicy"] = json!({"rules": [rule]});
+            } else {
+                // Only then is the Job's fate certain, and so put to the test.
+                job["template"]["spec"]["terminationGracePeriodSeconds"] = json!(0);
             }
             return drop(api.add(Draft::new(Kind::Job, &id).spec(job)));
         }
-        let (selector, spec) = (json!({"matchLabels": {"app": app}}), self.pod_spec(api, &app));
-        let set =
-            json!({"replicas": 1 + self.below(4), "selector": selector, "template": template(&app, spec)});
+        let selector = json!({"matchLabels": {"app": app}});
+        let mut spec = self.pod_spec(api, &app);
+        if self.theme == Theme::Losses && spec["volumes"].is_null() && self.one_in(2) {
+            spec["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
+        }
+        if self.theme == Theme::Priorities {
+            spec["containers"][0]["resources"]["requests"]["cpu"] = json!(self.pick(&["2", "3"]));
+            spec["priorityClassName"] = json!(self.one_in(3).then_some("system-cluster-critical"));
+        }
+        let replicas = 1 + self.below(if self.theme == Theme::Large { 16 } else { 4 });
+        let set = json!({"replicas": replicas, "selector": selector, "template": template(&app, spec)});
         api.add(Draft::new(Kind::ReplicaSet, &id).spec(set));
-        if self.one_in(3) {
+        if self.theme == Theme::Operators && self.one_in(2) {
+            let owner = json!({"apiVersion": "example.com/v1", "kind": "Database", "metadata": {"name": app, "uid": app}});
+            let budget =
+                Draft::new(Kind::Budget, &id).spec(json!({"selector": selector, "maxUnavailable": 0}));
+            api.add(
+                budget.owned_by(&Object(owner)).label(LIFTS_ON_A_CORDON, self.pick(&["yes", "yes", "no"])),
+            );
+        } else if self.one_in(3) {
             let mut budget = json!({"selector": selector});
             budget[self.pick(&["minAvailable", "maxUnavailable"])] =
                 [json!(1), json!(1), json!(2), json!("50%"), json!(0)][self.below(5)].clone();
