@@ -75,6 +75,8 @@ pub(crate) struct Consequence {
     pub replicas: Option<usize>,
     /// `--surge` would avoid it.
     pub can_surge: bool,
+    /// It is about pods that are not evicted, and may have to make room for those that are.
+    pub is_a_preemption: bool,
     /// For a Job or a group.
     pub stopped: Option<StoppedWork>,
 }
@@ -103,6 +105,7 @@ impl Consequence {
             pods: pods.into_iter().map(|pod| (pod.meta.name.clone(), pod.node.clone())).collect(),
             replicas: None,
             can_surge: false,
+            is_a_preemption: false,
             stopped: None,
         }
     }

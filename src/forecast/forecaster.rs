@@ -113,8 +113,9 @@ impl Notes {
 
     fn add_all(&mut self, consequences: Vec<Consequence>) {
         for new in consequences {
-            // Each reason that blocks a pod, or hides its fate, is to be dealt with. Of other effects, one example is enough.
-            let has_a_row_for_each_reason = matches!(new.effect, Effect::Blocked | Effect::Unknown);
+            // Each reason that blocks a pod, preempts it or hides its fate counts. Of other reasons, one is enough.
+            let has_a_row_for_each_reason =
+                matches!(new.effect, Effect::Blocked | Effect::Unknown) || new.is_a_preemption;
             let reason = if has_a_row_for_each_reason { new.evidence.clone() } else { String::new() };
             let key = (new.certainty, new.effect, new.workload.clone(), reason);
             match self.rows.get_mut(&key) {
@@ -132,7 +133,7 @@ impl Notes {
             // What is certain for some pods need not be repeated for others. But `--each` tells of each node.
             let is_said_already =
                 !said.insert((row.effect, row.workload.clone())) && row.effect == Effect::NoRoom;
-            if is_said_already && cx.order.kind != OrderKind::Each {
+            if is_said_already && !row.is_a_preemption && cx.order.kind != OrderKind::Each {
                 continue;
             }
             row.replicas = row.replicas.or_else(|| number_of_pods(&row, cx));

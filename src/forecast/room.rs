@@ -9,11 +9,14 @@ use super::movers::{Doubt, Mover};
 use super::quotas::exceeded_quota;
 use super::relief::Relief;
 use super::scheduler::{Fleet, NodeFilter, Placing, PodSet, Relocation, SetId};
+use crate::programs::group_kinds::Loss;
 use crate::rules::workload::{Workload, WorkloadKind};
 use crate::snapshot::{Kind, Lookup, Node, Pod, StatefulSet};
 
 /// Any of hundreds of pods may be the one that is preempted. Only the likeliest are named.
 const MOST_PREEMPTED_WORKLOADS: usize = 10;
+/// Under `--each`, every node of a huge group would otherwise place all the group's pods once more.
+const MOST_RESTARTING_PODS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Room {
@@ -85,9 +88,11 @@ impl<'a, 'm> Wave<'a, 'm> {
             // A pod that is preempted needs room too, and leaves some.
             let victims: BTreeMap<_, &Pod> =
                 placed.iter().flat_map(|one| &one.victims).map(|pod| (pod.meta.reference(), *pod)).collect();
+            let victims = Vec::from_iter(victims.into_values());
             if !victims.is_empty() {
-                placed = self.place(fleet, &Vec::from_iter(victims.into_values()));
+                placed = self.place(fleet, &victims);
             }
+            self.mind_the_room_that_groups_take(&mut placed, &victims, fleet);
             self.mind_the_room_that_groups_free(&mut placed, fleet);
             verdicts.extend(placed);
         }
@@ -158,6 +163,37 @@ impl<'a, 'm> Wave<'a, 'm> {
         verdicts
     }
 
+    /// The other pods of a group that stops as a whole are placed anew too, and not always where they were.
+    fn mind_the_room_that_groups_take(
+        &self,
+        verdicts: &mut [Verdict<'a, 'm>],
+        victims: &[&'a Pod],
+        fleet: &Fleet<'a>,
+    ) {
+        let group_of =
+            |mover: &Mover<'a>| self.interruptions.of_pod(mover.set.sample).filter(|one| one.is_a_group);
+        let is_at_stake =
+            |verdict: &Verdict<'a, 'm>| verdict.room == Room::Enough && group_of(verdict.first()).is_none();
+        let mut groups = BTreeMap::new();
+        for group in self.movers.iter().filter_map(group_of).filter(|group| group.loss == Loss::TheGroup) {
+            groups.insert(&group.workload, &group.members);
+        }
+        let Some(name) = groups.keys().next().map(|workload| workload.path()) else { return };
+        if !verdicts.iter().any(is_at_stake) {
+            return;
+        }
+        let drained: BTreeSet<&str> =
+            self.cx.order.waves[self.number].iter().map(|node| node.name()).collect();
+        let others = groups.into_values().flatten().filter(|pod| !drained.contains(pod.node.as_str()));
+        let competitors: Vec<&Pod> =
+            victims.iter().chain(others.take(MOST_RESTARTING_PODS)).copied().collect();
+        for (verdict, beside_the_groups) in verdicts.iter_mut().zip(self.place(fleet, &competitors)) {
+            if is_at_stake(verdict) && beside_the_groups.room != Room::Enough {
+                verdict.room = Room::Unsure { why: format!("{name} may take its room while it restarts") };
+            }
+        }
+    }
+
     /// A group that stops as a whole frees the room of its other pods, and a pod that lacks room may take that.
     fn mind_the_room_that_groups_free(&self, verdicts: &mut [Verdict<'a, 'm>], fleet: &Fleet<'a>) {
         let short = verdicts.iter().filter(|one| one.room != Room::Enough).map(|one| one.first().set.sample);
@@ -205,6 +241,12 @@ impl<'a, 'm> Wave<'a, 'm> {
         let doubt = self.doubt_of(&verdict.movers, relief.fleet);
         if placings.iter().all(|placing| placing.is_sure_to_fit(0)) {
             verdict.room = doubt.map_or_else(|| self.room_of_an_ordered_set(&verdict), Room::Unknown);
+            if verdict.room == Room::Enough
+                && placings[0].may_preempt()
+                && placings[0].may_be_refused_at_first()
+            {
+                verdict.victims = likeliest(placings[0].victims());
+            }
             return verdict;
         }
         let placing = &placings[0];

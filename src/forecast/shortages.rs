@@ -74,7 +74,10 @@ fn of_a_preemption<'a>(victim: &'a Pod, by: &Workload, cx: &Context<'a, '_>) -> 
     if let Some(group) = group.filter(|group| group.members.len() > 1) {
         evidence += &format!(", and so stop {} pods{}", group.members.len(), and_gpus(&group.members));
     }
-    Consequence::new(workload, effect, Certainty::Maybe, [victim], evidence)
+    Consequence {
+        is_a_preemption: true,
+        ..Consequence::new(workload, effect, Certainty::Maybe, [victim], evidence)
+    }
 }
 
 /// A budget that lets its pods go in turn. It stops the drain once as many are missing as it allows.

@@ -24,6 +24,20 @@ impl<'a> Placing<'a, '_> {
         !needs.never_preempts && needs.priority > self.relocation.fleet.lowest_priority
     }
 
+    /// Whether old pods that have yet to go may close every node with room. The scheduler does not wait for them.
+    pub fn may_be_refused_at_first(&self) -> bool {
+        let counts = &self.relocation.counts;
+        let is_spread_with_others = self.rules.spread.iter().any(|rule| counts[rule.pods].replacements > 1);
+        let is_closed = |id: NodeId| {
+            self.apart().any(|pods| {
+                pods.counted
+                    .domain_of(self.node(id))
+                    .is_some_and(|domain| pods.staying(domain) + pods.leaving(domain) > 0)
+            })
+        };
+        is_spread_with_others || self.open_nodes().all(is_closed)
+    }
+
     /// The pods that may have to make room for it. The scheduler's likeliest choice comes first.
     pub fn victims(&self) -> Vec<&'a Pod> {
         if !self.may_preempt() {

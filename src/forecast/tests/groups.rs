@@ -144,3 +144,14 @@ fn no_operator_lifts_the_budget_that_an_admin_has_put_over_a_training_job() {
     let cluster = three_workers(pytorch).with(budget("app=gpt", 3, 0));
     assert_eq!(rows(&forecast(&cluster, "a")), ["pytorchjob/gpt likely blocked"]);
 }
+
+#[test]
+fn a_group_that_restarts_may_take_the_room_of_another_pod() {
+    let pinned = |number, node| {
+        let pod = replica("llm", number, node).asking(1, 1);
+        pod.needing(|needs| needs.nodes.labels = "kubernetes.io/hostname notin (b,c)".parse().unwrap())
+    };
+    let cluster = three_workers(pytorch).with(machine("a", 8, 9)).with(pinned(0, "a"));
+    let found = rows(&forecast(&cluster.with(machine("spare", 8, 16)), "a"));
+    assert!(found.contains(&"replicaset/llm maybe no-room".to_owned()), "{found:?}");
+}

@@ -121,3 +121,14 @@ fn every_reason_that_blocks_a_pod_shows_before_any_flag_is_given() {
         ["replicaset/llm blocked", "replicaset/llm maybe blocked", "replicaset/llm maybe no-room"]
     );
 }
+
+#[test]
+fn a_preemption_has_a_row_of_its_own_beside_the_victims_other_shortage() {
+    let urgent = replica("llm", 0, "a").asking(1, 4).needing(|needs| needs.priority = 1000);
+    let mut cluster = fleet(&["a", "b"]).with(urgent);
+    cluster = cluster.with(replica("batch", 0, "a").asking(1, 4)).with(replica("batch", 1, "b").asking(1, 4));
+    let forecast = forecast(&cluster, "a");
+    let of_the_victim = forecast.consequences.iter().filter(|one| one.workload.name == "batch");
+    let reasons: Vec<&str> = of_the_victim.map(|one| one.evidence.as_str()).collect();
+    assert_eq!(reasons, ["other pods may take its room first", "replicaset/llm may preempt it"]);
+}

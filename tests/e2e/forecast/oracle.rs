@@ -303,8 +303,14 @@ impl Evidence<'_> {
                     || (effect == "job-restarts" && row["effect"] == "job-fails")
                     || (row["effect"] == "blocked" && self.has_an_operator(history))
             };
+            // A rollout's last ready pod waits for a replacement that has no room, for longer than this test does.
+            let awaits_room = effect == "blocked"
+                && matches!(world.theme, Theme::Rollout(_))
+                && history.after.iter().filter(|pod| is_running(pod)).count() == 1
+                && rows.iter().any(|row| row["effect"] == "no-room");
             let was_never_tried = effect == "blocked" && was_stopped_early;
-            if effects.contains(effect) && !rows.iter().any(announces_it) && !was_never_tried {
+            if effects.contains(effect) && !rows.iter().any(announces_it) && !was_never_tried && !awaits_room
+            {
                 mistakes.push(format!("{effect} came unannounced"));
             }
         }
