@@ -33,7 +33,7 @@ pub(crate) struct Pod {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unschedulable_since: Option<Timestamp>,
     pub tolerates_the_cordon: bool,
-    /// It is removed as soon as it is evicted, so nothing learns how it ends.
+    /// Its `terminationGracePeriodSeconds` is 0.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_no_grace_period: bool,
     #[serde(skip_serializing_if = "RestartPolicy::is_always")]
