@@ -97,3 +97,8 @@ rules:
     resources: [configmaps]
     resourceNames: [kubectl-nodemaint]
     verbs: [get, list]
+  # The only sign of a hosted autoscaler, which may add a node or delete an empty one.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get]

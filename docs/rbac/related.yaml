@@ -1,5 +1,5 @@
 # Optional, beside nodemaint-read. With it, why and doctor quote related objects, status counts DRA's GPUs,
-# and check judges Jobs, volumes, StatefulSets, quotas and a hosted autoscaler.
+# and check judges Jobs, volumes, StatefulSets and quotas.
 # RBAC cannot say "all but Secrets", so add the API groups of your own programs. why names those that it missed.
 #
 #   kubectl apply -f related.yaml
@@ -12,10 +12,6 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes, resourcequotas]
     verbs: [get, list]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [cluster-autoscaler-status]
-    verbs: [get]
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list]

@@ -129,12 +129,12 @@ impl<'u> Engine<'u> {
         let mut shown = phases.by_subject(previews.clone());
         let mut forecast = None;
         if let Some(rules) = phases.drain_rules() {
-            forecast = Some(self.look_ahead(|view| forecast_of_drains(&shown, &rules, view)).await?);
+            forecast = Some(self.read_for_a_forecast(|view| forecast_of_drains(&shown, &rules, view)).await?);
         }
         if let Some(surges) =
             forecast.as_ref().map(|one| &one.surges).filter(|one| **one != SurgePlan::default())
         {
-            phases.keep_to(surges);
+            phases.follow_surge_plan(surges);
             previews = self.preview(phases.operations(), &mut reader, false).await?;
             shown = phases.by_subject(previews.clone());
         }
@@ -171,7 +171,7 @@ impl<'u> Engine<'u> {
     }
 
     /// For a command that drains. It has a reader of its own, so that no wait later follows every pod of the cluster.
-    async fn look_ahead<T>(&self, forecast: impl Fn(&View) -> T) -> Result<T, ReadError> {
+    async fn read_for_a_forecast<T>(&self, forecast: impl Fn(&View) -> T) -> Result<T, ReadError> {
         let mut reader = Reader::new(&self.source);
         reader.deadline = Deadline::from_now(self.options.timeout);
         tokio::select! {

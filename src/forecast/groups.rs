@@ -74,7 +74,7 @@ impl<'a> Group<'a> {
     }
 
     /// A replica or a Job's pod that is alone in its group is judged as what it is.
-    fn is_only_in_name(&self) -> bool {
+    fn is_one_ordinary_pod(&self) -> bool {
         let [only] = self.members[..] else { return false };
         let workload = Workload::of(only);
         let is_a_mere_mark =
@@ -120,7 +120,7 @@ impl<'a> Groups<'a> {
             let group = Group { id, workload: workload_of(id, &members, leader), members, leader };
             let names = group.members.iter().map(|pod| pod.meta.name.as_str());
             groups.pods_by_workload.entry(group.workload.clone()).or_default().extend(names);
-            if !group.is_only_in_name() {
+            if !group.is_one_ordinary_pod() {
                 groups.by_id.insert(id, group);
             }
         }

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::effect::Certainty;
 use super::evictions::{EvictedPod, Evictions};
 use super::groups::{Group, GroupId};
-use super::jobs::{Failure, LostPods, failure_of, goes_by_the_exit_code};
+use super::jobs::{EarlySuccess, Failure, LostPods, failure_of};
 use super::scheduler::NodeFilter;
 use crate::programs::group_kinds::Loss;
 use crate::rules::workload::{Workload, WorkloadKind};
@@ -43,10 +43,7 @@ pub(super) struct Interruption<'a> {
     pub certainty: Certainty,
     pub failure: Option<Failure>,
     pub resumption: Resumption,
-    /// Its pods may end as if they had succeeded.
-    pub may_end_early: bool,
-    /// They may do so only if they are quicker than the Job's controller, which looks within about a second.
-    pub may_win_a_race: bool,
+    pub early_success: EarlySuccess,
     pub is_a_group: bool,
     /// How many groups of its owner are hit, if the owner can have several.
     pub parts: usize,
@@ -103,8 +100,7 @@ impl<'a> Interruption<'a> {
             certainty: Certainty::certain_if(lost.iter().any(|one| one.evicted.surely_goes())),
             failure: None,
             resumption: Resumption::Sure,
-            may_end_early: false,
-            may_win_a_race: false,
+            early_success: EarlySuccess::Impossible,
             is_a_group: lost.iter().any(|one| one.group.is_some()),
             parts: 0,
             times: BTreeSet::from_iter(lost.iter().map(|one| one.wave)).len(),
@@ -165,13 +161,13 @@ impl<'a> Interruption<'a> {
     }
 
     fn add_a_job(&mut self, job: &BatchJob, lost: &[&LostPod<'a, '_>], cx: &Context<'a, '_>) {
-        if goes_by_the_exit_code(job) {
-            self.may_end_early = true;
+        for one in lost {
+            let early_success = EarlySuccess::of(job, one.evicted.pod, cx.view.now());
+            self.early_success = self.early_success.max(early_success);
+        }
+        if self.early_success == EarlySuccess::WithinTheGracePeriod {
             self.resumption = Resumption::Perhaps;
         }
-        let has_time_to_exit =
-            |pod: &Pod| cx.rules.grace.map_or(!pod.has_no_grace_period, |seconds| seconds > 0);
-        self.may_win_a_race |= lost.iter().any(|one| has_time_to_exit(one.evicted.pod));
         let Some(mut failure) = failure_of(job, count_lost_pods(lost, cx), !cx.rules.disable_eviction) else {
             return;
         };
@@ -189,7 +185,7 @@ impl<'a> Interruption<'a> {
                 job.meta.name, failure.why
             ));
         }
-        if self.may_win_a_race {
+        if self.early_success != EarlySuccess::Impossible {
             failure.certainty = failure.certainty.max(Certainty::Likely);
         }
         self.add_a_failure(failure);
@@ -250,7 +246,7 @@ fn count_lost_pods(lost: &[&LostPod], cx: &Context) -> LostPods {
 
 /// The wave of each drained node on which a new pod like this one could land, the last first.
 fn waves_of_suitable_nodes(pod: &Pod, cx: &Context) -> Vec<usize> {
-    let filter = pod.needs.as_deref().map(|needs| NodeFilter::new(pod, needs, Vec::new()));
+    let filter = NodeFilter::without_volumes(pod);
     let mut found = Vec::new();
     if cx.order.waves.len() == 1 {
         return found;

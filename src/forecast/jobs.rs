@@ -1,7 +1,9 @@
 //! Whether a Job fails by the pods that a command takes from it.
 
+use jiff::Timestamp;
+
 use super::effect::Certainty;
-use crate::snapshot::BatchJob;
+use crate::snapshot::{BatchJob, Container, Pod};
 use crate::words::count;
 
 /// How many pods a Job loses over a whole command.
@@ -40,8 +42,31 @@ impl Failure {
     }
 }
 
-/// Such a Job takes a pod that exits with 0 on SIGTERM to have succeeded, though its work was cut short.
-pub(super) fn goes_by_the_exit_code(job: &BatchJob) -> bool {
+/// When an evicted pod can exit with 0 and so count as a success, though its work was cut short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum EarlySuccess {
+    /// No container has started, and none is about to.
+    Impossible,
+    /// The Job's controller takes about a second to count the pod as failed. A kubelet sends SIGTERM before that,
+    /// also to a pod with no grace period.
+    WithinASecond,
+    /// The Job's controller waits for the exit code.
+    WithinTheGracePeriod,
+}
+
+impl EarlySuccess {
+    pub fn of(job: &BatchJob, pod: &Pod, now: Timestamp) -> Self {
+        if goes_by_the_exit_code(job) {
+            EarlySuccess::WithinTheGracePeriod
+        } else if pod.is_starting(now) || pod.containers.iter().any(Container::has_started) {
+            EarlySuccess::WithinASecond
+        } else {
+            EarlySuccess::Impossible
+        }
+    }
+}
+
+fn goes_by_the_exit_code(job: &BatchJob) -> bool {
     job.awaits_the_exit || !job.failure_rules.is_empty()
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Relief<'a, 'r> {
 
 impl<'a> Relief<'a, '_> {
     /// Completes "there is no room, but ...".
-    pub fn for_a(&self, placing: &Placing<'a, '_>, pod: &Pod) -> Option<String> {
+    pub fn what_may_make_room(&self, placing: &Placing<'a, '_>, pod: &Pod) -> Option<String> {
         if self.victims.iter().any(|victim| self.has_a_suitable_node(victim, placing)) {
             return Some("pods of a lower priority may be preempted".to_owned());
         }

@@ -54,7 +54,7 @@ impl<'a, 'm> Verdict<'a, 'm> {
         self.movers.iter().flat_map(|mover| &mover.pods).copied().collect()
     }
 
-    fn without_a_search(mover: &'m Mover<'a>, room: Room) -> Self {
+    fn of_one(mover: &'m Mover<'a>, room: Room) -> Self {
         Verdict { movers: vec![mover], room, satisfies_its_budget: false, victims: Vec::new() }
     }
 }
@@ -81,7 +81,7 @@ impl<'a, 'm> Wave<'a, 'm> {
                 (Some(_), None, Some(Err(gap))) => Room::Unknown(Doubt::Unread(gap.clone())),
                 _ => Room::NotNeeded,
             };
-            verdicts.push(Verdict::without_a_search(mover, room));
+            verdicts.push(Verdict::of_one(mover, room));
         }
         if let Some(Ok(fleet)) = fleet {
             let mut placed = self.place(fleet, &[]);
@@ -92,17 +92,17 @@ impl<'a, 'm> Wave<'a, 'm> {
             if !victims.is_empty() {
                 placed = self.place(fleet, &victims);
             }
-            self.mind_the_room_that_groups_take(&mut placed, &victims, fleet);
-            self.mind_the_room_that_groups_free(&mut placed, fleet);
+            self.doubt_room_that_restarting_groups_may_take(&mut placed, &victims, fleet);
+            self.doubt_room_that_waiting_pods_may_take(&mut placed, fleet);
             verdicts.extend(placed);
         }
         for verdict in &mut verdicts {
-            self.mind_the_quotas(verdict);
+            self.apply_quotas(verdict);
         }
         verdicts
     }
 
-    fn mind_the_quotas(&self, verdict: &mut Verdict) {
+    fn apply_quotas(&self, verdict: &mut Verdict) {
         let mover = verdict.first();
         let Some(quota) = exceeded_quota(mover, &self.cx.quotas) else { return };
         let pods = verdict.pods().len();
@@ -164,7 +164,7 @@ impl<'a, 'm> Wave<'a, 'm> {
     }
 
     /// The other pods of a group that stops as a whole are placed anew too, and not always where they were.
-    fn mind_the_room_that_groups_take(
+    fn doubt_room_that_restarting_groups_may_take(
         &self,
         verdicts: &mut [Verdict<'a, 'm>],
         victims: &[&'a Pod],
@@ -195,7 +195,7 @@ impl<'a, 'm> Wave<'a, 'm> {
     }
 
     /// A group that stops as a whole frees the room of its other pods, and a pod that lacks room may take that.
-    fn mind_the_room_that_groups_free(&self, verdicts: &mut [Verdict<'a, 'm>], fleet: &Fleet<'a>) {
+    fn doubt_room_that_waiting_pods_may_take(&self, verdicts: &mut [Verdict<'a, 'm>], fleet: &Fleet<'a>) {
         let short = verdicts.iter().filter(|one| one.room != Room::Enough).map(|one| one.first().set.sample);
         let waiting: Vec<&Pod> =
             short.chain(fleet.table.queued.iter().chain(&fleet.table.refused).copied()).collect();
@@ -206,8 +206,7 @@ impl<'a, 'm> Wave<'a, 'm> {
                 stopped.other_pods_that_may_stop().iter().filter_map(|pod| fleet.table.id_of(&pod.node));
             let freed: Vec<&Node> = freed.map(|id| fleet.table[id].node).collect();
             let may_take_it = |pod: &&&Pod| {
-                let filter = pod.needs.as_deref().map(|needs| NodeFilter::new(pod, needs, Vec::new()));
-                filter.is_some_and(|filter| {
+                NodeFilter::without_volumes(pod).is_some_and(|filter| {
                     freed.iter().any(|node| node.name() != pod.node && filter.suits(node))
                 })
             };
@@ -269,14 +268,15 @@ impl<'a, 'm> Wave<'a, 'm> {
         }
         let why = placing.why_room_is_lacking(alike, places);
         let proviso = verdict.movers.iter().find_map(|mover| mover.proviso);
-        verdict.room =
-            if let Some(but) = relief.for_a(placing, pods[0]).or(doubt.map(|doubt| doubt.to_string())) {
-                Room::Unsure { why: format!("{why}, but {but}") }
-            } else if let Some(proviso) = proviso {
-                Room::Unsure { why: format!("{proviso}: {why}") }
-            } else {
-                Room::Lacking { places, why }
-            };
+        verdict.room = if let Some(but) =
+            relief.what_may_make_room(placing, pods[0]).or(doubt.map(|doubt| doubt.to_string()))
+        {
+            Room::Unsure { why: format!("{why}, but {but}") }
+        } else if let Some(proviso) = proviso {
+            Room::Unsure { why: format!("{proviso}: {why}") }
+        } else {
+            Room::Lacking { places, why }
+        };
         verdict
     }
 

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::effect::{Certainty, Consequence, Effect, StoppedWork};
 use super::interruptions::Interruption;
+use super::jobs::EarlySuccess;
 use crate::programs::group_kinds::Loss;
 use crate::snapshot::{Gpus, Pod};
 use crate::words::{age, agree, count};
@@ -38,13 +39,12 @@ impl Interruption<'_> {
     /// The other pods of a group lose their peer however it ends.
     fn certainty_of_a_restart(&self) -> Certainty {
         if self.is_a_group {
-            self.certainty
-        } else if self.may_end_early {
-            Certainty::Maybe
-        } else if self.may_win_a_race {
-            self.certainty.max(Certainty::Likely)
-        } else {
-            self.certainty
+            return self.certainty;
+        }
+        match self.early_success {
+            EarlySuccess::Impossible => self.certainty,
+            EarlySuccess::WithinASecond => self.certainty.max(Certainty::Likely),
+            EarlySuccess::WithinTheGracePeriod => Certainty::Maybe,
         }
     }
 
@@ -118,7 +118,7 @@ impl Interruption<'_> {
             let stop = agree(self.evicted.len(), "stops", "stop");
             format!("{} {stop}, and perhaps {}", count(self.evicted.len(), "pod"), self.all_of_it())
         };
-        if self.may_end_early {
+        if self.early_success == EarlySuccess::WithinTheGracePeriod {
             text += ", or ends early if it exits with 0";
         }
         if self.is_a_group && self.loss > Loss::OnlyItsTasks && self.times > 1 {

@@ -43,8 +43,18 @@ pub(crate) fn autoscaler_of_the_cluster(view: &View) -> Option<&'static str> {
                 return Some(scaler.name);
             }
         }
-        let status = view.first::<ConfigMap>(Query::autoscaler_status()).found()?;
-        let is_stale = status.updated.is_some_and(|time| view.now().duration_since(time) > STALE_STATUS);
-        (!is_stale).then_some(CLUSTER_AUTOSCALER)
+        has_a_fresh_status(view).then_some(CLUSTER_AUTOSCALER)
     })
+}
+
+/// Whether any autoscaler shows itself, on this node or in the cluster.
+pub(crate) fn may_delete_it_once_empty(node: &Node, view: &View) -> bool {
+    let is_hosted = view.optional(|| has_a_fresh_status(view));
+    scalers(node, view).iter().any(|scaler| scaler.seen) || is_hosted
+}
+
+/// This is the only sign of a cluster autoscaler that the platform runs.
+fn has_a_fresh_status(view: &View) -> bool {
+    let Some(status) = view.first::<ConfigMap>(Query::autoscaler_status()).found() else { return false };
+    status.updated.is_none_or(|time| view.now().duration_since(time) <= STALE_STATUS)
 }

@@ -29,7 +29,7 @@ mod upgrade;
 pub(crate) use ask::{
     controllers, is_explained, is_removed_by_holds, keeps_annotation, reads_annotation, reads_env,
 };
-pub(crate) use autoscalers::{Scaler, autoscaler_of_the_cluster, scalers};
+pub(crate) use autoscalers::{Scaler, autoscaler_of_the_cluster, may_delete_it_once_empty, scalers};
 pub(crate) use declared::{
     EVICTS_EMPTY_DIRS, EVICTS_LOCAL_DATA, IGNORES_DAEMON_SETS, declarations, declarations_of, is_harmless,
 };

@@ -80,17 +80,17 @@ pub(crate) fn is_surging(deployment: &Deployment) -> bool {
     deployment.was_surged && deployment.is_rolling
 }
 
-/// The server's answer to the Deployment's new pods, if it has refused them for some time.
-pub(crate) fn lasting_refusal<'a>(deployment: &'a Deployment, view: &View) -> Option<&'a str> {
+/// Says that the server refuses the Deployment's new pods, if it has done so for some time.
+pub(crate) fn lasting_refusal(deployment: &Deployment, view: &View) -> Option<String> {
     let refusal = deployment.refusal.as_ref()?;
     let has_lasted = refusal.since.is_none_or(|since| view.now().duration_since(since) >= LASTING_REFUSAL);
-    has_lasted.then_some(&refusal.message)
+    has_lasted.then(|| format!("its new pod is refused: \"{}\"", excerpt(&refusal.message)))
 }
 
 /// Why a Deployment that [`is_surging`] will not finish by itself.
 pub(crate) fn why_it_is_stuck(deployment: &Deployment, view: &View) -> Option<String> {
-    if let Some(refusal) = &deployment.refusal {
-        return Some(format!("its new pod is refused: \"{}\"", excerpt(&refusal.message)));
+    if let Some(refusal) = lasting_refusal(deployment, view) {
+        return Some(refusal);
     }
     let restart = deployment.restart_time()?;
     let is_late =
@@ -121,4 +121,29 @@ fn surging_deployments<'a>(view: &View<'a>) -> Vec<&'a Deployment> {
         })
     });
     names.iter().filter_map(|name| view.at_hand(name)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::Condition;
+    use crate::testing::objects::deployment;
+    use crate::testing::{Cluster, now};
+
+    #[test]
+    fn a_refusal_of_a_moment_does_not_make_a_surge_stuck() {
+        for (seconds, wanted) in [(14, None), (15, Some("its new pod is refused: \"webhook is down\""))] {
+            let refusal = Condition {
+                message: "webhook is down".to_owned(),
+                since: Some(now() - SignedDuration::from_secs(seconds)),
+                ..Condition::default()
+            };
+            let surging = Deployment {
+                refusal: Some(Box::new(refusal)),
+                restarted_at: Some(now().to_string()),
+                ..deployment("web", "app", "web")
+            };
+            assert_eq!(Cluster::new().decide(|view| why_it_is_stuck(&surging, view)).as_deref(), wanted);
+        }
+    }
 }

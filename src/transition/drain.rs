@@ -343,7 +343,7 @@ impl Drain {
     }
 
     /// Nodes that drain together compete for room, so one forecast is for them all.
-    pub fn keep_to(&mut self, plan: &SurgePlan) {
+    pub fn follow_surge_plan(&mut self, plan: &SurgePlan) {
         self.surge.plan = plan.clone();
     }
 

@@ -104,10 +104,10 @@ impl Phases {
         })
     }
 
-    pub fn keep_to(&mut self, surges: &SurgePlan) {
+    pub fn follow_surge_plan(&mut self, surges: &SurgePlan) {
         for operation in &mut self.operations {
             if let Operation::Drain(drain) = operation {
-                drain.keep_to(surges);
+                drain.follow_surge_plan(surges);
             }
         }
     }

@@ -15,7 +15,6 @@ use crate::rules::drain::DrainRules;
 use crate::rules::surge::{NoSurge, deployment_to_surge, is_restarted_since, lasting_refusal};
 use crate::rules::workload::{Workload, deployment_of};
 use crate::snapshot::{Deployment, Pod, View};
-use crate::words::excerpt;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Surge {
@@ -34,9 +33,9 @@ pub(super) struct Departures<'a> {
     pub stuck: Vec<(&'a Pod, String)>,
 }
 
-enum Step<'a> {
+enum Step {
     Evict,
-    Restart(&'a Deployment),
+    Restart(Draft),
     Wait,
     GiveUp(String),
 }
@@ -57,20 +56,20 @@ impl Surge {
                 None if awaits_its_new_pod(pod, rules, view) => Step::Wait,
                 None => Step::Evict,
             };
-            match (step, hold) {
-                (Step::Restart(deployment), Some(hold)) => {
+            match step {
+                Step::Restart(restart) => {
                     self.restarted.insert(identity(pod));
-                    apply(restart(deployment, pod, hold, view))?;
+                    apply(restart)?;
                 }
-                (Step::Evict, _) => departures.to_evict.push(pod),
-                (Step::GiveUp(why), _) => departures.stuck.push((pod, why)),
-                (Step::Wait | Step::Restart(_), _) => departures.being_replaced.push(pod),
+                Step::Evict => departures.to_evict.push(pod),
+                Step::GiveUp(why) => departures.stuck.push((pod, why)),
+                Step::Wait => departures.being_replaced.push(pod),
             }
         }
         Ok(departures)
     }
 
-    fn step<'a>(&self, pod: &Pod, hold: &Hold, rules: &DrainRules, view: &View<'a>) -> Step<'a> {
+    fn step(&self, pod: &Pod, hold: &Hold, rules: &DrainRules, view: &View) -> Step {
         let Some(deployment) = deployment_of(pod, view) else { return Step::Evict };
         let workload = Workload::of(pod);
         let others_ready = deployment.ready_replicas.saturating_sub(u32::from(pod.ready_condition));
@@ -79,10 +78,7 @@ impl Surge {
         }
         let is_restarted = is_restarted_since(hold.since, pod, deployment);
         if is_restarted || awaits_its_new_pod(pod, rules, view) {
-            return match lasting_refusal(deployment, view) {
-                Some(refusal) => Step::GiveUp(format!("its new pod is refused: \"{}\"", excerpt(refusal))),
-                None => Step::Wait,
-            };
+            return lasting_refusal(deployment, view).map_or(Step::Wait, Step::GiveUp);
         }
         if pod.meta.deletion_timestamp.is_some() {
             return Step::Evict;
@@ -93,7 +89,7 @@ impl Surge {
         let is_promised = self.plan.restarted.contains(&workload);
         match deployment_to_surge(pod, view) {
             Ok(_) if self.plan.evicted.contains(&workload) => Step::Evict,
-            Ok(deployment) => Step::Restart(deployment),
+            Ok(deployment) => Step::Restart(restart(deployment, pod, hold, view)),
             Err(_) if !is_promised => Step::Evict,
             // The Deployment is about to have another ready pod, or none, or to settle.
             Err(NoSurge::Replicas | NoSurge::Unsettled) if pod.ready_condition => Step::Wait,

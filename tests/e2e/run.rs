@@ -245,3 +245,25 @@ fn a_node_that_gets_the_done_label_while_the_prompt_waits_is_not_run_on() {
     terminal.wait().success().says("n1 has the done label already");
     assert_eq!(ran(&cluster), ["n2"]);
 }
+
+#[test]
+fn an_autoscaler_that_shows_itself_is_kept_off_the_node_until_the_release() {
+    const AUTOSCALER: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+    const KARPENTER: &str = "karpenter.sh/do-not-disrupt";
+    let cluster = fleet(&["plain"]);
+    cluster.add(node("leased").label("karpenter.sh/nodepool", "default"));
+    let opt_outs_during_a_run = |name: &str| {
+        let script = r#"kubectl get node "$NODE" -o jsonpath='{.metadata.annotations}' > seen"#;
+        run(&cluster, &format!("{name} --holder {name}"), script).run().success().never_says("could delete");
+        assert_eq!(
+            [AUTOSCALER, KARPENTER].map(|key| cluster.node(name).annotation(key).is_some()),
+            [false; 2]
+        );
+        [AUTOSCALER, KARPENTER].map(|key| cluster.sandbox().read("seen").contains(key))
+    };
+    assert_eq!(opt_outs_during_a_run("plain"), [false, false]);
+    assert_eq!(opt_outs_during_a_run("leased"), [false, true]);
+
+    cluster.add(Draft::new(Kind::ConfigMap, "kube-system/cluster-autoscaler-status"));
+    assert!(opt_outs_during_a_run("plain")[0]);
+}

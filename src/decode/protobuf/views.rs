@@ -113,7 +113,6 @@ pub(super) fn pod(pod: wire::Pod) -> Result<Pod, ProtobufError> {
         unschedulable: unscheduled.map(|one| condition(one).message).unwrap_or_default(),
         unschedulable_since: unscheduled.and_then(|one| condition(one).since),
         tolerates_the_cordon: spec.tolerations.iter().any(tolerates),
-        has_no_grace_period: spec.grace_period == Some(0),
         restart_policy: RestartPolicy::named(&spec.restart_policy),
         meta,
         phase: match &status.phase[..] {

@@ -192,8 +192,6 @@ pub(super) struct PodSpec {
     pub containers: Vec<Container>,
     #[prost(bytes = "bytes", tag = "3")]
     pub restart_policy: Bytes,
-    #[prost(int64, optional, tag = "4")]
-    pub grace_period: Option<i64>,
     #[prost(message, repeated, tag = "7")]
     pub node_selector: Vec<Entry>,
     #[prost(string, tag = "10")]

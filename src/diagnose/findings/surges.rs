@@ -9,7 +9,7 @@ pub(super) static SURGE_STUCK: Check = Check {
     summary: "a Deployment's surge cannot end",
     severity: Severity::Warning,
     stops_work: false,
-    when: "`--surge` has restarted a Deployment, whose new pod is refused, or is not ready after 10 minutes or its progress deadline. Its old pod still serves",
+    when: "`--surge` has restarted a Deployment, whose new pod has been refused for 15 s, or is not ready after 10 minutes or its progress deadline. Its old pod still serves",
     find: stuck_surges,
 };
 

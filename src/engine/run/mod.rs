@@ -74,7 +74,7 @@ impl Engine<'_> {
         let mut outcomes = self.preview(&book.plan.previews(), &mut reader, true).await?;
         let mut forecast = None;
         if let Some(rules) = book.plan.options().drain_rules() {
-            let outlook = self.look_ahead(|view| book.plan.outlook(&rules, &outcomes, view)).await?;
+            let outlook = self.read_for_a_forecast(|view| book.plan.outlook(&rules, &outcomes, view)).await?;
             book.plan.adopt(&outlook);
             // The plan shows the nodes in their new order, and only the restarts that will be tried.
             outcomes = self.preview(&book.plan.previews(), &mut reader, true).await?;

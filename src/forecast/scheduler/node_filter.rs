@@ -42,6 +42,11 @@ pub(super) fn share_a_port(ports: &[HostPort], pod: &Pod) -> bool {
 }
 
 impl<'a> NodeFilter<'a> {
+    /// It passes more nodes than the pod can really use. `None` if the pod's needs are not known.
+    pub fn without_volumes(pod: &'a Pod) -> Option<Self> {
+        Some(NodeFilter::new(pod, pod.needs.as_deref()?, Vec::new()))
+    }
+
     pub fn new(pod: &Pod, needs: &'a Needs, volumes: Vec<&'a NodeChoice>) -> Self {
         NodeFilter {
             requests: &needs.requests,

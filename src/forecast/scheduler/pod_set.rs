@@ -38,11 +38,8 @@ pub(in crate::forecast) enum OldPods {
 impl<'a> PodSet<'a> {
     /// A pod that takes part without being evicted: it waits for a node now, or it may be preempted.
     pub fn competitor(pod: &'a Pod) -> Self {
-        // Without its volumes it may go to more nodes than it really can, which errs on the safe side.
-        let replacement = pod
-            .needs
-            .as_deref()
-            .map(|needs| Replacement { needs, filter: NodeFilter::new(pod, needs, Vec::new()) });
+        let needs_and_filter = pod.needs.as_deref().zip(NodeFilter::without_volumes(pod));
+        let replacement = needs_and_filter.map(|(needs, filter)| Replacement { needs, filter });
         PodSet { sample: pod, size: 1, replacement, old_pods: OldPods::MayLinger }
     }
 }

@@ -1,6 +1,7 @@
 use super::*;
 use crate::rules::drain::Spared;
-use crate::snapshot::BatchJob;
+use crate::snapshot::{BatchJob, Container};
+use crate::testing::{minutes_ago, now};
 
 fn job(backoff_limit: u32) -> BatchJob {
     BatchJob { meta: meta(Kind::Job, "train"), backoff_limit, ..BatchJob::default() }
@@ -10,27 +11,28 @@ fn worker(number: usize, node: &str) -> Pod {
     replica("train", number, node).owned_by("batch/v1", "Job", "train")
 }
 
-fn running(job: BatchJob, nodes: &[&str]) -> Cluster {
+/// No container of its pods has started, so no exit code can change what becomes of the Job.
+fn with_pods_on(job: BatchJob, nodes: &[&str]) -> Cluster {
     let mut cluster = fleet(&["a", "b", "c", "d"]).with(job);
     for (number, node) in nodes.iter().enumerate() {
-        cluster = cluster.with(Pod { has_no_grace_period: true, ..worker(number, node) });
+        cluster = cluster.with(Pod { containers: Vec::new(), ..worker(number, node) });
     }
     cluster
 }
 
 #[test]
 fn a_job_fails_once_it_loses_more_pods_than_it_has_retries() {
-    assert_eq!(rows(&forecast(&running(job(1), &["a", "b"]), "a")), ["job/train job-restarts"]);
-    assert_eq!(rows(&forecast(&running(job(1), &["a", "b"]), "a b")), ["job/train job-fails"]);
+    assert_eq!(rows(&forecast(&with_pods_on(job(1), &["a", "b"]), "a")), ["job/train job-restarts"]);
+    assert_eq!(rows(&forecast(&with_pods_on(job(1), &["a", "b"]), "a b")), ["job/train job-fails"]);
     assert_eq!(
-        rows(&forecast(&running(BatchJob { failed: 1, ..job(1) }, &["a"]), "a")),
+        rows(&forecast(&with_pods_on(BatchJob { failed: 1, ..job(1) }, &["a"]), "a")),
         ["job/train job-fails"]
     );
 }
 
 #[test]
 fn the_lost_pods_add_up_over_a_rollout_and_under_each() {
-    let cluster = running(job(2), &["a", "b", "c"]);
+    let cluster = with_pods_on(job(2), &["a", "b", "c"]);
     assert_eq!(rows(&forecast_of_a_rollout(&cluster, &["a", "b", "c"])), ["job/train job-fails"]);
     let each = cluster.decide(|view| {
         Forecast::of(&DrainOrder::each(&nodes("a b c", view)), &DrainRules::allowing_all(), view)
@@ -40,7 +42,7 @@ fn the_lost_pods_add_up_over_a_rollout_and_under_each() {
 
 #[test]
 fn a_new_pod_may_be_evicted_again_by_each_later_node() {
-    let cluster = running(job(2), &["a"]);
+    let cluster = with_pods_on(job(2), &["a"]);
     assert_eq!(rows(&forecast_of_a_rollout(&cluster, &["a", "b"])), ["job/train job-restarts"]);
     assert_eq!(rows(&forecast_of_a_rollout(&cluster, &["b", "c", "a"])), ["job/train job-restarts"]);
     let wanted = ["job/train job-restarts", "job/train maybe job-fails"];
@@ -50,7 +52,7 @@ fn a_new_pod_may_be_evicted_again_by_each_later_node() {
 #[test]
 fn nothing_is_certain_for_a_job_that_goes_by_the_exit_code() {
     for (limit, wanted) in [(0, "job/train maybe job-fails"), (6, "job/train maybe job-restarts")] {
-        let cluster = running(BatchJob { awaits_the_exit: true, ..job(limit) }, &["a"]);
+        let cluster = with_pods_on(BatchJob { awaits_the_exit: true, ..job(limit) }, &["a"]);
         assert_eq!(rows(&forecast(&cluster, "a")), [wanted]);
     }
 }
@@ -76,14 +78,14 @@ fn the_jobs_of_one_operators_object_stop_as_a_whole_once_one_fails() {
 #[test]
 fn a_failed_index_leaves_the_other_pods_running() {
     let indexed = BatchJob { backoff_limit_per_index: Some(0), ..job(u32::MAX) };
-    let forecast = forecast(&running(indexed, &["a", "b", "c"]), "a");
+    let forecast = forecast(&with_pods_on(indexed, &["a", "b", "c"]), "a");
     assert_eq!(rows(&forecast), ["job/train job-fails"]);
     assert_eq!(forecast.consequences[0].stopped.unwrap().pods, 1);
 }
 
 #[test]
 fn a_job_that_is_waited_for_only_so_long_may_fail() {
-    let cluster = running(job(0), &["a"]);
+    let cluster = with_pods_on(job(0), &["a"]);
     for (has_a_timeout, wanted) in [(false, &[][..]), (true, &["job/train maybe job-fails"])] {
         let spares = Some(Spared { pods: Selector::equals("app", "train"), has_a_timeout });
         let rules = DrainRules { spares, ..DrainRules::allowing_all() };
@@ -94,10 +96,16 @@ fn a_job_that_is_waited_for_only_so_long_may_fail() {
 }
 
 #[test]
-fn a_pod_that_has_time_to_exit_with_0_may_complete_any_job_and_still_fails_the_gate() {
-    for (limit, wanted) in [(0, "job/train likely job-fails"), (6, "job/train likely job-restarts")] {
-        let forecast = forecast(&running(job(limit), &[]).with(worker(0, "a")), "a");
-        assert_eq!(rows(&forecast), [wanted]);
-        assert!(!crate::forecast::Gate::default().passes(&forecast));
+fn a_pod_that_may_exit_with_0_may_complete_any_job_and_still_fails_the_gate() {
+    let container = Container { running_since: Some(minutes_ago(60)), ..Container::default() };
+    let running = Pod { containers: vec![container], ..worker(0, "a") };
+    let starting =
+        Pod { ready_condition: false, start_time: Some(now()), containers: Vec::new(), ..worker(0, "a") };
+    for pod in [running, starting] {
+        for (limit, wanted) in [(0, "job/train likely job-fails"), (6, "job/train likely job-restarts")] {
+            let forecast = forecast(&with_pods_on(job(limit), &[]).with(pod.clone()), "a");
+            assert_eq!(rows(&forecast), [wanted]);
+            assert!(!crate::forecast::Gate::default().passes(&forecast));
+        }
     }
 }

@@ -33,9 +33,6 @@ pub(crate) struct Pod {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unschedulable_since: Option<Timestamp>,
     pub tolerates_the_cordon: bool,
-    /// Its `terminationGracePeriodSeconds` is 0.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub has_no_grace_period: bool,
     #[serde(skip_serializing_if = "RestartPolicy::is_always")]
     pub restart_policy: RestartPolicy,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -249,6 +246,10 @@ impl Container {
     /// A container that has run for this long is in no loop.
     const STEADY_RUN: SignedDuration = SignedDuration::from_mins(15);
 
+    pub fn has_started(&self) -> bool {
+        self.running_since.is_some() || self.completed || self.failure.is_some() || self.restarts > 0
+    }
+
     fn keeps_crashing(&self, pod_age: SignedDuration, now: Timestamp) -> bool {
         if self.restarts < Container::MANY_RESTARTS {
             return false;
@@ -364,10 +365,6 @@ impl KindView for Pod {
             unschedulable: unscheduled.map(|one| one.message.clone()).unwrap_or_default(),
             unschedulable_since: unscheduled.and_then(|one| one.since),
             tolerates_the_cordon: spec.at("tolerations").items()?.iter().any(tolerates),
-            has_no_grace_period: matches!(
-                spec.at("terminationGracePeriodSeconds").optional(Tree::integer),
-                Ok(Some(0))
-            ),
             restart_policy: RestartPolicy::named(spec.at("restartPolicy").peek().as_bytes()),
             start_time: status.at("startTime").time_if_shown()?,
             finalizers: object.at("metadata.finalizers").each(Tree::text)?,

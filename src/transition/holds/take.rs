@@ -230,6 +230,10 @@ impl Take {
         Take { exclusive, ..self }
     }
 
+    pub(in crate::transition) fn keeping_the_node(self) -> Self {
+        Take { terms: Terms { keep_node: true, ..self.terms }, ..self }
+    }
+
     pub(in crate::transition) fn leased_to(self, run: RunLease) -> Self {
         Take { run: Some(Box::new(run)), ..self }
     }

@@ -123,6 +123,11 @@ fn have_changed_kind(name: &str, has: u32, new: &str) -> bool {
     vendor_of(name) == vendor_of(new) && (has == 0 || is_split)
 }
 
+/// Nothing says how many slices make one device.
+fn is_a_slice(name: &str) -> bool {
+    name.contains("/mig-") || name.ends_with(".shared")
+}
+
 fn is_a_gpu(name: &str) -> bool {
     name == DRA_GPUS || Gpus::is_resource(name)
 }
@@ -132,9 +137,13 @@ fn lost_devices(node: &Node, before: &Baseline, view: &View) -> Option<NotBack> 
     let new_kinds: Vec<_> = now.iter().filter(|(name, _)| !before.devices.contains_key(*name)).collect();
     for (name, had) in &before.devices {
         let mut has = now.get(name).copied().unwrap_or_default();
-        if new_kinds.iter().any(|(new, _)| have_changed_kind(name, has, new)) {
+        let successors = new_kinds.iter().filter(|(new, _)| have_changed_kind(name, has, new));
+        let under_new_names = successors.map(|(_, number)| **number).fold(0, u32::saturating_add);
+        if under_new_names > 0 && is_a_slice(name) {
             continue;
         }
+        // A whole device is at least one of whatever it has become.
+        has = has.saturating_add(under_new_names);
         if has == 0 && is_a_gpu(name) {
             // They may have moved between a device plugin and DRA.
             has = new_kinds.iter().find(|(new, _)| is_a_gpu(new)).map_or(0, |(_, number)| **number);
@@ -233,10 +242,21 @@ mod tests {
             (&[("nvidia.com/gpu", "7"), ("nvidia.com/hostdev", "4"), ("rdma/hca", "1k")], lost_one),
             (&[("nvidia.com/gpu", "7"), ("nvidia.com/mig-1g.10gb", "7"), ("rdma/hca", "1k")], None),
             (&[("nvidia.com/gpu", "0"), ("nvidia.com/mig-1g.10gb", "56"), ("rdma/hca", "1k")], None),
+            (&[("nvidia.com/GA100_A100", "8"), ("rdma/hca", "1k")], None),
+            (&[("nvidia.com/GA100_A100", "7"), ("rdma/hca", "1k")], lost_one),
+            (&[("nvidia.com/gpu", "6"), ("nvidia.com/mig-7g.80gb", "1"), ("rdma/hca", "1k")], lost_one),
             (&[("nvidia.com/mig-1g.10gb", "56")], Some("it offers 0 of its 1000 rdma/hca")),
         ] {
             let [before, after] = [&before[..], after].map(|devices| Cluster::new().with(with(devices)));
             assert_eq!(verdict(before, after).as_deref(), lacks);
+        }
+    }
+
+    #[test]
+    fn slices_may_become_fewer_whole_devices() {
+        for slices in ["nvidia.com/mig-1g.10gb", "nvidia.com/gpu.shared"] {
+            let before = Cluster::new().with(with(&[(slices, "56")]));
+            assert_eq!(verdict(before, Cluster::new().with(with(&[("nvidia.com/gpu", "8")]))), None);
         }
     }
 

@@ -13,6 +13,7 @@ use super::task::{NodeTask, Run};
 use crate::claim::job_record::JobState;
 use crate::diagnose::Symptoms;
 use crate::plan::{Hint, Sentence, Warning, WarningCode};
+use crate::programs::may_delete_it_once_empty;
 use crate::rules::pool::pool_of;
 use crate::snapshot::{GapCause, Kind, Lookup, Node, ObjectRef, Query, View};
 use crate::transition::select::unreadable;
@@ -213,7 +214,10 @@ impl RunPlan {
         self.nodes.len()
     }
 
-    fn add(&mut self, node: &Node, take: Take, view: &View) {
+    fn add(&mut self, node: &Node, mut take: Take, view: &View) {
+        if may_delete_it_once_empty(node, view) {
+            take = take.keeping_the_node();
+        }
         let pool = if take.pauses_a_pool() { pool_of(node, view).found() } else { None };
         let mut task = NodeTask {
             run: Arc::clone(&self.run),

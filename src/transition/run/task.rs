@@ -99,7 +99,7 @@ impl NodeTask {
         let (filters, removal) = self.options().drain.clone()?;
         let pod_wait = self.options().pod_wait.clone().filter(|_| spares_pods);
         let mut drain = Drain::new(self.take.standing(), filters, removal).after(pod_wait).side_by_side();
-        drain.keep_to(&self.surges);
+        drain.follow_surge_plan(&self.surges);
         Some(drain)
     }
 

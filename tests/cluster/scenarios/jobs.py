@@ -39,10 +39,15 @@ def an_evicted_job_ends_as_forecast_or_was_a_maybe(cluster: Cluster) -> None:
     drained, spare = (name_of(node) for node in cluster.get("nodes")["items"])
     cluster.kubectl("cordon", spare)
     jobs = [job(f"{name}-{code}", policy, code) for name, policy in POLICIES.items() for code in (0, 143)]
-    jobs.append(job("no-grace-143", POLICIES["no-retry"], 143))
-    jobs[-1]["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 0
+    for code in (0, 143):
+        jobs.append(job(f"no-grace-{code}", POLICIES["no-retry"], code))
+        jobs[-1]["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 0
     cluster.apply(*jobs)
     cluster.wait_for_ready_pods(len(jobs))
+    jobs.append(job("never-starts", POLICIES["no-retry"], 0))
+    jobs[-1]["spec"]["template"]["spec"]["containers"][0]["image"] = "NOT/A/NAME"
+    cluster.apply(jobs[-1])
+    wait_until("the kubelet refuses the image", lambda: "InvalidImageName" in json.dumps(cluster.get("pods")))
     cluster.kubectl("uncordon", spare)
     wait_until("the spare node takes pods", lambda: not cluster.get("node", spare)["spec"].get("taints"))
 
@@ -58,7 +63,7 @@ def an_evicted_job_ends_as_forecast_or_was_a_maybe(cluster: Cluster) -> None:
     unannounced = [name for name, row in rows.items() if found[name] == "job-fails" and row["effect"] != "job-fails"]
     expect_equal("the Jobs that failed unannounced", unannounced, [])
     expect(rows["no-retry-143"]["likely"], "a Job with no retry should fail the gate")
-    expect(rows["no-grace-143"]["certain"], "the row of a Job whose pod has no grace period should be certain")
+    expect(rows["never-starts"]["certain"], "the row of a Job whose pod cannot start should be certain")
     expect_equal("a Job that awaits an exit with 0", found["awaits-no-retry-0"], "complete")
 
 

@@ -11,7 +11,7 @@ use crate::support::*;
 /// No real pod is ready before the other evictions of its node have been asked for.
 const TIME_TO_START: Duration = Duration::from_secs(1);
 
-/// Starts and stops the pods of all nodes, until it is dropped.
+/// Starts and stops the pods of all nodes, until it is dropped. It reports no containers, and no pod exits with 0.
 pub struct Kubelet {
     is_over: Arc<AtomicBool>,
     /// While false, a new pod stays Pending.

@@ -216,9 +216,6 @@ impl World {
             if self.one_in(3) {
                 let rule = json!({"action": self.pick(&["Ignore", "FailJob"]), "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]});
                 job["podFailurePolicy"] = json!({"rules": [rule]});
-            } else {
-                // Only then is the Job's fate certain, and so put to the test.
-                job["template"]["spec"]["terminationGracePeriodSeconds"] = json!(0);
             }
             return drop(api.add(Draft::new(Kind::Job, &id).spec(job)));
         }
