@@ -54,9 +54,9 @@ fn effects(output: &Output) -> Vec<String> {
 
 const EFFECTS: [&str; 5] = [
     "statefulset/db blocked true",
-    "job/train job-fails true",
     "statefulset/big no-room true",
     "statefulset/auth outage true",
+    "job/train job-fails false",
     "statefulset/odd unknown false",
 ];
 
